@@ -1,0 +1,39 @@
+# The static and shared libraries, from one set of objects.
+find_package(Threads REQUIRED)
+set(library_links m Threads::Threads)
+if(PATCHKERN_OPENMP)
+  find_package(OpenMP COMPONENTS C)
+  if(OpenMP_C_FOUND)
+    list(APPEND library_links OpenMP::OpenMP_C)
+  else()
+    message(STATUS "OpenMP was not found: patchkern will use only a host's threads")
+  endif()
+endif()
+
+function(patchkern_add_objects name)
+  add_library(${name} OBJECT ${ARGN})
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+  target_compile_definitions(${name} PRIVATE _GNU_SOURCE)
+  # Only pk_fma fuses, so that every variant of a loop rounds alike.
+  target_compile_options(${name} PRIVATE -ffp-contract=off -fno-math-errno)
+  set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+  set_property(GLOBAL APPEND PROPERTY patchkern_objects $<TARGET_OBJECTS:${name}>)
+endfunction()
+
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*.c
+     ${PROJECT_SOURCE_DIR}/dispatch/*.c)
+patchkern_add_objects(patchkern_core ${core_sources})
+target_link_libraries(patchkern_core PRIVATE ${library_links})
+include(${CMAKE_CURRENT_LIST_DIR}/kernels.cmake)
+
+get_property(objects GLOBAL PROPERTY patchkern_objects)
+add_library(patchkern SHARED ${objects})
+add_library(patchkern_static STATIC ${objects})
+foreach(library patchkern patchkern_static)
+  add_library(patchkern::${library} ALIAS ${library})
+  target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  target_link_libraries(${library} PRIVATE ${library_links})
+  set_target_properties(${library} PROPERTIES OUTPUT_NAME patchkern LINKER_LANGUAGE C)
+endforeach()
+set_target_properties(patchkern PROPERTIES VERSION ${PROJECT_VERSION}
+                      SOVERSION ${PROJECT_VERSION_MAJOR})

@@ -1,0 +1,56 @@
+#include "patchkern/cpu.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <string.h>
+#include <unistd.h>
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
+static pk_cpu_info info;
+
+static const char *read_name(void) {
+#if defined(__x86_64__)
+    static unsigned words[13];
+    for (size_t i = 0; i < 3; i++) {
+        unsigned *to = words + 4 * i;
+        if (!__get_cpuid(0x80000002U + (unsigned)i, to, to + 1, to + 2, to + 3))
+            return "x86-64";
+    }
+    const char *name = (const char *)words;
+    return name + strspn(name, " ");
+#elif defined(__aarch64__)
+    return "AArch64";
+#else
+    return "unknown";
+#endif
+}
+
+static int count_cores(void) {
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
+        return CPU_COUNT(&allowed);
+    long online = sysconf(_SC_NPROCESSORS_ONLN);
+    return online > 0 ? (int)online : 1;
+}
+
+static size_t cache_bytes(int name, size_t typical) {
+    long bytes = sysconf(name);
+    return bytes > 0 ? (size_t)bytes : typical;
+}
+
+static void read_info(void) {
+    info.name = read_name();
+    info.cores = count_cores();
+    info.l1_bytes = cache_bytes(_SC_LEVEL1_DCACHE_SIZE, 32 << 10);
+    info.l2_bytes = cache_bytes(_SC_LEVEL2_CACHE_SIZE, 512 << 10);
+    info.l3_bytes = cache_bytes(_SC_LEVEL3_CACHE_SIZE, 8 << 20);
+}
+
+const pk_cpu_info *pk_cpu(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    (void)pthread_once(&once, read_info);
+    return &info;
+}

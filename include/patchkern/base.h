@@ -1,0 +1,63 @@
+/* Statuses, messages, element types and memory: what every other header builds on. */
+#ifndef PATCHKERN_BASE_H
+#define PATCHKERN_BASE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifndef PK_API
+#define PK_API __attribute__((visibility("default")))
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define PK_VERSION "0.1.0"
+
+/* A call that fails leaves its outputs untouched, and pk_last_error() says why. */
+typedef enum pk_status {
+    PK_OK = 0,
+    PK_INVALID,     /* an argument is wrong */
+    PK_UNSUPPORTED, /* this CPU, or the algorithm that was forced, cannot do it */
+    PK_TOO_LARGE,   /* a size is past a documented limit */
+    PK_NO_MEMORY
+} pk_status;
+
+typedef enum pk_type {
+    PK_FLOAT32 = 0,
+    PK_FLOAT16,
+    PK_BFLOAT16,
+    PK_INT8,
+    PK_UINT8,
+    PK_INT32,
+    PK_INT64,
+    PK_FLOAT64
+} pk_type;
+
+/* `allocate` returns NULL when it fails. Any thread may call either function. */
+typedef struct pk_allocator {
+    void *(*allocate)(void *user, size_t bytes);
+    void (*release)(void *user, void *block);
+    void *user;
+} pk_allocator;
+
+/* The version of the library that is loaded. */
+PK_API const char *pk_version(void);
+
+/* The message of this thread's latest failure. It holds until the next one. */
+PK_API const char *pk_last_error(void);
+
+/* Bytes per element; 0 for an unknown type. */
+PK_API size_t pk_type_size(pk_type type);
+PK_API const char *pk_type_name(pk_type type);
+
+/* Routes later allocations to the host; NULL restores malloc. Each block goes back to the
+ * allocator that made it. Call it while no other thread is in the library. */
+PK_API void pk_set_allocator(const pk_allocator *allocator);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,13 @@
+/* All of patchkern. */
+#ifndef PATCHKERN_H
+#define PATCHKERN_H
+
+#include "activation.h"
+#include "base.h"
+#include "conv.h"
+#include "cpu.h"
+#include "plan.h"
+#include "shape.h"
+#include "window.h"
+
+#endif

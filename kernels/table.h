@@ -1,0 +1,11 @@
+/* One ISA's kernels. Each family's header here declares its record, free of any vector type. */
+#ifndef PK_KERNELS_TABLE_H
+#define PK_KERNELS_TABLE_H
+
+typedef struct pk_kernels {
+    const char *isa;
+    int lanes; /* floats in a vector */
+    const struct pk_activate_kernels *activate;
+} pk_kernels;
+
+#endif

@@ -1,0 +1,59 @@
+/* AVX2 with FMA. */
+#include <simde/x86/avx2.h>
+#include <simde/x86/fma.h>
+
+#define PK_LANES 8
+#define PK_REGISTERS 16
+#define PK_FREE_PARTS 0
+
+typedef simde__m256 pk_vec;
+typedef int32_t pk_bits __attribute__((vector_size(32)));
+typedef simde__m256i pk_part;
+
+PK_INLINE pk_vec pk_load(const float *from) {
+    return simde_mm256_loadu_ps(from);
+}
+
+PK_INLINE void pk_store(float *to, pk_vec x) {
+    simde_mm256_storeu_ps(to, x);
+}
+
+PK_INLINE pk_vec pk_splat(float value) {
+    return simde_mm256_set1_ps(value);
+}
+
+PK_INLINE pk_part pk_first_lanes(int64_t count) {
+    return (pk_part)((pk_bits){0, 1, 2, 3, 4, 5, 6, 7} < (int32_t)count);
+}
+
+PK_INLINE pk_vec pk_load_part(const float *from, pk_part part) {
+    return simde_mm256_maskload_ps(from, part);
+}
+
+PK_INLINE void pk_store_part(float *to, pk_vec x, pk_part part) {
+    simde_mm256_maskstore_ps(to, part, x);
+}
+
+PK_INLINE pk_vec pk_fma(pk_vec a, pk_vec b, pk_vec c) {
+    return simde_mm256_fmadd_ps(a, b, c);
+}
+
+PK_INLINE pk_vec pk_at_least(pk_vec x, pk_vec low) {
+    return simde_mm256_max_ps(low, x);
+}
+
+PK_INLINE pk_vec pk_at_most(pk_vec x, pk_vec high) {
+    return simde_mm256_min_ps(high, x);
+}
+
+PK_INLINE pk_bits pk_max_bits(pk_bits a, pk_bits b) {
+    return (pk_bits)simde_mm256_max_epi32((simde__m256i)a, (simde__m256i)b);
+}
+
+PK_INLINE bool pk_any(pk_bits mask) {
+    return simde_mm256_movemask_ps((pk_vec)mask) != 0;
+}
+
+PK_INLINE pk_vec pk_permute(pk_vec x, pk_bits index) {
+    return simde_mm256_permutevar8x32_ps(x, (simde__m256i)index);
+}

@@ -1,0 +1,69 @@
+/* The vector layer. CMake compiles each kernel source once per ISA, with PK_ISA set to its name
+ * and PK_VEC_HEADER to its header here. Only this folder names intrinsics.
+ *
+ * Each ISA's header gives:
+ *   pk_vec, PK_LANES, PK_REGISTERS   floats; the operators + - * / work on them
+ *   pk_load, pk_store, pk_splat      at any alignment
+ *   pk_part, pk_first_lanes(n)       the first n lanes, 0 <= n <= PK_LANES, for
+ *   pk_load_part, pk_store_part      which touch no other byte; other lanes load as 0
+ *   PK_FREE_PARTS                    1 where these cost no more than whole loads and stores
+ *   pk_fma(a, b, c)                  a * b + c, fused where the ISA can
+ *   pk_at_least(x, low), pk_at_most(x, high)     NaN in x stays
+ *   pk_max_bits(a, b)                on pk_bits below 2^31
+ *   pk_any(mask)                     whether a comparison held in some lane
+ *   pk_permute(x, index)             lane i is x[index[i]] */
+#ifndef PK_VEC_H
+#define PK_VEC_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+/* For functions whose constant arguments select a loop's shape. */
+#define PK_INLINE static inline __attribute__((always_inline))
+
+/* Before a loop over registers, whose count is a constant after inlining. */
+#ifdef __clang__
+#define PK_UNROLL _Pragma("clang loop unroll(full)")
+#else
+#define PK_UNROLL _Pragma("GCC unroll 32")
+#endif
+
+#define PK_JOIN_(a, b) a##_##b
+#define PK_JOIN(a, b) PK_JOIN_(a, b)
+/* An external name, made unique to the ISA. */
+#define PK_NAME(name) PK_JOIN(name, PK_ISA)
+
+#include PK_VEC_HEADER
+
+PK_INLINE pk_vec pk_zero(void) {
+    return pk_splat(0.0F);
+}
+
+PK_INLINE pk_bits pk_splat_bits(int32_t value) {
+    return (pk_bits){0} + value;
+}
+
+/* |x| as integers, which order as the floats do, with NaN above infinity. */
+PK_INLINE pk_bits pk_magnitude(pk_vec x) {
+    return (pk_bits)x & INT32_MAX;
+}
+
+/* `mask` is the result of a comparison. */
+PK_INLINE pk_vec pk_select(pk_bits mask, pk_vec yes, pk_vec no) {
+    return (pk_vec)((mask & (pk_bits)yes) | (~mask & (pk_bits)no));
+}
+
+/* A whole or a partial access, chosen by a constant. */
+PK_INLINE pk_vec pk_load_if(bool partial, const float *from, pk_part part) {
+    return partial ? pk_load_part(from, part) : pk_load(from);
+}
+
+PK_INLINE void pk_store_if(bool partial, float *to, pk_vec x, pk_part part) {
+    if (partial)
+        pk_store_part(to, x, part);
+    else
+        pk_store(to, x);
+}
+
+#endif

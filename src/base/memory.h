@@ -1,0 +1,22 @@
+/* All of the library's memory comes from here, and so from the host's allocator. */
+#ifndef PK_BASE_MEMORY_H
+#define PK_BASE_MEMORY_H
+
+#include "kernels/integer.h"
+#include "patchkern/base.h"
+
+/* Blocks start on a cache line. On failure the message is set: return PK_NO_MEMORY. */
+void *pk_alloc(size_t count, size_t size);
+void *pk_alloc_zeroed(size_t count, size_t size);
+
+/* Accepts NULL. */
+void pk_free(void *block);
+
+/* Takes whole cache lines off the front of a scratch area. */
+static inline void *pk_carve(char **cursor, size_t bytes) {
+    void *piece = *cursor;
+    *cursor += pk_round_up((int64_t)bytes, PK_CACHE_LINE);
+    return piece;
+}
+
+#endif

@@ -1,0 +1,84 @@
+/* One axis of a window's geometry. Patches, plans and zones are all products of these. */
+#ifndef PK_GEOMETRY_AXIS_H
+#define PK_GEOMETRY_AXIS_H
+
+#include "kernels/integer.h"
+#include "patchkern/window.h"
+
+/* Output o and tap k read input o * stride + k * dilation - pad_before. A lowered axis may have a
+ * negative pad_before. */
+typedef struct pk_axis {
+    int64_t input, output;
+    int64_t kernel, stride, dilation;
+    int64_t pad_before, pad_after;
+} pk_axis;
+
+/* A maximal run of outputs that have the same dead taps at each end of the kernel. */
+typedef struct pk_axis_region {
+    pk_range outputs, taps;
+} pk_axis_region;
+
+/* Checks a caller's window, and gives it with its defaults filled in. */
+pk_status pk_window_resolve(const pk_window *given, int rank, pk_window *resolved);
+
+/* Axis `a` of a resolved window over `input` cells. A window that does not fit has 0 outputs. */
+pk_status pk_axis_resolve(const pk_window *window, int a, int64_t input, pk_axis *axis);
+
+/* All axes, refusing a window that does not fit the padded input: for operators. */
+pk_status pk_axes_resolve(const pk_window *window, int rank, const int64_t *input, pk_axis *axes);
+
+static inline int64_t pk_range_size(pk_range range) {
+    return range.end - range.begin;
+}
+
+/* The part of `range` inside `limit`; it has size 0 where there is none. */
+static inline pk_range pk_range_clip(pk_range range, pk_range limit) {
+    int64_t begin = pk_clamp(range.begin, limit.begin, limit.end);
+    return (pk_range){begin, pk_clamp(range.end, begin, limit.end)};
+}
+
+static inline int64_t pk_axis_span(const pk_axis *axis) {
+    return (axis->kernel - 1) * axis->dilation + 1;
+}
+
+/* The input coordinate of tap 0, which may lie in the padding. */
+static inline int64_t pk_axis_start(const pk_axis *axis, int64_t output) {
+    return output * axis->stride - axis->pad_before;
+}
+
+/* Which of the cells start + i * step, for i below count, lie in 0..size. */
+static inline pk_range pk_live_steps(int64_t start, int64_t step, int64_t count, int64_t size) {
+    pk_range live = {0, count};
+    if (start < 0)
+        live.begin = pk_min(count, pk_ceil_div(-start, step));
+    if (start + (count - 1) * step >= size)
+        live.end = pk_max(live.begin, pk_ceil_div(size - start, step));
+    return live;
+}
+
+static inline pk_range pk_axis_live_taps(const pk_axis *axis, int64_t output) {
+    return pk_live_steps(pk_axis_start(axis, output), axis->dilation, axis->kernel, axis->input);
+}
+
+/* The region that holds `output`, from that output on. */
+static inline pk_axis_region pk_axis_region_from(const pk_axis *axis, int64_t output) {
+    pk_axis_region region = {{output, axis->output}, pk_axis_live_taps(axis, output)};
+    int64_t *end = &region.outputs.end;
+    if (region.taps.begin > 0) { /* until the last dead tap on the left enters the input */
+        int64_t gap = axis->pad_before - (region.taps.begin - 1) * axis->dilation;
+        *end = pk_min(*end, pk_ceil_div(gap, axis->stride));
+    }
+    if (region.taps.end > 0) { /* until the last tap not yet dead on the right leaves it */
+        int64_t gap = axis->input + axis->pad_before - (region.taps.end - 1) * axis->dilation;
+        *end = pk_min(*end, pk_ceil_div(gap, axis->stride));
+    }
+    return region;
+}
+
+/* The cells, padding included, that the windows of a non-empty range of outputs span. */
+static inline pk_range pk_axis_reach(const pk_axis *axis, pk_range outputs) {
+    return (pk_range){pk_axis_start(axis, outputs.begin),
+                      pk_axis_start(axis, outputs.end - 1) + pk_axis_span(axis)};
+}
+
+#endif

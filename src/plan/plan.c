@@ -1,0 +1,100 @@
+#include "src/plan/plan.h"
+
+#include <string.h>
+
+#include "src/base/memory.h"
+#include "src/shape/layout.h"
+#include "src/shape/overlap.h"
+#include "src/threads/scratch.h"
+#include "src/threads/team.h"
+
+pk_status pk_check_operand(const char *name, const pk_layout *given, const pk_layout *expected) {
+    PK_TRY(pk_layout_check(name, given));
+    if (given->type != expected->type)
+        return pk_fail(PK_INVALID, "%s: type is %s; it must be %s", name, pk_type_name(given->type),
+                       pk_type_name(expected->type));
+    const pk_shape *shape = &given->shape;
+    if (shape->rank == expected->shape.rank &&
+        memcmp(shape->dims, expected->shape.dims, (size_t)shape->rank * sizeof *shape->dims) == 0)
+        return PK_OK;
+    char dims[384];
+    pk_text text = {dims, sizeof dims, 0};
+    pk_text_add_dims(&text, shape->rank, shape->dims);
+    pk_text_add(&text, "; they must be ");
+    pk_text_add_dims(&text, expected->shape.rank, expected->shape.dims);
+    return pk_fail(PK_INVALID, "%s: dims are %s", name, dims);
+}
+
+pk_status pk_choose_output(const pk_layout *given, const pk_layout *natural, pk_layout *output) {
+    if (given->shape.rank == 0) {
+        *output = *natural;
+        return pk_layout_check("output", natural);
+    }
+    PK_TRY(pk_check_operand("output", given, natural));
+    if (pk_overlaps_itself(given)) {
+        char strides[192];
+        pk_text text = {strides, sizeof strides, 0};
+        pk_text_add_dims(&text, given->shape.rank, given->shape.strides);
+        return pk_fail(PK_INVALID, "output: strides are %s, so its elements overlap", strides);
+    }
+    *output = *given;
+    return PK_OK;
+}
+
+static pk_range byte_extent(const pk_layout *layout) {
+    pk_range extent = pk_layout_extent(layout);
+    int64_t size = (int64_t)pk_type_size(layout->type);
+    return (pk_range){extent.begin * size, extent.end * size};
+}
+
+static void release(pk_plan *plan) {
+    if (plan->ops->release)
+        plan->ops->release(plan);
+    pk_free(plan);
+}
+
+pk_status pk_plan_publish(pk_plan *plan, pk_plan **result) {
+    plan->info.isa = plan->kernels->isa;
+    for (int a = 0; a < plan->info.output.shape.rank - PK_SPACE; a++)
+        plan->info.tile[a] += plan->info.tile[a] == 0;
+    for (int a = 0; a < PK_BOX_RANK; a++)
+        plan->cuts[a].grain += plan->cuts[a].grain == 0;
+    plan->input_bytes = byte_extent(&plan->info.input);
+    plan->output_bytes = byte_extent(&plan->info.output);
+    pk_status status = pk_scratch_join(pk_plan_scratch_bytes(plan, 1));
+    if (status == PK_OK)
+        *result = plan;
+    else
+        release(plan);
+    return status;
+}
+
+void pk_plan_destroy(pk_plan *plan) {
+    if (!plan)
+        return;
+    release(plan);
+    pk_scratch_leave();
+}
+
+const pk_plan_info *pk_plan_get_info(const pk_plan *plan) {
+    return plan ? &plan->info : NULL;
+}
+
+size_t pk_plan_scratch_bytes(const pk_plan *plan, int threads) {
+    int workers = (int)pk_clamp(threads, 1, PK_MAX_THREADS);
+    return plan ? pk_team_scratch_bytes(plan->scratch_bytes, workers) : 0;
+}
+
+size_t pk_plan_explain(const pk_plan *plan, char *text, size_t size) {
+    pk_text out = {text, text ? size : 0, 0};
+    if (!plan) {
+        pk_text_add(&out, "no plan\n");
+        return out.length;
+    }
+    pk_text_add(&out, "%s on %s: about %.0f cycles, with %zu bytes of scratch per thread\n",
+                plan->info.algorithm, plan->info.isa, plan->info.cycles,
+                pk_plan_scratch_bytes(plan, 1));
+    if (plan->ops->explain)
+        plan->ops->explain(plan, &out);
+    return out.length;
+}

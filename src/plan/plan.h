@@ -1,0 +1,63 @@
+/* What every operator's plan starts with. An operator gives one function that computes any box of
+ * its output; checks, tasks and threads are built on that here. */
+#ifndef PK_PLAN_PLAN_H
+#define PK_PLAN_PLAN_H
+
+#include "kernels/table.h"
+#include "src/base/error.h"
+#include "src/geometry/box.h"
+
+typedef struct pk_plan_ops {
+    /* The box is non-empty and inside the output. `scratch` starts on a cache line. */
+    void (*run)(const pk_plan *plan, const pk_buffers *buffers, const pk_box *box, char *scratch);
+    pk_box (*input_box)(const pk_plan *plan, const pk_box *output);
+    /* Optional: lines to follow the summary. */
+    void (*explain)(const pk_plan *plan, pk_text *text);
+    /* Optional: releases what the plan holds, but not the plan. */
+    void (*release)(pk_plan *plan);
+} pk_plan_ops;
+
+/* How tasks may cut one axis of the output. */
+typedef struct pk_cut {
+    int64_t grain; /* cuts fall on its multiples; 0 means 1 */
+    double cycles; /* the work that each cut repeats */
+} pk_cut;
+
+struct pk_plan {
+    const pk_plan_ops *ops;
+    const pk_kernels *kernels;
+    pk_plan_info info;
+    pk_layout residual; /* rank 0 for none */
+    bool has_indices;
+    size_t scratch_bytes; /* per worker */
+    pk_cut cuts[PK_BOX_RANK];
+    pk_range input_bytes, output_bytes; /* extents, set by pk_plan_publish */
+};
+
+/* Checks a caller's layout against the dims and the type that the operator gives or takes. */
+pk_status pk_check_operand(const char *name, const pk_layout *given, const pk_layout *expected);
+
+/* The output layout to plan for: `given` once checked, or `natural` when its rank is 0. */
+pk_status pk_choose_output(const pk_layout *given, const pk_layout *natural, pk_layout *output);
+
+/* Completes a filled plan that came from pk_alloc, and hands it out; on failure it is released. */
+pk_status pk_plan_publish(pk_plan *plan, pk_plan **result);
+
+/* The output cut into equal boxes, `counts` of them along each axis. */
+typedef struct pk_grid {
+    int64_t counts[PK_BOX_RANK];
+    int64_t tasks;
+} pk_grid;
+
+/* The cheapest cut for that many workers; with `spare`, a few tasks each where that is cheap. */
+pk_grid pk_plan_grid(const pk_plan *plan, int workers, bool spare);
+
+/* A task's box, which may be empty. */
+pk_box pk_grid_box(const pk_plan *plan, const pk_grid *grid, int64_t task);
+
+/* The address of a shape's element 0, in a buffer that may hold only a box of it. */
+static inline char *pk_origin(const void *buffer, const pk_layout *layout, int64_t shift) {
+    return (char *)buffer + (layout->shape.offset - shift) * (int64_t)pk_type_size(layout->type);
+}
+
+#endif

@@ -1,0 +1,176 @@
+/* The three ways to run a plan: whole, by parts and by boxes. */
+#include "src/plan/plan.h"
+#include "src/shape/overlap.h"
+#include "src/threads/team.h"
+
+typedef struct {
+    const pk_plan *plan;
+    const pk_buffers *buffers;
+    pk_grid grid;
+    const pk_box *box; /* in place of the grid's */
+} call;
+
+static pk_status check_pointer(const char *name, const void *pointer, const pk_layout *layout) {
+    if (!pointer && pk_shape_size(&layout->shape) > 0)
+        return pk_fail(PK_INVALID, "%s is NULL", name);
+    if ((uintptr_t)pointer & (pk_type_size(layout->type) - 1))
+        return pk_fail(PK_INVALID, "%s is at %p, which is not aligned for %s", name, pointer,
+                       pk_type_name(layout->type));
+    return PK_OK;
+}
+
+static int64_t bytes_between(const void *from, const void *to) {
+    return (int64_t)((uintptr_t)to - (uintptr_t)from);
+}
+
+static bool is_the_output(const pk_plan *plan, const pk_buffers *buffers) {
+    const pk_layout *output = &plan->info.output;
+    for (int a = 0; a < output->shape.rank; a++)
+        if (output->shape.dims[a] > 1 &&
+            output->shape.strides[a] != plan->residual.shape.strides[a])
+            return false;
+    return output->channel_block == plan->residual.channel_block &&
+           pk_origin(buffers->output, output, 0) ==
+               pk_origin(buffers->residual, &plan->residual, 0);
+}
+
+static pk_status check_residual(const pk_plan *plan, const pk_buffers *buffers) {
+    if (plan->residual.shape.rank == 0)
+        return buffers->residual ? pk_fail(PK_INVALID, "residual is given, but the plan has none")
+                                 : PK_OK;
+    PK_TRY(check_pointer("residual", buffers->residual, &plan->residual));
+    if (!buffers->output_shift && !is_the_output(plan, buffers) &&
+        pk_layouts_overlap(&plan->residual, &plan->info.output,
+                           bytes_between(buffers->residual, buffers->output)))
+        return pk_fail(PK_INVALID, "output shares elements with residual, but is not the same");
+    return PK_OK;
+}
+
+static pk_status check_indices(const pk_plan *plan, const pk_buffers *buffers) {
+    if (!plan->has_indices)
+        return buffers->indices ? pk_fail(PK_INVALID, "indices is given, but the plan has none")
+                                : PK_OK;
+    pk_layout indices = plan->info.output;
+    indices.type = PK_INT64;
+    PK_TRY(check_pointer("indices", buffers->indices, &indices));
+    return PK_OK;
+}
+
+static pk_status check_buffers(const pk_plan *plan, const pk_buffers *buffers) {
+    PK_TRY(check_pointer("input", buffers->input, &plan->info.input));
+    PK_TRY(check_pointer("output", buffers->output, &plan->info.output));
+    PK_TRY(check_residual(plan, buffers));
+    return check_indices(plan, buffers);
+}
+
+static pk_status check_apart(const pk_layout *input, const pk_layout *output,
+                             const pk_buffers *buffers) {
+    if (pk_layouts_overlap(input, output, bytes_between(buffers->input, buffers->output)))
+        return pk_fail(PK_INVALID, "output shares elements with input");
+    return PK_OK;
+}
+
+static pk_status check_whole(const pk_plan *plan, const pk_buffers *buffers) {
+    PK_TRY(check_buffers(plan, buffers));
+    if (buffers->input_shift || buffers->output_shift)
+        return pk_fail(PK_INVALID, "input_shift and output_shift are only for pk_plan_run_box");
+    int64_t distance = bytes_between(buffers->input, buffers->output);
+    if (distance + plan->output_bytes.begin >= plan->input_bytes.end ||
+        distance + plan->output_bytes.end <= plan->input_bytes.begin)
+        return PK_OK;
+    return check_apart(&plan->info.input, &plan->info.output, buffers);
+}
+
+static pk_status check_box(const pk_plan *plan, const pk_box *box) {
+    const pk_shape *shape = &plan->info.output.shape;
+    for (int a = 0; a < shape->rank; a++) {
+        pk_range range = box->axes[a];
+        if (range.begin < 0 || range.end < range.begin || range.end > shape->dims[a])
+            return pk_fail(PK_INVALID,
+                           "box.axes[%d] is %" PRId64 "..%" PRId64 "; it must lie in 0..%" PRId64,
+                           a, range.begin, range.end, shape->dims[a]);
+    }
+    return PK_OK;
+}
+
+/* The elements of a box, widened to whole channel blocks. */
+static pk_layout slice(const pk_layout *layout, const pk_box *box, int64_t shift) {
+    pk_layout part = *layout;
+    part.shape.offset -= shift;
+    for (int a = 0; a < part.shape.rank; a++) {
+        int64_t block = a == PK_CHANNEL && part.channel_block ? part.channel_block : 1;
+        int64_t first = pk_floor_div(box->axes[a].begin, block);
+        part.shape.dims[a] = box->axes[a].end - first * block;
+        part.shape.offset += first * part.shape.strides[a];
+    }
+    return part;
+}
+
+static void run_task(void *context, int64_t task, char *scratch) {
+    const call *job = context;
+    pk_box box = job->box ? *job->box : pk_grid_box(job->plan, &job->grid, task);
+    if (pk_ranges_size(job->plan->info.output.shape.rank, box.axes) > 0)
+        job->plan->ops->run(job->plan, job->buffers, &box, scratch);
+}
+
+static pk_status run_here(const pk_plan *plan, const pk_buffers *buffers, const pk_box *box,
+                          const pk_run_options *options) {
+    int workers = 0;
+    PK_TRY(pk_team_size(options, 0, plan->scratch_bytes, &workers));
+    call job = {.plan = plan, .buffers = buffers, .box = box};
+    return pk_team_run(options, workers, &(pk_job){run_task, &job, 1, plan->scratch_bytes});
+}
+
+static pk_status check_given(const pk_plan *plan, const pk_buffers *buffers) {
+    return plan && buffers ? PK_OK : pk_fail(PK_INVALID, "%s is NULL", plan ? "buffers" : "plan");
+}
+
+pk_status pk_plan_run(const pk_plan *plan, const pk_buffers *buffers,
+                      const pk_run_options *options) {
+    int workers = 0;
+    PK_TRY(check_given(plan, buffers));
+    PK_TRY(pk_team_size(options, plan->info.cycles, plan->scratch_bytes, &workers));
+    if (pk_shape_size(&plan->info.output.shape) == 0)
+        return PK_OK;
+    PK_TRY(check_whole(plan, buffers));
+    call job = {.plan = plan, .buffers = buffers, .grid = pk_plan_grid(plan, workers, true)};
+    return pk_team_run(options, workers,
+                       &(pk_job){run_task, &job, job.grid.tasks, plan->scratch_bytes});
+}
+
+pk_status pk_plan_run_part(const pk_plan *plan, const pk_buffers *buffers, int part, int parts,
+                           const pk_run_options *options) {
+    PK_TRY(check_given(plan, buffers));
+    if (part < 0 || part >= parts)
+        return pk_fail(PK_INVALID, "part is %d; it must be from 0 to below parts, which is %d",
+                       part, parts);
+    if (pk_shape_size(&plan->info.output.shape) == 0)
+        return PK_OK;
+    PK_TRY(check_whole(plan, buffers));
+    pk_grid grid = pk_plan_grid(plan, parts, false);
+    pk_box box = pk_grid_box(plan, &grid, part);
+    return run_here(plan, buffers, &box, options);
+}
+
+pk_status pk_plan_input_box(const pk_plan *plan, const pk_box *output, pk_box *input) {
+    if (!plan || !output || !input)
+        return pk_fail(PK_INVALID, "%s is NULL", plan ? "a box" : "plan");
+    PK_TRY(check_box(plan, output));
+    bool empty = pk_ranges_size(plan->info.output.shape.rank, output->axes) == 0;
+    *input = empty ? (pk_box){0} : plan->ops->input_box(plan, output);
+    return PK_OK;
+}
+
+pk_status pk_plan_run_box(const pk_plan *plan, const pk_buffers *buffers, const pk_box *box,
+                          const pk_run_options *options) {
+    pk_box needed;
+    PK_TRY(check_given(plan, buffers));
+    PK_TRY(pk_plan_input_box(plan, box, &needed));
+    if (pk_ranges_size(plan->info.output.shape.rank, box->axes) == 0)
+        return PK_OK;
+    PK_TRY(check_buffers(plan, buffers));
+    pk_layout input = slice(&plan->info.input, &needed, buffers->input_shift);
+    pk_layout output = slice(&plan->info.output, box, buffers->output_shift);
+    PK_TRY(check_apart(&input, &output, buffers));
+    return run_here(plan, buffers, box, options);
+}

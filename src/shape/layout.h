@@ -1,0 +1,23 @@
+/* Checks and facts about operands' layouts. */
+#ifndef PK_SHAPE_LAYOUT_H
+#define PK_SHAPE_LAYOUT_H
+
+#include "patchkern/shape.h"
+#include "patchkern/window.h"
+
+/* pk_shape_check, and the type and the channel block; a message starts with `name`. */
+pk_status pk_layout_check(const char *name, const pk_layout *layout);
+
+/* The offsets from a non-empty layout's lowest element to one past its highest. */
+pk_range pk_layout_extent(const pk_layout *layout);
+
+/* The same elements with no channel block: the lanes, spare ones too, become a last axis. */
+pk_shape pk_layout_unblocked(const pk_layout *layout);
+
+/* Whether channels are nearer in memory than the cells of every spatial axis. */
+bool pk_is_channels_last(const pk_shape *shape);
+
+/* A dense layout of these dims, with the type and the order in memory of `like`. */
+pk_layout pk_layout_like(const pk_layout *like, const int64_t *dims);
+
+#endif
