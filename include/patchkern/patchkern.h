@@ -7,6 +7,7 @@
 #include "conv.h"
 #include "cpu.h"
 #include "plan.h"
+#include "pool.h"
 #include "shape.h"
 #include "window.h"
 
