@@ -6,6 +6,7 @@
 #include "base.h"
 #include "conv.h"
 #include "cpu.h"
+#include "fir.h"
 #include "plan.h"
 #include "pool.h"
 #include "shape.h"

@@ -1,0 +1,117 @@
+/* Stateful FIR filters, with polyphase resampling. Joined, the outputs of any chunks of a signal
+ * are scipy.signal.upfirdn(taps, signal, up, down), with no added latency.
+ *
+ * Samples and taps are float32. A complex one is two floats, the real part first, and counts as one
+ * sample. The output is complex when the samples or the taps are. A frame is one sample of each
+ * channel.
+ *
+ * One thread at a time uses a filter; pk_fir_prepare and pk_fir_swap may run beside it. Only
+ * pk_fir_create, pk_fir_copy, pk_fir_prepare and the two destroy calls use the allocator. Nothing
+ * here takes a lock or wakes a thread. */
+#ifndef PATCHKERN_FIR_H
+#define PATCHKERN_FIR_H
+
+#include "base.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define PK_FIR_MAX_TAPS ((int64_t)1 << 26)
+#define PK_FIR_MAX_RATE ((int64_t)1 << 20) /* for up and for down */
+#define PK_FIR_MAX_CHANNELS ((int64_t)1 << 20)
+
+typedef struct pk_fir pk_fir;
+
+/* Taps made ready for one filter. */
+typedef struct pk_fir_taps pk_fir_taps;
+
+/* Zero gives each field's default. Nothing that it points to is needed after pk_fir_create. */
+typedef struct pk_fir_desc {
+    const float *taps; /* taps[0] weighs the newest sample */
+    int64_t tap_count;
+    int64_t max_taps; /* the most that pk_fir_prepare will be given; by default tap_count */
+    int64_t channels;
+    int64_t up, down;
+    int64_t block; /* the usual frames per call, only a hint; 0 plans for long chunks */
+    bool complex_samples, complex_taps;
+    bool separate_taps;    /* `taps` holds tap_count for each channel, one channel after another */
+    bool interleaved;      /* frames are dense; otherwise channels are (planar) */
+    bool keep_denormals;   /* by default they are flushed to zero during a call */
+    const char *algorithm; /* "auto", "direct", "fft" or "partitioned" */
+    const char *isa;       /* see pk_isa_resolve */
+} pk_fir_desc;
+
+/* Sample f of channel c lies f * frame + c * channel samples from a buffer's pointer. */
+typedef struct pk_fir_strides {
+    int64_t frame, channel;
+} pk_fir_strides;
+
+/* The buffers of one call, with strides of any sign. */
+typedef struct pk_fir_chunk {
+    const float *input;
+    int64_t frames;
+    pk_fir_strides input_strides;
+    float *output;
+    int64_t capacity; /* the frames that `output` has room for */
+    pk_fir_strides output_strides;
+} pk_fir_chunk;
+
+typedef struct pk_fir_info {
+    const char *isa;
+    const char *algorithm;
+    int64_t transform; /* the points of the largest FFT; 0 for none */
+} pk_fir_info;
+
+PK_API pk_status pk_fir_create(const pk_fir_desc *desc, pk_fir **fir);
+
+/* An independent filter with the same taps, history and phase. */
+PK_API pk_status pk_fir_copy(const pk_fir *fir, pk_fir **copy);
+
+/* Accepts NULL. */
+PK_API void pk_fir_destroy(pk_fir *fir);
+
+PK_API const pk_fir_info *pk_fir_get_info(const pk_fir *fir);
+
+/* The frames that the next `frames` of input will give: n inputs in all have given
+ * ceil(n * up / down). -1 if `frames` is negative or too large. */
+PK_API int64_t pk_fir_output_frames(const pk_fir *fir, int64_t frames);
+
+/* The frames that a flush would give now. */
+PK_API int64_t pk_fir_flush_frames(const pk_fir *fir);
+
+/* Filters `frames` frames, any number from 0. `output` has room for `capacity` frames, and
+ * `*written` (unless NULL) is how many it got. Planar channels lie `frames` samples apart in the
+ * input and `capacity` apart in the output. The output may be the input itself when up and down are
+ * 1 and both are real or both complex; otherwise the two share no sample. A call that fails leaves
+ * the filter as it was. */
+PK_API pk_status pk_fir_process(pk_fir *fir, const float *input, int64_t frames, float *output,
+                                int64_t capacity, int64_t *written);
+PK_API pk_status pk_fir_process_strided(pk_fir *fir, const pk_fir_chunk *chunk, int64_t *written);
+
+/* Writes what remains of upfirdn's length, as if zeros followed, and then resets. The strided form
+ * ignores the chunk's input. */
+PK_API pk_status pk_fir_flush(pk_fir *fir, float *output, int64_t capacity, int64_t *written);
+PK_API pk_status pk_fir_flush_strided(pk_fir *fir, const pk_fir_chunk *chunk, int64_t *written);
+
+/* Forgets the history and the phase, and keeps the newest taps. */
+PK_API void pk_fir_reset(pk_fir *fir);
+
+/* Makes new taps ready, laid out as the descriptor's were; `count` is at most its max_taps. It also
+ * frees the taps that the filter has finished with. */
+PK_API pk_status pk_fir_prepare(pk_fir *fir, const float *taps, int64_t count,
+                                pk_fir_taps **prepared);
+
+/* Hands prepared taps to their filter, which owns them if this succeeds. From its next call on,
+ * it gives what the new taps would give for the whole signal so far, fading in linearly over
+ * `crossfade` output frames. Taps that arrive during a fade wait for the first call after it, and
+ * only the newest are kept. */
+PK_API pk_status pk_fir_swap(pk_fir *fir, pk_fir_taps *prepared, int64_t crossfade);
+
+/* For taps that were never handed over. Accepts NULL. */
+PK_API void pk_fir_taps_destroy(pk_fir_taps *prepared);
+
+#ifdef __cplusplus
+}
+#endif
+#endif
