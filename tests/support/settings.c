@@ -1,0 +1,43 @@
+#include <errno.h>
+
+#include "tests/support/test.h"
+
+static double setting(const char *name, double usual) {
+    const char *text = getenv(name);
+    return text && *text ? strtod(text, NULL) : usual;
+}
+
+uint64_t pk_test_seed(void) {
+    return (uint64_t)setting("PATCHKERN_TEST_SEED", 1);
+}
+
+bool pk_test_emulated(void) {
+    return setting("PATCHKERN_TEST_EMULATED", 0) != 0;
+}
+
+pk_range pk_test_cases(int64_t usual) {
+    int64_t only = (int64_t)setting("PATCHKERN_TEST_CASE", -1);
+    if (only >= 0)
+        return (pk_range){only, only + 1};
+    double scale = setting("PATCHKERN_TEST_SCALE", pk_test_emulated() ? 0.05 : 1);
+    return (pk_range){0, (int64_t)ceil((double)usual * scale)};
+}
+
+void pk_test_print_replay(int64_t number) {
+    print_error("replay: PATCHKERN_TEST_SEED=%" PRIu64 " PATCHKERN_TEST_CASE=%" PRId64 " %s\n",
+                pk_test_seed(), number, program_invocation_name);
+}
+
+const char *pk_test_isa(int index) {
+    const char *only = getenv("PATCHKERN_ISA");
+    if (only && *only)
+        return index == 0 ? only : NULL;
+    return pk_isa_name(index);
+}
+
+const char *pk_test_isa_after(const char *isa) {
+    int index = 0;
+    while (strcmp(pk_test_isa(index), isa) != 0)
+        index++;
+    return pk_test_isa(index + 1);
+}

@@ -1,0 +1,30 @@
+/* How much to test, and on what. These environment variables steer every test:
+ *   PATCHKERN_TEST_SCALE     multiplies the number of random cases (1; 0.05 when emulated)
+ *   PATCHKERN_TEST_SEED      another set of random cases
+ *   PATCHKERN_TEST_CASE      runs only that case
+ *   PATCHKERN_TEST_EMULATED  1 under qemu: less work, and no guard page beside an AVX2 buffer
+ *   PATCHKERN_ISA            tests only that ISA */
+#ifndef PK_TEST_SETTINGS_H
+#define PK_TEST_SETTINGS_H
+
+#include "patchkern/window.h"
+
+uint64_t pk_test_seed(void);
+bool pk_test_emulated(void);
+
+/* The case numbers to run, for a test that usually has `usual` of them. */
+pk_range pk_test_cases(int64_t usual);
+
+/* Prints the command that runs that case again. */
+void pk_test_print_replay(int64_t number);
+
+/* The ISAs to test; NULL past the last. */
+const char *pk_test_isa(int index);
+
+/* for_each_isa(isa) { desc.isa = isa; ... } */
+#define for_each_isa(isa)                                                                          \
+    for (const char *(isa) = pk_test_isa(0); (isa); (isa) = pk_test_isa_after(isa))
+
+const char *pk_test_isa_after(const char *isa);
+
+#endif
