@@ -1,0 +1,32 @@
+"""The types of arguments that the topics share, and the casting of weights."""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Tensor: TypeAlias = Any
+"""A NumPy array, or anything with the buffer protocol or DLPack."""
+
+PerAxis: TypeAlias = int | Sequence[int]
+Padding: TypeAlias = int | str | Sequence[int | Sequence[int]]
+Activation: TypeAlias = str | tuple[str, float] | tuple[str, float, float] | None
+
+
+def as_array(values: Any) -> NDArray[Any]:
+    """Constants as a NumPy array, from a list, an array or a tensor of any dtype."""
+    if hasattr(values, "detach"):  # PyTorch exports neither parameters nor bfloat16 as they are
+        values = values.detach()
+        values = values.float() if values.is_floating_point() else values
+    if hasattr(values, "__dlpack__") and not hasattr(values, "__array__"):
+        return np.from_dlpack(values)
+    return np.asarray(values)
+
+
+def as_float32(values: Any, name: str) -> NDArray[np.float32]:
+    """Weights, a bias or taps of any real dtype, as float32 with any strides."""
+    array = as_array(values)
+    if not np.can_cast(array.dtype, np.float32, "same_kind"):
+        raise TypeError(f"{name} has dtype {array.dtype}; it must hold real numbers")
+    return array.astype(np.float32, copy=False)

@@ -1,0 +1,89 @@
+/* What the extension's topics share. A function that returns false or NULL has raised. */
+#ifndef PK_PYTHON_BINDING_H
+#define PK_PYTHON_BINDING_H
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include "patchkern/patchkern.h"
+
+/* Each topic adds its functions and types to the module. */
+#define PK_TOPIC(name) bool pk_py_add_##name(PyObject *module);
+#include "topics.h"
+#undef PK_TOPIC
+
+bool pk_py_add_type(PyObject *module, PyType_Spec *spec);
+
+/* The end of a heap type's tp_dealloc. */
+void pk_py_free(PyObject *self);
+
+/* For a PyMethodDef whose function takes keywords, or is METH_FASTCALL. */
+#define PK_PY_METHOD(function) ((PyCFunction)(void (*)(void))(function))
+
+/* Errors */
+
+/* Raises pk_last_error(): MemoryError for PK_NO_MEMORY, and ValueError for any other failure. */
+bool pk_py_check(pk_status status);
+
+/* Raises, with PyErr_Format's formats, and yields false. A macro, so that analysers see that. */
+#define pk_py_fail(exception, ...) (PyErr_Format(exception, __VA_ARGS__), false)
+
+/* Arrays */
+
+/* Element types are pk_type's, and this one, which reads as float32 with a last axis of 2. */
+#define PK_PY_COMPLEX64 16
+
+/* Sets of element types. */
+#define PK_PY_TYPE(type) (1U << (type))
+#define PK_PY_ANY_TYPE (PK_PY_TYPE(PK_FLOAT64 + 1) - 1) /* but complex64 */
+
+/* Borrowed memory. The layout's offset is 0, and `data` is the element at index 0. */
+typedef struct pk_py_array {
+    PyObject *owner; /* a reference to a NumPy array over that memory */
+    void *data;
+    pk_layout layout;
+    bool is_complex;
+} pk_py_array;
+
+/* Borrows a NumPy array, a buffer or a DLPack tensor whose element type is among `types`. Only an
+ * input whose elements are misaligned is copied. `name` is for messages. */
+bool pk_py_input(PyObject *object, const char *name, unsigned types, pk_py_array *array);
+bool pk_py_output(PyObject *object, const char *name, unsigned types, pk_py_array *array);
+
+/* Makes an uninitialised array with the dims and strides of a dense layout, aligned to 64 bytes.
+ * To return it, return array->owner and do not release it. */
+bool pk_py_new_array(const pk_layout *layout, pk_py_array *array);
+
+/* The same for complex64, from a shape that counts complex elements. */
+bool pk_py_new_complex_array(const pk_shape *shape, pk_py_array *array);
+
+/* Accepts an array that is all zeros, and one that failed to be borrowed or made. */
+static inline void pk_py_release(pk_py_array *array) {
+    Py_CLEAR(array->owner);
+}
+
+/* Arguments. An object that is NULL or None leaves the result as it is. */
+
+/* One int, or one per axis, each at least `least`. */
+bool pk_py_per_axis(PyObject *object, const char *name, int rank, int64_t least, int64_t *values);
+
+/* Sets those fields of a window over `rank` spatial axes. Padding is an int, an int or a pair per
+ * axis, or a name. */
+bool pk_py_window(int rank, PyObject *kernel, PyObject *stride, PyObject *dilation,
+                  PyObject *padding, pk_window *window);
+
+/* The index of a string among `names`, which end with NULL. */
+bool pk_py_choice(PyObject *object, const char *name, const char *const *names, int *index);
+
+/* A name, ("leaky_relu", slope) or ("clamp", min, max). */
+bool pk_py_activation(PyObject *object, pk_activation *activation);
+
+bool pk_py_threads(PyObject *object, int *threads);
+
+/* A tuple of ints. */
+PyObject *pk_py_tuple(int count, const int64_t *values);
+
+/* A list of name(0), name(1) and so on, up to the first NULL. */
+PyObject *pk_py_names(const char *(*name)(int index));
+
+#endif
