@@ -5,9 +5,10 @@
 #include "kernels/table.h"
 #include "patchkern/shape.h"
 
-/* Copies a box of `rank` dims (at most PK_MAX_RANK) of elements of `size` bytes. Strides count
- * elements, with any sign; the source's may be 0. The two sides do not overlap. It touches no
- * other byte, allocates nothing, and is cheap enough to call on blocks of a few KiB. */
+/* Copies a box of `rank` dims (at most PK_MAX_RANK) of elements of `size` bytes: 1, 2, 4 or 8.
+ * Strides count elements, with any sign; the source's may be 0. The two sides share no element. It
+ * writes no other byte, reads none past the source's ends, allocates nothing, and is cheap enough
+ * to call on blocks of a few KiB. */
 void pk_copy_strided(const pk_kernels *kernels, size_t size, int rank, const int64_t *dims,
                      void *to, const int64_t *to_strides, const void *from,
                      const int64_t *from_strides);
