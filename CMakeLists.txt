@@ -6,6 +6,7 @@ option(PATCHKERN_TESTS "Build the tests" OFF)
 option(PATCHKERN_BENCH "Build the patchkern command" OFF)
 option(PATCHKERN_EXAMPLES "Build the examples" OFF)
 option(PATCHKERN_PYTHON "Build the Python extension" OFF)
+option(PATCHKERN_INSTALL "Generate install rules" ${PROJECT_IS_TOP_LEVEL})
 option(PATCHKERN_WERROR "Treat compiler warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -18,6 +19,10 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
 
 include(cmake/simde.cmake)
 include(cmake/library.cmake)
+
+if(PATCHKERN_INSTALL)
+  include(cmake/install.cmake)
+endif()
 
 if(PATCHKERN_TESTS)
   enable_testing()

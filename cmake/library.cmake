@@ -32,8 +32,12 @@ add_library(patchkern_static STATIC ${objects})
 foreach(library patchkern patchkern_static)
   add_library(patchkern::${library} ALIAS ${library})
   target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-  target_link_libraries(${library} PRIVATE ${library_links})
+  foreach(link ${library_links})
+    target_link_libraries(${library} PRIVATE $<BUILD_INTERFACE:${link}>)
+  endforeach()
   set_target_properties(${library} PROPERTIES OUTPUT_NAME patchkern LINKER_LANGUAGE C)
 endforeach()
 set_target_properties(patchkern PROPERTIES VERSION ${PROJECT_VERSION}
                       SOVERSION ${PROJECT_VERSION_MAJOR})
+# OpenMP's threads outlive a dlclose, so the code that they run must too.
+target_link_options(patchkern PRIVATE LINKER:-z,nodelete)
