@@ -6,11 +6,15 @@
 #define QUOTE(name) QUOTE_(name)
 
 extern const struct pk_activate_kernels PK_NAME(pk_activate);
+extern const struct pk_tile_kernels PK_NAME(pk_tile);
+extern const struct pk_slide_kernels PK_NAME(pk_slide);
 extern const struct pk_copy_kernels PK_NAME(pk_copy);
 
 const pk_kernels PK_NAME(pk_kernels) = {
     .isa = QUOTE(PK_ISA),
     .lanes = PK_LANES,
     .activate = &PK_NAME(pk_activate),
+    .tile = &PK_NAME(pk_tile),
+    .slide = &PK_NAME(pk_slide),
     .copy = &PK_NAME(pk_copy),
 };

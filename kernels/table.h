@@ -6,6 +6,8 @@ typedef struct pk_kernels {
     const char *isa;
     int lanes; /* floats in a vector */
     const struct pk_activate_kernels *activate;
+    const struct pk_tile_kernels *tile;
+    const struct pk_slide_kernels *slide;
     const struct pk_copy_kernels *copy;
 } pk_kernels;
 

@@ -50,7 +50,8 @@ typedef struct pk_conv_plan_desc {
     pk_layout residual;       /* rank 0 for none; the output's dims, with any strides */
     const char *algorithm;    /* in place of the conv's */
     int tile[PK_MAX_SPATIAL]; /* forces "winograd", with that many outputs per tile on an axis */
-    bool measure;             /* times the candidates, on buffers of its own, and keeps the best */
+    const pk_activation *activation; /* in place of the conv's */
+    bool measure; /* times the candidates, on buffers of its own, and keeps the best */
 } pk_conv_plan_desc;
 
 /* The algorithms that can be forced; NULL past the last. */

@@ -8,7 +8,10 @@
 
 typedef simde__m256 pk_vec;
 typedef int32_t pk_bits __attribute__((vector_size(32)));
-typedef simde__m256i pk_part;
+typedef struct {
+    pk_bits mask;
+    int count;
+} pk_part;
 
 PK_INLINE pk_vec pk_load(const float *from) {
     return simde_mm256_loadu_ps(from);
@@ -22,16 +25,38 @@ PK_INLINE pk_vec pk_splat(float value) {
     return simde_mm256_set1_ps(value);
 }
 
+PK_INLINE pk_part pk_lanes_between(int64_t first, int64_t end) {
+    pk_bits lane = {0, 1, 2, 3, 4, 5, 6, 7};
+    return (pk_part){(lane >= (int32_t)first) & (lane < (int32_t)end), (int)end};
+}
+
 PK_INLINE pk_part pk_first_lanes(int64_t count) {
-    return (pk_part)((pk_bits){0, 1, 2, 3, 4, 5, 6, 7} < (int32_t)count);
+    return pk_lanes_between(0, count);
 }
 
 PK_INLINE pk_vec pk_load_part(const float *from, pk_part part) {
-    return simde_mm256_maskload_ps(from, part);
+    return simde_mm256_maskload_ps(from, (simde__m256i)part.mask);
 }
 
 PK_INLINE void pk_store_part(float *to, pk_vec x, pk_part part) {
-    simde_mm256_maskstore_ps(to, part, x);
+    if (part.count == PK_LANES) {
+        pk_store(to, x);
+        return;
+    }
+    /* In pieces, because AMD's cores run a masked store as microcode. */
+    simde__m128 rest = simde_mm256_castps256_ps128(x);
+    if (part.count & 4) {
+        simde_mm_storeu_ps(to, rest);
+        rest = simde_mm256_extractf128_ps(x, 1);
+        to += 4;
+    }
+    if (part.count & 2) {
+        memcpy(to, &rest, 2 * sizeof *to);
+        rest = simde_mm_movehl_ps(rest, rest);
+        to += 2;
+    }
+    if (part.count & 1)
+        *to = rest[0];
 }
 
 PK_INLINE pk_vec pk_fma(pk_vec a, pk_vec b, pk_vec c) {
@@ -52,6 +77,10 @@ PK_INLINE pk_bits pk_max_bits(pk_bits a, pk_bits b) {
 
 PK_INLINE bool pk_any(pk_bits mask) {
     return simde_mm256_movemask_ps((pk_vec)mask) != 0;
+}
+
+PK_INLINE pk_vec pk_even_lanes(pk_vec a, pk_vec b) {
+    return __builtin_shufflevector(a, b, 0, 2, 4, 6, 8, 10, 12, 14);
 }
 
 PK_INLINE pk_vec pk_permute(pk_vec x, pk_bits index) {

@@ -3,20 +3,29 @@
 #define PK_FREE_PARTS 0
 
 typedef int32_t pk_bits __attribute__((vector_size(16)));
-typedef int pk_part;
+typedef unsigned pk_part; /* a bit per lane */
 
-PK_INLINE pk_part pk_first_lanes(int64_t count) {
-    return (pk_part)count;
+PK_INLINE pk_part pk_lanes_between(int64_t first, int64_t end) {
+    return ((1U << end) - 1) & (~0U << first);
 }
 
-PK_INLINE pk_vec pk_load_part(const float *from, pk_part part) {
-    return (pk_vec){part > 0 ? from[0] : 0, part > 1 ? from[1] : 0, part > 2 ? from[2] : 0,
-                    part > 3 ? from[3] : 0};
+PK_INLINE pk_part pk_first_lanes(int64_t count) {
+    return pk_lanes_between(0, count);
+}
+
+/* Not forced inline: these serve edges only, and unrolled loops would hold hundreds of copies. */
+__attribute__((noinline, unused)) static pk_vec pk_load_part(const float *from, pk_part part) {
+    return (pk_vec){part & 1 ? from[0] : 0, part & 2 ? from[1] : 0, part & 4 ? from[2] : 0,
+                    part & 8 ? from[3] : 0};
 }
 
 PK_INLINE void pk_store_part(float *to, pk_vec x, pk_part part) {
     PK_UNROLL
     for (int lane = 0; lane < PK_LANES; lane++)
-        if (lane < part)
+        if (part >> lane & 1)
             to[lane] = x[lane];
+}
+
+PK_INLINE pk_vec pk_even_lanes(pk_vec a, pk_vec b) {
+    return __builtin_shufflevector(a, b, 0, 2, 4, 6);
 }

@@ -6,11 +6,13 @@
  *   pk_load, pk_store, pk_splat      at any alignment
  *   pk_part, pk_first_lanes(n)       the first n lanes, 0 <= n <= PK_LANES, for
  *   pk_load_part, pk_store_part      which touch no other byte; other lanes load as 0
+ *   pk_lanes_between(first, end)     a part for loads only; 0 <= first, end <= PK_LANES
  *   PK_FREE_PARTS                    1 where these cost no more than whole loads and stores
  *   pk_fma(a, b, c)                  a * b + c, fused where the ISA can
  *   pk_at_least(x, low), pk_at_most(x, high)     NaN in x stays
  *   pk_max_bits(a, b)                on pk_bits below 2^31
  *   pk_any(mask)                     whether a comparison held in some lane
+ *   pk_even_lanes(a, b)              of the two vectors joined
  *   pk_permute(x, index)             lane i is x[index[i]] */
 #ifndef PK_VEC_H
 #define PK_VEC_H

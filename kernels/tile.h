@@ -1,0 +1,57 @@
+/* The broadcast kernel: a register tile of rows x vectors, summed over a list of runs.
+ *
+ *     sum[i][j] = over runs r, and k below r.count:
+ *         scalars[scalar_at[i] + r.scalar + k * scalar_step] * vectors[r.vector + k * vector_step +
+ * j]
+ *
+ * With pixels as rows and weights as vectors it is direct convolution, or a fast algorithm's
+ * products; with output channels as rows and the input as vectors it runs along the row. */
+#ifndef PK_KERNELS_TILE_H
+#define PK_KERNELS_TILE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "kernels/epilogue.h"
+
+#define PK_TILE_MAX_VECTORS 4
+
+typedef struct pk_run {
+    int64_t scalar, vector;
+    int64_t count; /* at least 1 */
+} pk_run;
+
+/* Offsets count floats. Row i of an operand starts at its pointer + its list's entry i. `vectors`
+ * is read in whole vectors; the other operands are touched only within `width`. */
+typedef struct pk_tile_job {
+    int64_t rows;  /* at least 1 */
+    int64_t width; /* 1 to max_vectors * lanes */
+    const pk_run *runs;
+    int64_t run_count;
+
+    const float *scalars;
+    const int64_t *scalar_at;
+    int64_t scalar_step;
+    const float *vectors;
+    int64_t vector_step;
+
+    const float *partial; /* an earlier sum to add, or NULL; it may be the output */
+    const int64_t *partial_at;
+    pk_epilogue epilogue;
+    bool bias_by_row;
+    const int64_t *residual_at;
+    float *output;
+    const int64_t *output_at;
+
+    /* What a later job will read, fetched into L2 at an even pace; may be 0 bytes. */
+    const void *ahead;
+    int64_t ahead_bytes;
+} pk_tile_job;
+
+typedef struct pk_tile_kernels {
+    int max_vectors;
+    int max_rows[PK_TILE_MAX_VECTORS + 1]; /* of the register tile, by its vectors */
+    void (*run)(const pk_tile_job *job);
+} pk_tile_kernels;
+
+#endif
