@@ -6,10 +6,13 @@
 #include "base.h"
 #include "conv.h"
 #include "cpu.h"
+#include "fill.h"
 #include "fir.h"
+#include "graph.h"
 #include "plan.h"
 #include "pool.h"
 #include "shape.h"
+#include "tensor.h"
 #include "window.h"
 
 #endif
