@@ -3,7 +3,7 @@
 find_path(CMOCKA_INCLUDE_DIR cmocka.h NO_CMAKE_FIND_ROOT_PATH REQUIRED)
 find_library(CMOCKA_LIBRARY cmocka REQUIRED)
 
-file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
+file(GLOB_RECURSE support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(test_support STATIC ${support_sources})
 target_include_directories(test_support PUBLIC ${PROJECT_SOURCE_DIR})
 target_compile_definitions(test_support PUBLIC _GNU_SOURCE)

@@ -3,6 +3,7 @@
  *   PATCHKERN_TEST_SEED      another set of random cases
  *   PATCHKERN_TEST_CASE      runs only that case
  *   PATCHKERN_TEST_EMULATED  1 under qemu: less work, and no guard page beside an AVX2 buffer
+ *   PATCHKERN_TEST_VERBOSE   1 prints each case before it runs
  *   PATCHKERN_ISA            tests only that ISA */
 #ifndef PK_TEST_SETTINGS_H
 #define PK_TEST_SETTINGS_H

@@ -6,6 +6,7 @@ void pk_test_fail_at(const char *file, int line, const char *format, ...) {
     vprint_error(format, arguments);
     va_end(arguments);
     print_error("\n");
+    pk_test_report(NULL);
     pk_test_allocator_restore();
     _fail(file, line);
     abort();

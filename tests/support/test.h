@@ -18,6 +18,7 @@
 #include "tests/support/compare.h"
 #include "tests/support/guard.h"
 #include "tests/support/random.h"
+#include "tests/support/report.h"
 #include "tests/support/settings.h"
 
 #define PK_COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))

@@ -1,0 +1,130 @@
+/* The right answer, one tap and one cell at a time. A transposed convolution scatters. */
+#include "kernels/integer.h"
+#include "tests/support/conv/problem.h"
+#include "tests/support/test.h"
+
+/* The cell that stands at `index` of the padded axis, or -1 for none. */
+static int64_t cell_at(int64_t index, int64_t size, pk_border border) {
+    while (index < 0 || index >= size) {
+        if (border == PK_BORDER_ZEROS)
+            return -1;
+        if (border == PK_BORDER_REPLICATE || size == 1)
+            index = pk_clamp(index, 0, size - 1);
+        else if (border == PK_BORDER_CIRCULAR)
+            index += index < 0 ? size : -size;
+        else
+            index = index < 0 ? -index : 2 * (size - 1) - index;
+    }
+    return index;
+}
+
+/* The cell of the plane `far` that a tap joins to a cell of the plane `near`, or -1. */
+static int64_t follow_tap(const pk_test_problem *problem, const pk_shape *near, const pk_shape *far,
+                          int64_t cell, int64_t tap) {
+    const pk_window *window = &problem->desc.window;
+    const pk_shape *kernel = &problem->weight_shape;
+    int64_t found = 0;
+    for (int a = 0; a < problem->rank; a++) {
+        int64_t o = cell / near->strides[2 + a] % near->dims[2 + a];
+        int64_t k = tap / kernel->strides[2 + a] % kernel->dims[2 + a];
+        int64_t index = o * pk_max(window->stride[a], 1) + k * pk_max(window->dilation[a], 1) -
+                        problem->pad_before[a];
+        index = cell_at(index, far->dims[2 + a], problem->desc.border);
+        if (index < 0)
+            return -1;
+        found += index * far->strides[2 + a];
+    }
+    return found;
+}
+
+/* Adds one tap's products, over all channels. `from` and `to` are offsets in channel 0. */
+static void add_tap(pk_test_problem *problem, int64_t from, int64_t to, int64_t tap) {
+    int64_t groups = pk_max(problem->desc.groups, 1);
+    int64_t inputs = problem->inputs / groups;
+    int64_t outputs = problem->outputs / groups;
+    int64_t taps = problem->weight_shape.strides[1];
+    int64_t plane = problem->input_shape.strides[1];
+    int64_t input_step = problem->desc.transposed ? outputs * taps : taps;
+    int64_t output_step = problem->desc.transposed ? taps : inputs * taps;
+    for (int64_t g = 0; g < groups; g++) {
+        for (int64_t o = 0; o < outputs; o++) {
+            const float *weights =
+                problem->weights + g * inputs * outputs * taps + o * output_step + tap;
+            int64_t index = from + g * inputs * plane;
+            double sum = 0;
+            double magnitude = 0;
+            bool sees = false;
+            for (int64_t i = 0; i < inputs; i++, index += plane) {
+                double product = (double)problem->input[index] * weights[i * input_step];
+                sum += product;
+                magnitude += fabs(product);
+                sees |= index == problem->outlier;
+            }
+            int64_t at = to + (g * outputs + o) * problem->output_shape.strides[1];
+            problem->sum[at] += sum;
+            problem->magnitude[at] += magnitude;
+            problem->sees_outlier[at] |= sees;
+        }
+    }
+}
+
+static void add_taps(pk_test_problem *problem) {
+    bool transposed = problem->desc.transposed;
+    const pk_shape *input = &problem->input_shape;
+    const pk_shape *output = &problem->output_shape;
+    const pk_shape *near = transposed ? input : output;
+    for (int64_t cell = 0; cell < near->strides[1]; cell++) {
+        for (int64_t tap = 0; tap < problem->weight_shape.strides[1]; tap++) {
+            int64_t other = follow_tap(problem, near, transposed ? output : input, cell, tap);
+            for (int64_t n = 0; other >= 0 && n < input->dims[0]; n++)
+                add_tap(problem, n * input->strides[0] + (transposed ? cell : other),
+                        n * output->strides[0] + (transposed ? other : cell), tap);
+        }
+    }
+}
+
+static double clamp(double x, double low, double high) {
+    return isnan(x) ? x : fmin(fmax(x, low), high);
+}
+
+static double activate(const pk_activation *activation, double x) {
+    switch (activation->kind) {
+    case PK_ACT_RELU:
+        return clamp(x, 0, INFINITY);
+    case PK_ACT_RELU6:
+        return clamp(x, 0, 6);
+    case PK_ACT_CLAMP:
+        return clamp(x, activation->min, activation->max);
+    case PK_ACT_LEAKY_RELU:
+        return x < 0 ? x * activation->slope : x;
+    case PK_ACT_SIGMOID:
+        return 1 / (1 + exp(-x));
+    case PK_ACT_TANH:
+        return tanh(x);
+    case PK_ACT_SILU:
+        return x / (1 + exp(-x));
+    case PK_ACT_HARD_SWISH:
+        return x * clamp(x + 3, 0, 6) / 6;
+    case PK_ACT_GELU:
+        return x * erfc(-x / sqrt(2)) / 2;
+    default:
+        return x;
+    }
+}
+
+void pk_test_problem_solve(pk_test_problem *problem) {
+    int64_t count = pk_shape_size(&problem->output_shape);
+    problem->want = pk_test_calloc(count, sizeof(double));
+    problem->sum = pk_test_calloc(count, sizeof(double));
+    problem->magnitude = pk_test_calloc(count, sizeof(double));
+    problem->sees_outlier = pk_test_calloc(count, sizeof(bool));
+    add_taps(problem);
+    for (int64_t i = 0; i < count; i++) {
+        int64_t channel = i / problem->output_shape.strides[1] % problem->outputs;
+        double bias = problem->bias ? problem->bias[channel] : 0;
+        double residual = problem->residual ? problem->residual[i] : 0;
+        problem->sum[i] += bias + residual;
+        problem->magnitude[i] += fabs(bias) + fabs(residual);
+        problem->want[i] = activate(&problem->desc.activation, problem->sum[i]);
+    }
+}

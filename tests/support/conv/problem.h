@@ -1,0 +1,55 @@
+/* A convolution with its data and its right answer, from plain loops in float64. */
+#ifndef PK_TEST_CONV_PROBLEM_H
+#define PK_TEST_CONV_PROBLEM_H
+
+#include "patchkern/conv.h"
+#include "tests/support/random.h"
+
+typedef enum pk_test_data {
+    PK_TEST_ZERO_MEAN,
+    PK_TEST_NON_NEGATIVE,
+    PK_TEST_NEAR_ONE,
+    PK_TEST_INTEGERS /* small ones, on which the direct algorithms are exact */
+} pk_test_data;
+
+typedef struct pk_test_problem {
+    /* Given. A batch, a group count or a kernel size of 0 means 1. */
+    int rank;                       /* spatial */
+    int64_t batch, inputs, outputs; /* channels, over all groups */
+    int64_t size[PK_MAX_SPATIAL];
+    pk_conv_desc desc; /* less its weights, their shape and the bias */
+    pk_test_data data;
+    bool empty_batch, has_bias, has_residual;
+
+    /* From pk_test_problem_fill. All tensors are dense and row-major. */
+    pk_shape input_shape, weight_shape, output_shape;
+    int64_t pad_before[PK_MAX_SPATIAL];
+    float *input, *weights, *bias, *residual;
+    int64_t outlier; /* the index of an input that is far from the rest, or -1 */
+
+    /* From pk_test_problem_solve, one per output. */
+    double *want;
+    double *sum;       /* before the activation */
+    double *magnitude; /* the sum of the terms' absolute values */
+    bool *sees_outlier;
+} pk_test_problem;
+
+/* Works out the shapes. False if the output would have no cell on some axis. */
+bool pk_test_problem_measure(pk_test_problem *problem);
+
+/* The multiply-adds of a measured problem, dead taps included. */
+double pk_test_problem_work(const pk_test_problem *problem);
+
+/* Measures, then draws the data, which the caller may change before solving. */
+void pk_test_problem_fill(pk_test_problem *problem, pk_random *random);
+void pk_test_problem_solve(pk_test_problem *problem);
+void pk_test_problem_free(pk_test_problem *problem);
+
+/* Fails the test unless `got` keeps the accuracy promises, with their bounds times `slack`.
+ * A slack of 0 asks for the exact result. */
+void pk_test_problem_check(const pk_test_problem *problem, const float *got, double slack);
+
+/* A legal problem of at most about `work` multiply-adds, filled and solved. */
+pk_test_problem pk_test_random_problem(pk_random *random, double work);
+
+#endif
