@@ -1,0 +1,136 @@
+/* Where a patch's taps read. */
+#include "src/base/error.h"
+#include "src/geometry/box.h"
+#include "src/geometry/patch.h"
+
+static void whole_kernel(const pk_patch *patch, pk_range *box) {
+    for (int a = 0; a < patch->spec.rank; a++)
+        box[a] = (pk_range){0, patch->spec.window.kernel[a]};
+}
+
+static int64_t tap_coord(const pk_patch *patch, int a, int64_t k) {
+    return k * patch->spec.window.dilation[a] - patch->pad_before[a];
+}
+
+static int64_t tap_offset(const pk_patch *patch, const int64_t *tap) {
+    int64_t offset = 0;
+    for (int a = 0; a < patch->spec.rank; a++)
+        offset += tap_coord(patch, a, tap[a]) * patch->input_storage_strides[a];
+    return offset;
+}
+
+static int64_t tap_number(const pk_patch *patch, const int64_t *tap) {
+    int64_t number = 0;
+    for (int a = 0; a < patch->spec.rank; a++)
+        number = number * patch->spec.window.kernel[a] + tap[a];
+    return number;
+}
+
+static int64_t center_of(const pk_patch *patch, const int64_t *coords) {
+    return pk_dot(patch->spec.rank, coords, patch->op_strides_times_input_storage_strides);
+}
+
+void pk_patch_list_taps(const pk_patch *patch, const pk_range *box, int64_t center, int64_t *taps,
+                        int64_t *offsets) {
+    int rank = patch->spec.rank;
+    int64_t tap[PK_MAX_SPATIAL] = {0};
+    pk_first_point(rank, box, tap);
+    for (bool more = pk_ranges_size(rank, box) > 0; more; more = pk_next_point(rank, box, tap)) {
+        if (taps)
+            *taps++ = tap_number(patch, tap);
+        if (offsets)
+            *offsets++ = center + tap_offset(patch, tap);
+    }
+}
+
+void pk_patch_data_field(const pk_patch *patch, int64_t *coords) {
+    pk_range kernel[PK_MAX_SPATIAL] = {0};
+    int64_t tap[PK_MAX_SPATIAL] = {0};
+    whole_kernel(patch, kernel);
+    do {
+        for (int a = 0; a < patch->spec.rank; a++)
+            *coords++ = tap_coord(patch, a, tap[a]);
+    } while (pk_next_point(patch->spec.rank, kernel, tap));
+}
+
+void pk_patch_standard_layout_data_field(const pk_patch *patch, int64_t *offsets) {
+    pk_range kernel[PK_MAX_SPATIAL] = {0};
+    whole_kernel(patch, kernel);
+    pk_patch_list_taps(patch, kernel, 0, NULL, offsets);
+}
+
+void pk_patch_centers_offsets(const pk_patch *patch, int64_t *offsets) {
+    int rank = patch->spec.rank;
+    pk_range box[PK_MAX_SPATIAL] = {0};
+    int64_t coords[PK_MAX_SPATIAL] = {0};
+    for (int a = 0; a < rank; a++)
+        box[a].end = patch->output_shape[a];
+    for (bool more = patch->output_count > 0; more; more = pk_next_point(rank, box, coords))
+        *offsets++ = center_of(patch, coords);
+}
+
+static pk_status check_query(const pk_patch *patch, const int64_t *coords, const int64_t *result) {
+    if (!patch || !coords || !result)
+        return pk_fail(PK_INVALID, "%s is NULL", patch ? "coords or the result" : "patch");
+    for (int a = 0; a < patch->spec.rank; a++)
+        if (coords[a] < 0 || coords[a] >= patch->output_shape[a])
+            return pk_fail(PK_INVALID, "coords[%d] is %" PRId64 "; it must lie in 0..%" PRId64, a,
+                           coords[a], patch->output_shape[a]);
+    return PK_OK;
+}
+
+static void live_taps(const pk_patch *patch, const int64_t *coords, pk_range *live) {
+    for (int a = 0; a < patch->spec.rank; a++)
+        live[a] = pk_axis_live_taps(&pk_patch_axes(patch)[a], coords[a]);
+}
+
+static bool holds(int rank, const pk_range *box, const int64_t *point) {
+    for (int a = 0; a < rank; a++)
+        if (point[a] < box[a].begin || point[a] >= box[a].end)
+            return false;
+    return true;
+}
+
+pk_status pk_patch_at_hint(const pk_patch *patch, const int64_t *coords, pk_hint hint,
+                           int64_t *offsets) {
+    PK_TRY(check_query(patch, coords, offsets));
+    if ((unsigned)hint > PK_HINT_INVALID)
+        return pk_fail(PK_INVALID, "hint is %d, which is unknown", (int)hint);
+    int rank = patch->spec.rank;
+    pk_range kernel[PK_MAX_SPATIAL] = {0};
+    whole_kernel(patch, kernel);
+    pk_patch_list_taps(patch, kernel, center_of(patch, coords), NULL, offsets);
+    if (hint == PK_HINT_VALID ||
+        (hint == PK_HINT_NONE && holds(rank, patch->valid_output_zone, coords)))
+        return PK_OK;
+    pk_range live[PK_MAX_SPATIAL] = {0};
+    int64_t tap[PK_MAX_SPATIAL] = {0};
+    live_taps(patch, coords, live);
+    for (int64_t i = 0; i < patch->tap_count; i++, pk_next_point(rank, kernel, tap))
+        if (!holds(rank, live, tap))
+            offsets[i] = PK_DEAD_TAP;
+    return PK_OK;
+}
+
+pk_status pk_patch_at(const pk_patch *patch, const int64_t *coords, int64_t *offsets) {
+    return pk_patch_at_hint(patch, coords, PK_HINT_NONE, offsets);
+}
+
+pk_status pk_patch_global_offset_for(const pk_patch *patch, const int64_t *coords, int64_t tap,
+                                     int64_t *offset) {
+    PK_TRY(check_query(patch, coords, offset));
+    if (tap < 0 || tap >= patch->tap_count)
+        return pk_fail(PK_INVALID, "tap is %" PRId64 "; it must lie in 0..%" PRId64, tap,
+                       patch->tap_count);
+    int rank = patch->spec.rank;
+    pk_range live[PK_MAX_SPATIAL] = {0};
+    int64_t point[PK_MAX_SPATIAL] = {0};
+    live_taps(patch, coords, live);
+    for (int a = rank - 1; a >= 0; a--) {
+        point[a] = tap % patch->spec.window.kernel[a];
+        tap /= patch->spec.window.kernel[a];
+    }
+    *offset = holds(rank, live, point) ? center_of(patch, coords) + tap_offset(patch, point)
+                                       : PK_DEAD_TAP;
+    return PK_OK;
+}
