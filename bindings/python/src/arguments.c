@@ -41,14 +41,19 @@ static PyObject *entry(PyObject *object, const char *name, int count, int axis) 
     return PySequence_GetItem(object, axis);
 }
 
-bool pk_py_per_axis(PyObject *object, const char *name, int rank, int64_t least, int64_t *values) {
+static bool read_ints(PyObject *object, const char *name, int count, int64_t least,
+                      int64_t *values) {
     bool ok = true;
-    for (int a = 0; ok && a < rank && !is_absent(object); a++) {
-        PyObject *item = entry(object, name, rank, a);
-        ok = item && read_int(item, name, least, &values[a]);
+    for (int i = 0; ok && i < count; i++) {
+        PyObject *item = entry(object, name, count, i);
+        ok = item && read_int(item, name, least, &values[i]);
         Py_XDECREF(item);
     }
     return ok;
+}
+
+bool pk_py_per_axis(PyObject *object, const char *name, int rank, int64_t least, int64_t *values) {
+    return is_absent(object) || read_ints(object, name, rank, least, values);
 }
 
 bool pk_py_choice(PyObject *object, const char *name, const char *const *names, int *index) {
@@ -90,7 +95,7 @@ static bool read_padding(int rank, PyObject *padding, pk_window *window) {
     for (int a = 0; ok && a < rank; a++) {
         int64_t pair[2] = {0};
         PyObject *item = entry(padding, "padding", rank, a);
-        ok = item && pk_py_per_axis(item, "padding", 2, 0, pair);
+        ok = item && read_ints(item, "padding", 2, 0, pair);
         Py_XDECREF(item);
         window->pad_before[a] = pair[0];
         window->pad_after[a] = pair[1];

@@ -2,6 +2,7 @@
 #include "binding.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
 #include <numpy/arrayobject.h>
@@ -21,7 +22,39 @@ enum { ELEMENT_TYPES = sizeof element_types / sizeof *element_types };
 
 static PyObject *from_dlpack;
 
-static PyObject *as_ndarray(PyObject *object, const char *name) {
+static bool refuse_type(PyObject *dtype, const char *name, unsigned types) {
+    char wanted[128] = "";
+    size_t length = 0;
+    for (int i = 0; i < ELEMENT_TYPES; i++)
+        if (types & PK_PY_TYPE(element_types[i].type))
+            length += (size_t)snprintf(wanted + length, sizeof wanted - length, "%s%s",
+                                       length ? " or " : "", element_types[i].name);
+    return pk_py_fail(PyExc_TypeError, "%s has dtype %S; cast it to %s", name, dtype, wanted);
+}
+
+/* NumPy refuses the dtypes that it lacks, such as bfloat16, and an exporter refuses tensors that it
+ * cannot share. Either error is raised again as one of ours. */
+static void explain_dlpack_failure(PyObject *object, const char *name, unsigned types) {
+    if (!PyErr_ExceptionMatches(PyExc_BufferError) && !PyErr_ExceptionMatches(PyExc_RuntimeError))
+        return;
+    PyObject *error[3];
+    PyErr_Fetch(&error[0], &error[1], &error[2]);
+    PyObject *reason = PyObject_Str(error[1]);
+    const char *text = reason ? PyUnicode_AsUTF8AndSize(reason, NULL) : NULL;
+    if (text && strstr(text, "dtype") && PyObject_HasAttrString(object, "dtype")) {
+        PyObject *dtype = PyObject_GetAttrString(object, "dtype");
+        if (dtype)
+            refuse_type(dtype, name, types);
+        Py_XDECREF(dtype);
+    } else if (text) {
+        PyErr_Format(PyExc_ValueError, "%s cannot be borrowed: %s", name, text);
+    }
+    Py_XDECREF(reason);
+    for (int i = 0; i < 3; i++)
+        Py_XDECREF(error[i]);
+}
+
+static PyObject *as_ndarray(PyObject *object, const char *name, unsigned types) {
     if (PyArray_Check(object))
         return Py_NewRef(object);
     if (PyObject_CheckBuffer(object)) {
@@ -30,22 +63,14 @@ static PyObject *as_ndarray(PyObject *object, const char *name) {
         Py_XDECREF(view);
         return array;
     }
-    if (PyObject_HasAttrString(object, "__dlpack__"))
-        return PyObject_CallFunctionObjArgs(from_dlpack, object, NULL);
-    return PyErr_Format(PyExc_TypeError,
-                        "%s is a %R; it must be a NumPy array, a buffer or a DLPack tensor", name,
-                        (PyObject *)Py_TYPE(object));
-}
-
-static bool refuse_type(PyArrayObject *source, const char *name, unsigned types) {
-    char wanted[128] = "";
-    size_t length = 0;
-    for (int i = 0; i < ELEMENT_TYPES; i++)
-        if (types & PK_PY_TYPE(element_types[i].type))
-            length += (size_t)snprintf(wanted + length, sizeof wanted - length, "%s%s",
-                                       length ? " or " : "", element_types[i].name);
-    return pk_py_fail(PyExc_TypeError, "%s has dtype %S; cast it to %s", name,
-                      (PyObject *)PyArray_DESCR(source), wanted);
+    if (!PyObject_HasAttrString(object, "__dlpack__"))
+        return PyErr_Format(PyExc_TypeError,
+                            "%s is a %R; it must be a NumPy array, a buffer or a DLPack tensor",
+                            name, (PyObject *)Py_TYPE(object));
+    PyObject *array = PyObject_CallFunctionObjArgs(from_dlpack, object, NULL);
+    if (!array)
+        explain_dlpack_failure(object, name, types);
+    return array;
 }
 
 static bool find_type(PyArrayObject *source, const char *name, unsigned types, int *type) {
@@ -55,7 +80,7 @@ static bool find_type(PyArrayObject *source, const char *name, unsigned types, i
         if (element_types[i].number == number && (types & PK_PY_TYPE(*type)))
             return true;
     }
-    return refuse_type(source, name, types);
+    return refuse_type((PyObject *)PyArray_DESCR(source), name, types);
 }
 
 static void describe(int type, pk_py_array *array) {
@@ -100,7 +125,7 @@ static bool adopt(const char *name, unsigned types, bool writes, pk_py_array *ar
 
 static bool borrow(PyObject *object, const char *name, unsigned types, bool writes,
                    pk_py_array *array) {
-    array->owner = as_ndarray(object, name);
+    array->owner = as_ndarray(object, name, types);
     if (array->owner && !adopt(name, types, writes, array))
         pk_py_release(array);
     return array->owner != NULL;
