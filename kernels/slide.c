@@ -1,7 +1,7 @@
 #include "kernels/vec/vec.h"
 
 #include "kernels/integer.h"
-#include "kernels/slide.h"
+#include "kernels/sweep.h"
 
 enum { OUTPUTS = PK_REGISTERS >= 32 ? 14 : 7 };
 
@@ -10,71 +10,28 @@ typedef struct {
     int64_t input, weight, bias, output, residual;
 } place;
 
-/* One entry's loads for one register tile. */
-typedef struct {
-    const float *input, *weights;
-    int64_t input_step, weight_step;
-    uint32_t live; /* a bit per position */
-    pk_part low, high;
-    pk_bits sources;
-} sweep;
-
 PK_INLINE place advanced(place at, const pk_slide_loop *loop, int64_t turns) {
     return (place){at.input + turns * loop->input, at.weight + turns * loop->weight,
                    at.bias + turns * loop->bias, at.output + turns * loop->output,
                    at.residual + turns * loop->residual};
 }
 
-PK_INLINE pk_vec load_factor(pk_slide_mode mode, const float *from) {
-    return mode >= PK_SLIDE_ROW ? pk_splat(*from) : pk_load(from);
-}
-
-PK_INLINE pk_vec load_input(pk_slide_mode mode, bool partial, const sweep *loads,
-                            const float *from) {
-    pk_vec x = pk_load_if(partial, from, loads->low);
-    if (mode == PK_SLIDE_GROUPS)
-        return pk_permute(x, loads->sources);
-    if (mode == PK_SLIDE_ROW_2)
-        return pk_even_lanes(x, pk_load_if(partial, from + PK_LANES, loads->high));
-    return x;
-}
-
-PK_INLINE void slide(pk_slide_mode mode, bool partial, int taps, const sweep *loads, pk_vec *sums) {
-    pk_vec weights[PK_SLIDE_MAX_TAPS];
-    PK_UNROLL
-    for (int t = 0; t < taps; t++)
-        weights[t] = load_factor(mode, loads->weights + t * loads->weight_step);
-    const float *from = loads->input;
-    PK_UNROLL
-    for (int position = 0; position < OUTPUTS + taps - 1; position++) {
-        if (__builtin_expect(loads->live >> position & 1, 1)) {
-            pk_vec x = load_input(mode, partial, loads, from);
-            PK_UNROLL
-            for (int t = 0; t < taps; t++)
-                if (position - t >= 0 && position - t < OUTPUTS)
-                    sums[position - t] = pk_fma(x, weights[t], sums[position - t]);
-        }
-        from += loads->input_step;
-        __asm__("" : "+r"(from)); /* or the compiler keeps every multiple of the step, and spills */
-    }
-}
-
 PK_INLINE void slide_taps(pk_slide_mode mode, bool partial, int taps, const sweep *loads,
                           pk_vec *sums) {
     if (taps == 1)
-        slide(mode, partial, 1, loads, sums);
+        slide(mode, partial, OUTPUTS, 1, loads, sums);
     else if (taps == 2)
-        slide(mode, partial, 2, loads, sums);
+        slide(mode, partial, OUTPUTS, 2, loads, sums);
     else if (taps == 3)
-        slide(mode, partial, 3, loads, sums);
+        slide(mode, partial, OUTPUTS, 3, loads, sums);
     else if (taps == 4)
-        slide(mode, partial, 4, loads, sums);
+        slide(mode, partial, OUTPUTS, 4, loads, sums);
     else if (taps == 5)
-        slide(mode, partial, 5, loads, sums);
+        slide(mode, partial, OUTPUTS, 5, loads, sums);
     else if (taps == 6)
-        slide(mode, partial, 6, loads, sums);
+        slide(mode, partial, OUTPUTS, 6, loads, sums);
     else
-        slide(mode, partial, 7, loads, sums);
+        slide(mode, partial, OUTPUTS, 7, loads, sums);
 }
 
 PK_INLINE pk_part lanes_from(pk_range lanes, int64_t first) {
