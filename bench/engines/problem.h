@@ -1,0 +1,36 @@
+/* A layer with seeded data, and a sample of its outputs worked out in float64. */
+#ifndef BENCH_PROBLEM_H
+#define BENCH_PROBLEM_H
+
+#include "engines/tensor.h"
+
+typedef struct {
+    int64_t image, channel, pixel;
+    double value;
+    double magnitude; /* the sum of the absolute terms */
+} sample;
+
+enum { SAMPLES = 320 };
+
+typedef struct {
+    const layer *layer;
+    pk_type type;
+    tensor weights; /* in the order of PyTorch and ONNX */
+    float *bias;
+    tensor inputs[LAYOUT_COUNT];
+    sample samples[SAMPLES];
+} problem;
+
+problem *new_problem(const layer *of, pk_type type);
+void destroy_problem(problem *self);
+
+/* The same values in any layout; made on first use. */
+const tensor *problem_input(problem *self, layout_kind kind);
+
+/* Works out the samples: every corner, points on the borders, and points anywhere. */
+void compute_samples(problem *self);
+
+/* Compares an output with the samples. `error` is their relative L2 error. */
+bool check_output(const problem *self, const tensor *output, double *error);
+
+#endif

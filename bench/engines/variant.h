@@ -1,0 +1,25 @@
+/* A variant is one way to ask for a layer to be computed. */
+#ifndef BENCH_VARIANT_H
+#define BENCH_VARIANT_H
+
+#include "engines/tensor.h"
+
+typedef struct {
+    layout_kind input, output;
+    const char *algorithm, *isa;
+    int tile_count; /* 0 leaves it to the planner; 1 serves every axis that has a window */
+    int64_t tile[PK_MAX_SPATIAL];
+    pk_type type;
+    int threads;
+} variant;
+
+/* Such as nhwc, or nchw:nhwc. */
+text variant_layout(const variant *self);
+
+/* The flags that give this variant. */
+text variant_flags(const variant *self);
+
+/* The layout, and whatever else tells it from the others of `all`. */
+text variant_label(const variant *self, const variant *all, int count);
+
+#endif

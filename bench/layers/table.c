@@ -1,0 +1,149 @@
+#include "layers/table.h"
+
+#include <csv.h>
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "layers/draft.h"
+#include "layers/text_file.h"
+
+enum { MOST_COLUMNS = 256, UNUSED = -1, MOST_LAYERS = 100000 };
+
+static const char built_in[] = {
+#include "layers.tsv.inc"
+};
+
+typedef struct {
+    layer_list *layers;
+    int fields[MOST_COLUMNS]; /* of each column */
+    int columns;              /* of the header; 0 until it is found */
+    int line, column;
+    bool row_has_cells, failed;
+    draft row;
+} reader;
+
+/* "In Channels" and "in-channels" both name in_channels. */
+static int field_named(char *title) {
+    for (char *c = title; *c; c++)
+        if (*c == ' ' || *c == '-')
+            *c = '_';
+    return find_name(title, field_names, FIELDS);
+}
+
+static bool read_cell(reader *self, char *cell) {
+    if (!self->columns) {
+        if (self->column < MOST_COLUMNS)
+            self->fields[self->column] = field_named(cell);
+        return true;
+    }
+    if (!cell[0])
+        return true;
+    if (self->column >= self->columns)
+        return fail("column %d: the header has only %d columns", self->column + 1, self->columns);
+    int which = self->fields[self->column];
+    if (which == UNUSED)
+        return true;
+    self->row_has_cells = true;
+    return set_field(&self->row, (field)which, cell) ||
+           fail("column %d (%s): %s", self->column + 1, field_names[which], last_failure());
+}
+
+static void on_cell(void *cell, size_t size, void *context) {
+    reader *self = context;
+    (void)size;
+    self->failed = self->failed || !read_cell(self, trim(cell));
+    self->column++;
+}
+
+/* The header is the first row that names the input and the kernel. */
+static bool try_header(reader *self) {
+    int columns = self->column < MOST_COLUMNS ? self->column : MOST_COLUMNS;
+    int seen[FIELDS] = {0};
+    for (int c = 0; c < columns; c++)
+        if (self->fields[c] != UNUSED)
+            seen[self->fields[c]]++;
+    if (!seen[FIELD_INPUT] || !seen[FIELD_KERNEL])
+        return true;
+    self->columns = columns;
+    for (int f = 0; f < FIELDS; f++)
+        if (seen[f] > 1)
+            return fail("two columns are named %s", field_names[f]);
+    return true;
+}
+
+static bool read_row(reader *self) {
+    if (!self->columns)
+        return try_header(self);
+    if (!self->row_has_cells)
+        return true;
+    if (self->layers->count == MOST_LAYERS)
+        return fail("a table may hold at most %d layers", MOST_LAYERS);
+    layer made;
+    TRY(finish_draft(&self->row, &made));
+    add_layer(self->layers, &made);
+    return true;
+}
+
+static void on_row(int terminator, void *context) {
+    reader *self = context;
+    (void)terminator;
+    self->failed = self->failed || !read_row(self);
+    self->column = 0;
+    self->row_has_cells = false;
+    self->row = (draft){0};
+}
+
+static int is_space(unsigned char c) {
+    return c == ' ';
+}
+
+/* Feeds libcsv a line at a time, so that a failure knows its line. */
+static bool read_rows(reader *self, const char *table, char delimiter) {
+    struct csv_parser parser;
+    csv_init(&parser, CSV_APPEND_NULL);
+    csv_set_delim(&parser, (unsigned char)delimiter);
+    csv_set_space_func(&parser, is_space);
+    csv_set_blk_size(&parser, strlen(table) + 2);
+    while (*table && !self->failed) {
+        size_t length = line_length(table);
+        self->line++;
+        if (csv_parse(&parser, table, length, on_cell, on_row, self) != length)
+            self->failed = !fail("%s", csv_strerror(csv_error(&parser)));
+        table += length;
+    }
+    csv_fini(&parser, on_cell, on_row, self);
+    csv_free(&parser);
+    return !self->failed || fail("line %d, %s", self->line, last_failure());
+}
+
+/* The delimiter is the one that yields a header. */
+static bool parse_text(const char *table, layer_list *layers) {
+    int before = layers->count;
+    for (const char *delimiter = "\t,;"; *delimiter; delimiter++) {
+        reader attempt = {.layers = layers};
+        TRY(read_rows(&attempt, table, *delimiter));
+        if (attempt.columns)
+            return layers->count > before || fail("there are no layers under the header");
+    }
+    return fail("no row is a header with the columns input and kernel, separated by tabs, commas "
+                "or semicolons");
+}
+
+bool parse_table(const char *bytes, size_t size, layer_list *layers) {
+    char *table = decode_text(bytes, size);
+    bool parsed = table && parse_text(table, layers);
+    free(table);
+    return parsed;
+}
+
+bool read_table(const char *path, layer_list *layers) {
+    char *table = read_text_file(path);
+    bool parsed = table && parse_text(table, layers);
+    free(table);
+    return parsed || fail("%s: %s", path, last_failure());
+}
+
+bool read_built_in_table(layer_list *layers) {
+    return parse_table(built_in, sizeof built_in, layers);
+}

@@ -1,0 +1,122 @@
+#include "measure.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "timing/machine.h"
+#include "trial.h"
+
+enum { LEAST_PASSES = 5 };
+
+/* A phase gets this share of the time that a run gets. */
+static const double PHASE_SHARE = 0.125;
+
+static job job_of(runner *of) {
+    return (job){of->run, of};
+}
+
+static void time_warm(const trial *self) {
+    int per_variant = self->count / self->session->variants.count;
+    lane *lanes = allocate((size_t)self->count, sizeof *lanes);
+    int count = 0;
+    for (int i = 0; i < self->count; i++) {
+        entry *next = &self->entries[i];
+        int heat = i % per_variant ? 1 + i / per_variant : 0;
+        if (next->runner)
+            lanes[count++] = (lane){job_of(next->runner), &next->figures.run, heat};
+    }
+    race(lanes, count, self->session->seconds);
+    free(lanes);
+}
+
+/* A pass runs one entry of every layer, as an inference would. A lone layer would stay warm, so
+ * the caches are emptied before it. */
+static void time_in_turn(const trial *trials, int count) {
+    const session *of = trials->session;
+    int entries = trials->count;
+    lap_log *logs = allocate((size_t)count * (size_t)entries, sizeof *logs);
+    double end = now() + of->seconds * count * of->variants.count * 2;
+    for (int pass = 0; pass < LEAST_PASSES || (pass < MOST_LAPS && now() < end); pass++)
+        for (int i = 0; i < entries * count; i++) {
+            runner *next = trials[i % count].entries[i / count].runner;
+            int threads = of->variants.items[i / count * of->variants.count / entries].threads;
+            job before = {count == 1 ? evict_caches : NULL, &threads};
+            if (next)
+                log_lap(&logs[i], shim_time(before, job_of(next), 1));
+        }
+    for (int i = 0; i < entries * count; i++)
+        trials[i % count].entries[i / count].figures.run = summarize_laps(&logs[i]);
+    free(logs);
+}
+
+static void time_evicted(entry *of, int threads, double seconds) {
+    if (of && of->runner && !of->figures.evicted.laps)
+        of->figures.evicted =
+            time_after((job){evict_caches, &threads}, job_of(of->runner), seconds);
+}
+
+static void time_details(const trial *self, int variant_index) {
+    result *into = result_at(self->session, self->layer_index, variant_index);
+    double seconds = self->session->seconds * PHASE_SHARE;
+    entry *ours = our_entry(self, variant_index);
+    if (!ours->runner)
+        return;
+    time_evicted(ours, into->how->threads, 2 * seconds);
+    time_evicted(fastest_peer_entry(self, variant_index), into->how->threads, 2 * seconds);
+    if (ours->runner->time_phases)
+        ours->runner->time_phases(ours->runner, seconds, &into->phases);
+}
+
+static void copy_pair(void *pair) {
+    const tensor *tensors = pair;
+    copy_tensor(&tensors[0], &tensors[1]);
+}
+
+static timing time_conversion(pk_layout from, pk_layout to, double seconds) {
+    tensor pair[2] = {new_tensor(from), new_tensor(to)};
+    timing taken;
+    race(&(lane){{copy_pair, pair}, &taken}, 1, seconds);
+    free(pair[0].data);
+    free(pair[1].data);
+    return taken;
+}
+
+/* A network pays for conversions only at its ends. */
+static void time_conversions(const session *self, int layer_index, int variant_index) {
+    result *into = result_at(self, layer_index, variant_index);
+    const layer *of = into->layer;
+    const variant *how = into->how;
+    bool first = layer_index == 0 || strcmp(of[-1].network, of->network) != 0;
+    bool last = layer_index + 1 == self->layers.count || strcmp(of[1].network, of->network) != 0;
+    double seconds = self->seconds * PHASE_SHARE;
+    for (layout_kind home = NCHW; home <= NHWC; home++) {
+        if (how->input != home && (first || self->detailed))
+            into->import[home] = time_conversion(input_layout(of, home, how->type),
+                                                 input_layout(of, how->input, how->type), seconds);
+        if (how->output != home && (last || self->detailed))
+            into->export[home] = time_conversion(output_layout(of, how->output, how->type),
+                                                 output_layout(of, home, how->type), seconds);
+    }
+}
+
+int measure_from(const session *self, int first) {
+    int count = self->options->cold ? network_end(self, first) - first : 1;
+    trial *trials = allocate((size_t)count, sizeof *trials);
+    for (int i = 0; i < count; i++)
+        trials[i] = open_trial(self, first + i);
+    if (self->options->cold)
+        time_in_turn(trials, count);
+    else
+        time_warm(trials);
+    for (int i = 0; i < count; i++) {
+        for (int v = 0; v < self->variants.count; v++) {
+            if (self->detailed)
+                time_details(&trials[i], v);
+            if (self->detailed || self->variants.count > 1)
+                time_conversions(self, first + i, v);
+        }
+        close_trial(&trials[i]);
+    }
+    free(trials);
+    return first + count;
+}

@@ -1,0 +1,173 @@
+#include "output/terminal.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "output/summary.h"
+#include "output/words.h"
+#include "timing/machine.h"
+
+enum { USUAL_WORST = 10, WIDEST_TITLE = 40 };
+
+static int widest(int width, const char *word, int most) {
+    int length = (int)strlen(word);
+    return length > width && length <= most ? length : width;
+}
+
+static int label_width(const session *self) {
+    int width = (int)strlen("as");
+    for (int v = 0; v < self->variants.count; v++)
+        width = widest(width, session_label(self, v).chars, INT32_MAX);
+    return width;
+}
+
+static int title_width(const session *self) {
+    static int width;
+    for (int l = width ? self->layers.count : 0; l < self->layers.count; l++)
+        width = widest(width ? width : 5, layer_title(&self->layers.items[l]).chars, WIDEST_TITLE);
+    return width;
+}
+
+void print_heading(const session *self) {
+    printf("%s\nFMA peak: %s\n", describe_cpu().chars, describe_peaks(self).chars);
+    if (self->peer_title.chars[0])
+        printf("Ratios are to %s; above 1, patchkern is faster.\n", self->peer_title.chars);
+    if (self->options->cold)
+        puts("Weights are cold: the layers of a network run in turn.");
+    if (self->detailed)
+        return;
+    printf("\nrow %-*s %-*s %-14s best run GFLOP/s peak ratio", title_width(self), "layer",
+           label_width(self), "as", "algorithm");
+    if (self->options->cycles)
+        printf("  kcycles at %.2f GHz: estimated, measured, quotient", clock_rate() / 1e9);
+    puts("");
+}
+
+static void print_problem(const measurement *of) {
+    printf("%s: %s\n", of->verdict == WRONG ? "WRONG" : "declined", of->problem);
+}
+
+static void print_cycles(const measurement *of, int threads) {
+    double measured = of->run.best * clock_rate() * threads;
+    if (of->chosen.cycles > 0)
+        printf("  %9.1f %9.1f %5.2f", of->chosen.cycles / 1e3, measured / 1e3,
+               of->chosen.cycles / measured);
+}
+
+static void print_run(const result *row, const measurement *of) {
+    printf("%-14s %8s %7s", choice_label(&of->chosen, row->layer->rank).chars,
+           format_seconds(of->run.best).chars,
+           format_giga(layer_flops(row->layer) / of->run.best).chars);
+}
+
+static void print_row(const session *self, int layer_index, int variant_index) {
+    const result *row = result_at(self, layer_index, variant_index);
+    int margin = variant_index ? printf("%*s", title_width(self) + 5, "")
+                               : printf("%3d %-*s ", row->layer->row, title_width(self),
+                                        layer_title(row->layer).chars);
+    margin += printf("%-*s ", label_width(self), session_label(self, variant_index).chars);
+    if (row->ours.verdict != VERIFIED) {
+        print_problem(&row->ours);
+        return;
+    }
+    print_run(row, &row->ours);
+    printf(" %3.0f%% %5s", 100 * result_share_of_peak(row), format_ratio(result_ratio(row)).chars);
+    if (self->options->cycles)
+        print_cycles(&row->ours, row->how->threads);
+    puts("");
+    for (const measurement *way = row->ways; way && way < row->ways + row->way_count; way++) {
+        printf("%*s", margin, "peer ");
+        print_run(row, way);
+        printf("%*s", way->chosen.cycles > 0 ? 11 : 0, "");
+        print_cycles(way, row->how->threads);
+        puts("");
+    }
+}
+
+void print_layer(const session *self, int layer_index) {
+    const layer *of = &self->layers.items[layer_index];
+    if (of->network[0] && (layer_index == 0 || strcmp(of->network, of[-1].network) != 0))
+        printf("%s\n", printable(of->network).chars);
+    for (int v = 0; v < self->variants.count; v++)
+        print_row(self, layer_index, v);
+    (void)fflush(stdout);
+}
+
+static void print_total(const total *of, grouping by) {
+    printf("%-16s %6d", printable(of->name).chars, of->layers);
+    if (by == BY_NETWORK)
+        printf(" %9s %9s %6s", format_seconds(of->seconds).chars,
+               format_seconds(of->peer_seconds).chars, format_ratio(of->summed_ratio).chars);
+    else
+        printf(" %9s %6s", format_giga(of->flops).chars, format_ratio(of->ratio).chars);
+    if (of->worst && by != BY_NETWORK)
+        printf(" %6s  row %d", format_ratio(result_ratio(of->worst)).chars, of->worst->layer->row);
+    puts("");
+}
+
+static void print_group(const session *self, int variant_index, grouping by) {
+    total_list totals = summarize(self, variant_index, by);
+    if (by == BY_NETWORK && (totals.count > 1 || totals.items->name[0]))
+        printf("%-16s layers    summed    peer's  ratio\n", "network");
+    for (int i = 0; i < totals.count; i++)
+        if (totals.items[i].name[0])
+            print_total(&totals.items[i], by);
+    const total *all = totals.items;
+    if (by == OVER_ALL && all->compared)
+        printf("At 0.9x or better: %.1f%% (%d of %d). At 0.7x or better: %.1f%% (%d).\n",
+               100.0 * all->at_90 / all->compared, all->at_90, all->compared,
+               100.0 * all->at_70 / all->compared, all->at_70);
+    free(totals.items);
+}
+
+static int by_ratio(const void *a, const void *b) {
+    double first = result_ratio(*(const result *const *)a);
+    double second = result_ratio(*(const result *const *)b);
+    return (first > second) - (first < second);
+}
+
+static void print_worst(const session *self, int64_t most) {
+    int results = self->layers.count * self->variants.count;
+    const result **sorted = (const result **)allocate((size_t)results, sizeof(const result *));
+    int count = 0;
+    for (int i = 0; i < results; i++)
+        if (result_ratio(&self->results[i]) > 0)
+            sorted[count++] = &self->results[i];
+    qsort((void *)sorted, (size_t)count, sizeof(const result *), by_ratio);
+    for (int i = 0; i < count && i < most; i++) {
+        const result *row = sorted[i];
+        printf("%s%s  row %d, %s: %s against %s\n  %s\n", i ? "" : "\nThe worst ratios\n",
+               format_ratio(result_ratio(row)).chars, row->layer->row,
+               printable(row->layer->class_name).chars,
+               choice_label(&row->ours.chosen, row->layer->rank).chars,
+               choice_label(&row->peer.chosen, row->layer->rank).chars,
+               replay_line(self, row).chars);
+    }
+    free((void *)sorted);
+}
+
+void print_totals(const session *self) {
+    for (int v = 0; v < self->variants.count && self->layers.count > 1; v++) {
+        printf("\n%s: geometric means by class, and sums by network\n",
+               session_label(self, v).chars);
+        printf("%-16s layers   GFLOP/s  ratio  worst\n", "class");
+        print_group(self, v, BY_CLASS);
+        print_group(self, v, OVER_ALL);
+        print_group(self, v, BY_NETWORK);
+    }
+    const options *given = self->options;
+    bool sweeping = given->random || (given->peer == PEER_FORCED && self->layers.count > 1);
+    print_worst(self, given->worst < 0 && sweeping ? USUAL_WORST : given->worst);
+}
+
+void show_progress(const session *self, int done, double elapsed) {
+    if (!isatty(STDERR_FILENO))
+        return;
+    (void)fputs("\r\033[K", stderr);
+    if (done >= 0)
+        (void)fprintf(stderr, "Timing layer %d of %d", done + 1, self->layers.count);
+    if (done > 0)
+        (void)fprintf(stderr, ", about %.0f s left", elapsed / done * (self->layers.count - done));
+}

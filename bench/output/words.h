@@ -1,0 +1,25 @@
+/* Figures and names as people read them. A figure of 0, which is unknown, gives "-". */
+#ifndef BENCH_WORDS_H
+#define BENCH_WORDS_H
+
+#include "session.h"
+
+text format_seconds(double seconds);
+text format_bytes(double bytes);
+text format_ratio(double ratio);
+text format_giga(double per_second);
+text format_timing(const timing *of); /* the median and its spread */
+
+/* A user's text with its control characters replaced, for a terminal or for markup. */
+text printable(const char *name);
+
+/* The layer's name, if it has one, and its geometry. */
+text layer_title(const layer *of);
+
+/* The CPU, its cores and its caches. */
+text describe_cpu(void);
+
+/* The measured peak of each ISA and thread count that the session uses. */
+text describe_peaks(const session *self);
+
+#endif

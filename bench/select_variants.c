@@ -1,0 +1,124 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "patchkern/cpu.h"
+#include "patchkern/plan.h"
+#include "selection.h"
+
+enum { MOST_VARIANTS = 512, LARGEST_TILE = 64 };
+
+typedef bool setter(variant *changed, const char *word);
+
+static bool set_layout(variant *changed, const char *word) {
+    int length = (int)strcspn(word, ":");
+    int input = find_name(text_of("%.*s", length, word).chars, layout_names, LAYOUT_COUNT);
+    TRY(input >= 0);
+    int output = word[length] ? find_name(word + length + 1, layout_names, LAYOUT_COUNT) : input;
+    TRY(output >= 0);
+    changed->input = (layout_kind)input;
+    changed->output = (layout_kind)output;
+    return true;
+}
+
+static word_list names_from(const char *(*name)(int index)) {
+    word_list names = {0};
+    while (name(names.count)) {
+        names.items[names.count] = name(names.count);
+        names.count++;
+    }
+    return names;
+}
+
+static bool set_algorithm(variant *changed, const char *word) {
+    word_list known = names_from(algorithm_name);
+    int index = find_name(word, known.items, known.count);
+    TRY(index >= 0);
+    changed->algorithm = known.items[index];
+    return true;
+}
+
+/* An algorithm that has no tiles ignores them. */
+static bool set_tile(variant *changed, const char *word) {
+    size_list sizes = {0};
+    if (strcmp(word, "auto") != 0)
+        TRY(parse_sizes(word, 1, PK_MAX_SPATIAL, &sizes));
+    if (strcmp(changed->algorithm, "auto") != 0 && strcmp(changed->algorithm, "winograd") != 0)
+        return true;
+    changed->tile_count = sizes.count;
+    for (int a = 0; a < sizes.count; a++)
+        if ((changed->tile[a] = sizes.values[a]) > LARGEST_TILE)
+            return fail("it is %s; it must be at most %d", word, LARGEST_TILE);
+    return true;
+}
+
+static bool set_isa(variant *changed, const char *word) {
+    return succeeded(pk_isa_resolve(word, &changed->isa));
+}
+
+static bool set_type(variant *changed, const char *word) {
+    static const char *const names[] = {"float32", "uint8", "int8"};
+    static const pk_type types[] = {PK_FLOAT32, PK_UINT8, PK_INT8};
+    int index = find_name(word, names, COUNT_OF(names));
+    TRY(index >= 0);
+    changed->type = types[index];
+    return true;
+}
+
+static bool set_threads(variant *changed, const char *word) {
+    int64_t threads = 0;
+    TRY(parse_number(word, 1, &threads));
+    if (threads > PK_MAX_THREADS)
+        return fail("it is %s; it must be at most %d", word, PK_MAX_THREADS);
+    changed->threads = (int)threads;
+    return true;
+}
+
+static bool add_variant(variant_list *list, const variant *added) {
+    for (int i = 0; i < list->count; i++)
+        if (strcmp(variant_flags(&list->items[i]).chars, variant_flags(added).chars) == 0)
+            return true;
+    if (list->count == MOST_VARIANTS)
+        return fail("there are more than %d combinations", MOST_VARIANTS);
+    list->items = grow(list->items, list->count, sizeof *added);
+    list->items[list->count++] = *added;
+    return true;
+}
+
+/* Replaces each variant with one for each word. */
+static bool sweep(variant_list *list, const char *flag, const word_list *words, setter *set) {
+    if (words->count == 0)
+        return true;
+    variant_list old = *list;
+    *list = (variant_list){0};
+    bool fine = true;
+    for (int i = 0; fine && i < old.count * words->count; i++) {
+        variant changed = old.items[i / words->count];
+        fine = set(&changed, words->items[i % words->count]) && add_variant(list, &changed);
+    }
+    free(old.items);
+    return fine || fail("%s: %s", flag, last_failure());
+}
+
+static const word_list *or_all(const word_list *words, const word_list *all) {
+    return words->count == 1 && strcmp(words->items[0], "all") == 0 ? all : words;
+}
+
+bool select_variants(const options *given, variant_list *variants) {
+    static const word_list usual_layouts = {2, {"nchw", "nhwc"}};
+    static const word_list all_layouts = {
+        6, {"nchw", "nhwc", "nchw:nhwc", "nhwc:nchw", "nChw8c", "nChw16c"}};
+    word_list all_algorithms = names_from(algorithm_name);
+    word_list all_isas = names_from(pk_isa_name);
+    variant first = {.algorithm = "auto", .threads = 1};
+    TRY(given->isas.count || set_isa(&first, NULL));
+    first.isa = first.isa ? first.isa : pk_isa_name(0);
+    return add_variant(variants, &first) && sweep(variants, "--type", &given->types, set_type) &&
+           sweep(variants, "--isa", or_all(&given->isas, &all_isas), set_isa) &&
+           sweep(variants, "--threads", &given->threads, set_threads) &&
+           sweep(variants, "--layout",
+                 given->layouts.count ? or_all(&given->layouts, &all_layouts) : &usual_layouts,
+                 set_layout) &&
+           sweep(variants, "--algorithm", or_all(&given->algorithms, &all_algorithms),
+                 set_algorithm) &&
+           sweep(variants, "--tile", &given->tiles, set_tile);
+}

@@ -1,0 +1,104 @@
+#include "session.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "patchkern/cpu.h"
+#include "timing/machine.h"
+
+static const double ONE_LAYER_MILLISECONDS = 200, MANY_LAYERS_MILLISECONDS = 20;
+
+/* Every runner has its own output and weights, and may have its own input. */
+static double bytes_needed(const session *self, const layer *of) {
+    int variants = self->variants.count;
+    double runners = variants * (1 + peer_ways(self->options->peer) / 2.0) + 1;
+    return sizeof(float) * runners *
+           (input_elements(of) + output_elements(of) + 4 * weight_elements(of));
+}
+
+static bool check_memory(const session *self) {
+    double limit = memory_limit();
+    double held = 0;
+    for (const layer *of = self->layers.items; of < self->layers.items + self->layers.count; of++) {
+        bool together = self->options->cold && held > 0 && strcmp(of->network, of[-1].network) == 0;
+        held = (together ? held : 0) + bytes_needed(self, of);
+        if (held > limit)
+            return fail(
+                "row %d (%s) needs about %.3g GiB to compare, and this machine has %.3g GiB",
+                of->row, layer_summary(of).chars, held / 0x1p30, limit / 0x1p30);
+    }
+    return true;
+}
+
+/* The fastest of the variants' ISAs. */
+static const char *peer_isa(const variant_list *variants) {
+    for (int i = 0;; i++)
+        for (int v = 0; v < variants->count; v++)
+            if (strcmp(variants->items[v].isa, pk_isa_name(i)) == 0)
+                return pk_isa_name(i);
+}
+
+bool open_session(const options *given, session *self) {
+    *self = (session){.options = given};
+    TRY(select_layers(given, &self->layers));
+    TRY(select_variants(given, &self->variants));
+    TRY(check_memory(self));
+    TRY(start_peer(given->peer, peer_isa(&self->variants), &self->peer_title));
+    bool single = self->layers.count == 1;
+    double usual = single ? ONE_LAYER_MILLISECONDS : MANY_LAYERS_MILLISECONDS;
+    self->seconds = (given->milliseconds ? (double)given->milliseconds : usual) / 1e3;
+    self->detailed = given->detail || (single && !given->cycles);
+    self->results =
+        allocate((size_t)self->layers.count * (size_t)self->variants.count, sizeof(result));
+    for (int l = 0; l < self->layers.count; l++)
+        for (int v = 0; v < self->variants.count; v++)
+            *result_at(self, l, v) = (result){&self->layers.items[l], &self->variants.items[v]};
+    return true;
+}
+
+void close_session(session *self) {
+    for (int i = 0; self->results && i < self->layers.count * self->variants.count; i++) {
+        free(self->results[i].ours.problem);
+        free(self->results[i].ways);
+    }
+    free(self->results);
+    free(self->layers.items);
+    free(self->variants.items);
+}
+
+result *result_at(const session *self, int layer_index, int variant_index) {
+    return &self->results[layer_index * self->variants.count + variant_index];
+}
+
+text session_label(const session *self, int variant_index) {
+    return variant_label(&self->variants.items[variant_index], self->variants.items,
+                         self->variants.count);
+}
+
+int network_end(const session *self, int first) {
+    const layer *layers = self->layers.items;
+    int end = first + 1;
+    while (end < self->layers.count && strcmp(layers[end].network, layers[first].network) == 0)
+        end++;
+    return end;
+}
+
+double result_flops(const result *self) {
+    return self->ours.verdict == VERIFIED ? layer_flops(self->layer) / self->ours.run.best : 0;
+}
+
+double result_ratio(const result *self) {
+    return self->ours.verdict == VERIFIED ? self->peer.run.best / self->ours.run.best : 0;
+}
+
+double result_share_of_peak(const result *self) {
+    return result_flops(self) / peak_flops(self->how->isa, self->how->threads);
+}
+
+text replay_line(const session *self, const result *of) {
+    text line = text_of("patchkern bench %s %s", layer_flags(of->layer).chars,
+                        variant_flags(of->how).chars);
+    if (self->options->peer != DEFAULT_PEER)
+        append(&line, " --peer %s", peer_names[self->options->peer]);
+    return line;
+}

@@ -1,0 +1,113 @@
+#include "support.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+static const int64_t LARGEST_NUMBER = (int64_t)1 << 40;
+
+static text failure;
+
+static void append_list(text *to, const char *format, va_list arguments) {
+    size_t used = strlen(to->chars);
+    (void)vsnprintf(to->chars + used, sizeof to->chars - used, format, arguments);
+}
+
+bool fail(const char *format, ...) {
+    text message = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    append_list(&message, format, arguments);
+    va_end(arguments);
+    failure = message;
+    return false;
+}
+
+const char *last_failure(void) {
+    return failure.chars;
+}
+
+bool succeeded(pk_status status) {
+    return status == PK_OK || fail("%s", pk_last_error());
+}
+
+void require(pk_status status) {
+    if (status != PK_OK) {
+        (void)fprintf(stderr, "patchkern: %s\n", pk_last_error());
+        exit(EXIT_FAILURE);
+    }
+}
+
+static void *or_exit(void *block) {
+    if (!block) {
+        (void)fputs("patchkern: out of memory\n", stderr);
+        exit(EXIT_FAILURE);
+    }
+    return block;
+}
+
+void *allocate(size_t count, size_t size) {
+    return or_exit(calloc(count ? count : 1, size));
+}
+
+void *allocate_buffer(size_t bytes) {
+    return or_exit(aligned_alloc(64, (bytes / 64 + 1) * 64));
+}
+
+void *grow(void *items, int count, size_t size) {
+    bool full = (count & (count - 1)) == 0;
+    return full ? or_exit(realloc(items, (count ? 2 * (size_t)count : 1) * size)) : items;
+}
+
+text text_of(const char *format, ...) {
+    text made = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    append_list(&made, format, arguments);
+    va_end(arguments);
+    return made;
+}
+
+void append(text *to, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    append_list(to, format, arguments);
+    va_end(arguments);
+}
+
+text join_sizes(int count, const int64_t *sizes) {
+    text joined = {0};
+    for (int i = 0; i < count; i++)
+        append(&joined, "%s%" PRId64, i ? "x" : "", sizes[i]);
+    return joined;
+}
+
+int find_name(const char *word, const char *const *names, int count) {
+    for (int i = 0; i < count; i++)
+        if (strcasecmp(word, names[i]) == 0)
+            return i;
+    text known = {0};
+    for (int i = 0; i < count; i++)
+        append(&known, "%s%s", i ? ", " : "", names[i]);
+    fail("'%.40s' is not one of %s", word, known.chars);
+    return -1;
+}
+
+bool parse_number(const char *word, int64_t least, int64_t *value) {
+    char *end = NULL;
+    int64_t parsed = strtoll(word, &end, 10);
+    if (end == word || end[strspn(end, " ")] != '\0')
+        return fail("'%.40s' is not a whole number", word);
+    if (parsed < least)
+        return fail("it is %.40s; it must be at least %" PRId64, word, least);
+    if (parsed > LARGEST_NUMBER)
+        return fail("it is %.40s; it must be at most %" PRId64, word, LARGEST_NUMBER);
+    *value = parsed;
+    return true;
+}
+
+char *copy_string(const char *original) {
+    return or_exit(strdup(original));
+}

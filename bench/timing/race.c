@@ -1,0 +1,110 @@
+#include "timing/race.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include "support.h"
+
+enum { LEAST_TURNS = 3, LAPS_PER_TURN = 4 };
+
+static const double SHORTEST_LAP = 100e-6; /* long beside reading the clocks */
+static const double TURN_SECONDS = 1e-3;
+static const double SELF_WARMING = 10e-3; /* a run this long gains nothing from a run before it */
+static const double RETIRING_RATIO = 1.4;
+
+typedef struct {
+    lap_log log;
+    double best;
+    bool retired;
+} progress;
+
+double now(void) {
+    struct timespec time;
+    (void)clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
+
+void log_lap(lap_log *log, lap taken) {
+    if (log->count < MOST_LAPS) {
+        log->real[log->count] = taken.real;
+        log->cpu[log->count++] = taken.cpu;
+    }
+}
+
+static int ascending(const void *a, const void *b) {
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static double quantile(const double *sorted, int count, double share) {
+    double at = share * (count - 1);
+    double below = sorted[(int)at];
+    return below + (at - floor(at)) * (sorted[(int)ceil(at)] - below);
+}
+
+timing summarize_laps(lap_log *log) {
+    int count = log->count;
+    if (count == 0)
+        return (timing){0};
+    qsort(log->real, (size_t)count, sizeof(double), ascending);
+    qsort(log->cpu, (size_t)count, sizeof(double), ascending);
+    return (timing){log->real[0], quantile(log->real, count, 0.5),
+                    (quantile(log->real, count, 0.75) - quantile(log->real, count, 0.25)) / 2,
+                    quantile(log->cpu, count, 0.5), count};
+}
+
+/* The first lap of a turn follows an untimed run, which undoes the other lanes' use of the caches.
+ */
+static void take_turn(job work, progress *state, double lap_seconds) {
+    double end = now() + TURN_SECONDS;
+    for (int i = 0; i < LAPS_PER_TURN && (i == 0 || now() < end); i++) {
+        bool warm = i > 0 || (state->best > SELF_WARMING && isfinite(state->best));
+        int64_t runs = (int64_t)(lap_seconds / state->best) + 1;
+        lap taken = shim_time(warm ? (job){0} : work, work, runs);
+        /* A lone short run only tells how many make a lap. */
+        if (isfinite(state->best) || taken.real > lap_seconds / 2)
+            log_lap(&state->log, taken);
+        state->best = fmin(state->best, taken.real);
+    }
+}
+
+static bool is_beaten(const lane *lanes, const progress *states, int count, int which,
+                      double ratio) {
+    for (int i = 0; i < count; i++)
+        if (lanes[i].heat == lanes[which].heat && states[i].best * ratio < states[which].best)
+            return true;
+    return false;
+}
+
+void race(const lane *lanes, int count, double seconds) {
+    progress *states = allocate((size_t)count, sizeof *states);
+    for (int i = 0; i < count; i++)
+        states[i].best = INFINITY;
+    double start = now();
+    double lap_seconds = fmax(SHORTEST_LAP, seconds / MOST_LAPS);
+    int running = count;
+    for (int turn = 0; running && (turn < LEAST_TURNS || now() - start < seconds * running);
+         turn++) {
+        for (int i = 0; i < count; i++)
+            if (!states[i].retired)
+                take_turn(lanes[i].work, &states[i], lap_seconds);
+        double ratio = turn ? RETIRING_RATIO : 2 * RETIRING_RATIO;
+        for (int i = 0; i < count; i++)
+            if (lanes[i].heat && !states[i].retired && states[i].log.count &&
+                is_beaten(lanes, states, count, i, ratio)) {
+                states[i].retired = true;
+                running--;
+            }
+    }
+    for (int i = 0; i < count; i++)
+        *lanes[i].result = summarize_laps(&states[i].log);
+    free(states);
+}
+
+timing time_after(job before, job timed, double seconds) {
+    lap_log log = {0};
+    double end = now() + seconds;
+    while (log.count < LEAST_TURNS || (log.count < MOST_LAPS && now() < end))
+        log_lap(&log, shim_time(before, timed, 1));
+    return summarize_laps(&log);
+}
