@@ -1,3 +1,5 @@
+from typing import Any
+
 __version__: str
 
 def isas() -> list[str]: ...

@@ -186,7 +186,8 @@ static PyObject *offset_for(PyObject *self, PyObject *arguments) {
 
 static bool read_zone(const pk_patch *patch, PyObject *id, pk_zone *zone) {
     int64_t number = 0;
-    return pk_py_per_axis(id, "id", 1, 0, &number) && pk_py_check(pk_patch_zone(patch, number, zone));
+    return pk_py_per_axis(id, "id", 1, 0, &number) &&
+           pk_py_check(pk_patch_zone(patch, number, zone));
 }
 
 static PyObject *zone_fields(PyObject *self, PyObject *id) {
@@ -208,7 +209,8 @@ static PyObject *zone_taps(PyObject *self, PyObject *id) {
         return NULL;
     int64_t count = zone.tap_count;
     pk_zone_values_offsets(patch_of(self), &zone, values, values + count);
-    PyObject *lists = Py_BuildValue("NN", list_of(count, 0, values), list_of(count, 0, values + count));
+    PyObject *lists =
+        Py_BuildValue("NN", list_of(count, 0, values), list_of(count, 0, values + count));
     PyMem_Free(values);
     return lists;
 }
