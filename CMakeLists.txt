@@ -3,6 +3,7 @@ project(patchkern VERSION 0.1.0 DESCRIPTION "SIMD convolution kernels" LANGUAGES
 
 option(PATCHKERN_OPENMP "Spread runs over OpenMP threads" ON)
 option(PATCHKERN_TESTS "Build the tests" OFF)
+option(PATCHKERN_FUZZ "With the tests, build libFuzzer programs" OFF)
 option(PATCHKERN_BENCH "Build the patchkern command" OFF)
 option(PATCHKERN_EXAMPLES "Build the examples" OFF)
 option(PATCHKERN_PYTHON "Build the Python extension" OFF)

@@ -39,3 +39,5 @@ file(GLOB topics CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *)
 foreach(topic ${topics})
   patchkern_add_topic(${topic})
 endforeach()
+
+add_subdirectory(fuzz)

@@ -1,0 +1,23 @@
+# Each fuzz_<name>.c is the quick seeded test test_fuzz_<name>, and with PATCHKERN_FUZZ also the
+# libFuzzer program fuzz_<name>. To give a target more code, link it to the library target_<name>.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/..)
+file(GLOB targets CONFIGURE_DEPENDS fuzz_*.c)
+foreach(source ${targets})
+  cmake_path(GET source STEM program)
+  string(REGEX REPLACE "^fuzz_" "" name ${program})
+  add_library(target_${name} STATIC ${source})
+  target_link_libraries(target_${name} PUBLIC test_support
+                        $<TARGET_NAME_IF_EXISTS:test_support_${name}>)
+
+  add_executable(test_${program} seeded.c)
+  target_link_libraries(test_${program} PRIVATE target_${name})
+  file(GLOB seeds CONFIGURE_DEPENDS seeds/${name}/*)
+  add_test(NAME test_${program} COMMAND test_${program} ${seeds})
+  set_tests_properties(test_${program} PROPERTIES LABELS fuzz TIMEOUT 900)
+
+  if(PATCHKERN_FUZZ)
+    add_executable(${program} libfuzzer.c)
+    target_link_libraries(${program} PRIVATE target_${name})
+    target_link_options(${program} PRIVATE -fsanitize=fuzzer)
+  endif()
+endforeach()
