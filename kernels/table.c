@@ -9,6 +9,7 @@ extern const struct pk_activate_kernels PK_NAME(pk_activate);
 extern const struct pk_tile_kernels PK_NAME(pk_tile);
 extern const struct pk_slide_kernels PK_NAME(pk_slide);
 extern const struct pk_copy_kernels PK_NAME(pk_copy);
+extern const struct pk_pool_kernels PK_NAME(pk_pool);
 
 const pk_kernels PK_NAME(pk_kernels) = {
     .isa = QUOTE(PK_ISA),
@@ -17,4 +18,5 @@ const pk_kernels PK_NAME(pk_kernels) = {
     .tile = &PK_NAME(pk_tile),
     .slide = &PK_NAME(pk_slide),
     .copy = &PK_NAME(pk_copy),
+    .pool = &PK_NAME(pk_pool),
 };

@@ -9,6 +9,7 @@ typedef struct pk_kernels {
     const struct pk_tile_kernels *tile;
     const struct pk_slide_kernels *slide;
     const struct pk_copy_kernels *copy;
+    const struct pk_pool_kernels *pool;
 } pk_kernels;
 
 #endif

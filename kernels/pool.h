@@ -1,0 +1,63 @@
+/* Pooling of a block of outputs whose taps are all live. Vectors run across the outputs. */
+#ifndef PK_KERNELS_POOL_H
+#define PK_KERNELS_POOL_H
+
+#include "patchkern/base.h"
+
+/* A sum of this many bytes fits 16 bits, and one of this many floats is accurate. */
+#define PK_POOL_MAX_TAPS 256
+
+typedef enum pk_pool_op {
+    PK_REDUCE_MAX,
+    PK_REDUCE_SUM,
+    PK_REDUCE_POWERS, /* the sum of |x|^power */
+    PK_REDUCE_ARGMAX
+} pk_pool_op;
+
+/* A loop over outputs, with the step that it takes in each operand, in elements. */
+typedef struct pk_pool_loop {
+    int64_t count;
+    int64_t in, out, index, divisor;
+} pk_pool_loop;
+
+/* What becomes of a window's total: it is scaled, divided, raised to `root`, and for an 8-bit
+ * output rounded, moved by the zero point and saturated. */
+typedef struct pk_pool_finish {
+    float scale, divisor, root;
+    const float *divisors; /* if given, a further divisor per output, then a vector of slack */
+    int32_t zero_point;
+} pk_pool_finish;
+
+typedef struct pk_pool_job {
+    pk_pool_op op;
+    float power;
+    pk_type in_type, out_type; /* float32, int8 or uint8 */
+    int32_t in_zero_point;
+    bool has_slack; /* floats between the taps, and a vector past the last, may be read */
+    const char *in;
+    char *out;
+    pk_pool_loop planes, lines, lanes; /* outermost first; lanes.out is 1 */
+
+    /* An output's taps are runs of `run` elements at these offsets, from 0. There may be none. */
+    int64_t taps, run;
+    const int64_t *tap_at;
+
+    /* For PK_REDUCE_ARGMAX, where `run` is 1. Tap t of the first output is numbered
+     * first_index + index_at[t]. */
+    int64_t *indices; /* laid out as `out` */
+    int64_t first_index;
+    const int64_t *index_at;
+
+    pk_pool_finish finish;
+} pk_pool_job;
+
+static inline bool pk_pool_requantizes(const pk_pool_job *job) {
+    return job->finish.scale != 1 || job->finish.zero_point != job->in_zero_point;
+}
+
+typedef struct pk_pool_kernels {
+    /* An output's bits depend on its own taps, and not on the loops. */
+    void (*run)(const pk_pool_job *job);
+} pk_pool_kernels;
+
+#endif
