@@ -24,8 +24,20 @@ add_executable(patchkern_command ${sources})
 set_target_properties(patchkern_command PROPERTIES OUTPUT_NAME patchkern)
 target_link_libraries(patchkern_command PRIVATE patchkern_layers benchmark::benchmark
                       $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_C>)
-# Its loops are the measure of the machine, whatever the build type.
-set_source_files_properties(timing/machine.c PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=fast")
+# The machine is measured, and the baseline built, at full speed whatever the build type.
+set_source_files_properties(timing/machine.c PROPERTIES COMPILE_OPTIONS -O2)
+function(patchkern_add_loops lanes)
+  add_library(patchkern_loops_${lanes} OBJECT loops/loops.c)
+  target_compile_definitions(patchkern_loops_${lanes} PRIVATE LANES=${lanes} LOOPS=loops_of_${lanes})
+  target_compile_options(patchkern_loops_${lanes} PRIVATE -O2 -ffp-contract=fast ${ARGN})
+  target_link_libraries(patchkern_loops_${lanes} PRIVATE patchkern_layers)
+  target_link_libraries(patchkern_command PRIVATE patchkern_loops_${lanes})
+endfunction()
+patchkern_add_loops(4)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  patchkern_add_loops(8 -mavx2 -mfma)
+  patchkern_add_loops(16 -mavx512f -mfma)
+endif()
 
 # oneDNN must take its thread count from the OpenMP runtime that we use.
 if(dnnl_FOUND AND OpenMP_C_FOUND AND DNNL_CPU_RUNTIME STREQUAL "OMP")

@@ -1,8 +1,10 @@
 /* patchkern bench */
-#include <stdio.h>
+#include <stdlib.h>
 
 #include "commands.h"
 #include "measure.h"
+#include "output/records.h"
+#include "output/report.h"
 #include "output/terminal.h"
 
 static void measure_all(const session *self) {
@@ -18,8 +20,9 @@ static void measure_all(const session *self) {
             if (prints)
                 print_layer(self, done);
     }
-    if (prints)
-        print_totals(self);
+    static void (*const endings[])(const session *) = {
+        [FORMAT_TEXT] = print_totals, [FORMAT_JSON] = write_json, [FORMAT_CSV] = write_csv};
+    endings[self->options->format](self);
 }
 
 /* A wrong result is an error, and so is a layer that every variant declined. */
@@ -40,13 +43,28 @@ static bool check_results(const session *self) {
     return fine;
 }
 
+static bool list_layers(const options *given) {
+    layer_list layers = {0};
+    bool fine = select_layers(given, &layers);
+    if (fine)
+        write_layers(&layers);
+    free(layers.items);
+    return fine;
+}
+
+static bool run_session(const session *self) {
+    if (self->options->google)
+        return run_under_google(self);
+    TRY(check_report_paths(self->options));
+    measure_all(self);
+    return write_reports(self) && check_results(self);
+}
+
 bool bench_command(const options *given) {
+    if (given->list)
+        return list_layers(given);
     session self;
-    bool fine = open_session(given, &self);
-    if (fine) {
-        measure_all(&self);
-        fine = check_results(&self);
-    }
+    bool fine = open_session(given, &self) && run_session(&self);
     close_session(&self);
     return fine;
 }

@@ -144,7 +144,10 @@ bool parse_options(int argc, char **argv, options *parsed) {
             known[count++] =
                 (struct option){flags[i].name, flags[i].argument != NULL, NULL, FIRST_FLAG + i};
     *parsed = (options){.seed = 1, .worst = -1, .peer = DEFAULT_PEER};
-    optind = 0;
+    for (int i = 1; i < argc; i++)
+        parsed->google |= strncmp(argv[i], "--benchmark_", 12) == 0;
+    if (parsed->google)
+        shim_take_flags(&argc, argv);
     for (int found = 0; (found = getopt_long(argc, argv, ":h", known, NULL)) != -1;) {
         if (found == 'h')
             parsed->help = true;

@@ -20,17 +20,16 @@ static bool set_layout(variant *changed, const char *word) {
     return true;
 }
 
-static word_list names_from(const char *(*name)(int index)) {
-    word_list names = {0};
-    while (name(names.count)) {
-        names.items[names.count] = name(names.count);
-        names.count++;
-    }
-    return names;
+static void add_algorithms(word_list *names, operator_kind op) {
+    for (int i = 0; algorithm_name(op, i); i++)
+        if (find_name(algorithm_name(op, i), names->items, names->count) < 0)
+            names->items[names->count++] = algorithm_name(op, i);
 }
 
 static bool set_algorithm(variant *changed, const char *word) {
-    word_list known = names_from(algorithm_name);
+    word_list known = {0};
+    for (operator_kind op = 0; op < OP_COUNT; op++)
+        add_algorithms(&known, op);
     int index = find_name(word, known.items, known.count);
     TRY(index >= 0);
     changed->algorithm = known.items[index];
@@ -107,8 +106,11 @@ bool select_variants(const options *given, variant_list *variants) {
     static const word_list usual_layouts = {2, {"nchw", "nhwc"}};
     static const word_list all_layouts = {
         6, {"nchw", "nhwc", "nchw:nhwc", "nhwc:nchw", "nChw8c", "nChw16c"}};
-    word_list all_algorithms = names_from(algorithm_name);
-    word_list all_isas = names_from(pk_isa_name);
+    word_list all_algorithms = {0};
+    add_algorithms(&all_algorithms, given->layer.made.op);
+    word_list all_isas = {0};
+    for (; pk_isa_name(all_isas.count); all_isas.count++)
+        all_isas.items[all_isas.count] = pk_isa_name(all_isas.count);
     variant first = {.algorithm = "auto", .threads = 1};
     TRY(given->isas.count || set_isa(&first, NULL));
     first.isa = first.isa ? first.isa : pk_isa_name(0);

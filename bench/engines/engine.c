@@ -11,6 +11,12 @@ static const int64_t forced_tiles[][2] = {{2, 2}, {3, 3}, {4, 4}, {5, 5}, {6, 6}
                                           {2, 4}, {4, 2}, {4, 6}, {6, 4}, {2, 6}, {6, 2},
                                           {1, 2}, {1, 4}, {1, 6}, {2, 1}, {4, 1}, {6, 1}};
 
+static const struct {
+    const char *name;
+    runner *(*make)(problem *given, const variant *how);
+} baselines[] = {
+    {"checked", new_checked_runner}, {"padded", new_padded_runner}, {"im2col", new_im2col_runner}};
+
 static const char *peer_isa;
 
 static int library_algorithms(void) {
@@ -20,12 +26,32 @@ static int library_algorithms(void) {
     return count;
 }
 
-const char *algorithm_name(int index) {
-    return index == 0 ? "auto" : pk_algorithm_name(index - 1);
+const char *algorithm_name(operator_kind op, int index) {
+    static const char *const filters[] = {"direct", "fft", "partitioned", NULL};
+    if (index-- == 0)
+        return "auto";
+    if (op != OP_CONV)
+        return op == OP_FIR ? filters[index] : NULL;
+    if (index < library_algorithms())
+        return pk_algorithm_name(index);
+    index -= library_algorithms();
+    return index < COUNT_OF(baselines) ? baselines[index].name : NULL;
+}
+
+static runner *new_baseline_runner(problem *given, const variant *how, int index) {
+    const layer *of = given->layer;
+    if (of->op == OP_CONV && !of->transposed && how->type == PK_FLOAT32 && how->input <= NHWC &&
+        how->output <= NHWC)
+        return baselines[index].make(given, how);
+    fail("a baseline takes a forward float32 convolution in nchw or nhwc");
+    return NULL;
 }
 
 runner *new_runner(problem *given, const variant *how) {
-    return new_library_runner(given, how);
+    for (int i = 0; i < COUNT_OF(baselines); i++)
+        if (strcmp(how->algorithm, baselines[i].name) == 0)
+            return new_baseline_runner(given, how, i);
+    return given->layer->op == OP_FIR ? new_fir_runner(given, how) : new_library_runner(given, how);
 }
 
 text choice_label(const choice *self, int rank) {

@@ -20,6 +20,7 @@ typedef struct {
     timing first_plan;    /* which may transform the weights */
     timing plan;          /* any later one */
     timing valid, border; /* those zones alone, on one thread */
+    double valid_share;   /* of the outputs */
 } phases;
 
 /* The first member of each engine's own struct. */
@@ -32,8 +33,8 @@ typedef struct runner {
     choice chosen;
 } runner;
 
-/* "auto", the library's algorithms, and the baselines; NULL past the last. */
-const char *algorithm_name(int index);
+/* "auto", the library's algorithms for that operator, and the baselines; NULL past the last. */
+const char *algorithm_name(operator_kind op, int index);
 
 /* Returns NULL, with the reason as the last failure, when it declines. */
 runner *new_runner(problem *given, const variant *how);

@@ -203,11 +203,13 @@ static dnnl_format_tag_t tag_of(peer_way way, int rank) {
 
 static bool choose(peer_runner *self, peer_way way, dnnl_primitive_desc_t *chosen) {
     const layer *of = self->given->layer;
+    dnnl_dims_t kernel = {0};
     dnnl_dims_t stride = {0};
     dnnl_dims_t gaps = {0};
     dnnl_dims_t before = {0};
     dnnl_dims_t after = {0};
     for (int a = 0; a < of->rank; a++) {
+        kernel[a] = of->window.kernel[a];
         stride[a] = of->window.stride[a];
         gaps[a] = of->window.dilation[a] - 1;
         before[a] = of->window.pad_before[a];
@@ -217,6 +219,11 @@ static bool choose(peer_runner *self, peer_way way, dnnl_primitive_desc_t *chose
     pk_layout out = output_layout(of, NCHW, self->how.type);
     dnnl_memory_desc_t source = describe(self, &in, tag_of(way, of->rank));
     dnnl_memory_desc_t result = describe(self, &out, tag_of(way, of->rank));
+    if (of->op != OP_CONV)
+        return ok(dnnl_pooling_forward_primitive_desc_create(
+            chosen, engine, dnnl_forward_inference,
+            of->op == OP_MAX_POOL ? dnnl_pooling_max : dnnl_pooling_avg_exclude_padding, source,
+            result, stride, kernel, gaps, before, after, NULL));
     tensor weights = weights_view(self->given);
     tensor bias = bias_view(self->given);
     return ok((of->transposed ? dnnl_deconvolution_forward_primitive_desc_create
@@ -263,10 +270,12 @@ static bool prepare(peer_runner *self, problem *given, peer_way way) {
     chosen->weight_bytes = dnnl_memory_desc_get_size(
         dnnl_primitive_desc_query_md(self->chosen, dnnl_query_weights_md, 0));
 
-    tensor weights = weights_view(given);
-    tensor bias = bias_view(given);
-    TRY(bind_constant(self, DNNL_ARG_WEIGHTS, &weights));
-    TRY(bind_constant(self, DNNL_ARG_BIAS, &bias));
+    if (of->op == OP_CONV) {
+        tensor weights = weights_view(given);
+        tensor bias = bias_view(given);
+        TRY(bind_constant(self, DNNL_ARG_WEIGHTS, &weights));
+        TRY(bind_constant(self, DNNL_ARG_BIAS, &bias));
+    }
     self->output =
         new_tensor(output_layout(of, self->how.output == NCHW ? NCHW : NHWC, self->how.type));
     TRY(bind(self, DNNL_ARG_DST, &self->output, &self->export));

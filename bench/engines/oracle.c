@@ -7,7 +7,8 @@
 
 /* The library promises 1e-5 over a whole output; a sample of it scatters around that. */
 static const double MOST_ERROR = 2e-5;
-static const double MOST_ERROR_OF_ONE = 1e-3; /* of the sum of its absolute terms */
+/* Float outputs are near 1. An integer one is a rounded float32. */
+static const double MOST_FLOAT_DISTANCE = 1e-3, MOST_INTEGER_DISTANCE = 0.501;
 
 /* The input pixel that a tap of an output pixel reads, or -1 if the tap is dead. */
 static int64_t source_pixel(const layer *of, int64_t pixel, int64_t tap) {
@@ -40,20 +41,39 @@ static void convolve(const problem *self, sample *at) {
     int64_t filter = of->transposed ? first * outs + at->channel % outs : at->channel * ins;
     int64_t step = of->transposed ? outs : 1;
     at->value = self->bias[at->channel];
-    at->magnitude = fabs(at->value);
     for (int64_t tap = 0; tap < taps; tap++) {
         int64_t source = source_pixel(of, at->pixel, tap);
         if (source < 0)
             continue;
         int64_t offset = element_offset(&input->layout, at->image, first, source);
-        for (int64_t c = 0; c < ins; c++) {
-            double term = element_at(input->data, self->type, offset + c) *
-                          element_at(self->weights.data, self->weights.layout.type,
-                                     (filter + c * step) * taps + tap);
-            at->value += term;
-            at->magnitude += fabs(term);
-        }
+        for (int64_t c = 0; c < ins; c++)
+            at->value += element_at(input->data, self->type, offset + c) *
+                         element_at(self->weights.data, self->weights.layout.type,
+                                    (filter + c * step) * taps + tap);
     }
+}
+
+/* Pooling, and a FIR filter, whose first tap weighs the newest sample. */
+static void slide_in_channel(const problem *self, sample *at) {
+    const layer *of = self->layer;
+    const tensor *input = &self->inputs[NHWC];
+    int64_t taps = (int64_t)volume(of->rank, of->window.kernel);
+    double largest = -INFINITY;
+    double live = 0;
+    for (int64_t tap = 0; tap < taps; tap++) {
+        int64_t source = source_pixel(of, at->pixel, tap);
+        if (source < 0)
+            continue;
+        double term = element_at(input->data, self->type,
+                                 element_offset(&input->layout, at->image, at->channel, source));
+        if (of->op == OP_FIR)
+            term *= element_at(self->weights.data, PK_FLOAT32, taps - 1 - tap);
+        largest = fmax(largest, term);
+        at->value += term;
+        live++;
+    }
+    if (of->op != OP_FIR)
+        at->value = of->op == OP_MAX_POOL ? largest : at->value / fmax(live, 1);
 }
 
 /* The first samples are the corners. Of the rest, a third of the coordinates are near an end. */
@@ -77,25 +97,33 @@ void compute_samples(problem *self) {
         for (int a = 0; a < of->rank; a++)
             at->pixel = at->pixel * of->output[a] +
                         coordinate(i, 2 + a, 2 + of->rank, of->output[a], state);
-        convolve(self, at);
+        (of->op == OP_CONV ? convolve : slide_in_channel)(self, at);
     }
 }
 
+static double saturate(double value, pk_type type) {
+    if (type == PK_FLOAT32)
+        return value;
+    return type == PK_INT8 ? fmin(fmax(value, -128), 127) : fmin(fmax(value, 0), 255);
+}
+
 bool check_output(const problem *self, const tensor *output, double *error) {
+    pk_type type = output->layout.type;
+    double most = type == PK_FLOAT32 ? MOST_FLOAT_DISTANCE : MOST_INTEGER_DISTANCE;
     double wrong = 0;
     double total = 0;
     for (const sample *at = self->samples; at < self->samples + SAMPLES; at++) {
-        double got = element_at(output->data, output->layout.type,
+        double wanted = saturate(at->value, type);
+        double got = element_at(output->data, type,
                                 element_offset(&output->layout, at->image, at->channel, at->pixel));
-        if (got == at->value && isinf(got))
+        if (got == wanted && isinf(got))
             continue;
-        if (!(fabs(got - at->value) <= MOST_ERROR_OF_ONE * at->magnitude))
-            return fail("image %" PRId64 ", channel %" PRId64 ", pixel %" PRId64
-                        " is %.7g, not %.7g",
-                        at->image, at->channel, at->pixel, got, at->value);
-        wrong += (got - at->value) * (got - at->value);
-        total += at->value * at->value;
+        if (!(fabs(got - wanted) <= most))
+            return fail("image %" PRId64 ", channel %" PRId64 ", pixel %" PRId64 " is %.7g, not %.7g",
+                        at->image, at->channel, at->pixel, got, wanted);
+        wrong += (got - wanted) * (got - wanted);
+        total += wanted * wanted;
     }
-    *error = wrong > 0 ? sqrt(wrong / total) : 0;
+    *error = wrong > 0 && type == PK_FLOAT32 ? sqrt(wrong / total) : 0;
     return *error <= MOST_ERROR || fail("the relative error is %.2g", *error);
 }

@@ -5,6 +5,8 @@
 #include <string.h>
 
 static pk_layout weight_layout(const layer *of) {
+    if (of->op != OP_CONV)
+        return (pk_layout){pk_shape_new(1, &(int64_t){(int64_t)weight_elements(of)})};
     int64_t dims[PK_MAX_RANK] = {of->transposed ? of->in_channels : of->out_channels,
                                  (of->transposed ? of->out_channels : of->in_channels) /
                                      of->groups};
@@ -16,7 +18,7 @@ problem *new_problem(const layer *of, pk_type type) {
     problem *self = allocate(1, sizeof *self);
     self->layer = of;
     self->type = type;
-    double terms = weight_elements(of) / (double)of->out_channels;
+    double terms = volume(of->rank, of->window.kernel) * (double)of->in_channels / (double)of->groups;
     self->inputs[NHWC] = random_tensor(input_layout(of, NHWC, type), 1, 0);
     self->weights = random_tensor(weight_layout(of), 2, 3 / sqrt(terms));
     self->bias = random_tensor((pk_layout){pk_shape_new(1, &of->out_channels)}, 3, 0.5).data;

@@ -7,7 +7,6 @@
 typedef struct {
     int64_t image, channel, pixel;
     double value;
-    double magnitude; /* the sum of the absolute terms */
 } sample;
 
 enum { SAMPLES = 320 };

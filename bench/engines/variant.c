@@ -21,27 +21,28 @@ text variant_flags(const variant *self) {
     return made;
 }
 
-text variant_label(const variant *self, const variant *all, int count) {
-    bool algorithm = false;
-    bool isa = false;
-    bool type = false;
-    bool threads = false;
+variant_differences compare_variants(const variant *all, int count) {
+    variant_differences differ = {0};
     for (const variant *other = all; other < all + count; other++) {
-        algorithm = algorithm || strcmp(other->algorithm, self->algorithm) != 0;
-        isa = isa || strcmp(other->isa, self->isa) != 0;
-        type = type || other->type != self->type;
-        threads = threads || other->threads != self->threads;
+        differ.algorithm |= strcmp(other->algorithm, all->algorithm) != 0;
+        differ.isa |= strcmp(other->isa, all->isa) != 0;
+        differ.type |= other->type != all->type;
+        differ.threads |= other->threads != all->threads;
     }
+    return differ;
+}
+
+text variant_label(const variant *self, variant_differences differ) {
     text made = variant_layout(self);
-    if (type)
+    if (differ.type)
         append(&made, " %s", pk_type_name(self->type));
-    if (isa)
+    if (differ.isa)
         append(&made, " %s", self->isa);
-    if (threads)
+    if (differ.threads)
         append(&made, " %dT", self->threads);
+    if (differ.algorithm)
+        append(&made, " %s", self->algorithm);
     if (self->tile_count)
         append(&made, " tile %s", join_sizes(self->tile_count, self->tile).chars);
-    else if (algorithm)
-        append(&made, " %s", self->algorithm);
     return made;
 }

@@ -19,7 +19,13 @@ text variant_layout(const variant *self);
 /* The flags that give this variant. */
 text variant_flags(const variant *self);
 
-/* The layout, and whatever else tells it from the others of `all`. */
-text variant_label(const variant *self, const variant *all, int count);
+typedef struct {
+    bool algorithm, isa, type, threads;
+} variant_differences;
+
+variant_differences compare_variants(const variant *all, int count);
+
+/* The layout, and whatever else tells it from the others. */
+text variant_label(const variant *self, variant_differences differ);
 
 #endif

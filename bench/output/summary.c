@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Until finish(), `flops` and `ratio` hold sums of logarithms, and `summed_ratio` our seconds. */
+/* Until finish(), the means hold sums of logarithms, and `summed_ratio` our seconds. */
 static void add_result(total *self, const result *added) {
     if (added->ours.verdict != VERIFIED)
         return;
@@ -18,6 +18,7 @@ static void add_result(total *self, const result *added) {
         return;
     self->compared++;
     self->ratio += log(ratio);
+    self->peer_flops += log(result_flops(added) / ratio);
     self->peer_seconds += count * added->peer.run.best;
     self->summed_ratio += count * added->ours.run.best;
     self->at_90 += ratio >= 0.9;
@@ -31,6 +32,7 @@ static void finish(total *self) {
         self->flops = exp(self->flops / self->layers);
     if (self->compared) {
         self->ratio = exp(self->ratio / self->compared);
+        self->peer_flops = exp(self->peer_flops / self->compared);
         self->summed_ratio = self->peer_seconds / self->summed_ratio;
     }
 }
@@ -49,9 +51,9 @@ total_list summarize(const session *self, int variant_index, grouping by) {
     for (int l = 0; l < self->layers.count; l++) {
         const layer *of = &self->layers.items[l];
         total *fresh = &totals.items[totals.count];
-        fresh->name = (const char *[]){of->class_name, of->network, "all"}[by];
+        fresh->name = (const char *[]){of->class_name, of->network, of->name, "all"}[by];
         total *const *found = (total *const *)tsearch(fresh, &index, by_name);
-        total *group = found ? *found : fresh;
+        total *group = found && by != BY_LAYER ? *found : fresh;
         totals.count += group == fresh;
         add_result(group, result_at(self, l, variant_index));
     }

@@ -4,12 +4,13 @@
 
 #include "session.h"
 
-typedef enum { BY_CLASS, BY_NETWORK, OVER_ALL } grouping;
+typedef enum { BY_CLASS, BY_NETWORK, BY_LAYER, OVER_ALL } grouping;
 
 typedef struct {
     const char *name;
     int layers, compared; /* those that were verified, and those of them that the peer ran too */
     double flops;         /* the geometric mean of FLOP/s */
+    double peer_flops; /* the same for the peer */
     double ratio;         /* the geometric mean of the ratios */
     double seconds;       /* the sum, each layer as often as it occurs */
     double peer_seconds, summed_ratio; /* the same, over the compared layers */

@@ -6,13 +6,14 @@
 #include <unistd.h>
 
 #include "output/summary.h"
+#include "output/tables.h"
 #include "output/words.h"
 #include "timing/machine.h"
 
 enum { USUAL_WORST = 10, WIDEST_TITLE = 40 };
 
 static int widest(int width, const char *word, int most) {
-    int length = (int)strlen(word);
+    int length = text_width(word);
     return length > width && length <= most ? length : width;
 }
 
@@ -45,10 +46,6 @@ void print_heading(const session *self) {
     puts("");
 }
 
-static void print_problem(const measurement *of) {
-    printf("%s: %s\n", of->verdict == WRONG ? "WRONG" : "declined", of->problem);
-}
-
 static void print_cycles(const measurement *of, int threads) {
     double measured = of->run.best * clock_rate() * threads;
     if (of->chosen.cycles > 0)
@@ -64,21 +61,24 @@ static void print_run(const result *row, const measurement *of) {
 
 static void print_row(const session *self, int layer_index, int variant_index) {
     const result *row = result_at(self, layer_index, variant_index);
-    int margin = variant_index ? printf("%*s", title_width(self) + 5, "")
-                               : printf("%3d %-*s ", row->layer->row, title_width(self),
-                                        layer_title(row->layer).chars);
-    margin += printf("%-*s ", label_width(self), session_label(self, variant_index).chars);
+    text title = layer_title(row->layer);
+    int gap = title_width(self) - text_width(title.chars);
+    if (variant_index)
+        printf("%*s", title_width(self) + 5, "");
+    else
+        printf("%3d %s%*s ", row->layer->row, title.chars, gap > 0 ? gap : 0, "");
+    printf("%-*s ", label_width(self), session_label(self, variant_index).chars);
     if (row->ours.verdict != VERIFIED) {
-        print_problem(&row->ours);
+        puts(describe_problem(&row->ours).chars);
         return;
     }
     print_run(row, &row->ours);
-    printf(" %3.0f%% %5s", 100 * result_share_of_peak(row), format_ratio(result_ratio(row)).chars);
+    printf(" %4s %5s", format_share(result_share_of_peak(row)).chars, format_ratio(result_ratio(row)).chars);
     if (self->options->cycles)
         print_cycles(&row->ours, row->how->threads);
     puts("");
     for (const measurement *way = row->ways; way && way < row->ways + row->way_count; way++) {
-        printf("%*s", margin, "peer ");
+        printf("%*s", title_width(self) + label_width(self) + 6, "peer ");
         print_run(row, way);
         printf("%*s", way->chosen.cycles > 0 ? 11 : 0, "");
         print_cycles(way, row->how->threads);
@@ -86,36 +86,35 @@ static void print_row(const session *self, int layer_index, int variant_index) {
     }
 }
 
+static void print_details(const session *self, int layer_index) {
+    const layer *of = &self->layers.items[layer_index];
+    printf("\n%s\n", describe_layer(of).chars);
+    for (int v = 0; v < self->variants.count; v++) {
+        const measurement *ours = &result_at(self, layer_index, v)->ours;
+        if (ours->verdict != VERIFIED)
+            printf("%s %s\n", session_label(self, v).chars, describe_problem(ours).chars);
+    }
+    print_grid(run_table(self, layer_index));
+    print_grid(setup_table(self, layer_index));
+    print_grid(zone_table(self, layer_index));
+    print_grid(conversion_table(self, layer_index));
+}
+
 void print_layer(const session *self, int layer_index) {
     const layer *of = &self->layers.items[layer_index];
     if (of->network[0] && (layer_index == 0 || strcmp(of->network, of[-1].network) != 0))
         printf("%s\n", printable(of->network).chars);
-    for (int v = 0; v < self->variants.count; v++)
+    if (self->detailed)
+        print_details(self, layer_index);
+    for (int v = 0; v < self->variants.count && !self->detailed; v++)
         print_row(self, layer_index, v);
     (void)fflush(stdout);
 }
 
-static void print_total(const total *of, grouping by) {
-    printf("%-16s %6d", printable(of->name).chars, of->layers);
-    if (by == BY_NETWORK)
-        printf(" %9s %9s %6s", format_seconds(of->seconds).chars,
-               format_seconds(of->peer_seconds).chars, format_ratio(of->summed_ratio).chars);
-    else
-        printf(" %9s %6s", format_giga(of->flops).chars, format_ratio(of->ratio).chars);
-    if (of->worst && by != BY_NETWORK)
-        printf(" %6s  row %d", format_ratio(result_ratio(of->worst)).chars, of->worst->layer->row);
-    puts("");
-}
-
-static void print_group(const session *self, int variant_index, grouping by) {
-    total_list totals = summarize(self, variant_index, by);
-    if (by == BY_NETWORK && (totals.count > 1 || totals.items->name[0]))
-        printf("%-16s layers    summed    peer's  ratio\n", "network");
-    for (int i = 0; i < totals.count; i++)
-        if (totals.items[i].name[0])
-            print_total(&totals.items[i], by);
+static void print_shares(const session *self, int variant_index) {
+    total_list totals = summarize(self, variant_index, OVER_ALL);
     const total *all = totals.items;
-    if (by == OVER_ALL && all->compared)
+    if (all->compared)
         printf("At 0.9x or better: %.1f%% (%d of %d). At 0.7x or better: %.1f%% (%d).\n",
                100.0 * all->at_90 / all->compared, all->at_90, all->compared,
                100.0 * all->at_70 / all->compared, all->at_70);
@@ -150,16 +149,15 @@ static void print_worst(const session *self, int64_t most) {
 
 void print_totals(const session *self) {
     for (int v = 0; v < self->variants.count && self->layers.count > 1; v++) {
-        printf("\n%s: geometric means by class, and sums by network\n",
-               session_label(self, v).chars);
-        printf("%-16s layers   GFLOP/s  ratio  worst\n", "class");
-        print_group(self, v, BY_CLASS);
-        print_group(self, v, OVER_ALL);
-        print_group(self, v, BY_NETWORK);
+        print_grid(class_table(self, v));
+        print_shares(self, v);
+        print_grid(network_table(self, v));
     }
     const options *given = self->options;
     bool sweeping = given->random || (given->peer == PEER_FORCED && self->layers.count > 1);
     print_worst(self, given->worst < 0 && sweeping ? USUAL_WORST : given->worst);
+    for (int first = 0; first < self->layers.count; first = network_end(self, first))
+        print_grid(advice_table(self, first));
 }
 
 void show_progress(const session *self, int done, double elapsed) {

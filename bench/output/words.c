@@ -34,6 +34,10 @@ text format_ratio(double ratio) {
     return three_digits(ratio, "x");
 }
 
+text format_share(double share) {
+    return share > 0 ? text_of("%.0f%%", 100 * share) : text_of("-");
+}
+
 text format_giga(double per_second) {
     return three_digits(per_second / 1e9, "");
 }
@@ -53,11 +57,28 @@ text printable(const char *name) {
     return made;
 }
 
+int text_width(const char *chars) {
+    int width = 0;
+    for (; *chars; chars++)
+        width += (*chars & 0xC0) != 0x80;
+    return width;
+}
+
+text describe_problem(const measurement *of) {
+    return text_of("%s: %s", of->verdict == WRONG ? "WRONG" : "declined", of->problem);
+}
+
 text layer_title(const layer *of) {
     text made = printable(of->name);
     append(&made, "%s%s%s%s", of->name[0] ? ": " : "", of->op ? operator_names[of->op] : "",
            of->op ? " " : "", layer_summary(of).chars);
     return made;
+}
+
+text describe_layer(const layer *of) {
+    return text_of("%s (%s): output %" PRId64 "x%" PRId64 "x%s, %.4g MFLOP", layer_title(of).chars,
+                   printable(of->class_name).chars, of->batch, of->out_channels,
+                   join_sizes(of->rank, of->output).chars, layer_flops(of) / 1e6);
 }
 
 text describe_cpu(void) {
@@ -66,6 +87,37 @@ text describe_cpu(void) {
                    cpu->cores == 1 ? "" : "s", format_bytes((double)cpu->l1_bytes).chars,
                    format_bytes((double)cpu->l2_bytes).chars,
                    format_bytes((double)cpu->l3_bytes).chars);
+}
+
+text describe_compiler(void) {
+#ifdef __clang__
+    return text_of("Clang %d.%d", __clang_major__, __clang_minor__);
+#else
+    return text_of("GCC %d.%d", __GNUC__, __GNUC_MINOR__);
+#endif
+}
+
+text describe_bandwidths(int threads) {
+    text made = {0};
+    for (memory_level level = 0; level < MEMORY_LEVELS; level++)
+        append(&made, "%s GB/s in %s, ", format_giga(copy_bandwidth(level, threads)).chars,
+               memory_level_names[level]);
+    append(&made, "on %d thread%s", threads, threads == 1 ? "" : "s");
+    return made;
+}
+
+text describe_conditions(const session *self) {
+    const variant *first = self->variants.items;
+    variant_differences differ = compare_variants(first, self->variants.count);
+    text made = text_of("%s", pk_cpu()->name);
+    if (!differ.isa)
+        append(&made, ", %s", first->isa);
+    if (!differ.type)
+        append(&made, ", %s", pk_type_name(first->type));
+    if (!differ.threads)
+        append(&made, ", %d thread%s", first->threads, first->threads == 1 ? "" : "s");
+    append(&made, "%s", self->options->cold ? ", cold weights" : "");
+    return made;
 }
 
 text describe_peaks(const session *self) {

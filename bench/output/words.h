@@ -7,17 +7,33 @@
 text format_seconds(double seconds);
 text format_bytes(double bytes);
 text format_ratio(double ratio);
+text format_share(double share);
 text format_giga(double per_second);
 text format_timing(const timing *of); /* the median and its spread */
 
 /* A user's text with its control characters replaced, for a terminal or for markup. */
 text printable(const char *name);
 
+/* The characters of UTF-8 text. */
+int text_width(const char *chars);
+
+/* Why a measurement is not verified. */
+text describe_problem(const measurement *of);
+
 /* The layer's name, if it has one, and its geometry. */
 text layer_title(const layer *of);
 
+/* The same, with its output and its work. */
+text describe_layer(const layer *of);
+
 /* The CPU, its cores and its caches. */
 text describe_cpu(void);
+
+text describe_compiler(void);
+text describe_bandwidths(int threads);
+
+/* The CPU, and the ISA, the type and the threads where all variants agree on them. */
+text describe_conditions(const session *self);
 
 /* The measured peak of each ISA and thread count that the session uses. */
 text describe_peaks(const session *self);

@@ -7,48 +7,15 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "loops/loops.h"
 #include "patchkern/cpu.h"
 #include "patchkern/plan.h"
 #include "support.h"
 #include "timing/race.h"
 
-#ifdef __aarch64__
-enum { CHAINS = 24 };
-#else
-enum { CHAINS = 14 };
-#endif
-enum { STEPS = 1 << 16 };
+enum { ADDITIONS = 1 << 18 };
 
-static volatile float factor = 0.5F;
-
-/* Independent chains, enough to fill the pipelines. A macro, since the type is a parameter. */
-#define DEFINE_PEAK_LOOP(name, lanes)                                                              \
-    static void name(void *unused, int thread) {                                                   \
-        typedef float vector __attribute__((vector_size(4 * (lanes))));                            \
-        vector scale = (vector){0} + factor;                                                       \
-        vector sums[CHAINS];                                                                       \
-        _Pragma("GCC unroll 24") for (int c = 0; c < CHAINS; c++) sums[c] = scale + factor;        \
-        for (int step = 0; step < STEPS; step++)                                                   \
-            _Pragma("GCC unroll 24") for (int c = 0; c < CHAINS; c++) sums[c] =                    \
-                sums[c] * scale + scale;                                                           \
-        _Pragma("GCC unroll 24") for (int c = 0; c < CHAINS; c++) scale += sums[c];                \
-        volatile vector kept = scale;                                                              \
-        (void)kept, (void)unused, (void)thread;                                                    \
-    }
-
-#ifdef __x86_64__
-__attribute__((target("avx512f"))) DEFINE_PEAK_LOOP(loop_of_16, 16)
-    __attribute__((target("avx2,fma"))) DEFINE_PEAK_LOOP(loop_of_8, 8)
-#endif
-        DEFINE_PEAK_LOOP(loop_of_4, 4)
-
-            typedef struct {
-    void (*task)(void *context, int thread);
-    void *context;
-    int threads;
-} team;
-
-static void run_team(void *context) {
+void run_team(void *context) {
     const team *self = context;
 #ifdef _OPENMP
 #pragma omp parallel for num_threads(self->threads) schedule(static, 1)
@@ -64,19 +31,12 @@ static double best_seconds(team crew, double seconds) {
 }
 
 double peak_flops(const char *isa, int threads) {
-    static double known[3][PK_MAX_THREADS + 1];
-    int width = 0;
-    team crew = {loop_of_4, NULL, threads};
-#ifdef __x86_64__
-    if (strncmp(isa, "avx", 3) == 0) {
-        width = strcmp(isa, "avx2") == 0 ? 1 : 2;
-        crew.task = width == 1 ? loop_of_8 : loop_of_16;
-    }
-#endif
-    (void)isa;
-    double *peak = &known[width][threads];
+    static double known[MOST_LANES / 4 + 1][PK_MAX_THREADS + 1];
+    const loops *own = loops_for(isa);
+    double *peak = &known[own->lanes / 4][threads];
     if (*peak == 0)
-        *peak = 2.0 * (4 << width) * CHAINS * STEPS * threads / best_seconds(crew, 0.04);
+        *peak = own->peak_loop_flops * threads /
+                best_seconds((team){own->peak_loop, NULL, threads}, 0.04);
     return *peak;
 }
 
@@ -84,7 +44,7 @@ static void add_in_a_chain(void *unused, int thread) {
     uint64_t sum = 1;
     (void)unused, (void)thread;
 #pragma GCC unroll 16
-    for (int step = 0; step < 4 * STEPS; step++) {
+    for (int step = 0; step < ADDITIONS; step++) {
         sum += sum;
         __asm__ volatile("" : "+r"(sum));
     }
@@ -93,7 +53,7 @@ static void add_in_a_chain(void *unused, int thread) {
 double clock_rate(void) {
     static double rate;
     if (rate == 0)
-        rate = 4 * STEPS / best_seconds((team){add_in_a_chain, NULL, 1}, 0.01);
+        rate = ADDITIONS / best_seconds((team){add_in_a_chain, NULL, 1}, 0.01);
     return rate;
 }
 
@@ -108,17 +68,25 @@ static void copy_half(void *context, int thread) {
     memcpy(own, own + self->bytes / 2, self->bytes / 2);
 }
 
-double copy_bandwidth(size_t bytes, int threads) {
-    size_t total = bytes * (size_t)threads;
-    region copied = {memset(allocate_buffer(total), 1, total), bytes};
-    double seconds = best_seconds((team){copy_half, &copied, threads}, 0.03);
-    free(copied.start);
-    return (double)total / seconds;
-}
-
-size_t beyond_caches(void) {
+/* A working set that no cache holds. */
+static size_t beyond_caches(void) {
     const pk_cpu_info *cpu = pk_cpu();
     return 2 * (cpu->l3_bytes + cpu->l2_bytes * (size_t)cpu->cores);
+}
+
+const char *const memory_level_names[MEMORY_LEVELS] = {"L2", "L3", "memory"};
+
+double copy_bandwidth(memory_level level, int threads) {
+    static double known[MEMORY_LEVELS][PK_MAX_THREADS + 1];
+    if (known[level][threads] > 0)
+        return known[level][threads];
+    size_t l2 = pk_cpu()->l2_bytes;
+    size_t bytes = (size_t[]){l2 / 2, 4 * l2, 2 * beyond_caches() / (size_t)threads}[level];
+    size_t total = bytes * (size_t)threads;
+    region copied = {memset(allocate_buffer(total), 1, total), bytes};
+    known[level][threads] = (double)total / best_seconds((team){copy_half, &copied, threads}, 0.03);
+    free(copied.start);
+    return known[level][threads];
 }
 
 static void touch_lines(void *context, int thread) {

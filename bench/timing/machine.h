@@ -2,7 +2,14 @@
 #ifndef BENCH_MACHINE_H
 #define BENCH_MACHINE_H
 
-#include <stddef.h>
+typedef struct {
+    void (*task)(void *context, int thread);
+    void *context;
+    int threads;
+} team;
+
+/* Runs a team's task once on each of its threads. */
+void run_team(void *context);
 
 /* Float32 FLOP/s of a loop of nothing but multiply-adds. Measured once for each pair. */
 double peak_flops(const char *isa, int threads);
@@ -10,11 +17,11 @@ double peak_flops(const char *isa, int threads);
 /* Cycles a second, from a chain of dependent additions. */
 double clock_rate(void);
 
-/* Bytes read plus bytes written a second, copying within `bytes` per thread. */
-double copy_bandwidth(size_t bytes, int threads);
+typedef enum { IN_L2, IN_L3, IN_MEMORY, MEMORY_LEVELS } memory_level;
+extern const char *const memory_level_names[MEMORY_LEVELS];
 
-/* A working set that no cache holds. */
-size_t beyond_caches(void);
+/* Bytes read plus bytes written a second, in a copy. Measured once for each pair. */
+double copy_bandwidth(memory_level level, int threads);
 
 /* Replaces what the caches of `*(int *)threads` threads hold. */
 void evict_caches(void *threads);

@@ -1,0 +1,95 @@
+/* patchkern bench with Google Benchmark's flags: it chooses the iterations, and it reports. */
+#include <stdlib.h>
+
+#include "commands.h"
+#include "trial.h"
+
+/* Only one benchmark's data exists at a time. */
+typedef struct {
+    const void *of;
+    problem *given;
+    entry made;
+    bool wrong;
+} current_benchmark;
+
+typedef struct {
+    const result *row;
+    peer_kind peer; /* PEER_NONE for our own run */
+    current_benchmark *current;
+} benchmark;
+
+static void close_current(current_benchmark *self) {
+    close_entry(&self->made);
+    free(self->made.figures.problem);
+    destroy_problem(self->given);
+    *self = (current_benchmark){.wrong = self->wrong};
+}
+
+/* A short race picks among the peer's ways. */
+static entry fastest_way(const benchmark *self, problem *given) {
+    entry best = {0};
+    for (int way = 0; way < peer_ways(self->peer); way++) {
+        entry next = open_entry(self->peer, given, self->row->how, way);
+        if (!next.runner)
+            continue;
+        race(&(lane){{next.runner->run, next.runner}, &next.figures.run}, 1, 0.02);
+        bool faster = !best.runner || next.figures.run.best < best.figures.run.best;
+        close_entry(faster ? &best : &next);
+        best = faster ? next : best;
+    }
+    return best;
+}
+
+static job open_benchmark(void *context, const char **problem_text) {
+    const benchmark *self = context;
+    current_benchmark *current = self->current;
+    if (current->of != self) {
+        close_current(current);
+        current->of = self;
+        current->given = new_problem(self->row->layer, self->row->how->type);
+        current->made = self->peer == PEER_NONE
+                            ? open_entry(PEER_NONE, current->given, self->row->how, -1)
+                            : fastest_way(self, current->given);
+        current->wrong = current->wrong || current->made.figures.verdict == WRONG;
+    }
+    runner *made = current->made.runner;
+    if (made)
+        return (job){made->run, made};
+    *problem_text = self->peer == PEER_NONE ? current->made.figures.problem : "the peer declined";
+    return (job){0};
+}
+
+/* Such as conv/resnet50/3/64>64_56x56_k3/nhwc/patchkern. A user's text never comes first, where a
+ * spreadsheet could take it for a formula. */
+static text benchmark_name(const session *of, const benchmark *self) {
+    const layer *own = self->row->layer;
+    text name = text_of("%s/%s/%d/%s/%s/%s", operator_names[own->op],
+                        own->name[0] ? own->name : own->network[0] ? own->network : "layer", own->row, layer_summary(own).chars,
+                        session_label(of, (int)(self->row->how - of->variants.items)).chars,
+                        self->peer == PEER_NONE ? "patchkern" : peer_names[self->peer]);
+    for (char *c = name.chars; *c; c++)
+        if ((unsigned char)*c <= ' ')
+            *c = '_';
+    return name;
+}
+
+bool run_under_google(const session *self) {
+    const options *given = self->options;
+    if (given->format != FORMAT_TEXT || given->report || given->chart || given->cold)
+        return fail("--format, --report, --chart and --cold do not go with --benchmark_ flags");
+    int sides = given->peer == PEER_NONE ? 1 : 2;
+    int count = self->layers.count * self->variants.count * sides;
+    benchmark *benchmarks = allocate((size_t)count, sizeof *benchmarks);
+    current_benchmark current = {0};
+    for (int i = 0; i < count; i++) {
+        benchmarks[i] =
+            (benchmark){&self->results[i / sides], i % sides ? given->peer : PEER_NONE, &current};
+        shim_register(benchmark_name(self, &benchmarks[i]).chars,
+                      layer_flops(benchmarks[i].row->layer), open_benchmark, &benchmarks[i]);
+    }
+    bool matched = shim_run_registered();
+    close_current(&current);
+    free(benchmarks);
+    return (matched || fail("no benchmark matches the filter")) &&
+           (!current.wrong || fail("a result is wrong"));
+}

@@ -1,0 +1,183 @@
+#include "output/tables.h"
+
+#include <stdlib.h>
+
+#include "output/advice.h"
+#include "output/summary.h"
+#include "output/words.h"
+
+static void add_run(grid *into, const result *row, const measurement *of) {
+    add_cell(into, format_timing(&of->run));
+    add_cell(into, format_timing(&of->evicted));
+    add_cell(into, format_seconds(of->run.best));
+    add_cell(into, format_giga(layer_flops(row->layer) / of->run.best));
+}
+
+/* The peer follows the last of the variants that share it. */
+static bool shows_peer(const session *self, const result *row, int variant_index) {
+    for (int v = variant_index + 1; v < self->variants.count; v++)
+        if (share_peer(self->options->peer, row->how, &self->variants.items[v]))
+            return false;
+    return row->peer.verdict == VERIFIED;
+}
+
+grid run_table(const session *self, int layer_index) {
+    grid made = new_grid("A run: medians with their spread; then the best, and figures from it", 2,
+                         "as\talgorithm\twarm\tcold\tbest\tGFLOP/s\tpeak\tratio");
+    for (int v = 0; v < self->variants.count; v++) {
+        const result *row = result_at(self, layer_index, v);
+        if (row->ours.verdict == VERIFIED) {
+            add_cell(&made, session_label(self, v));
+            add_cell(&made, choice_label(&row->ours.chosen, row->layer->rank));
+            add_run(&made, row, &row->ours);
+            add_cell(&made, format_share(result_share_of_peak(row)));
+            add_cell(&made, format_ratio(result_ratio(row)));
+        }
+        if (shows_peer(self, row, v)) {
+            add_cell(&made, text_of(" peer"));
+            add_cell(&made, self->options->peer == PEER_ONEDNN
+                                ? text_of("oneDNN")
+                                : choice_label(&row->peer.chosen, row->layer->rank));
+            add_run(&made, row, &row->peer);
+            add_cell(&made, text_of("-"));
+            add_cell(&made, text_of("-"));
+        }
+    }
+    return made;
+}
+
+/* Adds a row for each verified variant that `has` something to show. */
+static grid by_variant(grid made, const session *self, int layer_index,
+                       bool (*has)(const result *), void (*add)(grid *, const result *)) {
+    for (int v = 0; v < self->variants.count; v++) {
+        const result *row = result_at(self, layer_index, v);
+        if (row->ours.verdict == VERIFIED && (!has || has(row))) {
+            add_cell(&made, session_label(self, v));
+            add(&made, row);
+        }
+    }
+    return made;
+}
+
+static void add_setup(grid *into, const result *row) {
+    add_cell(into, format_timing(&row->phases.pack));
+    add_cell(into, format_timing(&row->phases.first_plan));
+    add_cell(into, format_timing(&row->phases.plan));
+    add_cell(into, format_bytes((double)row->ours.chosen.weight_bytes));
+    add_cell(into, format_bytes((double)row->ours.chosen.scratch_bytes));
+    add_cell(into, text_of("%.0e", row->ours.error));
+}
+
+grid setup_table(const session *self, int layer_index) {
+    return by_variant(new_grid("Before the first run; memory; relative error against float64", 1,
+                               "as\tpacking\tfirst plan\tnext plan\tweights\tscratch\terror"),
+                      self, layer_index, NULL, add_setup);
+}
+
+static bool has_zones(const result *row) {
+    return row->phases.valid.laps || row->phases.border.laps;
+}
+
+static void add_zones(grid *into, const result *row) {
+    const phases *times = &row->phases;
+    double share = times->valid_share;
+    add_cell(into, format_timing(&times->valid));
+    add_cell(into, format_share(share));
+    add_cell(into, format_timing(&times->border));
+    add_cell(into, format_share(1 - share));
+}
+
+grid zone_table(const session *self, int layer_index) {
+    return by_variant(new_grid("Zones, each run alone on one thread", 1,
+                               "as\tvalid zone\tof outputs\tborders\tof outputs"),
+                      self, layer_index, has_zones, add_zones);
+}
+
+static void add_conversions(grid *into, const result *row) {
+    for (int home = 0; home < HOMES; home++) {
+        add_cell(into, format_timing(&row->import[home]));
+        add_cell(into, format_timing(&row->export[home]));
+    }
+}
+
+grid conversion_table(const session *self, int layer_index) {
+    return by_variant(new_grid("Converting the input and the output, on one thread", 1,
+                               "as\tfrom nchw\tto nchw\tfrom nhwc\tto nhwc"),
+                      self, layer_index, NULL, add_conversions);
+}
+
+static void add_classes(grid *into, total_list totals) {
+    for (const total *of = totals.items; of < totals.items + totals.count; of++) {
+        add_cell(into, text_of("%s", of->name));
+        add_cell(into, text_of("%d", of->layers));
+        add_cell(into, format_giga(of->flops));
+        add_cell(into, format_ratio(of->ratio));
+        add_cell(into, format_ratio(of->worst ? result_ratio(of->worst) : 0));
+        add_cell(into, of->worst ? text_of("%d", of->worst->layer->row) : text_of("-"));
+        add_cell(into, text_of("%d/%d", of->at_90, of->compared));
+    }
+    free(totals.items);
+}
+
+grid class_table(const session *self, int variant_index) {
+    grid made = new_grid(
+        text_of("%s, by class: geometric means", session_label(self, variant_index).chars).chars, 1,
+        "class\tlayers\tGFLOP/s\tratio\tworst\tits row\tat 0.9x");
+    add_classes(&made, summarize(self, variant_index, BY_CLASS));
+    if (made.count > 2 * made.columns)
+        add_classes(&made, summarize(self, variant_index, OVER_ALL));
+    return made;
+}
+
+grid network_table(const session *self, int variant_index) {
+    grid made = new_grid(text_of("%s, by network: sums, each layer as often as it occurs",
+                                 session_label(self, variant_index).chars)
+                             .chars,
+                         1, "network\tlayers\ttime\tpeer's\tratio");
+    total_list totals = summarize(self, variant_index, BY_NETWORK);
+    for (const total *of = totals.items; of < totals.items + totals.count; of++) {
+        if (!of->name[0])
+            continue;
+        add_cell(&made, text_of("%s", of->name));
+        add_cell(&made, text_of("%d", of->layers));
+        add_cell(&made, format_seconds(of->seconds));
+        add_cell(&made, format_seconds(of->peer_seconds));
+        add_cell(&made, format_ratio(of->summed_ratio));
+    }
+    free(totals.items);
+    return made;
+}
+
+grid advice_table(const session *self, int first) {
+    const char *network = self->layers.items[first].network;
+    text caption = text_of("Recommendation%s%s", network[0] ? " for " : "", printable(network).chars);
+    grid made = new_grid(caption.chars, 2, "your tensors\tby medians, with any conversions counted");
+    for (int situation = 0; gives_advice(self) && situation < SITUATIONS; situation++) {
+        advice given = advise(self, first, situation);
+        add_cell(&made, situation == ANY_HOME ? text_of("may be any")
+                                              : text_of("are %s", situation_names[situation]));
+        add_cell(&made, describe_advice(self, &given));
+    }
+    return made;
+}
+
+grid result_table(const session *self) {
+    grid made = new_grid("Every result", 5,
+                         "row\tnetwork\tlayer\tas\talgorithm\tmedian\tbest\tGFLOP/s\tpeak\tratio");
+    for (int i = 0; i < self->layers.count * self->variants.count; i++) {
+        const result *row = &self->results[i];
+        add_cell(&made, text_of("%d", row->layer->row));
+        add_cell(&made, text_of("%s", row->layer->network));
+        add_cell(&made, layer_title(row->layer));
+        add_cell(&made, session_label(self, i % self->variants.count));
+        add_cell(&made, row->ours.verdict == VERIFIED
+                            ? choice_label(&row->ours.chosen, row->layer->rank)
+                            : describe_problem(&row->ours));
+        add_cell(&made, format_timing(&row->ours.run));
+        add_cell(&made, format_seconds(row->ours.run.best));
+        add_cell(&made, format_giga(result_flops(row)));
+        add_cell(&made, format_share(result_share_of_peak(row)));
+        add_cell(&made, format_ratio(result_ratio(row)));
+    }
+    return made;
+}
