@@ -10,6 +10,7 @@ extern const struct pk_tile_kernels PK_NAME(pk_tile);
 extern const struct pk_slide_kernels PK_NAME(pk_slide);
 extern const struct pk_copy_kernels PK_NAME(pk_copy);
 extern const struct pk_pool_kernels PK_NAME(pk_pool);
+extern const struct pk_accumulate_kernels PK_NAME(pk_accumulate);
 
 const pk_kernels PK_NAME(pk_kernels) = {
     .isa = QUOTE(PK_ISA),
@@ -19,4 +20,5 @@ const pk_kernels PK_NAME(pk_kernels) = {
     .slide = &PK_NAME(pk_slide),
     .copy = &PK_NAME(pk_copy),
     .pool = &PK_NAME(pk_pool),
+    .accumulate = &PK_NAME(pk_accumulate),
 };

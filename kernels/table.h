@@ -10,6 +10,7 @@ typedef struct pk_kernels {
     const struct pk_slide_kernels *slide;
     const struct pk_copy_kernels *copy;
     const struct pk_pool_kernels *pool;
+    const struct pk_accumulate_kernels *accumulate;
 } pk_kernels;
 
 #endif

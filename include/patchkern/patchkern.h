@@ -15,6 +15,7 @@
 #include "scanner.h"
 #include "shape.h"
 #include "tensor.h"
+#include "unfold.h"
 #include "window.h"
 
 #endif

@@ -1,0 +1,17 @@
+/* Adding one strided block of floats to another. */
+#ifndef PK_KERNELS_ACCUMULATE_H
+#define PK_KERNELS_ACCUMULATE_H
+
+#include <stdint.h>
+
+/* The steps count floats, and the count is at least 1. */
+typedef struct pk_accumulate_axis {
+    int64_t count, to, from;
+} pk_accumulate_axis;
+
+typedef struct pk_accumulate_kernels {
+    /* Over three axes, outermost first. It touches no other float. */
+    void (*run)(float *to, const float *from, const pk_accumulate_axis *axes);
+} pk_accumulate_kernels;
+
+#endif
