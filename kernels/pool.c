@@ -423,11 +423,12 @@ static access choose_access(const pk_pool_job *job) {
 /* Each pair that deserves a loop of its own. The rest gather. */
 #define VARIANTS(X)                                                                                \
     X(MAX, WHOLE)                                                                                  \
-    X(MAX, PART) X(MAX, WIDENED) X(MAX, PACKED) X(MAX, PACKED_PART) X(MAX, PICKED)                 \
-        X(MAX, GATHERED) X(MAX, RUNS) X(MAX, WIDENED_RUNS) X(SUM, WHOLE) X(SUM, PART)              \
-            X(SUM, WIDENED) X(SUM, PACKED) X(SUM, PACKED_PART) X(SUM, PICKED) X(SUM, GATHERED)     \
-                X(SUM, RUNS) X(SUM, WIDENED_RUNS) X(POWERS, WHOLE) X(POWERS, GATHERED)             \
-                    X(POWERS, RUNS) X(ARGMAX, WHOLE) X(ARGMAX, GATHERED)
+    X(MAX, PART)                                                                                   \
+    X(MAX, WIDENED) X(MAX, PACKED) X(MAX, PACKED_PART) X(MAX, PICKED) X(MAX, GATHERED)             \
+        X(MAX, RUNS) X(MAX, WIDENED_RUNS) X(SUM, WHOLE) X(SUM, PART) X(SUM, WIDENED)               \
+            X(SUM, PACKED) X(SUM, PACKED_PART) X(SUM, PICKED) X(SUM, GATHERED) X(SUM, RUNS)        \
+                X(SUM, WIDENED_RUNS) X(POWERS, WHOLE) X(POWERS, GATHERED) X(POWERS, RUNS)          \
+                    X(ARGMAX, WHOLE) X(ARGMAX, GATHERED)
 
 #define DEFINE(op, how)                                                                            \
     static void sweep_##op##_##how(const pk_pool_job *job) {                                       \

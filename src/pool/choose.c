@@ -180,7 +180,7 @@ static void block_two_passes(pk_pool *pool) {
     pool->block[last_axis(pool)] = outputs;
     grow_block(pool, budget / columns);
 
-    int64_t sizes[PK_BOX_RANK];
+    int64_t sizes[PK_BOX_RANK] = {0};
     for (int a = 0; a < PK_BOX_RANK; a++)
         sizes[a] = a == last_axis(pool) ? columns : pool->block[a];
     int64_t elements = pk_pool_dense_strides(pool, sizes, pool->row_strides);

@@ -50,7 +50,7 @@ float pk_pool_divisor(const pk_pool *pool, const pk_range *outputs, const pk_ran
 static void pool_directly(pk_pool_pass *pass, const pk_box *block) {
     const pk_pool *pool = pass->pool;
     pk_box box = *block;
-    pk_zone_walk zone;
+    pk_zone_walk zone = {0};
     pk_first_zone(pool->rank, pool->axes, block->axes + PK_SPACE, &zone);
     do {
         memcpy(box.axes + PK_SPACE, zone.outputs, (size_t)pool->rank * sizeof *zone.outputs);
@@ -69,7 +69,7 @@ static void pool_into(pk_pool_pass *pass, const pk_box *block, pk_pool_rows *row
 static void pool_staged(worker *self, const pk_box *block) {
     const pk_pool_pass *pass = &self->pass;
     const pk_pool *pool = pass->pool;
-    int64_t sizes[PK_BOX_RANK];
+    int64_t sizes[PK_BOX_RANK] = {0};
     pk_pool_pass staged = *pass;
     staged.out = pk_pool_dense_view(pool, block, self->stage, sizes);
     staged.job.indices = self->staged_indices;
@@ -99,7 +99,7 @@ static void pool_blocks(worker *self, const pk_box *box) {
 /* Where padding is counted, a last window that overhangs it has a divisor of its own. */
 static void pool_box(worker *self, const pk_box *box) {
     const pk_pool *pool = self->pass.pool;
-    int64_t sizes[PK_BOX_RANK];
+    int64_t sizes[PK_BOX_RANK] = {0};
     for (int a = 0; a < PK_SPACE + pool->rank; a++) {
         sizes[a] = pk_range_size(box->axes[a]);
         if (a >= PK_SPACE && pool->desc.count_include_pad && sizes[a] > 1) {
@@ -133,7 +133,7 @@ static pk_pool_view regroup(pk_pool_view view, int64_t block, int64_t image, int
 static void clear_spare_lanes(const pk_pool_pass *pass, const pk_box *box, int64_t spare) {
     static const int64_t zeros[PK_BOX_RANK];
     const pk_plan *plan = &pass->pool->plan;
-    int64_t sizes[PK_BOX_RANK];
+    int64_t sizes[PK_BOX_RANK] = {0};
     for (int a = 0; a < PK_BOX_RANK; a++)
         sizes[a] = a == PK_CHANNEL ? spare : pk_range_size(box->axes[a]);
     int rank = PK_SPACE + pass->pool->rank;

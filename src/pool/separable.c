@@ -28,7 +28,7 @@ static void count_columns(const pk_axis *row, pk_range outputs, float *divisors)
 static void pool_down(const pk_pool_pass *down, pk_box box) {
     int outer = down->pool->rank - 1;
     const pk_box whole = box;
-    pk_zone_walk zone;
+    pk_zone_walk zone = {0};
     pk_first_zone(outer, down->axes, whole.axes + PK_SPACE, &zone);
     zone.taps[outer] = first_tap;
     do {
@@ -50,7 +50,7 @@ static void pool_along(pk_pool_pass *along, pk_box box) {
         return;
     }
     const pk_box whole = box;
-    pk_zone_walk zone;
+    pk_zone_walk zone = {0};
     pk_first_zone(outer, pool->axes, whole.axes + PK_SPACE, &zone);
     zone.taps[outer] = along->job.finish.divisors ? first_tap : taps[outer];
     do {

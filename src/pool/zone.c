@@ -228,7 +228,7 @@ static void pool_in_pieces(const pk_pool_pass *pass, const pk_box *outputs, cons
                            const nest *taps, const int64_t *piece_sizes) {
     const pk_pool *pool = pass->pool;
     tally sums = start_tally(pass->scratch, pk_ranges_size(PK_SPACE + pool->rank, outputs->axes));
-    int64_t sizes[PK_BOX_RANK];
+    int64_t sizes[PK_BOX_RANK] = {0};
     pk_pool_pass partial = *pass;
     partial.out = pk_pool_dense_view(pool, outputs, sums.piece, sizes);
     partial.job.indices = pass->job.indices ? sums.piece_indices : NULL;
@@ -261,7 +261,7 @@ void pk_pool_zone(const pk_pool_pass *pass, const pk_box *outputs, const pk_rang
         return;
     }
     nest loops;
-    int64_t sizes[PK_BOX_RANK];
+    int64_t sizes[PK_BOX_RANK] = {0};
     lay_taps(pass, taps, &loops);
     if (pass->pool->has_pieces && cut_taps(pass->pool, &loops, sizes)) {
         pool_in_pieces(pass, outputs, taps, &loops, sizes);

@@ -20,7 +20,8 @@ static int order_axes(const pk_slab_axes *slab, pk_accumulate_axis *axes) {
         axes[count++] = (pk_accumulate_axis){1, 0, 0};
     for (int a = 0; a < slab->count; a++) {
         pk_accumulate_axis axis = sorted[a];
-        if (axes[count - 1].to == axis.to * axis.count && axes[count - 1].from == axis.from * axis.count)
+        if (axes[count - 1].to == axis.to * axis.count &&
+            axes[count - 1].from == axis.from * axis.count)
             axis.count *= axes[--count].count;
         axes[count++] = axis;
     }
@@ -43,7 +44,8 @@ static void add_slab(const pk_unfolding *run, const pk_slab *slab) {
             to += point[a] * axes[a].to;
             from += point[a] * axes[a].from;
         }
-        run->plan->plan.kernels->accumulate->run((float *)run->image + to, (const float *)run->patches.data + from, axes + outer);
+        run->plan->plan.kernels->accumulate->run(
+            (float *)run->image + to, (const float *)run->patches.data + from, axes + outer);
     } while (pk_next_point(outer, ranges, point));
 }
 
@@ -54,7 +56,8 @@ static void add_taps(const pk_unfolding *run, const pk_box *block) {
     do {
         for (int a = 0; a < plan->rank; a++) {
             slab.taps[a] = (pk_range){tap[a], tap[a] + 1};
-            slab.box.axes[PK_SPACE + a] = pk_outputs_reading(&plan->axes[a], tap[a], block->axes[PK_SPACE + a]);
+            slab.box.axes[PK_SPACE + a] =
+                pk_outputs_reading(&plan->axes[a], tap[a], block->axes[PK_SPACE + a]);
         }
         if (pk_ranges_size(plan->rank, slab.box.axes + PK_SPACE) > 0)
             add_slab(run, &slab);
@@ -102,12 +105,14 @@ static void fold_block(const pk_unfolding *run, const pk_box *block, char *scrat
     add_taps(&staged, block);
 }
 
-static void run_box(const pk_plan *base, const pk_buffers *buffers, const pk_box *output, char *scratch) {
+static void run_box(const pk_plan *base, const pk_buffers *buffers, const pk_box *output,
+                    char *scratch) {
     const pk_unfold *plan = (const pk_unfold *)base;
     pk_unfolding run = pk_unfolding_of(plan, buffers);
     pk_box box = *output;
     pk_range *channels = &box.axes[PK_CHANNEL];
-    for (int64_t end = channels->end; channels->begin < end; *channels = (pk_range){channels->end, end}) {
+    for (int64_t end = channels->end; channels->begin < end;
+         *channels = (pk_range){channels->end, end}) {
         *channels = pk_even_channels(run.layout, *channels);
         pk_box block = pk_first_block(PK_SPACE + plan->rank, &box, plan->block);
         do

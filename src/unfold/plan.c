@@ -17,7 +17,8 @@ static pk_status cut_to_rows(pk_range rows, pk_axis *axis) {
         return PK_OK;
     if (rows.begin < 0 || rows.end <= rows.begin || rows.end > axis->output)
         return pk_fail(PK_INVALID,
-                       "rows is %" PRId64 "..%" PRId64 "; it must hold some of 0..%" PRId64 ", and no others",
+                       "rows is %" PRId64 "..%" PRId64 "; it must hold some of 0..%" PRId64
+                       ", and no others",
                        rows.begin, rows.end, axis->output);
     axis->pad_before -= rows.begin * axis->stride;
     axis->output = pk_range_size(rows);
@@ -29,7 +30,8 @@ static bool has_channels_last(const pk_layout *layout) {
 }
 
 /* Fills the geometry, and gives the dense patches. */
-static pk_status resolve(const pk_unfold_desc *desc, const pk_layout *image, pk_unfold *plan, pk_layout *patches) {
+static pk_status resolve(const pk_unfold_desc *desc, const pk_layout *image, pk_unfold *plan,
+                         pk_layout *patches) {
     if (!desc || !image)
         return pk_fail(PK_INVALID, "%s is NULL", desc ? "image" : "desc");
     PK_TRY(pk_layout_check("image", image));
@@ -45,7 +47,9 @@ static pk_status resolve(const pk_unfold_desc *desc, const pk_layout *image, pk_
     int64_t dims[PK_BOX_RANK] = {image->shape.dims[PK_BATCH]};
     for (int a = 0; a < plan->rank; a++) {
         if (window.kernel[a] > PK_MAX_ELEMENTS / plan->taps / pk_max(1, plan->channels))
-            return pk_fail(PK_TOO_LARGE, "kernel[%d] is %" PRId64 ", so a patch passes 2^56 elements", a, window.kernel[a]);
+            return pk_fail(PK_TOO_LARGE,
+                           "kernel[%d] is %" PRId64 ", so a patch passes 2^56 elements", a,
+                           window.kernel[a]);
         plan->taps *= window.kernel[a];
         plan->kernel[a] = (pk_range){0, window.kernel[a]};
         dims[PK_SPACE + a] = plan->axes[a].output;
@@ -57,7 +61,8 @@ static pk_status resolve(const pk_unfold_desc *desc, const pk_layout *image, pk_
     return pk_layout_check("patches", patches);
 }
 
-pk_status pk_unfold_output_layout(const pk_unfold_desc *desc, const pk_layout *image, pk_layout *patches) {
+pk_status pk_unfold_output_layout(const pk_unfold_desc *desc, const pk_layout *image,
+                                  pk_layout *patches) {
     pk_unfold plan;
     pk_layout dense;
     if (!patches)
@@ -97,13 +102,15 @@ static void choose_blocks(pk_unfold *plan, const pk_layout *image, bool folds) {
     int64_t cells = (int64_t)(pk_cpu()->l2_bytes / 4 / pk_type_size(image->type)) / plan->taps;
     bool channels_last = folds ? has_channels_last(image) : plan->has_channels_last;
     if (plan->transposes) { /* folding reads a halo, so it wants more rows of fewer channels */
-        choose_block(plan, true, folds ? TRANSPOSED_CHANNELS : pk_max(1, cells), folds ? 2 * cells : cells);
+        choose_block(plan, true, folds ? TRANSPOSED_CHANNELS : pk_max(1, cells),
+                     folds ? 2 * cells : cells);
         plan->transposes = patch_bytes(plan, folds) <= MOST_SCRATCH;
     }
     if (plan->transposes)
         plan->plan.scratch_bytes = (size_t)patch_bytes(plan, folds);
     else
-        choose_block(plan, channels_last, PK_MAX_ELEMENTS, pk_max(cells, (int64_t)pk_cpu()->l1_bytes / 8));
+        choose_block(plan, channels_last, PK_MAX_ELEMENTS,
+                     pk_max(cells, (int64_t)pk_cpu()->l1_bytes / 8));
 }
 
 static void set_costs(pk_unfold *plan, const pk_layout *patches, bool folds) {
@@ -111,35 +118,41 @@ static void set_costs(pk_unfold *plan, const pk_layout *patches, bool folds) {
     base->info.algorithm = folds ? "fold" : "unfold";
     base->info.stages_input = folds && plan->transposes;
     base->info.stages_output = !folds && plan->transposes;
-    base->info.cycles = (double)pk_shape_size(&patches->shape) * (double)pk_type_size(patches->type) / BYTES_PER_CYCLE;
+    base->info.cycles = (double)pk_shape_size(&patches->shape) *
+                        (double)pk_type_size(patches->type) / BYTES_PER_CYCLE;
     for (int a = 0; a < PK_SPACE + plan->rank; a++)
         base->cuts[a].cycles = COPY_CYCLES * (1 + a);
     int inner = plan->has_channels_last ? PK_CHANNEL : PK_SPACE + plan->rank - 1;
-    base->cuts[inner].cycles += base->info.cycles * fmin(0.4, 256 / (double)pk_max(1, patches->shape.dims[inner]));
+    base->cuts[inner].cycles +=
+        base->info.cycles * fmin(0.4, 256 / (double)pk_max(1, patches->shape.dims[inner]));
     if (folds)
         base->cuts[PK_CHANNEL].grain = base->info.output.channel_block;
     else if (!plan->is_tap_major)
         base->cuts[PK_CHANNEL].grain = plan->taps;
 }
 
-static pk_status bind_patches(const pk_layout *image, const pk_layout *given, bool folds, pk_layout *patches) {
+static pk_status bind_patches(const pk_layout *image, const pk_layout *given, bool folds,
+                              pk_layout *patches) {
     pk_layout checked;
     if (folds && image->type != PK_FLOAT32)
-        return pk_fail(PK_INVALID, "image: type is %s; folding takes float32", pk_type_name(image->type));
+        return pk_fail(PK_INVALID, "image: type is %s; folding takes float32",
+                       pk_type_name(image->type));
     if (folds)
         PK_TRY(pk_choose_output(image, image, &checked));
     if (!given || given->shape.rank == 0)
         return PK_OK;
     PK_TRY(pk_check_operand("patches", given, patches));
     if (given->channel_block)
-        return pk_fail(PK_INVALID, "patches: channel_block is %d; it must be 0", given->channel_block);
+        return pk_fail(PK_INVALID, "patches: channel_block is %d; it must be 0",
+                       given->channel_block);
     if (!folds)
         PK_TRY(pk_choose_output(given, patches, &checked));
     *patches = *given;
     return PK_OK;
 }
 
-static pk_status make_plan(const pk_unfold_desc *desc, const pk_layout *image, const pk_layout *given, bool folds, pk_plan **result) {
+static pk_status make_plan(const pk_unfold_desc *desc, const pk_layout *image,
+                           const pk_layout *given, bool folds, pk_plan **result) {
     pk_unfold plan = {.plan.ops = folds ? &pk_fold_ops : &pk_unfold_ops};
     pk_layout patches;
     if (!result)
@@ -166,10 +179,12 @@ static pk_status make_plan(const pk_unfold_desc *desc, const pk_layout *image, c
     return pk_plan_publish(&kept->plan, result);
 }
 
-pk_status pk_unfold_plan(const pk_unfold_desc *desc, const pk_layout *image, const pk_layout *patches, pk_plan **plan) {
+pk_status pk_unfold_plan(const pk_unfold_desc *desc, const pk_layout *image,
+                         const pk_layout *patches, pk_plan **plan) {
     return make_plan(desc, image, patches, false, plan);
 }
 
-pk_status pk_fold_plan(const pk_unfold_desc *desc, const pk_layout *image, const pk_layout *patches, pk_plan **plan) {
+pk_status pk_fold_plan(const pk_unfold_desc *desc, const pk_layout *image, const pk_layout *patches,
+                       pk_plan **plan) {
     return make_plan(desc, image, patches, true, plan);
 }

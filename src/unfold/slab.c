@@ -18,7 +18,8 @@ pk_unfolding pk_unfolding_of(const pk_unfold *plan, const pk_buffers *buffers) {
     const pk_shape *shape = folds ? &info->input.shape : &info->output.shape;
     pk_unfolding run = {plan, folds ? &info->output : &info->input};
     run.image = (char *)(folds ? buffers->output : buffers->input);
-    run.image_offset = run.layout->shape.offset - (folds ? buffers->output_shift : buffers->input_shift);
+    run.image_offset =
+        run.layout->shape.offset - (folds ? buffers->output_shift : buffers->input_shift);
     run.patches.data = (char *)(folds ? buffers->input : buffers->output);
     run.patches.offset = shape->offset - (folds ? buffers->input_shift : buffers->output_shift);
     for (int a = 0; a < shape->rank; a++)
@@ -29,7 +30,8 @@ pk_unfolding pk_unfolding_of(const pk_unfold *plan, const pk_buffers *buffers) {
     return run;
 }
 
-static void add_axis(pk_slab_axes *axes, pk_range range, int64_t step, int64_t image, int64_t patches) {
+static void add_axis(pk_slab_axes *axes, pk_range range, int64_t step, int64_t image,
+                     int64_t patches) {
     axes->patches_at += range.begin * patches;
     if (pk_range_size(range) == 1)
         return;
@@ -44,15 +46,17 @@ void pk_slab_lay(const pk_unfolding *run, const pk_slab *slab, bool live, pk_sla
     const pk_range *box = slab->box.axes;
     axes->count = 0;
     axes->patches_at = run->patches.offset;
-    axes->image_at = !live ? 0 : run->image_offset + box[PK_BATCH].begin * strides[PK_BATCH] +
-                     pk_channel_offset(image, box[PK_CHANNEL].begin);
+    axes->image_at = !live ? 0
+                           : run->image_offset + box[PK_BATCH].begin * strides[PK_BATCH] +
+                                 pk_channel_offset(image, box[PK_CHANNEL].begin);
     add_axis(axes, box[PK_BATCH], live, strides[PK_BATCH], run->patches.strides[PK_BATCH]);
     add_axis(axes, box[PK_CHANNEL], live, image->channel_block ? 1 : strides[PK_CHANNEL],
              run->patches.strides[PK_CHANNEL]);
     for (int a = 0; a < run->plan->rank; a++) {
         const pk_axis *axis = &run->plan->axes[a];
         int64_t stride = live ? strides[PK_SPACE + a] : 0;
-        int64_t cell = pk_axis_start(axis, box[PK_SPACE + a].begin) + slab->taps[a].begin * axis->dilation;
+        int64_t cell =
+            pk_axis_start(axis, box[PK_SPACE + a].begin) + slab->taps[a].begin * axis->dilation;
         axes->image_at += cell * stride;
         add_axis(axes, slab->taps[a], axis->dilation, stride, run->patches.tap_strides[a]);
         add_axis(axes, box[PK_SPACE + a], axis->stride, stride, run->patches.strides[PK_SPACE + a]);

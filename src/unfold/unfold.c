@@ -1,4 +1,5 @@
-/* Unfolding. The live elements of a zone, or of a tap, are one strided copy; padding is the rest. */
+/* Unfolding. The live elements of a zone, or of a tap, are one strided copy; padding is the rest.
+ */
 #include "src/unfold/unfold.h"
 
 #include <string.h>
@@ -32,7 +33,8 @@ static void pad_around(const pk_unfolding *run, pk_slab *slab, pk_range *ranges,
 /* With `bridges`, the last two axes are copied as one, over the gaps between their rows. */
 static void copy_live(const pk_unfolding *run, pk_slab slab, bool bridges) {
     pk_range *channels = &slab.box.axes[PK_CHANNEL];
-    for (int64_t end = channels->end; channels->begin < end; *channels = (pk_range){channels->end, end}) {
+    for (int64_t end = channels->end; channels->begin < end;
+         *channels = (pk_range){channels->end, end}) {
         pk_slab_axes axes;
         *channels = pk_even_channels(run->layout, *channels);
         pk_slab_lay(run, &slab, true, &axes);
@@ -67,7 +69,8 @@ static void unfold_tap(const pk_unfolding *run, const pk_box *box, const int64_t
     for (int a = 0; a < plan->rank; a++) {
         const pk_axis *axis = &plan->axes[a];
         slab.taps[a] = live.taps[a] = (pk_range){tap[a], tap[a] + 1};
-        outputs[a] = pk_range_clip(pk_outputs_reading(axis, tap[a], (pk_range){0, axis->input}), outputs[a]);
+        outputs[a] =
+            pk_range_clip(pk_outputs_reading(axis, tap[a], (pk_range){0, axis->input}), outputs[a]);
     }
     if (pk_ranges_size(plan->rank, outputs) > 0)
         copy_live(run, live, can_bridge(run, box, outputs));
@@ -77,8 +80,10 @@ static void unfold_tap(const pk_unfolding *run, const pk_box *box, const int64_t
 /* The channels whose element for that tap is among these of a patch. */
 static pk_range channels_of(const pk_unfold *plan, int64_t tap, pk_range elements) {
     if (plan->is_tap_major)
-        return (pk_range){elements.begin - tap * plan->channels, elements.end - tap * plan->channels};
-    return (pk_range){pk_ceil_div(elements.begin - tap, plan->taps), pk_ceil_div(elements.end - tap, plan->taps)};
+        return (pk_range){elements.begin - tap * plan->channels,
+                          elements.end - tap * plan->channels};
+    return (pk_range){pk_ceil_div(elements.begin - tap, plan->taps),
+                      pk_ceil_div(elements.end - tap, plan->taps)};
 }
 
 static void unfold_by_taps(const pk_unfolding *run, const pk_box *block, pk_range elements) {
@@ -86,7 +91,8 @@ static void unfold_by_taps(const pk_unfolding *run, const pk_box *block, pk_rang
     int64_t number = 0;
     pk_box box = *block;
     do {
-        box.axes[PK_CHANNEL] = pk_range_clip(channels_of(run->plan, number++, elements), block->axes[PK_CHANNEL]);
+        box.axes[PK_CHANNEL] =
+            pk_range_clip(channels_of(run->plan, number++, elements), block->axes[PK_CHANNEL]);
         if (pk_range_size(box.axes[PK_CHANNEL]) > 0)
             unfold_tap(run, &box, tap);
     } while (pk_next_point(run->plan->rank, run->plan->kernel, tap));
@@ -111,19 +117,23 @@ static pk_box input_box(const pk_plan *base, const pk_box *output) {
     pk_box box = *output;
     pk_range elements = output->axes[PK_CHANNEL];
     box.axes[PK_CHANNEL] = plan->is_tap_major ? (pk_range){0, plan->channels}
-        : (pk_range){elements.begin / plan->taps, pk_ceil_div(elements.end, plan->taps)};
+                                              : (pk_range){elements.begin / plan->taps,
+                                                           pk_ceil_div(elements.end, plan->taps)};
     for (int a = 0; a < plan->rank; a++)
-        box.axes[PK_SPACE + a] = pk_range_clip(pk_axis_reach(&plan->axes[a], output->axes[PK_SPACE + a]),
+        box.axes[PK_SPACE + a] =
+            pk_range_clip(pk_axis_reach(&plan->axes[a], output->axes[PK_SPACE + a]),
                           (pk_range){0, plan->axes[a].input});
     return box;
 }
 
-static void run_box(const pk_plan *base, const pk_buffers *buffers, const pk_box *output, char *scratch) {
+static void run_box(const pk_plan *base, const pk_buffers *buffers, const pk_box *output,
+                    char *scratch) {
     const pk_unfold *plan = (const pk_unfold *)base;
     pk_unfolding run = pk_unfolding_of(plan, buffers);
     pk_box box = *output;
     box.axes[PK_CHANNEL] = input_box(base, output).axes[PK_CHANNEL];
-    bool all_taps = pk_range_size(box.axes[PK_CHANNEL]) * plan->taps == pk_range_size(output->axes[PK_CHANNEL]);
+    bool all_taps =
+        pk_range_size(box.axes[PK_CHANNEL]) * plan->taps == pk_range_size(output->axes[PK_CHANNEL]);
     pk_box block = pk_first_block(PK_SPACE + plan->rank, &box, plan->block);
     do {
         if (!all_taps || !plan->has_channels_last) {

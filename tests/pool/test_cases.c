@@ -4,7 +4,8 @@
 #include "tests/support/test.h"
 
 /* Gives the number of outputs. */
-static int64_t pool(const pk_pool_desc *desc, const pk_layout *layout, const void *input, void *output) {
+static int64_t pool(const pk_pool_desc *desc, const pk_layout *layout, const void *input,
+                    void *output) {
     pk_plan *plan = NULL;
     assert_ok(pk_pool_plan(desc, layout, NULL, &plan));
     assert_ok(pk_plan_run(plan, &(pk_buffers){input, output}, NULL));
@@ -17,7 +18,8 @@ static pk_layout signal_of(int64_t length) {
     return (pk_layout){pk_shape_new(3, (int64_t[]){1, 1, length})};
 }
 
-static void expect(pk_pool_desc desc, pk_layout layout, const float *input, int64_t count, const float *want) {
+static void expect(pk_pool_desc desc, pk_layout layout, const float *input, int64_t count,
+                   const float *want) {
     for_each_isa(isa) {
         float got[16];
         desc.isa = isa;
@@ -37,7 +39,8 @@ static void ceil_mode_drops_a_window_that_starts_in_the_end_padding(void **state
 
 static void an_overhang_is_not_counted(void **state) {
     (void)state;
-    pk_pool_desc desc = {PK_POOL_AVERAGE, {{7}, {3}, {1}, {3}, {3}, PK_PAD_POOL_CEIL}, .count_include_pad = true};
+    pk_pool_desc desc = {
+        PK_POOL_AVERAGE, {{7}, {3}, {1}, {3}, {3}, PK_PAD_POOL_CEIL}, .count_include_pad = true};
     expect(desc, signal_of(9), ones, 4, (float[]){4.0F / 7, 1, 6.0F / 7, 3.0F / 6});
 }
 
@@ -94,7 +97,8 @@ static void a_long_average_stays_accurate(void **state) {
     for (int i = 0; i < 2; i++) {
         for_each_isa(isa) {
             float got[2];
-            pool(&(pk_pool_desc){PK_POOL_AVERAGE, .global = true, .isa = isa}, &layouts[i], input, got);
+            pool(&(pk_pool_desc){PK_POOL_AVERAGE, .global = true, .isa = isa}, &layouts[i], input,
+                 got);
             assert_true(fabsf(got[0] - 0.1F) < 5e-7F && got[1] == got[0]);
         }
     }
@@ -104,7 +108,8 @@ static void a_long_average_stays_accurate(void **state) {
 static void offsets_and_indices_pass_32_bits(void **state) {
     (void)state;
     const int64_t count = (1LL << 32) + 3;
-    uint8_t *input = mmap(NULL, count, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    uint8_t *input = mmap(NULL, count, PROT_READ | PROT_WRITE,
+                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     assert_true(input != MAP_FAILED);
     input[count - 1] = 9;
     pk_layout layout = signal_of(count);
@@ -140,7 +145,11 @@ static void bytes_round_half_to_even_about_the_zero_point(void **state) {
     layout.type = PK_UINT8;
     for_each_isa(isa) {
         uint8_t got[4];
-        pk_pool_desc desc = {PK_POOL_AVERAGE, {{2}, .pad_before = {1}}, .count_include_pad = true, .input_zero_point = 128, .isa = isa};
+        pk_pool_desc desc = {PK_POOL_AVERAGE,
+                             {{2}, .pad_before = {1}},
+                             .count_include_pad = true,
+                             .input_zero_point = 128,
+                             .isa = isa};
         pool(&desc, &layout, input, got);
         assert_memory_equal(got, ((uint8_t[]){128, 130, 130, 193}), 4);
         desc.output_scale = 0.125F;

@@ -17,7 +17,8 @@ typedef struct {
 
 static void draw_geometry(pk_random *random, pk_type type, problem *p) {
     int rank = (int)pk_random_pick(random, 1, 2, 2, 2, 3, 4);
-    int64_t dims[PK_BOX_RANK] = {pk_random_int(random, 1, 2), pk_random_pick(random, 1, 2, 3, 5, 16, 19, 70)};
+    int64_t dims[PK_BOX_RANK] = {pk_random_int(random, 1, 2),
+                                 pk_random_pick(random, 1, 2, 3, 5, 16, 19, 70)};
     const int64_t most[] = {400, 40, 9, 5};
     pk_window *w = &p->desc.window;
     for (int a = 0; a < rank; a++) {
@@ -54,7 +55,8 @@ static int64_t source_of(const problem *p, const int64_t *point) {
     int64_t cell[PK_BOX_RANK] = {point[0], tap_major ? point[1] % image.dims[1] : point[1] / taps};
     for (int a = image.rank - 3; a >= 0; tap /= w->kernel[a--]) {
         int64_t output = point[2 + a] + (a == 0 ? p->desc.rows.begin : 0);
-        cell[2 + a] = output * w->stride[a] + tap % w->kernel[a] * w->dilation[a] - w->pad_before[a];
+        cell[2 + a] =
+            output * w->stride[a] + tap % w->kernel[a] * w->dilation[a] - w->pad_before[a];
         if (cell[2 + a] < 0 || cell[2 + a] >= image.dims[2 + a])
             return -1;
     }
@@ -95,9 +97,11 @@ static void check_run(const problem *p, const pk_plan *plan, const pk_box *box, 
                           .output = pk_test_typed_new(&output, p->image.type, p->side),
                           .input_shift = input.shift,
                           .output_shift = output.shift};
-    pk_run_options options = {threads, pk_test_backwards_for, .scratch_bytes = pk_plan_scratch_bytes(plan, threads)};
+    pk_run_options options = {threads, pk_test_backwards_for,
+                              .scratch_bytes = pk_plan_scratch_bytes(plan, threads)};
     options.scratch = pk_guard_alloc(options.scratch_bytes, PK_GUARD_AFTER);
-    assert_ok(box ? pk_plan_run_box(plan, &buffers, box, &options) : pk_plan_run(plan, &buffers, &options));
+    assert_ok(box ? pk_plan_run_box(plan, &buffers, box, &options)
+                  : pk_plan_run(plan, &buffers, &options));
     memcpy(got, p->want, (size_t)count * sizeof *got);
     pk_test_typed_take(&output, buffers.output, p->image.type, got);
     assert_int_equal(pk_test_first_difference(got, p->want, count), -1);
@@ -112,7 +116,8 @@ static void check_case(pk_random *random) {
     const float float_pad = PAD;
     const int64_t integer_pad = PAD;
     problem p = {.folds = pk_random_chance(random, 40), .side = pk_random_int(random, 0, 1)};
-    pk_type type = p.folds ? PK_FLOAT32 : pk_random_pick(random, PK_FLOAT32, PK_FLOAT32, PK_INT8, PK_INT64);
+    pk_type type =
+        p.folds ? PK_FLOAT32 : pk_random_pick(random, PK_FLOAT32, PK_FLOAT32, PK_INT8, PK_INT64);
     p.desc.order = pk_random_int(random, 0, 1);
     p.desc.accumulate = p.folds && pk_random_chance(random, 30);
     p.desc.pad_value = type == PK_FLOAT32 ? (const void *)&float_pad : &integer_pad;

@@ -2,3 +2,5 @@
 PK_TOPIC(arrays)
 PK_TOPIC(cpu)
 PK_TOPIC(patch)
+PK_TOPIC(pool)
+PK_TOPIC(unfold)

@@ -1,0 +1,124 @@
+/* _core.pool. Planning takes a microsecond, so each call makes its own plan. */
+#include "plans.h"
+
+static const unsigned TYPES = PK_PY_TYPE(PK_FLOAT32) | PK_PY_TYPE(PK_INT8) | PK_PY_TYPE(PK_UINT8);
+
+/* In a descriptor, 0 would ask for the default. */
+static bool read_positive(PyObject *object, const char *name, float *value) {
+    if (object == Py_None)
+        return true;
+    *value = (float)PyFloat_AsDouble(object);
+    if (PyErr_Occurred())
+        return false;
+    return *value > 0 ||
+           pk_py_fail(PyExc_ValueError, "%s is %R; it must be positive and finite", name, object);
+}
+
+static bool read_zero_point(PyObject *object, const char *name, int32_t *value) {
+    int64_t wide = *value;
+    if (!pk_py_per_axis(object, name, 1, INT8_MIN, &wide))
+        return false;
+    *value = (int32_t)wide;
+    return wide <= UINT8_MAX ||
+           pk_py_fail(PyExc_ValueError, "%s is %R; it must fit 8 bits", name, object);
+}
+
+/* An output that has only a scale of its own has a zero point of 0. */
+static bool read_quantization(PyObject *const *given, pk_pool_desc *desc) {
+    if (!read_positive(given[0], "input_scale", &desc->input_scale) ||
+        !read_zero_point(given[1], "input_zero_point", &desc->input_zero_point) ||
+        !read_positive(given[2], "output_scale", &desc->output_scale) ||
+        !read_zero_point(given[3], "output_zero_point", &desc->output_zero_point))
+        return false;
+    return given[3] == Py_None || given[2] != Py_None ||
+           pk_py_fail(PyExc_ValueError, "output_zero_point is given, so output_scale must be too");
+}
+
+static bool read_window(int rank, PyObject *const *given, bool ceil_mode, pk_pool_desc *desc) {
+    PyObject *stride = given[1] == Py_None ? given[0] : given[1];
+    pk_window *window = &desc->window;
+    if (!pk_py_window(rank, given[0], stride, given[2], given[3], window))
+        return false;
+    if (ceil_mode && window->padding == PK_PAD_EXPLICIT)
+        window->padding = PK_PAD_POOL_CEIL;
+    desc->global = given[0] == Py_None;
+    for (int a = 0; desc->global && a < rank; a++)
+        if (window->pad_before[a] || window->pad_after[a] || window->dilation[a] > 1)
+            return pk_py_fail(
+                PyExc_ValueError,
+                "kernel is None, for global pooling, which takes no padding or dilation");
+    return true;
+}
+
+static bool read_indices(PyObject *object, pk_pool_desc *desc) {
+    static const char *const names[] = {"plane", "tensor", "column_major", NULL};
+    int index = -1;
+    if (!pk_py_choice(object, "index_order", names, &index))
+        return false;
+    desc->indices = (pk_pool_indices)(PK_INDICES_PLANE + index);
+    return true;
+}
+
+static PyObject *run(const pk_plan *plan, const pk_pool_desc *desc, pk_py_operands *operands,
+                     PyObject *out, const pk_run_options *options) {
+    pk_layout layout = pk_plan_get_info(plan)->output;
+    pk_py_array *output = &operands->output;
+    pk_py_array indices = {0};
+    if (out == Py_None && !pk_py_new_array(&layout, output))
+        return NULL;
+    layout.type = PK_INT64;
+    if (desc->indices && !pk_py_new_array(&layout, &indices))
+        return NULL;
+    pk_buffers buffers = {operands->input.data, output->data, .indices = indices.data};
+    PyObject *result = out == Py_None ? output->owner : out;
+    if (!pk_py_run(plan, &buffers, options))
+        result = NULL;
+    else
+        result = desc->indices ? PyTuple_Pack(2, result, indices.owner) : Py_NewRef(result);
+    pk_py_release(&indices);
+    return result;
+}
+
+static bool borrow_output(PyObject *out, const pk_pool_desc *desc, pk_py_operands *operands) {
+    if (out == Py_None)
+        return true;
+    if (desc->indices)
+        return pk_py_fail(PyExc_ValueError, "out cannot be given with return_indices");
+    return pk_py_output(out, "out", PK_PY_TYPE(operands->input.layout.type), &operands->output) &&
+           (operands->output.layout.shape.rank > 0 ||
+            pk_py_fail(PyExc_ValueError, "out has no axes; it must have the output's shape"));
+}
+
+static PyObject *pool(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    PyObject *x, *window[4], *p, *indices, *scales[4], *out, *threads;
+    int kind = 0;
+    int ceil_mode = 0;
+    int counts_pad = 0;
+    pk_pool_desc desc = {0};
+    if (!PyArg_ParseTuple(arguments, "Oi(OOOOp)pOO(OOOO)OOz", &x, &kind, &window[0], &window[1],
+                          &window[2], &window[3], &ceil_mode, &counts_pad, &p, &indices, &scales[0],
+                          &scales[1], &scales[2], &scales[3], &out, &threads, &desc.isa))
+        return NULL;
+    desc.kind = (pk_pool_kind)kind;
+    desc.count_include_pad = counts_pad;
+    pk_py_operands operands = {0};
+    pk_run_options options = {0};
+    pk_plan *plan = NULL;
+    bool ok =
+        pk_py_input(x, "x", kind == PK_POOL_LP ? PK_PY_TYPE(PK_FLOAT32) : TYPES, &operands.input) &&
+        read_window(operands.input.layout.shape.rank - 2, window, ceil_mode, &desc) &&
+        read_positive(p, "p", &desc.p) && read_indices(indices, &desc) &&
+        read_quantization(scales, &desc) && pk_py_threads(threads, &options.threads) &&
+        borrow_output(out, &desc, &operands) &&
+        pk_py_check(pk_pool_plan(&desc, &operands.input.layout, &operands.output.layout, &plan));
+    PyObject *result = ok ? run(plan, &desc, &operands, out, &options) : NULL;
+    pk_plan_destroy(plan);
+    pk_py_release(&operands.input);
+    pk_py_release(&operands.output);
+    return result;
+}
+
+bool pk_py_add_pool(PyObject *module) {
+    static PyMethodDef functions[] = {{"pool", pool, METH_VARARGS}, {NULL}};
+    return PyModule_AddFunctions(module, functions) == 0;
+}
