@@ -64,7 +64,10 @@ static job open_benchmark(void *context, const char **problem_text) {
 static text benchmark_name(const session *of, const benchmark *self) {
     const layer *own = self->row->layer;
     text name = text_of("%s/%s/%d/%s/%s/%s", operator_names[own->op],
-                        own->name[0] ? own->name : own->network[0] ? own->network : "layer", own->row, layer_summary(own).chars,
+                        own->name[0]      ? own->name
+                        : own->network[0] ? own->network
+                                          : "layer",
+                        own->row, layer_summary(own).chars,
                         session_label(of, (int)(self->row->how - of->variants.items)).chars,
                         self->peer == PEER_NONE ? "patchkern" : peer_names[self->peer]);
     for (char *c = name.chars; *c; c++)

@@ -9,7 +9,8 @@
 
 static bool run(int argc, char **argv) {
     static const char *const names[] = {"bench", "explain", "info"};
-    static bool (*const commands[])(const options *) = {bench_command, explain_command, info_command};
+    static bool (*const commands[])(const options *) = {bench_command, explain_command,
+                                                        info_command};
     static options given;
     if (argc < 2 || strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 ||
         strcmp(argv[1], "help") == 0) {

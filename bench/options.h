@@ -28,7 +28,7 @@ typedef struct {
     peer_kind peer;
     int64_t milliseconds; /* for each thing timed; 0 is the default */
     bool cold, detail, cycles, list, help;
-    bool google; /* some of Google Benchmark's flags were given */
+    bool google;   /* some of Google Benchmark's flags were given */
     int64_t worst; /* -1 is the default */
     format_kind format;
     const char *report, *chart;

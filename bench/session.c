@@ -71,7 +71,8 @@ result *result_at(const session *self, int layer_index, int variant_index) {
 }
 
 text session_label(const session *self, int variant_index) {
-    return variant_label(&self->variants.items[variant_index], compare_variants(self->variants.items, self->variants.count));
+    return variant_label(&self->variants.items[variant_index],
+                         compare_variants(self->variants.items, self->variants.count));
 }
 
 int network_end(const session *self, int first) {

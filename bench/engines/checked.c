@@ -1,4 +1,5 @@
-/* The baseline "checked": a register-tiled direct convolution that checks the bounds at every tap. */
+/* The baseline "checked": a register-tiled direct convolution that checks the bounds at every tap.
+ */
 #include <stdlib.h>
 
 #include "engines/engines.h"

@@ -51,7 +51,10 @@ runner *new_runner(problem *given, const variant *how) {
     for (int i = 0; i < COUNT_OF(baselines); i++)
         if (strcmp(how->algorithm, baselines[i].name) == 0)
             return new_baseline_runner(given, how, i);
-    return given->layer->op == OP_FIR ? new_fir_runner(given, how) : new_library_runner(given, how);
+    if (given->layer->op != OP_FIR)
+        return new_library_runner(given, how);
+    fail("this build has no FIR filter");
+    return NULL;
 }
 
 text choice_label(const choice *self, int rank) {

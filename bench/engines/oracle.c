@@ -119,7 +119,8 @@ bool check_output(const problem *self, const tensor *output, double *error) {
         if (got == wanted && isinf(got))
             continue;
         if (!(fabs(got - wanted) <= most))
-            return fail("image %" PRId64 ", channel %" PRId64 ", pixel %" PRId64 " is %.7g, not %.7g",
+            return fail("image %" PRId64 ", channel %" PRId64 ", pixel %" PRId64
+                        " is %.7g, not %.7g",
                         at->image, at->channel, at->pixel, got, wanted);
         wrong += (got - wanted) * (got - wanted);
         total += wanted * wanted;

@@ -18,7 +18,8 @@ problem *new_problem(const layer *of, pk_type type) {
     problem *self = allocate(1, sizeof *self);
     self->layer = of;
     self->type = type;
-    double terms = volume(of->rank, of->window.kernel) * (double)of->in_channels / (double)of->groups;
+    double terms =
+        volume(of->rank, of->window.kernel) * (double)of->in_channels / (double)of->groups;
     self->inputs[NHWC] = random_tensor(input_layout(of, NHWC, type), 1, 0);
     self->weights = random_tensor(weight_layout(of), 2, 3 / sqrt(terms));
     self->bias = random_tensor((pk_layout){pk_shape_new(1, &of->out_channels)}, 3, 0.5).data;

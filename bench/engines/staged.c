@@ -139,8 +139,8 @@ runner *new_im2col_runner(problem *given, const variant *how) {
             add_copy(self, rows);
     }
     const pk_shape *given_shape = &given->weights.layout.shape;
-    tensor weights = new_tensor((pk_layout){(by_tap ? pk_shape_channels_last : pk_shape_new)(
-        given_shape->rank, given_shape->dims)});
+    tensor weights = new_tensor((pk_layout){
+        (by_tap ? pk_shape_channels_last : pk_shape_new)(given_shape->rank, given_shape->dims)});
     copy_tensor(&given->weights, &weights);
     int64_t dims[PK_MAX_RANK] = {of->out_channels, product.in_channels / of->groups, 1, 1, 1, 1};
     self->staged.weights = (tensor){{pk_shape_new(2 + of->rank, dims)}, weights.data};

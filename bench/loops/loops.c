@@ -148,4 +148,4 @@ static void run_checked(void *context, int thread) {
                 run_block(conv, thread, image, group, block);
 }
 
-const loops LOOPS = {LANES, peak_loop, 2.0 * LANES * CHAINS * STEPS, BLOCK, run_checked};
+const loops LOOPS = {LANES, peak_loop, 2.0 * LANES *CHAINS *STEPS, BLOCK, run_checked};

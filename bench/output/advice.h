@@ -9,10 +9,10 @@ enum { ANY_HOME = HOMES, SITUATIONS };
 extern const char *const situation_names[SITUATIONS];
 
 typedef struct {
-    int variant;             /* -1 for none */
-    double seconds;          /* from medians, conversions included */
-    double converting;       /* their part of it */
-    double noise;            /* the spreads, summed */
+    int variant;       /* -1 for none */
+    double seconds;    /* from medians, conversions included */
+    double converting; /* their part of it */
+    double noise;      /* the spreads, summed */
 } offer;
 
 typedef struct {

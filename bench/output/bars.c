@@ -11,7 +11,7 @@ static const double BAR = 14, GROUP_GAP = 10, RIGHT = SVG_WIDTH - 60, PEER_OPACI
 
 typedef struct {
     const session *session;
-    bool ratios;    /* or else GFLOP/s */
+    bool ratios;     /* or else GFLOP/s */
     int per_variant; /* bars: ours, and perhaps the peer's */
     int groups, series;
     text *names;
@@ -104,7 +104,8 @@ static void draw_group(FILE *out, const chart *self, int group, double left, dou
         (void)fprintf(out,
                       "<rect x=\"%.1f\" y=\"%.1f\" width=\"%.1f\" height=\"%.0f\" fill=\"%s\" "
                       "opacity=\"%g\"/>\n",
-                      left, y + s * BAR, value * scale, BAR - 2, series_color(s / self->per_variant),
+                      left, y + s * BAR, value * scale, BAR - 2,
+                      series_color(s / self->per_variant),
                       s % self->per_variant ? PEER_OPACITY : 1);
         draw_text(out, left + value * scale + 4, y + s * BAR + 10,
                   "font-size=\"11\" stroke=\"#fff\" stroke-width=\"3\" paint-order=\"stroke\"",
@@ -146,7 +147,7 @@ void draw_ratios(FILE *out, const session *self) {
 
 void draw_speeds(FILE *out, const session *self) {
     bool peer = has_ratios(self);
-    draw_chart(out, (chart){self, false, 1 + peer},
-               text_of("GFLOP/s%s%s", peer ? ", beside " : "", peer ? self->peer_title.chars : "")
-                   .chars);
+    draw_chart(
+        out, (chart){self, false, 1 + peer},
+        text_of("GFLOP/s%s%s", peer ? ", beside " : "", peer ? self->peer_title.chars : "").chars);
 }

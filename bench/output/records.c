@@ -32,7 +32,8 @@ static void put_layer(sink *out, const layer *of) {
     put_string(out, "kernel", join_sizes(of->rank, w->kernel).chars);
     put_string(out, "stride", join_sizes(of->rank, w->stride).chars);
     put_string(out, "dilation", join_sizes(of->rank, w->dilation).chars);
-    put_string(out, "pad_before", join_sizes(of->rank, of->op == OP_FIR ? none : w->pad_before).chars);
+    put_string(out, "pad_before",
+               join_sizes(of->rank, of->op == OP_FIR ? none : w->pad_before).chars);
     put_string(out, "pad_after", join_sizes(of->rank, w->pad_after).chars);
     put_string(out, "output_padding", join_sizes(of->rank, of->output_padding).chars);
 }

@@ -52,15 +52,21 @@ static grid machine_table(const session *self) {
     char date[32];
     time_t today = time(NULL);
     (void)strftime(date, sizeof date, "%Y-%m-%d", gmtime(&today));
-    const text rows[] = {
-        text_of("CPU"),       describe_cpu(),
-        text_of("FMA peak"),  describe_peaks(self),
-        text_of("copying"),   describe_bandwidths(1),
-        text_of("patchkern"), text_of("%s, built with %s", pk_version(), describe_compiler().chars),
-        text_of("peer"),      self->peer_title.chars[0] ? self->peer_title : text_of("none"),
-        text_of("method"),    text_of("verified against float64, then timed in turns with %s weights",
-                                      self->options->cold ? "cold" : "warm"),
-        text_of("date"),      text_of("%s", date)};
+    const text rows[] = {text_of("CPU"),
+                         describe_cpu(),
+                         text_of("FMA peak"),
+                         describe_peaks(self),
+                         text_of("copying"),
+                         describe_bandwidths(1),
+                         text_of("patchkern"),
+                         text_of("%s, built with %s", pk_version(), describe_compiler().chars),
+                         text_of("peer"),
+                         self->peer_title.chars[0] ? self->peer_title : text_of("none"),
+                         text_of("method"),
+                         text_of("verified against float64, then timed in turns with %s weights",
+                                 self->options->cold ? "cold" : "warm"),
+                         text_of("date"),
+                         text_of("%s", date)};
     grid made = new_grid("The machine", 2, "what\tmeasured or read in this run");
     for (int i = 0; i < COUNT_OF(rows); i++)
         add_cell(&made, rows[i]);

@@ -86,7 +86,8 @@ static void draw_points(FILE *out, const plot *self, const session *of) {
         const result *row = &of->results[i];
         if (row->ours.verdict != VERIFIED)
             continue;
-        (void)fprintf(out, "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"4\" fill=\"%s\" opacity=\".7\"><title>",
+        (void)fprintf(out,
+                      "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"4\" fill=\"%s\" opacity=\".7\"><title>",
                       x_of(self, intensity(row)), y_of(self, result_flops(row) / 1e9),
                       series_color(i % of->variants.count));
         put_escaped(out, text_of("row %d, %s, %s: %s GFLOP/s", row->layer->row,

@@ -10,7 +10,7 @@ typedef struct {
     const char *name;
     int layers, compared; /* those that were verified, and those of them that the peer ran too */
     double flops;         /* the geometric mean of FLOP/s */
-    double peer_flops; /* the same for the peer */
+    double peer_flops;    /* the same for the peer */
     double ratio;         /* the geometric mean of the ratios */
     double seconds;       /* the sum, each layer as often as it occurs */
     double peer_seconds, summed_ratio; /* the same, over the compared layers */

@@ -47,8 +47,8 @@ grid run_table(const session *self, int layer_index) {
 }
 
 /* Adds a row for each verified variant that `has` something to show. */
-static grid by_variant(grid made, const session *self, int layer_index,
-                       bool (*has)(const result *), void (*add)(grid *, const result *)) {
+static grid by_variant(grid made, const session *self, int layer_index, bool (*has)(const result *),
+                       void (*add)(grid *, const result *)) {
     for (int v = 0; v < self->variants.count; v++) {
         const result *row = result_at(self, layer_index, v);
         if (row->ours.verdict == VERIFIED && (!has || has(row))) {
@@ -150,8 +150,10 @@ grid network_table(const session *self, int variant_index) {
 
 grid advice_table(const session *self, int first) {
     const char *network = self->layers.items[first].network;
-    text caption = text_of("Recommendation%s%s", network[0] ? " for " : "", printable(network).chars);
-    grid made = new_grid(caption.chars, 2, "your tensors\tby medians, with any conversions counted");
+    text caption =
+        text_of("Recommendation%s%s", network[0] ? " for " : "", printable(network).chars);
+    grid made =
+        new_grid(caption.chars, 2, "your tensors\tby medians, with any conversions counted");
     for (int situation = 0; gives_advice(self) && situation < SITUATIONS; situation++) {
         advice given = advise(self, first, situation);
         add_cell(&made, situation == ANY_HOME ? text_of("may be any")

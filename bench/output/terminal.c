@@ -73,7 +73,8 @@ static void print_row(const session *self, int layer_index, int variant_index) {
         return;
     }
     print_run(row, &row->ours);
-    printf(" %4s %5s", format_share(result_share_of_peak(row)).chars, format_ratio(result_ratio(row)).chars);
+    printf(" %4s %5s", format_share(result_share_of_peak(row)).chars,
+           format_ratio(result_ratio(row)).chars);
     if (self->options->cycles)
         print_cycles(&row->ours, row->how->threads);
     puts("");
