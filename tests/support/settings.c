@@ -15,12 +15,15 @@ bool pk_test_emulated(void) {
     return setting("PATCHKERN_TEST_EMULATED", 0) != 0;
 }
 
+double pk_test_scale(void) {
+    return setting("PATCHKERN_TEST_SCALE", pk_test_emulated() ? 0.05 : 1);
+}
+
 pk_range pk_test_cases(int64_t usual) {
     int64_t only = (int64_t)setting("PATCHKERN_TEST_CASE", -1);
     if (only >= 0)
         return (pk_range){only, only + 1};
-    double scale = setting("PATCHKERN_TEST_SCALE", pk_test_emulated() ? 0.05 : 1);
-    return (pk_range){0, (int64_t)ceil((double)usual * scale)};
+    return (pk_range){0, (int64_t)ceil((double)usual * pk_test_scale())};
 }
 
 void pk_test_print_replay(int64_t number) {

@@ -11,6 +11,7 @@
 #include "patchkern/window.h"
 
 uint64_t pk_test_seed(void);
+double pk_test_scale(void);
 bool pk_test_emulated(void);
 
 /* The case numbers to run, for a test that usually has `usual` of them. */

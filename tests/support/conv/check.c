@@ -9,6 +9,9 @@ static const double RELATIVE_BOUND = 1e-5;
 static const double CANCELLING_BOUND = 1e-6; /* of |input| convolved with |weights| */
 static const double OUTLIER_BOUND = 1e-3;    /* of the largest ordinary output */
 
+/* With fewer values than this, all of them may cancel by chance. */
+enum { FEW = 32 };
+
 static void fail_at(const pk_test_problem *problem, const float *got, int64_t i, const char *why) {
     const pk_shape *shape = &problem->output_shape;
     char point[256];
@@ -47,16 +50,24 @@ static void check_outlier(const pk_test_problem *problem, const float *got, doub
     }
 }
 
+static double error_bound(const pk_test_problem *problem) {
+    int64_t count = pk_shape_size(&problem->output_shape);
+    double relative = RELATIVE_BOUND * fmax(pk_test_l2_norm(problem->sum, count),
+                                            pk_test_l2_norm(problem->want, count));
+    double cancelling = CANCELLING_BOUND * pk_test_l2_norm(problem->magnitude, count);
+    if (problem->cancels)
+        return cancelling;
+    bool may_cancel = count < FEW || pk_shape_size(&problem->input_shape) < FEW;
+    return may_cancel ? fmax(relative, cancelling) : relative;
+}
+
 void pk_test_problem_check(const pk_test_problem *problem, const float *got, double slack) {
     if (problem->outlier >= 0) {
         check_outlier(problem, got, slack);
         return;
     }
     int64_t count = pk_shape_size(&problem->output_shape);
-    double scale =
-        fmax(pk_test_l2_norm(problem->sum, count), pk_test_l2_norm(problem->want, count));
-    double bound = slack * fmax(RELATIVE_BOUND * scale,
-                                CANCELLING_BOUND * pk_test_l2_norm(problem->magnitude, count));
+    double bound = slack * error_bound(problem);
     double error = pk_test_l2_error(got, problem->want, count);
     if (error <= bound)
         return;

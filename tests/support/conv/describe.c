@@ -12,15 +12,18 @@ static void add_problem(pk_text *text, const pk_test_problem *problem) {
     const pk_conv_desc *desc = &problem->desc;
     int rank = problem->rank;
     pk_text_add(text, "%s:", desc->transposed ? "transposed" : "forward");
-    add_list(text, "input", 2 + rank, problem->input_shape.dims);
-    add_list(text, "output", 2 + rank, problem->output_shape.dims);
+    add_list(text, "batch", 1, problem->empty_batch ? &(int64_t){0} : &problem->batch);
+    add_list(text, "channels", 2, (int64_t[]){problem->inputs, problem->outputs});
+    add_list(text, "input", rank, problem->size);
+    add_list(text, "output", rank, problem->output_shape.dims + 2);
     add_list(text, "groups", 1, &desc->groups);
-    add_list(text, "kernel", rank, problem->weight_shape.dims + 2);
+    add_list(text, "kernel", rank, desc->window.kernel);
     add_list(text, "stride", rank, desc->window.stride);
     add_list(text, "dilation", rank, desc->window.dilation);
     pk_text_add(text, "\n  padding %d", (int)desc->window.padding);
-    add_list(text, "before", rank, problem->pad_before);
+    add_list(text, "before", rank, desc->window.pad_before);
     add_list(text, "after", rank, desc->window.pad_after);
+    add_list(text, "resolved before", rank, problem->pad_before);
     if (desc->transposed) {
         add_list(text, "output_padding", rank, desc->output_padding);
         add_list(text, "output_size", rank, desc->output_size);
@@ -28,7 +31,7 @@ static void add_problem(pk_text *text, const pk_test_problem *problem) {
     pk_text_add(text, " border %d\n  %s weights, bias %d, activation %d, data %d",
                 (int)desc->border, pk_type_name(desc->weight_type), problem->has_bias,
                 (int)desc->activation.kind, (int)problem->data);
-    if (problem->outlier >= 0)
+    if (problem->input && problem->outlier >= 0)
         pk_text_add(text, ", input[%" PRId64 "] = %g", problem->outlier,
                     problem->input[problem->outlier]);
 }

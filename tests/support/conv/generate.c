@@ -125,17 +125,20 @@ static void plant_outlier(pk_random *random, pk_test_problem *problem) {
     problem->input[problem->outlier] = pk_random_chance(random, 50) ? -value : value;
 }
 
-pk_test_problem pk_test_random_problem(pk_random *random, double work) {
+pk_test_problem pk_test_random_shapes(pk_random *random, double work) {
     pk_test_problem problem = draw_shapes(random);
     while (!pk_test_problem_measure(&problem) || effort(&problem) > work)
         problem = draw_shapes(random);
-    draw_epilogue(random, &problem);
-    problem.desc.weight_type =
-        pk_random_pick(random, PK_FLOAT32, PK_FLOAT32, PK_FLOAT32, PK_FLOAT16, PK_BFLOAT16);
-    problem.data = pk_random_int(random, PK_TEST_ZERO_MEAN, PK_TEST_INTEGERS);
-    pk_test_problem_fill(&problem, random);
-    if (problem.data == PK_TEST_NEAR_ONE && !problem.empty_batch)
-        plant_outlier(random, &problem);
-    pk_test_problem_solve(&problem);
     return problem;
+}
+
+void pk_test_random_data(pk_test_problem *problem, pk_random *random) {
+    draw_epilogue(random, problem);
+    problem->desc.weight_type =
+        pk_random_pick(random, PK_FLOAT32, PK_FLOAT32, PK_FLOAT32, PK_FLOAT16, PK_BFLOAT16);
+    problem->data = pk_random_int(random, PK_TEST_ZERO_MEAN, PK_TEST_INTEGERS);
+    pk_test_problem_fill(problem, random);
+    if (problem->data == PK_TEST_NEAR_ONE && !problem->empty_batch)
+        plant_outlier(random, problem);
+    pk_test_problem_solve(problem);
 }

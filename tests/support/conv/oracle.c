@@ -5,17 +5,15 @@
 
 /* The cell that stands at `index` of the padded axis, or -1 for none. */
 static int64_t cell_at(int64_t index, int64_t size, pk_border border) {
-    while (index < 0 || index >= size) {
-        if (border == PK_BORDER_ZEROS)
-            return -1;
-        if (border == PK_BORDER_REPLICATE || size == 1)
-            index = pk_clamp(index, 0, size - 1);
-        else if (border == PK_BORDER_CIRCULAR)
-            index += index < 0 ? size : -size;
-        else
-            index = index < 0 ? -index : 2 * (size - 1) - index;
-    }
-    return index;
+    if (index >= 0 && index < size)
+        return index;
+    if (border == PK_BORDER_ZEROS)
+        return -1;
+    if (border == PK_BORDER_REPLICATE || size == 1)
+        return pk_clamp(index, 0, size - 1);
+    int64_t period = border == PK_BORDER_CIRCULAR ? size : 2 * size - 2;
+    index = (index % period + period) % period;
+    return index < size ? index : period - index;
 }
 
 /* The cell of the plane `far` that a tap joins to a cell of the plane `near`, or -1. */

@@ -4,6 +4,17 @@
 #include "kernels/integer.h"
 #include "tests/support/test.h"
 
+pk_test_problem pk_test_cube(int rank, int64_t inputs, int64_t outputs, int64_t size,
+                             int64_t kernel) {
+    pk_test_problem problem = {.rank = rank, .inputs = inputs, .outputs = outputs};
+    problem.desc.window.padding = PK_PAD_SAME_UPPER;
+    for (int a = 0; a < rank; a++) {
+        problem.size[a] = size;
+        problem.desc.window.kernel[a] = kernel;
+    }
+    return problem;
+}
+
 static int64_t span_of(const pk_window *window, int a) {
     return (pk_max(window->kernel[a], 1) - 1) * pk_max(window->dilation[a], 1) + 1;
 }
@@ -84,6 +95,8 @@ static float *draw(pk_random *random, int64_t count, pk_test_data data) {
 }
 
 void pk_test_problem_fill(pk_test_problem *problem, pk_random *random) {
+    pk_random fixed = pk_random_for_case(0);
+    random = random ? random : &fixed;
     if (!pk_test_problem_measure(problem))
         pk_test_fail("the problem has no output");
     pk_test_data others = problem->data == PK_TEST_INTEGERS ? PK_TEST_INTEGERS : PK_TEST_ZERO_MEAN;

@@ -20,6 +20,7 @@ typedef struct pk_test_problem {
     pk_conv_desc desc; /* less its weights, their shape and the bias */
     pk_test_data data;
     bool empty_batch, has_bias, has_residual;
+    bool cancels; /* its outputs are far smaller than their terms */
 
     /* From pk_test_problem_fill. All tensors are dense and row-major. */
     pk_shape input_shape, weight_shape, output_shape;
@@ -34,13 +35,18 @@ typedef struct pk_test_problem {
     bool *sees_outlier;
 } pk_test_problem;
 
+/* The same size and kernel on every axis, with same padding. */
+pk_test_problem pk_test_cube(int rank, int64_t inputs, int64_t outputs, int64_t size,
+                             int64_t kernel);
+
 /* Works out the shapes. False if the output would have no cell on some axis. */
 bool pk_test_problem_measure(pk_test_problem *problem);
 
 /* The multiply-adds of a measured problem, dead taps included. */
 double pk_test_problem_work(const pk_test_problem *problem);
 
-/* Measures, then draws the data, which the caller may change before solving. */
+/* Measures, then draws the data, which the caller may change before solving. With no generator
+ * they depend only on the seed. */
 void pk_test_problem_fill(pk_test_problem *problem, pk_random *random);
 void pk_test_problem_solve(pk_test_problem *problem);
 void pk_test_problem_free(pk_test_problem *problem);
@@ -49,7 +55,10 @@ void pk_test_problem_free(pk_test_problem *problem);
  * A slack of 0 asks for the exact result. */
 void pk_test_problem_check(const pk_test_problem *problem, const float *got, double slack);
 
-/* A legal problem of at most about `work` multiply-adds, filled and solved. */
-pk_test_problem pk_test_random_problem(pk_random *random, double work);
+/* A legal, measured problem of at most about `work` multiply-adds. */
+pk_test_problem pk_test_random_shapes(pk_random *random, double work);
+
+/* Draws an epilogue, a weight type and data, perhaps with an outlier, and solves. */
+void pk_test_random_data(pk_test_problem *problem, pk_random *random);
 
 #endif

@@ -44,11 +44,16 @@ void pk_test_trial_run_threads(pk_test_trial *trial, const pk_run_options *optio
 void pk_test_trial_run_parts(pk_test_trial *trial, int parts);
 void pk_test_trial_run_box(pk_test_trial *trial, const pk_box *box);
 
-/* Runs a solved problem on every ISA and algorithm, channels-first and channels-last. */
-void pk_test_try_all_ways(const pk_test_problem *problem);
+/* Runs a problem on every ISA and algorithm, channels-first and channels-last, and then frees it.
+ * It is first filled and solved, if it has not been. */
+void pk_test_try_all_ways(pk_test_problem *problem);
 
 /* Runs it on one ISA under every algorithm and a forced tile, in random layouts and ways. */
 void pk_test_try_random_ways(const pk_test_problem *problem, const char *isa, pk_random *random);
+
+/* One filled problem of each kind that has a path of its own, large enough for several threads.
+ * False past the last. */
+bool pk_test_sample(int index, pk_test_problem *problem);
 
 /* Makes the problem, and the trial's layouts and plan, the note that a failure prints. */
 void pk_test_trial_note(const pk_test_trial *trial);

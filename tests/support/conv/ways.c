@@ -10,7 +10,11 @@ const char *pk_test_algorithm(int index) {
     return pk_algorithm_name(index - 2);
 }
 
-void pk_test_try_all_ways(const pk_test_problem *problem) {
+void pk_test_try_all_ways(pk_test_problem *problem) {
+    if (!problem->input)
+        pk_test_problem_fill(problem, NULL);
+    if (!problem->want)
+        pk_test_problem_solve(problem);
     for_each_isa(isa) {
         pk_conv *conv = pk_test_conv_new(problem, isa, NULL);
         for (int i = 0; pk_test_algorithm(i / 2); i++) {
@@ -23,6 +27,7 @@ void pk_test_try_all_ways(const pk_test_problem *problem) {
         }
         pk_conv_destroy(conv);
     }
+    pk_test_problem_free(problem);
 }
 
 static pk_box random_box(const pk_shape *shape, pk_random *random) {
