@@ -13,6 +13,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   patchkern_add_isa(avx512 -mavx2 -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl)
   patchkern_add_isa(avx2 -mavx2 -mfma)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  patchkern_add_isa(neon)
+  # GCC schedules before it allocates registers, which hoists loads until a full tile spills.
+  patchkern_add_isa(neon $<$<C_COMPILER_ID:GNU>:-fno-schedule-insns>)
 endif()
 patchkern_add_isa(portable)

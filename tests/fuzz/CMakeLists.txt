@@ -1,6 +1,13 @@
 # Each fuzz_<name>.c is the quick seeded test test_fuzz_<name>, and with PATCHKERN_FUZZ also the
 # libFuzzer program fuzz_<name>. To give a target more code, link it to the library target_<name>.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/..)
+if(PATCHKERN_FUZZ)
+  # The kernels' branches say little, and tracing them would take most of the time.
+  target_compile_options(patchkern_core PRIVATE -fsanitize=fuzzer-no-link)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+  add_custom_target(fuzzers)
+endif()
+
 file(GLOB targets CONFIGURE_DEPENDS fuzz_*.c)
 foreach(source ${targets})
   cmake_path(GET source STEM program)
@@ -19,5 +26,6 @@ foreach(source ${targets})
     add_executable(${program} libfuzzer.c)
     target_link_libraries(${program} PRIVATE target_${name})
     target_link_options(${program} PRIVATE -fsanitize=fuzzer)
+    add_dependencies(fuzzers ${program})
   endif()
 endforeach()

@@ -1,0 +1,6 @@
+# A toolchain for AArch64 with Debian's cross compiler, whose programs run under qemu.
+# QEMU_CPU in the environment chooses the emulated core.
+set(CMAKE_SYSTEM_NAME Linux)
+set(CMAKE_SYSTEM_PROCESSOR aarch64)
+set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)
+set(CMAKE_CROSSCOMPILING_EMULATOR qemu-aarch64 -L /usr/aarch64-linux-gnu)
