@@ -11,6 +11,8 @@ extern const struct pk_slide_kernels PK_NAME(pk_slide);
 extern const struct pk_copy_kernels PK_NAME(pk_copy);
 extern const struct pk_pool_kernels PK_NAME(pk_pool);
 extern const struct pk_accumulate_kernels PK_NAME(pk_accumulate);
+extern const struct pk_fft_kernels PK_NAME(pk_fft);
+extern const struct pk_fir_kernels PK_NAME(pk_fir);
 
 const pk_kernels PK_NAME(pk_kernels) = {
     .isa = QUOTE(PK_ISA),
@@ -21,4 +23,6 @@ const pk_kernels PK_NAME(pk_kernels) = {
     .copy = &PK_NAME(pk_copy),
     .pool = &PK_NAME(pk_pool),
     .accumulate = &PK_NAME(pk_accumulate),
+    .fft = &PK_NAME(pk_fft),
+    .fir = &PK_NAME(pk_fir),
 };

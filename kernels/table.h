@@ -11,6 +11,8 @@ typedef struct pk_kernels {
     const struct pk_copy_kernels *copy;
     const struct pk_pool_kernels *pool;
     const struct pk_accumulate_kernels *accumulate;
+    const struct pk_fft_kernels *fft;
+    const struct pk_fir_kernels *fir;
 } pk_kernels;
 
 #endif

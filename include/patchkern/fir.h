@@ -28,7 +28,7 @@ typedef struct pk_fir_taps pk_fir_taps;
 
 /* Zero gives each field's default. Nothing that it points to is needed after pk_fir_create. */
 typedef struct pk_fir_desc {
-    const float *taps; /* taps[0] weighs the newest sample */
+    const float *taps; /* all finite; taps[0] weighs the newest sample */
     int64_t tap_count;
     int64_t max_taps; /* the most that pk_fir_prepare will be given; by default tap_count */
     int64_t channels;
@@ -66,7 +66,7 @@ typedef struct pk_fir_info {
 PK_API pk_status pk_fir_create(const pk_fir_desc *desc, pk_fir **fir);
 
 /* An independent filter with the same taps, history and phase. */
-PK_API pk_status pk_fir_copy(const pk_fir *fir, pk_fir **copy);
+PK_API pk_status pk_fir_copy(pk_fir *fir, pk_fir **copy);
 
 /* Accepts NULL. */
 PK_API void pk_fir_destroy(pk_fir *fir);
@@ -77,8 +77,8 @@ PK_API const pk_fir_info *pk_fir_get_info(const pk_fir *fir);
  * ceil(n * up / down). -1 if `frames` is negative or too large. */
 PK_API int64_t pk_fir_output_frames(const pk_fir *fir, int64_t frames);
 
-/* The frames that a flush would give now. */
-PK_API int64_t pk_fir_flush_frames(const pk_fir *fir);
+/* The frames that a flush would give now. A swap may change it. */
+PK_API int64_t pk_fir_flush_frames(pk_fir *fir);
 
 /* Filters `frames` frames, any number from 0. `output` has room for `capacity` frames, and
  * `*written` (unless NULL) is how many it got. Planar channels lie `frames` samples apart in the

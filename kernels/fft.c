@@ -1,0 +1,328 @@
+#include "kernels/fft_layout.h"
+
+#include "kernels/integer.h"
+
+typedef struct {
+    pk_vec re, im;
+} pair;
+
+/* c - a * b */
+PK_INLINE pk_vec fnma(pk_vec a, pk_vec b, pk_vec c) {
+    return pk_fma(-a, b, c);
+}
+
+PK_INLINE pair load(const float *from) {
+    return (pair){pk_load(from), pk_load(from + PK_LANES)};
+}
+
+PK_INLINE void store(float *to, pair x) {
+    pk_store(to, x.re);
+    pk_store(to + PK_LANES, x.im);
+}
+
+PK_INLINE void load_all(int count, const float *from, int64_t step, pair *x) {
+    PK_UNROLL
+    for (int k = 0; k < count; k++)
+        x[k] = load(from + k * step);
+}
+
+PK_INLINE void store_all(int count, float *to, int64_t step, const pair *x) {
+    PK_UNROLL
+    for (int k = 0; k < count; k++)
+        store(to + k * step, x[k]);
+}
+
+PK_INLINE pair add(pair a, pair b) {
+    return (pair){a.re + b.re, a.im + b.im};
+}
+
+PK_INLINE pair subtract(pair a, pair b) {
+    return (pair){a.re - b.re, a.im - b.im};
+}
+
+PK_INLINE pair times(pair a, pair w) {
+    return (pair){fnma(a.im, w.im, a.re * w.re), pk_fma(a.im, w.re, a.re * w.im)};
+}
+
+PK_INLINE pair times_conjugate(pair a, pair w) {
+    return (pair){pk_fma(a.im, w.im, a.re * w.re), fnma(a.re, w.im, a.im * w.re)};
+}
+
+PK_INLINE void split_2(pair *x, const pair *w) {
+    pair b = times(x[1], w[0]);
+    x[1] = subtract(x[0], b);
+    x[0] = add(x[0], b);
+}
+
+PK_INLINE void merge_2(pair *x, const pair *w) {
+    pair b = subtract(x[0], x[1]);
+    x[0] = add(x[0], x[1]);
+    x[1] = times_conjugate(b, w[0]);
+}
+
+/* With w = r, r^2, r^3, the remainders modulo x^n - r, + r, - ir and + ir. */
+PK_INLINE void split_4(pair *x, const pair *w) {
+    pair b = times(x[1], w[0]);
+    pair d = times(x[3], w[2]);
+    pair odd_sum = add(b, d);
+    pair odd = subtract(b, d);
+    pair c = times(x[2], w[1]);
+    pair even_sum = add(x[0], c);
+    pair even = subtract(x[0], c);
+    x[0] = add(even_sum, odd_sum);
+    x[1] = subtract(even_sum, odd_sum);
+    x[2] = (pair){even.re - odd.im, even.im + odd.re};
+    x[3] = (pair){even.re + odd.im, even.im - odd.re};
+}
+
+PK_INLINE void merge_4(pair *x, const pair *w) {
+    pair even_sum = add(x[0], x[1]);
+    pair odd_sum = subtract(x[0], x[1]);
+    pair even = add(x[2], x[3]);
+    pair odd = {x[2].im - x[3].im, x[3].re - x[2].re};
+    x[0] = add(even_sum, even);
+    x[2] = times_conjugate(subtract(even_sum, even), w[1]);
+    x[1] = times_conjugate(add(odd_sum, odd), w[0]);
+    x[3] = times_conjugate(subtract(odd_sum, odd), w[2]);
+}
+
+PK_INLINE void butterfly(int radix, bool inverse, pair *x, const pair *w) {
+    if (radix == 2)
+        (inverse ? merge_2 : split_2)(x, w);
+    else if (radix == 4)
+        (inverse ? merge_4 : split_4)(x, w);
+}
+
+PK_INLINE void splat_twiddles(int radix, const float *from, pair *w) {
+    PK_UNROLL
+    for (int k = 0; k < radix - 1; k++) {
+        const float *power = from + 2 * (radix == 2 ? 1 : k);
+        w[k] = (pair){pk_splat(power[0]), pk_splat(power[1])};
+    }
+}
+
+PK_INLINE const float *twiddles_of(const pk_fft_nodes *node, int64_t index) {
+    return node->twiddles + node_twiddles_at(node->total, index);
+}
+
+/* Butterflies on `count` columns of one node, whose parts lie `step` floats apart. */
+PK_INLINE void pass(int radix, bool inverse, const float *twiddles, float *work, int64_t step,
+                    int64_t count) {
+    pair w[3];
+    splat_twiddles(radix, twiddles, w);
+    for (const float *end = work + count * PAIR; work < end; work += PAIR) {
+        pair x[4];
+        load_all(radix, work, step, x);
+        butterfly(radix, inverse, x, w);
+        store_all(radix, work, step, x);
+    }
+}
+
+/* A pass over all the descendants that have `pairs` pairs. */
+PK_INLINE void level(int radix, bool inverse, const pk_fft_nodes *nodes, int64_t pairs,
+                     float *work) {
+    int64_t each = nodes->pairs >> __builtin_ctzll(pairs);
+    const float *twiddles = twiddles_of(nodes, nodes->first * each);
+    for (int64_t n = nodes->count * each; n > 0; n--, twiddles += NODE_FLOATS, work += pairs * PAIR)
+        pass(radix, inverse, twiddles, work, pairs / radix * PAIR, pairs / radix);
+}
+
+static void split_to_leaves(const pk_fft_nodes *nodes, float *work) {
+    int64_t pairs = nodes->pairs;
+    for (; pairs > 4; pairs /= 4)
+        level(4, false, nodes, pairs, work);
+    if (pairs == 4)
+        level(4, false, nodes, 4, work);
+    else if (pairs == 2)
+        level(2, false, nodes, 2, work);
+}
+
+static void merge_from_leaves(const pk_fft_nodes *nodes, float *work) {
+    bool odd = __builtin_ctzll(nodes->pairs) % 2;
+    if (odd)
+        level(2, true, nodes, 2, work);
+    else if (nodes->pairs >= 4)
+        level(4, true, nodes, 4, work);
+    for (int64_t pairs = odd ? 8 : 16; pairs <= nodes->pairs; pairs *= 4)
+        level(4, true, nodes, pairs, work);
+}
+
+PK_INLINE void unzip_pairs(pk_weave weave, pair a, pair b, pair *even, pair *odd) {
+    pk_unzip(weave, a.re, b.re, &even->re, &odd->re);
+    pk_unzip(weave, a.im, b.im, &even->im, &odd->im);
+}
+
+PK_INLINE void transpose_4(pk_weave weave, pair *x) {
+    pair half[4];
+    unzip_pairs(weave, x[0], x[1], &half[0], &half[2]);
+    unzip_pairs(weave, x[2], x[3], &half[1], &half[3]);
+    unzip_pairs(weave, half[0], half[1], &x[0], &x[2]);
+    unzip_pairs(weave, half[2], half[3], &x[1], &x[3]);
+}
+
+PK_INLINE void transpose_quads(pair *x) {
+    if (PK_QUADS == 4)
+        transpose_4(PK_WEAVE_QUADS, x);
+    else if (PK_QUADS == 2)
+        unzip_pairs(PK_WEAVE_QUADS, x[0], x[1], &x[0], &x[1]);
+}
+
+/* A leaf's levels between the quads of its vectors. */
+PK_INLINE void across_quads(bool inverse, const float *twiddles, pair *x) {
+    PK_UNROLL
+    for (int k = 0; k < LEAF; k += PK_QUADS, twiddles += (PK_QUADS - 1) * PAIR) {
+        pair w[3];
+        load_all(PK_QUADS - 1, twiddles, PAIR, w);
+        if (!inverse)
+            transpose_quads(x + k);
+        butterfly(PK_QUADS, inverse, x + k, w);
+        if (inverse)
+            transpose_quads(x + k);
+    }
+}
+
+/* Its last two levels. */
+PK_INLINE void inside_quads(bool inverse, const float *twiddles, pair *x) {
+    pair w[3];
+    load_all(3, twiddles + QUAD_TWIDDLES * PAIR, PAIR, w);
+    if (!inverse)
+        transpose_4(PK_WEAVE_FLOATS_IN_QUADS, x);
+    butterfly(4, inverse, x, w);
+    if (inverse)
+        transpose_4(PK_WEAVE_FLOATS_IN_QUADS, x);
+}
+
+PK_INLINE void multiply_leaf(const float *taps, pair *x) {
+    PK_UNROLL
+    for (int k = 0; k < LEAF; k++)
+        x[k] = times(x[k], load(taps + k * PAIR));
+}
+
+enum { SPLIT_ACROSS = 1, SPLIT_INSIDE = 2, MULTIPLY = 4, MERGE_INSIDE = 8, MERGE_ACROSS = 16 };
+
+/* One pass over the leaves below the nodess, which does the `stages` given. */
+PK_INLINE void leaves(int stages, const pk_fft_nodes *nodes, const float *from, const float *taps,
+                      float *to) {
+    int64_t first = nodes->first * nodes->pairs - nodes->total;
+    const float *twiddles = nodes->twiddles + first / LEAF * LEAF_FLOATS;
+    int64_t end = nodes->count * nodes->pairs * PAIR;
+    for (int64_t at = 0; at < end; at += LEAF * PAIR, twiddles += LEAF_FLOATS) {
+        pair x[LEAF];
+        load_all(LEAF, from + at, PAIR, x);
+        if (stages & SPLIT_ACROSS)
+            across_quads(false, twiddles, x);
+        if (stages & SPLIT_INSIDE)
+            inside_quads(false, twiddles, x);
+        if (stages & MULTIPLY)
+            multiply_leaf(taps + at, x);
+        if (stages & MERGE_INSIDE)
+            inside_quads(true, twiddles, x);
+        if (stages & MERGE_ACROSS)
+            across_quads(true, twiddles, x);
+        store_all(LEAF, to + at, PAIR, x);
+    }
+}
+
+static void forward(const pk_fft_nodes *nodes, float *work, float *spectrum) {
+    split_to_leaves(nodes, work);
+    leaves(SPLIT_ACROSS | SPLIT_INSIDE, nodes, work, NULL, spectrum);
+}
+
+static void inverse(const pk_fft_nodes *nodes, float *work) {
+    leaves(MERGE_INSIDE | MERGE_ACROSS, nodes, work, NULL, work);
+    merge_from_leaves(nodes, work);
+}
+
+/* The leaves take three passes, since one would be a longer chain than a CPU looks ahead. */
+static void convolve(const pk_fft_nodes *nodes, float *work, const float *taps) {
+    split_to_leaves(nodes, work);
+    leaves(SPLIT_ACROSS, nodes, work, NULL, work);
+    leaves(SPLIT_INSIDE | MULTIPLY | MERGE_INSIDE, nodes, work, taps, work);
+    leaves(MERGE_ACROSS, nodes, work, NULL, work);
+    merge_from_leaves(nodes, work);
+}
+
+static void multiply(int64_t floats, const pk_fft_products *list, int lists, float *sum) {
+    for (int64_t at = 0; at < floats; at += LEAF * PAIR) {
+        pair total[LEAF] = {0};
+        for (const pk_fft_products *terms = list; terms < list + lists; terms++) {
+            const float *signal = terms->signal + at;
+            const float *taps = terms->taps + at;
+            for (int64_t n = terms->count; n > 0; n--) {
+                PK_UNROLL
+                for (int k = 0; k < LEAF; k++) {
+                    pair x = load(signal + k * PAIR);
+                    pair h = load(taps + k * PAIR);
+                    total[k].re = fnma(x.im, h.im, pk_fma(x.re, h.re, total[k].re));
+                    total[k].im = pk_fma(x.im, h.re, pk_fma(x.re, h.im, total[k].im));
+                }
+                signal += floats;
+                taps += floats;
+            }
+        }
+        store_all(LEAF, sum + at, PAIR, total);
+    }
+}
+
+static void split(const pk_fft_nodes *node, pk_range columns, float *work) {
+    pass(4, false, twiddles_of(node, node->first), work + columns.begin * PAIR,
+         node->pairs / 4 * PAIR, columns.end - columns.begin);
+}
+
+static void merge(const pk_fft_nodes *node, pk_range columns, float *work) {
+    pass(4, true, twiddles_of(node, node->first), work + columns.begin * PAIR,
+         node->pairs / 4 * PAIR, columns.end - columns.begin);
+}
+
+static void enter(const pk_fft_nodes *root, pk_range columns, const float *first,
+                  const float *second, float *work) {
+    int64_t quarter = root->pairs / 4 * PK_LANES;
+    pair w[3];
+    splat_twiddles(4, twiddles_of(root, 1), w);
+    for (int64_t at = columns.begin * PK_LANES; at < columns.end * PK_LANES; at += PK_LANES) {
+        pair x[4];
+        PK_UNROLL
+        for (int k = 0; k < 4; k++)
+            x[k] = (pair){pk_load(first + at + k * quarter), pk_load(second + at + k * quarter)};
+        split_4(x, w);
+        store_all(4, work + 2 * at, 2 * quarter, x);
+    }
+}
+
+/* Stores the lanes of x that fall in 0..count, when its first lane is sample `at`. */
+PK_INLINE void keep(float *samples, int64_t at, int64_t count, pk_vec x) {
+    int64_t whole = count & -PK_LANES;
+    if (__builtin_expect((uint64_t)at < (uint64_t)whole, 1))
+        pk_store(samples + at, x);
+    else if (at == whole && whole < count)
+        pk_store_part(samples + at, x, pk_first_lanes(count - whole));
+}
+
+static void leave(const pk_fft_nodes *root, pk_range columns, const float *work, pk_range kept,
+                  float *samples) {
+    int64_t quarter = root->pairs / 4 * PK_LANES;
+    pair w[3];
+    splat_twiddles(4, twiddles_of(root, 1), w);
+    for (int64_t at = columns.begin * PK_LANES; at < columns.end * PK_LANES; at += PK_LANES) {
+        pair x[4];
+        load_all(4, work + 2 * at, 2 * quarter, x);
+        merge_4(x, w);
+        PK_UNROLL
+        for (int k = 0; k < 8; k++)
+            keep(samples, at + k * quarter - kept.begin, kept.end - kept.begin,
+                 k < 4 ? x[k].re : x[k - 4].im);
+    }
+}
+
+const pk_fft_kernels PK_NAME(pk_fft) = {
+    .twiddle_floats = PK_NAME(pk_fft_twiddle_floats),
+    .fill_twiddles = PK_NAME(pk_fft_fill_twiddles),
+    .enter = enter,
+    .split = split,
+    .forward = forward,
+    .multiply = multiply,
+    .inverse = inverse,
+    .merge = merge,
+    .leave = leave,
+    .convolve = convolve,
+};

@@ -1,0 +1,63 @@
+/* An FFT made for convolution.
+ *
+ * 2M real samples are the polynomial (first half) + i (second half) modulo x^M - i, and products of
+ * such polynomials are negacyclic convolutions of the samples, which suit overlap-save as well as
+ * cyclic ones. The transform takes remainders down a binary tree: node j is x^n - c, and its
+ * children 2j and 2j + 1 are x^(n/2) -+ sqrt(c). So all butterflies of a node share one twiddle,
+ * real data need no extra pass, and nothing is ever reordered.
+ *
+ * Work buffers hold pairs: a vector of real parts, then one of imaginary parts. A spectrum's order
+ * depends on the ISA. A transform and its inverse together scale by M. */
+#ifndef PK_KERNELS_FFT_H
+#define PK_KERNELS_FFT_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "patchkern/window.h"
+
+#define PK_FFT_MIN_PAIRS 4
+
+/* A run of neighbouring nodes, in the tree for `total` pairs: a power of two. */
+typedef struct pk_fft_nodes {
+    const float *twiddles;
+    int64_t total;
+    int64_t first; /* the root is node 1 */
+    int64_t count;
+    int64_t pairs; /* of each: total, divided by a power of 4 */
+} pk_fft_nodes;
+
+/* `count` products of spectra. On each side they lie one after another. */
+typedef struct pk_fft_products {
+    const float *signal, *taps;
+    int64_t count;
+} pk_fft_products;
+
+/* `work` starts at the nodes' own pairs. A pass between one node and its four grandchildren takes a
+ * range of columns, below pairs / 4, so that it can be done a little at a time. */
+typedef struct pk_fft_kernels {
+    int64_t (*twiddle_floats)(int64_t total);
+    void (*fill_twiddles)(int64_t total, float *twiddles);
+
+    /* The root's pass, from 2M samples in two halves. */
+    void (*enter)(const pk_fft_nodes *root, pk_range columns, const float *first,
+                  const float *second, float *work);
+    void (*split)(const pk_fft_nodes *node, pk_range columns, float *work);
+    /* All the rest, below nodes of at least PK_FFT_MIN_PAIRS in all. It spoils `work`, which may be
+     * `spectrum`. */
+    void (*forward)(const pk_fft_nodes *nodes, float *work, float *spectrum);
+
+    /* The sum of the products in all of `lists` lists, of spectra of that many floats. */
+    void (*multiply)(int64_t floats, const pk_fft_products *list, int lists, float *sum);
+
+    void (*inverse)(const pk_fft_nodes *nodes, float *work);
+    void (*merge)(const pk_fft_nodes *node, pk_range columns, float *work);
+    /* The root's pass, writing only the samples in `kept`, which starts on a whole vector. */
+    void (*leave)(const pk_fft_nodes *root, pk_range columns, const float *work, pk_range kept,
+                  float *samples);
+
+    /* forward, one product and inverse, in place and in fewer passes. */
+    void (*convolve)(const pk_fft_nodes *nodes, float *work, const float *taps);
+} pk_fft_kernels;
+
+#endif

@@ -1,0 +1,39 @@
+/* Filtering one dense row of samples. No kernel reads outside its outputs' windows. */
+#ifndef PK_KERNELS_FIR_H
+#define PK_KERNELS_FIR_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* output[i] is the sum of weights[k] * input[i + k], for k below `taps`: at least 1. */
+typedef struct pk_fir_row {
+    const float *input, *weights;
+    int64_t taps;
+    float *output;
+    int64_t count;
+    bool adds; /* to what the output holds */
+} pk_fir_row;
+
+/* A dot product for each output. Each moves `down` phases on from the one before, and every `up`
+ * phases are one sample. Phase p has taps + (p < longer) weights, which end at
+ * weights_end + p * phase_step, over the samples that end at `input_end`. */
+typedef struct pk_fir_dots {
+    const float *input_end, *weights_end;
+    int64_t phase_step;
+    int64_t taps, longer;
+    int64_t phase, up, down;
+    float *output;
+    int64_t count;
+    bool adds;
+} pk_fir_dots;
+
+typedef struct pk_fir_kernels {
+    int tile;       /* the outputs of `row`'s largest register tile */
+    int small_tile; /* and of the next; fewer go a vector at a time */
+    void (*row)(const pk_fir_row *job);
+    void (*dots)(const pk_fir_dots *job);
+    void (*add)(float *to, const float *from, int64_t count);
+    bool (*all_finite)(const float *samples, int64_t count);
+} pk_fir_kernels;
+
+#endif

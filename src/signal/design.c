@@ -1,0 +1,163 @@
+#include "src/signal/design.h"
+
+#include <string.h>
+
+#include "src/base/error.h"
+#include "src/base/isa.h"
+#include "src/base/memory.h"
+#include "src/signal/planner.h"
+
+enum { LINE = PK_CACHE_LINE / sizeof(float) };
+
+static pk_status check_count(const char *name, int64_t value, int64_t least, int64_t most) {
+    if (value < least)
+        return pk_fail(PK_INVALID, "%s is %" PRId64 "; it must be at least %" PRId64, name, value,
+                       least);
+    if (value > most)
+        return pk_fail(PK_TOO_LARGE, "%s is %" PRId64 "; the limit is %" PRId64, name, value, most);
+    return PK_OK;
+}
+
+/* A field where 0 stands for the default. */
+static pk_status check_optional(const char *name, int64_t value, int64_t least, int64_t most) {
+    return value ? check_count(name, value, least, most) : PK_OK;
+}
+
+static pk_status find_algorithm(const char *name, pk_fir_algorithm *algorithm) {
+    for (*algorithm = PK_FIR_AUTO; *algorithm <= PK_FIR_PARTITIONED; ++*algorithm)
+        if (!name || strcmp(name, pk_fir_algorithm_name(*algorithm)) == 0)
+            return PK_OK;
+    return pk_fail(PK_INVALID, "algorithm is \"%s\"; it must be auto, direct, fft or partitioned",
+                   name);
+}
+
+const char *pk_fir_algorithm_name(pk_fir_algorithm algorithm) {
+    static const char *const names[] = {"auto", "direct", "fft", "partitioned"};
+    return names[algorithm];
+}
+
+static pk_status check_desc(const pk_fir_desc *desc) {
+    if (desc->tap_count == 0)
+        return pk_fail(PK_INVALID, "there are no taps; tap_count must be at least 1");
+    PK_TRY(check_count("tap_count", desc->tap_count, 1, PK_FIR_MAX_TAPS));
+    PK_TRY(check_optional("max_taps", desc->max_taps, desc->tap_count, PK_FIR_MAX_TAPS));
+    PK_TRY(check_optional("channels", desc->channels, 1, PK_FIR_MAX_CHANNELS));
+    PK_TRY(check_optional("up", desc->up, 1, PK_FIR_MAX_RATE));
+    PK_TRY(check_optional("down", desc->down, 1, PK_FIR_MAX_RATE));
+    return check_optional("block", desc->block, 1, INT64_MAX);
+}
+
+static void set_geometry(pk_fir_design *design, const pk_fir_desc *desc) {
+    design->channels = pk_max(desc->channels, 1);
+    design->tap_sets = desc->separate_taps ? design->channels : 1;
+    design->input_parts = 1 + desc->complex_samples;
+    design->output_parts = 1 + (desc->complex_samples || desc->complex_taps);
+    design->tracks = design->channels * (desc->complex_taps ? 1 : design->input_parts);
+    design->interleaved = desc->interleaved;
+    design->keep_denormals = desc->keep_denormals;
+
+    design->max_taps = pk_max(desc->max_taps, desc->tap_count);
+    design->tap_step = pk_gcd(pk_max(desc->up, 1), pk_max(desc->down, 1));
+    design->up = pk_max(desc->up, 1) / design->tap_step;
+    design->down = pk_max(desc->down, 1) / design->tap_step;
+    int64_t used = pk_ceil_div(design->max_taps, design->tap_step);
+    design->span = pk_ceil_div(used, design->up);
+    design->matrix = (pk_matrix){.phases = pk_min(design->up, used),
+                                 .parts = 1 + desc->complex_taps,
+                                 .inputs = desc->complex_taps ? design->input_parts : 1};
+}
+
+/* Long planes get an odd number of cache lines, so that they fall in different sets. */
+static pk_region reserve(int64_t *end, int64_t planes, int64_t floats) {
+    pk_region region = {*end, floats < LINE ? floats : pk_round_up(floats, LINE)};
+    if (floats >= 16 * LINE)
+        region.step |= LINE;
+    *end += pk_round_up(planes * region.step, LINE);
+    return region;
+}
+
+static void lay_out_taps(pk_fir_design *design) {
+    int64_t *end = &design->taps_floats;
+    int64_t rows = design->tap_sets * pk_fir_rows_per_set(design);
+    design->rows = reserve(end, rows, design->head);
+    pk_fir_band *band = &design->band;
+    band->weights = reserve(end, design->tap_sets * pk_matrix_rows_per_phase(&design->matrix),
+                            pk_round_up(band->outputs, band->width) * band->depth);
+    for (int s = 0; s < design->size_count; s++)
+        design->sizes[s].spectra = reserve(end, rows, design->sizes[s].samples);
+    int64_t outputs = design->tracks * pk_matrix_outputs(&design->matrix);
+    for (int s = 0; s < design->stage_count; s++) {
+        pk_fir_stage *stage = &design->stages[s];
+        stage->taps = reserve(end, rows, 2 * stage->block * stage->partitions);
+        stage->output_work = reserve(end, outputs, 2 * stage->block);
+        stage->output = reserve(end, outputs, 2 * stage->block);
+    }
+}
+
+static void lay_out_state(pk_fir_design *design) {
+    int64_t *end = &design->state_floats;
+    int64_t inputs = design->channels * design->input_parts;
+    design->room = pk_max(design->piece, design->history);
+    int64_t overhang = design->size_count ? design->sizes[0].samples - design->history : 0;
+    design->samples = reserve(end, inputs, design->history + design->room + overhang);
+    for (int s = 0; s < design->stage_count; s++) {
+        pk_fir_stage *stage = &design->stages[s];
+        stage->input_work = reserve(end, inputs, 2 * stage->block);
+        stage->spectra =
+            reserve(end, inputs, 2 * stage->block * (stage->partitions + stage->delay));
+        design->ring_samples = 4 * stage->block;
+        while (design->ring_samples < 3 * stage->block + design->piece)
+            design->ring_samples *= 2;
+    }
+    design->ring = reserve(end, inputs, design->ring_samples);
+}
+
+static void lay_out_scratch(pk_fir_design *design) {
+    int64_t *end = &design->all_floats;
+    int64_t planes = pk_matrix_outputs(&design->matrix);
+    int64_t outputs = pk_ceil_div(design->piece * design->up, design->down);
+    bool picks = pk_fir_transforms(design) && !pk_fir_keeps_rate(design);
+    *end = design->state_floats;
+    design->work = reserve(end, design->matrix.inputs + planes, design->sizes[0].samples);
+    design->phases = reserve(end, picks ? 2 * planes : 0, design->piece);
+    design->staged = reserve(end, design->channels * design->output_parts, outputs);
+    design->faded = reserve(end, design->matrix.parts, outputs);
+    design->flaws = reserve(end, 1, pk_ceil_div(design->piece, sizeof(float)));
+}
+
+pk_status pk_fir_design_init(pk_fir_design *design, const pk_fir_desc *desc, bool once) {
+    *design = (pk_fir_design){0};
+    PK_TRY(check_desc(desc));
+    PK_TRY(find_algorithm(desc->algorithm, &design->wanted));
+    PK_TRY(pk_kernels_for(desc->isa, &design->kernels));
+    set_geometry(design, desc);
+    PK_TRY(pk_fir_plan(design, (pk_fir_use){desc->block, once}));
+    lay_out_taps(design);
+    lay_out_state(design);
+    lay_out_scratch(design);
+    return PK_OK;
+}
+
+pk_status pk_fir_design_build(pk_fir_design *design) {
+    bool whole = true;
+    for (int s = 0; s < design->size_count; s++) {
+        pk_fir_size *size = &design->sizes[s];
+        size->transform = whole ? pk_transform_create(design->kernels, size->samples, 1, 1) : NULL;
+        whole = size->transform;
+    }
+    for (int s = 0; s < design->stage_count; s++) {
+        pk_fir_stage *stage = &design->stages[s];
+        stage->transform = whole ? pk_transform_create(design->kernels, 2 * stage->block,
+                                                       stage->partitions, stage->calls)
+                                 : NULL;
+        whole = stage->transform;
+    }
+    return whole ? PK_OK : PK_NO_MEMORY;
+}
+
+void pk_fir_design_release(pk_fir_design *design) {
+    for (int s = 0; s < design->size_count; s++)
+        pk_free(design->sizes[s].transform);
+    for (int s = 0; s < design->stage_count; s++)
+        pk_free(design->stages[s].transform);
+}

@@ -1,0 +1,130 @@
+/* All that is fixed about a filter: its geometry, the planner's choices, and where its data lie.
+ *
+ * Inside, every signal is planes of real samples. A track is the planes that are filtered together:
+ * a channel, or with real taps each half of a complex one. A filter runs in one of two ways:
+ *   - directly, computing only the outputs that are kept;
+ *   - through transforms, computing every phase at the input's rate. The first `head` taps of each
+ *     phase are applied to each chunk as it comes, and stages of growing blocks apply the rest. */
+#ifndef PK_SIGNAL_DESIGN_H
+#define PK_SIGNAL_DESIGN_H
+
+#include "kernels/integer.h"
+#include "patchkern/fir.h"
+#include "src/signal/transform.h"
+
+enum { PK_MAX_HEAD_SIZES = 4, PK_MAX_STAGES = 12 };
+
+typedef enum pk_fir_algorithm {
+    PK_FIR_AUTO,
+    PK_FIR_DIRECT,
+    PK_FIR_FFT,
+    PK_FIR_PARTITIONED
+} pk_fir_algorithm;
+
+/* Planes within a block of floats. */
+typedef struct pk_region {
+    int64_t at, step;
+} pk_region;
+
+static inline pk_planes pk_region_planes(float *block, pk_region region, int64_t first) {
+    return (pk_planes){block + region.at + first * region.step, region.step};
+}
+
+/* Resampling as a banded matrix, from a period of inputs to a period of outputs. */
+typedef struct pk_fir_band {
+    int64_t inputs, outputs; /* of a period; 0 when there is no band */
+    int64_t width, depth;    /* of a group of outputs, and the most inputs that one needs */
+    int64_t periods;         /* the most in a piece */
+    pk_region weights;       /* in the taps: a plane for each row of a phase */
+} pk_fir_band;
+
+/* One size of overlap-save for the head. */
+typedef struct pk_fir_size {
+    int64_t samples;
+    double cycles;
+    pk_transform *transform;
+    pk_region spectra; /* in the taps */
+} pk_fir_size;
+
+/* Uniform partitions. In each period of `block` samples, a job filters the two blocks before. */
+typedef struct pk_fir_stage {
+    int64_t block, partitions;
+    int64_t
+        delay; /* 1: the job is spread over its period, and heard in the next; 0: both at once */
+    int64_t calls; /* expected in a period */
+    pk_transform *transform;
+    pk_region input_work, spectra;       /* in the filter */
+    pk_region taps, output_work, output; /* in the taps */
+} pk_fir_stage;
+
+typedef struct pk_fir_design {
+    const pk_kernels *kernels;
+    pk_fir_algorithm wanted;
+    int64_t channels, tracks;
+    int64_t tap_sets; /* 1, or the channels */
+    int input_parts, output_parts;
+    bool interleaved, keep_denormals;
+
+    int64_t max_taps;
+    int64_t tap_step; /* the common factor of the rates: only every such tap is ever used */
+    int64_t up, down; /* without it */
+    int64_t span;     /* the most taps in a phase */
+    pk_matrix matrix;
+
+    int64_t head;
+    int64_t history; /* the samples kept before each piece */
+    int64_t piece;   /* the most frames filtered at once */
+    pk_fir_band band;
+    int size_count; /* largest first */
+    pk_fir_size sizes[PK_MAX_HEAD_SIZES];
+    int stage_count;
+    pk_fir_stage stages[PK_MAX_STAGES];
+
+    int64_t taps_floats;
+    pk_region rows; /* in the taps: each row's head, oldest first, ending at `head` */
+
+    int64_t state_floats, all_floats; /* of the filter: those that last, and with the scratch */
+    int64_t room;                     /* for new samples after the history */
+    int64_t ring_samples;
+    pk_region samples, ring;
+    pk_region work, phases, staged, faded, flaws;
+} pk_fir_design;
+
+static inline bool pk_fir_transforms(const pk_fir_design *design) {
+    return design->size_count > 0 || design->stage_count > 0;
+}
+
+/* In samples; 0 for none. */
+static inline int64_t pk_fir_largest_transform(const pk_fir_design *design) {
+    int last = design->stage_count - 1;
+    return pk_max(design->sizes[0].samples, last < 0 ? 0 : 2 * design->stages[last].block);
+}
+
+static inline bool pk_fir_keeps_rate(const pk_fir_design *design) {
+    return design->up == 1 && design->down == 1;
+}
+
+/* Whether a NaN could reach outputs that are not its own, and so must be kept out. */
+static inline bool pk_fir_guards(const pk_fir_design *design) {
+    return pk_fir_transforms(design) || design->band.inputs > 0;
+}
+
+static inline int64_t pk_fir_rows_per_set(const pk_fir_design *design) {
+    return design->matrix.phases * pk_matrix_rows_per_phase(&design->matrix);
+}
+
+/* The set of taps that a track uses. */
+static inline int64_t pk_fir_set_of(const pk_fir_design *design, int64_t track) {
+    return design->tap_sets == 1 ? 0 : design->tracks > design->channels ? track / 2 : track;
+}
+
+const char *pk_fir_algorithm_name(pk_fir_algorithm algorithm);
+
+/* Checks the descriptor, all but its taps, and plans: for a stream, or for one call. */
+pk_status pk_fir_design_init(pk_fir_design *design, const pk_fir_desc *desc, bool once);
+
+/* Makes the transforms, in place of any pointers there. Release the design even if it fails. */
+pk_status pk_fir_design_build(pk_fir_design *design);
+void pk_fir_design_release(pk_fir_design *design);
+
+#endif

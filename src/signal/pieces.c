@@ -1,0 +1,165 @@
+/* A call goes a piece at a time. A piece is filtered where it lies when the caller's samples are
+ * dense and its history is among them; otherwise it is copied after the filter's own history. */
+#include "src/signal/filter.h"
+
+#include <string.h>
+
+#include "kernels/fir.h"
+#include "src/shape/copy.h"
+#include "src/threads/system.h"
+
+typedef struct {
+    pk_fir *fir;
+    const pk_fir_call *call;
+    int64_t frame;  /* the next to read */
+    int64_t output; /* the next to write; negative while they are skipped */
+    bool borrowed;  /* the last piece was, so the filter's own history is out of date */
+} cursor;
+
+static pk_planes own_samples(const pk_fir *fir) {
+    return pk_region_planes(fir->data, fir->design.samples, 0);
+}
+
+static void copy_in(const cursor *at, int64_t first, int64_t frames, pk_planes to) {
+    const pk_fir_design *design = &at->fir->design;
+    const pk_fir_chunk *chunk = &at->call->chunk;
+    int64_t parts = design->input_parts;
+    const float *from = chunk->input + first * chunk->input_strides.frame * parts;
+    if (design->channels * parts == 1 && chunk->input_strides.frame == 1)
+        memcpy(to.data, from, frames * sizeof(float));
+    else
+        pk_copy_strided(design->kernels, sizeof(float), 3,
+                        (int64_t[]){design->channels, parts, frames}, to.data,
+                        (int64_t[]){parts * to.step, to.step, 1}, from,
+                        (int64_t[]){parts * chunk->input_strides.channel, 1,
+                                    parts * chunk->input_strides.frame});
+}
+
+static void copy_out(const cursor *at, pk_planes from, int64_t frames) {
+    const pk_fir_design *design = &at->fir->design;
+    const pk_fir_chunk *chunk = &at->call->chunk;
+    int64_t parts = design->output_parts;
+    pk_copy_strided(
+        design->kernels, sizeof(float), 3, (int64_t[]){design->channels, parts, frames},
+        chunk->output + at->output * chunk->output_strides.frame * parts,
+        (int64_t[]){parts * chunk->output_strides.channel, 1, parts * chunk->output_strides.frame},
+        from.data, (int64_t[]){parts * from.step, from.step, 1});
+}
+
+static void restore_history(cursor *at) {
+    if (!at->borrowed)
+        return;
+    int64_t history = at->fir->design.history;
+    copy_in(at, at->frame - history, history, own_samples(at->fir));
+    at->fir->clock.fill = 0;
+    at->borrowed = false;
+}
+
+static pk_planes append(cursor *at, int64_t frames) {
+    pk_fir *fir = at->fir;
+    const pk_fir_design *design = &fir->design;
+    int64_t planes = design->channels * design->input_parts;
+    pk_planes samples = own_samples(fir);
+    restore_history(at);
+    if (fir->clock.fill + frames > design->room) {
+        for (int64_t p = 0; p < planes; p++)
+            memmove(pk_plane(samples, p), pk_plane(samples, p) + fir->clock.fill,
+                    design->history * sizeof(float));
+        fir->clock.fill = 0;
+    }
+    pk_planes piece = pk_planes_from(samples, 0, design->history + fir->clock.fill);
+    fir->clock.fill += frames;
+    int64_t given = pk_clamp(at->call->chunk.frames - at->frame, 0, frames);
+    if (given > 0)
+        copy_in(at, at->frame, given, piece);
+    for (int64_t p = 0; p < planes && given < frames; p++)
+        memset(pk_plane(piece, p) + given, 0, (frames - given) * sizeof(float));
+    return piece;
+}
+
+static bool borrow(cursor *at, int64_t frames, pk_planes *piece) {
+    const pk_fir *fir = at->fir;
+    const pk_fir_design *design = &fir->design;
+    const pk_fir_chunk *chunk = &at->call->chunk;
+    if (at->frame < design->history || at->frame + frames > chunk->frames || at->call->in_place ||
+        design->input_parts != 1 || chunk->input_strides.frame != 1 ||
+        (design->size_count > 0 && frames < design->piece))
+        return false;
+    *piece = (pk_planes){(float *)chunk->input + at->frame, chunk->input_strides.channel};
+    if (pk_fir_guards(design)) {
+        if (fir->clock.clean_from > fir->clock.time - design->history)
+            return false;
+        for (int64_t c = 0; c < design->channels; c++)
+            if (!design->kernels->fir->all_finite(pk_plane(*piece, c), frames))
+                return false;
+    }
+    at->borrowed = true;
+    return true;
+}
+
+static void filter_piece(cursor *at, pk_planes input, int64_t frames, int64_t outputs) {
+    pk_fir *fir = at->fir;
+    const pk_fir_design *design = &fir->design;
+    const pk_fir_chunk *chunk = &at->call->chunk;
+    int64_t kept = at->output < 0 ? 0 : pk_min(outputs, chunk->capacity - at->output);
+    bool dense = design->output_parts == 1 && chunk->output_strides.frame == 1;
+    bool staged = !dense || kept < outputs || kept == 0;
+    pk_planes output = staged
+                           ? pk_region_planes(fir->data, design->staged, 0)
+                           : (pk_planes){chunk->output + at->output, chunk->output_strides.channel};
+    pk_fir_piece piece = {.frames = frames,
+                          .outputs = outputs,
+                          .finite = at->borrowed,
+                          .skipped = at->output < 0,
+                          .voices = fir->taps[PK_OLD_TAPS] ? 2 : 1,
+                          .output[PK_OLD_TAPS] = pk_region_planes(fir->data, design->faded, 0)};
+    for (; piece.track < design->tracks; piece.track++) {
+        piece.input = pk_planes_from(input, piece.track * design->matrix.inputs, 0);
+        piece.output[PK_NEW_TAPS] = pk_planes_from(output, piece.track * design->matrix.parts, 0);
+        pk_fir_render(fir, &piece);
+    }
+    if (staged && kept > 0)
+        copy_out(at, output, kept);
+}
+
+/* Pieces end where skipping does, and where a band's periods do. */
+static int64_t next_frames(const cursor *at, int64_t left) {
+    const pk_fir_design *design = &at->fir->design;
+    if (at->output < 0)
+        return pk_min(design->piece, -at->output);
+    if (left > design->piece && design->band.inputs > 0)
+        return design->piece - at->fir->clock.time % design->down;
+    return pk_min(design->piece, left);
+}
+
+static void run_pieces(pk_fir *fir, const pk_fir_call *call) {
+    cursor at = {.fir = fir, .call = call, .output = -call->skip};
+    pk_fir_clock *clock = &fir->clock;
+    for (int64_t total = call->chunk.frames + call->zeros; at.frame < total;) {
+        int64_t frames = next_frames(&at, total - at.frame);
+        int64_t outputs = pk_fir_outputs_of(fir, frames);
+        pk_planes input;
+        if (!borrow(&at, frames, &input))
+            input = append(&at, frames);
+        filter_piece(&at, input, frames, outputs);
+        at.frame += frames;
+        at.output += outputs;
+        clock->time += frames;
+        clock->phase += outputs * fir->design.down - frames * fir->design.up;
+        if (fir->taps[PK_OLD_TAPS] &&
+            (clock->faded += outputs) >= fir->taps[PK_NEW_TAPS]->crossfade)
+            pk_fir_end_fade(fir);
+    }
+    restore_history(&at);
+}
+
+void pk_fir_run(pk_fir *fir, const pk_fir_call *call) {
+    pk_float_mode callers = pk_float_mode_get();
+    pk_float_mode ours = fir->design.keep_denormals ? callers : pk_float_mode_flushing(callers);
+    if (ours != callers)
+        pk_float_mode_set(ours);
+    pk_fir_adopt(fir);
+    run_pieces(fir, call);
+    if (ours != callers)
+        pk_float_mode_set(callers);
+}

@@ -1,0 +1,35 @@
+/* One set of taps, in each form that a design needs, with the part of the state that depends on
+ * them. */
+#ifndef PK_SIGNAL_TAPS_H
+#define PK_SIGNAL_TAPS_H
+
+#include "src/signal/design.h"
+
+struct pk_fir_taps {
+    const pk_fir *owner;
+    struct pk_fir_taps *next; /* among those retired */
+    int64_t count;            /* of those that are used */
+    int64_t crossfade;
+    float *data; /* the design's taps_floats */
+};
+
+/* Checks the caller's taps, and packs them. pk_free releases the result. */
+pk_status pk_fir_taps_create(const pk_fir_design *design, const float *values, int64_t count,
+                             pk_fir_taps **taps);
+
+/* Returns NULL when there is no memory. */
+pk_fir_taps *pk_fir_taps_copy(const pk_fir_design *design, const pk_fir_taps *taps);
+
+static inline int64_t pk_fir_phase_taps(const pk_fir_design *design, const pk_fir_taps *taps,
+                                        int64_t phase) {
+    return pk_max(0, pk_ceil_div(taps->count - phase, design->up));
+}
+
+/* A track's planes in a region of the taps that has one for each row. */
+static inline pk_planes pk_fir_rows_of(const pk_fir_design *design, const pk_fir_taps *taps,
+                                       pk_region region, int64_t track) {
+    return pk_region_planes(taps->data, region,
+                            pk_fir_set_of(design, track) * pk_fir_rows_per_set(design));
+}
+
+#endif

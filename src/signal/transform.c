@@ -1,0 +1,183 @@
+#include "src/signal/transform.h"
+
+#include "patchkern/cpu.h"
+#include "src/base/memory.h"
+
+/* Cycles for each pair of vectors. */
+static const double PASS_CYCLES = 2.6;    /* two levels, one way */
+static const double LEAF_CYCLES = 7;      /* one way, with 4 lanes; each doubling adds half */
+static const double PRODUCT_CYCLES = 2.5; /* from L1 */
+static const double CALL_CYCLES = 120;    /* for a whole transform */
+
+/* The extra cycles to move a byte, when all that a loop touches comes to `bytes`. */
+static double cycles_per_byte(double bytes) {
+    const pk_cpu_info *cpu = pk_cpu();
+    return bytes <= (double)cpu->l1_bytes ? 0 : bytes <= (double)cpu->l2_bytes ? 0.012 : 0.04;
+}
+
+static double levels_cycles(const pk_kernels *kernels, int64_t pairs) {
+    int passes = (__builtin_ctzll(pairs) + 1) / 2;
+    return PASS_CYCLES * passes + LEAF_CYCLES * __builtin_ctz(kernels->lanes) / 2;
+}
+
+double pk_transform_cycles(const pk_kernels *kernels, int64_t samples) {
+    int64_t pairs = samples / (2 * kernels->lanes);
+    double bytes = 5.5 * sizeof(float) * (double)samples; /* input, work, twiddles, taps, output */
+    return CALL_CYCLES + 2 * levels_cycles(kernels, pairs) * (double)pairs +
+           bytes * cycles_per_byte(bytes);
+}
+
+double pk_product_cycles(const pk_kernels *kernels, int64_t samples, double bytes) {
+    return (double)samples *
+           (PRODUCT_CYCLES / (2 * kernels->lanes) + 2 * sizeof(float) * cycles_per_byte(bytes));
+}
+
+/* Lists steps; with no transform it only counts them. */
+typedef struct {
+    pk_transform *transform;
+    int64_t lanes;
+    int64_t grain;   /* the most pairs in a filtering step */
+    int64_t columns; /* the most in a pass's step */
+    double filter_cycles;
+    int64_t count;
+    double cycles;
+} lister;
+
+static void add_step(lister *list, pk_fft_step_kind kind, pk_fft_nodes nodes, pk_range columns) {
+    int64_t pairs = nodes.count * nodes.pairs;
+    int64_t first = nodes.first * nodes.pairs - nodes.total;
+    double cycles = kind == PK_FFT_FILTER ? list->filter_cycles * (double)pairs
+                                          : 6 * PASS_CYCLES * (double)(columns.end - columns.begin);
+    pk_range floats = {2 * list->lanes * first, 2 * list->lanes * (first + pairs)};
+    if (list->transform)
+        list->transform->steps[list->count] =
+            (pk_fft_step){kind, nodes, floats, columns, list->cycles + cycles / 2};
+    list->count++;
+    list->cycles += cycles;
+}
+
+static void add_pass(lister *list, pk_fft_step_kind kind, pk_fft_nodes node) {
+    for (int64_t at = 0; at < node.pairs / 4; at += list->columns)
+        add_step(list, kind, node, (pk_range){at, pk_min(at + list->columns, node.pairs / 4)});
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): a level for each power of 4 */
+static void add_node(lister *list, pk_fft_nodes node) {
+    add_pass(list, node.first == 1 ? PK_FFT_ENTER : PK_FFT_SPLIT, node);
+    pk_fft_nodes below = {node.twiddles, node.total, 4 * node.first, 1, node.pairs / 4};
+    below.count = pk_clamp(list->grain / below.pairs, 1, 4);
+    for (; below.first < 4 * node.first + 4; below.first += below.count) {
+        if (below.pairs <= list->grain)
+            add_step(list, PK_FFT_FILTER, below, (pk_range){0});
+        else
+            add_node(list, below);
+    }
+    add_pass(list, node.first == 1 ? PK_FFT_LEAVE : PK_FFT_MERGE, node);
+}
+
+static lister plan_steps(const pk_kernels *kernels, int64_t total, int64_t partitions,
+                         int64_t shares) {
+    int64_t pair = 2 * kernels->lanes;
+    int64_t most =
+        pk_min(total / shares, (int64_t)pk_cpu()->l1_bytes / (4 * pair * (int64_t)sizeof(float)));
+    lister list = {.lanes = kernels->lanes, .grain = PK_FFT_MIN_PAIRS};
+    while (2 * list.grain <= most)
+        list.grain *= 2;
+    double bytes = 2 * sizeof(float) * (double)(partitions * total * pair);
+    list.filter_cycles = 2 * levels_cycles(kernels, list.grain) +
+                         (double)partitions * pk_product_cycles(kernels, pair, bytes);
+    list.columns = shares > 1 ? 2 * pk_max(total / shares, PK_FFT_MIN_PAIRS) : total;
+    return list;
+}
+
+pk_transform *pk_transform_create(const pk_kernels *kernels, int64_t samples, int64_t partitions,
+                                  int64_t shares) {
+    pk_fft_nodes root = {.total = samples / (2 * kernels->lanes), .first = 1, .count = 1};
+    root.pairs = root.total;
+    lister list = plan_steps(kernels, root.total, partitions, shares);
+    lister counter = list;
+    add_node(&counter, root);
+    int64_t head =
+        pk_round_up(sizeof(pk_transform) + counter.count * sizeof(pk_fft_step), PK_CACHE_LINE);
+    char *block = pk_alloc(head + kernels->fft->twiddle_floats(root.total) * sizeof(float), 1);
+    if (!block)
+        return NULL;
+    kernels->fft->fill_twiddles(root.total, (float *)(block + head));
+    root.twiddles = (float *)(block + head);
+    list.transform = (pk_transform *)block;
+    *list.transform = (pk_transform){kernels->fft, samples, partitions, counter.count};
+    add_node(&list, root);
+    for (int64_t s = 0; s < list.count; s++)
+        list.transform->steps[s].due /= list.cycles;
+    return list.transform;
+}
+
+static void analyse(const pk_fft_kernels *kernels, const pk_fft_job *job, const pk_fft_step *step) {
+    int64_t at = step->floats.begin;
+    for (int i = 0; i < job->matrix->inputs; i++) {
+        float *work = pk_plane(job->input_work, i) + at;
+        if (step->kind == PK_FFT_ENTER)
+            kernels->enter(&step->nodes, step->columns, pk_plane(job->first_half, i),
+                           pk_plane(job->second_half, i), work);
+        else if (step->kind == PK_FFT_SPLIT)
+            kernels->split(&step->nodes, step->columns, work);
+        else
+            kernels->forward(&step->nodes, work,
+                             pk_plane(job->spectra, i) + at * job->slots +
+                                 (step->floats.end - at) * job->newest);
+    }
+}
+
+static void add_products(const pk_transform *transform, const pk_fft_job *job,
+                         const pk_fft_step *step, int64_t row, float *sum) {
+    int64_t at = step->floats.begin;
+    int64_t size = step->floats.end - at;
+    int64_t unwrapped = pk_min(transform->partitions, job->slots - job->newest);
+    pk_fft_products lists[4];
+    int count = 0;
+    for (int i = 0; i < job->matrix->inputs; i++) {
+        const float *slots = pk_plane(job->spectra, i) + at * job->slots;
+        const float *taps = pk_plane(job->taps, row + i) + at * transform->partitions;
+        lists[count++] = (pk_fft_products){slots + job->newest * size, taps, unwrapped};
+        if (unwrapped < transform->partitions)
+            lists[count++] = (pk_fft_products){slots, taps + unwrapped * size,
+                                               transform->partitions - unwrapped};
+    }
+    transform->kernels->multiply(size, lists, count, sum);
+}
+
+static void synthesise(const pk_transform *transform, const pk_fft_job *job,
+                       const pk_fft_step *step) {
+    const pk_fft_kernels *kernels = transform->kernels;
+    int64_t plane = 0;
+    for (int64_t phase = 0; phase < job->matrix->phases; phase++)
+        for (int part = 0; part < job->matrix->parts; part++, plane++) {
+            float *work = pk_plane(job->output_work, plane) + step->floats.begin;
+            if (step->kind == PK_FFT_LEAVE) {
+                kernels->leave(&step->nodes, step->columns, work, job->kept,
+                               pk_plane(job->output, plane));
+            } else if (step->kind == PK_FFT_MERGE) {
+                kernels->merge(&step->nodes, step->columns, work);
+            } else {
+                add_products(transform, job, step, pk_matrix_row(job->matrix, phase, part), work);
+                kernels->inverse(&step->nodes, work);
+            }
+        }
+}
+
+void pk_transform_run(const pk_transform *transform, const pk_fft_job *job, pk_range steps,
+                      int sides) {
+    bool in_place = job->output_work.data == job->input_work.data;
+    for (int64_t s = steps.begin; s < steps.end; s++) {
+        const pk_fft_step *step = &transform->steps[s];
+        if (in_place && step->kind == PK_FFT_FILTER) {
+            transform->kernels->convolve(&step->nodes, job->input_work.data + step->floats.begin,
+                                         job->taps.data + step->floats.begin);
+            continue;
+        }
+        if ((sides & PK_FFT_ANALYSE) && step->kind <= PK_FFT_FILTER)
+            analyse(transform->kernels, job, step);
+        if ((sides & PK_FFT_SYNTHESISE) && step->kind >= PK_FFT_FILTER)
+            synthesise(transform, job, step);
+    }
+}

@@ -1,0 +1,75 @@
+#include "tests/fir/model.h"
+
+#include "kernels/integer.h"
+
+void model_offer(fir_model *model, model_taps taps) {
+    free(model->next.values);
+    model->next = taps;
+}
+
+static void end_fade(fir_model *model) {
+    free(model->older.values);
+    model->older = (model_taps){0};
+    model->faded = 0;
+}
+
+void model_adopt(fir_model *model) {
+    if (!model->next.values || model->older.values)
+        return;
+    model->older = model->taps;
+    model->taps = model->next;
+    model->next = (model_taps){0};
+    if (model->taps.crossfade == 0)
+        end_fade(model);
+}
+
+int64_t model_output_frames(const fir_model *model, int64_t frames) {
+    return pk_ceil_div((model->frames + frames) * model->desc.up, model->desc.down) -
+           model->outputs;
+}
+
+int64_t model_flush_frames(const fir_model *model) {
+    int64_t count = pk_max(model->taps.count, model->older.count);
+    if (model->next.values && !model->older.values)
+        count = pk_max(model->next.count, model->next.crossfade ? count : 0);
+    int64_t total = ((model->frames - 1) * model->desc.up + count - 1) / model->desc.down + 1;
+    return model->frames ? pk_max(0, total - model->outputs) : 0;
+}
+
+static double complex filtered(const fir_model *model, const model_taps *taps, int64_t channel) {
+    const pk_fir_desc *desc = &model->desc;
+    int64_t time = model->outputs * desc->down;
+    int64_t first = desc->separate_taps ? channel * taps->count : 0;
+    double re = 0;
+    double im = 0;
+    for (int64_t frame = pk_min(time / desc->up, model->frames - 1);
+         frame >= 0 && time - frame * desc->up < taps->count; frame--) {
+        double complex x = model->signal[frame * desc->channels + channel];
+        const float *h =
+            taps->values + (first + time - frame * desc->up) * (1 + desc->complex_taps);
+        re += creal(x) * h[0] - (desc->complex_taps ? cimag(x) * h[1] : 0);
+        im += cimag(x) * h[0] + (desc->complex_taps ? creal(x) * h[1] : 0);
+    }
+    return __builtin_complex(re, im);
+}
+
+double complex model_output(const fir_model *model, int64_t channel) {
+    double complex newer = filtered(model, &model->taps, channel);
+    if (!model->older.values)
+        return newer;
+    double gain = (double)(model->faded + 1) / (double)(model->taps.crossfade + 1);
+    return gain * newer + (1 - gain) * filtered(model, &model->older, channel);
+}
+
+void model_step(fir_model *model) {
+    model->outputs++;
+    if (model->older.values && ++model->faded == model->taps.crossfade)
+        end_fade(model);
+}
+
+void model_reset(fir_model *model) {
+    end_fade(model);
+    model_adopt(model);
+    end_fade(model);
+    model->frames = model->outputs = 0;
+}

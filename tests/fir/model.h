@@ -1,0 +1,37 @@
+/* What a filter should give, from the definition of upfirdn, in double. */
+#ifndef PK_TEST_FIR_MODEL_H
+#define PK_TEST_FIR_MODEL_H
+
+#include <complex.h>
+
+#include "tests/support/test.h"
+
+typedef struct model_taps {
+    float *values; /* NULL for none */
+    int64_t count, crossfade;
+} model_taps;
+
+typedef struct fir_model {
+    pk_fir_desc desc;       /* with no defaults left */
+    double complex *signal; /* frame after frame */
+    int64_t frames, outputs;
+    model_taps taps, older, next;
+    int64_t faded;
+} fir_model;
+
+/* Takes over the values. */
+void model_offer(fir_model *model, model_taps taps);
+
+/* The start of a call that has frames. */
+void model_adopt(fir_model *model);
+
+int64_t model_output_frames(const fir_model *model, int64_t frames);
+int64_t model_flush_frames(const fir_model *model);
+
+/* A channel of the next output frame, with zeros after the signal. */
+double complex model_output(const fir_model *model, int64_t channel);
+void model_step(fir_model *model);
+
+void model_reset(fir_model *model);
+
+#endif

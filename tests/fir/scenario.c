@@ -1,0 +1,250 @@
+#include "tests/fir/scenario.h"
+
+#include "kernels/integer.h"
+#include "tests/fir/model.h"
+
+enum { PRODUCTS = 3000000, MOST_FRAMES = 12000, LARGEST = 4 };
+
+typedef struct {
+    pk_random *random;
+    pk_fir *fir;
+    fir_model model;
+    int64_t most_frames; /* between resets */
+    int64_t frames_left; /* in all */
+} scenario;
+
+/* The caller's side of a chunk, with NaN between its samples. */
+typedef struct {
+    float *block, *data;
+    int64_t floats;
+    pk_fir_strides strides;
+    int parts;
+} buffer;
+
+static buffer new_buffer(scenario *run, bool dense, int64_t frames, int parts) {
+    pk_random *random = run->random;
+    int64_t channels = run->model.desc.channels;
+    bool interleaved = dense ? run->model.desc.interleaved : pk_random_chance(random, 40);
+    int64_t inner = dense ? 1 : pk_random_pick(random, 1, 1, 1, 2, -1);
+    int64_t outer = (interleaved ? channels : frames) * pk_abs(inner);
+    if (!dense)
+        outer = (outer + pk_random_int(random, 0, 3)) * pk_random_pick(random, 1, 1, -1);
+    buffer made = {.strides = {interleaved ? outer : inner, interleaved ? inner : outer},
+                   .parts = parts};
+    int64_t along = pk_max(frames - 1, 0) * made.strides.frame;
+    int64_t across = (channels - 1) * made.strides.channel;
+    made.floats = frames ? (pk_abs(along) + pk_abs(across) + 1) * parts : 0;
+    made.block = pk_guard_alloc(made.floats * sizeof(float), pk_random_int(random, 0, 1));
+    made.data = made.block - (frames ? pk_min(along, 0) + pk_min(across, 0) : 0) * parts;
+    return made;
+}
+
+static float *sample_at(const buffer *side, int64_t frame, int64_t channel) {
+    return side->data +
+           (frame * side->strides.frame + channel * side->strides.channel) * side->parts;
+}
+
+static void fill_input(scenario *run, const buffer *input, int64_t frames) {
+    int64_t channels = run->model.desc.channels;
+    for (int64_t n = 0; n < frames * channels; n++)
+        pk_random_fill_integers(run->random, sample_at(input, n / channels, n % channels),
+                                input->parts, -LARGEST, LARGEST);
+    for (int64_t flaws = frames ? pk_random_pick(run->random, 0, 0, 0, 0, 0, 0, 1, 3) : 0;
+         flaws--;) {
+        float *x = sample_at(input, pk_random_int(run->random, 0, frames - 1),
+                             pk_random_int(run->random, 0, channels - 1));
+        x[pk_random_int(run->random, 0, input->parts - 1)] =
+            (const float[]){NAN, INFINITY, -INFINITY}[pk_random_int(run->random, 0, 2)];
+    }
+    for (int64_t n = 0; n < frames * channels; n++) {
+        const float *x = sample_at(input, n / channels, n % channels);
+        run->model.signal[run->model.frames * channels + n] =
+            __builtin_complex((double)x[0], input->parts == 2 ? (double)x[1] : 0.0);
+    }
+}
+
+static void check_sample(const scenario *run, float got, double want) {
+    const fir_model *model = &run->model;
+    bool exact = pk_fir_get_info(run->fir)->transform == 0 && !model->older.values;
+    double typical =
+        LARGEST * LARGEST * sqrt(1 + (double)model->desc.max_taps / (double)model->desc.up);
+    if (isfinite(want) ? !(fabs(got - want) <= (exact ? 0 : 2e-6 * typical)) : isfinite(got))
+        pk_test_fail("output %" PRId64 " is %g, not %g", model->outputs, got, want);
+}
+
+/* Checks the outputs, and that nothing else was written. */
+static void check_output(scenario *run, const buffer *output, int64_t frames) {
+    for (int64_t frame = 0; frame < frames; frame++, model_step(&run->model))
+        for (int64_t channel = 0; channel < run->model.desc.channels; channel++) {
+            double complex want = model_output(&run->model, channel);
+            float *got = sample_at(output, frame, channel);
+            for (int part = 0; part < output->parts; part++)
+                check_sample(run, got[part], part ? cimag(want) : creal(want));
+            memset(got, 0xff, output->parts * sizeof(float));
+        }
+    for (size_t i = 0; i < output->floats * sizeof(float); i++)
+        if (((const uint8_t *)output->block)[i] != 0xff)
+            pk_test_fail("byte %zu of the output's block was written", i);
+}
+
+static int output_parts(const pk_fir_desc *desc) {
+    return 1 + (desc->complex_samples || desc->complex_taps);
+}
+
+static pk_status call(scenario *run, bool dense, bool flushes, const pk_fir_chunk *chunk,
+                      int64_t *written) {
+    pk_test_allocator_trap();
+    pk_status status = PK_OK;
+    if (!dense)
+        status =
+            (flushes ? pk_fir_flush_strided : pk_fir_process_strided)(run->fir, chunk, written);
+    else if (flushes)
+        status = pk_fir_flush(run->fir, chunk->output, chunk->capacity, written);
+    else
+        status = pk_fir_process(run->fir, chunk->input, chunk->frames, chunk->output,
+                                chunk->capacity, written);
+    pk_test_allocator_restore();
+    return status;
+}
+
+/* Sometimes the call is first made with too small an output, which must change nothing. */
+static void call_for(scenario *run, bool dense, bool flushes, pk_fir_chunk chunk, int64_t outputs) {
+    int64_t written = -1;
+    if (outputs > 0 && pk_random_chance(run->random, 10)) {
+        pk_fir_chunk small = chunk;
+        small.capacity = outputs - 1;
+        assert_refused(call(run, dense, flushes, &small, &written), PK_INVALID, "room for");
+    }
+    assert_ok(call(run, dense, flushes, &chunk, &written));
+    assert_int_equal(written, outputs);
+}
+
+static void process(scenario *run) {
+    const pk_fir_desc *desc = &run->model.desc;
+    int64_t frames =
+        pk_random_int(run->random, 0, pk_random_pick(run->random, 1, 20, 300, 2000, 9000));
+    frames = pk_random_chance(run->random, 20) ? desc->block : frames;
+    frames = pk_min(frames, pk_min(run->frames_left, run->most_frames - run->model.frames));
+    run->frames_left -= frames;
+    int64_t outputs = model_output_frames(&run->model, frames);
+    assert_int_equal(pk_fir_output_frames(run->fir, frames), outputs);
+    bool dense = pk_random_chance(run->random, 60);
+    buffer input = new_buffer(run, dense, frames, 1 + desc->complex_samples);
+    bool in_place = desc->up == desc->down && input.parts == output_parts(desc) &&
+                    pk_random_chance(run->random, 25);
+    int64_t capacity = in_place ? frames : outputs + pk_random_pick(run->random, 0, 0, 2);
+    buffer output = in_place ? input : new_buffer(run, dense, capacity, output_parts(desc));
+    fill_input(run, &input, frames);
+    call_for(
+        run, dense, false,
+        (pk_fir_chunk){input.data, frames, input.strides, output.data, capacity, output.strides},
+        outputs);
+    if (frames > 0)
+        model_adopt(&run->model);
+    run->model.frames += frames;
+    check_output(run, &output, outputs);
+    pk_guard_free(input.block);
+    pk_guard_free(in_place ? NULL : output.block);
+}
+
+static void flush(scenario *run) {
+    int64_t outputs = model_flush_frames(&run->model);
+    assert_int_equal(pk_fir_flush_frames(run->fir), outputs);
+    bool dense = pk_random_chance(run->random, 60);
+    buffer output = new_buffer(run, dense, outputs, output_parts(&run->model.desc));
+    call_for(run, dense, true,
+             (pk_fir_chunk){
+                 .output = output.data, .capacity = outputs, .output_strides = output.strides},
+             outputs);
+    model_adopt(&run->model);
+    check_output(run, &output, outputs);
+    model_reset(&run->model);
+    pk_guard_free(output.block);
+}
+
+static model_taps random_taps(pk_random *random, const pk_fir_desc *desc, int64_t count) {
+    int64_t floats = count * (1 + desc->complex_taps) * (desc->separate_taps ? desc->channels : 1);
+    model_taps taps = {pk_test_calloc(floats, sizeof(float)), count};
+    pk_random_fill_integers(random, taps.values, floats, -LARGEST, LARGEST);
+    return taps;
+}
+
+static void swap(scenario *run) {
+    const pk_fir_desc *desc = &run->model.desc;
+    int64_t fewer =
+        pk_random_chance(run->random, 50) ? 0 : pk_random_int(run->random, 0, desc->max_taps - 1);
+    model_taps taps = random_taps(run->random, desc, desc->max_taps - fewer);
+    taps.crossfade = pk_random_pick(run->random, 0, 0, 1, 50, 3000);
+    pk_fir_taps *prepared = NULL;
+    assert_ok(pk_fir_prepare(run->fir, taps.values, taps.count, &prepared));
+    pk_test_allocator_trap();
+    assert_ok(pk_fir_swap(run->fir, prepared, taps.crossfade));
+    pk_test_allocator_restore();
+    model_offer(&run->model, taps);
+}
+
+static void act(scenario *run) {
+    int64_t choice = pk_random_int(run->random, 0, 39);
+    if (choice < 32) {
+        process(run);
+    } else if (choice < 36) {
+        swap(run);
+    } else if (choice < 38) {
+        pk_fir *copy = NULL;
+        assert_ok(pk_fir_copy(run->fir, &copy));
+        pk_fir_destroy(run->fir);
+        run->fir = copy;
+    } else if (choice == 38) {
+        flush(run);
+    } else {
+        pk_fir_reset(run->fir);
+        model_reset(&run->model);
+    }
+}
+
+static pk_fir_desc random_desc(pk_random *random) {
+    static const char *const algorithms[] = {"auto", "direct", "fft", "partitioned"};
+    pk_fir_desc desc = {.up = 1, .down = 1};
+    desc.algorithm = algorithms[pk_random_int(random, 0, 3)];
+    desc.tap_count = pk_random_int(random, 1, pk_random_pick(random, 4, 40, 40, 300, 300, 1500));
+    desc.max_taps = desc.tap_count + pk_random_pick(random, 0, 0, 0, 1, 200);
+    desc.channels = pk_random_pick(random, 1, 1, 1, 1, 2, 2, 3, 4, 8, 17);
+    desc.block = pk_random_pick(random, 0, 0, 1, 16, 64, 100, 256, 1000);
+    if (pk_random_chance(random, 45)) {
+        desc.up = pk_random_pick(random, 1, 1, 1, 2, 3, 4, 6, 17, 160);
+        desc.down = pk_random_pick(random, 1, 1, 2, 3, 4, 5, 16, 147);
+    }
+    desc.complex_samples = pk_random_chance(random, 30);
+    desc.complex_taps = pk_random_chance(random, 25);
+    desc.separate_taps = pk_random_chance(random, 40);
+    desc.interleaved = pk_random_chance(random, 50);
+    desc.keep_denormals = pk_random_chance(random, 10);
+    if (desc.channels > 4)
+        desc.max_taps = desc.tap_count = 1 + desc.tap_count % 200;
+    return desc;
+}
+
+void pk_test_fir_scenario(pk_random *random, const char *isa) {
+    scenario run = {.random = random, .model.desc = random_desc(random)};
+    pk_fir_desc *desc = &run.model.desc;
+    pk_test_note("%s, %s: %" PRId64 " taps of %" PRId64 ", %" PRId64 " channels, rate %" PRId64
+                 "/%" PRId64 ", block %" PRId64 ", complex samples %d, taps %d",
+                 isa, desc->algorithm, desc->tap_count, desc->max_taps, desc->channels, desc->up,
+                 desc->down, desc->block, desc->complex_samples, desc->complex_taps);
+    run.model.taps = random_taps(random, desc, desc->tap_count);
+    desc->taps = run.model.taps.values;
+    desc->isa = isa;
+    assert_ok(pk_fir_create(desc, &run.fir));
+
+    int64_t per_frame = desc->channels * (30 + (desc->max_taps + 40 * desc->up) / desc->down);
+    run.frames_left = PRODUCTS / per_frame;
+    run.most_frames = pk_min(MOST_FRAMES, run.frames_left);
+    run.model.signal = pk_test_calloc(run.most_frames * desc->channels, sizeof(double complex));
+    for (int64_t calls = pk_random_int(random, 1, 40); calls > 0 && run.frames_left > 0; calls--)
+        act(&run);
+    flush(&run);
+
+    pk_fir_destroy(run.fir);
+    free(run.model.signal);
+    free(run.model.taps.values);
+}

@@ -1,0 +1,11 @@
+/* A random filter, put through random calls beside a plain model of it in double. */
+#ifndef PK_TEST_FIR_SCENARIO_H
+#define PK_TEST_FIR_SCENARIO_H
+
+#include "tests/support/test.h"
+
+/* Chunks in any layout beside guard pages, NaN and infinities, swaps and fades, copies, resets,
+ * flushes and refused calls. Samples and taps are small integers, so direct filtering is exact. */
+void pk_test_fir_scenario(pk_random *random, const char *isa);
+
+#endif
