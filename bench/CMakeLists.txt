@@ -57,3 +57,5 @@ else()
 endif()
 
 install(TARGETS patchkern_command)
+
+add_subdirectory(dsp)

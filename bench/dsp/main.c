@@ -1,0 +1,78 @@
+#include "contest.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { MOST_VALUES = 64, MOST_TAPS = 1 << 18 };
+
+static const char usage[] =
+    "usage: patchkern_dsp_bench [-w WISDOM] [-n SAMPLES] SUITE [VALUE...]\n"
+    "  short, long, complex, complex-taps   VALUEs are numbers of taps\n"
+    "  decimate, decimate-complex           VALUEs are factors, with 20 taps for each and one "
+    "more\n"
+    "  response                             VALUEs are numbers of taps, in blocks of 64\n"
+    "  -w  a file that keeps FFTW's plans, which take a minute to measure\n"
+    "  -n  the samples in each call\n"
+    "PATCHKERN_ISA chooses our kernels; the peers use their best.\n";
+
+static void compare_responses(problem kind, const int64_t *lengths, int count) {
+    for (int i = 0; i < count; i++)
+        compare_long_response(lengths[i], kind.samples);
+}
+
+static const char *const names[] = {
+    "short", "long", "complex", "complex-taps", "decimate", "decimate-complex", "response"};
+
+static const struct {
+    void (*run)(problem kind, const int64_t *values, int count);
+    problem kind;
+    int64_t values[MOST_VALUES]; /* up to the first 0 */
+} suites[] = {
+    {compare_lengths, {.samples = 65536}, {2, 4, 8, 12, 16, 20, 24, 28, 31, 32}},
+    {compare_lengths,
+     {.samples = 65536},
+     {33, 48, 64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384, 32768, 65536}},
+    {compare_lengths,
+     {.samples = 65536, .complex_samples = true},
+     {4, 8, 16, 32, 64, 128, 256, 1024, 4096, 16384, 65536}},
+    {compare_lengths,
+     {.samples = 65536, .complex_samples = true, .complex_taps = true},
+     {4, 8, 16, 32, 64, 128, 256, 1024, 4096, 16384, 65536}},
+    {compare_decimation, {.samples = 65536}, {2, 3, 4, 5, 6, 8, 10, 12, 16}},
+    {compare_decimation,
+     {.samples = 65536, .complex_samples = true},
+     {2, 3, 4, 5, 6, 8, 10, 12, 16}},
+    {compare_responses, {.samples = 64}, {131072}},
+};
+
+static int refuse(const char *why) {
+    (void)fprintf(stderr, "%s\n%s", why, usage);
+    return 2;
+}
+
+int main(int count, char **arguments) {
+    int64_t samples = 0;
+    for (int option = 0; (option = getopt(count, arguments, "w:n:")) != -1;) {
+        if (option == 'w')
+            keep_fftw_wisdom(optarg);
+        else if (option != 'n' || !parse_number(optarg, 1, &samples))
+            return refuse(option == 'n' ? last_failure() : "");
+    }
+    int suite = find_name(optind < count ? arguments[optind++] : "", names, COUNT_OF(names));
+    if (suite < 0)
+        return refuse(last_failure());
+    int64_t given[MOST_VALUES + 1] = {0};
+    for (int i = 0; optind + i < count; i++)
+        if (i == MOST_VALUES || !parse_number(arguments[optind + i], 1, &given[i]) ||
+            given[i] > MOST_TAPS)
+            return refuse("give at most 64 values, each from 1 to 262144");
+    const int64_t *values = given[0] ? given : suites[suite].values;
+    int value_count = 0;
+    while (values[value_count])
+        value_count++;
+    problem kind = suites[suite].kind;
+    kind.samples = samples ? samples : kind.samples;
+    suites[suite].run(kind, values, value_count);
+    return 0;
+}

@@ -1,0 +1,19 @@
+/* zita-convolver, for C: one channel, with no latency beyond the block. */
+#ifndef BENCH_DSP_ZITA_H
+#define BENCH_DSP_ZITA_H
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* NULL if it refuses these sizes. */
+void *zita_open(const float *taps, int count, int block, int largest_partition);
+
+/* Waits for its threads where they are late, so that the output is right at any pace. */
+void zita_process(void *convolver, const float *input, int block, float *output);
+void zita_close(void *convolver);
+
+#ifdef __cplusplus
+}
+#endif
+#endif
