@@ -34,11 +34,11 @@ static bool check_results(const session *self) {
             const result *row = result_at(self, l, v);
             ran = ran || row->ours.verdict != DECLINED;
             if (row->ours.verdict == WRONG)
-                return fail("a result is wrong: %s", replay_line(self, row).chars);
+                return refuse("a result is wrong: %s", replay_line(self, row).chars);
         }
         if (!ran && fine)
-            fine = fail("row %d did not run: %s", self->layers.items[l].row,
-                        result_at(self, l, 0)->ours.problem);
+            fine = refuse("row %d did not run: %s", self->layers.items[l].row,
+                          result_at(self, l, 0)->ours.problem);
     }
     return fine;
 }

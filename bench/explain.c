@@ -97,9 +97,9 @@ bool explain_command(const options *given) {
     session self;
     bool fine = open_session(&alone, &self);
     if (fine && self.layers.count > 1)
-        fine = fail("explain takes one layer, and this is %d: give --input, --out-channels and "
-                    "--kernel, or --row",
-                    self.layers.count);
+        fine = refuse("explain takes one layer, and this is %d: give --input, --out-channels and "
+                      "--kernel, or --row",
+                      self.layers.count);
     fine = fine && explain_layer(&self, self.layers.items);
     close_session(&self);
     return fine;

@@ -79,7 +79,7 @@ static text benchmark_name(const session *of, const benchmark *self) {
 bool run_under_google(const session *self) {
     const options *given = self->options;
     if (given->format != FORMAT_TEXT || given->report || given->chart || given->cold)
-        return fail("--format, --report, --chart and --cold do not go with --benchmark_ flags");
+        return refuse("--format, --report, --chart and --cold do not go with --benchmark_ flags");
     int sides = given->peer == PEER_NONE ? 1 : 2;
     int count = self->layers.count * self->variants.count * sides;
     benchmark *benchmarks = allocate((size_t)count, sizeof *benchmarks);
@@ -93,6 +93,6 @@ bool run_under_google(const session *self) {
     bool matched = shim_run_registered();
     close_current(&current);
     free(benchmarks);
-    return (matched || fail("no benchmark matches the filter")) &&
-           (!current.wrong || fail("a result is wrong"));
+    return (matched || refuse("no benchmark matches the filter")) &&
+           (!current.wrong || refuse("a result is wrong"));
 }

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "commands.h"
+#include "output/words.h"
 
 static bool run(int argc, char **argv) {
     static const char *const names[] = {"bench", "explain", "info"};
@@ -15,7 +16,7 @@ static bool run(int argc, char **argv) {
     if (argc < 2 || strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 ||
         strcmp(argv[1], "help") == 0) {
         print_help();
-        return argc >= 2 || fail("it needs a subcommand");
+        return argc >= 2 || refuse("it needs a subcommand");
     }
     if (strcmp(argv[1], "--version") == 0)
         return printf("patchkern %s\n", pk_version()) > 0;
@@ -34,8 +35,8 @@ int main(int argc, char **argv) {
 #endif
     bool fine = run(argc, argv);
     if (fflush(stdout) != 0 || ferror(stdout))
-        fine = fail("the output could not be written");
+        fine = refuse("the output could not be written");
     if (!fine)
-        (void)fprintf(stderr, "patchkern: %s\n", last_failure());
+        (void)fprintf(stderr, "patchkern: %s\n", printable(last_failure()).chars);
     return fine ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -15,17 +15,37 @@ static job job_of(runner *of) {
     return (job){of->run, of};
 }
 
+/* The loops that measure the machine beside one variant. */
+typedef struct {
+    team peak, clock;
+    double flops;
+    timing peak_time, clock_time;
+} gauges;
+
 static void time_warm(const trial *self) {
-    int per_variant = self->count / self->session->variants.count;
-    lane *lanes = allocate((size_t)self->count, sizeof *lanes);
+    const variant_list *variants = &self->session->variants;
+    int per_variant = self->count / variants->count;
+    lane *lanes = allocate((size_t)self->count + 2 * (size_t)variants->count, sizeof *lanes);
+    gauges *beside = allocate((size_t)variants->count, sizeof *beside);
     int count = 0;
-    for (int i = 0; i < self->count; i++) {
-        entry *next = &self->entries[i];
-        int heat = i % per_variant ? 1 + i / per_variant : 0;
-        if (next->runner)
-            lanes[count++] = (lane){job_of(next->runner), &next->figures.run, heat};
+    for (int v = 0; v < variants->count; v++) {
+        gauges *own = &beside[v];
+        own->peak = peak_team(variants->items[v].isa, variants->items[v].threads, &own->flops);
+        own->clock = clock_team();
+        lanes[count++] = (lane){{run_team, &own->clock}, &own->clock_time, .escort = true};
+        lanes[count++] = (lane){{run_team, &own->peak}, &own->peak_time, .escort = true};
+        for (entry *next = our_entry(self, v); next < our_entry(self, v) + per_variant; next++)
+            if (next->runner)
+                lanes[count++] = (lane){job_of(next->runner), &next->figures.run,
+                                        .heat = next == our_entry(self, v) ? 0 : 1 + v};
     }
     race(lanes, count, self->session->seconds);
+    for (int v = 0; v < variants->count; v++) {
+        result *into = result_at(self->session, self->layer_index, v);
+        into->peak_flops = beside[v].flops / beside[v].peak_time.best;
+        into->clock_rate = CHAIN_CYCLES / beside[v].clock_time.best;
+    }
+    free(beside);
     free(lanes);
 }
 
@@ -47,6 +67,11 @@ static void time_in_turn(const trial *trials, int count) {
     for (int i = 0; i < entries * count; i++)
         trials[i % count].entries[i / count].figures.run = summarize_laps(&logs[i]);
     free(logs);
+    for (int i = 0; i < count * of->variants.count; i++) {
+        result *into = result_at(of, trials->layer_index, 0) + i;
+        into->peak_flops = peak_flops(into->how->isa, into->how->threads);
+        into->clock_rate = clock_rate();
+    }
 }
 
 static void time_evicted(entry *of, int threads, double seconds) {

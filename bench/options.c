@@ -91,7 +91,7 @@ void print_help(void) {
 
 static bool add_word(word_list *list, const char *word) {
     if (list->count == MOST_WORDS)
-        return fail("there are more than %d values", MOST_WORDS);
+        return refuse("there are more than %d values", MOST_WORDS);
     list->items[list->count++] = word;
     return true;
 }
@@ -152,13 +152,13 @@ bool parse_options(int argc, char **argv, options *parsed) {
         if (found == 'h')
             parsed->help = true;
         else if (found == ':')
-            return fail("%s needs a value", argv[optind - 1]);
+            return refuse("%s needs a value", argv[optind - 1]);
         else if (found == '?')
-            return fail("'%s' is not an option; try --help", optopt && optopt < FIRST_FLAG
-                                                                 ? text_of("-%c", optopt).chars
-                                                                 : argv[optind - 1]);
+            return refuse("'%s' is not an option; try --help", optopt && optopt < FIRST_FLAG
+                                                                   ? text_of("-%c", optopt).chars
+                                                                   : argv[optind - 1]);
         else if (!apply(&flags[found - FIRST_FLAG], optarg, parsed))
-            return fail("--%s: %s", flags[found - FIRST_FLAG].name, last_failure());
+            return refuse("--%s: %s", flags[found - FIRST_FLAG].name, last_failure());
     }
     for (int i = optind; i < argc; i++)
         TRY(add_word(&parsed->descriptors, argv[i]));

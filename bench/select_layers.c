@@ -1,27 +1,44 @@
-#include <stdlib.h>
+#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
 #include "layers/benchdnn.h"
 #include "layers/random.h"
 #include "layers/table.h"
+#include "output/words.h"
 #include "selection.h"
 
 enum { MOST_RANDOM_LAYERS = 100000 };
 
+static bool read_users_table(const char *path, layer_list *layers) {
+    text unused = {0};
+    TRY(read_table(path, layers, &unused));
+    if (unused.chars[0])
+        (void)fprintf(stderr, "patchkern: %s: these columns are not used: %s\n", path,
+                      printable(unused.chars).chars);
+    return true;
+}
+
+static bool check_layer_flags(const draft *flags) {
+    if (!flags->sizes[FIELD_INPUT].count || !flags->sizes[FIELD_KERNEL].count)
+        return refuse("a layer needs --input and --kernel");
+    return flags->made.op != OP_CONV || flags->sizes[FIELD_OUT_CHANNELS].count ||
+           refuse("--out-channels is missing");
+}
+
 static bool read_layers(const options *given, layer_list *layers) {
     bool described = given->benchdnn || given->descriptors.count;
     if (given->has_layer + (given->table != NULL) + described + (given->random > 0) > 1)
-        return fail("give only one of: a layer's flags, --table, --random, benchdnn's descriptors");
+        return refuse(
+            "give only one of: a layer's flags, --table, --random, benchdnn's descriptors");
     if (given->has_layer) {
         layer made;
-        if (!finish_draft(&given->layer, &made))
-            return fail("the layer: %s", last_failure());
+        TRY(check_layer_flags(&given->layer) && finish_draft(&given->layer, &made));
         add_layer(layers, &made);
         return true;
     }
     if (given->random > MOST_RANDOM_LAYERS)
-        return fail("--random: the most is %d", MOST_RANDOM_LAYERS);
+        return refuse("--random: the most is %d", MOST_RANDOM_LAYERS);
     if (given->random)
         return draw_layers((int)given->random, (uint64_t)given->seed, given->classes.items,
                            given->classes.count, layers);
@@ -29,7 +46,7 @@ static bool read_layers(const options *given, layer_list *layers) {
         TRY(parse_benchdnn(given->descriptors.items[i], layers));
     if (described)
         return !given->benchdnn || read_benchdnn(given->benchdnn, layers);
-    return given->table ? read_table(given->table, layers) : read_built_in_table(layers);
+    return given->table ? read_users_table(given->table, layers) : read_built_in_table(layers);
 }
 
 static const char *name_at(const layer *of, size_t member) {
@@ -56,7 +73,7 @@ static bool check_names(const char *flag, const word_list *wanted, const layer_l
     }
     for (int i = 0; i < wanted->count; i++)
         if (find_name(wanted->items[i], known.items, known.count) < 0)
-            return fail("%s: %s", flag, last_failure());
+            return refuse("%s: %s", flag, last_failure());
     return true;
 }
 
@@ -67,7 +84,7 @@ static bool parse_rows(const word_list *words, int layers, pk_range *rows) {
         TRY(parse_number(text_of("%.*s", length, word).chars, 1, &rows[i].begin));
         TRY(parse_number(word[length] ? word + length + 1 : word, rows[i].begin, &rows[i].end));
         if (rows[i].end++ > layers)
-            return fail("there are only %d rows", layers);
+            return refuse("there are only %d rows", layers);
     }
     return true;
 }
@@ -86,11 +103,11 @@ bool select_layers(const options *given, layer_list *layers) {
     TRY(check_names("--network", &given->networks, layers, offsetof(layer, network)));
     TRY(check_names("--class", &given->classes, layers, offsetof(layer, class_name)));
     if (!parse_rows(&given->rows, layers->count, rows))
-        return fail("--row: %s", last_failure());
+        return refuse("--row: %s", last_failure());
     int kept = 0;
     for (int i = 0; i < layers->count; i++)
         if (is_wanted(given, rows, &layers->items[i]))
             layers->items[kept++] = layers->items[i];
     layers->count = kept;
-    return kept > 0 || fail("no layer matches all of --network, --class and --row");
+    return kept > 0 || refuse("no layer matches all of --network, --class and --row");
 }

@@ -46,7 +46,7 @@ static bool set_tile(variant *changed, const char *word) {
     changed->tile_count = sizes.count;
     for (int a = 0; a < sizes.count; a++)
         if ((changed->tile[a] = sizes.values[a]) > LARGEST_TILE)
-            return fail("it is %s; it must be at most %d", word, LARGEST_TILE);
+            return refuse("it is %s; it must be at most %d", word, LARGEST_TILE);
     return true;
 }
 
@@ -67,7 +67,7 @@ static bool set_threads(variant *changed, const char *word) {
     int64_t threads = 0;
     TRY(parse_number(word, 1, &threads));
     if (threads > PK_MAX_THREADS)
-        return fail("it is %s; it must be at most %d", word, PK_MAX_THREADS);
+        return refuse("it is %s; it must be at most %d", word, PK_MAX_THREADS);
     changed->threads = (int)threads;
     return true;
 }
@@ -77,7 +77,7 @@ static bool add_variant(variant_list *list, const variant *added) {
         if (strcmp(variant_flags(&list->items[i]).chars, variant_flags(added).chars) == 0)
             return true;
     if (list->count == MOST_VARIANTS)
-        return fail("there are more than %d combinations", MOST_VARIANTS);
+        return refuse("there are more than %d combinations", MOST_VARIANTS);
     list->items = grow(list->items, list->count, sizeof *added);
     list->items[list->count++] = *added;
     return true;
@@ -95,7 +95,7 @@ static bool sweep(variant_list *list, const char *flag, const word_list *words, 
         fine = set(&changed, words->items[i % words->count]) && add_variant(list, &changed);
     }
     free(old.items);
-    return fine || fail("%s: %s", flag, last_failure());
+    return fine || refuse("%s: %s", flag, last_failure());
 }
 
 static const word_list *or_all(const word_list *words, const word_list *all) {

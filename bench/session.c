@@ -23,7 +23,7 @@ static bool check_memory(const session *self) {
         bool together = self->options->cold && held > 0 && strcmp(of->network, of[-1].network) == 0;
         held = (together ? held : 0) + bytes_needed(self, of);
         if (held > limit)
-            return fail(
+            return refuse(
                 "row %d (%s) needs about %.3g GiB to compare, and this machine has %.3g GiB",
                 of->row, layer_summary(of).chars, held / 0x1p30, limit / 0x1p30);
     }
@@ -92,7 +92,7 @@ double result_ratio(const result *self) {
 }
 
 double result_share_of_peak(const result *self) {
-    return result_flops(self) / peak_flops(self->how->isa, self->how->threads);
+    return result_flops(self) / self->peak_flops;
 }
 
 text replay_line(const session *self, const result *of) {

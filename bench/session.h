@@ -24,6 +24,7 @@ typedef struct {
     const variant *how;
     measurement ours;
     phases phases;
+    double peak_flops, clock_rate; /* while it ran, since a CPU's clock drifts */
     /* Converting the input from NCHW or NHWC, and the output back; zeros where there is no need. */
     timing import[HOMES], export[HOMES];
     measurement peer;  /* its fastest way; declined if there is none */

@@ -15,7 +15,7 @@ static void append_list(text *to, const char *format, va_list arguments) {
     (void)vsnprintf(to->chars + used, sizeof to->chars - used, format, arguments);
 }
 
-bool fail(const char *format, ...) {
+bool refuse(const char *format, ...) {
     text message = {0};
     va_list arguments;
     va_start(arguments, format);
@@ -30,7 +30,7 @@ const char *last_failure(void) {
 }
 
 bool succeeded(pk_status status) {
-    return status == PK_OK || fail("%s", pk_last_error());
+    return status == PK_OK || refuse("%s", pk_last_error());
 }
 
 void require(pk_status status) {
@@ -91,7 +91,7 @@ int find_name(const char *word, const char *const *names, int count) {
     text known = {0};
     for (int i = 0; i < count; i++)
         append(&known, "%s%s", i ? ", " : "", names[i]);
-    fail("'%.40s' is not one of %s", word, known.chars);
+    refuse("'%.40s' is not one of %s", word, known.chars);
     return -1;
 }
 
@@ -99,11 +99,11 @@ bool parse_number(const char *word, int64_t least, int64_t *value) {
     char *end = NULL;
     int64_t parsed = strtoll(word, &end, 10);
     if (end == word || end[strspn(end, " ")] != '\0')
-        return fail("'%.40s' is not a whole number", word);
+        return refuse("'%.40s' is not a whole number", word);
     if (parsed < least)
-        return fail("it is %.40s; it must be at least %" PRId64, word, least);
+        return refuse("it is %.40s; it must be at least %" PRId64, word, least);
     if (parsed > LARGEST_NUMBER)
-        return fail("it is %.40s; it must be at most %" PRId64, word, LARGEST_NUMBER);
+        return refuse("it is %.40s; it must be at most %" PRId64, word, LARGEST_NUMBER);
     *value = parsed;
     return true;
 }

@@ -18,7 +18,7 @@
     } while (0)
 
 /* Keeps a message for last_failure(), which may be one of the arguments. Returns false. */
-__attribute__((format(printf, 1, 2))) bool fail(const char *format, ...);
+__attribute__((format(printf, 1, 2))) bool refuse(const char *format, ...);
 const char *last_failure(void);
 
 /* Whether a library call succeeded; if not, its message becomes ours. */

@@ -43,7 +43,7 @@ static runner *new_baseline_runner(problem *given, const variant *how, int index
     if (of->op == OP_CONV && !of->transposed && how->type == PK_FLOAT32 && how->input <= NHWC &&
         how->output <= NHWC)
         return baselines[index].make(given, how);
-    fail("a baseline takes a forward float32 convolution in nchw or nhwc");
+    refuse("a baseline takes a forward float32 convolution in nchw or nhwc");
     return NULL;
 }
 
@@ -51,10 +51,7 @@ runner *new_runner(problem *given, const variant *how) {
     for (int i = 0; i < COUNT_OF(baselines); i++)
         if (strcmp(how->algorithm, baselines[i].name) == 0)
             return new_baseline_runner(given, how, i);
-    if (given->layer->op != OP_FIR)
-        return new_library_runner(given, how);
-    fail("this build has no FIR filter");
-    return NULL;
+    return given->layer->op == OP_FIR ? new_fir_runner(given, how) : new_library_runner(given, how);
 }
 
 text choice_label(const choice *self, int rank) {

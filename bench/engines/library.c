@@ -19,7 +19,7 @@ static bool pack_weights(planned *self) {
     const layer *of = given->layer;
     if (of->op != OP_CONV)
         return (strcmp(self->how.algorithm, "auto") == 0 && !self->how.tile_count) ||
-               fail("pooling has no algorithms or tiles to choose from");
+               refuse("pooling has no algorithms or tiles to choose from");
     pk_conv_desc desc = {.weights = given->weights.data,
                          .weight_shape = given->weights.layout.shape,
                          .bias = given->bias,
@@ -44,8 +44,8 @@ static bool make_plan(planned *self) {
         return succeeded(pk_pool_plan(&pool, &desc.input, &desc.output, &self->plan));
     }
     if (how->tile_count > 1 && how->tile_count != of->rank)
-        return fail("the tile has %d sizes, but the input has %d spatial axes", how->tile_count,
-                    of->rank);
+        return refuse("the tile has %d sizes, but the input has %d spatial axes", how->tile_count,
+                      of->rank);
     for (int a = 0; a < of->rank && how->tile_count; a++)
         desc.tile[a] = how->tile_count == of->rank ? (int)how->tile[a]
                        : of->window.kernel[a] > 1  ? (int)how->tile[0]

@@ -3,7 +3,7 @@
 
 bool start_onednn(const char *isa, text *title) {
     (void)isa, (void)title;
-    return fail("this build has no oneDNN: put oneDNN 3 on CMAKE_PREFIX_PATH and build again");
+    return refuse("this build has no oneDNN: put oneDNN 3 on CMAKE_PREFIX_PATH and build again");
 }
 
 runner *new_onednn_runner(problem *given, const variant *how, int way) {

@@ -39,7 +39,7 @@ static dnnl_stream_t stream;
 static layout_kind blocked_layout;
 
 static bool ok(dnnl_status_t status) {
-    return status == dnnl_success || fail("oneDNN: %s", dnnl_status2str(status));
+    return status == dnnl_success || refuse("oneDNN: %s", dnnl_status2str(status));
 }
 
 bool start_onednn(const char *isa, text *title) {
@@ -247,7 +247,7 @@ static bool worth_timing(peer_runner *self, peer_way way) {
     bool same = same_operand(own, self->chosen, dnnl_query_src_md) &&
                 same_operand(own, self->chosen, dnnl_query_dst_md);
     dnnl_primitive_desc_destroy(own);
-    return (!same && !strstr(self->base.chosen.algorithm, "ref:")) || fail("it adds nothing");
+    return (!same && !strstr(self->base.chosen.algorithm, "ref:")) || refuse("it adds nothing");
 }
 
 static bool prepare(peer_runner *self, problem *given, peer_way way) {
@@ -255,9 +255,9 @@ static bool prepare(peer_runner *self, problem *given, peer_way way) {
     choice *chosen = &self->base.chosen;
     const char *name = "";
     if (of->rank > 3 || of->op == OP_FIR)
-        return fail("oneDNN has no such operator");
+        return refuse("oneDNN has no such operator");
     if (way == WAY_CHANNELS_FIRST && self->how.input != NCHW && self->how.output != NCHW)
-        return fail("it adds nothing");
+        return refuse("it adds nothing");
     omp_set_num_threads(self->how.threads);
     TRY(choose(self, way, &self->chosen));
     dnnl_primitive_desc_query(self->chosen, dnnl_query_impl_info_str, 0, (void *)&name);

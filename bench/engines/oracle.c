@@ -119,12 +119,12 @@ bool check_output(const problem *self, const tensor *output, double *error) {
         if (got == wanted && isinf(got))
             continue;
         if (!(fabs(got - wanted) <= most))
-            return fail("image %" PRId64 ", channel %" PRId64 ", pixel %" PRId64
-                        " is %.7g, not %.7g",
-                        at->image, at->channel, at->pixel, got, wanted);
+            return refuse("image %" PRId64 ", channel %" PRId64 ", pixel %" PRId64
+                          " is %.7g, not %.7g",
+                          at->image, at->channel, at->pixel, got, wanted);
         wrong += (got - wanted) * (got - wanted);
         total += wanted * wanted;
     }
     *error = wrong > 0 && type == PK_FLOAT32 ? sqrt(wrong / total) : 0;
-    return *error <= MOST_ERROR || fail("the relative error is %.2g", *error);
+    return *error <= MOST_ERROR || refuse("the relative error is %.2g", *error);
 }

@@ -45,7 +45,7 @@ static void destroy(void *context) {
 static staged_runner *begin(const problem *given, const variant *how, layer staged) {
     double bytes = input_elements(&staged) * sizeof(float);
     if (bytes > memory_limit() / 4) {
-        fail("its copy would take %.3g GiB", bytes / 0x1p30);
+        refuse("its copy would take %.3g GiB", bytes / 0x1p30);
         return NULL;
     }
     staged_runner *self = allocate(1, sizeof *self);

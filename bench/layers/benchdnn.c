@@ -53,7 +53,7 @@ static bool read_name(const char *word, draft *into) {
         *star = '\0';
     else
         into->sizes[FIELD_COUNT].count = 0;
-    return set_field(into, FIELD_NAME, name.chars) || fail("the name: %s", last_failure());
+    return set_field(into, FIELD_NAME, name.chars) || refuse("the name: %s", last_failure());
 }
 
 static bool read_keys(const char *at, descriptor *self, draft *into) {
@@ -63,10 +63,10 @@ static bool read_keys(const char *at, descriptor *self, draft *into) {
         const char *key = at;
         int64_t *value = find_key(self, &at);
         if (!value || !isdigit((unsigned char)*at))
-            return fail("'%.12s' does not start with a key and a number, such as ic16", key);
+            return refuse("'%.12s' does not start with a key and a number, such as ic16", key);
         char *end = NULL;
         if ((*value = strtoll(at, &end, 10)) > LARGEST)
-            return fail("'%.20s' is too large", key);
+            return refuse("'%.20s' is too large", key);
         at = end;
     }
     return true;
@@ -99,7 +99,7 @@ static bool add_axis(const int64_t *given, draft *into) {
     int64_t stride = given[STRIDE] == UNSET ? 1 : given[STRIDE];
     int64_t dilation = given[GAP] == UNSET ? 1 : given[GAP] + 1;
     if (input < 1 || given[KERNEL] < 1 || stride < 1 || given[OUTPUT] == 0)
-        return fail("each axis needs an input and a kernel, and no size or stride may be 0");
+        return refuse("each axis needs an input and a kernel, and no size or stride may be 0");
     int64_t span = (given[KERNEL] - 1) * dilation + 1;
     int64_t before = given[PAD] == UNSET ? 0 : given[PAD];
     int64_t total = 2 * before;
@@ -110,7 +110,8 @@ static bool add_axis(const int64_t *given, draft *into) {
         before = total / 2;
     int64_t after = total - before;
     if (total > LARGEST || (!transposed && after <= -stride) || after < -LARGEST)
-        return fail("an output of %" PRId64 " does not follow from the other sizes", given[OUTPUT]);
+        return refuse("an output of %" PRId64 " does not follow from the other sizes",
+                      given[OUTPUT]);
     push(into, FIELD_INPUT, input);
     push(into, FIELD_KERNEL, given[KERNEL]);
     push(into, FIELD_STRIDE, stride);
@@ -128,7 +129,7 @@ static bool add_descriptor(const char *word, const settings *set, layer_list *la
     draft row = {.made.transposed = set->transposed};
     TRY(read_keys(word, &given, &row));
     if (!given.whole[IN_CHANNELS] || !given.whole[OUT_CHANNELS] || !given.whole[BATCH])
-        return fail("it needs ic and oc, and neither they nor mb may be 0");
+        return refuse("it needs ic and oc, and neither they nor mb may be 0");
     push(&row, FIELD_GROUPS, given.whole[GROUPS] ? given.whole[GROUPS] : 1);
     push(&row, FIELD_BATCH, set->batch ? set->batch : given.whole[BATCH]);
     push(&row, FIELD_IN_CHANNELS, given.whole[IN_CHANNELS]);
@@ -136,7 +137,7 @@ static bool add_descriptor(const char *word, const settings *set, layer_list *la
     for (int a = AXES - spatial_rank(&given); a < AXES; a++)
         TRY(add_axis(given.axis[a], &row));
     if (layers->count == MOST_LAYERS)
-        return fail("there are more than %d layers", MOST_LAYERS);
+        return refuse("there are more than %d layers", MOST_LAYERS);
     layer made;
     TRY(finish_draft(&row, &made));
     add_layer(layers, &made);
@@ -147,7 +148,7 @@ static bool read_word(const char *word, settings *set, layer_list *layers) {
     if (strncmp(word, "--", 2) != 0)
         return add_descriptor(word, set, layers);
     if (strncmp(word, "--batch", 7) == 0)
-        return fail("pass that file itself to --benchdnn");
+        return refuse("pass that file itself to --benchdnn");
     if (strcmp(word, "--conv") == 0 || strcmp(word, "--deconv") == 0)
         set->transposed = word[2] == 'd';
     if (strcmp(word, "--reset") == 0)
@@ -163,7 +164,7 @@ static bool read_line(char *line, settings *set, layer_list *layers) {
         if (*line)
             *line++ = '\0';
         if (!read_word(word, set, layers))
-            return fail("descriptor '%.60s': %s", word, last_failure());
+            return refuse("descriptor '%.60s': %s", word, last_failure());
     }
     return true;
 }
@@ -177,14 +178,14 @@ bool parse_benchdnn(const char *batch, layer_list *layers) {
         bool fine = read_line(trim(line), &set, layers);
         free(line);
         if (!fine)
-            return one_line ? false : fail("line %d, %s", number, last_failure());
+            return one_line ? false : refuse("line %d, %s", number, last_failure());
     }
-    return layers->count > before || fail("there is no descriptor");
+    return layers->count > before || refuse("there is no descriptor");
 }
 
 bool read_benchdnn(const char *path, layer_list *layers) {
     char *batch = read_text_file(path);
     bool parsed = batch && parse_benchdnn(batch, layers);
     free(batch);
-    return parsed || fail("%s: %s", path, last_failure());
+    return parsed || refuse("%s: %s", path, last_failure());
 }

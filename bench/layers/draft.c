@@ -4,6 +4,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "layers/text_file.h"
+
 const char *const field_names[FIELDS] = {
     "name",   "network",     "class",        "op",         "transposed", "count",
     "batch",  "in_channels", "out_channels", "groups",     "input",      "kernel",
@@ -23,9 +25,9 @@ bool parse_sizes(const char *word, int64_t least, int most, size_list *sizes) {
         while (at[length] && !times_sign(at + length))
             length++;
         if (sizes->count == most || (length == 0 && most > 1))
-            return fail(most == 1 ? "'%.40s' is not %d number"
-                                  : "'%.40s' is not 1 to %d sizes joined by x, such as 3x3",
-                        word, most);
+            return refuse(most == 1 ? "'%.40s' is not %d number"
+                                    : "'%.40s' is not 1 to %d sizes joined by x, such as 3x3",
+                          word, most);
         TRY(parse_number(text_of("%.*s", length, at).chars, least, &sizes->values[sizes->count++]));
         at += length;
         if (!*at)
@@ -35,9 +37,9 @@ bool parse_sizes(const char *word, int64_t least, int most, size_list *sizes) {
 
 static bool set_name(char *name, const char *word) {
     if (strlen(word) >= NAME_BYTES)
-        return fail("it has %zu bytes; the most is %d", strlen(word), NAME_BYTES - 1);
+        return refuse("it has %zu bytes; the most is %d", strlen(word), NAME_BYTES - 1);
     (void)snprintf(name, NAME_BYTES, "%s", word);
-    return true;
+    return is_utf8(word) || refuse("it is not UTF-8 text");
 }
 
 bool set_field(draft *self, field which, const char *word) {
@@ -70,8 +72,8 @@ bool set_input_tensor(draft *self, const char *word) {
     size_list dims;
     TRY(parse_sizes(word, 1, 2 + PK_MAX_SPATIAL, &dims));
     if (dims.count < 3)
-        return fail("'%.40s' needs the batch, the channels and 1 to 4 sizes, such as 1x64x56x56",
-                    word);
+        return refuse("'%.40s' needs the batch, the channels and 1 to 4 sizes, such as 1x64x56x56",
+                      word);
     self->sizes[FIELD_BATCH] = (size_list){1, {dims.values[0]}};
     self->sizes[FIELD_IN_CHANNELS] = (size_list){1, {dims.values[1]}};
     size_list *input = &self->sizes[FIELD_INPUT];
@@ -90,12 +92,12 @@ static bool check_given(const draft *self) {
                                    FIELD_OUT_CHANNELS};
     for (int i = 0; i < COUNT_OF(needed) - (self->made.op != OP_CONV); i++)
         if (!self->sizes[needed[i]].count)
-            return fail("%s is missing", field_names[needed[i]]);
+            return refuse("%s is missing", field_names[needed[i]]);
     int rank = self->sizes[FIELD_INPUT].count;
     for (int f = FIELD_KERNEL; f < FIELDS; f++)
         if (self->sizes[f].count > 1 && self->sizes[f].count != rank)
-            return fail("%s has %d sizes, but the input has %d spatial axes", field_names[f],
-                        self->sizes[f].count, rank);
+            return refuse("%s has %d sizes, but the input has %d spatial axes", field_names[f],
+                          self->sizes[f].count, rank);
     return true;
 }
 
@@ -128,7 +130,8 @@ static bool make_causal(layer *made) {
     pk_window *w = &made->window;
     if (made->rank != 1 || made->batch != 1 || w->dilation[0] > 1 || w->pad_before[0] ||
         w->pad_after[0])
-        return fail("a FIR filter takes an input of 1 x channels x samples, a kernel and a stride");
+        return refuse(
+            "a FIR filter takes an input of 1 x channels x samples, a kernel and a stride");
     w->pad_before[0] = w->kernel[0] - 1;
     return true;
 }
@@ -143,7 +146,7 @@ bool finish_draft(const draft *self, layer *made) {
     made->out_channels = value_or(self, FIELD_OUT_CHANNELS, 0, made->in_channels);
     made->groups = made->op == OP_CONV ? value_or(self, FIELD_GROUPS, 0, 1) : made->in_channels;
     if (made->op != OP_CONV && (made->transposed || made->out_channels != made->in_channels))
-        return fail("%s keeps its channels, and cannot be transposed", operator_names[made->op]);
+        return refuse("%s keeps its channels, and cannot be transposed", operator_names[made->op]);
     for (int a = 0; a < made->rank; a++)
         fill_axis(self, made, a);
     if (made->op == OP_FIR)

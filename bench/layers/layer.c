@@ -68,28 +68,28 @@ static bool complete_axis(layer *self, int a) {
     if (((double)w->kernel[a] - 1) * (double)w->dilation[a] > (double)PK_MAX_ELEMENTS ||
         (self->transposed &&
          (double)self->input[a] * (double)w->stride[a] > (double)PK_MAX_ELEMENTS))
-        return fail("axis %d spans more than 2^56 elements", a);
+        return refuse("axis %d spans more than 2^56 elements", a);
     int64_t span = (w->kernel[a] - 1) * w->dilation[a] + 1;
     int64_t pads = w->pad_before[a] + w->pad_after[a];
     if (self->transposed) {
         self->output[a] =
             (self->input[a] - 1) * w->stride[a] + span + self->output_padding[a] - pads;
-        return self->output[a] > 0 || fail("the padding leaves no output on axis %d", a);
+        return self->output[a] > 0 || refuse("the padding leaves no output on axis %d", a);
     }
     if (self->output_padding[a])
-        return fail("only a transposed convolution takes output padding");
+        return refuse("only a transposed convolution takes output padding");
     if (span > self->input[a] + pads)
-        return fail("on axis %d the window spans %" PRId64 ", but the padded input only %" PRId64,
-                    a, span, self->input[a] + pads);
+        return refuse("on axis %d the window spans %" PRId64 ", but the padded input only %" PRId64,
+                      a, span, self->input[a] + pads);
     self->output[a] = (self->input[a] + pads - span) / w->stride[a] + 1;
     return true;
 }
 
 bool complete_layer(layer *self) {
     if (self->in_channels % self->groups || self->out_channels % self->groups)
-        return fail("%" PRId64 " groups do not divide %" PRId64 " input and %" PRId64
-                    " output channels",
-                    self->groups, self->in_channels, self->out_channels);
+        return refuse("%" PRId64 " groups do not divide %" PRId64 " input and %" PRId64
+                      " output channels",
+                      self->groups, self->in_channels, self->out_channels);
     for (int a = 0; a < self->rank; a++)
         TRY(complete_axis(self, a));
     if (!self->class_name[0])

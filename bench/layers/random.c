@@ -191,7 +191,7 @@ bool draw_layers(int count, uint64_t seed, const char *const *classes, int class
         int index = class_count ? find_name(classes[i % class_count], names, CLASSES)
                                 : i % CONVOLUTION_CLASSES;
         if (index < 0)
-            return fail("--class: %s", last_failure());
+            return refuse("--class: %s", last_failure());
         layer made;
         while (!draw_layer(index, state, &made)) {
         }

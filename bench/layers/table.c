@@ -16,6 +16,7 @@ static const char built_in[] = {
 
 typedef struct {
     layer_list *layers;
+    text *unused;
     int fields[MOST_COLUMNS]; /* of each column */
     int columns;              /* of the header; 0 until it is found */
     int line, column;
@@ -23,30 +24,53 @@ typedef struct {
     draft row;
 } reader;
 
-/* "In Channels" and "in-channels" both name in_channels. */
-static int field_named(char *title) {
-    for (char *c = title; *c; c++)
-        if (*c == ' ' || *c == '-')
-            *c = '_';
-    return find_name(title, field_names, FIELDS);
+/* Compares letters alone, so that "In Channels", "in-channel" and "InChannels" are one title. */
+static text letters_of(const char *title) {
+    text letters = {0};
+    size_t count = 0;
+    for (; *title && count + 1 < sizeof letters.chars; title++)
+        if (!strchr(" _-\r\n", *title))
+            letters.chars[count++] = (char)tolower((unsigned char)*title);
+    if (count > 0 && letters.chars[count - 1] == 's')
+        letters.chars[count - 1] = '\0';
+    return letters;
 }
 
-static bool read_cell(reader *self, char *cell) {
+static int field_named(const char *title) {
+    text letters = letters_of(title);
+    for (int f = 0; f < FIELDS; f++)
+        if (strcmp(letters.chars, letters_of(field_names[f]).chars) == 0)
+            return f;
+    if (strcmp(letters.chars, "padding") == 0)
+        return FIELD_PAD;
+    return strcmp(letters.chars, "kernelsize") == 0 ? FIELD_KERNEL : UNUSED;
+}
+
+static void read_title(reader *self, const char *title) {
+    if (self->column >= MOST_COLUMNS)
+        return;
+    self->fields[self->column] = field_named(title);
+    if (self->column == 0)
+        *self->unused = (text){0};
+    if (title[0] && self->fields[self->column] == UNUSED)
+        append(self->unused, "%s%s", self->unused->chars[0] ? ", " : "", title);
+}
+
+static bool read_cell(reader *self, const char *cell) {
     if (!self->columns) {
-        if (self->column < MOST_COLUMNS)
-            self->fields[self->column] = field_named(cell);
+        read_title(self, cell);
         return true;
     }
     if (!cell[0])
         return true;
     if (self->column >= self->columns)
-        return fail("column %d: the header has only %d columns", self->column + 1, self->columns);
+        return refuse("column %d: the header has only %d columns", self->column + 1, self->columns);
     int which = self->fields[self->column];
     if (which == UNUSED)
         return true;
     self->row_has_cells = true;
     return set_field(&self->row, (field)which, cell) ||
-           fail("column %d (%s): %s", self->column + 1, field_names[which], last_failure());
+           refuse("column %d (%s): %s", self->column + 1, field_names[which], last_failure());
 }
 
 static void on_cell(void *cell, size_t size, void *context) {
@@ -66,9 +90,11 @@ static bool try_header(reader *self) {
     if (!seen[FIELD_INPUT] || !seen[FIELD_KERNEL])
         return true;
     self->columns = columns;
+    if (self->column > MOST_COLUMNS)
+        return refuse("a table may have at most %d columns", MOST_COLUMNS);
     for (int f = 0; f < FIELDS; f++)
         if (seen[f] > 1)
-            return fail("two columns are named %s", field_names[f]);
+            return refuse("two columns are named %s", field_names[f]);
     return true;
 }
 
@@ -78,7 +104,7 @@ static bool read_row(reader *self) {
     if (!self->row_has_cells)
         return true;
     if (self->layers->count == MOST_LAYERS)
-        return fail("a table may hold at most %d layers", MOST_LAYERS);
+        return refuse("a table may hold at most %d layers", MOST_LAYERS);
     layer made;
     TRY(finish_draft(&self->row, &made));
     add_layer(self->layers, &made);
@@ -109,41 +135,41 @@ static bool read_rows(reader *self, const char *table, char delimiter) {
         size_t length = line_length(table);
         self->line++;
         if (csv_parse(&parser, table, length, on_cell, on_row, self) != length)
-            self->failed = !fail("%s", csv_strerror(csv_error(&parser)));
+            self->failed = !refuse("%s", csv_strerror(csv_error(&parser)));
         table += length;
     }
     csv_fini(&parser, on_cell, on_row, self);
     csv_free(&parser);
-    return !self->failed || fail("line %d, %s", self->line, last_failure());
+    return !self->failed || refuse("line %d, %s", self->line, last_failure());
 }
 
 /* The delimiter is the one that yields a header. */
-static bool parse_text(const char *table, layer_list *layers) {
+static bool parse_text(const char *table, layer_list *layers, text *unused) {
     int before = layers->count;
     for (const char *delimiter = "\t,;"; *delimiter; delimiter++) {
-        reader attempt = {.layers = layers};
+        reader attempt = {layers, unused};
         TRY(read_rows(&attempt, table, *delimiter));
         if (attempt.columns)
-            return layers->count > before || fail("there are no layers under the header");
+            return layers->count > before || refuse("there are no layers under the header");
     }
-    return fail("no row is a header with the columns input and kernel, separated by tabs, commas "
-                "or semicolons");
+    return refuse("no row is a header with the columns input and kernel, separated by tabs, commas "
+                  "or semicolons");
 }
 
-bool parse_table(const char *bytes, size_t size, layer_list *layers) {
+bool parse_table(const char *bytes, size_t size, layer_list *layers, text *unused) {
     char *table = decode_text(bytes, size);
-    bool parsed = table && parse_text(table, layers);
+    bool parsed = table && parse_text(table, layers, unused);
     free(table);
     return parsed;
 }
 
-bool read_table(const char *path, layer_list *layers) {
+bool read_table(const char *path, layer_list *layers, text *unused) {
     char *table = read_text_file(path);
-    bool parsed = table && parse_text(table, layers);
+    bool parsed = table && parse_text(table, layers, unused);
     free(table);
-    return parsed || fail("%s: %s", path, last_failure());
+    return parsed || refuse("%s: %s", path, last_failure());
 }
 
 bool read_built_in_table(layer_list *layers) {
-    return parse_table(built_in, sizeof built_in, layers);
+    return parse_table(built_in, sizeof built_in, layers, &(text){0});
 }

@@ -45,20 +45,30 @@ static int last_line(const char *decoded) {
     return line;
 }
 
+/* `to` is zeroed, and has room for twice the bytes and one more. A NUL fails too. */
+static bool convert(const char *encoding, const char *bytes, size_t size, char *to) {
+    size_t room = 2 * size;
+    char *end = to;
+    iconv_t converter = iconv_open("UTF-8", encoding);
+    bool converted = iconv(converter, (char **)&bytes, &size, &end, &room) != (size_t)-1;
+    (void)iconv_close(converter);
+    return converted && to + strlen(to) == end;
+}
+
+bool is_utf8(const char *word) {
+    char *copy = allocate(2 * strlen(word) + 1, 1);
+    bool valid = convert("UTF-8", word, strlen(word), copy);
+    free(copy);
+    return valid;
+}
+
 char *decode_text(const char *bytes, size_t size) {
     bool wide = starts_with(bytes, size, "\xFF\xFE") || starts_with(bytes, size, "\xFE\xFF");
     size_t mark = starts_with(bytes, size, "\xEF\xBB\xBF") ? 3 : 0;
-    size_t left = size - mark;
-    size_t room = 2 * size;
-    char *decoded = allocate(room + 1, 1);
-    char *from = (char *)bytes + mark;
-    char *to = decoded;
-    iconv_t converter = iconv_open("UTF-8", wide ? "UTF-16" : "UTF-8");
-    bool converted = iconv(converter, &from, &left, &to, &room) != (size_t)-1;
-    (void)iconv_close(converter);
-    if (converted && decoded + strlen(decoded) == to)
+    char *decoded = allocate(2 * size + 1, 1);
+    if (convert(wide ? "UTF-16" : "UTF-8", bytes + mark, size - mark, decoded))
         return decoded;
-    fail("line %d is not UTF-8 text; save the file as CSV in UTF-8", last_line(decoded));
+    refuse("line %d is not UTF-8 text; save the file as CSV in UTF-8", last_line(decoded));
     free(decoded);
     return NULL;
 }
@@ -66,16 +76,16 @@ char *decode_text(const char *bytes, size_t size) {
 char *read_text_file(const char *path) {
     FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rb");
     if (!file) {
-        fail("%s", strerror(errno));
+        refuse("%s", strerror(errno));
         return NULL;
     }
     char *bytes = allocate_buffer(MOST_BYTES + 1);
     size_t size = fread(bytes, 1, MOST_BYTES + 1, file);
     char *decoded = NULL;
     if (ferror(file))
-        fail("%s", strerror(errno));
+        refuse("%s", strerror(errno));
     else if (size > MOST_BYTES)
-        fail("it is larger than %d MiB", MOST_BYTES >> 20);
+        refuse("it is larger than %d MiB", MOST_BYTES >> 20);
     else
         decoded = decode_text(bytes, size);
     free(bytes);

@@ -2,6 +2,7 @@
 #ifndef BENCH_TEXT_FILE_H
 #define BENCH_TEXT_FILE_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* Takes UTF-8, or UTF-16 with a byte-order mark. Returns a string to free, or NULL on failure. */
@@ -9,6 +10,8 @@ char *decode_text(const char *bytes, size_t size);
 
 /* The same for a file of up to 16 MiB; "-" is the standard input. */
 char *read_text_file(const char *path);
+
+bool is_utf8(const char *word);
 
 /* The bytes up to and including the first LF, CRLF or CR. */
 size_t line_length(const char *start);

@@ -76,7 +76,7 @@ static void put_result(sink *out, const session *self, const result *row) {
     put_figure(out, "share_of_peak", result_share_of_peak(row));
     put_figure(out, "ratio", result_ratio(row));
     put_figure(out, "estimated_cycles", round(row->ours.chosen.cycles));
-    put_figure(out, "measured_cycles", round(row->ours.run.best * clock_rate() * how->threads));
+    put_figure(out, "measured_cycles", round(row->ours.run.best * row->clock_rate * how->threads));
     put_measurement(out, "", &row->ours, row->layer->rank);
     put_timing(out, "pack", &row->phases.pack);
     put_timing(out, "first_plan", &row->phases.first_plan);

@@ -108,18 +108,18 @@ static bool write_file(const char *path, void (*put)(FILE *, const session *),
         return true;
     FILE *out = fopen(path, put ? "w" : "a");
     if (!out)
-        return fail("%s: %s", path, strerror(errno));
+        return refuse("%s: %s", path, strerror(errno));
     if (put)
         put(out, self);
     bool written = !ferror(out);
-    return (fclose(out) == 0 && written) || fail("%s: %s", path, strerror(errno));
+    return (fclose(out) == 0 && written) || refuse("%s: %s", path, strerror(errno));
 }
 
 /* The ending keeps a slip from overwriting a table. */
 static bool check_path(const char *flag, const char *path, const char *ending) {
     const char *dot = path ? strrchr(path, '.') : NULL;
     if (path && (!dot || strncasecmp(dot, ending, 4) != 0))
-        return fail("%s: '%s' does not end in %s", flag, path, ending);
+        return refuse("%s: '%s' does not end in %s", flag, path, ending);
     return write_file(path, NULL, NULL);
 }
 

@@ -65,7 +65,7 @@ static void add_setup(grid *into, const result *row) {
     add_cell(into, format_timing(&row->phases.plan));
     add_cell(into, format_bytes((double)row->ours.chosen.weight_bytes));
     add_cell(into, format_bytes((double)row->ours.chosen.scratch_bytes));
-    add_cell(into, text_of("%.0e", row->ours.error));
+    add_cell(into, row->ours.error > 0 ? text_of("%.0e", row->ours.error) : text_of("0"));
 }
 
 grid setup_table(const session *self, int layer_index) {

@@ -8,7 +8,6 @@
 #include "output/summary.h"
 #include "output/tables.h"
 #include "output/words.h"
-#include "timing/machine.h"
 
 enum { USUAL_WORST = 10, WIDEST_TITLE = 40 };
 
@@ -42,12 +41,12 @@ void print_heading(const session *self) {
     printf("\nrow %-*s %-*s %-14s best run GFLOP/s peak ratio", title_width(self), "layer",
            label_width(self), "as", "algorithm");
     if (self->options->cycles)
-        printf("  kcycles at %.2f GHz: estimated, measured, quotient", clock_rate() / 1e9);
+        printf("  kcycles: estimated, measured, quotient");
     puts("");
 }
 
-static void print_cycles(const measurement *of, int threads) {
-    double measured = of->run.best * clock_rate() * threads;
+static void print_cycles(const result *row, const measurement *of) {
+    double measured = of->run.best * row->clock_rate * row->how->threads;
     if (of->chosen.cycles > 0)
         printf("  %9.1f %9.1f %5.2f", of->chosen.cycles / 1e3, measured / 1e3,
                of->chosen.cycles / measured);
@@ -76,13 +75,13 @@ static void print_row(const session *self, int layer_index, int variant_index) {
     printf(" %4s %5s", format_share(result_share_of_peak(row)).chars,
            format_ratio(result_ratio(row)).chars);
     if (self->options->cycles)
-        print_cycles(&row->ours, row->how->threads);
+        print_cycles(row, &row->ours);
     puts("");
     for (const measurement *way = row->ways; way && way < row->ways + row->way_count; way++) {
         printf("%*s", title_width(self) + label_width(self) + 6, "peer ");
         print_run(row, way);
         printf("%*s", way->chosen.cycles > 0 ? 11 : 0, "");
-        print_cycles(way, row->how->threads);
+        print_cycles(row, way);
         puts("");
     }
 }

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -12,8 +13,6 @@
 #include "patchkern/plan.h"
 #include "support.h"
 #include "timing/race.h"
-
-enum { ADDITIONS = 1 << 18 };
 
 void run_team(void *context) {
     const team *self = context;
@@ -30,13 +29,18 @@ static double best_seconds(team crew, double seconds) {
     return result.best;
 }
 
+team peak_team(const char *isa, int threads, double *flops) {
+    *flops = loops_for(isa)->peak_loop_flops * threads;
+    return (team){loops_for(isa)->peak_loop, NULL, threads};
+}
+
 double peak_flops(const char *isa, int threads) {
     static double known[MOST_LANES / 4 + 1][PK_MAX_THREADS + 1];
-    const loops *own = loops_for(isa);
-    double *peak = &known[own->lanes / 4][threads];
+    double *peak = &known[loops_for(isa)->lanes / 4][threads];
+    double flops = 0;
+    team crew = peak_team(isa, threads, &flops);
     if (*peak == 0)
-        *peak = own->peak_loop_flops * threads /
-                best_seconds((team){own->peak_loop, NULL, threads}, 0.04);
+        *peak = flops / best_seconds(crew, 0.04);
     return *peak;
 }
 
@@ -44,16 +48,20 @@ static void add_in_a_chain(void *unused, int thread) {
     uint64_t sum = 1;
     (void)unused, (void)thread;
 #pragma GCC unroll 16
-    for (int step = 0; step < ADDITIONS; step++) {
+    for (int step = 0; step < CHAIN_CYCLES; step++) {
         sum += sum;
         __asm__ volatile("" : "+r"(sum));
     }
 }
 
+team clock_team(void) {
+    return (team){add_in_a_chain, NULL, 1};
+}
+
 double clock_rate(void) {
     static double rate;
     if (rate == 0)
-        rate = ADDITIONS / best_seconds((team){add_in_a_chain, NULL, 1}, 0.01);
+        rate = CHAIN_CYCLES / best_seconds(clock_team(), 0.01);
     return rate;
 }
 
@@ -61,6 +69,14 @@ typedef struct {
     char *start;
     size_t bytes; /* of each thread */
 } region;
+
+/* Huge pages make it quick to touch. */
+static char *new_filler(size_t bytes) {
+    const size_t page = (size_t)2 << 20;
+    char *filler = allocate_buffer(bytes + page);
+    (void)madvise(filler + (-(uintptr_t)filler & (page - 1)), bytes, MADV_HUGEPAGE);
+    return memset(filler, 1, bytes);
+}
 
 static void copy_half(void *context, int thread) {
     const region *self = context;
@@ -83,7 +99,7 @@ double copy_bandwidth(memory_level level, int threads) {
     size_t l2 = pk_cpu()->l2_bytes;
     size_t bytes = (size_t[]){l2 / 2, 4 * l2, 2 * beyond_caches() / (size_t)threads}[level];
     size_t total = bytes * (size_t)threads;
-    region copied = {memset(allocate_buffer(total), 1, total), bytes};
+    region copied = {new_filler(total), bytes};
     known[level][threads] = (double)total / best_seconds((team){copy_half, &copied, threads}, 0.03);
     free(copied.start);
     return known[level][threads];
@@ -100,7 +116,7 @@ void evict_caches(void *threads) {
     static char *filler;
     int count = *(int *)threads;
     if (!filler)
-        filler = allocate(beyond_caches(), 1);
+        filler = new_filler(beyond_caches());
     region swept = {filler, beyond_caches() / (size_t)count};
     run_team(&(team){touch_lines, &swept, count});
 }

@@ -11,10 +11,15 @@ typedef struct {
 /* Runs a team's task once on each of its threads. */
 void run_team(void *context);
 
-/* Float32 FLOP/s of a loop of nothing but multiply-adds. Measured once for each pair. */
+/* A loop of nothing but multiply-adds, and a chain of CHAIN_CYCLES dependent additions. */
+enum { CHAIN_CYCLES = 1 << 18 };
+team peak_team(const char *isa, int threads, double *flops);
+team clock_team(void);
+
+/* Float32 FLOP/s of the first. Measured once for each pair. */
 double peak_flops(const char *isa, int threads);
 
-/* Cycles a second, from a chain of dependent additions. */
+/* Cycles a second, from the second. Measured once. */
 double clock_rate(void);
 
 typedef enum { IN_L2, IN_L3, IN_MEMORY, MEMORY_LEVELS } memory_level;

@@ -76,25 +76,34 @@ static bool is_beaten(const lane *lanes, const progress *states, int count, int 
     return false;
 }
 
+static void run_turn(const lane *lanes, progress *states, int count, double lap_seconds) {
+    for (int i = 0; i < count; i++)
+        if (lanes[i].escort)
+            log_lap(&states[i].log, shim_time((job){0}, lanes[i].work, 1));
+        else if (!states[i].retired)
+            take_turn(lanes[i].work, &states[i], lap_seconds);
+}
+
+/* Returns how many lanes go on. */
+static int retire_beaten(const lane *lanes, progress *states, int count, double ratio) {
+    int running = 0;
+    for (int i = 0; i < count; i++) {
+        if (lanes[i].heat && states[i].log.count && is_beaten(lanes, states, count, i, ratio))
+            states[i].retired = true;
+        running += !states[i].retired && !lanes[i].escort;
+    }
+    return running;
+}
+
 void race(const lane *lanes, int count, double seconds) {
     progress *states = allocate((size_t)count, sizeof *states);
     for (int i = 0; i < count; i++)
         states[i].best = INFINITY;
     double start = now();
-    double lap_seconds = fmax(SHORTEST_LAP, seconds / MOST_LAPS);
-    int running = count;
-    for (int turn = 0; running && (turn < LEAST_TURNS || now() - start < seconds * running);
+    for (int turn = 0, running = 0; turn < LEAST_TURNS || now() - start < seconds * running;
          turn++) {
-        for (int i = 0; i < count; i++)
-            if (!states[i].retired)
-                take_turn(lanes[i].work, &states[i], lap_seconds);
-        double ratio = turn ? RETIRING_RATIO : 2 * RETIRING_RATIO;
-        for (int i = 0; i < count; i++)
-            if (lanes[i].heat && !states[i].retired && states[i].log.count &&
-                is_beaten(lanes, states, count, i, ratio)) {
-                states[i].retired = true;
-                running--;
-            }
+        run_turn(lanes, states, count, fmax(SHORTEST_LAP, seconds / MOST_LAPS));
+        running = retire_beaten(lanes, states, count, turn ? RETIRING_RATIO : 2 * RETIRING_RATIO);
     }
     for (int i = 0; i < count; i++)
         *lanes[i].result = summarize_laps(&states[i].log);

@@ -27,6 +27,7 @@ typedef struct {
     timing *result;
     /* Among lanes of one heat above 0 only the winner matters, so a slow one retires early. */
     int heat;
+    bool escort; /* a short job that runs once a turn, to show what state the machine was in */
 } lane;
 
 /* Times with warm caches, for about `seconds` per lane, and at least three turns each. */

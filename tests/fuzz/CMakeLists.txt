@@ -9,6 +9,16 @@ if(PATCHKERN_FUZZ)
 endif()
 
 file(GLOB targets CONFIGURE_DEPENDS fuzz_*.c)
+
+# The command's readers need libcsv, which a cross build lacks.
+find_library(CSV_LIBRARY csv)
+if(CSV_LIBRARY AND NOT CMAKE_CROSSCOMPILING)
+  include(${PROJECT_SOURCE_DIR}/bench/layers/library.cmake)
+  add_library(test_support_layers ALIAS patchkern_layers)
+else()
+  list(FILTER targets EXCLUDE REGEX "fuzz_layers")
+endif()
+
 foreach(source ${targets})
   cmake_path(GET source STEM program)
   string(REGEX REPLACE "^fuzz_" "" name ${program})
