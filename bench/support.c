@@ -1,5 +1,6 @@
 #include "support.h"
 
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -52,6 +53,10 @@ void *allocate(size_t count, size_t size) {
     return or_exit(calloc(count ? count : 1, size));
 }
 
+char *copy_string(const char *original) {
+    return or_exit(strdup(original));
+}
+
 void *allocate_buffer(size_t bytes) {
     return or_exit(aligned_alloc(64, (bytes / 64 + 1) * 64));
 }
@@ -97,17 +102,17 @@ int find_name(const char *word, const char *const *names, int count) {
 
 bool parse_number(const char *word, int64_t least, int64_t *value) {
     char *end = NULL;
-    int64_t parsed = strtoll(word, &end, 10);
-    if (end == word || end[strspn(end, " ")] != '\0')
+    double parsed = strtod(word, &end);
+    if (end == word || end[strspn(end, " ")] != '\0' || parsed != floor(parsed) ||
+        strpbrk(word, "xX"))
         return refuse("'%.40s' is not a whole number", word);
-    if (parsed < least)
+    const char *zeros = strstr(word, ".000");
+    if (zeros && zeros + 4 == end)
+        return refuse("the point in '%.40s' may mark thousands; write it without one", word);
+    if (parsed < (double)least)
         return refuse("it is %.40s; it must be at least %" PRId64, word, least);
-    if (parsed > LARGEST_NUMBER)
+    if (parsed > (double)LARGEST_NUMBER)
         return refuse("it is %.40s; it must be at most %" PRId64, word, LARGEST_NUMBER);
-    *value = parsed;
+    *value = (int64_t)parsed;
     return true;
-}
-
-char *copy_string(const char *original) {
-    return or_exit(strdup(original));
 }

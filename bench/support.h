@@ -47,6 +47,7 @@ text join_sizes(int count, const int64_t *sizes); /* 3x3 */
  */
 int find_name(const char *word, const char *const *names, int count);
 
+/* Takes 64, and 64.0 as data frames write it. */
 bool parse_number(const char *word, int64_t least, int64_t *value);
 
 #endif

@@ -51,9 +51,9 @@ static staged_runner *begin(const problem *given, const variant *how, layer stag
     staged_runner *self = allocate(1, sizeof *self);
     *self = (staged_runner){{run, output, destroy}, staged};
     self->staged = (problem){&self->staged_layer, PK_FLOAT32, given->weights, given->bias};
-    tensor *buffer = &self->staged.inputs[how->input];
-    *buffer = new_tensor(input_layout(&staged, how->input, PK_FLOAT32));
-    memset(buffer->data, 0, (size_t)bytes);
+    self->staged.inputs[how->input] =
+        (tensor){input_layout(&staged, how->input, PK_FLOAT32),
+                 memset(allocate_buffer((size_t)bytes), 0, (size_t)bytes)};
     return self;
 }
 

@@ -116,7 +116,7 @@ static void fill_axis(const draft *self, layer *made, int a) {
     bool pools = made->op == OP_MAX_POOL || made->op == OP_AVG_POOL;
     made->input[a] = value_or(self, FIELD_INPUT, a, 0);
     made->output_padding[a] = value_or(self, FIELD_OUTPUT_PADDING, a, 0);
-    w->kernel[a] = value_or(self, FIELD_KERNEL, a, 0);
+    w->kernel[a] = value_or(self, FIELD_KERNEL, a, 1);
     w->stride[a] = value_or(self, FIELD_STRIDE, a, pools ? w->kernel[a] : 1);
     w->dilation[a] = value_or(self, FIELD_DILATION, a, 1);
     int64_t total =

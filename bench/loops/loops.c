@@ -19,11 +19,17 @@ static void peak_loop(void *unused, int thread) {
     (void)unused, (void)thread;
     vector scale = (vector){0} + factor;
     vector sums[CHAINS];
-    UNROLL for (int c = 0; c < CHAINS; c++) sums[c] = scale + factor;
+    UNROLL
+    for (int c = 0; c < CHAINS; c++)
+        sums[c] = scale + factor;
     for (int step = 0; step < STEPS; step++) {
-        UNROLL for (int c = 0; c < CHAINS; c++) sums[c] = sums[c] * scale + scale;
+        UNROLL
+        for (int c = 0; c < CHAINS; c++)
+            sums[c] = sums[c] * scale + scale;
     }
-    UNROLL for (int c = 0; c < CHAINS; c++) scale += sums[c];
+    UNROLL
+    for (int c = 0; c < CHAINS; c++)
+        scale += sums[c];
     volatile vector kept = scale;
     (void)kept;
 }
@@ -55,17 +61,22 @@ static inline const float *checked_source(const checked_conv *conv, const tile *
     return at->input + offset;
 }
 
-static void add_dense_tap(tile *at, const float *const *sources, int64_t channels, int64_t step) {
-    vector sums[PIXELS][VECTORS];
-    UNROLL for (int i = 0; i < CHAINS; i++) sums[i / VECTORS][i % VECTORS] =
-        at->sums[i / VECTORS][i % VECTORS];
+/* `vectors` is a constant where this is inlined. */
+__attribute__((always_inline)) static inline void
+add_dense_tap(tile *at, const float *const *sources, int64_t channels, int64_t step, int vectors) {
+    vector sums[CHAINS];
+    UNROLL
+    for (int i = 0; i < PIXELS * vectors; i++)
+        sums[i] = at->sums[i / vectors][i % vectors];
     const vector *weights = (const vector *)at->weights;
     for (int64_t c = 0; c < channels; c++, weights += VECTORS) {
-        UNROLL for (int i = 0; i < CHAINS; i++) sums[i / VECTORS][i % VECTORS] +=
-            sources[i / VECTORS][c * step] * weights[i % VECTORS];
+        UNROLL
+        for (int i = 0; i < PIXELS * vectors; i++)
+            sums[i] += sources[i / vectors][c * step] * weights[i % vectors];
     }
-    UNROLL for (int i = 0; i < CHAINS; i++) at->sums[i / VECTORS][i % VECTORS] =
-        sums[i / VECTORS][i % VECTORS];
+    UNROLL
+    for (int i = 0; i < PIXELS * vectors; i++)
+        at->sums[i / vectors][i % vectors] = sums[i];
 }
 
 static void add_depthwise_tap(tile *at, const float *const *sources, int64_t step) {
@@ -88,8 +99,12 @@ static void sum_tile(const checked_conv *conv, tile *at, int64_t taps, int64_t i
             sources[p] = checked_source(conv, at, p, tap);
         if (conv->depthwise)
             add_depthwise_tap(at, sources, step);
+        else if (at->channels > 2 * LANES)
+            add_dense_tap(at, sources, ins, step, VECTORS);
+        else if (at->channels > LANES)
+            add_dense_tap(at, sources, ins, step, 2);
         else
-            add_dense_tap(at, sources, ins, step);
+            add_dense_tap(at, sources, ins, step, 1);
         advance(of->rank, tap, of->window.kernel);
     }
 }

@@ -73,15 +73,24 @@ static grid machine_table(const session *self) {
     return made;
 }
 
+static void put_advice(FILE *out, const session *self) {
+    for (int first = 0; first < self->layers.count; first = network_end(self, first))
+        put_grid(out, advice_table(self, first));
+}
+
 static void put_page(FILE *out, const session *self) {
     (void)fputs(head, out);
-    put_grid(out, machine_table(self));
+    /* One answer leads the page; many would bury the charts. */
+    bool one_network = network_end(self, 0) == self->layers.count;
+    if (one_network)
+        put_advice(out, self);
     if (has_ratios(self))
         draw_ratios(out, self);
     draw_speeds(out, self);
     draw_roofline(out, self);
-    for (int first = 0; first < self->layers.count; first = network_end(self, first))
-        put_grid(out, advice_table(self, first));
+    put_grid(out, machine_table(self));
+    if (!one_network)
+        put_advice(out, self);
     for (int v = 0; v < self->variants.count && self->layers.count > 1; v++) {
         put_grid(out, class_table(self, v));
         put_grid(out, network_table(self, v));

@@ -110,6 +110,8 @@ text describe_conditions(const session *self) {
     const variant *first = self->variants.items;
     variant_differences differ = compare_variants(first, self->variants.count);
     text made = text_of("%s", pk_cpu()->name);
+    if (!differ.algorithm && strcmp(first->algorithm, "auto") != 0)
+        append(&made, ", %s", first->algorithm);
     if (!differ.isa)
         append(&made, ", %s", first->isa);
     if (!differ.type)

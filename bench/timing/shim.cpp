@@ -34,7 +34,8 @@ void open_and_time(benchmark::State &state, double flops, job (*open)(void *, co
         state.SkipWithError(problem);
         return;
     }
-    time_job(state, timed, timed);
+    timed.run(timed.context);
+    time_job(state, job{}, timed);
     state.counters["FLOP/s"] = {flops, benchmark::Counter::kIsIterationInvariantRate};
 }
 
