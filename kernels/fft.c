@@ -1,6 +1,7 @@
 #include "kernels/fft_layout.h"
 
 #include "kernels/integer.h"
+#include "kernels/vec/hold.h"
 
 typedef struct {
     pk_vec re, im;
@@ -12,7 +13,7 @@ PK_INLINE pk_vec fnma(pk_vec a, pk_vec b, pk_vec c) {
 }
 
 PK_INLINE pair load(const float *from) {
-    return (pair){pk_load(from), pk_load(from + PK_LANES)};
+    return (pair){pk_hold(pk_load(from)), pk_hold(pk_load(from + PK_LANES))};
 }
 
 PK_INLINE void store(float *to, pair x) {
@@ -46,6 +47,11 @@ PK_INLINE pair times(pair a, pair w) {
 
 PK_INLINE pair times_conjugate(pair a, pair w) {
     return (pair){pk_fma(a.im, w.im, a.re * w.re), fnma(a.re, w.im, a.im * w.re)};
+}
+
+PK_INLINE pair add_times(pair sum, pair a, pair w) {
+    return (pair){fnma(a.im, w.im, pk_fma(a.re, w.re, sum.re)),
+                  pk_fma(a.im, w.re, pk_fma(a.re, w.im, sum.im))};
 }
 
 PK_INLINE void split_2(pair *x, const pair *w) {
@@ -87,10 +93,14 @@ PK_INLINE void merge_4(pair *x, const pair *w) {
 }
 
 PK_INLINE void butterfly(int radix, bool inverse, pair *x, const pair *w) {
-    if (radix == 2)
-        (inverse ? merge_2 : split_2)(x, w);
+    if (radix == 2 && inverse)
+        merge_2(x, w);
+    else if (radix == 2)
+        split_2(x, w);
+    else if (radix == 4 && inverse)
+        merge_4(x, w);
     else if (radix == 4)
-        (inverse ? merge_4 : split_4)(x, w);
+        split_4(x, w);
 }
 
 PK_INLINE void splat_twiddles(int radix, const float *from, pair *w) {
@@ -106,45 +116,23 @@ PK_INLINE const float *twiddles_of(const pk_fft_nodes *node, int64_t index) {
 }
 
 /* Butterflies on `count` columns of one node, whose parts lie `step` floats apart. */
-PK_INLINE void pass(int radix, bool inverse, const float *twiddles, float *work, int64_t step,
-                    int64_t count) {
+PK_INLINE void pass(bool inverse, const float *twiddles, float *work, int64_t step, int64_t count) {
     pair w[3];
-    splat_twiddles(radix, twiddles, w);
+    splat_twiddles(4, twiddles, w);
     for (const float *end = work + count * PAIR; work < end; work += PAIR) {
         pair x[4];
-        load_all(radix, work, step, x);
-        butterfly(radix, inverse, x, w);
-        store_all(radix, work, step, x);
+        load_all(4, work, step, x);
+        butterfly(4, inverse, x, w);
+        store_all(4, work, step, x);
     }
 }
 
 /* A pass over all the descendants that have `pairs` pairs. */
-PK_INLINE void level(int radix, bool inverse, const pk_fft_nodes *nodes, int64_t pairs,
-                     float *work) {
+PK_INLINE void level(bool inverse, const pk_fft_nodes *nodes, int64_t pairs, float *work) {
     int64_t each = nodes->pairs >> __builtin_ctzll(pairs);
     const float *twiddles = twiddles_of(nodes, nodes->first * each);
     for (int64_t n = nodes->count * each; n > 0; n--, twiddles += NODE_FLOATS, work += pairs * PAIR)
-        pass(radix, inverse, twiddles, work, pairs / radix * PAIR, pairs / radix);
-}
-
-static void split_to_leaves(const pk_fft_nodes *nodes, float *work) {
-    int64_t pairs = nodes->pairs;
-    for (; pairs > 4; pairs /= 4)
-        level(4, false, nodes, pairs, work);
-    if (pairs == 4)
-        level(4, false, nodes, 4, work);
-    else if (pairs == 2)
-        level(2, false, nodes, 2, work);
-}
-
-static void merge_from_leaves(const pk_fft_nodes *nodes, float *work) {
-    bool odd = __builtin_ctzll(nodes->pairs) % 2;
-    if (odd)
-        level(2, true, nodes, 2, work);
-    else if (nodes->pairs >= 4)
-        level(4, true, nodes, 4, work);
-    for (int64_t pairs = odd ? 8 : 16; pairs <= nodes->pairs; pairs *= 4)
-        level(4, true, nodes, pairs, work);
+        pass(inverse, twiddles, work, pairs / 4 * PAIR, pairs / 4);
 }
 
 PK_INLINE void unzip_pairs(pk_weave weave, pair a, pair b, pair *even, pair *odd) {
@@ -167,79 +155,95 @@ PK_INLINE void transpose_quads(pair *x) {
         unzip_pairs(PK_WEAVE_QUADS, x[0], x[1], &x[0], &x[1]);
 }
 
-/* A leaf's levels between the quads of its vectors. */
-PK_INLINE void across_quads(bool inverse, const float *twiddles, pair *x) {
+/* What a pass may do to each leaf. An inverse pass undoes the same in the opposite order. A CPU
+ * looks ahead only so far, so two short passes are faster than one that does all of it. */
+enum {
+    HALVE_PAIRS = 1,
+    QUARTER_PAIRS = 2,
+    TRANSPOSE_QUADS = 4,
+    SPLIT_QUADS = 8,
+    TRANSPOSE_FLOATS = 16,
+    SPLIT_FLOATS = 32,
+    MULTIPLY = 64
+};
+
+typedef struct {
+    const float *scalars, *vectors; /* its twiddles */
+    const float *taps;
+} leaf;
+
+PK_INLINE void leaf_stage(int stage, bool inverse, const leaf *at, pair *x) {
+    pair w[3];
+    int radix = stage == HALVE_PAIRS ? 2 : stage == SPLIT_QUADS ? PK_QUADS : 4;
+    if (stage == TRANSPOSE_FLOATS)
+        transpose_4(PK_WEAVE_FLOATS_IN_QUADS, x);
     PK_UNROLL
-    for (int k = 0; k < LEAF; k += PK_QUADS, twiddles += (PK_QUADS - 1) * PAIR) {
-        pair w[3];
-        load_all(PK_QUADS - 1, twiddles, PAIR, w);
-        if (!inverse)
+    for (int k = 0; k < LEAF; k++) {
+        if (stage == MULTIPLY)
+            x[k] = times(x[k], load(at->taps + k * PAIR));
+        if (stage == TRANSPOSE_QUADS && k % PK_QUADS == 0)
             transpose_quads(x + k);
-        butterfly(PK_QUADS, inverse, x + k, w);
-        if (inverse)
-            transpose_quads(x + k);
+        if (!(stage & (HALVE_PAIRS | QUARTER_PAIRS | SPLIT_QUADS | SPLIT_FLOATS)) || k % radix)
+            continue;
+        if (stage == SPLIT_QUADS)
+            load_all(radix - 1, at->vectors + k / radix * (radix - 1) * PAIR, PAIR, w);
+        else if (stage == SPLIT_FLOATS)
+            load_all(3, at->vectors + QUAD_TWIDDLES * PAIR, PAIR, w);
+        else
+            splat_twiddles(radix, at->scalars + k / radix * NODE_FLOATS, w);
+        butterfly(radix, inverse, x + k, w);
     }
 }
 
-/* Its last two levels. */
-PK_INLINE void inside_quads(bool inverse, const float *twiddles, pair *x) {
-    pair w[3];
-    load_all(3, twiddles + QUAD_TWIDDLES * PAIR, PAIR, w);
-    if (!inverse)
-        transpose_4(PK_WEAVE_FLOATS_IN_QUADS, x);
-    butterfly(4, inverse, x, w);
-    if (inverse)
-        transpose_4(PK_WEAVE_FLOATS_IN_QUADS, x);
-}
-
-PK_INLINE void multiply_leaf(const float *taps, pair *x) {
-    PK_UNROLL
-    for (int k = 0; k < LEAF; k++)
-        x[k] = times(x[k], load(taps + k * PAIR));
-}
-
-enum { SPLIT_ACROSS = 1, SPLIT_INSIDE = 2, MULTIPLY = 4, MERGE_INSIDE = 8, MERGE_ACROSS = 16 };
-
-/* One pass over the leaves below the nodess, which does the `stages` given. */
-PK_INLINE void leaves(int stages, const pk_fft_nodes *nodes, const float *from, const float *taps,
-                      float *to) {
-    int64_t first = nodes->first * nodes->pairs - nodes->total;
-    const float *twiddles = nodes->twiddles + first / LEAF * LEAF_FLOATS;
-    int64_t end = nodes->count * nodes->pairs * PAIR;
-    for (int64_t at = 0; at < end; at += LEAF * PAIR, twiddles += LEAF_FLOATS) {
+/* A pass over the leaves below the nodes, which does one stage, or two. */
+PK_INLINE void leaves(int first, int second, bool inverse, const pk_fft_nodes *nodes,
+                      const float *from, const float *taps, float *to) {
+    int64_t pair_index = nodes->first * nodes->pairs;
+    int64_t nodes_in_leaf = (first | second) & HALVE_PAIRS ? 2 : 1;
+    leaf at = {twiddles_of(nodes, (pair_index >> 2) * nodes_in_leaf),
+               nodes->twiddles + ((pair_index - nodes->total) >> 2) * LEAF_FLOATS};
+    for (int64_t done = 0, end = nodes->count * nodes->pairs * PAIR; done < end;
+         done += LEAF * PAIR) {
         pair x[LEAF];
-        load_all(LEAF, from + at, PAIR, x);
-        if (stages & SPLIT_ACROSS)
-            across_quads(false, twiddles, x);
-        if (stages & SPLIT_INSIDE)
-            inside_quads(false, twiddles, x);
-        if (stages & MULTIPLY)
-            multiply_leaf(taps + at, x);
-        if (stages & MERGE_INSIDE)
-            inside_quads(true, twiddles, x);
-        if (stages & MERGE_ACROSS)
-            across_quads(true, twiddles, x);
-        store_all(LEAF, to + at, PAIR, x);
+        load_all(LEAF, from + done, PAIR, x);
+        at.taps = first == MULTIPLY ? taps + done : NULL;
+        leaf_stage(first, inverse, &at, x);
+        leaf_stage(second, inverse, &at, x);
+        store_all(LEAF, to + done, PAIR, x);
+        at.scalars += nodes_in_leaf * NODE_FLOATS;
+        at.vectors += LEAF_FLOATS;
     }
 }
 
 static void forward(const pk_fft_nodes *nodes, float *work, float *spectrum) {
-    split_to_leaves(nodes, work);
-    leaves(SPLIT_ACROSS | SPLIT_INSIDE, nodes, work, NULL, spectrum);
+    int64_t pairs = nodes->pairs;
+    for (; pairs > LEAF; pairs /= 4)
+        level(false, nodes, pairs, work);
+    if (pairs == 4)
+        leaves(QUARTER_PAIRS, TRANSPOSE_QUADS, false, nodes, work, NULL, work);
+    else if (pairs == 2)
+        leaves(HALVE_PAIRS, TRANSPOSE_QUADS, false, nodes, work, NULL, work);
+    else if (PK_QUADS > 1)
+        leaves(TRANSPOSE_QUADS, 0, false, nodes, work, NULL, work);
+    leaves(SPLIT_QUADS, TRANSPOSE_FLOATS, false, nodes, work, NULL, work);
+    leaves(SPLIT_FLOATS, 0, false, nodes, work, NULL, spectrum);
 }
 
-static void inverse(const pk_fft_nodes *nodes, float *work) {
-    leaves(MERGE_INSIDE | MERGE_ACROSS, nodes, work, NULL, work);
-    merge_from_leaves(nodes, work);
-}
-
-/* The leaves take three passes, since one would be a longer chain than a CPU looks ahead. */
-static void convolve(const pk_fft_nodes *nodes, float *work, const float *taps) {
-    split_to_leaves(nodes, work);
-    leaves(SPLIT_ACROSS, nodes, work, NULL, work);
-    leaves(SPLIT_INSIDE | MULTIPLY | MERGE_INSIDE, nodes, work, taps, work);
-    leaves(MERGE_ACROSS, nodes, work, NULL, work);
-    merge_from_leaves(nodes, work);
+static void inverse(const pk_fft_nodes *nodes, const float *taps, float *work) {
+    if (taps)
+        leaves(MULTIPLY, SPLIT_FLOATS, true, nodes, work, taps, work);
+    else
+        leaves(SPLIT_FLOATS, 0, true, nodes, work, NULL, work);
+    leaves(TRANSPOSE_FLOATS, SPLIT_QUADS, true, nodes, work, NULL, work);
+    bool odd = __builtin_ctzll(nodes->pairs) % 2;
+    if (odd)
+        leaves(TRANSPOSE_QUADS, HALVE_PAIRS, true, nodes, work, NULL, work);
+    else if (nodes->pairs > 1)
+        leaves(TRANSPOSE_QUADS, QUARTER_PAIRS, true, nodes, work, NULL, work);
+    else if (PK_QUADS > 1)
+        leaves(TRANSPOSE_QUADS, 0, true, nodes, work, NULL, work);
+    for (int64_t pairs = odd ? 8 : 16; pairs <= nodes->pairs; pairs *= 4)
+        level(true, nodes, pairs, work);
 }
 
 static void multiply(int64_t floats, const pk_fft_products *list, int lists, float *sum) {
@@ -250,12 +254,8 @@ static void multiply(int64_t floats, const pk_fft_products *list, int lists, flo
             const float *taps = terms->taps + at;
             for (int64_t n = terms->count; n > 0; n--) {
                 PK_UNROLL
-                for (int k = 0; k < LEAF; k++) {
-                    pair x = load(signal + k * PAIR);
-                    pair h = load(taps + k * PAIR);
-                    total[k].re = fnma(x.im, h.im, pk_fma(x.re, h.re, total[k].re));
-                    total[k].im = pk_fma(x.im, h.re, pk_fma(x.re, h.im, total[k].im));
-                }
+                for (int k = 0; k < LEAF; k++)
+                    total[k] = add_times(total[k], load(signal + k * PAIR), load(taps + k * PAIR));
                 signal += floats;
                 taps += floats;
             }
@@ -265,13 +265,13 @@ static void multiply(int64_t floats, const pk_fft_products *list, int lists, flo
 }
 
 static void split(const pk_fft_nodes *node, pk_range columns, float *work) {
-    pass(4, false, twiddles_of(node, node->first), work + columns.begin * PAIR,
-         node->pairs / 4 * PAIR, columns.end - columns.begin);
+    pass(false, twiddles_of(node, node->first), work + columns.begin * PAIR, node->pairs / 4 * PAIR,
+         columns.end - columns.begin);
 }
 
 static void merge(const pk_fft_nodes *node, pk_range columns, float *work) {
-    pass(4, true, twiddles_of(node, node->first), work + columns.begin * PAIR,
-         node->pairs / 4 * PAIR, columns.end - columns.begin);
+    pass(true, twiddles_of(node, node->first), work + columns.begin * PAIR, node->pairs / 4 * PAIR,
+         columns.end - columns.begin);
 }
 
 static void enter(const pk_fft_nodes *root, pk_range columns, const float *first,
@@ -283,7 +283,8 @@ static void enter(const pk_fft_nodes *root, pk_range columns, const float *first
         pair x[4];
         PK_UNROLL
         for (int k = 0; k < 4; k++)
-            x[k] = (pair){pk_load(first + at + k * quarter), pk_load(second + at + k * quarter)};
+            x[k] = (pair){pk_hold(pk_load(first + at + k * quarter)),
+                          pk_hold(pk_load(second + at + k * quarter))};
         split_4(x, w);
         store_all(4, work + 2 * at, 2 * quarter, x);
     }
@@ -307,10 +308,12 @@ static void leave(const pk_fft_nodes *root, pk_range columns, const float *work,
         pair x[4];
         load_all(4, work + 2 * at, 2 * quarter, x);
         merge_4(x, w);
+        int64_t sample = at - kept.begin;
         PK_UNROLL
-        for (int k = 0; k < 8; k++)
-            keep(samples, at + k * quarter - kept.begin, kept.end - kept.begin,
-                 k < 4 ? x[k].re : x[k - 4].im);
+        for (int k = 0; k < 8; k++, sample += quarter) {
+            sample = pk_hold_index(sample);
+            keep(samples, sample, kept.end - kept.begin, k < 4 ? x[k].re : x[k - 4].im);
+        }
     }
 }
 
@@ -324,5 +327,4 @@ const pk_fft_kernels PK_NAME(pk_fft) = {
     .inverse = inverse,
     .merge = merge,
     .leave = leave,
-    .convolve = convolve,
 };

@@ -50,14 +50,12 @@ typedef struct pk_fft_kernels {
     /* The sum of the products in all of `lists` lists, of spectra of that many floats. */
     void (*multiply)(int64_t floats, const pk_fft_products *list, int lists, float *sum);
 
-    void (*inverse)(const pk_fft_nodes *nodes, float *work);
+    /* Back up to the nodes, after one product with `taps` unless that is NULL. */
+    void (*inverse)(const pk_fft_nodes *nodes, const float *taps, float *work);
     void (*merge)(const pk_fft_nodes *node, pk_range columns, float *work);
     /* The root's pass, writing only the samples in `kept`, which starts on a whole vector. */
     void (*leave)(const pk_fft_nodes *root, pk_range columns, const float *work, pk_range kept,
                   float *samples);
-
-    /* forward, one product and inverse, in place and in fewer passes. */
-    void (*convolve)(const pk_fft_nodes *nodes, float *work, const float *taps);
 } pk_fft_kernels;
 
 #endif

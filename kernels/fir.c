@@ -12,25 +12,60 @@ enum {
     PARTIAL_SUM = 256 * CHAINS * PK_LANES /* products, so that long sums stay accurate */
 };
 
-/* Sweeps first..end. Taps a vector apart share their loads, so each sweep takes `taps` of those. */
-PK_INLINE void sweeps(int vectors, bool partial, int taps, sweep loads, int64_t first, int64_t end,
+/* Taps a vector apart share their loads, so each sweep takes `taps` of those. */
+PK_INLINE void sweeps(int vectors, bool partial, int taps, sweep loads, pk_range firsts,
                       pk_vec *sums) {
-    loads.input += first;
-    loads.weights += first;
-    for (; first < end; first++, loads.input++, loads.weights++)
+    loads.input += firsts.begin;
+    loads.weights += firsts.begin;
+    for (int64_t n = firsts.end - firsts.begin; n > 0; n--, loads.input++, loads.weights++)
         slide(PK_SLIDE_ROW, partial, vectors, taps, &loads, sums);
 }
 
-PK_INLINE void sweeps_of(int vectors, int64_t taps, sweep loads, int64_t first, int64_t end,
-                         pk_vec *sums) {
-    if (taps == 1)
-        sweeps(vectors, false, 1, loads, first, end, sums);
-    else if (taps == 2)
-        sweeps(vectors, false, 2, loads, first, end, sums);
-    else if (taps == 3)
-        sweeps(vectors, false, 3, loads, first, end, sums);
-    else if (taps == 4 && SWEEP_TAPS == 4)
-        sweeps(vectors, false, SWEEP_TAPS, loads, first, end, sums);
+/* A sweep of a tap or two waits on its loads, most of which straddle cache lines. So sweeps that
+ * lie `apart` share them, through a shuffle. Of at most twice that many, it leaves the unpaired. */
+PK_INLINE void twin_sweeps(int taps, int apart, sweep loads, pk_range *left, pk_vec *sums) {
+    int64_t end = pk_min(left->end, left->begin + apart);
+    int last = TILE + taps - 2;
+    for (; left->begin + apart < left->end; left->begin++) {
+        const float *from = loads.input + left->begin;
+        pk_vec weights[2][2];
+        PK_UNROLL
+        for (int t = 0; t < taps; t++) {
+            weights[0][t] = pk_splat(loads.weights[left->begin + t * PK_LANES]);
+            weights[1][t] = pk_splat(loads.weights[left->begin + t * PK_LANES + apart]);
+        }
+        pk_vec next = pk_hold(pk_load(from));
+        PK_UNROLL
+        for (int p = 0; p <= last; p++) {
+            pk_vec x = next;
+            next = pk_hold(pk_load(from + p * PK_LANES + (p < last ? PK_LANES : apart)));
+            add_position(TILE, taps, p, x, weights[0], sums);
+            add_position(TILE, taps, p, p < last ? pk_shift_lanes(x, next, apart) : next,
+                         weights[1], sums);
+        }
+    }
+    left->end = end;
+}
+
+PK_INLINE void sweeps_of(int vectors, int64_t taps, sweep loads, pk_range left, pk_vec *sums) {
+    bool wide = vectors == TILE && PK_LANES == 16;
+    if (taps == 1) {
+        if (vectors == TILE && PK_LANES >= 8)
+            twin_sweeps(1, PK_LANES / 2, loads, &left, sums);
+        if (wide) {
+            twin_sweeps(1, 4, loads, &left, sums);
+            twin_sweeps(1, 2, loads, &left, sums);
+        }
+        sweeps(vectors, false, 1, loads, left, sums);
+    } else if (taps == 2) {
+        if (wide)
+            twin_sweeps(2, PK_LANES / 2, loads, &left, sums);
+        sweeps(vectors, false, 2, loads, left, sums);
+    } else if (taps == 3) {
+        sweeps(vectors, false, 3, loads, left, sums);
+    } else if (taps == 4 && SWEEP_TAPS == 4) {
+        sweeps(vectors, false, SWEEP_TAPS, loads, left, sums);
+    }
 }
 
 PK_INLINE void add_taps(int vectors, sweep loads, int64_t taps, pk_vec *sums) {
@@ -41,8 +76,8 @@ PK_INLINE void add_taps(int vectors, sweep loads, int64_t taps, pk_vec *sums) {
             round = (SWEEP_TAPS - 1) * PK_LANES;
         int64_t longer = round % PK_LANES;
         for (int half = longer == 0; half < 2; half++)
-            sweeps_of(vectors, round / PK_LANES + 1 - half, loads, half ? longer : 0,
-                      half ? PK_LANES : longer, sums);
+            sweeps_of(vectors, round / PK_LANES + 1 - half, loads,
+                      half ? (pk_range){longer, PK_LANES} : (pk_range){0, longer}, sums);
         loads.input += round;
         loads.weights += round;
         taps -= round;
@@ -62,7 +97,7 @@ PK_INLINE void row_tile(int vectors, const pk_fir_row *job, int64_t at, int64_t 
     for (int v = 0; v < vectors; v++)
         sums[v] = pk_zero();
     if (partial)
-        sweeps(1, true, 1, loads, 0, job->taps, sums);
+        sweeps(1, true, 1, loads, (pk_range){0, job->taps}, sums);
     else
         add_taps(vectors, loads, job->taps, sums);
     float *to = job->output + at;

@@ -5,6 +5,7 @@
 #include "kernels/vec/vec.h"
 
 #include "kernels/slide.h"
+#include "kernels/vec/hold.h"
 
 /* One entry's loads for one register tile. */
 typedef struct {
@@ -29,6 +30,14 @@ PK_INLINE pk_vec load_input(pk_slide_mode mode, bool partial, const sweep *loads
     return x;
 }
 
+PK_INLINE void add_position(int outputs, int taps, int position, pk_vec x, const pk_vec *weights,
+                            pk_vec *sums) {
+    PK_UNROLL
+    for (int t = 0; t < taps; t++)
+        if (position - t >= 0 && position - t < outputs)
+            sums[position - t] = pk_fma(x, weights[t], sums[position - t]);
+}
+
 PK_INLINE void slide(pk_slide_mode mode, bool partial, int outputs, int taps, const sweep *loads,
                      pk_vec *sums) {
     pk_vec weights[PK_SLIDE_MAX_TAPS];
@@ -39,11 +48,8 @@ PK_INLINE void slide(pk_slide_mode mode, bool partial, int outputs, int taps, co
     PK_UNROLL
     for (int position = 0; position < outputs + taps - 1; position++) {
         if (__builtin_expect(loads->live >> position & 1, 1)) {
-            pk_vec x = load_input(mode, partial, loads, from);
-            PK_UNROLL
-            for (int t = 0; t < taps; t++)
-                if (position - t >= 0 && position - t < outputs)
-                    sums[position - t] = pk_fma(x, weights[t], sums[position - t]);
+            pk_vec x = pk_hold(load_input(mode, partial, loads, from));
+            add_position(outputs, taps, position, x, weights, sums);
         }
         from += loads->input_step;
         __asm__("" : "+r"(from)); /* or the compiler keeps every multiple of the step, and spills */

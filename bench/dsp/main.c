@@ -46,7 +46,7 @@ static const struct {
     {compare_responses, {.samples = 64}, {131072}},
 };
 
-static int refuse(const char *why) {
+static int misuse(const char *why) {
     (void)fprintf(stderr, "%s\n%s", why, usage);
     return 2;
 }
@@ -57,16 +57,16 @@ int main(int count, char **arguments) {
         if (option == 'w')
             keep_fftw_wisdom(optarg);
         else if (option != 'n' || !parse_number(optarg, 1, &samples))
-            return refuse(option == 'n' ? last_failure() : "");
+            return misuse(option == 'n' ? last_failure() : "");
     }
     int suite = find_name(optind < count ? arguments[optind++] : "", names, COUNT_OF(names));
     if (suite < 0)
-        return refuse(last_failure());
+        return misuse(last_failure());
     int64_t given[MOST_VALUES + 1] = {0};
     for (int i = 0; optind + i < count; i++)
         if (i == MOST_VALUES || !parse_number(arguments[optind + i], 1, &given[i]) ||
             given[i] > MOST_TAPS)
-            return refuse("give at most 64 values, each from 1 to 262144");
+            return misuse("give at most 64 values, each from 1 to 262144");
     const int64_t *values = given[0] ? given : suites[suite].values;
     int value_count = 0;
     while (values[value_count])

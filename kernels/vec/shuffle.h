@@ -63,6 +63,18 @@ PK_INLINE void pk_unzip(pk_weave weave, pk_vec low, pk_vec high, pk_vec *even, p
     *odd = PK_WEAVE(weave, low, high, PK_UNZIP_AT, 1);
 }
 
+#define PK_SHIFT_AT(i, by) ((i) + (by))
+
+/* The lanes of `low` from lane `by` on, and then the first of `high`. `by` is a half, a quarter or
+ * an eighth of the lanes. */
+PK_INLINE pk_vec pk_shift_lanes(pk_vec low, pk_vec high, int by) {
+    if (by == PK_LANES / 2)
+        return __builtin_shufflevector(low, high, PK_LIST_LANES(PK_SHIFT_AT, 0, PK_LANES / 2));
+    if (by == PK_LANES / 4)
+        return __builtin_shufflevector(low, high, PK_LIST_LANES(PK_SHIFT_AT, 0, PK_LANES / 4));
+    return __builtin_shufflevector(low, high, PK_LIST_LANES(PK_SHIFT_AT, 0, PK_LANES / 8));
+}
+
 #define PK_LANE_AT(i, unused) (i)
 
 PK_INLINE pk_bits pk_lane_numbers(void) {

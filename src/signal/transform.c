@@ -158,23 +158,19 @@ static void synthesise(const pk_transform *transform, const pk_fft_job *job,
                                pk_plane(job->output, plane));
             } else if (step->kind == PK_FFT_MERGE) {
                 kernels->merge(&step->nodes, step->columns, work);
+            } else if (job->output_work.data == job->spectra.data) {
+                kernels->inverse(&step->nodes, job->taps.data + step->floats.begin, work);
             } else {
                 add_products(transform, job, step, pk_matrix_row(job->matrix, phase, part), work);
-                kernels->inverse(&step->nodes, work);
+                kernels->inverse(&step->nodes, NULL, work);
             }
         }
 }
 
 void pk_transform_run(const pk_transform *transform, const pk_fft_job *job, pk_range steps,
                       int sides) {
-    bool in_place = job->output_work.data == job->input_work.data;
     for (int64_t s = steps.begin; s < steps.end; s++) {
         const pk_fft_step *step = &transform->steps[s];
-        if (in_place && step->kind == PK_FFT_FILTER) {
-            transform->kernels->convolve(&step->nodes, job->input_work.data + step->floats.begin,
-                                         job->taps.data + step->floats.begin);
-            continue;
-        }
         if ((sides & PK_FFT_ANALYSE) && step->kind <= PK_FFT_FILTER)
             analyse(transform->kernels, job, step);
         if ((sides & PK_FFT_SYNTHESISE) && step->kind >= PK_FFT_FILTER)

@@ -77,7 +77,7 @@ typedef struct pk_fft_job {
     int64_t slots, newest;
 
     pk_planes taps;
-    pk_planes output_work; /* input_work again for one real filter of one partition; else apart */
+    pk_planes output_work; /* the spectra again for one real filter of one partition; else apart */
     pk_planes output;
     pk_range kept; /* of the window; it starts on a whole vector */
 } pk_fft_job;
