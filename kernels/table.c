@@ -8,6 +8,7 @@
 extern const struct pk_activate_kernels PK_NAME(pk_activate);
 extern const struct pk_tile_kernels PK_NAME(pk_tile);
 extern const struct pk_slide_kernels PK_NAME(pk_slide);
+extern const struct pk_winograd_kernels PK_NAME(pk_winograd);
 extern const struct pk_copy_kernels PK_NAME(pk_copy);
 extern const struct pk_pool_kernels PK_NAME(pk_pool);
 extern const struct pk_accumulate_kernels PK_NAME(pk_accumulate);
@@ -20,6 +21,7 @@ const pk_kernels PK_NAME(pk_kernels) = {
     .activate = &PK_NAME(pk_activate),
     .tile = &PK_NAME(pk_tile),
     .slide = &PK_NAME(pk_slide),
+    .winograd = &PK_NAME(pk_winograd),
     .copy = &PK_NAME(pk_copy),
     .pool = &PK_NAME(pk_pool),
     .accumulate = &PK_NAME(pk_accumulate),

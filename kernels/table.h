@@ -8,6 +8,7 @@ typedef struct pk_kernels {
     const struct pk_activate_kernels *activate;
     const struct pk_tile_kernels *tile;
     const struct pk_slide_kernels *slide;
+    const struct pk_winograd_kernels *winograd;
     const struct pk_copy_kernels *copy;
     const struct pk_pool_kernels *pool;
     const struct pk_accumulate_kernels *accumulate;

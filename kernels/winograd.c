@@ -1,0 +1,268 @@
+#include "kernels/vec/vec.h"
+
+#include "kernels/integer.h"
+#include "kernels/winograd.h"
+
+#include <math.h>
+
+/* Keeps the compiler from holding every multiple of a step, for which there are no registers. */
+PK_INLINE float *stepped(const float *pointer, int64_t step) {
+    pointer += step;
+    __asm__("" : "+r"(pointer));
+    return (float *)pointer;
+}
+
+/* The sum of coefficient[t] * x[2 * t] up to `degree`, whose coefficient is 1. */
+PK_INLINE pk_vec even_terms(int degree, const float *coefficients, const pk_vec *x) {
+    pk_vec sum = x[(int64_t)2 * degree];
+    PK_UNROLL
+    for (int64_t t = 0; t < degree; t++)
+        sum = pk_fma(pk_splat(coefficients[t]), x[2 * t], sum);
+    return sum;
+}
+
+PK_INLINE void forward_vector(int count, const pk_points *points, const pk_vec *cells, float *to,
+                              int64_t step) {
+    int zero = 1 - count % 2;
+    int pairs = (count - 1) / 2;
+    if (zero) {
+        pk_store(to, even_terms(pairs, points->all, cells));
+        to = stepped(to, step);
+    }
+    PK_UNROLL
+    for (int i = 0; i < pairs; i++) {
+        pk_vec even = even_terms(pairs - 1, points->others[i], cells + zero);
+        pk_vec odd = even_terms(pairs - 1, points->others[i], cells + zero + 1);
+        pk_vec point = pk_splat(points->powers[1][i]);
+        pk_store(to, pk_fma(point, even, odd));
+        to = stepped(to, step);
+        pk_store(to, pk_fma(-point, even, odd));
+        to = stepped(to, step);
+    }
+    pk_store(to, even_terms(pairs, points->all, cells + zero));
+}
+
+/* One line; `edge` where some cells or lanes are not to be read. */
+PK_INLINE void forward_line(int count, bool edge, bool watch, const pk_pass *pass,
+                            const pk_points *points, const float *from, float *to, uint32_t live,
+                            pk_bits *largest) {
+    for (int64_t channel = 0; channel < pass->channels; channel += PK_LANES) {
+        pk_part part = pk_first_lanes(pk_min(PK_LANES, pass->channels - channel));
+        pk_vec cells[PK_MAX_POINTS];
+        const float *cell = from + channel;
+        PK_UNROLL
+        for (int i = 0; i < count; i++) {
+            cells[i] = !edge || live >> i & 1 ? pk_load_if(edge, cell, part) : pk_zero();
+            cell = stepped(cell, pass->cells.from);
+        }
+        if (watch) {
+            pk_bits line = pk_magnitude(cells[0]);
+            PK_UNROLL
+            for (int i = 1; i < count; i++)
+                line = pk_max_bits(line, pk_magnitude(cells[i]));
+            *largest = pk_max_bits(*largest, line);
+        }
+        forward_vector(count, points, cells, to + channel, pass->cells.to);
+    }
+}
+
+PK_INLINE uint32_t live_bits(const pk_pass *pass, int64_t turn, int64_t cells) {
+    int64_t shift = pass->moves ? turn * pass->cells.count : 0;
+    return ((1U << pk_clamp(pass->live.end - shift, 0, cells)) - 1) &
+           (~0U << pk_clamp(pass->live.begin - shift, 0, cells));
+}
+
+PK_INLINE void forward_lines(int count, bool edge, bool watch, const pk_pass *pass,
+                             const pk_points *points, int64_t turn, uint32_t live,
+                             pk_bits *largest) {
+    const float *from = pass->from + turn * pass->outer.from;
+    float *to = pass->to + turn * pass->outer.to;
+    for (int64_t line = 0; line < pass->inner.count; line++) {
+        forward_line(count, edge, watch, pass, points, from, to, live, largest);
+        from += pass->inner.from;
+        to += pass->inner.to;
+    }
+}
+
+PK_INLINE void forward_pass(int count, const pk_pass *given) {
+    /* Copies, which the stores cannot be thought to change. */
+    const pk_pass pass = *given;
+    const pk_points points = *given->points;
+    pk_bits largest = pk_splat_bits(0);
+    for (int64_t turn = 0; turn < pass.outer.count; turn++) {
+        uint32_t live = live_bits(&pass, turn, count);
+        if (live != (1U << count) - 1 || pass.channels % PK_LANES)
+            forward_lines(count, true, true, &pass, &points, turn, live, &largest);
+        else if (pass.largest)
+            forward_lines(count, false, true, &pass, &points, turn, live, &largest);
+        else
+            forward_lines(count, false, false, &pass, &points, turn, live, &largest);
+    }
+    if (pass.largest) {
+        float *kept = (float *)pass.largest;
+        pk_store(kept, (pk_vec)pk_max_bits(largest, (pk_bits)pk_load(kept)));
+    }
+}
+
+/* How an inverse line ends. */
+typedef enum { TO_SCRATCH, TO_OUTPUT, TO_EDGE } ending;
+
+typedef struct {
+    const float *from, *residual;
+    float *to;
+    uint32_t live;
+    pk_vec low, high;
+} line;
+
+/* What is left of a line once the pairs are folded: even outputs take sums, odd ones differences.
+ */
+typedef struct {
+    pk_vec zero, infinity, folded[2][PK_MAX_PAIRS];
+} folds;
+
+PK_INLINE folds fold(int count, const float *from, int64_t step) {
+    folds y = {.zero = pk_zero()};
+    if (count % 2 == 0) {
+        y.zero = pk_load(from);
+        from = stepped(from, step);
+    }
+    PK_UNROLL
+    for (int i = 0; i < (count - 1) / 2; i++) {
+        pk_vec plus = pk_load(from);
+        from = stepped(from, step);
+        pk_vec minus = pk_load(from);
+        from = stepped(from, step);
+        y.folded[0][i] = plus + minus;
+        y.folded[1][i] = plus - minus;
+    }
+    y.infinity = pk_load(from);
+    return y;
+}
+
+PK_INLINE pk_vec output_of(int count, const pk_points *points, const folds *y, int j, pk_vec sum) {
+    PK_UNROLL
+    for (int i = 0; i < (count - 1) / 2; i++)
+        if (j == 0)
+            sum += y->folded[0][i];
+        else
+            sum = pk_fma(pk_splat(points->powers[j][i]), y->folded[j % 2][i], sum);
+    return sum;
+}
+
+PK_INLINE void inverse_vector(int count, ending end, const pk_pass *pass, const pk_points *points,
+                              const line *at, int64_t channel) {
+    folds y = fold(count, at->from + channel, pass->cells.from);
+    pk_part part = pk_first_lanes(pk_min(PK_LANES, pass->channels - channel));
+    const float *bias_at = pass->epilogue.bias;
+    pk_vec bias = end != TO_SCRATCH && bias_at ? pk_load(bias_at + channel) : pk_zero();
+    float *to = at->to + channel;
+    int most = count == 1 ? 1 : count - 1 < PK_MAX_TILE ? count - 1 : PK_MAX_TILE;
+    PK_UNROLL
+    for (int j = 0; j < most; j++) {
+        bool is_last = j == most - 1 || (j > 0 && j == pass->cells.count - 1);
+        pk_vec sum = output_of(count, points, &y, j, bias);
+        if (j == 0 && count % 2 == 0)
+            sum += y.zero;
+        if (is_last)
+            sum += y.infinity;
+        if (end == TO_SCRATCH) {
+            pk_store(to, sum);
+        } else if (end == TO_OUTPUT || at->live >> j & 1) {
+            if (end == TO_EDGE && pass->silent >> j & 1)
+                sum = bias;
+            if (at->residual)
+                sum += pk_load_if(end == TO_EDGE, at->residual + channel + j * pass->cells.residual,
+                                  part);
+            pk_store_if(end == TO_EDGE, to, pk_at_most(pk_at_least(sum, at->low), at->high), part);
+        }
+        if (is_last)
+            break;
+        to = stepped(to, pass->cells.to);
+    }
+}
+
+PK_INLINE void inverse_lines(int count, ending end, const pk_pass *pass, const pk_points *points,
+                             line at) {
+    for (int64_t i = 0; i < pass->inner.count; i++) {
+        for (int64_t channel = 0; channel < pass->channels; channel += PK_LANES)
+            inverse_vector(count, end, pass, points, &at, channel);
+        at.from += pass->inner.from;
+        at.to += pass->inner.to;
+        at.residual = at.residual ? at.residual + pass->inner.residual : NULL;
+    }
+}
+
+PK_INLINE void inverse_pass(int count, const pk_pass *given) {
+    const pk_pass pass = *given;
+    const pk_points points = *given->points;
+    bool clamps = pk_clamps(&pass.epilogue);
+    line at = {.low = pk_splat(clamps ? pass.epilogue.activation->min : -INFINITY),
+               .high = pk_splat(clamps ? pass.epilogue.activation->max : INFINITY)};
+    for (int64_t turn = 0; turn < pass.outer.count; turn++) {
+        at.from = pass.from + turn * pass.outer.from;
+        at.to = pass.to + turn * pass.outer.to;
+        at.live = live_bits(&pass, turn, pass.cells.count);
+        if (pass.epilogue.residual)
+            at.residual = pass.epilogue.residual + turn * pass.outer.residual;
+        if (!pass.finishes)
+            inverse_lines(count, TO_SCRATCH, &pass, &points, at);
+        else if (at.live != (1U << pass.cells.count) - 1 || pass.silent || pass.channels % PK_LANES)
+            inverse_lines(count, TO_EDGE, &pass, &points, at);
+        else
+            inverse_lines(count, TO_OUTPUT, &pass, &points, at);
+    }
+}
+
+#define DEFINE_PASSES(count)                                                                       \
+    static void forward_##count(const pk_pass *pass) {                                             \
+        forward_pass(count, pass);                                                                 \
+    }                                                                                              \
+    static void inverse_##count(const pk_pass *pass) {                                             \
+        inverse_pass(count, pass);                                                                 \
+    }
+#define NAME_PASSES(count) [count] = {forward_##count, inverse_##count},
+#define EACH_COUNT(X) X(1) X(3) X(4) X(5) X(6) X(7) X(8) X(9) X(10)
+
+EACH_COUNT(DEFINE_PASSES)
+
+static const struct {
+    void (*forward)(const pk_pass *pass);
+    void (*inverse)(const pk_pass *pass);
+} passes[PK_MAX_POINTS + 1] = {EACH_COUNT(NAME_PASSES)};
+
+static void forward(const pk_pass *pass) {
+    passes[pass->points->count].forward(pass);
+}
+
+static void inverse(const pk_pass *pass) {
+    passes[pass->points->count].inverse(pass);
+}
+
+PK_INLINE pk_bits magnitudes_at(const float *x, int64_t left) {
+    return pk_magnitude(left >= PK_LANES ? pk_load(x) : pk_load_part(x, pk_first_lanes(left)));
+}
+
+static int32_t magnitude(const float *x, int64_t count) {
+    pk_bits lanes = pk_splat_bits(0);
+    for (int64_t i = 0; i < count; i += PK_LANES)
+        lanes = pk_max_bits(lanes, magnitudes_at(x + i, count - i));
+    int32_t largest = 0;
+    for (int lane = 0; lane < PK_LANES; lane++)
+        largest = lanes[lane] > largest ? lanes[lane] : largest;
+    return largest;
+}
+
+static bool all_reach(const float *x, int64_t pixels, int64_t step, int64_t channels,
+                      int32_t least) {
+    for (; pixels > 0; pixels--, x += step) {
+        int64_t i = 0;
+        while (!pk_any(magnitudes_at(x + i, channels - i) >= least)) {
+            i += PK_LANES;
+            if (i >= channels)
+                return false;
+        }
+    }
+    return true;
+}
+
+const pk_winograd_kernels PK_NAME(pk_winograd) = {forward, inverse, magnitude, all_reach};

@@ -1,0 +1,129 @@
+/* An algorithm computes boxes of a problem: an ordinary convolution with zero padding, to which
+ * every conv is lowered first. */
+#ifndef PK_CONV_ALGORITHM_H
+#define PK_CONV_ALGORITHM_H
+
+#include "kernels/epilogue.h"
+#include "src/conv/conv.h"
+#include "src/geometry/box.h"
+
+typedef struct pk_problem {
+    const pk_kernels *kernels;
+    pk_filter *filter;
+    int rank;
+    int64_t batch;
+    pk_axis axes[PK_MAX_SPATIAL];
+} pk_problem;
+
+/* `data` is where element 0 would be; a stride along a dim of 1 may be anything. */
+typedef struct pk_view {
+    float *data;
+    int64_t strides[PK_BOX_RANK];
+} pk_view;
+
+typedef struct pk_operands {
+    pk_view input, output;
+    pk_view residual;                /* without one, the output's strides and no data */
+    const pk_activation *activation; /* or NULL */
+} pk_operands;
+
+/* What the planner asks of an algorithm. */
+typedef struct pk_request {
+    pk_operands operands;             /* only their strides */
+    bool input_rows, output_rows;     /* the last axis has stride 1 (in the residual too) */
+    bool input_pixels, output_pixels; /* the channels have */
+    const int *tile;                  /* forced sizes; 0 leaves an axis free */
+    size_t form_room;                 /* bytes of new transformed weights that are allowed */
+} pk_request;
+
+typedef struct pk_broadcast_setup {
+    int64_t chunk; /* of the depth, in one partial sum */
+    int64_t span;  /* output channels whose weights stay in L2 together */
+    int64_t piece; /* pixels per kernel call */
+    int64_t block[PK_BOX_RANK];
+    int64_t block_pixels;
+} pk_broadcast_setup;
+
+typedef struct pk_row_setup {
+    int64_t block[PK_BOX_RANK];
+    int64_t phases, pitch;
+    int64_t strides[PK_MAX_SPATIAL], channel_stride; /* of the staged input */
+    bool flat;
+} pk_row_setup;
+
+typedef struct pk_winograd_setup {
+    struct pk_winograd_axis {
+        int points, taps; /* of the transform; 1 and 1 where there is none */
+        pk_range live;    /* the kernel's taps that some output uses */
+    } axes[PK_MAX_SPATIAL];
+    int64_t tiles;   /* in a block */
+    int64_t panels;  /* whose products are held at once */
+    int64_t bundle;  /* groups transformed together */
+    int64_t chunk;   /* of the depth, in one partial sum */
+    bool prefetches; /* the weights, which do not stay in L2 */
+    const struct pk_form *form;
+    pk_broadcast_setup fallback;
+} pk_winograd_setup;
+
+/* An algorithm's answer to a request. */
+typedef struct pk_choice {
+    const struct pk_algorithm *algorithm;
+    double cycles;
+    size_t scratch_bytes;
+    size_t form_bytes;           /* that `prepare` will allocate */
+    int64_t least_pixels;        /* smaller boxes waste the weights' traffic */
+    int64_t channel_grain;       /* boxes run best on its multiples */
+    int tile[PK_MAX_SPATIAL];    /* a box reads the inputs of whole tiles; 0 means 1 */
+    double row_cut, channel_cut; /* cycles that cutting the output in two repeats */
+    union {
+        pk_broadcast_setup broadcast;
+        pk_row_setup row;
+        pk_winograd_setup winograd;
+    };
+} pk_choice;
+
+typedef struct pk_algorithm {
+    const char *name;
+    bool is_direct; /* uses no transform */
+    /* Fills a zeroed choice, or returns why it declines. */
+    const char *(*consider)(const pk_problem *problem, const pk_request *request,
+                            pk_choice *choice);
+    /* Optional: finds or makes the choice's form of the weights, in the list at `forms`. */
+    pk_status (*prepare)(const pk_problem *problem, pk_choice *choice, struct pk_form **forms);
+    /* Any non-empty box, with bits that do not depend on the box. */
+    void (*run)(const pk_problem *problem, const pk_choice *choice, const pk_operands *operands,
+                const pk_box *box, char *scratch);
+} pk_algorithm;
+
+enum { PK_ALGORITHMS = 5 };
+
+extern const pk_algorithm pk_broadcast, pk_lanewise, pk_planar, pk_row, pk_winograd;
+extern const pk_algorithm *const pk_algorithms[PK_ALGORITHMS];
+
+/* Checks a caller's name, and gives the library's copy of it. NULL is "auto". */
+pk_status pk_algorithm_resolve(const char *given, const char **name);
+
+/* Whether a resolved name allows an algorithm. */
+bool pk_algorithm_allowed(const char *name, const pk_algorithm *algorithm);
+
+static inline int64_t pk_problem_pixels(const pk_problem *problem) {
+    int64_t pixels = problem->batch;
+    for (int a = 0; a < problem->rank; a++)
+        pixels *= problem->axes[a].output;
+    return pixels;
+}
+
+/* The span of one tile of a choice, whose outputs are a dilation apart. */
+static inline int64_t pk_choice_grain(const pk_problem *problem, const pk_choice *choice, int a) {
+    return choice->tile[a] > 1 ? choice->tile[a] * problem->axes[a].dilation : 1;
+}
+
+/* The epilogue of the outputs from `channel` on, whose residual is at that offset. */
+static inline pk_epilogue pk_epilogue_at(const pk_filter *filter, const pk_operands *operands,
+                                         int64_t channel, int64_t residual) {
+    const float *from = operands->residual.data;
+    return (pk_epilogue){pk_filter_bias(filter, channel), from ? from + residual : NULL,
+                         operands->activation};
+}
+
+#endif

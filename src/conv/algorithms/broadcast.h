@@ -1,0 +1,14 @@
+/* The broadcast algorithm's parts, for the fast algorithms to fall back on. */
+#ifndef PK_CONV_ALGORITHMS_BROADCAST_H
+#define PK_CONV_ALGORITHMS_BROADCAST_H
+
+#include "src/conv/algorithm.h"
+
+/* Returns the scratch's size. */
+size_t pk_broadcast_set_up(const pk_problem *problem, pk_broadcast_setup *setup);
+
+/* The output's and the residual's channels have stride 1. */
+void pk_broadcast_run(const pk_problem *problem, const pk_broadcast_setup *setup,
+                      const pk_operands *operands, const pk_box *box, char *scratch);
+
+#endif

@@ -1,0 +1,83 @@
+#include "src/conv/algorithms/slider.h"
+
+#include "src/conv/cost.h"
+
+pk_slider pk_slider_for(const pk_kernels *kernels, const pk_axis *axis) {
+    int64_t common = pk_gcd(axis->stride, axis->dilation);
+    pk_slider slider = {axis, pk_floor_div(axis->dilation, common),
+                        pk_floor_div(axis->stride, common), 0};
+    bool sparse =
+        slider.lattices > 1 && axis->output / slider.lattices < kernels->slide->outputs / 2;
+    if (sparse || slider.phases >= axis->kernel)
+        return (pk_slider){axis, 1, axis->kernel, axis->kernel};
+    for (int64_t phase = 0; phase < slider.phases; phase++)
+        slider.entries +=
+            pk_ceil_div(pk_ceil_div(axis->kernel - phase, slider.phases), PK_SLIDE_MAX_TAPS);
+    return slider;
+}
+
+pk_slide_loop pk_slider_loop(const pk_slider *slider, const pk_operands *operands, int a,
+                             int64_t tap_stride, pk_range outputs) {
+    int64_t cells = slider->lattices * slider->axis->stride;
+    return (pk_slide_loop){.count = pk_ceil_div(pk_range_size(outputs), slider->lattices),
+                           .input =
+                               cells < slider->axis->input ? cells * operands->input.strides[a] : 0,
+                           .weight = slider->phases * tap_stride,
+                           .output = slider->lattices * operands->output.strides[a],
+                           .residual = slider->lattices * operands->residual.strides[a]};
+}
+
+pk_slide_entry *pk_slider_list(const pk_slider *slider, pk_range outputs, int64_t input_stride,
+                               int64_t tap_stride, pk_slide_entry base, pk_slide_entry *list) {
+    const pk_axis *axis = slider->axis;
+    int64_t count = pk_ceil_div(pk_range_size(outputs), slider->lattices);
+    int64_t cells = slider->lattices * axis->stride;
+    for (int64_t phase = 0; phase < slider->phases; phase++) {
+        int64_t taps = pk_ceil_div(axis->kernel - phase, slider->phases);
+        int64_t piece = pk_even_piece(taps, PK_SLIDE_MAX_TAPS);
+        for (int64_t done = 0; done < taps; done += piece) {
+            int64_t tap = phase + done * slider->phases;
+            int64_t start = pk_axis_start(axis, outputs.begin) + tap * axis->dilation;
+            *list = base;
+            list->taps = (int32_t)pk_min(piece, taps - done);
+            list->positions = pk_live_steps(start, cells, count + list->taps - 1, axis->input);
+            if (pk_range_size(list->positions) == 0)
+                continue;
+            /* With a step as long as the input, one position is live, and the loop's step is 0. */
+            start += cells < axis->input ? 0 : list->positions.begin * cells;
+            list->input += start * input_stride;
+            list->weight += tap * tap_stride;
+            list++;
+        }
+    }
+    return list;
+}
+
+double pk_slider_cycles(const pk_kernels *kernels, const pk_slider *slider, double copies,
+                        double load_cycles) {
+    const pk_axis *axis = slider->axis;
+    double outputs = (double)axis->output;
+    double tiles =
+        (double)slider->lattices *
+        (double)pk_ceil_div(pk_ceil_div(axis->output, slider->lattices), kernels->slide->outputs);
+    double entries = (double)slider->entries;
+    double loads = entries * outputs + tiles * ((double)axis->kernel - entries);
+    double sliding = pk_larger(outputs * (double)axis->kernel * 0.55, loads * load_cycles);
+    return copies * (sliding + 6 * tiles * entries) + outputs + 15 * tiles;
+}
+
+pk_slide_entry pk_outer_tap(const pk_problem *problem, const pk_view *input, int count,
+                            const int64_t *at, const int64_t *tap) {
+    pk_slide_entry entry = {0};
+    for (int a = 0; a < problem->rank; a++) {
+        const pk_axis *axis = &problem->axes[a];
+        entry.weight *= axis->kernel;
+        if (a >= count)
+            continue;
+        entry.weight += tap[a];
+        entry.input +=
+            (pk_axis_start(axis, at[a]) + tap[a] * axis->dilation) * input->strides[PK_SPACE + a];
+    }
+    entry.weight *= problem->filter->inputs * problem->filter->pitch;
+    return entry;
+}

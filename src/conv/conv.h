@@ -1,0 +1,52 @@
+/* A conv: checked parameters and packed weights. */
+#ifndef PK_CONV_CONV_H
+#define PK_CONV_CONV_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "src/conv/filter.h"
+#include "src/conv/phases.h"
+
+struct pk_conv {
+    atomic_long references; /* the caller's, and one per plan */
+    const pk_kernels *kernels;
+    int rank;
+    int64_t groups, in_channels, out_channels;
+    pk_window window; /* resolved */
+    pk_border border;
+    pk_activation activation; /* resolved */
+    const char *algorithm;    /* the library's own copy of the name */
+
+    bool transposed;
+    int64_t output_padding[PK_MAX_SPATIAL], output_size[PK_MAX_SPATIAL];
+
+    /* One filter; or when transposed, one per choice of a phase class on each axis, row-major. */
+    pk_filter *filters;
+    int64_t filter_count;
+    float *bias; /* repeated for each merged phase, with a vector to spare; or NULL */
+    size_t packed_bytes;
+
+    pthread_mutex_t planning; /* guards the filters' forms */
+    atomic_size_t form_bytes;
+    size_t form_limit;
+};
+
+static inline void pk_conv_retain(pk_conv *conv) {
+    atomic_fetch_add(&conv->references, 1);
+}
+
+/* Phases merge on the last axis, where they are neighbours in a channels-last output. */
+static inline pk_phasing pk_conv_phasing(const pk_conv *conv, int a) {
+    const pk_window *window = &conv->window;
+    return (pk_phasing){window->kernel[a], window->stride[a], window->dilation[a],
+                        a == conv->rank - 1 && conv->groups == 1 && window->dilation[a] == 1};
+}
+
+/* A transposed conv's filter `index` has these classes, one per axis. */
+void pk_conv_phase_classes(const pk_conv *conv, int64_t index, pk_phase_class *classes);
+
+/* Checks an input, and gives each spatial axis. When transposed, pad_before is the crop. */
+pk_status pk_conv_axes(const pk_conv *conv, const pk_layout *input, pk_axis *axes);
+
+#endif

@@ -1,0 +1,68 @@
+#include "src/conv/cost.h"
+
+#include "kernels/tile.h"
+
+/* Floats per cycle that one core draws from each level. */
+static const double L2_RATE = 12, L3_RATE = 5.5, MEMORY_RATE = 2.5;
+static const double FMA_LATENCY = 4;
+
+double pk_stream_cycles(double floats, double footprint) {
+    /* Other layers and other cores want the shared cache too. */
+    double l3 = (double)pk_min((int64_t)pk_cpu()->l3_bytes / 2, 16 << 20) / sizeof(float);
+    if (footprint <= 0.75 * (double)pk_l2_floats())
+        return floats / L2_RATE;
+    double missed = pk_larger(0, 1 - 0.5 * l3 / footprint);
+    return floats * ((1 - missed) / L3_RATE + missed / MEMORY_RATE);
+}
+
+double pk_overlapped(double work, double traffic) {
+    return pk_larger(work, traffic) + 0.15 * (work < traffic ? work : traffic);
+}
+
+double pk_tile_cycles(const pk_kernels *kernels, int64_t rows, int64_t width, double depth,
+                      double runs) {
+    int64_t vectors = pk_ceil_div(width, kernels->lanes);
+    double tiles = (double)pk_ceil_div(rows, kernels->tile->max_rows[vectors]);
+    double sums = (double)rows * (double)vectors;
+    double loads = (double)rows + tiles * (double)vectors;
+    double step = pk_larger(pk_larger(sums / 2, loads * 0.55), tiles * FMA_LATENCY);
+    return step * depth + sums * 0.8 + tiles * (10 + 2 * runs) + 40;
+}
+
+double pk_group_cycles(const pk_problem *problem, int64_t rows, double depth, double runs) {
+    const pk_filter *filter = problem->filter;
+    int64_t whole = filter->outputs / filter->panel_width;
+    int64_t rest = filter->outputs % filter->panel_width;
+    double cycles = rest ? pk_tile_cycles(problem->kernels, rows, rest, depth, runs) : 0;
+    return cycles +
+           (double)whole * pk_tile_cycles(problem->kernels, rows, filter->panel_width, depth, runs);
+}
+
+double pk_mean_live_taps(const pk_axis *axis) {
+    double taps = 0;
+    for (int64_t output = 0; output < axis->output;) {
+        pk_axis_region region = pk_axis_region_from(axis, output);
+        taps += (double)pk_range_size(region.outputs) * (double)pk_range_size(region.taps);
+        output = region.outputs.end;
+    }
+    return taps / (double)axis->output;
+}
+
+double pk_input_pixels(const pk_problem *problem) {
+    double pixels = (double)problem->batch;
+    for (int a = 0; a < problem->rank; a++) {
+        const pk_axis *axis = &problem->axes[a];
+        double read = (double)axis->output * (double)axis->kernel;
+        pixels *= read < (double)axis->input ? read : (double)axis->input;
+    }
+    return pixels;
+}
+
+void pk_block_of_rows(const pk_problem *problem, int64_t pixels, int64_t *block) {
+    for (int a = problem->rank - 1; a >= 0; a--) {
+        block[PK_SPACE + a] = pk_even_piece(problem->axes[a].output, pk_max(pixels, 1));
+        pixels /= problem->axes[a].output;
+    }
+    block[PK_CHANNEL] = pk_filter_channels(problem->filter);
+    block[PK_BATCH] = pk_even_piece(problem->batch, pk_max(pixels, 1));
+}

@@ -1,0 +1,78 @@
+#include "src/conv/filter.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "kernels/tile.h"
+#include "src/base/memory.h"
+#include "src/shape/copy.h"
+
+static void lay_out(pk_filter *filter, const pk_kernels *kernels) {
+    int64_t lanes = kernels->lanes;
+    int64_t widest = pk_max(filter->inputs, filter->outputs);
+    filter->bundle = pk_clamp(lanes / widest, 1, filter->groups);
+    int64_t channels = filter->bundle * filter->outputs;
+    int64_t vectors = pk_even_piece(pk_ceil_div(channels, lanes), kernels->tile->max_vectors);
+    filter->panel_width = pk_min(channels, vectors * lanes);
+    filter->panels_per_bundle = pk_ceil_div(channels, filter->panel_width);
+    filter->pitch = vectors * lanes;
+    while (filter->pitch >= 2 * channels)
+        filter->pitch /= 2;
+}
+
+/* Packs channels from `channel` on, while panel, group and phase last; returns where it stopped. */
+static int64_t pack_channels(pk_filter *filter, const pk_filter_source *source,
+                             const pk_kernels *kernels, int64_t channel) {
+    pk_panel panel = pk_filter_panel(filter, channel);
+    int64_t per_phase = filter->outputs / source->phases;
+    int64_t output = channel % per_phase;
+    int64_t phase = channel % filter->outputs / per_phase;
+    int64_t count = pk_min(panel.group_end - channel, per_phase - output);
+
+    int rank = filter->rank;
+    int64_t dims[PK_MAX_RANK];
+    int64_t from[PK_MAX_RANK];
+    int64_t to[PK_MAX_RANK];
+    memcpy(dims, filter->kernel, sizeof filter->kernel);
+    memcpy(from, source->taps, sizeof source->taps);
+    dims[rank] = filter->inputs;
+    from[rank] = source->input;
+    to[rank] = filter->pitch;
+    dims[rank + 1] = count;
+    from[rank + 1] = source->output;
+    to[rank + 1] = 1;
+    for (int a = rank; a > 0; a--)
+        to[a - 1] = to[a] * dims[a];
+    int64_t offset = panel.group * source->group + phase * source->phase + output * source->output;
+    pk_copy_strided(kernels, sizeof(float), rank + 2, dims, pk_panel_weights(filter, panel), to,
+                    source->weights + offset, from);
+    return channel + count;
+}
+
+static float largest_magnitude(const float *values, size_t count) {
+    int32_t largest = 0;
+    for (size_t i = 0; i < count; i++) {
+        int32_t bits = 0;
+        memcpy(&bits, values + i, sizeof bits);
+        bits &= INT32_MAX;
+        largest = bits > largest ? bits : largest;
+    }
+    float value = 0;
+    memcpy(&value, &largest, sizeof value);
+    return isnan(value) ? INFINITY : value;
+}
+
+pk_status pk_filter_pack(pk_filter *filter, const pk_filter_source *source,
+                         const pk_kernels *kernels) {
+    lay_out(filter, kernels);
+    int64_t panels = pk_ceil_div(filter->groups, filter->bundle) * filter->panels_per_bundle;
+    size_t count = (size_t)(panels * pk_filter_depth(filter) * filter->pitch + kernels->lanes);
+    filter->weights = pk_alloc_zeroed(count, sizeof(float));
+    if (!filter->weights)
+        return PK_NO_MEMORY;
+    filter->bytes = count * sizeof(float);
+    for (int64_t channel = 0; channel < pk_filter_channels(filter);)
+        channel = pack_channels(filter, source, kernels, channel);
+    filter->largest = largest_magnitude(filter->weights, count);
+    return PK_OK;
+}

@@ -1,0 +1,73 @@
+/* The packed weights of one ordinary convolution. A transposed one has a filter per phase. */
+#ifndef PK_CONV_FILTER_H
+#define PK_CONV_FILTER_H
+
+#include "kernels/integer.h"
+#include "kernels/table.h"
+#include "patchkern/conv.h"
+
+/* Output channels lie in panels of [tap][input channel of the group][pitch]. A panel holds part of
+ * one group or, where groups are small, a `bundle` of whole ones. A vector may be read from any
+ * weight. */
+typedef struct pk_filter {
+    int rank;
+    int64_t kernel[PK_MAX_SPATIAL], taps;
+    int64_t groups, inputs, outputs; /* channels are per group */
+    int64_t bundle;
+    int64_t panel_width, pitch, panels_per_bundle;
+    float *weights;
+    size_t bytes;
+    const float *bias; /* the conv's, or NULL */
+    float largest;     /* magnitude; infinite when a weight is not finite */
+    struct pk_form *forms;
+} pk_filter;
+
+/* Where a filter's weights are, among the caller's. The output channels of a group are `phases`
+ * runs of outputs / phases. */
+typedef struct pk_filter_source {
+    const float *weights;
+    int64_t group, phase, output, input, taps[PK_MAX_SPATIAL]; /* strides */
+    int64_t phases;
+} pk_filter_source;
+
+/* Takes a filter whose sizes, down to `outputs`, are set. */
+pk_status pk_filter_pack(pk_filter *filter, const pk_filter_source *source,
+                         const pk_kernels *kernels);
+
+/* The rest of a panel, from one output channel on. */
+typedef struct pk_panel {
+    int64_t index, lane;
+    int64_t group;
+    int64_t end;       /* of the panel's channels */
+    int64_t group_end; /* of those that are in this group too */
+} pk_panel;
+
+static inline int64_t pk_filter_depth(const pk_filter *filter) {
+    return filter->taps * filter->inputs;
+}
+
+static inline int64_t pk_filter_channels(const pk_filter *filter) {
+    return filter->groups * filter->outputs;
+}
+
+static inline pk_panel pk_filter_panel(const pk_filter *filter, int64_t channel) {
+    int64_t group = filter->groups > 1 ? channel / filter->outputs : 0;
+    int64_t bundle = pk_floor_div(group, filter->bundle);
+    int64_t first = bundle * filter->bundle * filter->outputs;
+    int64_t within = filter->panels_per_bundle > 1 ? (channel - first) / filter->panel_width : 0;
+    int64_t begin = first + within * filter->panel_width;
+    int64_t limit = pk_min(first + filter->bundle * filter->outputs, pk_filter_channels(filter));
+    int64_t end = pk_min(begin + filter->panel_width, limit);
+    return (pk_panel){bundle * filter->panels_per_bundle + within, channel - begin, group, end,
+                      pk_min(end, (group + 1) * filter->outputs)};
+}
+
+static inline float *pk_panel_weights(const pk_filter *filter, pk_panel panel) {
+    return filter->weights + panel.index * pk_filter_depth(filter) * filter->pitch + panel.lane;
+}
+
+static inline const float *pk_filter_bias(const pk_filter *filter, int64_t channel) {
+    return filter->bias ? filter->bias + channel : NULL;
+}
+
+#endif

@@ -1,0 +1,113 @@
+/* Making a conv's plan. */
+#include "src/conv/plan.h"
+
+#include <string.h>
+
+#include "src/base/activation.h"
+#include "src/base/memory.h"
+#include "src/conv/stage.h"
+#include "src/conv/winograd/form.h"
+
+static void release(pk_plan *base) {
+    pk_convolution *plan = (pk_convolution *)base;
+    pk_forms_free(plan->own_forms);
+    pk_conv_destroy(plan->conv);
+}
+
+static const pk_plan_ops ops = {pk_conv_run_box, pk_conv_input_box, pk_conv_explain, release};
+
+static pk_status read_desc(const pk_conv_plan_desc *desc, pk_convolution *plan) {
+    pk_plan *base = &plan->base;
+    pk_layout natural;
+    base->info.input = desc->input;
+    PK_TRY(pk_conv_output_layout(plan->conv, &desc->input, &natural));
+    PK_TRY(pk_choose_output(&desc->output, &natural, &base->info.output));
+    if (desc->residual.shape.rank != 0) {
+        PK_TRY(pk_check_operand("residual", &desc->residual, &natural));
+        base->residual = desc->residual;
+    }
+    return pk_activation_resolve(desc->activation ? desc->activation : &plan->conv->activation,
+                                 &plan->activation);
+}
+
+/* The plan goes by the name of its costliest part. */
+static void describe(pk_convolution *plan) {
+    pk_plan_info *info = &plan->base.info;
+    const pk_choice *main = &(pk_choice){.algorithm = &pk_broadcast};
+    for (int64_t i = 0; i < plan->part_count; i++) {
+        const pk_choice *choice = &plan->parts[i].choice;
+        bool outranks = (choice->algorithm == &pk_broadcast) != (main->algorithm == &pk_broadcast);
+        if (choice->algorithm &&
+            (outranks ? main->algorithm == &pk_broadcast : choice->cycles > main->cycles))
+            main = choice;
+    }
+    info->algorithm = main->algorithm->name;
+    memcpy(info->tile, main->tile, sizeof info->tile);
+    info->stages_input = plan->staging.input != PK_AS_GIVEN;
+    info->stages_output = plan->staging.output != PK_AS_GIVEN;
+}
+
+static pk_status fill(const pk_conv_plan_desc *desc, const pk_wishes *wishes,
+                      pk_convolution *plan) {
+    pk_axis axes[PK_MAX_SPATIAL];
+    PK_TRY(read_desc(desc, plan));
+    PK_TRY(pk_conv_axes(plan->conv, &desc->input, axes));
+    pk_status status = PK_OK;
+    if (pk_shape_size(&plan->base.info.output.shape) > 0) {
+        pk_lower(plan, axes);
+        (void)pthread_mutex_lock(&plan->conv->planning);
+        status = pk_choose(plan, wishes);
+        (void)pthread_mutex_unlock(&plan->conv->planning);
+    }
+    PK_TRY(status);
+    describe(plan);
+    if (!wishes->trial)
+        pk_conv_trace(plan, axes);
+    return PK_OK;
+}
+
+pk_status pk_conv_plan_with(pk_conv *conv, const pk_conv_plan_desc *desc, const pk_wishes *wishes,
+                            pk_plan **result) {
+    pk_convolution *plan =
+        pk_alloc_zeroed(1, sizeof *plan + (size_t)pk_most_parts(conv) * sizeof(pk_part));
+    if (!plan)
+        return PK_NO_MEMORY;
+    plan->base.ops = &ops;
+    plan->base.kernels = conv->kernels;
+    plan->conv = conv;
+    pk_conv_retain(conv);
+    pk_status status = fill(desc, wishes, plan);
+    if (status == PK_OK)
+        return pk_plan_publish(&plan->base, result);
+    release(&plan->base);
+    pk_free(plan);
+    return status;
+}
+
+static pk_status read_wishes(const pk_conv *conv, const pk_conv_plan_desc *desc,
+                             pk_wishes *wishes) {
+    *wishes = (pk_wishes){.algorithm = conv->algorithm};
+    if (desc->algorithm)
+        PK_TRY(pk_algorithm_resolve(desc->algorithm, &wishes->algorithm));
+    for (int a = 0; a < conv->rank; a++) {
+        int tile = wishes->tile[a] = desc->tile[a];
+        if (tile < 0)
+            return pk_fail(PK_INVALID, "tile[%d] is %d; it must be 0 or more", a, tile);
+        if (tile && !pk_algorithm_allowed(wishes->algorithm, &pk_winograd))
+            return pk_fail(PK_INVALID, "tile[%d] is %d, but algorithm \"%s\" has no tiles", a, tile,
+                           wishes->algorithm);
+        if (tile)
+            wishes->algorithm = pk_winograd.name;
+    }
+    return PK_OK;
+}
+
+pk_status pk_conv_plan(pk_conv *conv, const pk_conv_plan_desc *desc, pk_plan **plan) {
+    if (!conv || !desc || !plan)
+        return pk_fail(PK_INVALID, "%s is NULL", !conv ? "conv" : desc ? "plan" : "desc");
+    pk_wishes wishes;
+    PK_TRY(read_wishes(conv, desc, &wishes));
+    if (desc->measure)
+        PK_TRY(pk_measure(conv, desc, &wishes));
+    return pk_conv_plan_with(conv, desc, &wishes, plan);
+}

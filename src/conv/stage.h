@@ -1,0 +1,28 @@
+/* Staging: copying a block of an operand between the caller's layout and the scratch. */
+#ifndef PK_CONV_STAGE_H
+#define PK_CONV_STAGE_H
+
+#include "src/conv/plan.h"
+
+/* The strides of a staged box, and the floats that it takes. */
+int64_t pk_staged_strides(pk_order order, int rank, const pk_box *box, int64_t *strides);
+
+/* A view in which `box` lies at `buffer`. */
+pk_view pk_staged_view(pk_order order, int rank, const pk_box *box, char *buffer);
+
+/* `box` is of the problems' input; `input` is the caller's element 0. */
+void pk_stage_input(const pk_convolution *plan, const float *input, const pk_box *box,
+                    const pk_view *staged);
+
+void pk_stage_residual(const pk_convolution *plan, const float *residual, const pk_box *box,
+                       const pk_view *staged);
+void pk_unstage_output(const pk_convolution *plan, const pk_view *staged, const pk_box *box,
+                       float *output);
+
+/* Whether a box of the problems' input reaches the halo. */
+bool pk_reaches_halo(const pk_convolution *plan, const pk_box *box);
+
+/* The plan's input_box op. */
+pk_box pk_conv_input_box(const pk_plan *base, const pk_box *output);
+
+#endif

@@ -1,0 +1,100 @@
+/* A block of tiles on its way through the three stages: input transform, products, and output
+ * transform. */
+#ifndef PK_CONV_WINOGRAD_BLOCK_H
+#define PK_CONV_WINOGRAD_BLOCK_H
+
+#include "kernels/tile.h"
+#include "src/conv/winograd/form.h"
+#include "src/conv/winograd/tiling.h"
+
+/* Tiles that follow each other in one lattice of the last axis. */
+typedef struct pk_strip {
+    int64_t batch;
+    int64_t output[PK_MAX_SPATIAL]; /* the first tile's first */
+    int64_t slot, tiles;            /* in the block */
+    bool doubtful;                  /* its tiles have verdicts */
+} pk_strip;
+
+typedef struct pk_tile_verdict {
+    bool unsafe;                               /* to be computed directly */
+    uint8_t silent[PK_MAX_TILE * PK_MAX_TILE]; /* a bit per output whose window is all zeros */
+} pk_tile_verdict;
+
+/* A view with four spatial axes. */
+typedef struct pk_lifted {
+    float *data;
+    int64_t batch, strides[PK_MAX_SPATIAL];
+} pk_lifted;
+
+typedef struct pk_block {
+    const pk_problem *problem;
+    const pk_winograd_setup *setup;
+    const pk_operands *operands;
+    pk_tiling tilings[PK_MAX_SPATIAL];
+    pk_lifted input, output, residual;
+    pk_range box[PK_MAX_SPATIAL]; /* the outputs to store */
+    pk_range groups, channels;    /* of the bundle in hand */
+
+    pk_strip *strips;
+    int64_t strip_count, tiles;
+    pk_tile_verdict *verdicts;
+
+    /* Transformed inputs are [tile][point][segment][channel of the bundle]. */
+    float *inputs;
+    int64_t segment_pitch, input_point, input_tile;
+    /* Products are [tile][point][channel], for a few panels. */
+    float *products;
+    int64_t product_point, product_tile;
+    int64_t *input_at, *product_at; /* by tile */
+    pk_run *runs;
+
+    /* Between the passes of the input transform. */
+    float *halfway[2];
+    int64_t pass_channels, pass_tiles;
+    char *fallback; /* scratch for unsafe tiles */
+} pk_block;
+
+/* Lays out the scratch, for a block whose problem, setup and tilings are set; returns its size,
+ * less the fallback's. */
+size_t pk_block_carve(pk_block *block, char *scratch);
+
+/* input.c: transforms a strip, and returns the largest magnitude that it read. */
+int32_t pk_transform_input(const pk_block *block, const pk_strip *strip);
+
+/* guard.c: decides which of a strip's outputs the transform may give. */
+void pk_guard_strip(const pk_block *block, pk_strip *strip, int32_t largest);
+
+/* output.c: transforms a strip's products back, for those channels. */
+void pk_transform_output(const pk_block *block, const pk_strip *strip, pk_range channels);
+
+/* output.c: computes a strip's unsafe tiles, for the bundle's channels. */
+void pk_redo_unsafe(const pk_block *block, const pk_strip *strip);
+
+/* run.c: the algorithm's run. */
+void pk_winograd_run(const pk_problem *problem, const pk_choice *choice,
+                     const pk_operands *operands, const pk_box *box, char *scratch);
+
+/* The bundle's first input channel, in the strip's image. */
+static inline const float *pk_strip_input(const pk_block *block, const pk_strip *strip) {
+    return block->input.data + strip->batch * block->input.batch +
+           block->groups.begin * block->problem->filter->inputs;
+}
+
+/* The outputs that a strip has on an axis, inside the problem's. */
+static inline int64_t pk_strip_outputs(const pk_block *block, const pk_strip *strip, int a) {
+    const pk_tiling *tiling = &block->tilings[a];
+    return pk_min(tiling->tile * (a == PK_X ? strip->tiles : 1),
+                  pk_outputs_left(tiling, strip->output[a]));
+}
+
+/* Some of a strip's tiles, as a strip. */
+static inline pk_strip pk_strip_part(const pk_block *block, const pk_strip *strip, int64_t first,
+                                     int64_t most) {
+    pk_strip part = *strip;
+    part.output[PK_X] += first * block->tilings[PK_X].tile * block->tilings[PK_X].lattices;
+    part.slot += first;
+    part.tiles = pk_min(most, strip->tiles - first);
+    return part;
+}
+
+#endif

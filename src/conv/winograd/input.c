@@ -1,0 +1,117 @@
+/* The input transform: a pass per axis, through buffers that stay in L1. Neighbouring tiles of a
+ * strip share the passes before the last. */
+#include "src/conv/winograd/block.h"
+
+enum { MOST_LANES = 16 };
+
+/* The cells of one segment of a strip. */
+typedef struct {
+    const float *first; /* cell 0 of every axis, live or not */
+    int64_t steps[PK_MAX_SPATIAL];
+    pk_range live[PK_MAX_SPATIAL];
+    bool empty;
+} cells;
+
+static cells find_cells(const pk_block *block, const pk_strip *strip, const int64_t *segment) {
+    cells found = {.first = pk_strip_input(block, strip)};
+    for (int a = PK_MAX_SPATIAL - block->problem->rank; a < PK_MAX_SPATIAL; a++) {
+        const pk_tiling *tiling = &block->tilings[a];
+        const pk_axis *axis = &tiling->axis;
+        pk_segment taps = pk_segment_at(tiling, segment[a]);
+        int64_t start = pk_axis_start(axis, strip->output[a]) + taps.first * axis->dilation;
+        int64_t count = pk_strip_outputs(block, strip, a) + taps.taps - 1;
+        found.live[a] = pk_live_steps(start, tiling->cell_step, count, axis->input);
+        found.empty |= pk_range_size(found.live[a]) == 0;
+        found.first += start * block->input.strides[a];
+        found.steps[a] = tiling->cell_step * block->input.strides[a];
+    }
+    for (int a = 0; a < PK_MAX_SPATIAL - block->problem->rank; a++)
+        found.live[a] = (pk_range){0, 1};
+    return found;
+}
+
+/* Transforms the z or the y axis, over the live cells of the others, which then lie in `buffer`. */
+static void outer_pass(const pk_block *block, int a, pk_pass *pass, cells *from, float *buffer) {
+    const pk_tiling *tilings = block->tilings;
+    int other = PK_Z + PK_Y - a;
+    int64_t steps[PK_MAX_SPATIAL] = {[PK_X] = pk_round_up(pass->channels, MOST_LANES)};
+    steps[PK_Y] = (block->pass_tiles * tilings[PK_X].tile + tilings[PK_X].taps - 1) * steps[PK_X];
+    steps[PK_Z] = tilings[PK_Y].points * steps[PK_Y];
+    int64_t row = from->live[other].begin;
+    int64_t column = from->live[PK_X].begin;
+    pass->points = &block->setup->form->points[a];
+    pass->from = from->first + row * from->steps[other] + column * from->steps[PK_X];
+    pass->to = buffer + row * steps[other] + column * steps[PK_X];
+    pass->outer =
+        (pk_pass_loop){pk_range_size(from->live[other]), from->steps[other], steps[other]};
+    pass->inner = (pk_pass_loop){pk_range_size(from->live[PK_X]), from->steps[PK_X], steps[PK_X]};
+    pass->cells = (pk_pass_loop){0, from->steps[a], steps[a]};
+    pass->live = from->live[a];
+    block->problem->kernels->winograd->forward(pass);
+    pass->largest = NULL;
+    from->first = buffer;
+    from->live[a] = (pk_range){0, tilings[a].points};
+    for (int b = PK_Z; b <= PK_X; b++)
+        from->steps[b] = steps[b];
+}
+
+static void transform_cells(const pk_block *block, cells from, int64_t tiles, int64_t channels,
+                            float *to, int32_t *largest) {
+    const pk_tiling *tilings = block->tilings;
+    pk_pass pass = {.channels = channels, .largest = largest};
+    for (int a = PK_Z; a < PK_X; a++)
+        if (tilings[a].points > 1 && !from.empty)
+            outer_pass(block, a, &pass, &from, block->halfway[a - PK_Z]);
+    int tile = tilings[PK_X].tile;
+    pass.points = &block->setup->form->points[PK_X];
+    pass.from = from.first;
+    pass.to = to;
+    pass.outer = (pk_pass_loop){tiles, tile * from.steps[PK_X], block->input_tile};
+    pass.inner = (pk_pass_loop){(int64_t)tilings[PK_Z].points * tilings[PK_Y].points,
+                                from.steps[tilings[PK_Y].points > 1 ? PK_Y : PK_Z],
+                                tilings[PK_X].points * block->input_point};
+    pass.cells = (pk_pass_loop){tile, from.steps[PK_X], block->input_point};
+    pass.live = from.empty ? (pk_range){0, 0} : from.live[PK_X];
+    pass.moves = true;
+    block->problem->kernels->winograd->forward(&pass);
+}
+
+static void transform_segment(const pk_block *block, const pk_strip *strip, const cells *whole,
+                              float *to, int32_t *largest) {
+    const pk_tiling *row = &block->tilings[PK_X];
+    int64_t channels = pk_range_size(block->groups) * block->problem->filter->inputs;
+    int64_t together = pk_even_piece(strip->tiles, block->pass_tiles);
+    for (int64_t tile = 0; tile < strip->tiles; tile += together) {
+        int64_t tiles = pk_min(together, strip->tiles - tile);
+        int64_t skipped = tile * row->tile;
+        cells piece = *whole;
+        piece.first += skipped * piece.steps[PK_X];
+        piece.live[PK_X] = pk_range_clip(
+            (pk_range){whole->live[PK_X].begin - skipped, whole->live[PK_X].end - skipped},
+            (pk_range){0, tiles * row->tile + row->taps - 1});
+        for (int64_t channel = 0; channel < channels; channel += block->pass_channels) {
+            transform_cells(block, piece, tiles, pk_min(block->pass_channels, channels - channel),
+                            to + tile * block->input_tile + channel, largest);
+            piece.first += block->pass_channels;
+        }
+    }
+}
+
+int32_t pk_transform_input(const pk_block *block, const pk_strip *strip) {
+    const pk_kernels *kernels = block->problem->kernels;
+    union {
+        int32_t bits[MOST_LANES];
+        float values[MOST_LANES];
+    } largest = {{0}};
+    pk_range all[PK_MAX_SPATIAL];
+    int64_t segment[PK_MAX_SPATIAL] = {0};
+    for (int a = 0; a < PK_MAX_SPATIAL; a++)
+        all[a] = (pk_range){0, pk_segments(&block->tilings[a])};
+    float *to = block->inputs + strip->slot * block->input_tile;
+    do {
+        cells whole = find_cells(block, strip, segment);
+        transform_segment(block, strip, &whole, to, largest.bits);
+        to += block->segment_pitch;
+    } while (pk_next_point(PK_MAX_SPATIAL, all, segment));
+    return kernels->winograd->magnitude(largest.values, kernels->lanes);
+}
