@@ -246,10 +246,10 @@ static void inverse(const pk_fft_nodes *nodes, const float *taps, float *work) {
         level(true, nodes, pairs, work);
 }
 
-static void multiply(int64_t floats, const pk_fft_products *list, int lists, float *sum) {
+static void multiply(int64_t floats, const pk_fft_products lists[2], float *sum) {
     for (int64_t at = 0; at < floats; at += LEAF * PAIR) {
         pair total[LEAF] = {0};
-        for (const pk_fft_products *terms = list; terms < list + lists; terms++) {
+        for (const pk_fft_products *terms = lists; terms < lists + 2; terms++) {
             const float *signal = terms->signal + at;
             const float *taps = terms->taps + at;
             for (int64_t n = terms->count; n > 0; n--) {
@@ -274,8 +274,14 @@ static void merge(const pk_fft_nodes *node, pk_range columns, float *work) {
          columns.end - columns.begin);
 }
 
-static void enter(const pk_fft_nodes *root, pk_range columns, const float *first,
-                  const float *second, float *work) {
+PK_INLINE pair load_complex(const float *from) {
+    pair x = load(from);
+    pk_unzip(PK_WEAVE_FLOATS, x.re, x.im, &x.re, &x.im);
+    return x;
+}
+
+PK_INLINE void enter_as(bool is_complex, const pk_fft_nodes *root, pk_range columns,
+                        const float *first, const float *second, float *work) {
     int64_t quarter = root->pairs / 4 * PK_LANES;
     pair w[3];
     splat_twiddles(4, twiddles_of(root, 1), w);
@@ -283,11 +289,20 @@ static void enter(const pk_fft_nodes *root, pk_range columns, const float *first
         pair x[4];
         PK_UNROLL
         for (int k = 0; k < 4; k++)
-            x[k] = (pair){pk_hold(pk_load(first + at + k * quarter)),
-                          pk_hold(pk_load(second + at + k * quarter))};
+            x[k] = is_complex ? load_complex((k < 2 ? first : second) + 2 * (at + k % 2 * quarter))
+                              : (pair){pk_hold(pk_load(first + at + k * quarter)),
+                                       pk_hold(pk_load(second + at + k * quarter))};
         split_4(x, w);
         store_all(4, work + 2 * at, 2 * quarter, x);
     }
+}
+
+static void enter(const pk_fft_nodes *root, pk_range columns, bool is_complex, const float *first,
+                  const float *second, float *work) {
+    if (is_complex)
+        enter_as(true, root, columns, first, second, work);
+    else
+        enter_as(false, root, columns, first, second, work);
 }
 
 /* Stores the lanes of x that fall in 0..count, when its first lane is sample `at`. */
@@ -299,8 +314,8 @@ PK_INLINE void keep(float *samples, int64_t at, int64_t count, pk_vec x) {
         pk_store_part(samples + at, x, pk_first_lanes(count - whole));
 }
 
-static void leave(const pk_fft_nodes *root, pk_range columns, const float *work, pk_range kept,
-                  float *samples) {
+PK_INLINE void leave_as(bool is_complex, const pk_fft_nodes *root, pk_range columns,
+                        const float *work, pk_range kept, float *samples) {
     int64_t quarter = root->pairs / 4 * PK_LANES;
     pair w[3];
     splat_twiddles(4, twiddles_of(root, 1), w);
@@ -308,13 +323,25 @@ static void leave(const pk_fft_nodes *root, pk_range columns, const float *work,
         pair x[4];
         load_all(4, work + 2 * at, 2 * quarter, x);
         merge_4(x, w);
-        int64_t sample = at - kept.begin;
+        int64_t to = (is_complex ? 2 * at : at) - kept.begin;
         PK_UNROLL
-        for (int k = 0; k < 8; k++, sample += quarter) {
-            sample = pk_hold_index(sample);
-            keep(samples, sample, kept.end - kept.begin, k < 4 ? x[k].re : x[k - 4].im);
+        for (int k = 0; k < 4; k++, to += is_complex ? 2 * quarter : quarter) {
+            if (is_complex)
+                pk_zip(PK_WEAVE_FLOATS, x[k].re, x[k].im, &x[k].re, &x[k].im);
+            to = pk_hold_index(to);
+            keep(samples, to, kept.end - kept.begin, x[k].re);
+            keep(samples, to + (is_complex ? PK_LANES : 4 * quarter), kept.end - kept.begin,
+                 x[k].im);
         }
     }
+}
+
+static void leave(const pk_fft_nodes *root, pk_range columns, bool is_complex, const float *work,
+                  pk_range kept, float *samples) {
+    if (is_complex)
+        leave_as(true, root, columns, work, kept, samples);
+    else
+        leave_as(false, root, columns, work, kept, samples);
 }
 
 const pk_fft_kernels PK_NAME(pk_fft) = {

@@ -1,10 +1,10 @@
 /* An FFT made for convolution.
  *
- * 2M real samples are the polynomial (first half) + i (second half) modulo x^M - i, and products of
- * such polynomials are negacyclic convolutions of the samples, which suit overlap-save as well as
- * cyclic ones. The transform takes remainders down a binary tree: node j is x^n - c, and its
- * children 2j and 2j + 1 are x^(n/2) -+ sqrt(c). So all butterflies of a node share one twiddle,
- * real data need no extra pass, and nothing is ever reordered.
+ * M complex samples are a polynomial modulo x^M - i, and so are 2M real ones, as (first half) +
+ * i (second half). A product of two differs from a cyclic convolution only in the part that wraps,
+ * which overlap-save drops. The transform takes remainders down a binary tree: node j is x^n - c,
+ * and its children 2j and 2j + 1 are x^(n/2) -+ sqrt(c). So all butterflies of a node share one
+ * twiddle, real data need no extra pass, and nothing is ever reordered.
  *
  * Work buffers hold pairs: a vector of real parts, then one of imaginary parts. A spectrum's order
  * depends on the ISA. A transform and its inverse together scale by M. */
@@ -39,23 +39,23 @@ typedef struct pk_fft_kernels {
     int64_t (*twiddle_floats)(int64_t total);
     void (*fill_twiddles)(int64_t total, float *twiddles);
 
-    /* The root's pass, from 2M samples in two halves. */
-    void (*enter)(const pk_fft_nodes *root, pk_range columns, const float *first,
+    /* The root's pass, from a window of 2M floats in two halves. */
+    void (*enter)(const pk_fft_nodes *root, pk_range columns, bool is_complex, const float *first,
                   const float *second, float *work);
     void (*split)(const pk_fft_nodes *node, pk_range columns, float *work);
     /* All the rest, below nodes of at least PK_FFT_MIN_PAIRS in all. It spoils `work`, which may be
      * `spectrum`. */
     void (*forward)(const pk_fft_nodes *nodes, float *work, float *spectrum);
 
-    /* The sum of the products in all of `lists` lists, of spectra of that many floats. */
-    void (*multiply)(int64_t floats, const pk_fft_products *list, int lists, float *sum);
+    /* The sum of the products in both lists, of spectra of that many floats. */
+    void (*multiply)(int64_t floats, const pk_fft_products lists[2], float *sum);
 
     /* Back up to the nodes, after one product with `taps` unless that is NULL. */
     void (*inverse)(const pk_fft_nodes *nodes, const float *taps, float *work);
     void (*merge)(const pk_fft_nodes *node, pk_range columns, float *work);
-    /* The root's pass, writing only the samples in `kept`, which starts on a whole vector. */
-    void (*leave)(const pk_fft_nodes *root, pk_range columns, const float *work, pk_range kept,
-                  float *samples);
+    /* The root's pass, writing only the floats in `kept`, which starts on a whole vector. */
+    void (*leave)(const pk_fft_nodes *root, pk_range columns, bool is_complex, const float *work,
+                  pk_range kept, float *samples);
 } pk_fft_kernels;
 
 #endif

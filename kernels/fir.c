@@ -13,93 +13,113 @@ enum {
 };
 
 /* Taps a vector apart share their loads, so each sweep takes `taps` of those. */
-PK_INLINE void sweeps(int vectors, bool partial, int taps, sweep loads, pk_range firsts,
-                      pk_vec *sums) {
-    loads.input += firsts.begin;
+PK_INLINE void sweeps(int vectors, bool partial, int taps, sweep loads, int64_t width,
+                      pk_range firsts, pk_vec *sums) {
+    loads.input += firsts.begin * width;
     loads.weights += firsts.begin;
-    for (int64_t n = firsts.end - firsts.begin; n > 0; n--, loads.input++, loads.weights++)
+    for (int64_t n = firsts.end - firsts.begin; n > 0; n--, loads.input += width, loads.weights++)
         slide(PK_SLIDE_ROW, partial, vectors, taps, &loads, sums);
 }
 
-/* A sweep of a tap or two waits on its loads, most of which straddle cache lines. So sweeps that
- * lie `apart` share them, through a shuffle. Of at most twice that many, it leaves the unpaired. */
-PK_INLINE void twin_sweeps(int taps, int apart, sweep loads, pk_range *left, pk_vec *sums) {
+/* A sweep of a tap or two waits on its loads, most of which straddle cache lines. So sweeps `lanes`
+ * apart share them, through a shuffle. Of at most twice that distance, it leaves the unpaired. */
+PK_INLINE void twin_sweeps(int taps, int lanes, sweep loads, int64_t width, pk_range *left,
+                           pk_vec *sums) {
+    int64_t apart = lanes >> __builtin_ctzll(width);
+    if (apart == 0)
+        return;
     int64_t end = pk_min(left->end, left->begin + apart);
     int last = TILE + taps - 2;
     for (; left->begin + apart < left->end; left->begin++) {
-        const float *from = loads.input + left->begin;
+        const float *from = loads.input + left->begin * width;
         pk_vec weights[2][2];
         PK_UNROLL
         for (int t = 0; t < taps; t++) {
-            weights[0][t] = pk_splat(loads.weights[left->begin + t * PK_LANES]);
-            weights[1][t] = pk_splat(loads.weights[left->begin + t * PK_LANES + apart]);
+            weights[0][t] = pk_splat(loads.weights[left->begin + t * loads.weight_step]);
+            weights[1][t] = pk_splat(loads.weights[left->begin + t * loads.weight_step + apart]);
         }
         pk_vec next = pk_hold(pk_load(from));
         PK_UNROLL
         for (int p = 0; p <= last; p++) {
             pk_vec x = next;
-            next = pk_hold(pk_load(from + p * PK_LANES + (p < last ? PK_LANES : apart)));
+            next = pk_hold(pk_load(from + p * PK_LANES + (p < last ? PK_LANES : lanes)));
             add_position(TILE, taps, p, x, weights[0], sums);
-            add_position(TILE, taps, p, p < last ? pk_shift_lanes(x, next, apart) : next,
-                         weights[1], sums);
+            x = p < last ? pk_shift_lanes(x, next, lanes) : next;
+            add_position(TILE, taps, p, x, weights[1], sums);
         }
     }
     left->end = end;
 }
 
-PK_INLINE void sweeps_of(int vectors, int64_t taps, sweep loads, pk_range left, pk_vec *sums) {
-    bool wide = vectors == TILE && PK_LANES == 16;
+PK_INLINE void sweeps_of(int vectors, int64_t taps, sweep loads, int64_t width, pk_range left,
+                         pk_vec *sums) {
+    bool widest = vectors == TILE && PK_LANES == 16; /* only there is every shift one shuffle */
     if (taps == 1) {
         if (vectors == TILE && PK_LANES >= 8)
-            twin_sweeps(1, PK_LANES / 2, loads, &left, sums);
-        if (wide) {
-            twin_sweeps(1, 4, loads, &left, sums);
-            twin_sweeps(1, 2, loads, &left, sums);
+            twin_sweeps(1, PK_LANES / 2, loads, width, &left, sums);
+        if (widest) {
+            twin_sweeps(1, 4, loads, width, &left, sums);
+            twin_sweeps(1, 2, loads, width, &left, sums);
         }
-        sweeps(vectors, false, 1, loads, left, sums);
+        sweeps(vectors, false, 1, loads, width, left, sums);
     } else if (taps == 2) {
-        if (wide)
-            twin_sweeps(2, PK_LANES / 2, loads, &left, sums);
-        sweeps(vectors, false, 2, loads, left, sums);
+        if (widest)
+            twin_sweeps(2, PK_LANES / 2, loads, width, &left, sums);
+        sweeps(vectors, false, 2, loads, width, left, sums);
     } else if (taps == 3) {
-        sweeps(vectors, false, 3, loads, left, sums);
+        sweeps(vectors, false, 3, loads, width, left, sums);
     } else if (taps == 4 && SWEEP_TAPS == 4) {
-        sweeps(vectors, false, SWEEP_TAPS, loads, left, sums);
+        sweeps(vectors, false, SWEEP_TAPS, loads, width, left, sums);
     }
 }
 
-PK_INLINE void add_taps(int vectors, sweep loads, int64_t taps, pk_vec *sums) {
+/* Frames divide a vector here, and weight_step of them fill one. */
+PK_INLINE void add_taps(int vectors, sweep loads, int64_t width, int64_t taps, pk_vec *sums) {
+    int64_t period = loads.weight_step;
     while (taps > 0) {
         /* The last two rounds share their taps, since a sweep of one waits on its loads. */
-        int64_t round = pk_min(taps, SWEEP_TAPS * PK_LANES);
-        if (taps > round && taps < round + 2 * PK_LANES)
-            round = (SWEEP_TAPS - 1) * PK_LANES;
-        int64_t longer = round % PK_LANES;
+        int64_t round = pk_min(taps, SWEEP_TAPS * period);
+        if (taps > round && taps < round + 2 * period)
+            round -= period;
+        int64_t longer = round & (period - 1);
         for (int half = longer == 0; half < 2; half++)
-            sweeps_of(vectors, round / PK_LANES + 1 - half, loads,
-                      half ? (pk_range){longer, PK_LANES} : (pk_range){0, longer}, sums);
-        loads.input += round;
+            sweeps_of(vectors, (round >> __builtin_ctzll(period)) + 1 - half, loads, width,
+                      half ? (pk_range){longer, period} : (pk_range){0, longer}, sums);
+        loads.input += round * width;
         loads.weights += round;
         taps -= round;
     }
 }
 
-PK_INLINE void row_tile(int vectors, const pk_fir_row *job, int64_t at, int64_t width) {
+PK_INLINE pk_vec times_i(pk_vec x) {
+    pk_bits lanes = pk_lane_numbers();
+    return (pk_vec)((pk_bits)pk_permute(x, lanes ^ 1) ^ (((lanes & 1) == 0) & INT32_MIN));
+}
+
+PK_INLINE void row_tile(int vectors, const pk_fir_row *job, int64_t at, int64_t lanes) {
     bool partial = vectors == 1;
     sweep loads = {.input = job->input + at,
                    .weights = job->weights,
                    .input_step = PK_LANES,
-                   .weight_step = PK_LANES,
+                   .weight_step = PK_LANES >> __builtin_ctzll(job->width),
                    .live = UINT32_MAX,
-                   .low = pk_first_lanes(width)};
+                   .low = pk_first_lanes(lanes)};
     pk_vec sums[TILE];
     PK_UNROLL
     for (int v = 0; v < vectors; v++)
         sums[v] = pk_zero();
-    if (partial)
-        sweeps(1, true, 1, loads, (pk_range){0, job->taps}, sums);
-    else
-        add_taps(vectors, loads, job->taps, sums);
+    bool shares = !partial && loads.weight_step * job->width == PK_LANES;
+    for (loads.weights += job->imaginary;; loads.weights = job->weights) {
+        if (shares)
+            add_taps(vectors, loads, job->width, job->taps, sums);
+        else
+            sweeps(vectors, partial, 1, loads, job->width, (pk_range){0, job->taps}, sums);
+        if (loads.weights == job->weights)
+            break;
+        PK_UNROLL
+        for (int v = 0; v < vectors; v++)
+            sums[v] = times_i(sums[v]);
+    }
     float *to = job->output + at;
     if (job->adds) {
         PK_UNROLL
@@ -112,23 +132,24 @@ PK_INLINE void row_tile(int vectors, const pk_fir_row *job, int64_t at, int64_t 
 }
 
 static void row(const pk_fir_row *job) {
+    int64_t count = job->frames * job->width;
     int64_t at = 0;
-    for (; job->count - at >= TILE * PK_LANES; at += TILE * PK_LANES)
+    for (; count - at >= TILE * PK_LANES; at += TILE * PK_LANES)
         row_tile(TILE, job, at, PK_LANES);
-    for (; job->count - at >= SMALL_TILE * PK_LANES; at += SMALL_TILE * PK_LANES)
+    for (; count - at >= SMALL_TILE * PK_LANES; at += SMALL_TILE * PK_LANES)
         row_tile(SMALL_TILE, job, at, PK_LANES);
-    for (; at < job->count; at += PK_LANES)
-        row_tile(1, job, at, pk_min(PK_LANES, job->count - at));
+    for (; at < count; at += PK_LANES)
+        row_tile(1, job, at, pk_min(PK_LANES, count - at));
 }
 
-PK_INLINE float sum_of_lanes(pk_vec x) {
-    PK_UNROLL
-    for (int distance = PK_LANES / 2; distance > 0; distance /= 2)
-        x += pk_permute(x, pk_lane_numbers() ^ distance);
-    return x[0];
+/* The weights for the floats from `at` on, in frames of 2^shift. */
+PK_INLINE pk_vec load_weights(const float *weights, int64_t at, int shift) {
+    pk_vec each = pk_load(weights + (at >> shift));
+    return shift ? pk_permute(each, pk_lane_numbers() >> shift) : each;
 }
 
-PK_INLINE float dot(const float *a, const float *b, int64_t count) {
+/* The first lanes hold the sums for a frame. */
+PK_INLINE pk_vec dot(const float *input, const float *weights, int64_t count, int shift) {
     pk_vec total = pk_zero();
     int64_t at = 0;
     while (count - at >= CHAINS * PK_LANES) {
@@ -136,34 +157,52 @@ PK_INLINE float dot(const float *a, const float *b, int64_t count) {
         for (int64_t end = pk_min(count, at + PARTIAL_SUM); end - at >= CHAINS * PK_LANES;) {
             PK_UNROLL
             for (int c = 0; c < CHAINS; c++, at += PK_LANES)
-                sums[c] = pk_fma(pk_load(a + at), pk_load(b + at), sums[c]);
+                sums[c] = pk_fma(pk_load(input + at), load_weights(weights, at, shift), sums[c]);
         }
         total += (sums[0] + sums[1]) + (sums[2] + sums[3]);
     }
     for (; count - at >= PK_LANES; at += PK_LANES)
-        total = pk_fma(pk_load(a + at), pk_load(b + at), total);
-    if (at < count) {
-        pk_part rest = pk_first_lanes(count - at);
-        total = pk_fma(pk_load_part(a + at, rest), pk_load_part(b + at, rest), total);
+        total = pk_fma(pk_load(input + at), load_weights(weights, at, shift), total);
+    if (at < count)
+        total = pk_fma(pk_load_part(input + at, pk_first_lanes(count - at)),
+                       load_weights(weights, at, shift), total);
+    PK_UNROLL
+    for (int distance = PK_LANES / 2; distance > 0; distance /= 2)
+        if (distance >> shift)
+            total += pk_permute(total, pk_lane_numbers() ^ distance);
+    return total;
+}
+
+PK_INLINE void dots_by(int shift, const pk_fir_dots *job) {
+    int64_t frames = pk_floor_div(job->down, job->up);
+    int64_t phases = job->down - frames * job->up;
+    int64_t phase = job->phase;
+    pk_part frame = pk_first_lanes(1 << shift);
+    for (int64_t i = 0, at = 0; i < job->frames; i++) {
+        int64_t taps = job->taps + (phase < job->longer);
+        pk_vec sum = pk_zero();
+        if (taps > 0) {
+            const float *input = job->input_end + (at - taps) * (1 << shift);
+            const float *weights = job->weights_end + phase * job->phase_step - taps;
+            sum = dot(input, weights, taps << shift, shift);
+            if (shift && job->imaginary)
+                sum += times_i(dot(input, weights + job->imaginary, taps << shift, shift));
+        }
+        if (shift == 0)
+            job->output[i] = sum[0];
+        else
+            pk_store_part(job->output + (i << shift), sum, frame);
+        bool wraps = phase + phases >= job->up;
+        phase += wraps ? phases - job->up : phases;
+        at += frames + wraps;
     }
-    return sum_of_lanes(total);
 }
 
 static void dots(const pk_fir_dots *job) {
-    int64_t samples = pk_floor_div(job->down, job->up);
-    int64_t phases = job->down - samples * job->up;
-    int64_t phase = job->phase;
-    for (int64_t i = 0, at = 0; i < job->count; i++) {
-        int64_t taps = job->taps + (phase < job->longer);
-        float sum = job->adds ? job->output[i] : 0;
-        if (taps > 0)
-            sum += dot(job->input_end + at - taps,
-                       job->weights_end + phase * job->phase_step - taps, taps);
-        job->output[i] = sum;
-        bool wraps = phase + phases >= job->up;
-        phase += wraps ? phases - job->up : phases;
-        at += samples + wraps;
-    }
+    if (job->width == 1)
+        dots_by(0, job);
+    else
+        dots_by(__builtin_ctzll(job->width), job);
 }
 
 static void add(float *to, const float *from, int64_t count) {

@@ -52,7 +52,7 @@ static void set_geometry(pk_fir_design *design, const pk_fir_desc *desc) {
     design->tap_sets = desc->separate_taps ? design->channels : 1;
     design->input_parts = 1 + desc->complex_samples;
     design->output_parts = 1 + (desc->complex_samples || desc->complex_taps);
-    design->tracks = design->channels * (desc->complex_taps ? 1 : design->input_parts);
+    design->tap_parts = 1 + desc->complex_taps;
     design->interleaved = desc->interleaved;
     design->keep_denormals = desc->keep_denormals;
 
@@ -62,66 +62,67 @@ static void set_geometry(pk_fir_design *design, const pk_fir_desc *desc) {
     design->down = pk_max(desc->down, 1) / design->tap_step;
     int64_t used = pk_ceil_div(design->max_taps, design->tap_step);
     design->span = pk_ceil_div(used, design->up);
-    design->matrix = (pk_matrix){.phases = pk_min(design->up, used),
-                                 .parts = 1 + desc->complex_taps,
-                                 .inputs = desc->complex_taps ? design->input_parts : 1};
+    design->phases = pk_min(design->up, used);
 }
 
 /* Long planes get an odd number of cache lines, so that they fall in different sets. */
-static pk_region reserve(int64_t *end, int64_t planes, int64_t floats) {
-    pk_region region = {*end, floats < LINE ? floats : pk_round_up(floats, LINE)};
+static pk_area reserve(int64_t *end, int64_t planes, int64_t floats) {
+    pk_area area = {*end, floats < LINE ? floats : pk_round_up(floats, LINE)};
     if (floats >= 16 * LINE)
-        region.step |= LINE;
-    *end += pk_round_up(planes * region.step, LINE);
-    return region;
+        area.step |= LINE;
+    *end += pk_round_up(planes * area.step, LINE);
+    return area;
 }
 
 static void lay_out_taps(pk_fir_design *design) {
     int64_t *end = &design->taps_floats;
-    int64_t rows = design->tap_sets * pk_fir_rows_per_set(design);
-    design->rows = reserve(end, rows, design->head);
+    int64_t width = design->width;
+    int64_t rows = design->tap_sets * design->phases;
+    design->rows = reserve(end, rows * design->tap_parts, design->head);
+    *end += LINE; /* dot products read on for a vector */
     pk_fir_band *band = &design->band;
-    band->weights = reserve(end, design->tap_sets * pk_matrix_rows_per_phase(&design->matrix),
-                            pk_round_up(band->outputs, band->width) * band->depth);
+    band->weights = reserve(end, design->tap_sets,
+                            pk_round_up(band->outputs, band->group) * band->depth * width * width);
     for (int s = 0; s < design->size_count; s++)
-        design->sizes[s].spectra = reserve(end, rows, design->sizes[s].samples);
-    int64_t outputs = design->tracks * pk_matrix_outputs(&design->matrix);
+        design->sizes[s].spectra = reserve(end, rows, design->sizes[s].frames * width);
     for (int s = 0; s < design->stage_count; s++) {
         pk_fir_stage *stage = &design->stages[s];
-        stage->taps = reserve(end, rows, 2 * stage->block * stage->partitions);
-        stage->output_work = reserve(end, outputs, 2 * stage->block);
-        stage->output = reserve(end, outputs, 2 * stage->block);
+        int64_t window = 2 * stage->block * width;
+        stage->taps = reserve(end, rows, window * stage->partitions);
+        stage->output_work = reserve(end, design->tracks * design->phases, window);
+        stage->output = reserve(end, design->tracks * design->phases, window);
     }
 }
 
 static void lay_out_state(pk_fir_design *design) {
     int64_t *end = &design->state_floats;
-    int64_t inputs = design->channels * design->input_parts;
     design->room = pk_max(design->piece, design->history);
-    int64_t overhang = design->size_count ? design->sizes[0].samples - design->history : 0;
-    design->samples = reserve(end, inputs, design->history + design->room + overhang);
+    int64_t overhang = design->size_count ? design->sizes[0].frames - design->history : 0;
+    design->samples =
+        reserve(end, design->tracks, (design->history + design->room + overhang) * design->width);
     for (int s = 0; s < design->stage_count; s++) {
         pk_fir_stage *stage = &design->stages[s];
-        stage->input_work = reserve(end, inputs, 2 * stage->block);
-        stage->spectra =
-            reserve(end, inputs, 2 * stage->block * (stage->partitions + stage->delay));
-        design->ring_samples = 4 * stage->block;
-        while (design->ring_samples < 3 * stage->block + design->piece)
-            design->ring_samples *= 2;
+        int64_t window = 2 * stage->block * design->width;
+        stage->input_work = reserve(end, design->tracks, window);
+        stage->spectra = reserve(end, design->tracks, window * (stage->partitions + stage->delay));
+        design->ring_frames = 4 * stage->block;
+        while (design->ring_frames < 3 * stage->block + design->piece)
+            design->ring_frames *= 2;
     }
-    design->ring = reserve(end, inputs, design->ring_samples);
+    design->ring = reserve(end, design->tracks, design->ring_frames * design->width);
 }
 
 static void lay_out_scratch(pk_fir_design *design) {
     int64_t *end = &design->all_floats;
-    int64_t planes = pk_matrix_outputs(&design->matrix);
+    int64_t width = design->width;
     int64_t outputs = pk_ceil_div(design->piece * design->up, design->down);
     bool picks = pk_fir_transforms(design) && !pk_fir_keeps_rate(design);
     *end = design->state_floats;
-    design->work = reserve(end, design->matrix.inputs + planes, design->sizes[0].samples);
-    design->phases = reserve(end, picks ? 2 * planes : 0, design->piece);
-    design->staged = reserve(end, design->channels * design->output_parts, outputs);
-    design->faded = reserve(end, design->matrix.parts, outputs);
+    design->work =
+        reserve(end, design->phases + (design->phases > 1), design->sizes[0].frames * width);
+    design->phased = reserve(end, picks ? 2 * design->phases : 0, design->piece * width);
+    design->staged = reserve(end, design->tracks, outputs * width);
+    design->faded = reserve(end, 1, outputs * width);
     design->flaws = reserve(end, 1, pk_ceil_div(design->piece, sizeof(float)));
 }
 
@@ -142,14 +143,16 @@ pk_status pk_fir_design_build(pk_fir_design *design) {
     bool whole = true;
     for (int s = 0; s < design->size_count; s++) {
         pk_fir_size *size = &design->sizes[s];
-        size->transform = whole ? pk_transform_create(design->kernels, size->samples, 1, 1) : NULL;
+        size->transform =
+            whole ? pk_transform_create(design->kernels, size->frames * design->width, 1, 1) : NULL;
         whole = size->transform;
     }
     for (int s = 0; s < design->stage_count; s++) {
         pk_fir_stage *stage = &design->stages[s];
-        stage->transform = whole ? pk_transform_create(design->kernels, 2 * stage->block,
-                                                       stage->partitions, stage->calls)
-                                 : NULL;
+        stage->transform =
+            whole ? pk_transform_create(design->kernels, 2 * stage->block * design->width,
+                                        stage->partitions, stage->calls)
+                  : NULL;
         whole = stage->transform;
     }
     return whole ? PK_OK : PK_NO_MEMORY;

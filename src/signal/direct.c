@@ -9,98 +9,103 @@
 
 enum { PARTIAL_SUM = 2048 }; /* taps, so that long sums stay accurate */
 
-/* Outputs of one row of taps, whose windows end at input[0], input[1] and so on. */
-static void filter_row(const pk_kernels *kernels, const float *input, const float *weights_end,
-                       int64_t taps, float *output, int64_t count, bool adds) {
-    int64_t share = pk_fir_row_share(kernels, taps, count);
+static int64_t to_imaginary(const pk_fir_design *design) {
+    return design->tap_parts == 2 ? design->rows.step : 0;
+}
+
+/* Outputs of one row of taps, whose windows end at the input's frames 0, 1 and so on. */
+static void filter_row(const pk_fir_design *design, const pk_fir_piece *piece,
+                       const float *weights_end, int64_t taps, float *output) {
+    int64_t width = design->width;
+    int64_t share = pk_fir_row_share(design, taps, piece->frames);
     for (int64_t left = taps; left > 0 && share > 0; left -= PARTIAL_SUM)
-        kernels->fir->row(&(pk_fir_row){.input = input + 1 - left,
-                                        .weights = weights_end - left,
-                                        .taps = pk_min(left, PARTIAL_SUM),
-                                        .output = output,
-                                        .count = share,
-                                        .adds = adds || left < taps});
-    if (share < count)
-        kernels->fir->dots(&(pk_fir_dots){.input_end = input + share + 1,
-                                          .weights_end = weights_end,
-                                          .taps = taps,
-                                          .up = 1,
-                                          .down = 1,
-                                          .output = output + share,
-                                          .count = count - share,
-                                          .adds = adds});
+        design->kernels->fir->row(&(pk_fir_row){.input = piece->input + (1 - left) * width,
+                                                .weights = weights_end - left,
+                                                .imaginary = to_imaginary(design),
+                                                .taps = pk_min(left, PARTIAL_SUM),
+                                                .width = width,
+                                                .output = output,
+                                                .frames = share,
+                                                .adds = left < taps});
+    if (share < piece->frames)
+        design->kernels->fir->dots(&(pk_fir_dots){.input_end = piece->input + (share + 1) * width,
+                                                  .weights_end = weights_end,
+                                                  .imaginary = to_imaginary(design),
+                                                  .taps = taps,
+                                                  .up = 1,
+                                                  .down = 1,
+                                                  .width = width,
+                                                  .output = output + share * width,
+                                                  .frames = piece->frames - share});
+}
+
+static pk_planes rows_of(const pk_fir *fir, const pk_fir_piece *piece, int voice) {
+    const pk_fir_design *design = &fir->design;
+    return pk_fir_rows_of(design, fir->taps[voice], design->rows, piece->track, design->tap_parts);
 }
 
 void pk_fir_direct_phases(const pk_fir *fir, const pk_fir_piece *piece, int voice) {
     const pk_fir_design *design = &fir->design;
-    const pk_matrix *matrix = &design->matrix;
-    pk_planes rows = pk_fir_rows_of(design, fir->taps[voice], design->rows, piece->track);
-    for (int64_t phase = 0; phase < matrix->phases; phase++) {
+    pk_planes rows = rows_of(fir, piece, voice);
+    for (int64_t phase = 0; phase < design->phases; phase++) {
         int64_t taps = pk_min(design->head, pk_fir_phase_taps(design, fir->taps[voice], phase));
-        for (int part = 0; part < matrix->parts; part++) {
-            float *output = pk_plane(piece->output[voice], phase * matrix->parts + part);
-            if (taps == 0)
-                memset(output, 0, piece->frames * sizeof(float));
-            for (int i = 0; i < matrix->inputs && taps > 0; i++)
-                filter_row(design->kernels, pk_plane(piece->input, i),
-                           pk_plane(rows, pk_matrix_row(matrix, phase, part) + i) + design->head,
-                           taps, output, piece->frames, i > 0);
-        }
+        float *output = pk_plane(piece->output[voice], phase);
+        if (taps == 0)
+            memset(output, 0, piece->frames * design->width * sizeof(float));
+        else
+            filter_row(design, piece, pk_plane(rows, phase * design->tap_parts) + design->head,
+                       taps, output);
     }
 }
 
-static void resample_by_dots(const pk_fir *fir, const pk_fir_piece *piece, int voice, int part,
+static void resample_by_dots(const pk_fir *fir, const pk_fir_piece *piece, int voice,
                              pk_range outputs) {
     const pk_fir_design *design = &fir->design;
-    const pk_fir_taps *taps = fir->taps[voice];
-    pk_planes rows = pk_fir_rows_of(design, taps, design->rows, piece->track);
+    pk_planes rows = rows_of(fir, piece, voice);
     int64_t time = fir->clock.phase + outputs.begin * design->down;
-    for (int i = 0; i < design->matrix.inputs && outputs.begin < outputs.end; i++)
-        design->kernels->fir->dots(&(pk_fir_dots){
-            .input_end = pk_plane(piece->input, i) + time / design->up + 1,
-            .weights_end =
-                pk_plane(rows, pk_matrix_row(&design->matrix, 0, part) + i) + design->head,
-            .phase_step = rows.step * pk_matrix_rows_per_phase(&design->matrix),
-            .taps = taps->count / design->up,
-            .longer = taps->count % design->up,
-            .phase = time % design->up,
-            .up = design->up,
-            .down = design->down,
-            .output = pk_plane(piece->output[voice], part) + outputs.begin,
-            .count = outputs.end - outputs.begin,
-            .adds = i > 0});
+    if (outputs.begin < outputs.end)
+        design->kernels->fir->dots(
+            &(pk_fir_dots){.input_end = piece->input + (time / design->up + 1) * design->width,
+                           .weights_end = rows.data + design->head,
+                           .imaginary = to_imaginary(design),
+                           .phase_step = rows.step * design->tap_parts,
+                           .taps = fir->taps[voice]->count / design->up,
+                           .longer = fir->taps[voice]->count % design->up,
+                           .phase = time % design->up,
+                           .up = design->up,
+                           .down = design->down,
+                           .width = design->width,
+                           .output = piece->output[voice].data + outputs.begin * design->width,
+                           .frames = outputs.end - outputs.begin});
 }
 
 /* Whole periods, from an output of phase 0. Each is a row of the broadcast kernel. */
-static void resample_by_band(const pk_fir *fir, const pk_fir_piece *piece, int voice, int part,
-                             int64_t start, int64_t periods) {
+static void resample_by_band(const pk_fir *fir, const pk_fir_piece *piece, int voice, int64_t start,
+                             int64_t periods) {
     const pk_fir_design *design = &fir->design;
     const pk_fir_band *band = &design->band;
-    const pk_matrix *matrix = &design->matrix;
-    int64_t set = pk_fir_set_of(design, piece->track);
-    pk_planes weights =
-        pk_region_planes(fir->taps[voice]->data, band->weights,
-                         set * pk_matrix_rows_per_phase(matrix) + pk_matrix_row(matrix, 0, part));
+    int64_t width = design->width;
     int64_t span = pk_fir_phase_taps(design, fir->taps[voice], 0);
-    pk_run runs[2];
+    pk_run run;
     pk_tile_job job = {.rows = periods,
-                       .runs = runs,
-                       .run_count = matrix->inputs,
-                       .scalars = piece->input.data +
-                                  (fir->clock.phase + start * design->down) / design->up,
+                       .runs = &run,
+                       .run_count = 1,
+                       .scalars = piece->input +
+                                  (fir->clock.phase + start * design->down) / design->up * width,
                        .scalar_at = fir->band_rows,
                        .scalar_step = 1,
-                       .vectors = weights.data,
-                       .vector_step = band->width,
+                       .vectors = pk_area_plane(fir->taps[voice]->data, band->weights,
+                                                pk_fir_set_of(design, piece->track)),
+                       .vector_step = band->group * width,
                        .output_at = fir->band_rows + band->periods};
-    for (int64_t first = 0; first < band->outputs; first += band->width) {
-        job.width = pk_min(band->width, band->outputs - first);
-        job.output = pk_plane(piece->output[voice], part) + start + first;
+    for (int64_t first = 0; first < band->outputs; first += band->group) {
+        int64_t end = pk_min(first + band->group, band->outputs);
         int64_t oldest = first * design->down / design->up - span + 1;
-        int64_t count = (first + job.width - 1) * design->down / design->up + 1 - oldest;
-        int64_t at = first * band->depth + (band->depth - count) * band->width;
-        for (int i = 0; i < matrix->inputs; i++)
-            runs[i] = (pk_run){oldest + i * piece->input.step, at + i * weights.step, count};
+        int64_t count = (end - 1) * design->down / design->up + 1 - oldest;
+        int64_t at = first * band->depth + (band->depth - count) * band->group;
+        run = (pk_run){oldest * width, at * width * width, count * width};
+        job.width = (end - first) * width;
+        job.output = piece->output[voice].data + (start + first) * width;
         design->kernels->tile->run(&job);
     }
 }
@@ -114,11 +119,9 @@ void pk_fir_direct_resample(const pk_fir *fir, const pk_fir_piece *piece, int vo
             pk_fir_outputs_of(fir, pk_round_up(fir->clock.time, design->down) - fir->clock.time);
         periods = (piece->outputs - start) / design->band.outputs;
     }
-    int64_t end = start + periods * design->band.outputs;
-    for (int part = 0; part < design->matrix.parts; part++) {
-        resample_by_dots(fir, piece, voice, part, (pk_range){0, start});
-        if (periods > 0)
-            resample_by_band(fir, piece, voice, part, start, periods);
-        resample_by_dots(fir, piece, voice, part, (pk_range){end, piece->outputs});
-    }
+    resample_by_dots(fir, piece, voice, (pk_range){0, start});
+    if (periods > 0)
+        resample_by_band(fir, piece, voice, start, periods);
+    resample_by_dots(fir, piece, voice,
+                     (pk_range){start + periods * design->band.outputs, piece->outputs});
 }

@@ -14,7 +14,7 @@ typedef struct pk_fir_track {
 typedef struct pk_fir_clock {
     int64_t time;       /* frames so far */
     int64_t phase;      /* of the next output, in 1 / up of a frame after `time` */
-    int64_t fill;       /* samples that follow the history in each plane */
+    int64_t fill;       /* frames that follow the history in each plane */
     int64_t clean_from; /* the latest of any track */
     int64_t faded;      /* outputs so far, in a crossfade */
 } pk_fir_clock;
@@ -37,12 +37,12 @@ struct pk_fir {
 /* One piece of one track. The design's history lies before its input. */
 typedef struct pk_fir_piece {
     int64_t track;
-    pk_planes input;
+    float *input;
     int64_t frames, outputs;
     bool finite;         /* the input is known to be; if not, it may be written to */
     bool skipped;        /* the outputs are not wanted */
     int voices;          /* the sets of taps that sound: 2 in a crossfade */
-    pk_planes output[2]; /* a plane for each part */
+    pk_planes output[2]; /* one plane, or where a function says so one for each phase */
 } pk_fir_piece;
 
 /* Frames of input and then of zeros, and which of their outputs to keep. */

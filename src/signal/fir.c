@@ -30,8 +30,8 @@ static pk_fir *allocate(const pk_fir_design *design) {
     fir->design = *design;
     fir->info = info_of(design);
     for (int64_t p = 0; p < periods; p++) {
-        fir->band_rows[p] = p * design->band.inputs;
-        fir->band_rows[periods + p] = p * design->band.outputs;
+        fir->band_rows[p] = p * design->band.inputs * design->width;
+        fir->band_rows[periods + p] = p * design->band.outputs * design->width;
     }
     if (pk_fir_design_build(&fir->design) == PK_OK)
         return fir;

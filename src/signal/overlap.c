@@ -14,10 +14,10 @@ static const pk_fir_size *choose_size(const pk_fir_design *design, int64_t frame
     const pk_fir_size *best = NULL;
     double least = design->wanted == PK_FIR_FFT
                        ? INFINITY
-                       : pk_fir_matrix_cycles(design, design->head, frames);
+                       : pk_fir_phases_cycles(design, design->head, frames);
     for (const pk_fir_size *size = design->sizes; size < design->sizes + design->size_count;
          size++) {
-        double cycles = size->cycles * (double)pk_ceil_div(frames, size->samples - design->history);
+        double cycles = size->cycles * (double)pk_ceil_div(frames, size->frames - design->history);
         if (cycles < least) {
             least = cycles;
             best = size;
@@ -33,25 +33,27 @@ void pk_fir_head(pk_fir *fir, const pk_fir_piece *piece, int voice) {
         pk_fir_direct_phases(fir, piece, voice);
         return;
     }
-    int64_t hop = size->samples - design->history;
+    int64_t width = design->width;
+    int64_t history = design->history * width;
+    int64_t hop = size->frames * width - history;
+    int64_t floats = piece->frames * width;
     if (piece->frames < design->piece) /* so that stale samples add no noise */
-        for (int i = 0; i < design->matrix.inputs; i++)
-            memset(pk_plane(piece->input, i) + piece->frames, 0,
-                   (pk_round_up(piece->frames, hop) - piece->frames) * sizeof(float));
+        memset(piece->input + floats, 0, (pk_round_up(floats, hop) - floats) * sizeof(float));
 
-    pk_planes work = pk_region_planes(fir->data, design->work, 0);
-    bool single = pk_matrix_outputs(&design->matrix) == 1;
-    pk_fft_job job = {.matrix = &design->matrix,
+    float *work = pk_area_plane(fir->data, design->work, 0);
+    pk_fft_job job = {.is_complex = width == 2,
                       .input_work = work,
                       .spectra = work,
                       .slots = 1,
-                      .taps = pk_fir_rows_of(design, fir->taps[voice], size->spectra, piece->track),
-                      .output_work = pk_planes_from(work, single ? 0 : design->matrix.inputs, 0)};
-    for (int64_t at = 0; at < piece->frames; at += hop) {
-        job.first_half = pk_planes_from(piece->input, 0, at - design->history);
-        job.second_half = pk_planes_from(job.first_half, 0, size->samples / 2);
-        job.output = pk_planes_from(piece->output[voice], 0, at);
-        job.kept = (pk_range){design->history, design->history + pk_min(hop, piece->frames - at)};
+                      .phases = design->phases,
+                      .taps =
+                          pk_fir_rows_of(design, fir->taps[voice], size->spectra, piece->track, 1),
+                      .output_work = pk_area_planes(fir->data, design->work, design->phases > 1)};
+    for (int64_t at = 0; at < floats; at += hop) {
+        job.first_half = piece->input + at - history;
+        job.second_half = job.first_half + size->transform->floats / 2;
+        job.output = pk_planes_at(piece->output[voice], at);
+        job.kept = (pk_range){history, history + pk_min(hop, floats - at)};
         pk_transform_run(size->transform, &job, (pk_range){0, size->transform->step_count},
                          PK_FFT_ANALYSE | PK_FFT_SYNTHESISE);
     }

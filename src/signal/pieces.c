@@ -16,34 +16,59 @@ typedef struct {
     bool borrowed;  /* the last piece was, so the filter's own history is out of date */
 } cursor;
 
-static pk_planes own_samples(const pk_fir *fir) {
-    return pk_region_planes(fir->data, fir->design.samples, 0);
+/* In floats, between the channels, the parts and the frames of the filter's own planes. */
+typedef struct {
+    int64_t steps[3];
+} strides;
+
+static strides own_strides(const pk_fir_design *design, pk_planes planes) {
+    if (design->width < design->output_parts)
+        return (strides){{2 * planes.step, planes.step, 1}};
+    return (strides){{design->tracks > 1 ? planes.step : design->output_parts, 1, design->width}};
 }
 
+static strides callers_strides(pk_fir_strides given, int parts) {
+    return (strides){{parts * given.channel, 1, parts * given.frame}};
+}
+
+/* Whether the caller's buffer is laid out as tracks are. */
+static bool holds_tracks(const pk_fir_design *design, pk_fir_strides given, int parts) {
+    return parts == design->output_parts && given.frame * parts == design->width &&
+           (design->width == parts || given.channel == 1);
+}
+
+static pk_planes callers_tracks(const pk_fir_design *design, const float *data,
+                                pk_fir_strides given, int64_t frame) {
+    return (pk_planes){(float *)data + frame * design->width, given.channel * design->output_parts};
+}
+
+static pk_planes own_samples(const pk_fir *fir) {
+    return pk_area_planes(fir->data, fir->design.samples, 0);
+}
+
+/* Under complex taps, the imaginary parts of real samples stay zero. */
 static void copy_in(const cursor *at, int64_t first, int64_t frames, pk_planes to) {
     const pk_fir_design *design = &at->fir->design;
     const pk_fir_chunk *chunk = &at->call->chunk;
-    int64_t parts = design->input_parts;
+    int parts = design->input_parts;
     const float *from = chunk->input + first * chunk->input_strides.frame * parts;
-    if (design->channels * parts == 1 && chunk->input_strides.frame == 1)
-        memcpy(to.data, from, frames * sizeof(float));
+    if (design->tracks == 1 && holds_tracks(design, chunk->input_strides, parts))
+        memcpy(to.data, from, frames * design->width * sizeof(float));
     else
         pk_copy_strided(design->kernels, sizeof(float), 3,
                         (int64_t[]){design->channels, parts, frames}, to.data,
-                        (int64_t[]){parts * to.step, to.step, 1}, from,
-                        (int64_t[]){parts * chunk->input_strides.channel, 1,
-                                    parts * chunk->input_strides.frame});
+                        own_strides(design, to).steps, from,
+                        callers_strides(chunk->input_strides, parts).steps);
 }
 
 static void copy_out(const cursor *at, pk_planes from, int64_t frames) {
     const pk_fir_design *design = &at->fir->design;
     const pk_fir_chunk *chunk = &at->call->chunk;
-    int64_t parts = design->output_parts;
-    pk_copy_strided(
-        design->kernels, sizeof(float), 3, (int64_t[]){design->channels, parts, frames},
-        chunk->output + at->output * chunk->output_strides.frame * parts,
-        (int64_t[]){parts * chunk->output_strides.channel, 1, parts * chunk->output_strides.frame},
-        from.data, (int64_t[]){parts * from.step, from.step, 1});
+    int parts = design->output_parts;
+    pk_copy_strided(design->kernels, sizeof(float), 3, (int64_t[]){design->channels, parts, frames},
+                    chunk->output + at->output * chunk->output_strides.frame * parts,
+                    callers_strides(chunk->output_strides, parts).steps, from.data,
+                    own_strides(design, from).steps);
 }
 
 static void restore_history(cursor *at) {
@@ -58,22 +83,22 @@ static void restore_history(cursor *at) {
 static pk_planes append(cursor *at, int64_t frames) {
     pk_fir *fir = at->fir;
     const pk_fir_design *design = &fir->design;
-    int64_t planes = design->channels * design->input_parts;
+    int64_t width = design->width;
     pk_planes samples = own_samples(fir);
     restore_history(at);
     if (fir->clock.fill + frames > design->room) {
-        for (int64_t p = 0; p < planes; p++)
-            memmove(pk_plane(samples, p), pk_plane(samples, p) + fir->clock.fill,
-                    design->history * sizeof(float));
+        for (int64_t t = 0; t < design->tracks; t++)
+            memmove(pk_plane(samples, t), pk_plane(samples, t) + fir->clock.fill * width,
+                    design->history * width * sizeof(float));
         fir->clock.fill = 0;
     }
-    pk_planes piece = pk_planes_from(samples, 0, design->history + fir->clock.fill);
+    pk_planes piece = pk_planes_at(samples, (design->history + fir->clock.fill) * width);
     fir->clock.fill += frames;
     int64_t given = pk_clamp(at->call->chunk.frames - at->frame, 0, frames);
     if (given > 0)
         copy_in(at, at->frame, given, piece);
-    for (int64_t p = 0; p < planes && given < frames; p++)
-        memset(pk_plane(piece, p) + given, 0, (frames - given) * sizeof(float));
+    for (int64_t t = 0; t < design->tracks && given < frames; t++)
+        memset(pk_plane(piece, t) + given * width, 0, (frames - given) * width * sizeof(float));
     return piece;
 }
 
@@ -82,15 +107,15 @@ static bool borrow(cursor *at, int64_t frames, pk_planes *piece) {
     const pk_fir_design *design = &fir->design;
     const pk_fir_chunk *chunk = &at->call->chunk;
     if (at->frame < design->history || at->frame + frames > chunk->frames || at->call->in_place ||
-        design->input_parts != 1 || chunk->input_strides.frame != 1 ||
+        !holds_tracks(design, chunk->input_strides, design->input_parts) ||
         (design->size_count > 0 && frames < design->piece))
         return false;
-    *piece = (pk_planes){(float *)chunk->input + at->frame, chunk->input_strides.channel};
+    *piece = callers_tracks(design, chunk->input, chunk->input_strides, at->frame);
     if (pk_fir_guards(design)) {
         if (fir->clock.clean_from > fir->clock.time - design->history)
             return false;
-        for (int64_t c = 0; c < design->channels; c++)
-            if (!design->kernels->fir->all_finite(pk_plane(*piece, c), frames))
+        for (int64_t t = 0; t < design->tracks; t++)
+            if (!design->kernels->fir->all_finite(pk_plane(*piece, t), frames * design->width))
                 return false;
     }
     at->borrowed = true;
@@ -102,20 +127,20 @@ static void filter_piece(cursor *at, pk_planes input, int64_t frames, int64_t ou
     const pk_fir_design *design = &fir->design;
     const pk_fir_chunk *chunk = &at->call->chunk;
     int64_t kept = at->output < 0 ? 0 : pk_min(outputs, chunk->capacity - at->output);
-    bool dense = design->output_parts == 1 && chunk->output_strides.frame == 1;
-    bool staged = !dense || kept < outputs || kept == 0;
-    pk_planes output = staged
-                           ? pk_region_planes(fir->data, design->staged, 0)
-                           : (pk_planes){chunk->output + at->output, chunk->output_strides.channel};
+    bool staged = kept < outputs || kept == 0 ||
+                  !holds_tracks(design, chunk->output_strides, design->output_parts);
+    pk_planes output =
+        staged ? pk_area_planes(fir->data, design->staged, 0)
+               : callers_tracks(design, chunk->output, chunk->output_strides, at->output);
     pk_fir_piece piece = {.frames = frames,
                           .outputs = outputs,
                           .finite = at->borrowed,
                           .skipped = at->output < 0,
                           .voices = fir->taps[PK_OLD_TAPS] ? 2 : 1,
-                          .output[PK_OLD_TAPS] = pk_region_planes(fir->data, design->faded, 0)};
+                          .output[PK_OLD_TAPS] = pk_area_planes(fir->data, design->faded, 0)};
     for (; piece.track < design->tracks; piece.track++) {
-        piece.input = pk_planes_from(input, piece.track * design->matrix.inputs, 0);
-        piece.output[PK_NEW_TAPS] = pk_planes_from(output, piece.track * design->matrix.parts, 0);
+        piece.input = pk_plane(input, piece.track);
+        piece.output[PK_NEW_TAPS].data = pk_plane(output, piece.track);
         pk_fir_render(fir, &piece);
     }
     if (staged && kept > 0)

@@ -10,17 +10,14 @@ typedef struct pk_fir_use {
     bool once;     /* there is one call, so making the filter counts too */
 } pk_fir_use;
 
-/* Given the geometry, chooses the head, the band, the sizes, the stages and the piece. */
+/* Given the geometry, chooses the tracks, the head, the band, the sizes, the stages and the piece.
+ */
 pk_status pk_fir_plan(pk_fir_design *design, pk_fir_use use);
 
-/* For one row of taps, by the row kernel and by dot products. */
-double pk_fir_row_cycles(const pk_kernels *kernels, int64_t taps, int64_t outputs);
-double pk_fir_dots_cycles(const pk_kernels *kernels, int64_t taps, int64_t outputs);
+/* The frames of a row that go to the row kernel; dot products do the rest. */
+int64_t pk_fir_row_share(const pk_fir_design *design, int64_t taps, int64_t frames);
 
-/* The outputs of a row that go to the row kernel; dot products do the rest. */
-int64_t pk_fir_row_share(const pk_kernels *kernels, int64_t taps, int64_t outputs);
-
-/* For every output plane of a track, computed directly at the input's rate. */
-double pk_fir_matrix_cycles(const pk_fir_design *design, int64_t taps, int64_t frames);
+/* For every phase of a track, computed directly at the input's rate. */
+double pk_fir_phases_cycles(const pk_fir_design *design, int64_t taps, int64_t frames);
 
 #endif

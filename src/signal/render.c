@@ -12,21 +12,16 @@
 
 /* Zeroes and marks the samples that are not finite. Returns whether there were any. */
 static bool clean(const pk_fir_design *design, const pk_fir_piece *piece, bool *flaws) {
-    bool any = false;
-    for (int i = 0; i < design->matrix.inputs; i++) {
-        float *samples = pk_plane(piece->input, i);
-        if (design->kernels->fir->all_finite(samples, piece->frames))
-            continue;
-        if (!any)
-            memset(flaws, 0, piece->frames);
-        any = true;
-        for (int64_t at = 0; at < piece->frames; at++)
-            if (!isfinite(samples[at])) {
-                samples[at] = 0;
-                flaws[at] = true;
-            }
-    }
-    return any;
+    int64_t floats = piece->frames * design->width;
+    if (design->kernels->fir->all_finite(piece->input, floats))
+        return false;
+    memset(flaws, 0, piece->frames);
+    for (int64_t at = 0; at < floats; at++)
+        if (!isfinite(piece->input[at])) {
+            piece->input[at] = 0;
+            flaws[at / design->width] = true;
+        }
+    return true;
 }
 
 /* Spoils the outputs from `from` on that see sample `at` of the piece. Returns their end. */
@@ -35,9 +30,9 @@ static int64_t spoil_window(const pk_fir *fir, const pk_fir_piece *piece, int vo
     const pk_fir_design *design = &fir->design;
     int64_t time = at * design->up - fir->clock.phase;
     int64_t end = pk_min(piece->outputs, pk_ceil_div(time + fir->taps[voice]->count, design->down));
-    for (int part = 0; part < design->matrix.parts; part++)
-        for (int64_t i = pk_max(from, pk_ceil_div(time, design->down)); i < end; i++)
-            pk_plane(piece->output[voice], part)[i] = NAN;
+    int64_t begin = pk_max(from, pk_ceil_div(time, design->down));
+    for (int64_t i = begin * design->width; i < end * design->width; i++)
+        piece->output[voice].data[i] = NAN;
     return pk_max(from, end);
 }
 
@@ -58,17 +53,17 @@ static void spoil(pk_fir *fir, const pk_fir_piece *piece, const bool *flaws) {
 }
 
 /* Gathers the outputs from planes that hold every phase at the input's rate. */
-static void pick(const pk_fir *fir, pk_planes phases, int64_t count, pk_planes output) {
+static void pick(const pk_fir *fir, pk_planes phases, int64_t count, float *output) {
     const pk_fir_design *design = &fir->design;
-    int64_t parts = design->matrix.parts;
+    int64_t width = design->width;
     int64_t together = design->down == 1 ? design->up : 1;
     for (int64_t first = 0; first < pk_min(count, design->up); first += together) {
         int64_t time = fir->clock.phase + first * design->down;
-        pk_copy_strided(design->kernels, sizeof(float), 3,
-                        (int64_t[]){parts, pk_ceil_div(count - first, design->up), together},
-                        output.data + first, (int64_t[]){output.step, design->up, 1},
-                        pk_plane(phases, time % design->up * parts) + time / design->up,
-                        (int64_t[]){phases.step, design->down, parts * phases.step});
+        pk_copy_strided(design->kernels, width * sizeof(float), 2,
+                        (int64_t[]){pk_ceil_div(count - first, design->up), together},
+                        output + first * width, (int64_t[]){design->up, 1},
+                        pk_plane(phases, time % design->up) + time / design->up * width,
+                        (int64_t[]){design->down, phases.step / width});
     }
 }
 
@@ -83,26 +78,27 @@ static void transform_and_pick(pk_fir *fir, const pk_fir_piece *piece) {
     const pk_fir_design *design = &fir->design;
     pk_fir_piece phased = *piece;
     for (int voice = 0; voice < piece->voices; voice++)
-        phased.output[voice] =
-            pk_region_planes(fir->data, design->phases, voice * pk_matrix_outputs(&design->matrix));
+        phased.output[voice] = pk_area_planes(fir->data, design->phased, voice * design->phases);
     transform(fir, &phased);
     for (int voice = 0; voice < piece->voices; voice++)
-        pick(fir, phased.output[voice], piece->outputs, piece->output[voice]);
+        pick(fir, phased.output[voice], piece->outputs, piece->output[voice].data);
+}
+
+static inline void fade_frames(float *restrict newer, const float *older, int frames, int64_t width,
+                               float first, float step) {
+    for (int frame = 0; frame < frames; frame++) {
+        float gain = first + (float)frame * step;
+        for (int64_t i = frame * width; i < (frame + 1) * width; i++)
+            newer[i] = gain * newer[i] + (1 - gain) * older[i];
+    }
 }
 
 static void crossfade(const pk_fir *fir, const pk_fir_piece *piece) {
     int64_t length = fir->taps[PK_NEW_TAPS]->crossfade;
-    int count = (int)pk_min(piece->outputs, length - fir->clock.faded);
-    float step = (float)(1 / ((double)length + 1));
-    float first = (float)((double)(fir->clock.faded + 1) / ((double)length + 1));
-    for (int part = 0; part < fir->design.matrix.parts; part++) {
-        float *restrict newer = pk_plane(piece->output[PK_NEW_TAPS], part);
-        const float *older = pk_plane(piece->output[PK_OLD_TAPS], part);
-        for (int i = 0; i < count; i++) {
-            float gain = first + (float)i * step;
-            newer[i] = gain * newer[i] + (1 - gain) * older[i];
-        }
-    }
+    int frames = (int)pk_min(piece->outputs, length - fir->clock.faded);
+    double step = 1 / ((double)length + 1);
+    fade_frames(piece->output[PK_NEW_TAPS].data, piece->output[PK_OLD_TAPS].data, frames,
+                fir->design.width, (float)((double)(fir->clock.faded + 1) * step), (float)step);
 }
 
 void pk_fir_render(pk_fir *fir, const pk_fir_piece *piece) {

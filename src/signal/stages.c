@@ -6,40 +6,37 @@
 
 #include "kernels/fir.h"
 
-/* The job of one period. Slots are taken in falling order, so that products read rising ones. */
-static pk_fft_job job_for(pk_fir *fir, const pk_fir_stage *stage, int64_t track, int64_t period) {
-    const pk_fir_design *design = &fir->design;
-    int64_t plane = track * design->matrix.inputs;
-    pk_planes ring = pk_region_planes(fir->data, design->ring, plane);
-    int64_t wrap = design->ring_samples - 1;
-    int64_t slots = stage->partitions + stage->delay;
-    return (pk_fft_job){.matrix = &design->matrix,
-                        .first_half = pk_planes_from(ring, 0, ((period - 2) * stage->block) & wrap),
-                        .second_half =
-                            pk_planes_from(ring, 0, ((period - 1) * stage->block) & wrap),
-                        .input_work = pk_region_planes(fir->data, stage->input_work, plane),
-                        .spectra = pk_region_planes(fir->data, stage->spectra, plane),
-                        .slots = slots,
-                        .newest = slots - 1 - period % slots,
-                        .kept = {stage->block, 2 * stage->block}};
-}
-
 /* What is heard in a period. */
 static pk_planes output_of(const pk_fir_design *design, const pk_fir_stage *stage,
                            const pk_fir_taps *taps, int64_t track, int64_t period) {
-    pk_planes both =
-        pk_region_planes(taps->data, stage->output, track * pk_matrix_outputs(&design->matrix));
-    return pk_planes_from(both, 0, (period & 1) * stage->block);
+    return pk_planes_at(pk_area_planes(taps->data, stage->output, track * design->phases),
+                        (period & 1) * stage->block * design->width);
 }
 
+static float *ring_at(const pk_fir *fir, int64_t track, int64_t time) {
+    const pk_fir_design *design = &fir->design;
+    return pk_area_plane(fir->data, design->ring, track) +
+           (time & (design->ring_frames - 1)) * design->width;
+}
+
+/* Slots are taken in falling order, so that products read rising ones. */
 static void run_job(pk_fir *fir, const pk_fir_stage *stage, const pk_fir_taps *taps, int64_t track,
                     int64_t period, pk_range steps, int sides) {
     const pk_fir_design *design = &fir->design;
-    pk_fft_job job = job_for(fir, stage, track, period);
-    job.taps = pk_fir_rows_of(design, taps, stage->taps, track);
-    job.output_work = pk_region_planes(taps->data, stage->output_work,
-                                       track * pk_matrix_outputs(&design->matrix));
-    job.output = output_of(design, stage, taps, track, period + stage->delay);
+    int64_t slots = stage->partitions + stage->delay;
+    pk_fft_job job = {.is_complex = design->width == 2,
+                      .first_half = ring_at(fir, track, (period - 2) * stage->block),
+                      .second_half = ring_at(fir, track, (period - 1) * stage->block),
+                      .input_work = pk_area_plane(fir->data, stage->input_work, track),
+                      .spectra = pk_area_plane(fir->data, stage->spectra, track),
+                      .slots = slots,
+                      .newest = slots - 1 - period % slots,
+                      .phases = design->phases,
+                      .taps = pk_fir_rows_of(design, taps, stage->taps, track, 1),
+                      .output_work =
+                          pk_area_planes(taps->data, stage->output_work, track * design->phases),
+                      .output = output_of(design, stage, taps, track, period + stage->delay),
+                      .kept = {stage->transform->floats / 2, stage->transform->floats}};
     pk_transform_run(stage->transform, &job, steps, sides);
 }
 
@@ -63,9 +60,11 @@ static void play(const pk_fir *fir, const pk_fir_piece *piece, const pk_fir_stag
     const pk_fir_design *design = &fir->design;
     for (int voice = 0; voice < piece->voices; voice++) {
         pk_planes heard = output_of(design, stage, fir->taps[voice], piece->track, period);
-        for (int64_t plane = 0; plane < pk_matrix_outputs(&design->matrix); plane++)
-            design->kernels->fir->add(pk_plane(piece->output[voice], plane) + frames.begin,
-                                      pk_plane(heard, plane) + offset, frames.end - frames.begin);
+        for (int64_t phase = 0; phase < design->phases; phase++)
+            design->kernels->fir->add(pk_plane(piece->output[voice], phase) +
+                                          frames.begin * design->width,
+                                      pk_plane(heard, phase) + offset * design->width,
+                                      (frames.end - frames.begin) * design->width);
     }
 }
 
@@ -89,15 +88,13 @@ static void add_stage(pk_fir *fir, const pk_fir_piece *piece, int index) {
 
 void pk_fir_add_stages(pk_fir *fir, const pk_fir_piece *piece) {
     const pk_fir_design *design = &fir->design;
-    int64_t at = fir->clock.time & (design->ring_samples - 1);
-    int64_t unwrapped = pk_min(piece->frames, design->ring_samples - at);
-    pk_planes ring =
-        pk_region_planes(fir->data, design->ring, piece->track * design->matrix.inputs);
-    for (int i = 0; i < design->matrix.inputs; i++) {
-        const float *input = pk_plane(piece->input, i);
-        memcpy(pk_plane(ring, i) + at, input, unwrapped * sizeof(float));
-        memcpy(pk_plane(ring, i), input + unwrapped, (piece->frames - unwrapped) * sizeof(float));
-    }
+    int64_t time = fir->clock.time;
+    int64_t unwrapped =
+        pk_min(piece->frames, design->ring_frames - (time & (design->ring_frames - 1)));
+    size_t frame_bytes = design->width * sizeof(float);
+    memcpy(ring_at(fir, piece->track, time), piece->input, unwrapped * frame_bytes);
+    memcpy(ring_at(fir, piece->track, 0), piece->input + unwrapped * design->width,
+           (piece->frames - unwrapped) * frame_bytes);
     for (int index = 0; index < design->stage_count; index++)
         add_stage(fir, piece, index);
 }
@@ -118,9 +115,9 @@ void pk_fir_catch_up(pk_fir *fir, pk_fir_taps *taps) {
 }
 
 void pk_fir_silence_stages(const pk_fir_design *design, pk_fir_taps *taps) {
-    int64_t planes = design->tracks * pk_matrix_outputs(&design->matrix);
+    int64_t planes = design->tracks * design->phases;
     for (int index = 0; index < design->stage_count; index++) {
-        pk_region output = design->stages[index].output;
+        pk_area output = design->stages[index].output;
         memset(taps->data + output.at, 0, planes * output.step * sizeof(float));
     }
 }

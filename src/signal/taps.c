@@ -10,12 +10,12 @@
 enum { HEADER_BYTES = PK_CACHE_LINE };
 _Static_assert(sizeof(pk_fir_taps) <= HEADER_BYTES, "the data follow the header");
 
-/* One row of the matrix, in the caller's memory. */
+/* The taps of one phase, in the caller's memory. */
 typedef struct {
     const float *values;
     int64_t step, count;
-    float sign;
-} row_view;
+    int parts;
+} phase_view;
 
 typedef struct {
     const pk_fir_design *design;
@@ -24,89 +24,92 @@ typedef struct {
     pk_fir_taps *taps;
 } packer;
 
-static row_view view_of(const packer *pack, int64_t set, int64_t phase, int variant) {
+static phase_view view_of(const packer *pack, int64_t set, int64_t phase) {
     const pk_fir_design *design = pack->design;
-    int parts = design->matrix.parts;
-    row_view row = {.step = design->up * design->tap_step * parts,
-                    .count = pk_fir_phase_taps(design, pack->taps, phase),
-                    .sign = variant == 2 ? -1.0F : 1.0F};
-    bool imaginary = parts == 2 && variant != 1;
-    int64_t first = row.count > 0 ? phase * design->tap_step : 0;
-    row.values = pack->values + (set * pack->count + first) * parts + imaginary;
-    return row;
+    phase_view view = {.step = design->up * design->tap_step * design->tap_parts,
+                       .count = pk_fir_phase_taps(design, pack->taps, phase),
+                       .parts = design->tap_parts};
+    int64_t first = view.count > 0 ? phase * design->tap_step : 0;
+    view.values = pack->values + (set * pack->count + first) * view.parts;
+    return view;
 }
 
-/* Writes taps first..first + count of a row, or those of them that it has, times `scale`. */
-static void put_taps(const row_view *row, int64_t first, int64_t count, float scale, float *to,
+/* Writes one part of those of `taps` that the phase has, times `scale`. */
+static void put_taps(const phase_view *view, int part, pk_range taps, float scale, float *to,
                      int64_t to_step) {
-    count = pk_min(count, row->count - first);
-    for (int64_t k = 0; k < count; k++)
-        to[k * to_step] = row->values[(first + k) * row->step] * (row->sign * scale);
+    const float *from = view->values + part;
+    for (int64_t k = taps.begin, end = pk_min(taps.end, view->count); k < end; k++)
+        to[(k - taps.begin) * to_step] = from[k * view->step] * scale;
 }
 
-/* A group's last input lies at the end of its depth. */
-static void pack_band(const packer *pack, int64_t set, int variant, float *weights) {
+/* Each group is a row of floats for each float of its depth, which ends with its last input.
+ * A complex tap is a block of two by two. */
+static void pack_band(const packer *pack, int64_t set, float *weights) {
     const pk_fir_design *design = pack->design;
     const pk_fir_band *band = &design->band;
-    for (int64_t first = 0; first < band->outputs; first += band->width) {
-        int64_t end = pk_min(first + band->width, band->outputs);
-        int64_t last_input = (end - 1) * design->down / design->up;
-        for (int64_t output = first; output < end; output++) {
-            int64_t time = output * design->down;
-            int64_t newest = band->depth - 1 - (last_input - time / design->up);
-            row_view row = view_of(pack, set, time % design->up, variant);
-            put_taps(&row, 0, row.count, 1,
-                     weights + first * band->depth + newest * band->width + output - first,
-                     -band->width);
-        }
+    int parts = design->tap_parts;
+    int64_t row = band->group * parts;
+    for (int64_t output = 0; output < band->outputs; output++) {
+        int64_t first = pk_round_down(output, band->group);
+        int64_t last_input =
+            (pk_min(first + band->group, band->outputs) - 1) * design->down / design->up;
+        int64_t time = output * design->down;
+        int64_t newest = band->depth - 1 - (last_input - time / design->up);
+        float *to = weights + (first / band->group * band->depth + newest) * parts * row +
+                    (output - first) * parts;
+        phase_view view = view_of(pack, set, time % design->up);
+        for (int in = 0; in < parts; in++)
+            for (int out = 0; out < parts; out++)
+                put_taps(&view, in != out, (pk_range){0, view.count}, in > out ? -1.0F : 1.0F,
+                         to + in * row + out, -parts * row);
     }
 }
 
-/* Partitions of `length` taps, from tap `first` on. `scratch` holds two windows. */
-static void pack_spectra(const pk_transform *transform, const row_view *row, int64_t first,
-                         int64_t length, float *scratch, float *spectra) {
-    int64_t half = transform->samples / 2;
-    pk_fft_job job = {.matrix = &(pk_matrix){1, 1, 1},
-                      .first_half = {scratch},
-                      .second_half = {scratch + half},
-                      .input_work = {scratch + 2 * half},
-                      .spectra = {spectra},
+/* `taps` is the first partition. `scratch` holds two windows. */
+static void pack_spectra(const pk_transform *transform, int64_t width, const phase_view *view,
+                         pk_range taps, float *scratch, float *spectra) {
+    int64_t half = transform->floats / 2;
+    pk_fft_job job = {.is_complex = width == 2,
+                      .first_half = scratch,
+                      .second_half = scratch + half,
+                      .input_work = scratch + 2 * half,
+                      .spectra = spectra,
                       .slots = transform->partitions};
-    for (; job.newest < job.slots && first < row->count; job.newest++, first += length) {
-        memset(scratch, 0, transform->samples * sizeof(float));
-        put_taps(row, first, length, 1.0F / (float)half, scratch, 1);
+    for (; job.newest < job.slots && taps.begin < view->count; job.newest++) {
+        memset(scratch, 0, transform->floats * sizeof(float));
+        for (int part = 0; part < view->parts; part++)
+            put_taps(view, part, taps, 1.0F / (float)half, scratch + part, width);
         pk_transform_run(transform, &job, (pk_range){0, transform->step_count}, PK_FFT_ANALYSE);
+        taps = (pk_range){taps.end, 2 * taps.end - taps.begin};
     }
 }
 
-static void pack_row(const packer *pack, const row_view *row, int64_t index, float *scratch) {
+static void pack_phase(const packer *pack, int64_t set, int64_t phase, float *scratch) {
     const pk_fir_design *design = pack->design;
+    phase_view view = view_of(pack, set, phase);
+    int64_t index = set * design->phases + phase;
     float *data = pack->taps->data;
-    put_taps(row, 0, design->head, 1,
-             pk_region_planes(data, design->rows, index).data + design->head - 1, -1);
+    pk_range head = {0, design->head};
+    for (int part = 0; part < view.parts; part++) {
+        float *row = pk_area_plane(data, design->rows, index * view.parts + part);
+        put_taps(&view, part, head, 1, row + design->head - 1, -1);
+    }
     for (const pk_fir_size *size = design->sizes; size < design->sizes + design->size_count; size++)
-        pack_spectra(size->transform, row, 0, design->head, scratch,
-                     pk_region_planes(data, size->spectra, index).data);
+        pack_spectra(size->transform, design->width, &view, head, scratch,
+                     pk_area_plane(data, size->spectra, index));
     for (int s = 0; s < design->stage_count; s++) {
         const pk_fir_stage *stage = &design->stages[s];
-        pack_spectra(stage->transform, row, stage->block * (1 + stage->delay), stage->block,
-                     scratch, pk_region_planes(data, stage->taps, index).data);
+        int64_t first = stage->block * (1 + stage->delay);
+        pack_spectra(stage->transform, design->width, &view,
+                     (pk_range){first, first + stage->block}, scratch,
+                     pk_area_plane(data, stage->taps, index));
     }
 }
 
 static void pack_set(const packer *pack, int64_t set, float *scratch) {
-    const pk_fir_design *design = pack->design;
-    int variants = pk_matrix_rows_per_phase(&design->matrix);
-    for (int variant = 0; variant < variants; variant++) {
-        for (int64_t phase = 0; phase < design->matrix.phases; phase++) {
-            row_view row = view_of(pack, set, phase, variant);
-            pack_row(pack, &row, (set * design->matrix.phases + phase) * variants + variant,
-                     scratch);
-        }
-        pack_band(pack, set, variant,
-                  pk_region_planes(pack->taps->data, design->band.weights, set * variants + variant)
-                      .data);
-    }
+    for (int64_t phase = 0; phase < pack->design->phases; phase++)
+        pack_phase(pack, set, phase, scratch);
+    pack_band(pack, set, pk_area_plane(pack->taps->data, pack->design->band.weights, set));
 }
 
 static pk_status check_taps(const pk_fir_design *design, const float *values, int64_t count) {
@@ -116,7 +119,7 @@ static pk_status check_taps(const pk_fir_design *design, const float *values, in
                        count, design->max_taps);
     if (!values)
         return pk_fail(PK_INVALID, "taps is NULL");
-    int parts = design->matrix.parts;
+    int parts = design->tap_parts;
     if (design->kernels->fir->all_finite(values, design->tap_sets * count * parts))
         return PK_OK;
     int64_t at = 0;
@@ -137,7 +140,7 @@ static pk_fir_taps *allocate(const pk_fir_design *design) {
 pk_status pk_fir_taps_create(const pk_fir_design *design, const float *values, int64_t count,
                              pk_fir_taps **taps) {
     PK_TRY(check_taps(design, values, count));
-    int64_t window = pk_fir_largest_transform(design);
+    int64_t window = pk_fir_largest_transform(design) * design->width;
     packer pack = {design, values, count, allocate(design)};
     float *scratch = pack.taps && window ? pk_alloc(2 * window, sizeof(float)) : NULL;
     if (!pack.taps || (window && !scratch)) {

@@ -25,11 +25,10 @@ static inline int64_t pk_fir_phase_taps(const pk_fir_design *design, const pk_fi
     return pk_max(0, pk_ceil_div(taps->count - phase, design->up));
 }
 
-/* A track's planes in a region of the taps that has one for each row. */
+/* A track's planes, in an area of the taps that has `each` of them for each phase. */
 static inline pk_planes pk_fir_rows_of(const pk_fir_design *design, const pk_fir_taps *taps,
-                                       pk_region region, int64_t track) {
-    return pk_region_planes(taps->data, region,
-                            pk_fir_set_of(design, track) * pk_fir_rows_per_set(design));
+                                       pk_area area, int64_t track, int each) {
+    return pk_area_planes(taps->data, area, pk_fir_set_of(design, track) * design->phases * each);
 }
 
 #endif

@@ -20,15 +20,15 @@ static double levels_cycles(const pk_kernels *kernels, int64_t pairs) {
     return PASS_CYCLES * passes + LEAF_CYCLES * __builtin_ctz(kernels->lanes) / 2;
 }
 
-double pk_transform_cycles(const pk_kernels *kernels, int64_t samples) {
-    int64_t pairs = samples / (2 * kernels->lanes);
-    double bytes = 5.5 * sizeof(float) * (double)samples; /* input, work, twiddles, taps, output */
+double pk_transform_cycles(const pk_kernels *kernels, int64_t floats) {
+    int64_t pairs = floats / (2 * kernels->lanes);
+    double bytes = 5.5 * sizeof(float) * (double)floats; /* input, work, twiddles, taps, output */
     return CALL_CYCLES + 2 * levels_cycles(kernels, pairs) * (double)pairs +
            bytes * cycles_per_byte(bytes);
 }
 
-double pk_product_cycles(const pk_kernels *kernels, int64_t samples, double bytes) {
-    return (double)samples *
+double pk_product_cycles(const pk_kernels *kernels, int64_t floats, double bytes) {
+    return (double)floats *
            (PRODUCT_CYCLES / (2 * kernels->lanes) + 2 * sizeof(float) * cycles_per_byte(bytes));
 }
 
@@ -90,9 +90,9 @@ static lister plan_steps(const pk_kernels *kernels, int64_t total, int64_t parti
     return list;
 }
 
-pk_transform *pk_transform_create(const pk_kernels *kernels, int64_t samples, int64_t partitions,
+pk_transform *pk_transform_create(const pk_kernels *kernels, int64_t floats, int64_t partitions,
                                   int64_t shares) {
-    pk_fft_nodes root = {.total = samples / (2 * kernels->lanes), .first = 1, .count = 1};
+    pk_fft_nodes root = {.total = floats / (2 * kernels->lanes), .first = 1, .count = 1};
     root.pairs = root.total;
     lister list = plan_steps(kernels, root.total, partitions, shares);
     lister counter = list;
@@ -105,7 +105,7 @@ pk_transform *pk_transform_create(const pk_kernels *kernels, int64_t samples, in
     kernels->fft->fill_twiddles(root.total, (float *)(block + head));
     root.twiddles = (float *)(block + head);
     list.transform = (pk_transform *)block;
-    *list.transform = (pk_transform){kernels->fft, samples, partitions, counter.count};
+    *list.transform = (pk_transform){kernels->fft, floats, partitions, counter.count};
     add_node(&list, root);
     for (int64_t s = 0; s < list.count; s++)
         list.transform->steps[s].due /= list.cycles;
@@ -114,57 +114,44 @@ pk_transform *pk_transform_create(const pk_kernels *kernels, int64_t samples, in
 
 static void analyse(const pk_fft_kernels *kernels, const pk_fft_job *job, const pk_fft_step *step) {
     int64_t at = step->floats.begin;
-    for (int i = 0; i < job->matrix->inputs; i++) {
-        float *work = pk_plane(job->input_work, i) + at;
-        if (step->kind == PK_FFT_ENTER)
-            kernels->enter(&step->nodes, step->columns, pk_plane(job->first_half, i),
-                           pk_plane(job->second_half, i), work);
-        else if (step->kind == PK_FFT_SPLIT)
-            kernels->split(&step->nodes, step->columns, work);
-        else
-            kernels->forward(&step->nodes, work,
-                             pk_plane(job->spectra, i) + at * job->slots +
-                                 (step->floats.end - at) * job->newest);
-    }
+    float *work = job->input_work + at;
+    if (step->kind == PK_FFT_ENTER)
+        kernels->enter(&step->nodes, step->columns, job->is_complex, job->first_half,
+                       job->second_half, work);
+    else if (step->kind == PK_FFT_SPLIT)
+        kernels->split(&step->nodes, step->columns, work);
+    else
+        kernels->forward(&step->nodes, work,
+                         job->spectra + at * job->slots + (step->floats.end - at) * job->newest);
 }
 
-static void add_products(const pk_transform *transform, const pk_fft_job *job,
-                         const pk_fft_step *step, int64_t row, float *sum) {
-    int64_t at = step->floats.begin;
-    int64_t size = step->floats.end - at;
-    int64_t unwrapped = pk_min(transform->partitions, job->slots - job->newest);
-    pk_fft_products lists[4];
-    int count = 0;
-    for (int i = 0; i < job->matrix->inputs; i++) {
-        const float *slots = pk_plane(job->spectra, i) + at * job->slots;
-        const float *taps = pk_plane(job->taps, row + i) + at * transform->partitions;
-        lists[count++] = (pk_fft_products){slots + job->newest * size, taps, unwrapped};
-        if (unwrapped < transform->partitions)
-            lists[count++] = (pk_fft_products){slots, taps + unwrapped * size,
-                                               transform->partitions - unwrapped};
+static void filter(const pk_transform *transform, const pk_fft_job *job, const pk_fft_step *step,
+                   const float *taps, float *work) {
+    int64_t size = step->floats.end - step->floats.begin;
+    const float *slots = job->spectra + step->floats.begin * job->slots;
+    taps += step->floats.begin * transform->partitions;
+    if (slots != work) {
+        int64_t unwrapped = pk_min(transform->partitions, job->slots - job->newest);
+        pk_fft_products lists[] = {
+            {slots + job->newest * size, taps, unwrapped},
+            {slots, taps + unwrapped * size, transform->partitions - unwrapped}};
+        transform->kernels->multiply(size, lists, work);
     }
-    transform->kernels->multiply(size, lists, count, sum);
+    transform->kernels->inverse(&step->nodes, slots == work ? taps : NULL, work);
 }
 
 static void synthesise(const pk_transform *transform, const pk_fft_job *job,
                        const pk_fft_step *step) {
-    const pk_fft_kernels *kernels = transform->kernels;
-    int64_t plane = 0;
-    for (int64_t phase = 0; phase < job->matrix->phases; phase++)
-        for (int part = 0; part < job->matrix->parts; part++, plane++) {
-            float *work = pk_plane(job->output_work, plane) + step->floats.begin;
-            if (step->kind == PK_FFT_LEAVE) {
-                kernels->leave(&step->nodes, step->columns, work, job->kept,
-                               pk_plane(job->output, plane));
-            } else if (step->kind == PK_FFT_MERGE) {
-                kernels->merge(&step->nodes, step->columns, work);
-            } else if (job->output_work.data == job->spectra.data) {
-                kernels->inverse(&step->nodes, job->taps.data + step->floats.begin, work);
-            } else {
-                add_products(transform, job, step, pk_matrix_row(job->matrix, phase, part), work);
-                kernels->inverse(&step->nodes, NULL, work);
-            }
-        }
+    for (int64_t phase = 0; phase < job->phases; phase++) {
+        float *work = pk_plane(job->output_work, phase) + step->floats.begin;
+        if (step->kind == PK_FFT_LEAVE)
+            transform->kernels->leave(&step->nodes, step->columns, job->is_complex, work, job->kept,
+                                      pk_plane(job->output, phase));
+        else if (step->kind == PK_FFT_MERGE)
+            transform->kernels->merge(&step->nodes, step->columns, work);
+        else
+            filter(transform, job, step, pk_plane(job->taps, phase), work);
+    }
 }
 
 void pk_transform_run(const pk_transform *transform, const pk_fft_job *job, pk_range steps,

@@ -44,6 +44,10 @@ static float *sample_at(const buffer *side, int64_t frame, int64_t channel) {
            (frame * side->strides.frame + channel * side->strides.channel) * side->parts;
 }
 
+static double complex value_of(const float *sample, int parts) {
+    return __builtin_complex((double)sample[0], parts == 2 ? (double)sample[1] : 0.0);
+}
+
 static void fill_input(scenario *run, const buffer *input, int64_t frames) {
     int64_t channels = run->model.desc.channels;
     for (int64_t n = 0; n < frames * channels; n++)
@@ -58,18 +62,20 @@ static void fill_input(scenario *run, const buffer *input, int64_t frames) {
     }
     for (int64_t n = 0; n < frames * channels; n++) {
         const float *x = sample_at(input, n / channels, n % channels);
-        run->model.signal[run->model.frames * channels + n] =
-            __builtin_complex((double)x[0], input->parts == 2 ? (double)x[1] : 0.0);
+        run->model.signal[run->model.frames * channels + n] = value_of(x, input->parts);
     }
 }
 
-static void check_sample(const scenario *run, float got, double want) {
+/* A complex sample is spoiled when either of its parts is. */
+static void check_sample(const scenario *run, double complex got, double complex want) {
     const fir_model *model = &run->model;
     bool exact = pk_fir_get_info(run->fir)->transform == 0 && !model->older.values;
     double typical =
         LARGEST * LARGEST * sqrt(1 + (double)model->desc.max_taps / (double)model->desc.up);
-    if (isfinite(want) ? !(fabs(got - want) <= (exact ? 0 : 2e-6 * typical)) : isfinite(got))
-        pk_test_fail("output %" PRId64 " is %g, not %g", model->outputs, got, want);
+    if (isfinite(cabs(want)) ? !(cabs(got - want) <= (exact ? 0 : 2e-6 * typical))
+                             : isfinite(cabs(got)))
+        pk_test_fail("output %" PRId64 " is %g%+gi, not %g%+gi", model->outputs, creal(got),
+                     cimag(got), creal(want), cimag(want));
 }
 
 /* Checks the outputs, and that nothing else was written. */
@@ -78,8 +84,7 @@ static void check_output(scenario *run, const buffer *output, int64_t frames) {
         for (int64_t channel = 0; channel < run->model.desc.channels; channel++) {
             double complex want = model_output(&run->model, channel);
             float *got = sample_at(output, frame, channel);
-            for (int part = 0; part < output->parts; part++)
-                check_sample(run, got[part], part ? cimag(want) : creal(want));
+            check_sample(run, value_of(got, output->parts), want);
             memset(got, 0xff, output->parts * sizeof(float));
         }
     for (size_t i = 0; i < output->floats * sizeof(float); i++)
