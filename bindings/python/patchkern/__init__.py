@@ -1,11 +1,14 @@
 """SIMD kernels for convolution, pooling and FIR filtering on CPUs."""
 
 from ._core import __version__ as __version__
+from ._core import algorithms as algorithms
 from ._core import isas as isas
+from .conv import Conv as Conv
+from .conv import PlanInfo as PlanInfo
 from .patch import Patch as Patch
+from .patches import fold as fold
+from .patches import unfold as unfold
 from .pool import avg_pool as avg_pool
 from .pool import lp_pool as lp_pool
 from .pool import max_pool as max_pool
 from .pool import sum_pool as sum_pool
-from .patches import fold as fold
-from .patches import unfold as unfold

@@ -1,0 +1,270 @@
+/* _core.Conv: a pk_conv and its latest plans. conv.py casts the weights and gives the defaults. */
+#include "conv.h"
+
+#include <limits.h>
+
+static PyObject *conv_type;
+
+pk_py_conv *pk_py_as_conv(PyObject *object) {
+    if (!PyObject_TypeCheck(object, (PyTypeObject *)conv_type) || !((pk_py_conv *)object)->conv) {
+        PyErr_Format(PyExc_TypeError, "%R is not an initialised Conv", (PyObject *)Py_TYPE(object));
+        return NULL;
+    }
+    return (pk_py_conv *)object;
+}
+
+/* Creating */
+
+/* NULL when the keyword is missing or None. */
+static PyObject *option(PyObject *keywords, const char *name) {
+    PyObject *value = keywords ? PyDict_GetItemString(keywords, name) : NULL;
+    return value == Py_None ? NULL : value;
+}
+
+static bool read_flag(PyObject *keywords, const char *name, bool *flag) {
+    PyObject *value = option(keywords, name);
+    int truth = value ? PyObject_IsTrue(value) : 0;
+    *flag = truth > 0;
+    return truth >= 0;
+}
+
+static bool read_text(PyObject *keywords, const char *name, const char **text) {
+    PyObject *value = option(keywords, name);
+    if (value && !PyUnicode_Check(value))
+        return pk_py_fail(PyExc_ValueError, "%s is %R; it must be a string", name, value);
+    return !value || PyArg_Parse(value, "s", text);
+}
+
+static bool read_ints(PyObject *keywords, const char *name, int count, int64_t least,
+                      int64_t *values) {
+    return pk_py_per_axis(option(keywords, name), name, count, least, values);
+}
+
+static bool read_geometry(PyObject *keywords, pk_conv_desc *desc) {
+    /* In the order of pk_border. */
+    static const char *const borders[] = {"zeros", "reflect", "replicate", "circular", NULL};
+    int rank = desc->weight_shape.rank - 2;
+    int border = 0;
+    if (rank < 1 || rank > PK_MAX_SPATIAL)
+        return pk_py_fail(PyExc_ValueError,
+                          "weight has %d axes; it must have 2 for channels and 1 to %d more",
+                          rank + 2, PK_MAX_SPATIAL);
+    bool ok = pk_py_window(rank, NULL, option(keywords, "stride"), option(keywords, "dilation"),
+                           option(keywords, "padding"), &desc->window) &&
+              read_ints(keywords, "groups", 1, 1, &desc->groups) &&
+              read_flag(keywords, "transposed", &desc->transposed) &&
+              read_ints(keywords, "output_padding", rank, 0, desc->output_padding) &&
+              read_ints(keywords, "output_size", rank, 1, desc->output_size) &&
+              pk_py_choice(option(keywords, "padding_mode"), "padding_mode", borders, &border);
+    desc->border = (pk_border)border;
+    return ok;
+}
+
+static bool read_choices(PyObject *keywords, pk_py_conv *self, pk_conv_desc *desc) {
+    int64_t tile[PK_MAX_SPATIAL] = {0};
+    int64_t limit = 0;
+    bool ok = read_text(keywords, "algorithm", &desc->algorithm) &&
+              read_text(keywords, "isa", &desc->isa) &&
+              read_ints(keywords, "tile", desc->weight_shape.rank - 2, 1, tile) &&
+              read_ints(keywords, "transform_limit", 1, 1, &limit) &&
+              read_flag(keywords, "measure", &self->measure) &&
+              read_flag(keywords, "flush_denormals", &self->options.flush_denormals) &&
+              pk_py_threads(option(keywords, "threads"), &self->options.threads);
+    for (int a = 0; a < PK_MAX_SPATIAL; a++)
+        self->tile[a] = tile[a] < INT_MAX ? (int)tile[a] : INT_MAX;
+    desc->transform_limit = (size_t)limit;
+    return ok;
+}
+
+/* The library takes a bare pointer for each vector over the output channels. */
+static bool read_channel_vector(PyObject *object, const char *name, pk_type type,
+                                const pk_conv_desc *desc, pk_py_array *vector) {
+    if (!object || object == Py_None)
+        return true;
+    if (!pk_py_input(object, name, PK_PY_TYPE(type), vector))
+        return false;
+    const pk_shape *shape = &vector->layout.shape;
+    int64_t channels = desc->weight_shape.dims[0];
+    if (desc->transposed &&
+        __builtin_mul_overflow(desc->weight_shape.dims[1], desc->groups, &channels))
+        return pk_py_fail(PyExc_ValueError, "groups is %lld, which is too many",
+                          (long long)desc->groups);
+    if (shape->rank == 1 && shape->dims[0] == channels && (channels < 2 || shape->strides[0] == 1))
+        return true;
+    PyObject *dims = pk_py_tuple(shape->rank, shape->dims);
+    if (dims)
+        PyErr_Format(PyExc_ValueError,
+                     "%s has shape %R; it must be (%lld,), one for each output channel", name, dims,
+                     (long long)channels);
+    Py_XDECREF(dims);
+    return false;
+}
+
+static bool create(pk_py_conv *self, const pk_conv_desc *desc) {
+    pk_conv *conv = NULL;
+    PyThreadState *thread = PyEval_SaveThread();
+    pk_status status = pk_conv_create(desc, &conv);
+    PyEval_RestoreThread(thread);
+    self->conv = conv;
+    return pk_py_check(status);
+}
+
+static int conv_init(PyObject *object, PyObject *arguments, PyObject *keywords) {
+    pk_py_conv *self = (pk_py_conv *)object;
+    PyObject *weight_object = NULL;
+    PyObject *bias_object = NULL;
+    if (!PyArg_ParseTuple(arguments, "O|O:Conv", &weight_object, &bias_object))
+        return -1;
+    if (self->input_types) {
+        PyErr_SetString(PyExc_TypeError, "a Conv is initialised only once");
+        return -1;
+    }
+    self->input_types = PK_PY_TYPE(PK_FLOAT32);
+
+    pk_py_array weight = {0};
+    pk_py_array bias = {0};
+    bool ok = pk_py_input(weight_object, "weight", PK_PY_TYPE(PK_FLOAT32), &weight);
+    pk_conv_desc desc = {.weights = weight.data,
+                         .weight_shape = weight.layout.shape,
+                         .weight_type = weight.layout.type};
+    ok = ok && read_geometry(keywords, &desc) && read_choices(keywords, self, &desc) &&
+         pk_py_activation(option(keywords, "activation"), &desc.activation) &&
+         read_channel_vector(bias_object, "bias", PK_FLOAT32, &desc, &bias);
+    desc.bias = bias.data;
+    ok = ok && create(self, &desc);
+    pk_py_release(&weight);
+    pk_py_release(&bias);
+    return ok ? 0 : -1;
+}
+
+static void conv_dealloc(PyObject *object) {
+    pk_py_conv *self = (pk_py_conv *)object;
+    pk_py_plans_clear(&self->plans);
+    pk_conv_destroy(self->conv);
+    pk_py_free(object);
+}
+
+/* Calling */
+
+typedef struct {
+    pk_py_operands operands;
+    PyObject *out; /* as the caller gave it, or None */
+    pk_py_plan *plan;
+} call;
+
+static pk_status make_plan(void *context, const pk_py_operands *operands, pk_plan **plan) {
+    pk_py_conv *self = context;
+    pk_conv_plan_desc desc = {.input = operands->input.layout,
+                              .output = operands->output.layout,
+                              .residual = operands->residual.layout,
+                              .measure = self->measure};
+    for (int a = 0; a < PK_MAX_SPATIAL; a++)
+        desc.tile[a] = self->tile[a];
+    return pk_conv_plan(self->conv, &desc, plan);
+}
+
+/* To the library, rank 0 would say that the operand is not given. */
+static bool has_axes(const char *name, const pk_py_array *array) {
+    return array->layout.shape.rank > 0 ||
+           pk_py_fail(PyExc_ValueError, "%s has no axes; it must have the output's shape", name);
+}
+
+static bool borrow_operands(const pk_py_conv *self, PyObject *arguments, PyObject *keywords,
+                            call *job) {
+    static char *names[] = {"x", "out", "residual", NULL};
+    PyObject *input = NULL;
+    PyObject *residual = Py_None;
+    if (!keywords && PyTuple_Size(arguments) == 1)
+        input = PyTuple_GetItem(arguments, 0);
+    else if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O|OO:Conv", names, &input,
+                                          &job->out, &residual))
+        return false;
+    pk_py_operands *to = &job->operands;
+    unsigned types = self->input_types;
+    return pk_py_input(input, "x", types, &to->input) &&
+           (job->out == Py_None ||
+            (pk_py_output(job->out, "out", types, &to->output) && has_axes("out", &to->output))) &&
+           (residual == Py_None || (pk_py_input(residual, "residual", types, &to->residual) &&
+                                    has_axes("residual", &to->residual)));
+}
+
+/* Borrows the operands and takes their plan. Whether or not it fails, end() must follow. */
+static bool begin(PyObject *object, PyObject *arguments, PyObject *keywords, call *job) {
+    pk_py_conv *self = (pk_py_conv *)object;
+    *job = (call){.out = Py_None};
+    if ((self->conv || pk_py_as_conv(object)) && borrow_operands(self, arguments, keywords, job))
+        job->plan = pk_py_plans_take(&self->plans, &job->operands, make_plan, self);
+    return job->plan != NULL;
+}
+
+static void end(call *job) {
+    if (job->plan)
+        pk_py_plan_put(job->plan);
+    pk_py_release(&job->operands.input);
+    pk_py_release(&job->operands.output);
+    pk_py_release(&job->operands.residual);
+}
+
+static PyObject *run(const pk_py_conv *self, call *job) {
+    const pk_plan *plan = job->plan->plan;
+    pk_py_array *output = &job->operands.output;
+    if (!output->owner && !pk_py_new_array(&pk_plan_get_info(plan)->output, output))
+        return NULL;
+    pk_buffers buffers = {.input = job->operands.input.data,
+                          .output = output->data,
+                          .residual = job->operands.residual.data};
+    if (!pk_py_run(plan, &buffers, &self->options))
+        return NULL;
+    return Py_NewRef(job->out == Py_None ? output->owner : job->out);
+}
+
+static PyObject *conv_call(PyObject *self, PyObject *arguments, PyObject *keywords) {
+    call job;
+    PyObject *result =
+        begin(self, arguments, keywords, &job) ? run((pk_py_conv *)self, &job) : NULL;
+    end(&job);
+    return result;
+}
+
+static PyObject *conv_describe(PyObject *self, PyObject *arguments, PyObject *keywords) {
+    call job;
+    PyObject *result =
+        begin(self, arguments, keywords, &job) ? pk_py_describe_plan(job.plan->plan) : NULL;
+    end(&job);
+    return result;
+}
+
+static PyObject *conv_memory_bytes(PyObject *self, void *Py_UNUSED(closure)) {
+    return pk_py_as_conv(self) ? PyLong_FromSize_t(pk_conv_memory_bytes(((pk_py_conv *)self)->conv))
+                               : NULL;
+}
+
+static PyObject *algorithms(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arguments)) {
+    return pk_py_names(pk_algorithm_name);
+}
+
+bool pk_py_add_conv(PyObject *module) {
+    static PyMethodDef methods[] = {
+        {"_describe", PK_PY_METHOD(conv_describe), METH_VARARGS | METH_KEYWORDS},
+        {NULL},
+    };
+    static PyGetSetDef properties[] = {
+        {"memory_bytes", conv_memory_bytes, NULL,
+         "The bytes held now, in packed and transformed weights."},
+        {NULL},
+    };
+    static PyType_Slot slots[] = {
+        {Py_tp_init, conv_init},  {Py_tp_dealloc, conv_dealloc}, {Py_tp_call, conv_call},
+        {Py_tp_methods, methods}, {Py_tp_getset, properties},    {0},
+    };
+    static PyType_Spec spec = {"patchkern._core.Conv", sizeof(pk_py_conv), 0,
+                               Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, slots};
+    static PyMethodDef functions[] = {
+        {"algorithms", algorithms, METH_NOARGS,
+         "algorithms()\n--\n\nThe algorithms that a Conv can be forced to use."},
+        {NULL},
+    };
+    if (PyModule_AddFunctions(module, functions) == 0 && pk_py_add_type(module, &spec))
+        conv_type = PyObject_GetAttrString(module, "Conv");
+    return conv_type != NULL;
+}
