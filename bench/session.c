@@ -1,5 +1,6 @@
 #include "session.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,7 +12,7 @@ static const double ONE_LAYER_MILLISECONDS = 200, MANY_LAYERS_MILLISECONDS = 20;
 /* Every runner has its own output and weights, and may have its own input. */
 static double bytes_needed(const session *self, const layer *of) {
     int variants = self->variants.count;
-    double runners = variants * (1 + peer_ways(self->options->peer) / 2.0) + 1;
+    double runners = variants * (1 + fmin(peer_ways(self->options->peer) / 2.0, 8)) + 1;
     return sizeof(float) * runners *
            (input_elements(of) + output_elements(of) + 4 * weight_elements(of));
 }

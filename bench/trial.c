@@ -1,8 +1,12 @@
 #include "trial.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+/* Times the best so far, warm. A tile that is slow warm may yet win cold. */
+static const double WARM_SCREEN = 1.25, COLD_SCREEN = 2;
 
 static int ways_of(const trial *self) {
     return peer_ways(self->session->options->peer);
@@ -63,10 +67,29 @@ void close_entry(entry *self) {
 static bool repeats(const entry *ways, int way) {
     const choice *own = &ways[way].figures.chosen;
     for (const entry *other = ways; other < ways + way; other++)
-        if (other->runner && strcmp(other->figures.chosen.algorithm, own->algorithm) == 0 &&
+        if (other->figures.verdict == VERIFIED &&
+            strcmp(other->figures.chosen.algorithm, own->algorithm) == 0 &&
             memcmp(other->figures.chosen.tile, own->tile, sizeof own->tile) == 0)
             return true;
     return false;
+}
+
+/* Two runs sort out the hopeless among many tiles, which would otherwise fill the memory. */
+static void screen(entry *ways, int way, double ratio) {
+    entry *next = &ways[way];
+    if (repeats(ways, way)) {
+        close_entry(next);
+        return;
+    }
+    job work = {next->runner->run, next->runner};
+    double first = shim_time((job){0}, work, 1).real;
+    next->figures.run.best = fmin(first, shim_time((job){0}, work, 1).real);
+    double best = next->figures.run.best;
+    for (const entry *other = ways; other < next; other++)
+        best = other->runner ? fmin(best, other->figures.run.best) : best;
+    for (entry *other = ways; other <= next; other++)
+        if (other->figures.chosen.tile[0] && other->figures.run.best > ratio * best)
+            close_entry(other);
 }
 
 static void open_variant(trial *self, int variant_index) {
@@ -81,8 +104,8 @@ static void open_variant(trial *self, int variant_index) {
         return;
     for (int way = 0; way < ways_of(self); way++) {
         ours[1 + way] = open_entry(peer, *given, of->how, way);
-        if (peer == PEER_FORCED && repeats(ours + 1, way))
-            close_entry(&ours[1 + way]);
+        if (peer == PEER_FORCED && ours[1 + way].runner)
+            screen(ours + 1, way, self->session->options->cold ? COLD_SCREEN : WARM_SCREEN);
     }
 }
 
@@ -106,7 +129,7 @@ static void store(const trial *self, int variant_index) {
     const entry *ways = peer_entries(self, variant_index);
     into->ways = allocate((size_t)ways_of(self), sizeof(measurement));
     for (int way = 0; way < ways_of(self); way++)
-        if (ways[way].runner)
+        if (ways[way].figures.run.best > 0)
             into->ways[into->way_count++] = ways[way].figures;
 }
 

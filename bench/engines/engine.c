@@ -6,10 +6,8 @@
 
 const char *const peer_names[PEER_COUNT] = {"onednn", "direct", "forced", "none"};
 
-/* The tiles that the forced peer tries: on the first axis, and on the others. */
-static const int64_t forced_tiles[][2] = {{2, 2}, {3, 3}, {4, 4}, {5, 5}, {6, 6}, {7, 7},
-                                          {2, 4}, {4, 2}, {4, 6}, {6, 4}, {2, 6}, {6, 2},
-                                          {1, 2}, {1, 4}, {1, 6}, {2, 1}, {4, 1}, {6, 1}};
+/* The forced peer tries each tile up to this on the first axis, with each on all the others. */
+enum { LARGEST_TILE = 9 };
 
 static const struct {
     const char *name;
@@ -70,16 +68,26 @@ bool start_peer(peer_kind peer, const char *isa, text *title) {
 
 int peer_ways(peer_kind peer) {
     if (peer == PEER_FORCED)
-        return library_algorithms() + COUNT_OF(forced_tiles);
+        return library_algorithms() + LARGEST_TILE * LARGEST_TILE;
     return peer == PEER_ONEDNN ? ONEDNN_WAYS : peer == PEER_DIRECT;
+}
+
+/* A tile is of no use where a smaller one covers the axis in as few. */
+static bool tile_is_useful(const layer *of, int axis, int64_t tile) {
+    const pk_window *w = &of->window;
+    int64_t lattices = of->transposed ? w->stride[axis] : w->dilation[axis];
+    int64_t last = (of->output[axis] - 1) / lattices + of->transposed;
+    return tile == 1 || (w->kernel[axis] > 1 && last / tile < last / (tile - 1));
 }
 
 static runner *new_forced_runner(problem *given, variant forced, int way) {
     const layer *of = given->layer;
-    forced.algorithm = way < library_algorithms() ? pk_algorithm_name(way) : "winograd";
-    if (way >= library_algorithms()) {
-        const int64_t *tiles = forced_tiles[way - library_algorithms()];
-        if (of->rank == 1 && tiles[0] != tiles[1])
+    int pair = way - library_algorithms();
+    forced.algorithm = pair < 0 ? pk_algorithm_name(way) : "winograd";
+    if (pair >= 0) {
+        const int64_t tiles[] = {pair % LARGEST_TILE + 1, pair / LARGEST_TILE + 1};
+        if (pair == 0 || !tile_is_useful(of, 0, tiles[0]) ||
+            (of->rank == 1 ? tiles[1] > 1 : !tile_is_useful(of, of->rank - 1, tiles[1])))
             return NULL;
         forced.tile_count = of->rank;
         for (int a = 0; a < of->rank; a++)

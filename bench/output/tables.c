@@ -88,8 +88,8 @@ static void add_zones(grid *into, const result *row) {
 }
 
 grid zone_table(const session *self, int layer_index) {
-    return by_variant(new_grid("Zones, each run alone on one thread", 1,
-                               "as\tvalid zone\tof outputs\tborders\tof outputs"),
+    return by_variant(new_grid("Zones, each alone on one thread; a tile that spans both runs twice",
+                               1, "as\tvalid zone\tof outputs\tborders\tof outputs"),
                       self, layer_index, has_zones, add_zones);
 }
 

@@ -1,5 +1,6 @@
 #include "output/words.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "patchkern/cpu.h"
@@ -22,12 +23,11 @@ text format_seconds(double seconds) {
 text format_bytes(double bytes) {
     if (bytes == 0)
         return text_of("-");
-    if (bytes < 1000)
+    if (bytes < 0x1p10)
         return text_of("%.0f B", bytes);
-    if (bytes < 999.5 * 0x1p10)
-        return text_of("%.3g KiB", bytes / 0x1p10);
-    return bytes < 999.5 * 0x1p20 ? text_of("%.3g MiB", bytes / 0x1p20)
-                                  : text_of("%.3g GiB", bytes / 0x1p30);
+    int unit = 1 + (bytes >= 0x1p20) + (bytes >= 0x1p30);
+    double value = ldexp(bytes, -10 * unit);
+    return text_of("%.*g %ciB", value < 999.5 ? 3 : 4, value, " KMG"[unit]);
 }
 
 text format_ratio(double ratio) {

@@ -14,6 +14,8 @@
 #include "support.h"
 #include "timing/race.h"
 
+static const size_t LARGEST_SWEEP = (size_t)192 << 20;
+
 void run_team(void *context) {
     const team *self = context;
 #ifdef _OPENMP
@@ -84,10 +86,12 @@ static void copy_half(void *context, int thread) {
     memcpy(own, own + self->bytes / 2, self->bytes / 2);
 }
 
-/* A working set that no cache holds. */
+/* A working set that the caches do not hold. A server's L3 can read as hundreds of MiB, of which
+ * one core gets a part. */
 static size_t beyond_caches(void) {
     const pk_cpu_info *cpu = pk_cpu();
-    return 2 * (cpu->l3_bytes + cpu->l2_bytes * (size_t)cpu->cores);
+    size_t bytes = 2 * (cpu->l3_bytes + cpu->l2_bytes * (size_t)cpu->cores);
+    return bytes < LARGEST_SWEEP ? bytes : LARGEST_SWEEP;
 }
 
 const char *const memory_level_names[MEMORY_LEVELS] = {"L2", "L3", "memory"};

@@ -6,7 +6,7 @@
 
 #include "support.h"
 
-enum { LEAST_TURNS = 3, LAPS_PER_TURN = 4 };
+enum { LEAST_TURNS = 3, LAPS_PER_TURN = 4, FEW_LANES = 3 };
 
 static const double SHORTEST_LAP = 100e-6; /* long beside reading the clocks */
 static const double TURN_SECONDS = 1e-3;
@@ -84,13 +84,15 @@ static void run_turn(const lane *lanes, progress *states, int count, double lap_
             take_turn(lanes[i].work, &states[i], lap_seconds);
 }
 
-/* Returns how many lanes go on. */
+/* Returns how many lanes' time the race has from now on. A large heat shares that of a few. */
 static int retire_beaten(const lane *lanes, progress *states, int count, double ratio) {
     int running = 0;
+    int in_heat = 0;
     for (int i = 0; i < count; i++) {
         if (lanes[i].heat && states[i].log.count && is_beaten(lanes, states, count, i, ratio))
             states[i].retired = true;
-        running += !states[i].retired && !lanes[i].escort;
+        in_heat = lanes[i].heat ? in_heat + !states[i].retired : 0;
+        running += !states[i].retired && !lanes[i].escort && in_heat <= FEW_LANES;
     }
     return running;
 }

@@ -25,7 +25,7 @@ timing summarize_laps(lap_log *log);
 typedef struct {
     job work;
     timing *result;
-    /* Among lanes of one heat above 0 only the winner matters, so a slow one retires early. */
+    /* Among neighbours of one heat above 0 only the winner matters, so a slow one retires early. */
     int heat;
     bool escort; /* a short job that runs once a turn, to show what state the machine was in */
 } lane;
