@@ -235,6 +235,14 @@ def test_refuses_bad_operands(conv, operands, message):
     assert (out == 7).all()
 
 
+@pytest.mark.parametrize(
+    ("count", "names"), [(0, []), (0, ["out"]), (4, []), (1, ["x"]), (2, ["out"]), (1, ["output"])]
+)
+def test_refuses_malformed_calls(conv, count, names):
+    with pytest.raises(TypeError, match="argument"):
+        conv(*[X] * count, **dict.fromkeys(names, X))
+
+
 def test_refuses_to_run_in_place():
     x = X.copy()
     with pytest.raises(ValueError, match="shares elements"):

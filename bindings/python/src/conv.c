@@ -3,7 +3,11 @@
 
 #include <limits.h>
 
+enum { OPERANDS = 3 };
+
 static PyObject *conv_type;
+static char *operand_names[] = {"x", "out", "residual", NULL};
+static PyObject *operand_keys[OPERANDS];
 
 pk_py_conv *pk_py_as_conv(PyObject *object) {
     if (!PyObject_TypeCheck(object, (PyTypeObject *)conv_type) || !((pk_py_conv *)object)->conv) {
@@ -169,16 +173,29 @@ static bool has_axes(const char *name, const pk_py_array *array) {
            pk_py_fail(PyExc_ValueError, "%s has no axes; it must have the output's shape", name);
 }
 
+/* Python's parser costs as much as a small convolution, so it sees only the unusual calls. */
+static bool unpack(PyObject *arguments, PyObject *keywords, PyObject *values[OPERANDS]) {
+    Py_ssize_t count = PyTuple_Size(arguments);
+    Py_ssize_t left = count + (keywords ? PyDict_Size(keywords) : 0);
+    for (int i = 0; i < OPERANDS && left > 0; i++) {
+        PyObject *value =
+            i < count ? PyTuple_GetItem(arguments, i) : PyDict_GetItem(keywords, operand_keys[i]);
+        values[i] = value ? value : Py_None;
+        left -= value != NULL;
+    }
+    return (count > 0 && left == 0) ||
+           PyArg_ParseTupleAndKeywords(arguments, keywords, "O|OO:Conv", operand_names, &values[0],
+                                       &values[1], &values[2]);
+}
+
 static bool borrow_operands(const pk_py_conv *self, PyObject *arguments, PyObject *keywords,
                             call *job) {
-    static char *names[] = {"x", "out", "residual", NULL};
-    PyObject *input = NULL;
-    PyObject *residual = Py_None;
-    if (!keywords && PyTuple_Size(arguments) == 1)
-        input = PyTuple_GetItem(arguments, 0);
-    else if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O|OO:Conv", names, &input,
-                                          &job->out, &residual))
+    PyObject *values[OPERANDS] = {Py_None, Py_None, Py_None};
+    if (!unpack(arguments, keywords, values))
         return false;
+    PyObject *input = values[0];
+    PyObject *residual = values[2];
+    job->out = values[1];
     pk_py_operands *to = &job->operands;
     unsigned types = self->input_types;
     return pk_py_input(input, "x", types, &to->input) &&
@@ -264,6 +281,11 @@ bool pk_py_add_conv(PyObject *module) {
          "algorithms()\n--\n\nThe algorithms that a Conv can be forced to use."},
         {NULL},
     };
+    for (int i = 0; i < OPERANDS; i++) {
+        operand_keys[i] = PyUnicode_InternFromString(operand_names[i]);
+        if (!operand_keys[i])
+            return false;
+    }
     if (PyModule_AddFunctions(module, functions) == 0 && pk_py_add_type(module, &spec))
         conv_type = PyObject_GetAttrString(module, "Conv");
     return conv_type != NULL;
