@@ -57,3 +57,4 @@ if(PATCHKERN_TESTS)
 endif()
 
 add_subdirectory(dsp)
+add_subdirectory(graph)

@@ -8,7 +8,8 @@ enum {
     FLOAT = sizeof(float),
     LONG_ROW_BYTES = 4096, /* from here on libc's copy is at least as fast */
     MOST_VECTORS = 16,
-    BAND_BYTES = 512 /* of each target row, written before a transposition moves to the next */
+    PAGE_BYTES = 4096,
+    BAND_BYTES = 512 /* of each row, before a transposition moves on to other rows */
 };
 
 /* The tile after the one at `at`, or `count` when there is none. */
@@ -163,20 +164,30 @@ PK_INLINE void transpose_tile(tiling tile, char *to, int64_t to_step, const char
     }
 }
 
-/* Both inner axes hold at least one tile. */
+/* Rows a multiple of a page apart fall in one set of the cache; this grows with the share that do.
+ */
+static int64_t crowding(int64_t step) {
+    return (step | PAGE_BYTES) & -(step | PAGE_BYTES);
+}
+
+/* Both inner axes hold at least one tile. Tiles follow the rows of the more crowded side, which
+ * moves them from set to set. */
 PK_INLINE void transpose_by(tiling tile, char *to, const char *from, const pk_copy_axis *axes) {
+    int64_t to_step = axes[1].to;
+    int64_t from_step = axes[2].from;
     int64_t wide = (tile.long_source ? PK_VEC_BYTES : PK_QUAD_BYTES) / tile.size;
     int64_t tall = (tile.long_target ? PK_VEC_BYTES : PK_QUAD_BYTES) / tile.size;
+    bool by_source = wide == tall && crowding(from_step) > crowding(to_step);
     pk_copy_axis planes = axes[0];
-    pk_copy_axis columns = axes[1];
-    pk_copy_axis rows = axes[2];
+    pk_copy_axis outer = axes[by_source ? 2 : 1];
+    pk_copy_axis inner = axes[by_source ? 1 : 2];
     for (int64_t p = 0; p < planes.count; p++, to += planes.to, from += planes.from)
-        for (int64_t band = 0; band < rows.count; band += BAND_BYTES / tile.size) {
-            int64_t end = pk_min(rows.count, band + BAND_BYTES / tile.size);
-            for (int64_t c = 0; c < columns.count; c = next_tile(c, wide, columns.count))
-                for (int64_t r = pk_min(band, end - tall); r < end; r = next_tile(r, tall, end))
-                    transpose_tile(tile, to + c * columns.to + r * tile.size, columns.to,
-                                   from + r * rows.from + c * tile.size, rows.from);
+        for (int64_t band = 0; band < inner.count; band += BAND_BYTES / tile.size) {
+            int64_t end = pk_min(inner.count, band + BAND_BYTES / tile.size);
+            for (int64_t o = 0; o < outer.count; o = next_tile(o, wide, outer.count))
+                for (int64_t i = pk_min(band, end - tall); i < end; i = next_tile(i, tall, end))
+                    transpose_tile(tile, to + o * outer.to + i * inner.to, to_step,
+                                   from + o * outer.from + i * inner.from, from_step);
         }
 }
 
@@ -339,6 +350,12 @@ static bool weave_pixels(char *to, const char *from, const pk_copy_axis *axes, i
     return size == 1 ? weave_either(1, to, from, axes) : weave_either(FLOAT, to, from, axes);
 }
 
+/* A square writes to more rows at once than a set of the cache has ways. */
+static bool suits_squares(const pk_copy_axis *axes) {
+    return PK_LANES <= 8 || crowding(axes[1].to) < PAGE_BYTES ||
+           crowding(axes[2].from) >= PAGE_BYTES / 4;
+}
+
 static void transpose(char *to, const char *from, const pk_copy_axis *axes, int64_t size) {
     int64_t shorter = pk_min(axes[1].count, axes[2].count);
     bool has_tiles = size == 1 || size == FLOAT;
@@ -346,7 +363,7 @@ static void transpose(char *to, const char *from, const pk_copy_axis *axes, int6
         return;
     if (!has_tiles || shorter * size < PK_QUAD_BYTES)
         copy_each(to, from, axes, size);
-    else if (PK_QUADS > 1 && size == FLOAT && shorter >= PK_LANES)
+    else if (PK_QUADS > 1 && size == FLOAT && shorter >= PK_LANES && suits_squares(axes))
         transpose_squares(to, from, axes);
     else
         transpose_quads(to, from, axes, size);

@@ -6,6 +6,7 @@
 #define QUOTE(name) QUOTE_(name)
 
 extern const struct pk_activate_kernels PK_NAME(pk_activate);
+extern const struct pk_combine_kernels PK_NAME(pk_combine);
 extern const struct pk_tile_kernels PK_NAME(pk_tile);
 extern const struct pk_slide_kernels PK_NAME(pk_slide);
 extern const struct pk_winograd_kernels PK_NAME(pk_winograd);
@@ -19,6 +20,7 @@ const pk_kernels PK_NAME(pk_kernels) = {
     .isa = QUOTE(PK_ISA),
     .lanes = PK_LANES,
     .activate = &PK_NAME(pk_activate),
+    .combine = &PK_NAME(pk_combine),
     .tile = &PK_NAME(pk_tile),
     .slide = &PK_NAME(pk_slide),
     .winograd = &PK_NAME(pk_winograd),

@@ -14,6 +14,7 @@ typedef struct pk_kernels {
     const struct pk_accumulate_kernels *accumulate;
     const struct pk_fft_kernels *fft;
     const struct pk_fir_kernels *fir;
+    const struct pk_combine_kernels *combine;
 } pk_kernels;
 
 #endif

@@ -39,7 +39,7 @@ static void copy_blocks(const conversion *job) {
     int64_t channels = job->to_layout->shape.dims[1];
     int64_t pitch = pk_max(job->to_layout->channel_block, job->from_layout->channel_block);
     int64_t lanes = pk_gcd(job->to_layout->channel_block, job->from_layout->channel_block);
-    int64_t groups = channels / pitch;
+    int64_t groups = pk_floor_div(channels, pitch);
     for (int64_t first = 0; groups > 0 && first < pitch; first += lanes)
         copy_channels(job, first, groups, pitch, lanes);
     for (int64_t first = groups * pitch; first < channels; first += lanes)

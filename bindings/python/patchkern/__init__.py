@@ -5,6 +5,10 @@ from ._core import algorithms as algorithms
 from ._core import isas as isas
 from .conv import Conv as Conv
 from .conv import PlanInfo as PlanInfo
+from ._core import copyto as copyto
+from ._core import isas as isas
+from .graph import Graph as Graph
+from .graph import Program as Program
 from .patch import Patch as Patch
 from .patches import fold as fold
 from .patches import unfold as unfold
@@ -12,3 +16,6 @@ from .pool import avg_pool as avg_pool
 from .pool import lp_pool as lp_pool
 from .pool import max_pool as max_pool
 from .pool import sum_pool as sum_pool
+from .shape import Shape as Shape
+from .tensor import Fill as Fill
+from .tensor import Tensor as Tensor

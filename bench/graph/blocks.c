@@ -1,0 +1,196 @@
+#include "graph/blocks.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "support.h"
+#include "timing/race.h"
+
+static const double SECONDS_PER_LANE = 0.25;
+static const double TOLERANCE = 1e-4;
+
+static float *new_random(int64_t count, double limit) {
+    float *values = allocate_buffer((size_t)count * sizeof(float));
+    require(pk_fill_random(values, count, (uint64_t)count, -limit, limit));
+    return values;
+}
+
+static void add_layer(network *net, block_layer layer) {
+    const block_layer *before = net->count ? &net->layers[net->count - 1] : NULL;
+    layer.in = before ? before->out : net->input_layout.shape.dims[1];
+    layer.size = before ? output_size(before) : net->input_layout.shape.dims[2];
+    int64_t terms = layer.depthwise ? 9 : layer.in;
+    layer.weights = new_random(layer.out * terms, sqrt(4.0 / (double)terms));
+    layer.bias = new_random(layer.out, 0.1);
+    net->layers[net->count++] = layer;
+    net->output_layout.shape = pk_nhwc(1, layer.out, output_size(&layer), output_size(&layer));
+}
+
+static void make_network(network *net, int64_t image_size) {
+    static const struct {
+        int64_t expansion, channels, repeats, stride;
+    } stages[] = {{1, 16, 1, 1}, {6, 24, 2, 2},  {6, 32, 3, 2}, {6, 64, 4, 2},
+                  {6, 96, 3, 1}, {6, 160, 3, 2}, {6, 320, 1, 1}};
+    int64_t channels = 32;
+    int64_t size = (image_size + 1) / 2;
+    net->input_layout.shape = pk_nhwc(1, channels, size, size);
+    net->input = new_random(channels * size * size, 1);
+    for (int s = 0; s < COUNT_OF(stages); s++)
+        for (int r = 0; r < stages[s].repeats; r++) {
+            int64_t wide = channels * stages[s].expansion;
+            if (wide > channels)
+                add_layer(net, (block_layer){.out = wide, .stride = 1, .relu6 = true});
+            add_layer(net, (block_layer){.out = wide,
+                                         .stride = r ? 1 : stages[s].stride,
+                                         .depthwise = true,
+                                         .relu6 = true});
+            channels = stages[s].channels;
+            add_layer(net, (block_layer){.out = channels, .stride = 1, .residual = r > 0});
+        }
+}
+
+static pk_node add_node(pk_graph *graph, pk_node_desc desc) {
+    pk_node node = 0;
+    require(pk_graph_add(graph, &desc, &node));
+    return node;
+}
+
+static pk_node add_conv(pk_graph *graph, pk_node x, const block_layer *layer) {
+    int64_t kernel = layer->depthwise ? 3 : 1;
+    int64_t pad = kernel / 2;
+    pk_conv_desc desc = {.weights = layer->weights,
+                         .weight_shape =
+                             pk_nchw(layer->out, layer->depthwise ? 1 : layer->in, kernel, kernel),
+                         .bias = layer->bias,
+                         .window = {.stride = {layer->stride, layer->stride},
+                                    .pad_before = {pad, pad},
+                                    .pad_after = {pad, pad}},
+                         .groups = layer->depthwise ? layer->in : 1};
+    pk_conv *conv = NULL;
+    require(pk_conv_create(&desc, &conv));
+    pk_node node = add_node(graph, (pk_node_desc){PK_OP_CONV, .inputs = &x, .conv = conv});
+    pk_conv_destroy(conv);
+    return node;
+}
+
+/* The activations and sums are nodes of their own, as a runtime would hand them over. */
+static pk_node add_network(pk_graph *graph, const network *net) {
+    pk_node inputs[MOST_LAYERS];
+    pk_node x = add_node(graph, (pk_node_desc){PK_OP_INPUT, .count = 4, .dims = {-1, -1, -1, -1}});
+    for (int i = 0; i < net->count; i++) {
+        inputs[i] = x;
+        pk_node terms[] = {add_conv(graph, x, &net->layers[i]), inputs[i < 2 ? 0 : i - 2]};
+        x = terms[0];
+        if (net->layers[i].residual)
+            x = add_node(graph, (pk_node_desc){PK_OP_ADD, .inputs = terms});
+        if (net->layers[i].relu6)
+            x = add_node(graph, (pk_node_desc){PK_OP_ACTIVATION, .inputs = terms,
+                                               .activation = {PK_ACT_RELU6}});
+    }
+    return x;
+}
+
+typedef struct {
+    pk_program *program;
+    const void *input;
+    void *output;
+    pk_run_options options;
+} graph_run;
+
+static void run_graph(void *context) {
+    const graph_run *self = context;
+    require(pk_program_run(self->program, &self->input, &self->output, &self->options));
+}
+
+static bool agrees(const char *name, const float *got, const float *want, int64_t count) {
+    double error = 0;
+    double norm = 0;
+    for (int64_t i = 0; i < count; i++) {
+        error += (double)(got[i] - want[i]) * (got[i] - want[i]);
+        norm += (double)want[i] * want[i];
+    }
+    return error < TOLERANCE * TOLERANCE * norm ||
+           refuse("%s differs from the graph by %g", name, sqrt(error / norm));
+}
+
+static const peer_way ways[] = {{"oneDNN, NHWC"},
+                                {"oneDNN, blocked", .blocked = true},
+                                {"oneDNN, NHWC, fused depthwise", .fuses_depthwise = true},
+                                {"oneDNN, blocked, fused depthwise", true, true}};
+enum { OURS = 2, MOST_LANES = OURS + COUNT_OF(ways) };
+
+typedef struct {
+    graph_run ours[OURS];
+    int count;
+    const char *names[MOST_LANES];
+    lane lanes[MOST_LANES];
+    timing times[MOST_LANES];
+} field;
+
+static void enter(field *all, const char *name, job work) {
+    all->names[all->count] = name;
+    all->lanes[all->count] = (lane){work, &all->times[all->count]};
+    all->count++;
+}
+
+static bool enter_all(field *all, const network *net, int threads, float *want, float *got) {
+    int64_t count = pk_shape_size(&net->output_layout.shape);
+    pk_graph *graph = NULL;
+    require(pk_graph_create(&graph));
+    pk_node output = add_network(graph, net);
+    for (int i = 0; i < OURS; i++) {
+        pk_compile_desc desc = {&output, 1, &net->input_layout, &net->output_layout, threads, -i};
+        all->ours[i] = (graph_run){NULL, net->input, i ? got : want, {threads}};
+        require(pk_graph_compile(graph, &desc, &all->ours[i].program));
+        run_graph(&all->ours[i]);
+        enter(all, i ? "graph, no strips" : "graph", (job){run_graph, &all->ours[i]});
+    }
+    pk_graph_destroy(graph);
+    TRY(agrees(all->names[1], got, want, count));
+    for (int i = 0; i < COUNT_OF(ways); i++) {
+        job work;
+        if (!prepare_onednn(net, ways[i], threads, &work, got))
+            continue;
+        TRY(agrees(ways[i].name, got, want, count));
+        enter(all, ways[i].name, work);
+    }
+    return true;
+}
+
+static void report(const field *all) {
+    double peer = INFINITY;
+    for (int i = 0; i < all->count; i++) {
+        printf("%-34s %8.3f ms", all->names[i], all->times[i].best * 1e3);
+        if (i < OURS)
+            printf("   arena %zu KiB",
+                   pk_program_get_info(all->ours[i].program)->arena_bytes >> 10);
+        else
+            peer = fmin(peer, all->times[i].best);
+        printf("\n");
+    }
+    if (all->count > OURS)
+        printf("graph over the fastest oneDNN: %.2fx\n", peer / all->times[0].best);
+    else
+        printf("oneDNN is not in this build\n");
+}
+
+bool time_blocks(int64_t image_size, int threads) {
+    static network net;
+    static field all;
+    make_network(&net, image_size);
+    float *want = allocate_buffer(pk_layout_bytes(&net.output_layout));
+    float *got = allocate_buffer(pk_layout_bytes(&net.output_layout));
+    bool right = enter_all(&all, &net, threads, want, got);
+    if (right) {
+        race(all.lanes, all.count, SECONDS_PER_LANE);
+        printf("MobileNetV2's %d blocks, for a %" PRId64 "-pixel image, on %s, threads: %d\n",
+               BLOCK_COUNT, image_size, pk_program_get_info(all.ours[0].program)->isa, threads);
+        report(&all);
+    }
+    for (int i = 0; i < OURS; i++)
+        pk_program_destroy(all.ours[i].program);
+    free(want);
+    free(got);
+    return right;
+}

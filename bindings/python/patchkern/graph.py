@@ -1,0 +1,287 @@
+"""A graph of shape operations and layers, and the programs compiled from it."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from . import _arguments, _core
+from ._arguments import Activation, Padding, PerAxis
+from .conv import Conv
+from .tensor import Fill, Tensor
+
+Node: TypeAlias = int
+Slice: TypeAlias = slice | Sequence[int]
+
+_INT64 = np.iinfo(np.int64)
+_CACHED_PROGRAMS = 16
+_MAX, _AVERAGE = 0, 1
+
+
+class NodeInfo(NamedTuple):
+    op: str
+    inputs: tuple[Node, ...]
+    name: str | None
+
+
+class ProgramInfo(NamedTuple):
+    """How a program runs on one set of inputs."""
+
+    isa: str
+    plans: int
+    """Passes over a tensor, after fusing."""
+    steps: int
+    """Runs of plans that go strip by strip count once."""
+    copied_bytes: int
+    arena_bytes: int
+    explanation: str
+
+    def __str__(self) -> str:
+        return self.explanation
+
+
+class Program:
+    """What Graph.compile gives. ``program(*inputs, out=None)`` runs the graph.
+
+    Inputs come in the order of their nodes, with any sizes and strides. A new layout is planned at
+    its first call, with no repacking. Any number of threads may call one Program at once.
+    """
+
+    def __init__(
+        self, graph: _core.Graph, outputs: Node | Iterable[Node], options: tuple[Any, ...]
+    ) -> None:
+        self._graph = graph
+        self._single = not isinstance(outputs, Iterable)
+        self._outputs = tuple(outputs) if isinstance(outputs, Iterable) else (outputs,)
+        self._options = options
+        self._latest: tuple[_core.Program, ...] = ()
+        for node in self._outputs:
+            graph.node(node)
+
+    def _outs(self, out: Any) -> tuple[Any, ...]:
+        return () if out is None else (out,) if self._single else tuple(out)
+
+    def _run(self, inputs: tuple[Any, ...], outs: tuple[Any, ...]) -> tuple[Any, ...]:
+        for program in self._latest:
+            if results := program.run(inputs, outs):
+                return results
+        program = self._graph.compile(self._outputs, inputs, outs, *self._options)
+        if results := program.run(inputs, outs):
+            self._latest = (program, *self._latest[: _CACHED_PROGRAMS - 1])
+            return results
+        raise ValueError("out must have the output's shape and dtype")
+
+    def __call__(self, *inputs: _arguments.Tensor, out: Any = None) -> Any:
+        results = self._run(inputs, self._outs(out))
+        if out is not None:
+            return out
+        return results[0] if self._single else results
+
+    def plan(self, *inputs: _arguments.Tensor, out: Any = None) -> ProgramInfo:
+        """Plans a call with these operands, without running it, and says how it would run."""
+        program = self._graph.compile(self._outputs, inputs, self._outs(out), *self._options)
+        return ProgramInfo(*program.describe())
+
+
+def _slice_ends(part: Slice) -> tuple[int, int, int]:
+    part = part if isinstance(part, slice) else slice(*part)
+    step = 1 if part.step is None else part.step
+    if step == 0:
+        raise ValueError("a slice's step is 0")
+    first, last = (0, _INT64.max) if step > 0 else (_INT64.max, _INT64.min)
+    return (
+        first if part.start is None else part.start,
+        last if part.stop is None else part.stop,
+        step,
+    )
+
+
+class Graph:
+    """Each method that adds a node gives its number. Errors name the node, and add nothing."""
+
+    def __init__(self) -> None:
+        self._graph = _core.Graph()
+
+    def _add(self, op: str, inputs: Iterable[Node], name: str | None, **fields: Any) -> Node:
+        return self._graph.add(op, inputs, name, fields)
+
+    def input(
+        self,
+        dims: Iterable[int | None],
+        dtype: DTypeLike = "float32",
+        *,
+        fill: Fill | None = None,
+        name: str | None = None,
+    ) -> Node:
+        """A dim of None is unknown until a run. A run may give other sizes for the rest, too."""
+        known = [-1 if dim is None else dim for dim in dims]
+        return self._add(
+            "Input", (), name, dims=known, type=np.empty(0, dtype), fill=fill or Fill()
+        )
+
+    def constant(
+        self, values: Any, dtype: DTypeLike = "float32", *, name: str | None = None
+    ) -> Node:
+        """A copy of the values, cast to that dtype."""
+        array = _arguments.as_array(values).astype(dtype, casting="same_kind", copy=False)
+        return self._add("Constant", (), name, constant=array)
+
+    def reshape(self, x: Node, dims: Iterable[int | None], *, name: str | None = None) -> Node:
+        """One dim may be -1, to be inferred. None keeps the input's dim on the same axis."""
+        given = [_INT64.min if dim is None else dim for dim in dims]
+        return self._add("Reshape", [x], name, dims=given)
+
+    def flatten(
+        self, x: Node, start_dim: int = 0, end_dim: int = -1, *, name: str | None = None
+    ) -> Node:
+        """Merges those axes, both included."""
+        return self._add("Flatten", [x], name, axis=[start_dim, end_dim])
+
+    def squeeze(
+        self, x: Node, axes: Iterable[int] | None = None, *, name: str | None = None
+    ) -> Node:
+        """Drops those axes, or else all of size 1."""
+        listed = None if axes is None else list(axes)
+        return self._add("Unsqueeze" if listed == [] else "Squeeze", [x], name, axes=listed)
+
+    def unsqueeze(self, x: Node, axes: Iterable[int], *, name: str | None = None) -> Node:
+        """Adds axes of size 1, counted in the result."""
+        return self._add("Unsqueeze", [x], name, axes=axes)
+
+    def transpose(
+        self, x: Node, axes: Iterable[int] | None = None, *, name: str | None = None
+    ) -> Node:
+        """Axis i of the result is axes[i]; by default they are reversed."""
+        return self._add("Transpose", [x], name, axes=axes)
+
+    def permute(self, x: Node, axes: Iterable[int], *, name: str | None = None) -> Node:
+        return self._add("Permute", [x], name, axes=axes)
+
+    def broadcast(self, x: Node, dims: Iterable[int], *, name: str | None = None) -> Node:
+        """As np.broadcast_to."""
+        return self._add("Broadcast", [x], name, dims=dims)
+
+    def expand(self, x: Node, dims: Iterable[int], *, name: str | None = None) -> Node:
+        """As broadcast, but a dim of 1 or -1 keeps the input's."""
+        return self._add("Expand", [x], name, dims=dims)
+
+    def slice(
+        self,
+        x: Node,
+        slices: Iterable[Slice],
+        axes: Iterable[int] | None = None,
+        *,
+        name: str | None = None,
+    ) -> Node:
+        """A slice, or (start, stop[, step]), for each of those axes: by default the first ones."""
+        ends = [_slice_ends(part) for part in slices]
+        listed = list(range(len(ends)) if axes is None else axes)
+        if len(listed) != len(ends):
+            raise ValueError(f"there are {len(ends)} slices for {len(listed)} axes")
+        return self._add("Slice", [x], name, axes=listed, slices=sum(ends, ()))
+
+    def concatenate(self, xs: Iterable[Node], axis: int = 0, *, name: str | None = None) -> Node:
+        return self._add("Concatenate", xs, name, axis=[axis])
+
+    def stack(self, xs: Iterable[Node], axis: int = 0, *, name: str | None = None) -> Node:
+        return self._add("Stack", xs, name, axis=[axis])
+
+    def conv(self, x: Node, conv: Conv, *, name: str | None = None) -> Node:
+        """A convolution, transposed or not. The graph shares its packed weights."""
+        return self._add("Conv", [x], name, conv=conv)
+
+    def _pool(self, x: Node, name: str | None, kind: int, kernel: Any, *window: Any) -> Node:
+        rank = len(kernel) if isinstance(kernel, Sequence) else self._spatial_rank(x, kernel)
+        stride, *rest = window
+        pool = (kind, rank, kernel, kernel if stride is None else stride, *rest)
+        return self._add("Pool", [x], name, pool=pool)
+
+    def _spatial_rank(self, x: Node, kernel: int | None) -> int:
+        self.node(x)
+        try:
+            return 1 if kernel is None else len(self.shape(x)) - 2
+        except ValueError:
+            raise ValueError("after an unknown dim, kernel needs one size per axis") from None
+
+    def max_pool(
+        self,
+        x: Node,
+        kernel: PerAxis | None,
+        *,
+        stride: PerAxis | None = None,
+        dilation: PerAxis = 1,
+        padding: Padding = 0,
+        ceil_mode: bool = False,
+        name: str | None = None,
+    ) -> Node:
+        """As patchkern.max_pool. A kernel of None covers the whole image."""
+        return self._pool(x, name, _MAX, kernel, stride, dilation, padding, ceil_mode, False)
+
+    def avg_pool(
+        self,
+        x: Node,
+        kernel: PerAxis | None,
+        *,
+        stride: PerAxis | None = None,
+        dilation: PerAxis = 1,
+        padding: Padding = 0,
+        ceil_mode: bool = False,
+        count_include_pad: bool = False,
+        name: str | None = None,
+    ) -> Node:
+        """As patchkern.avg_pool. A kernel of None covers the whole image."""
+        window = stride, dilation, padding, ceil_mode, count_include_pad
+        return self._pool(x, name, _AVERAGE, kernel, *window)
+
+    def add(self, a: Node, b: Node, *, name: str | None = None) -> Node:
+        return self._add("Add", [a, b], name)
+
+    def multiply(self, a: Node, b: Node, *, name: str | None = None) -> Node:
+        return self._add("Multiply", [a, b], name)
+
+    def activation(self, x: Node, activation: Activation, *, name: str | None = None) -> Node:
+        """Any activation that a Conv takes."""
+        return self._add("Activation", [x], name, activation=activation)
+
+    def __len__(self) -> int:
+        return len(self._graph)
+
+    def __str__(self) -> str:
+        return str(self._graph)
+
+    def dot(self) -> str:
+        """The graph in Graphviz's language."""
+        return self._graph.dot()
+
+    def node(self, node: Node) -> NodeInfo:
+        return NodeInfo(*self._graph.node(node))
+
+    def shape(self, node: Node) -> tuple[int, ...]:
+        """A node's dims, for the dims that the inputs were made with."""
+        return self._graph.dims(node)
+
+    def topological_sort(self, node: Node) -> list[Node]:
+        """The nodes that this one depends on, each after its own inputs, and itself last."""
+        return list(memoryview(self._graph.sort(node)).cast("i"))
+
+    def from_fills(self) -> list[NDArray[Any]]:
+        """An array for each input, from its fill. An input with none is refused by name."""
+        return [Tensor._of(handle).numpy() for handle in self._graph.from_fills()]
+
+    def compile(
+        self,
+        outputs: Node | Iterable[Node],
+        *,
+        threads: int | None = None,
+        strip_rows: int = 0,
+        isa: str | None = None,
+    ) -> Program:
+        """A program that gives that node, or a tuple of those nodes.
+
+        Args:
+            threads: At most this many; by default OpenMP's number.
+            strip_rows: Forces strips of this height wherever they can be used; -1 forbids them.
+            isa: One of isas(). Each Conv keeps its own.
+        """
+        return Program(self._graph, outputs, (threads, strip_rows, isa))

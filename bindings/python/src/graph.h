@@ -1,0 +1,21 @@
+/* What _core.Graph and _core.Program share. */
+#ifndef PK_PYTHON_GRAPH_H
+#define PK_PYTHON_GRAPH_H
+
+#include "binding.h"
+
+typedef struct pk_py_graph {
+    PyObject ob_base;
+    pk_graph *graph;
+} pk_py_graph;
+
+/* A sequence of nodes. The caller passes them to PyMem_Free, even after a failure. */
+bool pk_py_nodes(PyObject *object, int *count, pk_node **nodes);
+
+/* The whole text of a function that writes as snprintf does. */
+PyObject *pk_py_text(size_t (*write)(const void *, char *, size_t), const void *subject);
+
+/* Graph.compile(nodes, inputs, outs, threads, strip_rows, isa). */
+PyObject *pk_py_compile(PyObject *graph, PyObject *arguments);
+
+#endif

@@ -1,0 +1,133 @@
+/* Packing the arena, step by step. A buffer takes the lowest gap that holds it, so that a few
+ * places are used over and over and stay in the cache. */
+#include <string.h>
+
+#include "src/base/memory.h"
+#include "src/graph/compiler.h"
+#include "src/shape/derive.h"
+
+static const int64_t MOST_BYTES = (int64_t)1 << 60;
+
+typedef struct {
+    int last_stage; /* that uses it */
+    bool holds_space;
+} lifetime;
+
+typedef struct {
+    pk_program *program;
+    lifetime *lives; /* by buffer */
+    pk_range *gaps;  /* in order; the last one is all the rest */
+    int gap_count;
+} packer;
+
+static int64_t space_for(const pk_buffer *buffer) {
+    return pk_round_up(buffer->bytes, PK_CACHE_LINE);
+}
+
+static void remove_gap(packer *self, int g) {
+    self->gap_count--;
+    memmove(&self->gaps[g], &self->gaps[g + 1], (size_t)(self->gap_count - g) * sizeof(pk_range));
+}
+
+static pk_status take_space(packer *self, pk_buffer *buffer) {
+    int g = 0;
+    while (pk_range_size(self->gaps[g]) < space_for(buffer))
+        g++;
+    buffer->offset = self->gaps[g].begin;
+    int64_t end = self->gaps[g].begin += space_for(buffer);
+    if (end > MOST_BYTES)
+        return pk_fail(PK_TOO_LARGE, "the graph's tensors need more than 2^60 bytes at once");
+    if (end == self->gaps[g].end)
+        remove_gap(self, g);
+    pk_program_info *info = &self->program->info;
+    info->arena_bytes = (size_t)pk_max((int64_t)info->arena_bytes, end);
+    return PK_OK;
+}
+
+static void give_space(packer *self, const pk_buffer *buffer) {
+    pk_range freed = {buffer->offset, buffer->offset + space_for(buffer)};
+    int g = 0;
+    while (self->gaps[g].begin < freed.end)
+        g++;
+    if (g > 0 && self->gaps[g - 1].end == freed.begin) {
+        freed.begin = self->gaps[--g].begin;
+        remove_gap(self, g);
+    }
+    if (self->gaps[g].begin == freed.end) {
+        self->gaps[g].begin = freed.begin;
+        return;
+    }
+    memmove(&self->gaps[g + 1], &self->gaps[g], (size_t)(self->gap_count++ - g) * sizeof freed);
+    self->gaps[g] = freed;
+}
+
+/* Whether the step's last stage may write over its residual, which nothing else will read. */
+static bool overwrites_residual(const packer *self, const pk_step *step) {
+    int last = step->first + step->count - 1;
+    const pk_stage *stage = &self->program->stages[last];
+    int residual = stage->reads[PK_READS_SECOND];
+    if (residual == PK_NO_BUFFER || !self->lives[residual].holds_space ||
+        self->lives[residual].last_stage != last || stage->reads[PK_READS_INPUT] == residual)
+        return false;
+    for (const pk_stage *other = &self->program->stages[step->first]; other < stage; other++)
+        if (other->reads[PK_READS_INPUT] == residual || other->reads[PK_READS_SECOND] == residual)
+            return false;
+    const pk_plan *plan = stage->plan;
+    return plan->residual.type == plan->info.output.type &&
+           pk_same_elements(&plan->residual.shape, &plan->info.output.shape) &&
+           plan->info.output.shape.rank < PK_BOX_RANK && /* or these are not the whole shapes */
+           self->program->buffers[residual].bytes == self->program->buffers[stage->writes].bytes;
+}
+
+static void end_use(packer *self, int buffer, int s) {
+    if (buffer != PK_NO_BUFFER && self->lives[buffer].holds_space &&
+        self->lives[buffer].last_stage == s) {
+        self->lives[buffer].holds_space = false;
+        give_space(self, &self->program->buffers[buffer]);
+    }
+}
+
+static pk_status pack_step(packer *self, const pk_step *step) {
+    pk_program *program = self->program;
+    const pk_stage *last = &program->stages[step->first + step->count - 1];
+    pk_buffer *output = &program->buffers[last->writes];
+    if (output->home == PK_HOME_ARENA && !self->lives[last->writes].holds_space) {
+        if (overwrites_residual(self, step)) {
+            output->offset = program->buffers[last->reads[PK_READS_SECOND]].offset;
+            self->lives[last->reads[PK_READS_SECOND]].holds_space = false;
+        } else {
+            PK_TRY(take_space(self, output));
+        }
+        self->lives[last->writes].holds_space = true;
+    }
+    for (int s = step->first; s < step->first + step->count; s++) {
+        for (int r = 0; r < PK_READS; r++)
+            end_use(self, program->stages[s].reads[r], s);
+        end_use(self, program->stages[s].writes, s);
+    }
+    return PK_OK;
+}
+
+static pk_status pack(packer *self) {
+    const pk_program *program = self->program;
+    for (int s = 0; s < program->info.plans; s++) {
+        const pk_stage *stage = &program->stages[s];
+        self->lives[stage->writes].last_stage = s;
+        for (int r = 0; r < PK_READS && stage->reads[r] != PK_NO_BUFFER; r++)
+            self->lives[stage->reads[r]].last_stage = s;
+    }
+    self->gaps[self->gap_count++] = (pk_range){0, INT64_MAX};
+    for (int i = 0; i < program->info.steps; i++)
+        PK_TRY(pack_step(self, &program->steps[i]));
+    return PK_OK;
+}
+
+pk_status pk_pack_arena(pk_program *program) {
+    size_t count = (size_t)program->buffer_count;
+    packer self = {program, pk_alloc_zeroed(count, sizeof(lifetime)),
+                   pk_alloc(count + 1, sizeof(pk_range)), 0};
+    pk_status status = self.lives && self.gaps ? pack(&self) : PK_NO_MEMORY;
+    pk_free(self.lives);
+    pk_free(self.gaps);
+    return status;
+}

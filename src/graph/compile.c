@@ -1,0 +1,108 @@
+/* The compiler's driver, and the checks of what a caller asks for. */
+#include <math.h>
+
+#include "src/base/isa.h"
+#include "src/base/memory.h"
+#include "src/graph/compiler.h"
+#include "src/shape/layout.h"
+#include "src/threads/scratch.h"
+#include "src/threads/team.h"
+
+static pk_status check_desc(const pk_graph *graph, const pk_compile_desc *desc) {
+    if (desc->output_count < 1)
+        return pk_fail(PK_INVALID, "output_count is %d; it must be 1 or more", desc->output_count);
+    if (!desc->outputs)
+        return pk_fail(PK_INVALID, "outputs is NULL");
+    for (int i = 0; i < desc->output_count; i++)
+        PK_TRY(pk_graph_check_node(graph, desc->outputs[i]));
+    if (desc->strip_rows < -1)
+        return pk_fail(PK_INVALID, "strip_rows is %d; it must be -1 or more", desc->strip_rows);
+    return PK_OK;
+}
+
+static pk_status choose_output(const pk_compiler *compiler, int i, pk_layout *output) {
+    const pk_program_info *info = &compiler->program->info;
+    const pk_layout *value = &compiler->layouts[compiler->desc->outputs[i]];
+    const pk_layout *given = compiler->desc->output_layouts;
+    pk_layout natural = pk_dense_like(info->input_count ? &info->inputs[0] : &(pk_layout){0},
+                                      value->shape.rank, value->shape.dims);
+    natural.type = value->type;
+    if (given && given[i].channel_block)
+        return pk_fail(PK_UNSUPPORTED, "output: a graph takes no channel block");
+    return pk_choose_output(given ? &given[i] : &(pk_layout){0}, &natural, output);
+}
+
+/* Infers every layout, and records those of the inputs and the outputs. */
+static pk_status bind_ends(pk_compiler *compiler) {
+    const pk_graph *graph = compiler->graph;
+    const pk_compile_desc *desc = compiler->desc;
+    pk_program *program = compiler->program;
+    for (int i = 0; i < desc->output_count; i++)
+        compiler->uses[desc->outputs[i]]++;
+    pk_graph_count_uses(graph, compiler->uses);
+    PK_TRY(pk_graph_infer(graph, desc->input_layouts, compiler->uses, compiler->layouts));
+    program->layouts =
+        pk_alloc((size_t)graph->input_count + (size_t)desc->output_count, sizeof(pk_layout));
+    if (!program->layouts)
+        return PK_NO_MEMORY;
+    pk_layout *outputs = program->layouts + graph->input_count;
+    program->info =
+        (pk_program_info){compiler->kernels->isa, 0, desc->output_count, program->layouts, outputs};
+    for (pk_node n = 0; n < graph->count; n++)
+        if (graph->nodes[n]->op == PK_OP_INPUT)
+            program->layouts[program->info.input_count++] = compiler->layouts[n];
+    for (int i = 0; i < desc->output_count; i++)
+        PK_TRY(pk_blame(graph->nodes[desc->outputs[i]], desc->outputs[i],
+                        choose_output(compiler, i, &outputs[i])));
+    return PK_OK;
+}
+
+/* Sees that a run on the threads that the program is tuned for will allocate nothing. */
+static pk_status reserve_scratch(pk_program *program, int threads) {
+    for (int i = 0; i < program->info.steps; i++) {
+        const pk_step *step = &program->steps[i];
+        program->longest_cycles = fmax(program->longest_cycles, step->cycles);
+        if (step->scratch_bytes > program->scratch_bytes)
+            program->scratch_bytes = step->scratch_bytes;
+    }
+    PK_TRY(pk_scratch_join(pk_program_scratch_bytes(program, threads)));
+    program->uses_scratch = true;
+    return PK_OK;
+}
+
+static pk_status run_passes(pk_compiler *compiler) {
+    size_t count = (size_t)compiler->graph->count;
+    compiler->program = pk_alloc_zeroed(1, sizeof(pk_program));
+    compiler->uses = pk_alloc_zeroed(count, sizeof(int));
+    compiler->layouts = pk_alloc(count, sizeof(pk_layout));
+    compiler->values = pk_alloc(count, sizeof(pk_value));
+    if (!compiler->program || !compiler->uses || !compiler->layouts || !compiler->values)
+        return PK_NO_MEMORY;
+    PK_TRY(bind_ends(compiler));
+    pk_fuse_epilogues(compiler);
+    PK_TRY(pk_place_values(compiler));
+    PK_TRY(pk_emit_stages(compiler));
+    PK_TRY(pk_choose_steps(compiler));
+    PK_TRY(pk_pack_arena(compiler->program));
+    return reserve_scratch(compiler->program, compiler->threads);
+}
+
+pk_status pk_graph_compile(const pk_graph *graph, const pk_compile_desc *desc,
+                           pk_program **program) {
+    if (!graph || !desc || !program)
+        return pk_fail(PK_INVALID, "%s is NULL", !graph ? "graph" : !desc ? "desc" : "program");
+    pk_compiler compiler = {.graph = graph, .desc = desc};
+    PK_TRY(check_desc(graph, desc));
+    PK_TRY(pk_kernels_for(desc->isa, &compiler.kernels));
+    PK_TRY(
+        pk_team_size(&(pk_run_options){.threads = desc->threads}, INFINITY, 0, &compiler.threads));
+    pk_status status = run_passes(&compiler);
+    pk_free(compiler.uses);
+    pk_free(compiler.layouts);
+    pk_free(compiler.values);
+    if (status == PK_OK)
+        *program = compiler.program;
+    else
+        pk_program_destroy(compiler.program);
+    return status;
+}

@@ -1,0 +1,61 @@
+/* The compiler's passes, in their order. */
+#ifndef PK_GRAPH_COMPILER_H
+#define PK_GRAPH_COMPILER_H
+
+#include "src/graph/program.h"
+
+/* Where a tensor's elements lie. */
+typedef struct pk_place {
+    int buffer; /* PK_NO_BUFFER until it is chosen */
+    pk_shape shape;
+} pk_place;
+
+/* What the compiler knows of a node's result. */
+typedef struct pk_value {
+    pk_node head;            /* whose plan gives it: this node, or the one that it was fused into */
+    pk_node sum, activation; /* the nodes fused into that plan so far, or PK_NO_NODE */
+    pk_node residual;        /* the sum's other input */
+    bool absorbed;           /* a later node was fused into its plan, so it is never stored */
+    pk_place place;
+} pk_value;
+
+typedef struct pk_compiler {
+    const pk_graph *graph;
+    const pk_compile_desc *desc;
+    const pk_kernels *kernels;
+    int threads;
+    pk_program *program;
+    /* By node: */
+    int *uses;          /* by outputs, and by the nodes that they need */
+    pk_layout *layouts; /* those that would suit best, until pk_emit_stages gives the real ones */
+    pk_value *values;
+} pk_compiler;
+
+/* Moves residual sums and activations into the plans before them. */
+void pk_fuse_epilogues(pk_compiler *compiler);
+
+/* Works back from the outputs, placing each tensor where its user wants it. */
+pk_status pk_place_values(pk_compiler *compiler);
+
+/* Plans each compute node, and a copy wherever a tensor is not where it must be. */
+pk_status pk_emit_stages(pk_compiler *compiler);
+
+/* Groups the stages into steps, and turns the buffers inside a step into windows. */
+pk_status pk_choose_steps(pk_compiler *compiler);
+
+/* Gives each buffer of the arena an offset, sharing space between those that are never both live.
+ */
+pk_status pk_pack_arena(pk_program *program);
+
+/* Shared by the passes. */
+
+pk_status pk_add_buffer(pk_program *program, pk_buffer buffer, int *number);
+
+/* A new buffer in the arena, for a dense layout. */
+pk_status pk_new_place(pk_program *program, const pk_layout *layout, pk_place *place);
+
+/* The part of a join's place that its next input fills; `filled` counts along the axis, from 0. */
+pk_place pk_next_part(const pk_node_desc *join, const pk_place *whole, const pk_shape *input,
+                      int64_t *filled);
+
+#endif

@@ -1,0 +1,152 @@
+/* The nodes that compute in float32, and pooling. */
+#include "patchkern/cpu.h"
+#include "src/base/activation.h"
+#include "src/conv/conv.h"
+#include "src/graph/elementwise.h"
+#include "src/shape/derive.h"
+#include "src/shape/layout.h"
+#include "src/shape/text.h"
+
+static void print_activation(const pk_activation *activation, pk_text *text) {
+    static const char *const names[] = {"none",    "relu", "relu6", "clamp",      "leaky_relu",
+                                        "sigmoid", "tanh", "silu",  "hard_swish", "gelu"};
+    pk_text_add(text, "%s", names[activation->kind]);
+    if (activation->kind == PK_ACT_CLAMP)
+        pk_text_add(text, " %g..%g", activation->min, activation->max);
+    if (activation->kind == PK_ACT_LEAKY_RELU)
+        pk_text_add(text, " %g", activation->slope);
+}
+
+static pk_status hold_conv(pk_node_desc *node) {
+    if (!node->conv)
+        return pk_fail(PK_INVALID, "conv is NULL");
+    pk_conv_retain(node->conv);
+    return PK_OK;
+}
+
+static void release_conv(const pk_node_desc *node) {
+    pk_conv_destroy(node->conv);
+}
+
+/* With fewer channels than this, vectors run along the row, and channels-first stays. */
+enum { MANY_CHANNELS = 8 };
+
+static pk_status infer_conv(const pk_node_desc *node, const pk_layout *layouts, pk_layout *result) {
+    PK_TRY(pk_conv_output_layout(node->conv, &layouts[node->inputs[0]], result));
+    if (result->shape.dims[PK_CHANNEL] >= MANY_CHANNELS)
+        result->shape = pk_shape_channels_last(result->shape.rank, result->shape.dims);
+    return PK_OK;
+}
+
+static void print_conv(const pk_node_desc *node, pk_text *text) {
+    const pk_conv *conv = node->conv;
+    pk_text_add(text, "%s%" PRId64 " to %" PRId64 ", %s", conv->transposed ? "transposed, " : "",
+                conv->in_channels, conv->out_channels,
+                pk_list(conv->rank, conv->window.kernel).text);
+    if (conv->groups > 1)
+        pk_text_add(text, ", groups=%" PRId64, conv->groups);
+    if (conv->activation.kind != PK_ACT_NONE) {
+        pk_text_add(text, ", ");
+        print_activation(&conv->activation, text);
+    }
+}
+
+static unsigned conv_epilogue(const pk_node_desc *node) {
+    return node->conv->activation.kind == PK_ACT_NONE ? PK_TAKES_RESIDUAL | PK_TAKES_ACTIVATION : 0;
+}
+
+static pk_status plan_conv(const pk_stage_desc *stage, pk_plan **plan) {
+    pk_conv_plan_desc desc = {.input = stage->input, .output = stage->output};
+    if (stage->activation.kind != PK_ACT_NONE)
+        desc.activation = &stage->activation;
+    if (stage->second)
+        desc.residual = *stage->second;
+    return pk_conv_plan(stage->node->conv, &desc, plan);
+}
+
+const pk_kind pk_kind_conv = {"Conv",     PK_ROLE_COMPUTE, 1,
+                              hold_conv,  release_conv,    infer_conv,
+                              print_conv, conv_epilogue,   plan_conv};
+
+static pk_status hold_pool(pk_node_desc *node) {
+    if ((unsigned)node->pool.kind > PK_POOL_LP)
+        return pk_fail(PK_INVALID, "pool.kind is %d, which is unknown", (int)node->pool.kind);
+    if (node->pool.indices)
+        return pk_fail(PK_UNSUPPORTED, "pool.indices is set, but a node gives one tensor");
+    return node->pool.isa ? pk_isa_resolve(node->pool.isa, &node->pool.isa) : PK_OK;
+}
+
+static pk_status infer_pool(const pk_node_desc *node, const pk_layout *layouts, pk_layout *result) {
+    return pk_pool_output_layout(&node->pool, &layouts[node->inputs[0]], result);
+}
+
+static void print_pool(const pk_node_desc *node, pk_text *text) {
+    static const char *const names[] = {"max", "average", "sum", "lp"};
+    const int64_t *kernel = node->pool.window.kernel;
+    int rank = 0;
+    while (rank < PK_MAX_SPATIAL && kernel[rank])
+        rank++;
+    pk_text_add(text, "%s, %s", names[node->pool.kind],
+                node->pool.global ? "global" : pk_list(rank, kernel).text);
+}
+
+static pk_status plan_pool(const pk_stage_desc *stage, pk_plan **plan) {
+    pk_pool_desc desc = stage->node->pool;
+    desc.isa = desc.isa ? desc.isa : stage->kernels->isa;
+    return pk_pool_plan(&desc, &stage->input, &stage->output, plan);
+}
+
+const pk_kind pk_kind_pool = {"Pool",     PK_ROLE_COMPUTE,  1, hold_pool, .infer = infer_pool,
+                              print_pool, .plan = plan_pool};
+
+/* The result follows an input of its own size, and is channels-last if any such input is. */
+static pk_status infer_elementwise(const pk_node_desc *node, const pk_layout *layouts,
+                                   pk_layout *result) {
+    const pk_layout *first = &layouts[node->inputs[0]];
+    const pk_layout *last = &layouts[node->inputs[node->input_count - 1]];
+    if (first->type != PK_FLOAT32 || last->type != PK_FLOAT32)
+        return pk_fail(PK_INVALID, "an input's type is %s; it must be float32",
+                       pk_type_name(first->type != PK_FLOAT32 ? first->type : last->type));
+    pk_shape joint;
+    PK_TRY(pk_shape_broadcast(&first->shape, &last->shape, PK_MAX_RANK, &joint));
+    bool follows_last = pk_same_dims(&last->shape, &joint) &&
+                        (pk_is_channels_last(&last->shape) || !pk_same_dims(&first->shape, &joint));
+    *result = pk_dense_like(follows_last ? last : first, joint.rank, joint.dims);
+    return PK_OK;
+}
+
+static unsigned binary_epilogue(const pk_node_desc *node) {
+    (void)node;
+    return PK_TAKES_ACTIVATION;
+}
+
+static pk_status plan_binary(const pk_stage_desc *stage, pk_plan **plan) {
+    return pk_plan_combine(stage->node->op == PK_OP_ADD ? PK_COMBINE_ADD : PK_COMBINE_MULTIPLY,
+                           stage, plan);
+}
+
+const pk_kind pk_kind_add = {
+    "Add",      PK_ROLE_COMPUTE, 2, .infer = infer_elementwise, .epilogue = binary_epilogue,
+    plan_binary};
+const pk_kind pk_kind_multiply = {
+    "Multiply", PK_ROLE_COMPUTE, 2, .infer = infer_elementwise, .epilogue = binary_epilogue,
+    plan_binary};
+
+static pk_status hold_activation(pk_node_desc *node) {
+    pk_activation resolved;
+    return pk_activation_resolve(&node->activation, &resolved);
+}
+
+static void print_activation_node(const pk_node_desc *node, pk_text *text) {
+    print_activation(&node->activation, text);
+}
+
+static pk_status plan_activation(const pk_stage_desc *stage, pk_plan **plan) {
+    pk_stage_desc alone = *stage;
+    alone.activation = stage->node->activation;
+    return pk_plan_combine(PK_COMBINE_FIRST, &alone, plan);
+}
+
+const pk_kind pk_kind_activation = {
+    "Activation",          PK_ROLE_COMPUTE,        1, hold_activation, .infer = infer_elementwise,
+    print_activation_node, .plan = plan_activation};

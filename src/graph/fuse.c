@@ -1,0 +1,49 @@
+/* Epilogues. A fused plan runs at the place of its last node, when its residual is ready. */
+#include "src/graph/compiler.h"
+#include "src/shape/derive.h"
+
+/* Whether the plan that gives a node, for its only user, can also do `work`. */
+static bool takes(const pk_compiler *compiler, pk_node n, unsigned work) {
+    const pk_value *value = &compiler->values[n];
+    const pk_node_desc *head = compiler->graph->nodes[value->head];
+    const pk_kind *kind = pk_kind_of(head->op);
+    return compiler->uses[n] == 1 && value->activation == PK_NO_NODE &&
+           (work != PK_TAKES_RESIDUAL || value->sum == PK_NO_NODE) && kind->epilogue &&
+           (kind->epilogue(head) & work);
+}
+
+static pk_value *absorb(pk_compiler *compiler, pk_node n, pk_node input) {
+    compiler->values[n] = compiler->values[input];
+    compiler->values[input].absorbed = true;
+    return &compiler->values[n];
+}
+
+/* The later input goes first, which keeps the plans in the order of the nodes. */
+static void fuse_sum(pk_compiler *compiler, pk_node n, const pk_node *inputs) {
+    pk_node later = (pk_node)pk_max(inputs[0], inputs[1]);
+    pk_node earlier = (pk_node)pk_min(inputs[0], inputs[1]);
+    pk_node taker = takes(compiler, later, PK_TAKES_RESIDUAL) ? later : earlier;
+    if (!takes(compiler, taker, PK_TAKES_RESIDUAL) ||
+        !pk_same_dims(&compiler->layouts[later].shape, &compiler->layouts[earlier].shape))
+        return;
+    pk_value *value = absorb(compiler, n, taker);
+    value->sum = n;
+    value->residual = taker == later ? earlier : later;
+}
+
+void pk_fuse_epilogues(pk_compiler *compiler) {
+    for (pk_node n = 0; n < compiler->graph->count; n++) {
+        const pk_node_desc *node = compiler->graph->nodes[n];
+        compiler->values[n] = (pk_value){.head = n,
+                                         .sum = PK_NO_NODE,
+                                         .activation = PK_NO_NODE,
+                                         .residual = PK_NO_NODE,
+                                         .place.buffer = PK_NO_BUFFER};
+        if (compiler->uses[n] == 0)
+            continue;
+        if (node->op == PK_OP_ADD)
+            fuse_sum(compiler, n, node->inputs);
+        if (node->op == PK_OP_ACTIVATION && takes(compiler, node->inputs[0], PK_TAKES_ACTIVATION))
+            absorb(compiler, n, node->inputs[0])->activation = n;
+    }
+}

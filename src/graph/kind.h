@@ -1,0 +1,55 @@
+/* A kind of node is one record in the table of kinds.c. */
+#ifndef PK_GRAPH_KIND_H
+#define PK_GRAPH_KIND_H
+
+#include "patchkern/graph.h"
+#include "src/plan/plan.h"
+
+/* How the compiler treats a kind. */
+typedef enum pk_role {
+    PK_ROLE_SOURCE,  /* its data is given */
+    PK_ROLE_VIEW,    /* `infer` derives its strides from the input's */
+    PK_ROLE_PERMUTE, /* a view that can be undone */
+    PK_ROLE_RESHAPE, /* the same elements in the same order: a view where strides allow */
+    PK_ROLE_JOIN,    /* its inputs are its parts along `axis` */
+    PK_ROLE_COMPUTE  /* a plan */
+} pk_role;
+
+/* What a compute node can do to its results before it stores them. */
+enum { PK_TAKES_RESIDUAL = 1, PK_TAKES_ACTIVATION = 2 };
+
+/* A compute node with its operands, and all that was fused into it. */
+typedef struct pk_stage_desc {
+    const pk_node_desc *node;
+    const pk_kernels *kernels;
+    pk_layout input, output;
+    const pk_layout *second;  /* the other input, or a residual, or NULL: pk_buffers.residual */
+    pk_activation activation; /* as the caller gave it */
+} pk_stage_desc;
+
+/* `layouts` is indexed by node. Only `infer` is needed by every kind. */
+typedef struct pk_kind {
+    const char *name;
+    pk_role role;
+    int inputs; /* a join takes any number */
+    /* Checks the fields that the kind reads, in the graph's copy, and retains what they name. */
+    pk_status (*hold)(pk_node_desc *node);
+    void (*release)(const pk_node_desc *node);
+    /* Gives the dims and the type, with the strides that would suit the node best. */
+    pk_status (*infer)(const pk_node_desc *node, const pk_layout *layouts, pk_layout *result);
+    /* Adds those fields, such as "[2, 12]". */
+    void (*print)(const pk_node_desc *node, pk_text *text);
+    unsigned (*epilogue)(const pk_node_desc *node);
+    pk_status (*plan)(const pk_stage_desc *stage, pk_plan **plan);
+} pk_kind;
+
+/* NULL for an unknown operation. */
+const pk_kind *pk_kind_of(pk_op op);
+
+/* A dense layout with the type of `like`: channels-last when that is, or else row-major. */
+pk_layout pk_dense_like(const pk_layout *like, int rank, const int64_t *dims);
+
+/* The axes of a transposition's input, in the order of its result. */
+void pk_permutation(const pk_node_desc *node, int rank, int64_t *axes);
+
+#endif

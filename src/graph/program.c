@@ -1,0 +1,156 @@
+/* Running a compiled graph, and describing it. */
+#include "src/graph/program.h"
+
+#include "src/base/memory.h"
+#include "src/shape/text.h"
+#include "src/tensor/operand.h"
+#include "src/threads/scratch.h"
+#include "src/threads/team.h"
+
+void pk_program_destroy(pk_program *program) {
+    if (!program)
+        return;
+    for (int s = 0; s < program->info.plans; s++)
+        pk_plan_destroy(program->stages[s].plan);
+    for (int b = 0; b < program->buffer_count; b++)
+        pk_tensor_release(program->buffers[b].tensor);
+    if (program->uses_scratch)
+        pk_scratch_leave();
+    pk_free(program->steps);
+    pk_free(program->stages);
+    pk_free(program->buffers);
+    pk_free(program->layouts);
+    pk_free(program);
+}
+
+const pk_program_info *pk_program_get_info(const pk_program *program) {
+    return program ? &program->info : NULL;
+}
+
+const pk_plan_info *pk_program_plan_info(const pk_program *program, pk_node node) {
+    for (int s = 0; program && s < program->info.plans; s++)
+        for (int i = 0; i < program->stages[s].node_count; i++)
+            if (program->stages[s].nodes[i] == node)
+                return &program->stages[s].plan->info;
+    return NULL;
+}
+
+static void explain_stage(const pk_program *program, const pk_stage *stage, pk_text *text) {
+    static const char *const homes[] = {"an input", "an output", "a constant", "the arena",
+                                        "a window"};
+    for (int i = 0; i < stage->node_count; i++)
+        pk_text_add(text, "%s%s %d", i ? " + " : "", pk_op_name(stage->ops[i]), stage->nodes[i]);
+    pk_text_add(text, ": %s on %s, %s into %s\n", stage->plan->info.algorithm,
+                stage->plan->info.isa, pk_dims(pk_stage_shape(stage)).text,
+                homes[program->buffers[stage->writes].home]);
+}
+
+size_t pk_program_explain(const pk_program *program, char *text, size_t size) {
+    pk_text out = {text, text ? size : 0, 0};
+    pk_text_add(&out, "%s", program ? "" : "no program\n");
+    for (int i = 0; program && i < program->info.steps; i++) {
+        const pk_step *step = &program->steps[i];
+        if (step->count > 1)
+            pk_text_add(&out, "in strips of %" PRId64 " rows, through %zu bytes of windows:\n",
+                        step->strip_rows, step->window_bytes);
+        for (int s = step->first; s < step->first + step->count; s++) {
+            pk_text_add(&out, "%s", step->count > 1 ? "  " : "");
+            explain_stage(program, &program->stages[s], &out);
+        }
+    }
+    return out.length;
+}
+
+/* The arena comes first in a run's scratch, from its first cache line on. */
+static size_t arena_share(const pk_program *program) {
+    return program->info.arena_bytes + PK_CACHE_LINE;
+}
+
+size_t pk_program_scratch_bytes(const pk_program *program, int threads) {
+    int workers = (int)pk_clamp(threads, 1, PK_MAX_THREADS);
+    return program ? arena_share(program) + pk_team_scratch_bytes(program->scratch_bytes, workers)
+                   : 0;
+}
+
+static void *address(const pk_frame *frame, int number) {
+    const pk_buffer *buffer = number == PK_NO_BUFFER ? NULL : &frame->program->buffers[number];
+    if (!buffer || buffer->home == PK_HOME_WINDOW)
+        return NULL;
+    if (buffer->home == PK_HOME_INPUT)
+        return (void *)frame->inputs[buffer->index];
+    if (buffer->home == PK_HOME_OUTPUT)
+        return frame->outputs[buffer->index];
+    return buffer->tensor ? pk_tensor_data(buffer->tensor) : frame->arena + buffer->offset;
+}
+
+pk_buffers pk_stage_buffers(const pk_frame *frame, const pk_stage *stage) {
+    return (pk_buffers){.input = address(frame, stage->reads[PK_READS_INPUT]),
+                        .residual = address(frame, stage->reads[PK_READS_SECOND]),
+                        .output = address(frame, stage->writes)};
+}
+
+static pk_status check_apart(const pk_program_info *info, const pk_frame *frame, int output) {
+    const pk_layout *layout = &info->outputs[output];
+    const void *data = frame->outputs[output];
+    for (int i = 0; i < info->input_count; i++)
+        if (pk_operands_overlap(layout, data, &info->inputs[i], frame->inputs[i]))
+            return pk_fail(PK_INVALID, "output %d shares elements with input %d", output, i);
+    for (int i = 0; i < output; i++)
+        if (pk_operands_overlap(layout, data, &info->outputs[i], frame->outputs[i]))
+            return pk_fail(PK_INVALID, "output %d shares elements with output %d", output, i);
+    return PK_OK;
+}
+
+static pk_status check_frame(const pk_frame *frame) {
+    const pk_program_info *info = &frame->program->info;
+    if (!frame->outputs || (!frame->inputs && info->input_count > 0))
+        return pk_fail(PK_INVALID, "%s is NULL", frame->outputs ? "inputs" : "outputs");
+    for (int i = 0; i < info->input_count; i++)
+        if (pk_check_data("it", &info->inputs[i], frame->inputs[i]) != PK_OK)
+            return pk_fail(PK_INVALID, "input %d: %s", i, pk_last_error());
+    for (int i = 0; i < info->output_count; i++) {
+        if (pk_check_data("it", &info->outputs[i], frame->outputs[i]) != PK_OK)
+            return pk_fail(PK_INVALID, "output %d: %s", i, pk_last_error());
+        PK_TRY(check_apart(info, frame, i));
+    }
+    return PK_OK;
+}
+
+/* `options` has a count of threads, and scratch for them and for the arena. */
+static pk_status run_steps(pk_frame *frame, pk_run_options options) {
+    const pk_program *program = frame->program;
+    frame->arena = pk_align(options.scratch);
+    options.scratch = (char *)options.scratch + arena_share(program);
+    options.scratch_bytes -= arena_share(program);
+    for (int i = 0; i < program->info.steps; i++) {
+        const pk_step *step = &program->steps[i];
+        const pk_stage *stage = &program->stages[step->first];
+        pk_buffers buffers = pk_stage_buffers(frame, stage);
+        PK_TRY(step->count > 1 ? pk_run_strips(frame, step, &options)
+                               : pk_plan_run(stage->plan, &buffers, &options));
+    }
+    return PK_OK;
+}
+
+pk_status pk_program_run(const pk_program *program, const void *const *inputs, void *const *outputs,
+                         const pk_run_options *options) {
+    if (!program)
+        return pk_fail(PK_INVALID, "program is NULL");
+    pk_frame frame = {program, inputs, outputs, NULL};
+    pk_run_options own = options ? *options : (pk_run_options){0};
+    PK_TRY(check_frame(&frame));
+    size_t least = pk_program_scratch_bytes(program, 1);
+    if (own.scratch && own.scratch_bytes < least)
+        return pk_fail(PK_INVALID, "scratch_bytes is %zu; one thread needs %zu", own.scratch_bytes,
+                       least);
+    PK_TRY(pk_team_size(&own, program->longest_cycles, program->scratch_bytes, &own.threads));
+    if (own.scratch)
+        return run_steps(&frame, own);
+    pk_loan loan;
+    own.scratch_bytes = pk_program_scratch_bytes(program, own.threads);
+    PK_TRY(pk_scratch_borrow(own.scratch_bytes, &loan));
+    own.scratch = loan.data;
+    pk_status status = run_steps(&frame, own);
+    pk_scratch_return(loan);
+    return status;
+}

@@ -1,0 +1,88 @@
+/* A compiled graph. Its stages are plans over numbered buffers. Its steps, which run one after
+ * another, are single stages or runs of stages that go strip by strip. */
+#ifndef PK_GRAPH_PROGRAM_H
+#define PK_GRAPH_PROGRAM_H
+
+#include "src/graph/graph.h"
+
+enum { PK_NO_BUFFER = -1, PK_MOST_STRIP_STAGES = 32 };
+
+typedef enum pk_home {
+    PK_HOME_INPUT,
+    PK_HOME_OUTPUT,
+    PK_HOME_CONSTANT,
+    PK_HOME_ARENA,
+    PK_HOME_WINDOW /* only the rows that a strip needs, in its worker's scratch */
+} pk_home;
+
+typedef struct pk_buffer {
+    pk_home home;
+    int index;         /* of the input, of the output, or of the stage that fills the window */
+    pk_tensor *tensor; /* a constant's */
+    int64_t bytes, offset;
+} pk_buffer;
+
+enum { PK_READS_INPUT, PK_READS_SECOND, PK_READS };
+
+typedef struct pk_stage {
+    pk_plan *plan;
+    int reads[PK_READS], writes; /* buffers */
+    int node_count;
+    pk_node nodes[3]; /* the node that it computes or copies, then those fused into it */
+    pk_op ops[3];
+} pk_stage;
+
+typedef struct pk_step {
+    int first, count;     /* stages */
+    int64_t strip_rows;   /* of the last stage's output */
+    double cycles;        /* on one thread */
+    double task_cycles;   /* the work that each further task repeats */
+    size_t window_bytes;  /* per worker; the plans' scratch follows them */
+    size_t scratch_bytes; /* per worker, in all */
+} pk_step;
+
+struct pk_program {
+    pk_program_info info;
+    pk_layout *layouts; /* the inputs', then the outputs' */
+    pk_buffer *buffers;
+    pk_stage *stages;
+    pk_step *steps;
+    int buffer_count, buffer_capacity, stage_capacity;
+    size_t scratch_bytes;  /* per worker, for the step that needs most */
+    double longest_cycles; /* of any step */
+    bool uses_scratch;     /* it has joined the library's */
+};
+
+/* One run's pointers. */
+typedef struct pk_frame {
+    const pk_program *program;
+    const void *const *inputs;
+    void *const *outputs;
+    char *arena;
+} pk_frame;
+
+/* A stage's pointers, with NULL for those in windows. */
+pk_buffers pk_stage_buffers(const pk_frame *frame, const pk_stage *stage);
+
+/* For one strip, the rows that each stage of a step holds in its window and must compute. */
+typedef struct pk_strip {
+    pk_range held[PK_MOST_STRIP_STAGES], fresh[PK_MOST_STRIP_STAGES];
+} pk_strip;
+
+/* Works back from those rows of the step's output, keeping what the windows hold and will need. */
+void pk_strip_advance(const pk_program *program, const pk_step *step, pk_range rows,
+                      pk_strip *strip);
+
+pk_status pk_run_strips(const pk_frame *frame, const pk_step *step, const pk_run_options *options);
+
+static inline const pk_shape *pk_stage_shape(const pk_stage *stage) {
+    return &stage->plan->info.output.shape;
+}
+
+/* A window's rows are dense and channels-last. */
+static inline int64_t pk_stage_row_bytes(const pk_stage *stage) {
+    return pk_stage_shape(stage)->strides[PK_SPACE] *
+           (int64_t)pk_type_size(stage->plan->info.output.type);
+}
+
+#endif

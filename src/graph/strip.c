@@ -1,0 +1,168 @@
+/* Running a step strip by strip: a few rows of its output at a time, from windows that slide down
+ * the tensors between its stages. Rows are cells of the first spatial axis. */
+#include <string.h>
+
+#include "src/graph/program.h"
+#include "src/threads/team.h"
+
+/* Spare tasks even out workers of unequal speed, while they add less than this share of work. */
+static const double SPARE_OVERHEAD = 0.01;
+enum { MOST_TASKS_PER_WORKER = 8 };
+
+typedef struct {
+    const pk_frame *frame;
+    const pk_step *step;
+    int64_t rows, grain; /* of an image of the output */
+    int64_t units;       /* grains in one image */
+    int64_t images, tasks;
+} strip_job;
+
+static pk_box rows_box(const pk_stage *stage, int64_t image, pk_range rows) {
+    pk_box box = pk_whole_box(pk_stage_shape(stage));
+    box.axes[PK_BATCH] = (pk_range){image, image + 1};
+    box.axes[PK_SPACE] = rows;
+    return box;
+}
+
+/* The place in its step of the stage that fills a window, or -1 for any other buffer. */
+static int window_of(const pk_program *program, const pk_step *step, int buffer) {
+    bool is_window = buffer != PK_NO_BUFFER && program->buffers[buffer].home == PK_HOME_WINDOW;
+    return is_window ? program->buffers[buffer].index - step->first : -1;
+}
+
+static void include(pk_range *hull, pk_range rows) {
+    if (pk_range_size(*hull) <= 0)
+        *hull = rows;
+    else if (pk_range_size(rows) > 0)
+        *hull = (pk_range){pk_min(hull->begin, rows.begin), pk_max(hull->end, rows.end)};
+}
+
+/* Moves a window to the rows needed, in whole grains, and returns those that it lacks. */
+static pk_range slide(const pk_stage *stage, pk_range needed, pk_range *held) {
+    int64_t grain = stage->plan->cuts[PK_SPACE].grain;
+    int64_t end = pk_min(pk_round_up(needed.end, grain), pk_stage_shape(stage)->dims[PK_SPACE]);
+    bool keeps = held->begin <= needed.begin && needed.begin < held->end;
+    pk_range fresh = {keeps ? pk_min(held->end, end) : pk_round_down(needed.begin, grain), end};
+    *held = (pk_range){keeps ? needed.begin : fresh.begin, end};
+    return fresh;
+}
+
+void pk_strip_advance(const pk_program *program, const pk_step *step, pk_range rows,
+                      pk_strip *strip) {
+    pk_range *needed = strip->fresh;
+    memset(needed, 0, (size_t)step->count * sizeof *needed);
+    needed[step->count - 1] = rows;
+    for (int i = step->count - 1; i >= 0; i--) {
+        const pk_stage *stage = &program->stages[step->first + i];
+        if (i < step->count - 1 && pk_range_size(needed[i]) > 0)
+            strip->fresh[i] = slide(stage, needed[i], &strip->held[i]);
+        if (pk_range_size(strip->fresh[i]) <= 0)
+            continue;
+        int input = window_of(program, step, stage->reads[PK_READS_INPUT]);
+        int second = window_of(program, step, stage->reads[PK_READS_SECOND]);
+        pk_box box = rows_box(stage, 0, strip->fresh[i]);
+        if (input >= 0)
+            include(&needed[input], stage->plan->ops->input_box(stage->plan, &box).axes[PK_SPACE]);
+        if (second >= 0)
+            include(&needed[second], strip->fresh[i]);
+    }
+}
+
+/* Where a worker is in its task. */
+typedef struct {
+    const pk_program *program;
+    const pk_step *step;
+    char *windows;
+    int64_t image;
+    pk_strip strip;
+} worker;
+
+/* A window's memory, and the offset in its whole tensor of the first element that it holds. */
+static char *window_at(const worker *self, int buffer, int64_t *shift) {
+    int i = window_of(self->program, self->step, buffer);
+    const pk_shape *shape = pk_stage_shape(&self->program->stages[self->step->first + i]);
+    *shift = self->image * shape->strides[PK_BATCH] +
+             self->strip.held[i].begin * shape->strides[PK_SPACE];
+    return self->windows + self->program->buffers[buffer].offset;
+}
+
+static void run_stage(const worker *self, const pk_frame *frame, int i) {
+    const pk_stage *stage = &self->program->stages[self->step->first + i];
+    pk_buffers buffers = pk_stage_buffers(frame, stage);
+    if (window_of(self->program, self->step, stage->writes) >= 0)
+        buffers.output = window_at(self, stage->writes, &buffers.output_shift);
+    if (window_of(self->program, self->step, stage->reads[PK_READS_INPUT]) >= 0)
+        buffers.input = window_at(self, stage->reads[PK_READS_INPUT], &buffers.input_shift);
+    if (window_of(self->program, self->step, stage->reads[PK_READS_SECOND]) >= 0) {
+        int64_t shift = 0;
+        char *window = window_at(self, stage->reads[PK_READS_SECOND], &shift);
+        buffers.residual = pk_origin(window, &stage->plan->residual, shift);
+    }
+    pk_box box = rows_box(stage, self->image, self->strip.fresh[i]);
+    stage->plan->ops->run(stage->plan, &buffers, &box, self->windows + self->step->window_bytes);
+}
+
+/* Moves the rows that a window keeps to its front. */
+static void keep_rows(const worker *self, int i, int64_t old_begin) {
+    const pk_stage *stage = &self->program->stages[self->step->first + i];
+    pk_range kept = {self->strip.held[i].begin, self->strip.fresh[i].begin};
+    char *window = self->windows + self->program->buffers[stage->writes].offset;
+    int64_t row = pk_stage_row_bytes(stage);
+    if (kept.begin > old_begin && kept.end > kept.begin)
+        memmove(window, window + (kept.begin - old_begin) * row,
+                (size_t)(pk_range_size(kept) * row));
+}
+
+/* Strips end on multiples of their height, for which the windows were sized. */
+static void run_rows(worker *self, const pk_frame *frame, pk_range rows) {
+    int count = self->step->count;
+    memset(self->strip.held, 0, sizeof self->strip.held);
+    while (rows.begin < rows.end) {
+        int64_t end = pk_min(rows.end, pk_round_up(rows.begin + 1, self->step->strip_rows));
+        int64_t old_begins[PK_MOST_STRIP_STAGES];
+        for (int i = 0; i < count; i++)
+            old_begins[i] = self->strip.held[i].begin;
+        pk_strip_advance(self->program, self->step, (pk_range){rows.begin, end}, &self->strip);
+        for (int i = 0; i < count; i++) {
+            if (i < count - 1)
+                keep_rows(self, i, old_begins[i]);
+            if (pk_range_size(self->strip.fresh[i]) > 0)
+                run_stage(self, frame, i);
+        }
+        rows.begin = end;
+    }
+}
+
+static int64_t first_unit(const strip_job *job, int64_t task) {
+    int64_t total = job->images * job->units;
+    return total / job->tasks * task + total % job->tasks * task / job->tasks;
+}
+
+static void run_task(void *context, int64_t task, char *scratch) {
+    const strip_job *job = context;
+    pk_range units = {first_unit(job, task), first_unit(job, task + 1)};
+    worker self = {job->frame->program, job->step, scratch, units.begin / job->units};
+    for (; self.image * job->units < units.end; self.image++) {
+        int64_t first = self.image * job->units;
+        pk_range rows = {(units.begin - first) * job->grain, (units.end - first) * job->grain};
+        run_rows(&self, job->frame, pk_range_clip(rows, (pk_range){0, job->rows}));
+    }
+}
+
+pk_status pk_run_strips(const pk_frame *frame, const pk_step *step, const pk_run_options *options) {
+    const pk_stage *last = &frame->program->stages[step->first + step->count - 1];
+    strip_job job = {.frame = frame,
+                     .step = step,
+                     .rows = pk_stage_shape(last)->dims[PK_SPACE],
+                     .grain = last->plan->cuts[PK_SPACE].grain,
+                     .images = pk_stage_shape(last)->dims[PK_BATCH]};
+    job.units = pk_ceil_div(job.rows, job.grain);
+    int workers = 0;
+    PK_TRY(pk_team_size(options, step->cycles, step->scratch_bytes, &workers));
+    job.tasks = workers;
+    while (workers > 1 && job.tasks < (int64_t)workers * MOST_TASKS_PER_WORKER &&
+           (double)job.tasks * step->task_cycles < SPARE_OVERHEAD * step->cycles)
+        job.tasks *= 2;
+    job.tasks = pk_min(job.tasks, job.images * job.units);
+    return pk_team_run(options, workers, &(pk_job){run_task, &job, job.tasks, step->scratch_bytes});
+}

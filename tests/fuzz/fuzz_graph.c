@@ -1,0 +1,39 @@
+/* Any node is refused or added, and any graph prints, compiles and agrees with its nodes. */
+#include "tests/fuzz/fuzz.h"
+#include "tests/graph/random_graph.h"
+
+const int pk_fuzz_quick_cases = 1000;
+
+static void spoil(pk_random *input, pk_node_desc *desc) {
+    if (!pk_random_chance(input, 25))
+        return;
+    int64_t a = pk_random_int(input, 0, 3);
+    int64_t *wide[] = {&desc->dims[a],
+                       &desc->dims[a],
+                       &desc->axes[a],
+                       &desc->axis,
+                       &desc->last_axis,
+                       &desc->slices[a].start,
+                       &desc->slices[a].stop,
+                       &desc->slices[a].step,
+                       &desc->pool.window.stride[a],
+                       &desc->pool.window.pad_after[a]};
+    int *narrow[] = {&desc->count, (int *)&desc->inputs[0], (int *)&desc->op,
+                     (int *)&desc->activation.kind};
+    int64_t value =
+        pk_random_chance(input, 60) ? pk_fuzz_absurd(input) : pk_random_int(input, -2, 9);
+    if (pk_random_chance(input, 75))
+        *wide[pk_random_int(input, 0, PK_COUNT(wide) - 1)] = value;
+    else
+        *narrow[pk_random_int(input, 0, PK_COUNT(narrow) - 1)] = (int)value;
+    desc->fill.kind = PK_FILL_RANDOM;
+    desc->name = "a \"name\"\n";
+}
+
+void pk_fuzz_target(pk_random *input) {
+    char text[64];
+    pk_graph *graph = random_graph(input, NULL, spoil);
+    assert_int_equal(pk_graph_dot(graph, text, sizeof text), pk_graph_dot(graph, NULL, 0));
+    check_compiled(graph, NULL, input);
+    pk_graph_destroy(graph);
+}
