@@ -13,6 +13,10 @@ add_library(patchkern_bench STATIC ${sources})
 target_link_libraries(patchkern_bench PUBLIC patchkern_layers
                       PRIVATE benchmark::benchmark $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_C>)
 
+if(PATCHKERN_OPENMP AND OpenMP_C_FOUND)
+  target_compile_definitions(patchkern_bench PRIVATE LIBRARY_HAS_THREADS)
+endif()
+
 add_executable(patchkern_command main.c)
 set_target_properties(patchkern_command PROPERTIES OUTPUT_NAME patchkern)
 target_link_libraries(patchkern_command PRIVATE patchkern_bench)

@@ -52,7 +52,7 @@ static const flag flags[] = {
      "forced (the best of every algorithm and tile)"},
 
     {HEADING, .help = "How to time:"},
-    {NUMBER, AT(milliseconds), "time", "MS", "for each thing timed; 200, or 20 with many layers"},
+    {NUMBER, AT(milliseconds), "time", "MS", "for each thing timed; 200, or 12 with many layers"},
     {SWITCH, AT(cold), "cold", NULL, "run a network's layers in turn, so weights are cold"},
     {SWITCH, AT(detail), "detail", NULL, "time every phase of many layers, as for one"},
 

@@ -68,6 +68,10 @@ static bool set_threads(variant *changed, const char *word) {
     TRY(parse_number(word, 1, &threads));
     if (threads > PK_MAX_THREADS)
         return refuse("it is %s; it must be at most %d", word, PK_MAX_THREADS);
+#ifndef LIBRARY_HAS_THREADS
+    if (threads > 1)
+        return refuse("this build has no OpenMP, so it runs on one thread");
+#endif
     changed->threads = (int)threads;
     return true;
 }

@@ -7,7 +7,7 @@
 #include "patchkern/cpu.h"
 #include "timing/machine.h"
 
-static const double ONE_LAYER_MILLISECONDS = 200, MANY_LAYERS_MILLISECONDS = 20;
+static const double ONE_LAYER_MILLISECONDS = 200, MANY_LAYERS_MILLISECONDS = 12;
 
 /* Every runner has its own output and weights, and may have its own input. */
 static double bytes_needed(const session *self, const layer *of) {

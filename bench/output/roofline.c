@@ -128,7 +128,7 @@ void draw_roofline(FILE *out, const session *self) {
     draw_line(out, x_of(&area, fmax(area.least_x, peak / widest)), y_of(&area, peak), RIGHT,
               y_of(&area, peak), "stroke=\"#1f2328\" stroke-width=\"1.5\"");
     draw_points(out, &area, self);
-    draw_text(out, x_of(&area, fmax(area.least_x, peak / widest)), y_of(&area, peak) - 7, "",
+    draw_text(out, LEFT + 4, y_of(&area, peak) - 7, "",
               text_of("float32 FMA peak, %.0f GFLOP/s (%s, %d thread%s)", peak, strongest->isa,
                       strongest->threads, strongest->threads == 1 ? "" : "s")
                   .chars);

@@ -10,7 +10,7 @@ enum { LEAST_TURNS = 3, LAPS_PER_TURN = 4, FEW_LANES = 3 };
 
 static const double SHORTEST_LAP = 100e-6; /* long beside reading the clocks */
 static const double TURN_SECONDS = 1e-3;
-static const double SELF_WARMING = 10e-3; /* a run this long gains nothing from a run before it */
+static const double SELF_WARMING = 5e-3; /* a run this long gains nothing from a run before it */
 static const double RETIRING_RATIO = 1.4;
 
 typedef struct {

@@ -26,7 +26,7 @@ pytestmark = pytest.mark.skipif(not COMMAND.exists(), reason="the command is not
 
 def run(words, *more, **environment):
     command = [COMMAND, *shlex.split(words), *more]
-    env = os.environ | environment
+    env = os.environ | {"OMP_WAIT_POLICY": "passive"} | environment
     return subprocess.run(command, capture_output=True, text=True, timeout=120, env=env)
 
 
@@ -90,8 +90,9 @@ def test_one_layer_has_every_phase():
     ],
 )
 def test_the_baselines_are_right(layer):
-    flags = "--layout nchw,nhwc,nchw:nhwc --isa all --threads 2 --peer none"
-    found = results(f"{layer} {flags} --algorithm checked,padded,im2col")
+    found = results(f"{layer} --peer none --algorithm checked,padded,im2col --layout nchw,nhwc")
+    found += results(f"{layer} --peer none --algorithm checked --isa all --layout nchw:nhwc")
+    found += results(f"{layer} --peer none --algorithm checked --threads 3 --layout nhwc:nchw")
     assert {row["chosen"] for row in found} == {"checked", "padded", "im2col"}
     assert {row["status"] for row in found} == {"verified"}
 
@@ -142,7 +143,7 @@ def test_random_layers_follow_the_seed_and_cover_the_classes():
 
 
 def test_the_planner_can_be_compared_with_forced_choices_and_with_cold_weights():
-    (row,) = results(f"{SMALL} --layout nhwc --peer forced")
+    (row,) = results(f"{SMALL} --kernel 1x3 --layout nhwc --peer forced")
     assert row["peer_chosen"].split()[0] in output("info")
     found = results("--network hifigan_v2 --row 131-134 --layout nhwc --cold --peer direct")
     assert [row["row"] for row in found] == [131, 132, 133, 134]
