@@ -5,6 +5,7 @@
 
 #include "activation.h"
 #include "plan.h"
+#include "quantization.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -33,6 +34,8 @@ typedef struct pk_conv_desc {
     int64_t groups;
     pk_border border;
     pk_activation activation;
+    /* For 8-bit inputs. The weights are then int8 or uint8, and the bias is given there. */
+    const pk_quantization *quantization;
 
     bool transposed;
     int64_t output_padding[PK_MAX_SPATIAL];

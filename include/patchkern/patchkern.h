@@ -12,6 +12,7 @@
 #include "patch.h"
 #include "plan.h"
 #include "pool.h"
+#include "quantization.h"
 #include "scanner.h"
 #include "shape.h"
 #include "tensor.h"
