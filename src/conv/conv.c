@@ -34,6 +34,9 @@ static pk_status check_weights(const pk_conv_desc *desc) {
     if (type != PK_FLOAT32 && type != PK_FLOAT16 && type != PK_BFLOAT16)
         return pk_fail(PK_INVALID, "weight_type is %s; it must be float32, float16 or bfloat16",
                        pk_type_name(type));
+    if ((uintptr_t)desc->weights % pk_type_size(type))
+        return pk_fail(PK_INVALID, "weights is at %p, which is not aligned for %s", desc->weights,
+                       pk_type_name(type));
     return desc->weights ? PK_OK : pk_fail(PK_INVALID, "weights is NULL");
 }
 

@@ -29,14 +29,15 @@ static void check_near_outlier(const pk_test_problem *problem, const float *got,
     /* Float32 sums may overflow, and the smooth activations' limits have tests of their own. */
     bool infinite = isinf(problem->magnitude[i]);
     bool smooth = problem->desc.activation.kind > PK_ACT_LEAKY_RELU;
-    if (!isnan(problem->sum[i]) && (infinite ? smooth : problem->magnitude[i] > FLT_MAX))
+    bool overflows = fmax(problem->magnitude[i], fabs(problem->want[i])) > FLT_MAX;
+    if (!isnan(problem->sum[i]) && (infinite ? smooth : overflows))
         return;
     double bound = isfinite(problem->sum[i]) ? OUTLIER_BOUND * problem->magnitude[i] : 0;
     if (distance(problem, got, i) > bound)
         fail_at(problem, got, i, "in a window with the outlier");
 }
 
-static void check_outlier(const pk_test_problem *problem, const float *got, double slack) {
+static void check_outlier(const pk_test_problem *problem, const float *got) {
     int64_t count = pk_shape_size(&problem->output_shape);
     double largest = 1;
     for (int64_t i = 0; i < count; i++)
@@ -45,7 +46,7 @@ static void check_outlier(const pk_test_problem *problem, const float *got, doub
     for (int64_t i = 0; i < count; i++) {
         if (problem->sees_outlier[i])
             check_near_outlier(problem, got, i);
-        else if (distance(problem, got, i) > slack * OUTLIER_BOUND * largest)
+        else if (distance(problem, got, i) > OUTLIER_BOUND * largest)
             fail_at(problem, got, i, "the outlier reaches past its windows");
     }
 }
@@ -61,13 +62,13 @@ static double error_bound(const pk_test_problem *problem) {
     return may_cancel ? fmax(relative, cancelling) : relative;
 }
 
-void pk_test_problem_check(const pk_test_problem *problem, const float *got, double slack) {
+void pk_test_problem_check(const pk_test_problem *problem, const float *got, bool exact) {
     if (problem->outlier >= 0) {
-        check_outlier(problem, got, slack);
+        check_outlier(problem, got);
         return;
     }
     int64_t count = pk_shape_size(&problem->output_shape);
-    double bound = slack * error_bound(problem);
+    double bound = exact ? 0 : error_bound(problem);
     double error = pk_test_l2_error(got, problem->want, count);
     if (error <= bound)
         return;
@@ -75,7 +76,7 @@ void pk_test_problem_check(const pk_test_problem *problem, const float *got, dou
     int64_t wrong = 0;
     for (int64_t i = 0; i < count; i++) {
         worst = distance(problem, got, i) > distance(problem, got, worst) ? i : worst;
-        wrong += distance(problem, got, i) > slack * RELATIVE_BOUND * problem->magnitude[i];
+        wrong += distance(problem, got, i) > (exact ? 0 : RELATIVE_BOUND * problem->magnitude[i]);
     }
     print_error("the error is %.3g, above %.3g; %" PRId64 " of %" PRId64 " outputs are far off\n",
                 error, bound, wrong, count);

@@ -51,9 +51,8 @@ void pk_test_problem_fill(pk_test_problem *problem, pk_random *random);
 void pk_test_problem_solve(pk_test_problem *problem);
 void pk_test_problem_free(pk_test_problem *problem);
 
-/* Fails the test unless `got` keeps the accuracy promises, with their bounds times `slack`.
- * A slack of 0 asks for the exact result. */
-void pk_test_problem_check(const pk_test_problem *problem, const float *got, double slack);
+/* Fails the test unless `got` keeps the promises of accuracy, or if asked, is exact. */
+void pk_test_problem_check(const pk_test_problem *problem, const float *got, bool exact);
 
 /* A legal, measured problem of at most about `work` multiply-adds. */
 pk_test_problem pk_test_random_shapes(pk_random *random, double work);

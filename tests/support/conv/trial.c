@@ -3,9 +3,6 @@
 #include "src/base/error.h"
 #include "tests/support/test.h"
 
-/* A forced tile may be one that the planner would refuse as too inexact. */
-static const double FORCED_TILE_SLACK = 300;
-
 static pk_test_trial trial_of(const pk_test_problem *problem, pk_layout input, pk_layout output) {
     pk_test_trial trial = {.problem = problem, .desc = {.input = input, .output = output}};
     if (problem->has_residual)
@@ -33,14 +30,11 @@ pk_test_trial pk_test_random_trial(const pk_test_problem *problem, pk_random *ra
     return trial;
 }
 
-static double slack_of(const pk_test_trial *trial) {
+static bool is_exact(const pk_test_trial *trial) {
     const pk_test_problem *problem = trial->problem;
     const char *algorithm = trial->desc.algorithm;
-    if (trial->desc.tile[0])
-        return FORCED_TILE_SLACK;
-    bool exact = problem->data == PK_TEST_INTEGERS && algorithm && !strcmp(algorithm, "direct") &&
-                 problem->desc.activation.kind <= PK_ACT_LEAKY_RELU;
-    return exact ? 0 : 1;
+    return problem->data == PK_TEST_INTEGERS && algorithm && !strcmp(algorithm, "direct") &&
+           problem->desc.activation.kind <= PK_ACT_LEAKY_RELU;
 }
 
 static bool is_forced(const pk_conv_plan_desc *desc) {
@@ -92,7 +86,7 @@ bool pk_test_trial_start(pk_test_trial *trial, pk_conv *conv) {
     }
     trial->result = pk_test_calloc(output_count(trial), sizeof(float));
     run_first(trial);
-    pk_test_problem_check(problem, trial->result, slack_of(trial));
+    pk_test_problem_check(problem, trial->result, is_exact(trial));
     return true;
 }
 

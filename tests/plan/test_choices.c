@@ -1,0 +1,143 @@
+/* A plan says what it chose and why, and obeys what is forced. */
+#include "tests/support/conv/trial.h"
+#include "tests/support/test.h"
+
+static void check_explanation(const pk_plan *plan, const char *isa) {
+    const pk_plan_info *info = pk_plan_get_info(plan);
+    size_t length = pk_plan_explain(plan, NULL, 0);
+    char *text = pk_guard_alloc(length + 1, PK_GUARD_AFTER);
+    assert_int_equal(pk_plan_explain(plan, text + length - 4, 5), length);
+    assert_int_equal(strlen(text + length - 4), 4);
+    assert_int_equal(pk_plan_explain(plan, text, length + 1), length);
+    assert_int_equal(strlen(text), length);
+    assert_string_equal(info->isa, isa);
+    assert_non_null(strstr(text, isa));
+    assert_ptr_equal(strstr(text, info->algorithm), text);
+    for (int i = 0; pk_algorithm_name(i); i++)
+        if (!strstr(text, pk_algorithm_name(i)))
+            pk_test_fail("the explanation leaves out %s", pk_algorithm_name(i));
+    pk_guard_free(text);
+}
+
+/* Returns a bit for each algorithm that could be forced. */
+static unsigned check_choices(const pk_test_problem *problem, const char *isa,
+                              pk_test_order order) {
+    pk_conv *conv = pk_test_conv_new(problem, isa, NULL);
+    unsigned forced = 0;
+    for (int i = 0; pk_test_algorithm(i); i++) {
+        pk_test_trial trial = pk_test_dense_trial(problem, order);
+        const char *name = trial.desc.algorithm = pk_test_algorithm(i);
+        pk_test_trial_note(&trial);
+        pk_status status = pk_conv_plan(conv, &trial.desc, &trial.plan);
+        if (i >= 2 && status != PK_OK) {
+            assert_refused(status, PK_UNSUPPORTED, name);
+            continue;
+        }
+        assert_ok(status);
+        pk_test_trial_note(&trial);
+        const pk_plan_info *info = pk_plan_get_info(trial.plan);
+        if (i == 0)
+            check_explanation(trial.plan, isa);
+        for (int a = 0; i == 1 && a < problem->rank; a++)
+            assert_int_equal(info->tile[a], 1);
+        if (i >= 2) {
+            assert_string_equal(info->algorithm, name);
+            forced |= 1U << (i - 2);
+        }
+        pk_plan_destroy(trial.plan);
+    }
+    pk_conv_destroy(conv);
+    pk_test_note("%s", "");
+    return forced;
+}
+
+static void plans_explain_themselves_and_can_be_forced(void **state) {
+    (void)state;
+    for_each_isa(isa) {
+        unsigned forced = 0;
+        pk_test_problem problem;
+        for (int kind = 0; pk_test_sample(kind, &problem); kind++) {
+            forced |= check_choices(&problem, isa, PK_TEST_CHANNELS_FIRST);
+            forced |= check_choices(&problem, isa, PK_TEST_CHANNELS_LAST);
+            pk_test_problem_free(&problem);
+        }
+        for (int i = 0; pk_algorithm_name(i); i++)
+            if (!(forced >> i & 1))
+                pk_test_fail("no sample runs %s on %s", pk_algorithm_name(i), isa);
+    }
+}
+
+static void the_default_output_follows_the_input(void **state) {
+    (void)state;
+    pk_test_problem problem = pk_test_cube(2, 12, 20, 7, 3);
+    pk_test_problem_fill(&problem, NULL);
+    pk_conv *conv = pk_test_conv_new(&problem, NULL, NULL);
+    for (pk_test_order order = 0; order <= PK_TEST_BLOCKED_16; order++) {
+        pk_conv_plan_desc want = pk_test_dense_trial(&problem, order).desc;
+        pk_layout got;
+        pk_plan *plan = NULL;
+        assert_ok(pk_conv_output_layout(conv, &want.input, &got));
+        assert_ok(pk_conv_plan(conv, &(pk_conv_plan_desc){want.input}, &plan));
+        assert_int_equal(got.channel_block, want.output.channel_block);
+        size_t bytes = 4 * sizeof(int64_t);
+        assert_memory_equal(got.shape.dims, want.output.shape.dims, bytes);
+        assert_memory_equal(got.shape.strides, want.output.shape.strides, bytes);
+        assert_memory_equal(pk_plan_get_info(plan)->output.shape.strides, got.shape.strides, bytes);
+        pk_plan_destroy(plan);
+    }
+    pk_conv_destroy(conv);
+    pk_test_problem_free(&problem);
+}
+
+static void a_measured_plan_is_as_right_as_any(void **state) {
+    (void)state;
+    pk_test_problem problem;
+    for (int kind = 0; pk_test_sample(kind, &problem); kind += pk_test_emulated() ? 99 : 1) {
+        pk_test_problem_solve(&problem);
+        pk_conv *conv = pk_test_conv_new(&problem, NULL, NULL);
+        pk_random random = pk_random_for_case(kind);
+        pk_test_trial trial = pk_test_random_trial(&problem, &random);
+        trial.desc.measure = true;
+        assert_true(pk_test_trial_start(&trial, conv));
+        pk_test_trial_finish(&trial);
+        pk_conv_destroy(conv);
+        pk_test_problem_free(&problem);
+    }
+}
+
+/* Which transformed weights already exist must not change the bits of a later plan. */
+static void the_bits_do_not_depend_on_earlier_plans(void **state) {
+    (void)state;
+    pk_test_problem problem = pk_test_cube(2, 32, 32, 20, 3);
+    problem.desc.transform_limit = SIZE_MAX;
+    pk_test_problem_fill(&problem, NULL);
+    pk_test_problem_solve(&problem);
+    pk_test_trial trials[2];
+    for (int i = 0; i < 2; i++) {
+        pk_conv *conv = pk_test_conv_new(&problem, NULL, NULL);
+        for (int64_t size = 2; i == 1 && size < 100; size *= 2) {
+            pk_plan *plan = NULL;
+            assert_ok(
+                pk_conv_plan(conv, &(pk_conv_plan_desc){{pk_nhwc(1, 32, size, size)}}, &plan));
+            pk_plan_destroy(plan);
+        }
+        trials[i] = pk_test_dense_trial(&problem, PK_TEST_CHANNELS_LAST);
+        assert_true(pk_test_trial_start(&trials[i], conv));
+        pk_conv_destroy(conv);
+    }
+    assert_int_equal(
+        pk_test_first_difference(trials[0].result, trials[1].result, trials[0].output.count), -1);
+    pk_test_trial_finish(&trials[0]);
+    pk_test_trial_finish(&trials[1]);
+    pk_test_problem_free(&problem);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        pk_unit_test(plans_explain_themselves_and_can_be_forced),
+        pk_unit_test(the_default_output_follows_the_input),
+        pk_unit_test(a_measured_plan_is_as_right_as_any),
+        pk_unit_test(the_bits_do_not_depend_on_earlier_plans),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,93 @@
+/* Running on OpenMP's threads, and beside a host's. Without OpenMP the same calls must work. */
+#include <dirent.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "tests/support/test.h"
+#include "tests/threads/fixture.h"
+
+static int threads_alive(void) {
+    DIR *tasks = opendir("/proc/self/task");
+    if (!tasks)
+        pk_test_fail("cannot list this process's threads");
+    int count = 0;
+    for (const struct dirent *entry = readdir(tasks); entry; entry = readdir(tasks))
+        count += entry->d_name[0] != '.';
+    closedir(tasks);
+    return count;
+}
+
+/* This is the first test, as OpenMP keeps the threads that it has made. */
+static void one_thread_never_starts_another(void **state) {
+    int before = threads_alive();
+    pk_test_trial_run_threads(*state, &(pk_run_options){.threads = 1});
+    pk_test_trial_run_parts(*state, 4);
+    assert_int_equal(threads_alive(), before);
+    pk_test_trial_run_threads(*state, &(pk_run_options){.threads = 2});
+#ifdef _OPENMP
+    assert_true(threads_alive() > before);
+#else
+    assert_int_equal(threads_alive(), before);
+#endif
+}
+
+static void more_threads_than_cores(void **state) {
+    const int counts[] = {0, 3, 4 * pk_cpu()->cores + 1, PK_MAX_THREADS, INT32_MAX};
+    for (int i = 0; i < PK_COUNT(counts); i++)
+        pk_test_trial_run_threads(*state, &(pk_run_options){.threads = counts[i]});
+}
+
+static void inside_a_hosts_parallel_region(void **state) {
+    enum { CALLERS = 4 };
+    const pk_test_trial *trial = *state;
+    int64_t count = trial->output.count;
+    float *outputs = pk_test_calloc(CALLERS * count, sizeof(float));
+    pk_status statuses[CALLERS];
+#ifdef _OPENMP
+#pragma omp parallel for num_threads(CALLERS)
+#endif
+    for (int i = 0; i < CALLERS; i++)
+        statuses[i] =
+            pk_plan_run(trial->plan, &(pk_buffers){trial->input.data, outputs + i * count},
+                        &(pk_run_options){.threads = i});
+    for (int i = 0; i < CALLERS; i++) {
+        assert_ok(statuses[i]);
+        assert_int_equal(pk_test_first_difference(outputs + i * count, trial->result, count), -1);
+    }
+    free(outputs);
+}
+
+static bool runs_on_two_threads(pk_test_trial *trial) {
+    pk_buffers buffers = pk_test_trial_buffers(trial);
+    return pk_plan_run(trial->plan, &buffers, &(pk_run_options){.threads = 2}) == PK_OK &&
+           pk_test_first_difference(buffers.output, trial->result, trial->output.count) < 0;
+}
+
+/* The child runs, and so does a child of its own. An alarm ends one that hangs. */
+static bool runs_in_children(pk_test_trial *trial, int depth) {
+    memset(trial->output.data, 0, (size_t)trial->output.count * sizeof(float));
+    pid_t child = fork();
+    if (child == 0) {
+        alarm(60);
+        _exit(!(runs_on_two_threads(trial) && (depth == 1 || runs_in_children(trial, depth - 1))));
+    }
+    int status = -1;
+    return child > 0 && waitpid(child, &status, 0) == child && status == 0;
+}
+
+static void after_a_fork(void **state) {
+    for (int round = 0; round < 2; round++) {
+        assert_true(runs_on_two_threads(*state));
+        assert_true(runs_in_children(*state, 2));
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        pk_fixture_test(one_thread_never_starts_another),
+        pk_fixture_test(after_a_fork),
+        pk_fixture_test(inside_a_hosts_parallel_region),
+        pk_fixture_test(more_threads_than_cores),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
