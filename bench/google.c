@@ -1,8 +1,11 @@
 /* patchkern bench with Google Benchmark's flags: it chooses the iterations, and it reports. */
+#include <math.h>
 #include <stdlib.h>
 
 #include "commands.h"
 #include "trial.h"
+
+static const double TRIAL_SECONDS = 0.02; /* for each of the peer's ways */
 
 /* Only one benchmark's data exists at a time. */
 typedef struct {
@@ -25,14 +28,24 @@ static void close_current(current_benchmark *self) {
     *self = (current_benchmark){.wrong = self->wrong};
 }
 
-/* A short race picks among the peer's ways. */
+/* Not race(), since Google Benchmark cannot time within a benchmark. */
+static double best_run(runner *timed) {
+    double best = INFINITY;
+    for (double end = now() + TRIAL_SECONDS; now() < end;) {
+        double start = now();
+        timed->run(timed);
+        best = fmin(best, now() - start);
+    }
+    return best;
+}
+
 static entry fastest_way(const benchmark *self, problem *given) {
     entry best = {0};
     for (int way = 0; way < peer_ways(self->peer); way++) {
         entry next = open_entry(self->peer, given, self->row->how, way);
         if (!next.runner)
             continue;
-        race(&(lane){{next.runner->run, next.runner}, &next.figures.run}, 1, 0.02);
+        next.figures.run.best = best_run(next.runner);
         bool faster = !best.runner || next.figures.run.best < best.figures.run.best;
         close_entry(faster ? &best : &next);
         best = faster ? next : best;

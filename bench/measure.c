@@ -60,9 +60,10 @@ static void time_in_turn(const trial *trials, int count) {
         for (int i = 0; i < entries * count; i++) {
             runner *next = trials[i % count].entries[i / count].runner;
             int threads = of->variants.items[i / count * of->variants.count / entries].threads;
-            job before = {count == 1 ? evict_caches : NULL, &threads};
+            if (next && count == 1)
+                evict_caches(&threads);
             if (next)
-                log_lap(&logs[i], shim_time(before, job_of(next), 1));
+                log_lap(&logs[i], shim_time((job){warm_activations, next}, job_of(next), 1));
         }
     for (int i = 0; i < entries * count; i++)
         trials[i % count].entries[i / count].figures.run = summarize_laps(&logs[i]);

@@ -15,19 +15,20 @@ typedef struct {
 #define AT(member) offsetof(options, member)
 
 static const flag flags[] = {
-    {HEADING, .help = "One layer (a SIZE is one number, or one per axis, as in 1x7):"},
+    {HEADING,
+     .help = "One layer (a SIZE is one number, or one per axis, as in 1x7; defaults in []):"},
     {TENSOR, 0, "input", "NxCxHxW", "batch, channels and 1 to 4 spatial sizes"},
     {FIELD, FIELD_OUT_CHANNELS, "out-channels", "N", "of a convolution"},
     {FIELD, FIELD_KERNEL, "kernel", "SIZE", "the window, or a FIR filter's taps"},
-    {FIELD, FIELD_STRIDE, "stride", "SIZE", "1; for pooling, the kernel"},
-    {FIELD, FIELD_DILATION, "dilation", "SIZE", "1"},
-    {FIELD, FIELD_PAD, "pad", "SIZE", "on both sides, or \"same\"; 0"},
+    {FIELD, FIELD_STRIDE, "stride", "SIZE", "[1, or for pooling the kernel]"},
+    {FIELD, FIELD_DILATION, "dilation", "SIZE", "[1]"},
+    {FIELD, FIELD_PAD, "pad", "SIZE", "on both sides, or \"same\" [0]"},
     {FIELD, FIELD_PAD_BEFORE, "pad-before", "SIZE", "on one side"},
     {FIELD, FIELD_PAD_AFTER, "pad-after", "SIZE", "on the other"},
-    {FIELD, FIELD_GROUPS, "groups", "N", "1"},
+    {FIELD, FIELD_GROUPS, "groups", "N", "[1]"},
     {TRANSPOSED, 0, "transposed", NULL, "a transposed convolution"},
-    {FIELD, FIELD_OUTPUT_PADDING, "output-padding", "SIZE", "of a transposed convolution; 0"},
-    {FIELD, FIELD_OP, "op", "NAME", "conv, maxpool, avgpool or fir"},
+    {FIELD, FIELD_OUTPUT_PADDING, "output-padding", "SIZE", "of a transposed convolution [0]"},
+    {FIELD, FIELD_OP, "op", "NAME", "conv, maxpool, avgpool or fir [conv]"},
     {FIELD, FIELD_NAME, "name", "TEXT", "what to call it"},
 
     {HEADING, .help = "Many layers (with no layer given, the built-in table of real networks):"},
@@ -37,27 +38,27 @@ static const flag flags[] = {
     {WORD, AT(table), "table", "FILE", "CSV or TSV, in the columns that --list writes"},
     {WORD, AT(benchdnn), "benchdnn", "FILE", "benchdnn's descriptors, such as ic16ih7oc16kh3ph1"},
     {NUMBER, AT(random), "random", "N", "plausible layers with odd sizes, of every class"},
-    {NUMBER, AT(seed), "seed", "N", "for --random; 1"},
+    {NUMBER, AT(seed), "seed", "N", "for --random [1]"},
     {SWITCH, AT(list), "list", NULL, "write the layers as a table, and time nothing"},
 
     {HEADING, .help = "What to compare (a LIST has commas; every combination runs):"},
-    {WORDS, AT(layouts), "layout", "LIST", "nchw, nhwc, nChw8c, nChw16c, IN:OUT, all; nchw,nhwc"},
-    {WORDS, AT(algorithms), "algorithm", "LIST", "as `patchkern info` names them, or all; auto"},
+    {WORDS, AT(layouts), "layout", "LIST", "nchw, nhwc, nChw8c, nChw16c, IN:OUT, all [nchw,nhwc]"},
+    {WORDS, AT(algorithms), "algorithm", "LIST", "as `patchkern info` names them, or all [auto]"},
     {WORDS, AT(tiles), "tile", "LIST", "Winograd's outputs per tile, such as 2,4,6x4"},
-    {WORDS, AT(isas), "isa", "LIST", "as `patchkern info` names them, or all; the best"},
-    {WORDS, AT(types), "type", "LIST", "float32, uint8, int8; float32"},
-    {WORDS, AT(threads), "threads", "LIST", "1"},
+    {WORDS, AT(isas), "isa", "LIST", "as `patchkern info` names them, or all [the best]"},
+    {WORDS, AT(types), "type", "LIST", "float32, uint8, int8 [float32]"},
+    {WORDS, AT(threads), "threads", "LIST", "[1]"},
     {PEER, 0, "peer", "NAME",
      "the ratio's other side: onednn, direct, none, or\n"
      "forced (the best of every algorithm and tile)"},
 
     {HEADING, .help = "How to time:"},
-    {NUMBER, AT(milliseconds), "time", "MS", "for each thing timed; 200, or 12 with many layers"},
+    {NUMBER, AT(milliseconds), "time", "MS", "for each thing timed [200, or 12 with many layers]"},
     {SWITCH, AT(cold), "cold", NULL, "run a network's layers in turn, so weights are cold"},
     {SWITCH, AT(detail), "detail", NULL, "time every phase of many layers, as for one"},
 
     {HEADING, .help = "Output:"},
-    {FORMAT, 0, "format", "NAME", "text, json or csv"},
+    {FORMAT, 0, "format", "NAME", "text, json or csv [text]"},
     {WORD, AT(report), "report", "FILE.html", "also write a page with charts"},
     {WORD, AT(chart), "chart", "FILE.svg", "also write its chart of ratios to the peer"},
     {NUMBER, AT(worst), "worst", "N", "list the worst ratios, each with its command"},
@@ -72,8 +73,7 @@ void print_help(void) {
          "\n"
          "Compare NCHW with NHWC for one layer, or for a network:\n"
          "  patchkern bench --input 1x64x56x56 --out-channels 64 --kernel 3 --pad 1\n"
-         "  patchkern bench --network resnet50 --report resnet50.html\n"
-         "Below, a default follows the semicolon or stands alone.");
+         "  patchkern bench --network resnet50 --report resnet50.html");
     for (const flag *f = flags; f < flags + COUNT_OF(flags); f++) {
         if (f->kind == HEADING) {
             printf("\n%s\n", f->help);

@@ -3,7 +3,6 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* Times the best so far, warm. A tile that is slow warm may yet win cold. */
 static const double WARM_SCREEN = 1.25, COLD_SCREEN = 2;
@@ -67,9 +66,7 @@ void close_entry(entry *self) {
 static bool repeats(const entry *ways, int way) {
     const choice *own = &ways[way].figures.chosen;
     for (const entry *other = ways; other < ways + way; other++)
-        if (other->figures.verdict == VERIFIED &&
-            strcmp(other->figures.chosen.algorithm, own->algorithm) == 0 &&
-            memcmp(other->figures.chosen.tile, own->tile, sizeof own->tile) == 0)
+        if (other->figures.verdict == VERIFIED && same_choice(&other->figures.chosen, own))
             return true;
     return false;
 }

@@ -45,11 +45,41 @@ static runner *new_baseline_runner(problem *given, const variant *how, int index
     return NULL;
 }
 
-runner *new_runner(problem *given, const variant *how) {
+static runner *make_runner(problem *given, const variant *how) {
     for (int i = 0; i < COUNT_OF(baselines); i++)
         if (strcmp(how->algorithm, baselines[i].name) == 0)
             return new_baseline_runner(given, how, i);
     return given->layer->op == OP_FIR ? new_fir_runner(given, how) : new_library_runner(given, how);
+}
+
+static runner *with_activations(runner *made, problem *given, const variant *how) {
+    if (made) {
+        const tensor *output = made->output(made);
+        const tensor *input = problem_input(given, how->input);
+        add_activation(made, output->data, pk_layout_bytes(&output->layout));
+        add_activation(made, input->data, pk_layout_bytes(&input->layout));
+    }
+    return made;
+}
+
+runner *new_runner(problem *given, const variant *how) {
+    return with_activations(make_runner(given, how), given, how);
+}
+
+void add_activation(runner *self, const void *start, size_t bytes) {
+    self->activations[self->activation_count].start = start;
+    self->activations[self->activation_count++].bytes = bytes;
+}
+
+void warm_activations(void *self) {
+    const runner *of = self;
+    for (int i = 0; i < of->activation_count; i++)
+        for (size_t at = 0; at < of->activations[i].bytes; at += 64)
+            (void)((const volatile char *)of->activations[i].start)[at];
+}
+
+bool same_choice(const choice *a, const choice *b) {
+    return strcmp(a->algorithm, b->algorithm) == 0 && memcmp(a->tile, b->tile, sizeof a->tile) == 0;
 }
 
 text choice_label(const choice *self, int rank) {
@@ -93,7 +123,7 @@ static runner *new_forced_runner(problem *given, variant forced, int way) {
         for (int a = 0; a < of->rank; a++)
             forced.tile[a] = of->window.kernel[a] > 1 ? tiles[a > 0] : 1;
     }
-    return new_library_runner(given, &forced);
+    return new_runner(given, &forced);
 }
 
 runner *new_peer_runner(peer_kind peer, problem *given, const variant *how, int way) {
@@ -104,8 +134,7 @@ runner *new_peer_runner(peer_kind peer, problem *given, const variant *how, int 
     variant forced = *how;
     forced.algorithm = "direct";
     forced.tile_count = 0;
-    return peer == PEER_DIRECT ? new_library_runner(given, &forced)
-                               : new_forced_runner(given, forced, way);
+    return peer == PEER_DIRECT ? new_runner(given, &forced) : new_forced_runner(given, forced, way);
 }
 
 bool share_peer(peer_kind peer, const variant *a, const variant *b) {

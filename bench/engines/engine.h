@@ -31,13 +31,26 @@ typedef struct runner {
     void (*destroy)(void *self);
     void (*time_phases)(void *self, double seconds, phases *times); /* may be NULL */
     choice chosen;
+    /* The buffers of a run that are not weights, outputs first. */
+    struct {
+        const char *start;
+        size_t bytes;
+    } activations[4];
+    int activation_count;
 } runner;
+
+void add_activation(runner *self, const void *start, size_t bytes);
+
+/* Reads them into the caches, where the layer before would have left them. */
+void warm_activations(void *self);
 
 /* "auto", the library's algorithms for that operator, and the baselines; NULL past the last. */
 const char *algorithm_name(operator_kind op, int index);
 
 /* Returns NULL, with the reason as the last failure, when it declines. */
 runner *new_runner(problem *given, const variant *how);
+
+bool same_choice(const choice *a, const choice *b);
 
 /* Such as "winograd 4x4". */
 text choice_label(const choice *self, int rank);

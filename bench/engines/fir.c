@@ -1,4 +1,5 @@
 /* Runs a FIR filter, a chunk a run. Channels-first is planar, and channels-last interleaved. */
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -68,10 +69,12 @@ runner *new_fir_runner(problem *given, const variant *how) {
                                .interleaved = how->input == NHWC,
                                .algorithm = how->algorithm,
                                .isa = how->isa};
+    size_t heap = mallinfo2().uordblks;
     if (!succeeded(pk_fir_create(&self->desc, &self->fir))) {
         destroy(self);
         return NULL;
     }
+    self->base.chosen.weight_bytes = mallinfo2().uordblks - heap; /* with its history */
     const tensor *input = problem_input(given, how->input);
     self->output = new_tensor(output_layout(of, how->output, PK_FLOAT32));
     self->chunk = (pk_fir_chunk){input->data,       of->input[0],  strides_of(input),

@@ -142,9 +142,16 @@ static bool bind(peer_runner *self, int role, const tensor *operand, step *reord
     bool same = dnnl_memory_desc_equal(inner, outer);
     dnnl_memory_t theirs = same ? ours : new_memory(self, inner, NULL);
     add_argument(&self->compute, role, theirs);
+    bool out = role == DNNL_ARG_DST;
+    if (out || role == DNNL_ARG_SRC) {
+        bool converted = !same && (out ? self->how.output : self->how.input) == NCHW;
+        if (converted)
+            add_activation(&self->base, operand->data, pk_layout_bytes(&operand->layout));
+        add_activation(&self->base, same ? operand->data : self->buffer[self->buffers - 1],
+                       dnnl_memory_desc_get_size(inner));
+    }
     if (same)
         return true;
-    bool out = role == DNNL_ARG_DST;
     add_argument(reorder, DNNL_ARG_FROM, out ? theirs : ours);
     add_argument(reorder, DNNL_ARG_TO, out ? ours : theirs);
     dnnl_primitive_desc_t described = NULL;

@@ -24,21 +24,31 @@ static double add_time(offer *to, const timing *added, double count) {
 static offer make_offer(const session *self, int first, int situation, int variant_index) {
     int end = network_end(self, first);
     const variant *how = &self->variants.items[variant_index];
-    bool chain = end - first > 1 || self->layers.items[first].count > 1;
-    if (chain && how->input != how->output)
+    bool alone = self->layers.count == 1;
+    if (!alone && how->input != how->output)
         return no_offer;
     offer made = {variant_index};
     for (int l = first; l < end; l++) {
         const result *row = result_at(self, l, variant_index);
         if (row->ours.verdict != VERIFIED)
             return no_offer;
-        add_time(&made, &row->ours.run, (double)row->layer->count);
+        add_time(&made, &row->ours.run, alone ? 1 : (double)row->layer->count);
     }
     if (situation != ANY_HOME)
         made.converting =
             add_time(&made, &result_at(self, first, variant_index)->import[situation], 1) +
             add_time(&made, &result_at(self, end - 1, variant_index)->export[situation], 1);
     return made;
+}
+
+/* Such as "auto", and the algorithm that it chose. */
+static bool are_the_same(const session *self, int first, int a, int b) {
+    if (!share_peer(PEER_FORCED, &self->variants.items[a], &self->variants.items[b]))
+        return false;
+    for (int l = first, end = network_end(self, first); l < end; l++)
+        if (!same_choice(&result_at(self, l, a)->ours.chosen, &result_at(self, l, b)->ours.chosen))
+            return false;
+    return true;
 }
 
 advice advise(const session *self, int first, int situation) {
@@ -52,7 +62,7 @@ advice advise(const session *self, int first, int situation) {
         offer next = make_offer(self, first, situation, v);
         bool ties = next.seconds - made.best.seconds <= next.noise + made.best.noise;
         offer *place = ties ? &made.tied : &made.beaten;
-        if (v != made.best.variant && next.seconds < place->seconds)
+        if (next.seconds < place->seconds && !are_the_same(self, first, v, made.best.variant))
             *place = next;
     }
     return made;

@@ -150,8 +150,11 @@ grid network_table(const session *self, int variant_index) {
 
 grid advice_table(const session *self, int first) {
     const char *network = self->layers.items[first].network;
-    text caption =
-        text_of("Recommendation%s%s", network[0] ? " for " : "", printable(network).chars);
+    int count = network_end(self, first) - first;
+    text caption = text_of("Recommendation");
+    if (self->layers.count > 1)
+        append(&caption, " for %d layer%s%s%s", count, count > 1 ? "s" : "",
+               network[0] ? " of " : "", printable(network).chars);
     grid made =
         new_grid(caption.chars, 2, "your tensors\tby medians, with any conversions counted");
     for (int situation = 0; gives_advice(self) && situation < SITUATIONS; situation++) {

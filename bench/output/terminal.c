@@ -103,7 +103,7 @@ static void print_details(const session *self, int layer_index) {
 void print_layer(const session *self, int layer_index) {
     const layer *of = &self->layers.items[layer_index];
     if (of->network[0] && (layer_index == 0 || strcmp(of->network, of[-1].network) != 0))
-        printf("%s\n", printable(of->network).chars);
+        printf("%s%s\n", self->detailed ? "\n" : "", printable(of->network).chars);
     if (self->detailed)
         print_details(self, layer_index);
     for (int v = 0; v < self->variants.count && !self->detailed; v++)

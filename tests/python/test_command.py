@@ -296,9 +296,9 @@ def test_a_name_stays_text(tmp_path):
 
 def test_google_benchmarks_flags_and_json():
     flags = "--benchmark_format=json --benchmark_min_time=0.001 --benchmark_repetitions=2"
-    report = json.loads(output(f"bench {SMALL} {flags} --benchmark_filter=nhwc/patchkern"))
+    report = json.loads(output(f"bench {SMALL} {flags} --benchmark_filter=nhwc --peer direct"))
     runs = [run for run in report["benchmarks"] if run["run_type"] == "iteration"]
-    assert len(runs) == 2
+    assert [run["name"].split("/")[5] for run in runs] == ["patchkern"] * 2 + ["direct"] * 2
     assert all("/nhwc/" in run["name"] and run["FLOP/s"] > 0 for run in runs)
 
 
