@@ -6,15 +6,18 @@
 #include "src/base/memory.h"
 #include "src/graph/compiler.h"
 #include "src/shape/derive.h"
+#include "src/threads/team.h"
 
 /* The share of the L2 cache for a strip's windows, inputs and outputs. */
-static const double WINDOW_SHARE = 0.4;
+static const double WINDOW_SHARE = 0.6;
 /* What a pass over a tensor adds when that lies beyond L2, and beyond L3. */
-static const double L3_CYCLES_PER_BYTE = 1.0 / 40;
+static const double L3_CYCLES_PER_BYTE = 1.0 / 24;
 static const double MEMORY_CYCLES_PER_BYTE = 1.0 / 10;
 static const double MOVE_CYCLES_PER_BYTE = 1.0 / 32;
 static const double CALL_CYCLES = 400;
-static const double BARRIER_CYCLES = 4000;
+/* What threads lose on a tensor between steps: each waits, and lines move from core to core. */
+static const double BARRIER_CYCLES = 6000;
+static const double SHARING_CYCLES_PER_BYTE = 1.0 / 16;
 /* Each strip is checked when compiling. */
 enum { MOST_STRIPS = 1 << 18 };
 
@@ -65,16 +68,22 @@ static void find_usages(const chooser *self) {
     }
 }
 
+static int workers_for(const chooser *self, double cycles) {
+    int workers = 1;
+    (void)pk_team_size(&(pk_run_options){.threads = self->compiler->threads}, cycles, 0, &workers);
+    return workers;
+}
+
 /* The cycles that a window saves, over all threads. */
 static double saving(const chooser *self, int s) {
     int buffer = self->program->stages[s].writes;
     double bytes = (double)self->program->buffers[buffer].bytes;
-    int threads = self->compiler->threads;
+    int threads = workers_for(self, self->program->stages[s].plan->info.cycles);
     double past_l2 = fmin(1, fmax(0, 2 * bytes / threads / (double)pk_cpu()->l2_bytes - 0.5));
     double past_l3 = fmin(1, fmax(0, 4 * bytes / (double)pk_cpu()->l3_bytes - 0.5));
     double per_byte = past_l2 * L3_CYCLES_PER_BYTE + past_l3 * MEMORY_CYCLES_PER_BYTE;
-    return bytes * (1 + self->usages[buffer].readers) * per_byte +
-           (past_l2 > 0 && threads > 1 ? BARRIER_CYCLES * threads : 0);
+    double sharing = threads > 1 ? BARRIER_CYCLES * threads + bytes * SHARING_CYCLES_PER_BYTE : 0;
+    return bytes * (1 + self->usages[buffer].readers) * per_byte + sharing;
 }
 
 static const pk_stage *last_stage(const pk_program *program, const pk_step *step) {
@@ -118,8 +127,11 @@ static double strip_bytes(const pk_program *program, const pk_step *step) {
     return bytes;
 }
 
-/* Sets the tallest even strips that fit the cache, or else the lowest; false if those spill. */
-static bool fit_strips(const pk_program *program, pk_step *step) {
+/* Sets the tallest strips that fit the cache and cut a worker's share evenly, or else the lowest;
+ * false if even those are far too large. */
+static bool fit_strips(const chooser *self, pk_step *step) {
+    const pk_program *program = self->program;
+    int64_t images = pk_stage_shape(last_stage(program, step))->dims[PK_BATCH];
     int64_t grain = last_stage(program, step)->plan->cuts[PK_SPACE].grain;
     int64_t units = pk_ceil_div(output_rows(program, step), grain);
     double cache = (double)pk_cpu()->l2_bytes;
@@ -128,20 +140,23 @@ static bool fit_strips(const pk_program *program, pk_step *step) {
     step->strip_rows = grain * units;
     double per_unit = (strip_bytes(program, step) - least) / (double)pk_max(units - 1, 1);
     double fitting = 1 + fmax(0, WINDOW_SHARE * cache - least) / fmax(per_unit, 1);
-    step->strip_rows = grain * pk_even_piece(units, (int64_t)fitting);
-    return least <= 2 * cache;
+    int64_t share = pk_ceil_div(units, pk_ceil_div(workers_for(self, step->cycles), images));
+    step->strip_rows = grain * pk_even_piece(share, (int64_t)fitting);
+    return least <= fmax(2 * cache, (double)pk_cpu()->l3_bytes / 8);
 }
 
-/* Sets the step's cycles, and returns those that its strips and tasks add. */
+/* The cycles that a step's strips and tasks add. It sets those of a task. */
 static double overhead(const chooser *self, pk_step *step) {
     const pk_program *program = self->program;
     const pk_shape *output = pk_stage_shape(last_stage(program, step));
     double cuts = (double)(pk_ceil_div(output->dims[PK_SPACE], step->strip_rows) - 1);
     double images = (double)output->dims[PK_BATCH];
-    pk_strip strip = middle_strip(program, step);
+    pk_step lowest = *step;
+    lowest.strip_rows = last_stage(program, step)->plan->cuts[PK_SPACE].grain;
+    pk_strip strip = middle_strip(program, &lowest);
     double share = share_of_image(last_stage(program, step), strip.fresh[step->count - 1]);
     double added = 0;
-    step->cycles = step->task_cycles = 0;
+    step->task_cycles = 0;
     for (int i = 0; i < step->count; i++) {
         const pk_stage *stage = &program->stages[step->first + i];
         const pk_plan *plan = stage->plan;
@@ -149,10 +164,12 @@ static double overhead(const chooser *self, pk_step *step) {
         double move = halo * layout_bytes(&plan->info.output) * MOVE_CYCLES_PER_BYTE;
         added += cuts * (plan->cuts[PK_SPACE].cycles + images * (CALL_CYCLES + move)) +
                  (images - 1) * (plan->cuts[PK_BATCH].cycles + CALL_CYCLES);
-        step->cycles += plan->info.cycles;
         step->task_cycles += halo * plan->info.cycles + CALL_CYCLES;
     }
-    return added + step->task_cycles * (self->compiler->threads - 1);
+    int workers = workers_for(self, step->cycles);
+    int64_t units = output->dims[PK_BATCH] * pk_ceil_div(output->dims[PK_SPACE], lowest.strip_rows);
+    double idle = workers > 1 ? (double)pk_round_up(units, workers) * share - 1 : 0;
+    return added + step->task_cycles * (workers - 1) + step->cycles * idle;
 }
 
 static void set_home(pk_program *program, int s, pk_home home) {
@@ -164,7 +181,7 @@ static void set_home(pk_program *program, int s, pk_home home) {
 static double gain_of(const chooser *self, pk_step *step, double saved) {
     int forced = self->compiler->desc->strip_rows;
     step->strip_rows = forced;
-    if (!forced && !fit_strips(self->program, step))
+    if (!forced && !fit_strips(self, step))
         return -INFINITY;
     if (output_rows(self->program, step) / step->strip_rows > MOST_STRIPS)
         return -INFINITY;
@@ -179,6 +196,7 @@ static void choose_ending_at(const chooser *self, int last) {
     choice *best = &self->choices[last + 1];
     *best = (choice){{last, 1, .cycles = plan->info.cycles}, self->choices[last].gain};
     double saved = 0;
+    double cycles = plan->info.cycles;
     int first = last;
     while (forced >= 0 && first > 0 && last - first + 1 < PK_MOST_STRIP_STAGES) {
         const usage *inner = &self->usages[program->stages[first - 1].writes];
@@ -186,9 +204,10 @@ static void choose_ending_at(const chooser *self, int last) {
             break;
         set_home(program, --first, PK_HOME_WINDOW);
         saved += saving(self, first);
+        cycles += program->stages[first].plan->info.cycles;
         if (!forced && saved == 0)
             continue;
-        pk_step step = {first, last - first + 1};
+        pk_step step = {first, last - first + 1, .cycles = cycles};
         double gain = gain_of(self, &step, saved) + self->choices[first].gain;
         if (gain > best->gain)
             *best = (choice){step, gain};

@@ -2,11 +2,10 @@
 
 from ._core import __version__ as __version__
 from ._core import algorithms as algorithms
+from ._core import copyto as copyto
 from ._core import isas as isas
 from .conv import Conv as Conv
 from .conv import PlanInfo as PlanInfo
-from ._core import copyto as copyto
-from ._core import isas as isas
 from .graph import Graph as Graph
 from .graph import Program as Program
 from .patch import Patch as Patch
