@@ -20,6 +20,8 @@ static const double BARRIER_CYCLES = 6000;
 static const double SHARING_CYCLES_PER_BYTE = 1.0 / 16;
 /* Each strip is checked when compiling. */
 enum { MOST_STRIPS = 1 << 18 };
+/* A run stops growing when this many more stages have not improved it. */
+enum { PATIENCE = 5 };
 
 /* How the stages use a buffer. */
 typedef struct {
@@ -74,16 +76,28 @@ static int workers_for(const chooser *self, double cycles) {
     return workers;
 }
 
-/* The cycles that a window saves, over all threads. */
-static double saving(const chooser *self, int s) {
-    int buffer = self->program->stages[s].writes;
-    double bytes = (double)self->program->buffers[buffer].bytes;
-    int threads = workers_for(self, self->program->stages[s].plan->info.cycles);
-    double past_l2 = fmin(1, fmax(0, 2 * bytes / threads / (double)pk_cpu()->l2_bytes - 0.5));
-    double past_l3 = fmin(1, fmax(0, 4 * bytes / (double)pk_cpu()->l3_bytes - 0.5));
-    double per_byte = past_l2 * L3_CYCLES_PER_BYTE + past_l3 * MEMORY_CYCLES_PER_BYTE;
-    double sharing = threads > 1 ? BARRIER_CYCLES * threads + bytes * SHARING_CYCLES_PER_BYTE : 0;
-    return bytes * (1 + self->usages[buffer].readers) * per_byte + sharing;
+/* What a pass over a tensor pays per byte, when all threads have that many bytes in use. */
+static double spill_cycles(double bytes, int threads) {
+    double past_l2 = fmin(1, fmax(0, bytes / threads / (double)pk_cpu()->l2_bytes - WINDOW_SHARE));
+    double past_l3 = fmin(1, fmax(0, 2 * bytes / (double)pk_cpu()->l3_bytes - WINDOW_SHARE));
+    return past_l2 * L3_CYCLES_PER_BYTE + past_l3 * MEMORY_CYCLES_PER_BYTE;
+}
+
+/* The inner tensors of a step: the bytes written and read, and the cycles lost when they are whole.
+ */
+typedef struct {
+    double bytes, cycles;
+} traffic;
+
+static void add_traffic(const chooser *self, int s, traffic *total) {
+    const pk_stage *stage = &self->program->stages[s];
+    double bytes = (double)self->program->buffers[stage->writes].bytes;
+    double passed = bytes * (1 + self->usages[stage->writes].readers);
+    int threads = workers_for(self, stage->plan->info.cycles);
+    total->bytes += passed;
+    total->cycles += passed * spill_cycles(2 * bytes, threads); /* a plan has two tensors in use */
+    if (threads > 1)
+        total->cycles += BARRIER_CYCLES * threads + bytes * SHARING_CYCLES_PER_BYTE;
 }
 
 static const pk_stage *last_stage(const pk_program *program, const pk_step *step) {
@@ -127,9 +141,9 @@ static double strip_bytes(const pk_program *program, const pk_step *step) {
     return bytes;
 }
 
-/* Sets the tallest strips that fit the cache and cut a worker's share evenly, or else the lowest;
- * false if even those are far too large. */
-static bool fit_strips(const chooser *self, pk_step *step) {
+/* Sets the tallest strips that fit the cache and cut a worker's share evenly, or else the lowest.
+ */
+static void fit_strips(const chooser *self, pk_step *step) {
     const pk_program *program = self->program;
     int64_t images = pk_stage_shape(last_stage(program, step))->dims[PK_BATCH];
     int64_t grain = last_stage(program, step)->plan->cuts[PK_SPACE].grain;
@@ -142,7 +156,6 @@ static bool fit_strips(const chooser *self, pk_step *step) {
     double fitting = 1 + fmax(0, WINDOW_SHARE * cache - least) / fmax(per_unit, 1);
     int64_t share = pk_ceil_div(units, pk_ceil_div(workers_for(self, step->cycles), images));
     step->strip_rows = grain * pk_even_piece(share, (int64_t)fitting);
-    return least <= fmax(2 * cache, (double)pk_cpu()->l3_bytes / 8);
 }
 
 /* The cycles that a step's strips and tasks add. It sets those of a task. */
@@ -178,15 +191,17 @@ static void set_home(pk_program *program, int s, pk_home home) {
 }
 
 /* What going strip by strip gains, with the step's inner buffers marked as windows. */
-static double gain_of(const chooser *self, pk_step *step, double saved) {
+static double gain_of(const chooser *self, pk_step *step, traffic inner) {
     int forced = self->compiler->desc->strip_rows;
     step->strip_rows = forced;
-    if (!forced && !fit_strips(self, step))
-        return -INFINITY;
+    if (!forced)
+        fit_strips(self, step);
     if (output_rows(self->program, step) / step->strip_rows > MOST_STRIPS)
         return -INFINITY;
-    double added = overhead(self, step);
-    return forced ? step->count - 1 : saved - added;
+    int workers = workers_for(self, step->cycles);
+    double spilled = spill_cycles(strip_bytes(self->program, step) * workers, workers);
+    double added = overhead(self, step) + inner.bytes * spilled;
+    return forced ? step->count - 1 : inner.cycles - added;
 }
 
 static void choose_ending_at(const chooser *self, int last) {
@@ -195,17 +210,18 @@ static void choose_ending_at(const chooser *self, int last) {
     int forced = self->compiler->desc->strip_rows;
     choice *best = &self->choices[last + 1];
     *best = (choice){{last, 1, .cycles = plan->info.cycles}, self->choices[last].gain};
-    double saved = 0;
+    traffic saved = {0};
     double cycles = plan->info.cycles;
     int first = last;
-    while (forced >= 0 && first > 0 && last - first + 1 < PK_MOST_STRIP_STAGES) {
+    while (forced >= 0 && first > pk_max(0, best->step.first - PATIENCE) &&
+           last - first + 1 < PK_MOST_STRIP_STAGES) {
         const usage *inner = &self->usages[program->stages[first - 1].writes];
         if (!inner->by_rows || inner->readers == 0 || inner->last_reader > last)
             break;
         set_home(program, --first, PK_HOME_WINDOW);
-        saved += saving(self, first);
+        add_traffic(self, first, &saved);
         cycles += program->stages[first].plan->info.cycles;
-        if (!forced && saved == 0)
+        if (!forced && saved.cycles == 0)
             continue;
         pk_step step = {first, last - first + 1, .cycles = cycles};
         double gain = gain_of(self, &step, saved) + self->choices[first].gain;
