@@ -4,11 +4,13 @@
 
 #include "patchkern/activation.h"
 
-/* Each may be NULL. */
+/* Each may be NULL. With integer sums, the bias is int32. */
 typedef struct pk_epilogue {
     const float *bias; /* read in whole vectors, where it runs along the lanes */
     const float *residual;
     const pk_activation *activation; /* resolved, and not PK_ACT_NONE */
+    const float *scales;             /* that turn integer sums into floats; read as the bias is */
+    const struct pk_narrowing *narrowing; /* that makes bytes of those; output offsets count them */
 } pk_epilogue;
 
 #ifdef PK_VEC_H

@@ -1,5 +1,6 @@
 #include "kernels/vec/vec.h"
 
+#include "kernels/element.h"
 #include "kernels/integer.h"
 #include "kernels/tile.h"
 
@@ -48,23 +49,27 @@ PK_INLINE void add_run(int rows, int vectors, const pk_tile_job *job, const pk_r
         }
         PK_UNROLL
         for (int i = 0; i < rows; i++) {
-            pk_vec scalar = pk_splat(row[i][at]);
+            pk_vec scalar = pk_splat_word(row[i] + at);
             PK_UNROLL
             for (int j = 0; j < vectors; j++)
-                sums[i * vectors + j] = pk_fma(scalar, operand[j], sums[i * vectors + j]);
+                sums[i * vectors + j] = pk_multiply_add(scalar, operand[j], sums[i * vectors + j]);
         }
         from += job->vector_step;
         at += job->scalar_step;
     } while (--left);
 }
 
-PK_INLINE void add_rows(int rows, int vectors, bool ragged, const float *from, const int64_t *at,
-                        pk_part tail, pk_vec *sums) {
+PK_INLINE void add_rows(int rows, int vectors, bool ragged, bool of_sums, const float *from,
+                        const int64_t *at, pk_part tail, pk_vec *sums) {
     PK_UNROLL
     for (int n = 0; n < rows * vectors; n++) {
         int64_t j = n % vectors;
-        sums[n] +=
+        pk_vec x =
             pk_load_if(ragged && j == vectors - 1, from + at[n / vectors] + j * PK_LANES, tail);
+        if (of_sums)
+            sums[n] = pk_add_sums(sums[n], x);
+        else
+            sums[n] += x;
     }
 }
 
@@ -72,10 +77,15 @@ PK_INLINE void finish(int rows, int vectors, bool ragged, const pk_tile_job *job
                       pk_vec *sums) {
     pk_part tail = pk_first_lanes(job->width - (int64_t)(vectors - 1) * PK_LANES);
     if (job->partial)
-        add_rows(rows, vectors, ragged, job->partial, job->partial_at + first, tail, sums);
+        add_rows(rows, vectors, ragged, true, job->partial, job->partial_at + first, tail, sums);
+    pk_scale_sums(rows, vectors, &job->epilogue, 0, sums);
+    if (pk_store_narrowed_sums(
+            rows, vectors, ragged, &job->epilogue, sums,
+            (pk_byte_rows){(char *)job->output, job->output_at + first, 0, rows, job->width}))
+        return;
     if (job->epilogue.residual)
-        add_rows(rows, vectors, ragged, job->epilogue.residual, job->residual_at + first, tail,
-                 sums);
+        add_rows(rows, vectors, ragged, false, job->epilogue.residual, job->residual_at + first,
+                 tail, sums);
     pk_clamp_all(&job->epilogue, rows * vectors, sums);
     float *output = job->output;
     const int64_t *output_at = job->output_at + first;
@@ -133,7 +143,7 @@ static tile_loop *const loops[PK_TILE_MAX_VECTORS][MAX_ROWS] = {EACH_SHAPE(NAME_
 
 static void run(const pk_tile_job *job);
 
-const pk_tile_kernels PK_NAME(pk_tile) = {
+const pk_tile_kernels PK_TYPED(pk_tile) = {
     .max_vectors = MAX_VECTORS,
     .max_rows = {0, ROWS_1, ROWS_2, ROWS_3, ROWS_4},
     .run = run,
@@ -151,7 +161,7 @@ static prefetcher pace(const pk_tile_job *job, int64_t tiles) {
 /* The rows are shared evenly, since a last tile of one or two would wait on the FMA's latency. */
 static void run(const pk_tile_job *job) {
     int64_t vectors = pk_ceil_div(job->width, PK_LANES);
-    int64_t tiles = pk_ceil_div(job->rows, PK_NAME(pk_tile).max_rows[vectors]);
+    int64_t tiles = pk_ceil_div(job->rows, PK_TYPED(pk_tile).max_rows[vectors]);
     int64_t rows = pk_floor_div(job->rows, tiles);
     int64_t in_taller = (job->rows - rows * tiles) * (rows + 1);
     prefetcher cursor = pace(job, tiles);

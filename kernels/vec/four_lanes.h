@@ -15,8 +15,10 @@ PK_INLINE pk_part pk_first_lanes(int64_t count) {
 
 /* Not forced inline: these serve edges only, and unrolled loops would hold hundreds of copies. */
 __attribute__((noinline, unused)) static pk_vec pk_load_part(const float *from, pk_part part) {
-    return (pk_vec){part & 1 ? from[0] : 0, part & 2 ? from[1] : 0, part & 4 ? from[2] : 0,
-                    part & 8 ? from[3] : 0};
+    typedef float unaligned __attribute__((aligned(1), may_alias));
+    const unaligned *at = from;
+    return (pk_vec){part & 1 ? at[0] : 0, part & 2 ? at[1] : 0, part & 4 ? at[2] : 0,
+                    part & 8 ? at[3] : 0};
 }
 
 PK_INLINE void pk_store_part(float *to, pk_vec x, pk_part part) {

@@ -19,12 +19,23 @@ typedef struct pk_problem {
 typedef struct pk_view {
     float *data;
     int64_t strides[PK_BOX_RANK];
+    bool of_bytes; /* its elements have 8 bits, and not 32 */
 } pk_view;
+
+static inline size_t pk_view_element(const pk_view *view) {
+    return view->of_bytes ? 1 : sizeof(float);
+}
+
+/* For code that serves every element type. */
+static inline float *pk_view_at(const pk_view *view, int64_t offset) {
+    return (float *)((char *)view->data + offset * (int64_t)pk_view_element(view));
+}
 
 typedef struct pk_operands {
     pk_view input, output;
-    pk_view residual;                /* without one, the output's strides and no data */
-    const pk_activation *activation; /* or NULL */
+    pk_view residual;                     /* without one, the output's strides and no data */
+    const pk_activation *activation;      /* or NULL */
+    const struct pk_narrowing *narrowing; /* for an 8-bit output */
 } pk_operands;
 
 /* What the planner asks of an algorithm. */
@@ -123,7 +134,8 @@ static inline pk_epilogue pk_epilogue_at(const pk_filter *filter, const pk_opera
                                          int64_t channel, int64_t residual) {
     const float *from = operands->residual.data;
     return (pk_epilogue){pk_filter_bias(filter, channel), from ? from + residual : NULL,
-                         operands->activation};
+                         operands->activation, filter->scales ? filter->scales + channel : NULL,
+                         operands->narrowing};
 }
 
 #endif

@@ -16,7 +16,7 @@ static void run_phases(const pk_convolution *plan, const pk_part *part, const pk
     int64_t together = joined ? pk_range_size(phases) : 1;
     for (int64_t phase = phases.begin; phase < phases.end; phase += together) {
         pk_operands operands = pk_part_operands(part, whole);
-        operands.output.data += phase * output_gap;
+        operands.output.data = pk_view_at(&operands.output, phase * output_gap);
         if (operands.residual.data)
             operands.residual.data += phase * residual_gap;
         box.axes[PK_CHANNEL] = (pk_range){phase * channels + wanted.begin,
@@ -70,16 +70,18 @@ static void run_block(const pk_convolution *plan, const pk_operands *given, cons
     if (staging->input != PK_AS_GIVEN) {
         pk_box cells = pk_lowered_input_box(plan, block);
         if (!staging->only_borders || pk_reaches_halo(plan, &cells)) {
-            operands.input = pk_staged_view(staging->input, rank, &cells, scratch);
+            operands.input = pk_staged_view(&given->input, staging->input, rank, &cells, scratch);
             pk_stage_input(plan, given->input.data, &cells, &operands.input);
         } else {
             for (int a = PK_SPACE; a < rank; a++)
-                operands.input.data -= plan->source[a - PK_SPACE].halo * operands.input.strides[a];
+                operands.input.data = pk_view_at(&operands.input, -plan->source[a - PK_SPACE].halo *
+                                                                      operands.input.strides[a]);
         }
     }
     scratch += staging->input_bytes;
     if (staging->output != PK_AS_GIVEN) {
-        operands.output = operands.residual = pk_staged_view(staging->output, rank, block, scratch);
+        operands.output = operands.residual =
+            pk_staged_view(&given->output, staging->output, rank, block, scratch);
         if (given->residual.data)
             pk_stage_residual(plan, given->residual.data, block, &operands.residual);
         else

@@ -17,8 +17,9 @@ typedef struct pk_filter {
     int64_t panel_width, pitch, panels_per_bundle;
     float *weights;
     size_t bytes;
-    const float *bias; /* the conv's, or NULL */
-    float largest;     /* magnitude; infinite when a weight is not finite */
+    const float *bias;   /* the conv's, or NULL */
+    const float *scales; /* the same, of a quantized conv */
+    float largest;       /* magnitude; infinite when a weight is not finite */
     struct pk_form *forms;
 } pk_filter;
 

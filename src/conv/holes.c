@@ -21,7 +21,7 @@ static void fill(const pk_convolution *plan, const pk_operands *operands, pk_ran
             .scalar_at = list->input_at,
             .epilogue = pk_epilogue_at(plan->conv->filters, operands, channel, channel),
             .residual_at = list->residual_at,
-            .output = operands->output.data + channel,
+            .output = pk_view_at(&operands->output, channel),
             .output_at = list->output_at});
     list->count = 0;
 }

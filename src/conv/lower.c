@@ -11,7 +11,7 @@ int64_t pk_most_parts(const pk_conv *conv) {
 }
 
 static pk_view view_of(const pk_layout *layout) {
-    pk_view view = {0};
+    pk_view view = {.of_bytes = pk_type_size(layout->type) == 1};
     for (int a = 0; a < layout->shape.rank; a++)
         view.strides[a] = layout->shape.dims[a] > 1 ? layout->shape.strides[a] : 1;
     return view;
@@ -141,7 +141,7 @@ static void step_view(const pk_part *part, pk_view *view) {
     for (int a = 0; a < part->problem.rank; a++) {
         int64_t *stride = &view->strides[PK_SPACE + a];
         if (view->data)
-            view->data += part->origin[a] * *stride;
+            view->data = pk_view_at(view, part->origin[a] * *stride);
         if (part->problem.axes[a].output > 1)
             *stride *= part->step[a];
     }

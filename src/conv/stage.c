@@ -22,11 +22,12 @@ int64_t pk_staged_strides(pk_order order, int rank, const pk_box *box, int64_t *
     return size * pk_range_size(box->axes[PK_BATCH]);
 }
 
-pk_view pk_staged_view(pk_order order, int rank, const pk_box *box, char *buffer) {
-    pk_view view = {.data = (float *)buffer};
+pk_view pk_staged_view(const pk_view *given, pk_order order, int rank, const pk_box *box,
+                       char *buffer) {
+    pk_view view = {.data = (float *)buffer, .of_bytes = given->of_bytes};
     pk_staged_strides(order, rank, box, view.strides);
     for (int a = 0; a < rank; a++)
-        view.data -= box->axes[a].begin * view.strides[a];
+        view.data = pk_view_at(&view, -box->axes[a].begin * view.strides[a]);
     return view;
 }
 
@@ -36,7 +37,8 @@ typedef struct {
     bool outward;
     int rank, channel_block;
     int64_t dims[PK_MAX_RANK];
-    float *staged, *given; /* at the box's corner, but for the channels */
+    int64_t size;         /* of an element */
+    char *staged, *given; /* at the box's corner, but for the channels */
     int64_t staged_strides[PK_MAX_RANK], given_strides[PK_MAX_RANK];
 } transfer;
 
@@ -45,26 +47,29 @@ static transfer new_transfer(const pk_convolution *plan, const pk_layout *layout
     transfer move = {.kernels = plan->base.kernels,
                      .rank = layout->shape.rank,
                      .channel_block = layout->channel_block,
-                     .staged = staged->data,
-                     .given = (float *)given};
+                     .size = (int64_t)pk_view_element(staged),
+                     .staged = (char *)staged->data,
+                     .given = (char *)given};
     for (int a = 0; a < move.rank; a++) {
         move.dims[a] = pk_range_size(box->axes[a]);
         move.staged_strides[a] = staged->strides[a];
         move.given_strides[a] = layout->shape.strides[a];
         if (a != PK_CHANNEL) {
-            move.staged += box->axes[a].begin * move.staged_strides[a];
-            move.given += box->axes[a].begin * move.given_strides[a];
+            move.staged += box->axes[a].begin * move.staged_strides[a] * move.size;
+            move.given += box->axes[a].begin * move.given_strides[a] * move.size;
         }
     }
     return move;
 }
 
 static void copy(const transfer *move, int rank, int64_t staged, int64_t given) {
+    staged *= move->size;
+    given *= move->size;
     if (move->outward)
-        pk_copy_strided(move->kernels, sizeof(float), rank, move->dims, move->given + given,
+        pk_copy_strided(move->kernels, (size_t)move->size, rank, move->dims, move->given + given,
                         move->given_strides, move->staged + staged, move->staged_strides);
     else
-        pk_copy_strided(move->kernels, sizeof(float), rank, move->dims, move->staged + staged,
+        pk_copy_strided(move->kernels, (size_t)move->size, rank, move->dims, move->staged + staged,
                         move->staged_strides, move->given + given, move->given_strides);
 }
 
@@ -125,8 +130,8 @@ static void copy_stretches(const pk_convolution *plan, const transfer *move, con
             stretch_from(&plan->source[a - PK_SPACE], plan->conv->border, cell, box->axes[a].end);
         transfer piece = *move;
         piece.dims[a] = cells.count;
-        piece.staged += cell * piece.staged_strides[a];
-        piece.given += cells.first * piece.given_strides[a];
+        piece.staged += cell * piece.staged_strides[a] * piece.size;
+        piece.given += cells.first * piece.given_strides[a] * piece.size;
         piece.given_strides[a] *= cells.step;
         copy_stretches(plan, &piece, box, a + 1);
         cell += cells.count;
@@ -156,7 +161,7 @@ void pk_unstage_output(const pk_convolution *plan, const pk_view *staged, const 
     if (!move.channel_block || box->axes[PK_CHANNEL].end < channels)
         return;
     float zero = 0; /* for the spare lanes */
-    move.staged = &zero;
+    move.staged = (char *)&zero;
     for (int a = 0; a < move.rank; a++)
         move.staged_strides[a] = 0;
     copy_channels(move, (pk_range){channels, pk_round_up(channels, move.channel_block)});

@@ -4,11 +4,12 @@
 
 #include "src/conv/plan.h"
 
-/* The strides of a staged box, and the floats that it takes. */
+/* The strides of a staged box, and the elements that it takes. */
 int64_t pk_staged_strides(pk_order order, int rank, const pk_box *box, int64_t *strides);
 
-/* A view in which `box` lies at `buffer`. */
-pk_view pk_staged_view(pk_order order, int rank, const pk_box *box, char *buffer);
+/* A view in which `box` lies at `buffer`, with the elements of the given one. */
+pk_view pk_staged_view(const pk_view *given, pk_order order, int rank, const pk_box *box,
+                       char *buffer);
 
 /* `box` is of the problems' input; `input` is the caller's element 0. */
 void pk_stage_input(const pk_convolution *plan, const float *input, const pk_box *box,

@@ -113,7 +113,7 @@ static void run_piece(pass *work) {
                        panel.group * filter->inputs * operands->input.strides[PK_CHANNEL];
         job->vectors = pk_panel_weights(filter, panel);
         job->partial = work->depth.begin > 0 ? partial : NULL;
-        job->output = finishes ? operands->output.data + channel : partial;
+        job->output = finishes ? pk_view_at(&operands->output, channel) : partial;
         job->epilogue =
             finishes ? pk_epilogue_at(filter, operands, channel, channel) : (pk_epilogue){0};
         if (work->ahead_floats)
