@@ -59,7 +59,8 @@ static job open_benchmark(void *context, const char **problem_text) {
     if (current->of != self) {
         close_current(current);
         current->of = self;
-        current->given = new_problem(self->row->layer, self->row->how->type);
+        current->given =
+            new_problem(self->row->layer, self->row->how->type, self->row->how->zero_point);
         current->made = self->peer == PEER_NONE
                             ? open_entry(PEER_NONE, current->given, self->row->how, -1)
                             : fastest_way(self, current->given);

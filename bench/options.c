@@ -47,6 +47,7 @@ static const flag flags[] = {
     {WORDS, AT(tiles), "tile", "LIST", "Winograd's outputs per tile, such as 2,4,6x4"},
     {WORDS, AT(isas), "isa", "LIST", "as `patchkern info` names them, or all [the best]"},
     {WORDS, AT(types), "type", "LIST", "float32, uint8, int8 [float32]"},
+    {WORD, AT(zero_point), "zero-point", "N", "of 8-bit inputs and outputs [0]"},
     {WORDS, AT(threads), "threads", "LIST", "[1]"},
     {PEER, 0, "peer", "NAME",
      "the ratio's other side: onednn, direct, none, or\n"

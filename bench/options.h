@@ -25,6 +25,7 @@ typedef struct {
     word_list networks, classes, rows;
 
     word_list layouts, algorithms, tiles, isas, types, threads;
+    const char *zero_point;
     peer_kind peer;
     int64_t milliseconds; /* for each thing timed; 0 is the default */
     bool cold, detail, cycles, list, help;

@@ -63,6 +63,17 @@ static bool set_type(variant *changed, const char *word) {
     return true;
 }
 
+static bool set_zero_point(variant *changed, const char *word) {
+    int64_t least = changed->type == PK_UINT8 ? 0 : INT8_MIN;
+    int64_t zero_point = 0;
+    if (changed->type == PK_FLOAT32)
+        return true;
+    TRY(parse_number(word, least, &zero_point));
+    changed->zero_point = (int)zero_point;
+    return zero_point <= least + UINT8_MAX ||
+           refuse("%s is not a value of %s", word, pk_type_name(changed->type));
+}
+
 static bool set_threads(variant *changed, const char *word) {
     int64_t threads = 0;
     TRY(parse_number(word, 1, &threads));
@@ -119,6 +130,8 @@ bool select_variants(const options *given, variant_list *variants) {
     TRY(given->isas.count || set_isa(&first, NULL));
     first.isa = first.isa ? first.isa : pk_isa_name(0);
     return add_variant(variants, &first) && sweep(variants, "--type", &given->types, set_type) &&
+           sweep(variants, "--zero-point",
+                 &(word_list){given->zero_point != NULL, {given->zero_point}}, set_zero_point) &&
            sweep(variants, "--isa", or_all(&given->isas, &all_isas), set_isa) &&
            sweep(variants, "--threads", &given->threads, set_threads) &&
            sweep(variants, "--layout",

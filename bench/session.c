@@ -9,6 +9,9 @@
 
 static const double ONE_LAYER_MILLISECONDS = 200, MANY_LAYERS_MILLISECONDS = 12;
 
+/* Past these, verifying or timing a layer would take minutes. */
+static const double MOST_TERMS = 4e6, MOST_FLOPS = 2e12;
+
 /* Every runner has its own output and weights, and may have its own input. */
 static double bytes_needed(const session *self, const layer *of) {
     int variants = self->variants.count;
@@ -31,6 +34,18 @@ static bool check_memory(const session *self) {
     return true;
 }
 
+static bool check_work(const layer_list *layers) {
+    for (const layer *of = layers->items; of < layers->items + layers->count; of++) {
+        if (terms_per_output(of) > MOST_TERMS)
+            return refuse("row %d (%s) sums %.3g terms for an output; the most is %.3g", of->row,
+                          layer_summary(of).chars, terms_per_output(of), MOST_TERMS);
+        if (layer_flops(of) > MOST_FLOPS)
+            return refuse("row %d (%s) takes %.3g operations a run; the most is %.3g", of->row,
+                          layer_summary(of).chars, layer_flops(of), MOST_FLOPS);
+    }
+    return true;
+}
+
 /* The fastest of the variants' ISAs. */
 static const char *peer_isa(const variant_list *variants) {
     for (int i = 0;; i++)
@@ -43,7 +58,7 @@ bool open_session(const options *given, session *self) {
     *self = (session){.options = given};
     TRY(select_layers(given, &self->layers));
     TRY(select_variants(given, &self->variants));
-    TRY(check_memory(self));
+    TRY(check_memory(self) && check_work(&self->layers));
     TRY(start_peer(given->peer, peer_isa(&self->variants), &self->peer_title));
     bool single = self->layers.count == 1;
     double usual = single ? ONE_LAYER_MILLISECONDS : MANY_LAYERS_MILLISECONDS;
@@ -93,7 +108,7 @@ double result_ratio(const result *self) {
 }
 
 double result_share_of_peak(const result *self) {
-    return result_flops(self) / self->peak_flops;
+    return self->how->type == PK_FLOAT32 ? result_flops(self) / self->peak_flops : 0;
 }
 
 text replay_line(const session *self, const result *of) {

@@ -94,7 +94,7 @@ static void open_variant(trial *self, int variant_index) {
     const result *of = result_at(self->session, self->layer_index, variant_index);
     problem **given = &self->problems[of->how->type];
     if (!*given)
-        *given = new_problem(of->layer, of->how->type);
+        *given = new_problem(of->layer, of->how->type, of->how->zero_point);
     entry *ours = our_entry(self, variant_index);
     *ours = open_entry(peer, *given, of->how, -1);
     if (peer_entries(self, variant_index) != ours + 1)

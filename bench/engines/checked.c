@@ -44,7 +44,7 @@ static void pack(checked_runner *self, const problem *given, int64_t block) {
     for (int64_t o = 0; o < of->out_channels; o++) {
         int64_t slot = o / outs * rounded + o % outs;
         float *to = weights + slot / block * block * taps * ins + slot % block;
-        bias[slot] = ((const float *)given->bias)[o];
+        bias[slot] = ((const float *)given->bias.data)[o];
         for (int64_t c = 0; c < ins; c++)
             for (int64_t tap = 0; tap < taps; tap++)
                 to[(tap * ins + c) * block] = *from++;

@@ -20,9 +20,14 @@ static bool pack_weights(planned *self) {
     if (of->op != OP_CONV)
         return (strcmp(self->how.algorithm, "auto") == 0 && !self->how.tile_count) ||
                refuse("pooling has no algorithms or tiles to choose from");
+    pk_encoding encoding = {given->type, 1, given->zero_point};
+    pk_quantization quantization = {encoding, encoding, given->scales, of->out_channels,
+                                    .bias = given->bias.data};
     pk_conv_desc desc = {.weights = given->weights.data,
                          .weight_shape = given->weights.layout.shape,
-                         .bias = given->bias,
+                         .bias = given->scales ? NULL : given->bias.data,
+                         .weight_type = given->weights.layout.type,
+                         .quantization = given->scales ? &quantization : NULL,
                          .window = of->window,
                          .groups = of->groups,
                          .transposed = of->transposed,

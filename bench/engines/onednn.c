@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "engines/engines.h"
+#include "patchkern/cpu.h"
 
 typedef enum { WAY_OWN, WAY_CHANNELS_LAST, WAY_BLOCKED, WAY_CHANNELS_FIRST } peer_way;
 
@@ -31,6 +32,7 @@ typedef struct {
     dnnl_memory_desc_t description[MOST_OBJECTS];
     dnnl_memory_t memory[MOST_OBJECTS];
     void *buffer[MOST_OBJECTS];
+    dnnl_primitive_attr_t attributes;
     dnnl_primitive_desc_t chosen;
 } peer_runner;
 
@@ -42,17 +44,30 @@ static bool ok(dnnl_status_t status) {
     return status == dnnl_success || refuse("oneDNN: %s", dnnl_status2str(status));
 }
 
+/* Beside the best ISA that we have for this CPU, oneDNN may use all that it has. */
+static const char *hold_to(const char *isa) {
+    static const struct {
+        const char *ours, *theirs;
+        dnnl_cpu_isa_t level;
+    } levels[] = {{"avx512", "AVX-512 without VNNI", dnnl_cpu_isa_avx512_core},
+                  {"avx2_vnni", "AVX2 with VNNI", dnnl_cpu_isa_avx2_vnni},
+                  {"avx2", "AVX2", dnnl_cpu_isa_avx2},
+                  {"portable", "SSE4.1", dnnl_cpu_isa_sse41}};
+    for (int i = 0; i < COUNT_OF(levels) && strcmp(isa, pk_isa_name(0)) != 0; i++)
+        if (strcmp(isa, levels[i].ours) == 0 && ok(dnnl_set_max_cpu_isa(levels[i].level)))
+            return levels[i].theirs;
+    return NULL;
+}
+
 bool start_onednn(const char *isa, text *title) {
-    bool avx2 = strcmp(isa, "avx2") == 0;
-    bool held = (avx2 || strcmp(isa, "portable") == 0) &&
-                ok(dnnl_set_max_cpu_isa(avx2 ? dnnl_cpu_isa_avx2 : dnnl_cpu_isa_sse41));
+    const char *held = hold_to(isa);
     TRY(ok(dnnl_engine_create(&engine, dnnl_cpu, 0)));
     TRY(ok(dnnl_stream_create(&stream, engine, dnnl_stream_default_flags)));
-    blocked_layout = strcmp(isa, "avx512") == 0 ? NCHW16C : NCHW8C;
+    blocked_layout = strncmp(isa, "avx512", 6) == 0 ? NCHW16C : NCHW8C;
     const dnnl_version_t *version = dnnl_version();
     *title = text_of("oneDNN %d.%d.%d", version->major, version->minor, version->patch);
     if (held)
-        append(title, " held to %s", avx2 ? "AVX2" : "SSE4.1");
+        append(title, " held to %s", held);
     return true;
 }
 
@@ -84,6 +99,7 @@ static void destroy(void *context) {
     dnnl_primitive_destroy(self->compute.primitive);
     dnnl_primitive_destroy(self->export.primitive);
     dnnl_primitive_desc_destroy(self->chosen);
+    dnnl_primitive_attr_destroy(self->attributes);
     while (self->memories)
         dnnl_memory_destroy(self->memory[--self->memories]);
     while (self->descriptions)
@@ -117,12 +133,14 @@ static dnnl_memory_desc_t describe(peer_runner *self, const pk_layout *layout,
     return *made;
 }
 
+static void *new_buffer(peer_runner *self, size_t bytes) {
+    return self->buffer[self->buffers++] = memset(allocate_buffer(bytes), 0, bytes);
+}
+
 /* With no data, it gets a buffer from the allocator that our own tensors come from. */
 static dnnl_memory_t new_memory(peer_runner *self, const_dnnl_memory_desc_t described, void *data) {
-    if (!data) {
-        size_t bytes = dnnl_memory_desc_get_size(described);
-        data = self->buffer[self->buffers++] = memset(allocate_buffer(bytes), 0, bytes);
-    }
+    if (!data)
+        data = new_buffer(self, dnnl_memory_desc_get_size(described));
     dnnl_memory_t *made = &self->memory[self->memories++];
     dnnl_memory_create(made, described, engine, data);
     return *made;
@@ -162,9 +180,9 @@ static bool bind(peer_runner *self, int role, const tensor *operand, step *reord
     return made;
 }
 
-static bool bind_constant(peer_runner *self, int role, const tensor *operand) {
+static bool bind_weights(peer_runner *self, tensor weights) {
     step reorder = {0};
-    TRY(bind(self, role, operand, &reorder));
+    TRY(bind(self, DNNL_ARG_WEIGHTS, &weights, &reorder));
     execute(&reorder);
     dnnl_stream_wait(stream);
     dnnl_primitive_destroy(reorder.primitive);
@@ -191,8 +209,58 @@ static tensor weights_view(const problem *given) {
     return view;
 }
 
-static tensor bias_view(const problem *given) {
-    return (tensor){{pk_shape_new(1, &given->layer->out_channels)}, given->bias};
+static tensor vector_of(int64_t count, pk_type type, void *data) {
+    return (tensor){{pk_shape_new(1, &count), type}, data};
+}
+
+static void add_vector(peer_runner *self, int role, tensor values) {
+    add_argument(&self->compute, role,
+                 new_memory(self, describe(self, &values.layout, dnnl_a), values.data));
+}
+
+/* Without VNNI oneDNN saturates on 8-bit weights, so it gets half of each at twice the scale. Its
+ * bias is a real value. */
+static bool bind_quantized(peer_runner *self) {
+    const problem *given = self->given;
+    int64_t channels = given->layer->out_channels;
+    tensor weights = weights_view(given);
+    size_t count = (size_t)weight_elements(given->layer);
+    int8_t *halves = weights.data = new_buffer(self, count);
+    for (size_t i = 0; i < count; i++)
+        halves[i] = (int8_t)(((const int8_t *)given->weights.data)[i] / 2);
+    float *scales = new_buffer(self, (size_t)channels * sizeof(float));
+    float *bias = new_buffer(self, (size_t)channels * sizeof(float));
+    for (int64_t c = 0; c < channels; c++) {
+        scales[c] = 2 * given->scales[c];
+        bias[c] = given->scales[c] * (float)((const int32_t *)given->bias.data)[c];
+    }
+    add_vector(self, DNNL_ARG_BIAS, vector_of(channels, PK_FLOAT32, bias));
+    add_vector(self, DNNL_ARG_ATTR_SCALES | DNNL_ARG_WEIGHTS,
+               vector_of(channels, PK_FLOAT32, scales));
+    if (self->how.zero_point) {
+        tensor zero_point = vector_of(1, PK_INT32, &self->how.zero_point);
+        add_vector(self, DNNL_ARG_ATTR_ZERO_POINTS | DNNL_ARG_SRC, zero_point);
+        add_vector(self, DNNL_ARG_ATTR_ZERO_POINTS | DNNL_ARG_DST, zero_point);
+    }
+    return bind_weights(self, weights);
+}
+
+static bool bind_constants(peer_runner *self) {
+    if (self->given->scales)
+        return bind_quantized(self);
+    add_vector(self, DNNL_ARG_BIAS, self->given->bias);
+    return bind_weights(self, weights_view(self->given));
+}
+
+static bool set_attributes(peer_runner *self) {
+    TRY(ok(dnnl_primitive_attr_create(&self->attributes)));
+    if (!self->given->scales)
+        return true;
+    int by_channel = self->given->layer->groups > 1 ? 3 : 1;
+    TRY(ok(dnnl_primitive_attr_set_scales_mask(self->attributes, DNNL_ARG_WEIGHTS, by_channel)));
+    return !self->how.zero_point ||
+           (ok(dnnl_primitive_attr_set_zero_points_mask(self->attributes, DNNL_ARG_SRC, 0)) &&
+            ok(dnnl_primitive_attr_set_zero_points_mask(self->attributes, DNNL_ARG_DST, 0)));
 }
 
 static dnnl_format_tag_t tag_of(peer_way way, int rank) {
@@ -232,13 +300,13 @@ static bool choose(peer_runner *self, peer_way way, dnnl_primitive_desc_t *chose
             of->op == OP_MAX_POOL ? dnnl_pooling_max : dnnl_pooling_avg_exclude_padding, source,
             result, stride, kernel, gaps, before, after, NULL));
     tensor weights = weights_view(self->given);
-    tensor bias = bias_view(self->given);
+    tensor bias = vector_of(of->out_channels, PK_FLOAT32, NULL);
     return ok((of->transposed ? dnnl_deconvolution_forward_primitive_desc_create
                               : dnnl_convolution_forward_primitive_desc_create)(
         chosen, engine, dnnl_forward_inference,
         of->transposed ? dnnl_deconvolution_direct : dnnl_convolution_direct, source,
         describe(self, &weights.layout, dnnl_format_tag_any), describe(self, &bias.layout, dnnl_a),
-        result, stride, gaps, before, after, NULL));
+        result, stride, gaps, before, after, self->attributes));
 }
 
 static bool same_operand(dnnl_primitive_desc_t a, dnnl_primitive_desc_t b, dnnl_query_t what) {
@@ -266,7 +334,7 @@ static bool prepare(peer_runner *self, problem *given, peer_way way) {
     if (way == WAY_CHANNELS_FIRST && self->how.input != NCHW && self->how.output != NCHW)
         return refuse("it adds nothing");
     omp_set_num_threads(self->how.threads);
-    TRY(choose(self, way, &self->chosen));
+    TRY(set_attributes(self) && choose(self, way, &self->chosen));
     dnnl_primitive_desc_query(self->chosen, dnnl_query_impl_info_str, 0, (void *)&name);
     (void)snprintf(chosen->algorithm, sizeof chosen->algorithm, "%s", name);
     TRY(worth_timing(self, way));
@@ -277,12 +345,7 @@ static bool prepare(peer_runner *self, problem *given, peer_way way) {
     chosen->weight_bytes = dnnl_memory_desc_get_size(
         dnnl_primitive_desc_query_md(self->chosen, dnnl_query_weights_md, 0));
 
-    if (of->op == OP_CONV) {
-        tensor weights = weights_view(given);
-        tensor bias = bias_view(given);
-        TRY(bind_constant(self, DNNL_ARG_WEIGHTS, &weights));
-        TRY(bind_constant(self, DNNL_ARG_BIAS, &bias));
-    }
+    TRY(of->op != OP_CONV || bind_constants(self));
     self->output =
         new_tensor(output_layout(of, self->how.output == NCHW ? NCHW : NHWC, self->how.type));
     TRY(bind(self, DNNL_ARG_DST, &self->output, &self->export));

@@ -40,17 +40,19 @@ static void convolve(const problem *self, sample *at) {
     int64_t first = at->channel / outs * ins;
     int64_t filter = of->transposed ? first * outs + at->channel % outs : at->channel * ins;
     int64_t step = of->transposed ? outs : 1;
-    at->value = self->bias[at->channel];
+    at->value = element_at(self->bias.data, self->bias.layout.type, at->channel);
     for (int64_t tap = 0; tap < taps; tap++) {
         int64_t source = source_pixel(of, at->pixel, tap);
         if (source < 0)
             continue;
         int64_t offset = element_offset(&input->layout, at->image, first, source);
         for (int64_t c = 0; c < ins; c++)
-            at->value += element_at(input->data, self->type, offset + c) *
+            at->value += (element_at(input->data, self->type, offset + c) - self->zero_point) *
                          element_at(self->weights.data, self->weights.layout.type,
                                     (filter + c * step) * taps + tap);
     }
+    if (self->scales)
+        at->value = at->value * self->scales[at->channel] + self->zero_point;
 }
 
 /* Pooling, and a FIR filter, whose first tap weighs the newest sample. */

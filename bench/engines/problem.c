@@ -14,15 +14,39 @@ static pk_layout weight_layout(const layer *of) {
     return (pk_layout){pk_shape_new(2 + of->rank, dims)};
 }
 
-problem *new_problem(const layer *of, pk_type type) {
-    problem *self = allocate(1, sizeof *self);
-    self->layer = of;
-    self->type = type;
-    double terms =
-        volume(of->rank, of->window.kernel) * (double)of->in_channels / (double)of->groups;
-    self->inputs[NHWC] = random_tensor(input_layout(of, NHWC, type), 1, 0);
+/* Outputs come out near 1. */
+static void make_float_weights(problem *self, double terms) {
+    const layer *of = self->layer;
     self->weights = random_tensor(weight_layout(of), 2, 3 / sqrt(terms));
-    self->bias = random_tensor((pk_layout){pk_shape_new(1, &of->out_channels)}, 3, 0.5).data;
+    self->bias = random_tensor((pk_layout){pk_shape_new(1, &of->out_channels)}, 3, 0.5);
+}
+
+/* Outputs come out some tens from the zero point. */
+static void make_quantized_weights(problem *self, double terms) {
+    const layer *of = self->layer;
+    pk_layout layout = weight_layout(of);
+    layout.type = PK_INT8;
+    self->weights = random_tensor(layout, 2, 0);
+    uint8_t *bits = self->weights.data;
+    for (int64_t i = pk_shape_size(&layout.shape); i-- > 0;)
+        bits[i] = bits[i] < 0x80 ? bits[i] & 0xFC : (bits[i] + 3) & 0xFC;
+    double spread = 1e4 * sqrt(terms);
+    self->bias = random_tensor((pk_layout){pk_shape_new(1, &of->out_channels), PK_INT32}, 3,
+                               round(spread / 2));
+    self->scales = allocate((size_t)of->out_channels, sizeof(float));
+    for (int64_t c = 0; c < of->out_channels; c++)
+        self->scales[c] = (float)((double)(40 + c % 13) / spread);
+}
+
+problem *new_problem(const layer *of, pk_type type, int zero_point) {
+    problem *self = allocate(1, sizeof *self);
+    *self = (problem){of, type, .zero_point = zero_point};
+    self->inputs[NHWC] = random_tensor(input_layout(of, NHWC, type), 1, 0);
+    double terms = terms_per_output(of);
+    if (of->op == OP_CONV && type != PK_FLOAT32)
+        make_quantized_weights(self, terms);
+    else
+        make_float_weights(self, terms);
     compute_samples(self);
     return self;
 }
@@ -33,7 +57,8 @@ void destroy_problem(problem *self) {
     for (int kind = 0; kind < LAYOUT_COUNT; kind++)
         free(self->inputs[kind].data);
     free(self->weights.data);
-    free(self->bias);
+    free(self->bias.data);
+    free(self->scales);
     free(self);
 }
 

@@ -15,12 +15,16 @@ typedef struct {
     const layer *layer;
     pk_type type;
     tensor weights; /* in the order of PyTorch and ONNX */
-    float *bias;
+    tensor bias;
+    /* An 8-bit convolution has a scale for each output channel, and none on its input or output.
+     * Its weights are multiples of 4, which a peer can halve to keep its sums from saturating. */
+    float *scales;
+    int zero_point;
     tensor inputs[LAYOUT_COUNT];
     sample samples[SAMPLES];
 } problem;
 
-problem *new_problem(const layer *of, pk_type type);
+problem *new_problem(const layer *of, pk_type type, int zero_point);
 void destroy_problem(problem *self);
 
 /* The same values in any layout; made on first use. */

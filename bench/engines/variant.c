@@ -16,6 +16,8 @@ text variant_flags(const variant *self) {
         append(&made, " --tile %s", join_sizes(self->tile_count, self->tile).chars);
     if (self->type != PK_FLOAT32)
         append(&made, " --type %s", pk_type_name(self->type));
+    if (self->zero_point)
+        append(&made, " --zero-point %d", self->zero_point);
     if (self->threads != 1)
         append(&made, " --threads %d", self->threads);
     return made;

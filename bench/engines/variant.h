@@ -10,6 +10,7 @@ typedef struct {
     int tile_count; /* 0 leaves it to the planner; 1 serves every axis that has a window */
     int64_t tile[PK_MAX_SPATIAL];
     pk_type type;
+    int zero_point; /* of an 8-bit input and output */
     int threads;
 } variant;
 

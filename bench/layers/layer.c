@@ -35,6 +35,11 @@ double weight_elements(const layer *self) {
     return taps * (double)self->in_channels * (double)self->out_channels / (double)self->groups;
 }
 
+double terms_per_output(const layer *self) {
+    return volume(self->rank, self->window.kernel) * (double)self->in_channels /
+           (double)self->groups;
+}
+
 double layer_flops(const layer *self) {
     if (self->op != OP_CONV)
         return (self->op == OP_FIR ? 2 : 1) * output_elements(self) *

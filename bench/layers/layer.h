@@ -37,6 +37,7 @@ double volume(int rank, const int64_t *sizes);
 double input_elements(const layer *self);
 double output_elements(const layer *self);
 double weight_elements(const layer *self);
+double terms_per_output(const layer *self); /* dead taps included */
 
 /* Of the direct algorithm, padding included: two per multiply, or one per pooled tap. */
 double layer_flops(const layer *self);

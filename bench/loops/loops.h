@@ -34,7 +34,7 @@ extern const loops loops_of_4, loops_of_8, loops_of_16;
 static inline const loops *loops_for(const char *isa) {
 #ifdef __x86_64__
     if (strncmp(isa, "avx", 3) == 0)
-        return strcmp(isa, "avx2") == 0 ? &loops_of_8 : &loops_of_16;
+        return strncmp(isa, "avx2", 4) == 0 ? &loops_of_8 : &loops_of_16;
 #endif
     (void)isa;
     return &loops_of_4;

@@ -69,6 +69,7 @@ static void put_result(sink *out, const session *self, const result *row) {
     put_string(out, "tile", how->tile_count ? join_sizes(how->tile_count, how->tile).chars : NULL);
     put_string(out, "isa", how->isa);
     put_string(out, "type", pk_type_name(how->type));
+    put_number(out, "zero_point", how->zero_point);
     put_number(out, "threads", how->threads);
     put_string(out, "status", verdicts[row->ours.verdict]);
     put_string(out, "problem", row->ours.problem);

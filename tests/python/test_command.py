@@ -252,6 +252,7 @@ def test_benchdnn_descriptors(descriptor, flags, tmp_path):
         (f"bench {SMALL} --transposed --algorithm im2col --time 1", "did not run"),
         ("bench --input 1x64x56x56 --kernel 3", "--out-channels is missing"),
         ("bench --input 64x4096x99999x99999 --out-channels 8 --kernel 3", "GiB"),
+        ("bench --op maxpool --input 1x1x4 --kernel 1e9 --pad 1e9", "terms for an output"),
         ("bench --network resnet51", "not one of resnet50"),
         ("bench --row 150", "only 149 rows"),
         ("bench --table /nowhere.csv", "No such file"),
