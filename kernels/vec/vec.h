@@ -21,13 +21,17 @@
 #include <stdint.h>
 #include <string.h>
 
-/* For functions whose constant arguments select a loop's shape. */
+/* PK_INLINE is for functions whose constant arguments select a loop's shape. PK_UNROLL goes before
+ * a loop over registers, whose count is a constant after inlining. Sanitized builds do without
+ * both, since instrumenting every copy takes the compiler many minutes. */
+#ifdef PK_COMPACT_KERNELS
+#define PK_INLINE static inline
+#define PK_UNROLL
+#elif defined(__clang__)
 #define PK_INLINE static inline __attribute__((always_inline))
-
-/* Before a loop over registers, whose count is a constant after inlining. */
-#ifdef __clang__
 #define PK_UNROLL _Pragma("clang loop unroll(full)")
 #else
+#define PK_INLINE static inline __attribute__((always_inline))
 #define PK_UNROLL _Pragma("GCC unroll 32")
 #endif
 

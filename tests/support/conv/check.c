@@ -32,7 +32,9 @@ static void check_near_outlier(const pk_test_problem *problem, const float *got,
     bool overflows = fmax(problem->magnitude[i], fabs(problem->want[i])) > FLT_MAX;
     if (!isnan(problem->sum[i]) && (infinite ? smooth : overflows))
         return;
-    double bound = isfinite(problem->sum[i]) ? OUTLIER_BOUND * problem->magnitude[i] : 0;
+    /* A transform leaves the outlier's rounding error even where its weight is 0. */
+    double scale = problem->magnitude[i] + fabsf(problem->input[problem->outlier]);
+    double bound = isfinite(problem->sum[i]) ? RELATIVE_BOUND * scale : 0;
     if (distance(problem, got, i) > bound)
         fail_at(problem, got, i, "in a window with the outlier");
 }
