@@ -1,14 +1,34 @@
 #include "kernels/vec/vec.h"
 
 #include "kernels/integer.h"
+#include "kernels/slide.h"
 #include "kernels/sweep.h"
 
-enum { OUTPUTS = PK_REGISTERS >= 32 ? 14 : 7 };
+/* A register tile is OUTPUTS x WIDE with lanes of channels, and that many outputs along the row. */
+enum { OUTPUTS = 7, WIDE = PK_REGISTERS >= 32 ? 2 : 1, SUMS = OUTPUTS * WIDE };
 
 /* Where the loops stand. */
 typedef struct {
     int64_t input, weight, bias, output, residual;
 } place;
+
+/* The tiles of one stretch of the sliding axis. */
+typedef struct {
+    const pk_slide_job *job;
+    int64_t count;                       /* of outputs */
+    uint32_t live[PK_SLIDE_MAX_ENTRIES]; /* a bit per position */
+} stretch;
+
+/* What a tile's loops are compiled for. */
+typedef struct {
+    pk_slide_mode mode;
+    int vectors;
+    bool partial;
+} kind;
+
+PK_INLINE int outputs_of(pk_slide_mode mode) {
+    return mode >= PK_SLIDE_ROW ? SUMS : OUTPUTS;
+}
 
 PK_INLINE place advanced(place at, const pk_slide_loop *loop, int64_t turns) {
     return (place){at.input + turns * loop->input, at.weight + turns * loop->weight,
@@ -16,22 +36,32 @@ PK_INLINE place advanced(place at, const pk_slide_loop *loop, int64_t turns) {
                    at.residual + turns * loop->residual};
 }
 
-PK_INLINE void slide_taps(pk_slide_mode mode, bool partial, int taps, const sweep *loads,
-                          pk_vec *sums) {
-    if (taps == 1)
-        slide(mode, partial, OUTPUTS, 1, loads, sums);
+/* A group's members take the same loads in turn, each through its own permutation. */
+PK_INLINE void slide_members(kind tile, int taps, const pk_slide_job *job, sweep loads, pk_vec *sums) {
+    for (int64_t left = tile.mode == PK_SLIDE_GROUPS ? job->members : 1; left > 0; left--) {
+        slide_vectors(tile.mode, tile.partial, tile.vectors, outputs_of(tile.mode), taps, &loads, sums);
+        loads.weights += job->member_step;
+        loads.sources += 1;
+        if (tile.mode == PK_SLIDE_GROUPS)
+            __asm__("" : "+r"(loads.input), "+r"(loads.live)); /* no registers to hoist them to */
+    }
+}
+
+PK_INLINE void slide_taps(kind tile, int taps, const pk_slide_job *job, sweep loads, pk_vec *sums) {
+    if (taps == 3)
+        slide_members(tile, 3, job, loads, sums);
     else if (taps == 2)
-        slide(mode, partial, OUTPUTS, 2, loads, sums);
-    else if (taps == 3)
-        slide(mode, partial, OUTPUTS, 3, loads, sums);
-    else if (taps == 4)
-        slide(mode, partial, OUTPUTS, 4, loads, sums);
+        slide_members(tile, 2, job, loads, sums);
+    else if (taps == 1)
+        slide_members(tile, 1, job, loads, sums);
+    else if (taps == 7)
+        slide_members(tile, 7, job, loads, sums);
     else if (taps == 5)
-        slide(mode, partial, OUTPUTS, 5, loads, sums);
-    else if (taps == 6)
-        slide(mode, partial, OUTPUTS, 6, loads, sums);
-    else
-        slide(mode, partial, OUTPUTS, 7, loads, sums);
+        slide_members(tile, 5, job, loads, sums);
+    else if (taps == 4)
+        slide_members(tile, 4, job, loads, sums);
+    else 
+        slide_members(tile, 6, job, loads, sums);
 }
 
 PK_INLINE pk_part lanes_from(pk_range lanes, int64_t first) {
@@ -39,108 +69,162 @@ PK_INLINE pk_part lanes_from(pk_range lanes, int64_t first) {
                             pk_clamp(lanes.end - first, 0, PK_LANES));
 }
 
-/* The register tile holds outputs first..first + count, and its input starts at lane `lane`. */
-PK_INLINE void add_entry(pk_slide_mode mode, const pk_slide_job *job, const pk_slide_entry *entry,
-                         place at, int64_t first, int64_t count, int64_t lane, pk_vec *sums) {
-    int64_t begin = pk_clamp(entry->positions.begin - first, 0, 31);
-    int64_t end = pk_clamp(entry->positions.end - first, 0, count + entry->taps - 1);
-    sweep loads = {.input = job->input + at.input + entry->input,
-                   .weights = job->weights + at.weight + entry->weight,
-                   .input_step = job->step.input,
+/* The tile's input starts at lane `lane`. */
+PK_INLINE void add_entries(kind tile, const stretch *tiles, const float *input,
+                           const float *weights, int64_t lane, pk_vec *sums) {
+    const pk_slide_job *job = tiles->job;
+    sweep loads = {.input_step = job->step.input,
                    .weight_step = job->step.weight,
-                   .live = ((1U << end) - 1) & (~0U << begin),
-                   .low = lanes_from(entry->lanes, lane),
-                   .high = lanes_from(entry->lanes, lane + PK_LANES)};
-    if (mode == PK_SLIDE_GROUPS) {
+                   .twin_input = job->vectors.input,
+                   .twin_weight = job->vectors.weight};
+    
+    if (tile.mode == PK_SLIDE_GROUPS)
         memcpy(&loads.sources, job->sources, sizeof loads.sources);
-        loads.sources += entry->member;
+    const uint32_t *live = tiles->live;
+    const pk_slide_entry *end = job->entries + job->entry_count;
+    for (const pk_slide_entry *entry = job->entries; entry < end; entry++) {
+        loads.input = input + entry->input;
+        loads.weights = weights + entry->weight;
+        loads.live = *live++;
+        
+        if (tile.partial) {
+            loads.low = lanes_from(entry->lanes, lane);
+            loads.high = lanes_from(entry->lanes, lane + PK_LANES);
+        }
+        slide_taps(tile, entry->taps, job, loads, sums);
     }
-    int64_t reach = mode == PK_SLIDE_ROW_2 ? 2 * PK_LANES : PK_LANES;
-    if (PK_FREE_PARTS || entry->lanes.begin > lane || entry->lanes.end < lane + reach)
-        slide_taps(mode, true, entry->taps, &loads, sums);
-    else
-        slide_taps(mode, false, entry->taps, &loads, sums);
 }
 
-PK_INLINE void finish(bool partial, const pk_slide_job *job, place at, int64_t count, int64_t width,
-                      pk_vec *sums) {
-    pk_part part = pk_first_lanes(width);
-    if (job->epilogue.residual) {
-        const float *from = job->epilogue.residual + at.residual;
-        PK_UNROLL
-        for (int p = 0; p < OUTPUTS; p++)
-            if (p < count)
-                sums[p] += pk_load_if(partial, from + p * job->step.residual, part);
-    }
-    pk_clamp_all(&job->epilogue, OUTPUTS, sums);
-    float *to = job->output + at.output;
-    int64_t step = job->step.output;
+PK_INLINE void add_residual(kind tile, const stretch *tiles, const float *from, pk_part part,
+                            pk_vec *sums) {
+    const pk_slide_job *job = tiles->job;
+    int outputs = outputs_of(tile.mode);
     PK_UNROLL
-    for (int p = 0; p < OUTPUTS; p++) {
+    for (int p = 0; p < outputs; p++) {
+        if (p >= tiles->count)
+            break;
+        const float *cell = cell_at(&from, job->step.residual, p);
+        PK_UNROLL
+        for (int v = 0; v < tile.vectors; v++)
+            sums[v * outputs + p] += pk_load_if(tile.partial, cell + v * job->vectors.output, part);
+    }
+}
+
+PK_INLINE void finish(kind tile, const stretch *tiles, const float *output, const float *residual,
+                      pk_part part, pk_vec *sums) {
+    const pk_slide_job *job = tiles->job;
+    int outputs = outputs_of(tile.mode);
+    if (residual)
+        add_residual(tile, tiles, residual, part, sums);
+    pk_clamp_all(&job->epilogue, tile.vectors * outputs, sums);
+    int64_t step = job->step.output;
+    int64_t twin = tile.partial ? job->vectors.output : PK_LANES;
+    int64_t count = tiles->count;
+    PK_UNROLL
+    for (int p = 0; p < outputs; p++) {
         if (p >= count)
             break;
-        pk_store_if(partial, to, sums[p], part);
-        to += step;
-        __asm__("" : "+r"(to));
+        float *to = (float *)cell_at(&output, step, p);
+        PK_UNROLL
+        for (int v = 0; v < tile.vectors; v++)
+            pk_store_if(tile.partial, to + v * twin, sums[v * outputs + p], part);
     }
 }
 
-PK_INLINE void run_tile(pk_slide_mode mode, const pk_slide_job *job, place at, int64_t first,
-                        int64_t vector) {
-    int64_t count = pk_min(OUTPUTS, job->step.count - first);
+/* One tile's worth of vectors, on every line. */
+PK_INLINE void run_lines(kind tile, const stretch *tiles, const place *start, int64_t vector) {
+    const pk_slide_job *job = tiles->job;
+    place at = advanced(*start, &job->vectors, vector);
+    int outputs = outputs_of(tile.mode);
     int64_t width = pk_min(job->vectors.output, job->width - vector * job->vectors.output);
-    pk_vec sums[OUTPUTS];
-    sums[0] = job->epilogue.bias ? load_factor(mode, job->epilogue.bias + at.bias) : pk_zero();
-    PK_UNROLL
-    for (int p = 1; p < OUTPUTS; p++)
-        sums[p] = sums[0];
-    for (int64_t e = 0; e < job->entry_count; e++)
-        add_entry(mode, job, &job->entries[e], at, first, count, vector * job->vectors.input, sums);
-    if (PK_FREE_PARTS || width < PK_LANES)
-        finish(true, job, at, count, width, sums);
-    else
-        finish(false, job, at, count, width, sums);
-    pk_activate_stored(&job->epilogue, job->output + at.output, NULL, job->step.output, count,
-                       width);
-}
-
-PK_INLINE void run_plane(pk_slide_mode mode, const pk_slide_job *job, place plane) {
-    for (int64_t first = 0; first < job->step.count; first += OUTPUTS) {
-        place tile = advanced(plane, &job->step, first);
-        tile.weight = plane.weight;
-        for (int64_t vector = 0; vector < job->vectors.count; vector++) {
-            place at = advanced(tile, &job->vectors, vector);
-            for (int64_t line = 0; line < job->lines.count; line++) {
-                run_tile(mode, job, at, first, vector);
-                at = advanced(at, &job->lines, 1);
-            }
-        }
+    int64_t lane = vector * job->vectors.input;
+    for (int64_t line = job->lines.count; line > 0; line--) {
+        pk_vec sums[SUMS];
+        const float *bias = job->epilogue.bias;
+        PK_UNROLL
+        for (int n = 0; n < tile.vectors * outputs; n++)
+            sums[n] = n % outputs ? sums[n - 1]
+                      : bias
+                          ? load_factor(tile.mode, bias + at.bias + n / outputs * job->vectors.bias)
+                          : pk_zero();
+        add_entries(tile, tiles, job->input + at.input, job->weights + at.weight, lane, sums);
+        float *output = job->output + at.output;
+        const float *residual =
+            job->epilogue.residual ? job->epilogue.residual + at.residual : NULL;
+        if (width < PK_LANES && (tile.partial || tile.mode == PK_SLIDE_GROUPS))
+            finish((kind){tile.mode, tile.vectors, true}, tiles, output, residual,
+                   pk_first_lanes(width), sums);
+        else
+            finish((kind){tile.mode, tile.vectors, false}, tiles, output, residual,
+                   pk_first_lanes(width), sums);
+        pk_activate_stored(&job->epilogue, output, NULL, job->step.output, tiles->count,
+                           tile.vectors * width);
+        at = advanced(at, &job->lines, 1);
     }
 }
 
-static void lanes_plane(const pk_slide_job *job, const place *plane) {
-    run_plane(PK_SLIDE_LANES, job, *plane);
+typedef void vector_loop(const stretch *tiles, const place *start, pk_range vectors);
+
+/* A function for whole vectors and one for partial ones, so that each has the registers. */
+#define DEFINE_LOOPS(mode)                                                                         \
+    static void whole_##mode(const stretch *tiles, const place *start, pk_range vectors) {         \
+        enum { STEP = (mode) >= PK_SLIDE_ROW ? 1 : WIDE };                                         \
+        for (int64_t vector = vectors.begin; vector < vectors.end; vector += STEP)                 \
+            run_lines((kind){mode, STEP, false}, tiles, start, vector);                            \
+    }                                                                                              \
+    static void partial_##mode(const stretch *tiles, const place *start, pk_range vectors) {       \
+        for (int64_t vector = vectors.begin; vector < vectors.end; vector++)                       \
+            run_lines((kind){mode, 1, true}, tiles, start, vector);                                \
+    }
+#define NAME_LOOPS(mode) [mode] = {whole_##mode, partial_##mode},
+#define EACH_MODE(X) X(PK_SLIDE_LANES) X(PK_SLIDE_GROUPS) X(PK_SLIDE_ROW) X(PK_SLIDE_ROW_2)
+
+EACH_MODE(DEFINE_LOOPS)
+
+static const struct { vector_loop *whole, *partial; } loops[] = {EACH_MODE(NAME_LOOPS)};
+
+/* The vectors whose loads are whole for every entry, and which store all that a vector can. */
+static pk_range whole_vectors(const pk_slide_job *job) {
+    pk_range lanes = {0, INT64_MAX / 2};
+    for (int64_t e = 0; e < job->entry_count; e++)
+        lanes = (pk_range){pk_max(lanes.begin, job->entries[e].lanes.begin),
+                           pk_min(lanes.end, job->entries[e].lanes.end)};
+    int64_t reach = job->mode == PK_SLIDE_ROW_2 ? 2 * PK_LANES : PK_LANES;
+    int64_t begin = pk_ceil_div(lanes.begin, job->vectors.input);
+    int64_t end = pk_min(pk_floor_div(lanes.end - reach, job->vectors.input) + 1,
+                         job->width / job->vectors.output);
+    if (end <= begin || (job->mode == PK_SLIDE_LANES && job->vectors.output < PK_LANES))
+        return (pk_range){0, 0};
+    return (pk_range){begin, end - (job->mode < PK_SLIDE_ROW ? (end - begin) % WIDE : 0)};
 }
 
-static void groups_plane(const pk_slide_job *job, const place *plane) {
-    run_plane(PK_SLIDE_GROUPS, job, *plane);
-}
-
-static void row_plane(const pk_slide_job *job, const place *plane) {
-    run_plane(PK_SLIDE_ROW, job, *plane);
-}
-
-static void row_2_plane(const pk_slide_job *job, const place *plane) {
-    run_plane(PK_SLIDE_ROW_2, job, *plane);
+static void enter_stretch(stretch *tiles, int64_t first) {
+    const pk_slide_job *job = tiles->job;
+    tiles->count = pk_min(outputs_of(job->mode), job->step.count - first);
+    for (int64_t e = 0; e < job->entry_count; e++) {
+        const pk_slide_entry *entry = &job->entries[e];
+        int64_t begin = pk_clamp(entry->positions.begin - first, 0, 31);
+        int64_t end = pk_clamp(entry->positions.end - first, 0, tiles->count + entry->taps - 1);
+        tiles->live[e] = ((1U << end) - 1) & (~0U << begin);
+    }
 }
 
 static void run(const pk_slide_job *job) {
-    static void (*const planes[])(const pk_slide_job *, const place *) = {lanes_plane, groups_plane,
-                                                                          row_plane, row_2_plane};
-    for (int64_t plane = 0; plane < job->planes.count; plane++) {
-        place at = advanced((place){0}, &job->planes, plane);
-        planes[job->mode](job, &at);
-    }
+    stretch tiles;
+    tiles.job = job;
+    pk_range whole = whole_vectors(job);
+    for (int64_t plane = 0; plane < job->planes.count; plane++)
+        for (int64_t first = 0; first < job->step.count; first += outputs_of(job->mode)) {
+            place at = advanced(advanced((place){0}, &job->planes, plane), &job->step, first);
+            at.weight = plane * job->planes.weight;
+            enter_stretch(&tiles, first);
+            if (whole.begin > 0)
+                loops[job->mode].partial(&tiles, &at, (pk_range){0, whole.begin});
+            if (whole.end > whole.begin)
+                loops[job->mode].whole(&tiles, &at, whole);
+            if (whole.end < job->vectors.count)
+                loops[job->mode].partial(&tiles, &at, (pk_range){whole.end, job->vectors.count});
+        }
 }
 
-const pk_slide_kernels PK_NAME(pk_slide) = {.outputs = OUTPUTS, .run = run};
+const pk_slide_kernels PK_NAME(pk_slide) = {.outputs = {OUTPUTS, SUMS}, .run = run};

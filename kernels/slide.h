@@ -14,10 +14,11 @@
 #include "patchkern/window.h"
 
 #define PK_SLIDE_MAX_TAPS 7
+#define PK_SLIDE_MAX_ENTRIES 2048
 
 typedef enum pk_slide_mode {
     PK_SLIDE_LANES,  /* weights and bias are vectors, read whole */
-    PK_SLIDE_GROUPS, /* the same, and lane i takes input lane sources[i] + the entry's member */
+    PK_SLIDE_GROUPS, /* the same, and lane i sums input lanes sources[i] + each member */
     PK_SLIDE_ROW,    /* weights and bias are scalars, the same for all lanes */
     PK_SLIDE_ROW_2   /* the same, and lane i takes input lane 2 * i */
 } pk_slide_mode;
@@ -25,9 +26,10 @@ typedef enum pk_slide_mode {
 typedef struct pk_slide_entry {
     int64_t input, weight;
     pk_range positions; /* the others are skipped */
-    pk_range lanes;     /* of the input, over all the vectors; the others are 0, and not read */
+    pk_range lanes;     /* of the input, over all the vectors; the others are 0, and not read.
+                         * With lanes of channels, all entries have the same, from 0. */
     int32_t taps;       /* 1 to PK_SLIDE_MAX_TAPS */
-    int32_t member;
+    
 } pk_slide_entry;
 
 /* A loop: how often, and how many floats each operand moves per turn. */
@@ -45,13 +47,15 @@ typedef struct pk_slide_job {
     float *output;
     pk_epilogue epilogue;
     const int32_t *sources; /* a vector of them */
+ int64_t members, member_step; /* of a group, and between their weights */
 
     pk_slide_loop planes, step, vectors, lines;
     int64_t width; /* output lanes over all the vectors, each of which stores vectors.output */
+    
 } pk_slide_job;
 
 typedef struct pk_slide_kernels {
-    int outputs; /* in the register tile */
+    int outputs[2]; /* in the register tile, with lanes of channels and along the row */
     void (*run)(const pk_slide_job *job);
 } pk_slide_kernels;
 

@@ -11,6 +11,7 @@
 typedef struct {
     const float *input, *weights;
     int64_t input_step, weight_step;
+    int64_t twin_input, twin_weight;
     uint32_t live; /* a bit per position */
     pk_part low, high;
     pk_bits sources;
@@ -38,22 +39,48 @@ PK_INLINE void add_position(int outputs, int taps, int position, pk_vec x, const
             sums[position - t] = pk_fma(x, weights[t], sums[position - t]);
 }
 
-PK_INLINE void slide(pk_slide_mode mode, bool partial, int outputs, int taps, const sweep *loads,
-                     pk_vec *sums) {
-    pk_vec weights[PK_SLIDE_MAX_TAPS];
+/* A step on from `pointer`. Addressing modes take two steps of every three; the third is hidden
+ * from the compiler, which would otherwise keep every multiple of the step, and spill. */
+PK_INLINE const float *cell_at(const float **pointer, int64_t step, int position) {
+    if (position % 3 == 0) {
+        *pointer += position ? 3 * step : 0;
+        __asm__("" : "+r"(*pointer));
+    }
+    return *pointer + position % 3 * step;
+}
+
+/* The tile is `vectors` x `outputs`; a second vector is at the twin offsets. */
+PK_INLINE void slide_vectors(pk_slide_mode mode, bool partial, int vectors, int outputs, int taps,
+                             const sweep *loads, pk_vec *sums) {
+    pk_vec weights[2][PK_SLIDE_MAX_TAPS];
+    const float *from[2] = {loads->input, loads->input + loads->twin_input};
     PK_UNROLL
-    for (int t = 0; t < taps; t++)
-        weights[t] = load_factor(mode, loads->weights + t * loads->weight_step);
-    const float *from = loads->input;
+    for (int v = 0; v < vectors; v++) {
+        const float *weight = loads->weights + v * loads->twin_weight;
+        PK_UNROLL
+        for (int t = 0; t < taps; t++)
+            weights[v][t] = pk_hold(load_factor(mode, cell_at(&weight, loads->weight_step, t)));
+    }
     PK_UNROLL
     for (int position = 0; position < outputs + taps - 1; position++) {
+        const float *cell = cell_at(&from[0], loads->input_step, position);
+        const float *twin = vectors == 1 ? NULL
+                            : mode == PK_SLIDE_LANES
+                                ? cell + PK_LANES
+                                : cell_at(&from[1], loads->input_step, position);
         if (__builtin_expect(loads->live >> position & 1, 1)) {
-            pk_vec x = pk_hold(load_input(mode, partial, loads, from));
-            add_position(outputs, taps, position, x, weights, sums);
+            PK_UNROLL
+            for (int v = 0; v < vectors; v++) {
+                pk_vec x = pk_hold(load_input(mode, partial, loads, v ? twin : cell));
+                add_position(outputs, taps, position, x, weights[v], sums + (int64_t)v * outputs);
+            }
         }
-        from += loads->input_step;
-        __asm__("" : "+r"(from)); /* or the compiler keeps every multiple of the step, and spills */
     }
+}
+
+PK_INLINE void slide(pk_slide_mode mode, bool partial, int outputs, int taps, const sweep *loads,
+                     pk_vec *sums) {
+    slide_vectors(mode, partial, 1, outputs, taps, loads, sums);
 }
 
 #endif

@@ -4,7 +4,8 @@
 #include "src/conv/cost.h"
 #include "src/geometry/zone.h"
 
-enum { MOST_LANES = 16, ROWS_TOGETHER = 8 };
+
+enum { MOST_LANES = 16, ROWS_TOGETHER = 64 };
 
 typedef struct {
     const pk_problem *problem;
@@ -30,7 +31,7 @@ static void list_entries(sweep *work, const pk_range *live, const int64_t *at, p
     for (bool more = pk_ranges_size(last, live) > 0; more; more = pk_next_point(last, live, tap)) {
         pk_slide_entry base = pk_outer_tap(problem, input, last, at, tap);
         base.lanes.end = work->input_lanes;
-        for (; base.member < filter->inputs; base.member++, base.weight += filter->pitch)
+        
             end = pk_slider_list(&work->slider, outputs, input->strides[PK_SPACE + last],
                                  filter->inputs * filter->pitch, base, end);
     }
@@ -114,12 +115,12 @@ static void run(const pk_problem *problem, const pk_choice *choice, const pk_ope
     sweep work;
     work.problem = problem;
     work.operands = operands;
-    work.slider = pk_slider_for(problem->kernels, &problem->axes[problem->rank - 1]);
+    work.slider = pk_slider_for(problem->kernels, &problem->axes[problem->rank - 1], false);
     work.entries = (pk_slide_entry *)scratch;
     work.job =
         (pk_slide_job){.mode = is_depthwise(filter) ? PK_SLIDE_LANES : PK_SLIDE_GROUPS,
                        .entries = work.entries,
-                       .planes = {.count = 1},
+                       .members = filter->inputs, .member_step = filter->pitch, .planes = {.count = 1},
                        .vectors = {0, filter->bundle * filter->inputs,
                                    pk_filter_depth(filter) * filter->pitch, width, width, width}};
     pk_range channels = box->axes[PK_CHANNEL];
@@ -138,9 +139,9 @@ static const char *consider(const pk_problem *problem, const pk_request *request
     if (!request->input_pixels || !request->output_pixels)
         return "the operands are not channels-last";
     int last = problem->rank - 1;
-    pk_slider slider = pk_slider_for(problem->kernels, &problem->axes[last]);
-    int64_t entries = pk_filter_depth(filter) / filter->kernel[last] * slider.entries;
-    if (entries > PK_MOST_ENTRIES)
+    pk_slider slider = pk_slider_for(problem->kernels, &problem->axes[last], false);
+    int64_t entries = filter->taps / filter->kernel[last] * slider.entries;
+    if (entries > PK_SLIDE_MAX_ENTRIES)
         return "the kernel has too many rows";
     double copies = (double)filter->inputs;
     double rows = (double)problem->batch;
@@ -149,7 +150,7 @@ static const char *consider(const pk_problem *problem, const pk_request *request
         rows *= (double)problem->axes[a].output;
     }
     double vectors = (double)pk_ceil_div(filter->groups, filter->bundle);
-    choice->cycles = rows * (vectors * pk_slider_cycles(problem->kernels, &slider, copies, 1) + 60);
+    choice->cycles = rows * (vectors * pk_slider_cycles(&slider, copies, is_depthwise(filter) ? 1 : 1.3) + 10);
     choice->scratch_bytes = (size_t)entries * sizeof(pk_slide_entry);
     choice->channel_grain = filter->panel_width;
     choice->channel_cut = 0.1 * choice->cycles;

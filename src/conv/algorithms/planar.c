@@ -6,6 +6,9 @@
 #include "src/conv/cost.h"
 #include "src/geometry/zone.h"
 
+
+enum { SMALL_PLANE = 1024 };
+
 typedef struct {
     const pk_problem *problem;
     const pk_operands *operands;
@@ -60,14 +63,16 @@ static void run_planes(sweep *work, int64_t *at) {
     pk_slide_job *job = &work->job;
     pk_range channels = work->box->axes[PK_CHANNEL];
     int64_t group_stride = filter->inputs * operands->input.strides[PK_CHANNEL];
-    job->planes = (pk_slide_loop){
-        0, filter->outputs == 1 ? group_stride : 0, 1,
+    /* Small planes go in the innermost loop, which costs least. */
+    pk_slide_loop *planes = job->step.count * job->width <= SMALL_PLANE ? &job->lines : &job->planes;
+    job->lines.count = job->planes.count = 1;
+    *planes = (pk_slide_loop){0, filter->outputs == 1 ? group_stride : 0, 1,
         1, operands->output.strides[PK_CHANNEL],    operands->residual.strides[PK_CHANNEL]};
     for (at[PK_CHANNEL] = channels.begin; at[PK_CHANNEL] < channels.end;
-         at[PK_CHANNEL] += job->planes.count) {
+         at[PK_CHANNEL] += planes->count) {
         pk_panel panel = pk_filter_panel(filter, at[PK_CHANNEL]);
         int64_t end = filter->outputs == 1 ? panel.end : panel.group_end;
-        job->planes.count = pk_min(end, channels.end) - at[PK_CHANNEL];
+        planes->count = pk_min(end, channels.end) - at[PK_CHANNEL];
         job->input = operands->input.data + at[PK_BATCH] * operands->input.strides[PK_BATCH] +
                      panel.group * group_stride;
         job->weights = pk_panel_weights(filter, panel);
@@ -102,7 +107,7 @@ static int64_t rows_together(const sweep *work) {
     const pk_axis *axis = work->slider.axis;
     if (problem->filter->outputs == 1)
         return axis->output;
-    int64_t tile = problem->kernels->slide->outputs * work->slider.lattices;
+    int64_t tile = work->slider.outputs * work->slider.lattices;
     int64_t rows = pk_l2_floats() / 4 / problem->filter->inputs / work->job.width / axis->stride;
     return pk_max(tile, pk_round_down(rows, tile));
 }
@@ -115,13 +120,13 @@ static void run(const pk_problem *problem, const pk_choice *choice, const pk_ope
     int64_t stride = problem->axes[problem->rank - 1].stride;
     int64_t width = pk_range_size(box->axes[column + 1]);
     sweep work = {problem, operands, box,
-                  pk_slider_for(problem->kernels, &problem->axes[problem->rank - 2])};
+                  pk_slider_for(problem->kernels, &problem->axes[problem->rank - 2], true)};
     work.entries = (pk_slide_entry *)scratch;
     work.job =
         (pk_slide_job){.mode = stride == 2 ? PK_SLIDE_ROW_2 : PK_SLIDE_ROW,
                        .entries = work.entries,
                        .vectors = {pk_ceil_div(width, lanes), lanes * stride, 0, 0, lanes, lanes},
-                       .lines = {.count = 1},
+                       
                        .width = width};
     int64_t size[PK_BOX_RANK] = {1, pk_filter_channels(problem->filter), 1, 1, 1, 1};
     size[column] = rows_together(&work);
@@ -141,9 +146,9 @@ static const char *consider(const pk_problem *problem, const pk_request *request
         return "the last axis has a stride over 2";
     if (isinf(filter->largest))
         return "a weight is not finite, and would meet the padding";
-    pk_slider slider = pk_slider_for(problem->kernels, row - 1);
+    pk_slider slider = pk_slider_for(problem->kernels, row - 1, true);
     int64_t entries = pk_filter_depth(filter) / slider.axis->kernel * slider.entries;
-    if (entries > PK_MOST_ENTRIES)
+    if (entries > PK_SLIDE_MAX_ENTRIES)
         return "each output sums too many columns";
     if (!request->input_rows || !request->output_rows)
         return "the operands are not channels-first";
@@ -155,8 +160,7 @@ static const char *consider(const pk_problem *problem, const pk_request *request
     }
     double vectors = (double)pk_ceil_div(row->output, problem->kernels->lanes);
     double load_cycles = (problem->kernels->lanes >= 16 ? 1.2 : 0.9) * (double)row->stride;
-    choice->cycles =
-        planes * (vectors * pk_slider_cycles(problem->kernels, &slider, copies, load_cycles) + 20);
+    choice->cycles = planes * (vectors * pk_slider_cycles(&slider, copies, load_cycles) + 20);
     choice->scratch_bytes = (size_t)entries * sizeof(pk_slide_entry);
     choice->channel_grain = filter->groups > 1 ? filter->outputs : 1;
     choice->row_cut = planes * vectors * copies * 10;

@@ -2,14 +2,13 @@
 
 #include "src/conv/cost.h"
 
-pk_slider pk_slider_for(const pk_kernels *kernels, const pk_axis *axis) {
+pk_slider pk_slider_for(const pk_kernels *kernels, const pk_axis *axis, bool along_row) {
     int64_t common = pk_gcd(axis->stride, axis->dilation);
     pk_slider slider = {axis, pk_floor_div(axis->dilation, common),
-                        pk_floor_div(axis->stride, common), 0};
-    bool sparse =
-        slider.lattices > 1 && axis->output / slider.lattices < kernels->slide->outputs / 2;
+                        pk_floor_div(axis->stride, common), 0, kernels->slide->outputs[along_row]};
+    bool sparse = slider.lattices > 1 && axis->output / slider.lattices < slider.outputs / 2;
     if (sparse || slider.phases >= axis->kernel)
-        return (pk_slider){axis, 1, axis->kernel, axis->kernel};
+        return (pk_slider){axis, 1, axis->kernel, axis->kernel, slider.outputs};
     for (int64_t phase = 0; phase < slider.phases; phase++)
         slider.entries +=
             pk_ceil_div(pk_ceil_div(axis->kernel - phase, slider.phases), PK_SLIDE_MAX_TAPS);
@@ -53,17 +52,16 @@ pk_slide_entry *pk_slider_list(const pk_slider *slider, pk_range outputs, int64_
     return list;
 }
 
-double pk_slider_cycles(const pk_kernels *kernels, const pk_slider *slider, double copies,
-                        double load_cycles) {
+double pk_slider_cycles(const pk_slider *slider, double copies, double load_cycles) {
     const pk_axis *axis = slider->axis;
     double outputs = (double)axis->output;
     double tiles =
         (double)slider->lattices *
-        (double)pk_ceil_div(pk_ceil_div(axis->output, slider->lattices), kernels->slide->outputs);
+        (double)pk_ceil_div(pk_ceil_div(axis->output, slider->lattices), slider->outputs);
     double entries = (double)slider->entries;
     double loads = entries * outputs + tiles * ((double)axis->kernel - entries);
     double sliding = pk_larger(outputs * (double)axis->kernel * 0.55, loads * load_cycles);
-    return copies * (sliding + 6 * tiles * entries) + outputs + 15 * tiles;
+    return copies * (sliding + 0.4 * (double)slider->outputs * tiles * entries) + outputs + 10 * tiles;
 }
 
 pk_slide_entry pk_outer_tap(const pk_problem *problem, const pk_view *input, int count,

@@ -6,17 +6,15 @@
 #include "kernels/slide.h"
 #include "src/conv/algorithm.h"
 
-/* Bounds the scratch, and the length of a sum, which is not taken in parts. */
-enum { PK_MOST_ENTRIES = 2048 };
-
 typedef struct pk_slider {
     const pk_axis *axis;
     int64_t lattices; /* outputs this far apart slide together */
     int64_t phases;   /* over taps this far apart */
     int64_t entries;  /* that cover the axis's taps */
+    int64_t outputs;  /* in a register tile */
 } pk_slider;
 
-pk_slider pk_slider_for(const pk_kernels *kernels, const pk_axis *axis);
+pk_slider pk_slider_for(const pk_kernels *kernels, const pk_axis *axis, bool along_row);
 
 /* The job's loop along box axis `a`, for the lattice's outputs in first..end. Weights are
  * `tap_stride` apart along the axis. */
@@ -30,8 +28,7 @@ pk_slide_entry *pk_slider_list(const pk_slider *slider, pk_range outputs, int64_
 
 /* The kernel on the whole axis, for one vector, with `copies` sets of entries. Each input vector
  * takes `load_cycles`. */
-double pk_slider_cycles(const pk_kernels *kernels, const pk_slider *slider, double copies,
-                        double load_cycles);
+double pk_slider_cycles(const pk_slider *slider, double copies, double load_cycles);
 
 /* The offsets of a tap on the first `count` axes, in the input and in a panel, for output `at`. */
 pk_slide_entry pk_outer_tap(const pk_problem *problem, const pk_view *input, int count,
