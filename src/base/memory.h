@@ -12,10 +12,10 @@ void *pk_alloc_zeroed(size_t count, size_t size);
 /* Accepts NULL. */
 void pk_free(void *block);
 
-/* Takes whole cache lines off the front of a scratch area. */
+/* Takes whole cache lines off the front of a scratch area. From NULL, it only counts the bytes. */
 static inline void *pk_carve(char **cursor, size_t bytes) {
     void *piece = *cursor;
-    *cursor += pk_round_up((int64_t)bytes, PK_CACHE_LINE);
+    *cursor = (char *)((uintptr_t)piece + (uintptr_t)pk_round_up((int64_t)bytes, PK_CACHE_LINE));
     return piece;
 }
 
