@@ -22,6 +22,14 @@ static bool has_order(const pk_convolution *plan, const pk_view *view, pk_order 
     return order == PK_PIXELS ? has_pixels(view) : has_rows(plan, view);
 }
 
+/* Whether the caller's input has all that an algorithm may expect of a staged one. With a single
+ * channel, staged pixels are rows too. */
+static bool serves_as_staged(const pk_convolution *plan, pk_order order) {
+    const pk_view *given = &plan->operands.input;
+    return !plan->base.info.input.channel_block && has_order(plan, given, order) &&
+           (plan->conv->in_channels > 1 || has_rows(plan, given));
+}
+
 /* Whether to try an input order: not one that cannot work, nor a copy that changes nothing. */
 static bool suits_input(const pk_convolution *plan, pk_order order) {
     bool must_stage = plan->has_halo || plan->base.info.input.channel_block;
@@ -129,8 +137,7 @@ static outcome try_staging(pk_convolution *plan, pk_order input, pk_order output
     const pk_conv *conv = plan->conv;
     pk_plan *base = &plan->base;
     plan->staging = (pk_staging){.input = input, .output = output};
-    plan->staging.only_borders = input != PK_AS_GIVEN && !base->info.input.channel_block &&
-                                 has_order(plan, &plan->operands.input, input);
+    plan->staging.only_borders = input != PK_AS_GIVEN && serves_as_staged(plan, input);
     outcome result = {.cycles = traffic_cycles(plan), .granted = plan->part_count == 0};
     size_t form_room = conv->form_limit - conv->form_bytes;
     bool complete = true;

@@ -107,6 +107,28 @@ static void borders(void **state) {
     }
 }
 
+/* Blocks away from the border read the caller's input, which here is unlike the staged copy. */
+static void a_border_around_one_channel_whose_rows_are_not_dense(void **state) {
+    (void)state;
+    pk_test_problem problem = pk_test_cube(2, 1, 1, 20, 3);
+    problem.desc.border = PK_BORDER_REPLICATE;
+    pk_test_problem_fill(&problem, NULL);
+    pk_test_problem_solve(&problem);
+    pk_conv *conv = pk_test_conv_new(&problem, NULL, NULL);
+    for (int i = 0; pk_test_algorithm(i); i++) {
+        pk_test_trial trial = pk_test_dense_trial(&problem, PK_TEST_CHANNELS_FIRST);
+        trial.desc.input.shape.strides[2] = 1;
+        trial.desc.input.shape.strides[3] = 20;
+        trial.desc.algorithm = pk_test_algorithm(i);
+        if (!pk_test_trial_start(&trial, conv))
+            continue;
+        pk_test_trial_run_box(&trial, &(pk_box){{{0, 1}, {0, 1}, {5, 9}, {5, 9}}});
+        pk_test_trial_finish(&trial);
+    }
+    pk_conv_destroy(conv);
+    pk_test_problem_free(&problem);
+}
+
 static void absurd_strides_and_dilations(void **state) {
     (void)state;
     for (int i = 0; i < 8; i++) {
@@ -206,6 +228,7 @@ int main(void) {
         pk_unit_test(transposed_same_padding_with_a_short_kernel),
         pk_unit_test(padding_wider_than_the_kernel_and_the_input),
         pk_unit_test(borders),
+        pk_unit_test(a_border_around_one_channel_whose_rows_are_not_dense),
         pk_unit_test(every_16_bit_weight),
         pk_unit_test(absurd_strides_and_dilations),
         pk_unit_test(an_empty_batch_needs_no_buffers),
