@@ -13,12 +13,11 @@ static void add_run(grid *into, const result *row, const measurement *of) {
     add_cell(into, format_giga(layer_flops(row->layer) / of->run.best));
 }
 
-/* The peer follows the last of the variants that share it. */
+/* The peer follows each run of variants that share it. */
 static bool shows_peer(const session *self, const result *row, int variant_index) {
-    for (int v = variant_index + 1; v < self->variants.count; v++)
-        if (share_peer(self->options->peer, row->how, &self->variants.items[v]))
-            return false;
-    return row->peer.verdict == VERIFIED;
+    return row->peer.verdict == VERIFIED &&
+           (variant_index + 1 == self->variants.count ||
+            !share_peer(self->options->peer, row->how, row->how + 1));
 }
 
 grid run_table(const session *self, int layer_index) {
