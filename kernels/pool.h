@@ -1,4 +1,4 @@
-/* Pooling of a block of outputs whose taps are all live. Vectors run across the outputs. */
+/* Pooling of a block of outputs that share a list of live taps. */
 #ifndef PK_KERNELS_POOL_H
 #define PK_KERNELS_POOL_H
 
@@ -13,6 +13,28 @@ typedef enum pk_pool_op {
     PK_REDUCE_POWERS, /* the sum of |x|^power */
     PK_REDUCE_ARGMAX
 } pk_pool_op;
+
+typedef enum pk_pool_method {
+    PK_POOL_TAPS,    /* each output from its own taps; the others take a pk_pool_row */
+    PK_POOL_COLUMNS, /* max and sum of adjacent floats: totals of columns, then of those */
+    PK_POOL_SHUFFLE  /* the same with lanes along the row: any type, no indices, lanes.count of 1 */
+} pk_pool_method;
+
+/* The most taps on a pk_pool_row. */
+#define PK_POOL_WIDEST_ROW 32
+
+/* Narrower vectors hold too few columns, and have no shuffling kernel. */
+#define PK_POOL_SHUFFLE_LANES 8
+
+/* The last spatial axis, where the kernel takes care of it, borders included. It has no dilation
+ * and no empty window. The job's `in` is then at column 0, and its taps are those of one column. */
+typedef struct pk_pool_row {
+    int64_t outputs, kernel, stride;
+    int64_t start, end; /* the first output's first column, and the end of the columns to read */
+    int64_t in, out;    /* steps between columns, and between outputs; 1 when shuffling */
+    bool counts;        /* the divisor is multiplied by a window's live columns */
+    int vectors, lanes; /* a shuffle makes `lanes` outputs from 1 or 2 vectors of live columns */
+} pk_pool_row;
 
 /* A loop over outputs, with the step that it takes in each operand, in elements. */
 typedef struct pk_pool_loop {
@@ -30,6 +52,7 @@ typedef struct pk_pool_finish {
 
 typedef struct pk_pool_job {
     pk_pool_op op;
+    pk_pool_method method;
     float power;
     pk_type in_type, out_type; /* float32, int8 or uint8 */
     int32_t in_zero_point;
@@ -48,6 +71,7 @@ typedef struct pk_pool_job {
     int64_t first_index;
     const int64_t *index_at;
 
+    const pk_pool_row *row;
     pk_pool_finish finish;
 } pk_pool_job;
 

@@ -1,6 +1,7 @@
 /* Vector operations for pooling:
  *   pk_max_keeping_nan(a, b)         NaN if either is
  *   pk_max_bytes(a, b)               on each unsigned byte
+ *   pk_permute_pair(a, b, index)     pk_permute on the lanes of a, then those of b
  *   pk_load_widened(from, count)     `count` unsigned bytes, at most PK_LANES, one to a lane
  *   pk_store_narrowed(to, x, count)  the low bytes of the first `count` lanes
  *   pk_load_packed, pk_store_packed  `count` bytes, at most a vector's size, as they lie
@@ -34,6 +35,10 @@ PK_INLINE pk_bits pk_load_packed(const void *from, int64_t count) {
 
 PK_INLINE void pk_store_packed(void *to, pk_bits x, int64_t count) {
     _mm512_mask_storeu_epi8(to, UINT64_MAX >> (64 - count), (__m512i)x);
+}
+
+PK_INLINE pk_vec pk_permute_pair(pk_vec low, pk_vec high, pk_bits index) {
+    return _mm512_permutex2var_ps(low, (__m512i)index, high);
 }
 
 #else
@@ -73,6 +78,10 @@ PK_INLINE pk_bits pk_load_packed(const void *from, int64_t count) {
 
 PK_INLINE void pk_store_packed(void *to, pk_bits x, int64_t count) {
     memcpy(to, &x, (size_t)count);
+}
+
+PK_INLINE pk_vec pk_permute_pair(pk_vec low, pk_vec high, pk_bits index) {
+    return pk_select(index >= PK_LANES, pk_permute(high, index), pk_permute(low, index));
 }
 
 #endif

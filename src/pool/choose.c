@@ -7,6 +7,8 @@
 
 enum {
     WIDEST_SEPARABLE_SPAN = 512,
+
+    UNROLLED_TAPS = 8,
     STAGED_OUTPUTS = 4096,
     STAGED_CHANNELS = 16, /* keeps the rows of a transposing copy a cache line long */
     TILE_VECTORS = 4
@@ -73,58 +75,113 @@ static double folding_cost(double taps, int64_t run, int lanes) {
 
 typedef struct {
     double cost;
-    bool folds_runs;
+    pk_pool_method kernel;
+    bool folds_runs, is_separable;
+    int vectors, lanes; /* of a shuffle */
 } method;
+
+static const method declined = {INFINITY};
 
 static method cheaper(method a, method b) {
     return b.cost < a.cost ? b : a;
 }
 
-/* Lanes hold four bytes each where the kernel can keep them packed. */
-static int packed_lanes(const pk_pool *pool) {
-    bool packs = pool->job.in_type != PK_FLOAT32 && pool->job.op != PK_REDUCE_ARGMAX;
-    return pool->plan.kernels->lanes * (packs ? 4 : 1);
+/* Whether the last axis can be pooled after the others. */
+static bool separates(const pk_pool *pool) {
+    const pk_axis *row = row_axis(pool);
+    return !pool->plan.has_indices && live_taps(pool, pool->rank - 1) <= PK_POOL_MAX_TAPS &&
+           row->kernel <= PK_POOL_MAX_TAPS && pk_axis_span(row) <= WIDEST_SEPARABLE_SPAN;
 }
 
-static method one_pass(const pk_pool *pool) {
+/* Whether the kernel can take the last axis as a pk_pool_row. */
+static bool has_simple_row(const pk_pool *pool) {
+    const pk_axis *row = row_axis(pool);
+    return separates(pool) && row->dilation == 1 &&
+           pk_max(row->kernel, row->stride) <= PK_POOL_WIDEST_ROW && row->input > 0 &&
+           row->pad_before < row->kernel && pk_axis_start(row, row->output - 1) < row->input;
+}
+
+static method across_channels(const pk_pool *pool) {
+    const pk_axis *row = row_axis(pool);
+    const pk_pool_job *job = &pool->job;
+    bool packs = job->in_type != PK_FLOAT32 && job->op != PK_REDUCE_ARGMAX;
+    int64_t lanes = pool->plan.kernels->lanes * (packs ? 4 : 1);
+    int64_t channels = channel_run(pool);
+    bool merges =
+        row->stride == 1 && pool->plan.info.input.shape.strides[last_axis(pool)] == channels;
+    double taps = live_taps(pool, pool->rank);
+    double per_output = vectors(channels * (merges ? pk_min(row->output, 64) : 1), lanes);
+    method best = {(taps + STORE_COST) * per_output};
+    if (job->in_type != PK_FLOAT32 || job->op > PK_REDUCE_SUM || !has_simple_row(pool) ||
+        live_taps(pool, pool->rank - 1) == 1 || (row->output == 1 && channels > lanes))
+        return best;
+    double columns = (double)pk_min(row->input, (row->output - 1) * row->stride + row->kernel) /
+                     (double)row->output;
+    /* Its loops are unrolled, which makes up for storing the columns once the taps are many. */
+    double down = (live_taps(pool, pool->rank - 1) + (taps > UNROLLED_TAPS ? -1.5 : 1)) * columns /
+                  (double)lanes;
+    return cheaper(
+        best, (method){down + ((double)row->kernel + STORE_COST) * per_output, PK_POOL_COLUMNS});
+}
+
+static method gathering_or_folding(const pk_pool *pool) {
     const pk_layout *input = &pool->plan.info.input;
     const pk_axis *row = row_axis(pool);
     double taps = live_taps(pool, pool->rank);
-    if (has_channels_last(input) && stride_of(input, PK_CHANNEL) == 1) {
-        int64_t line = channel_run(pool) * (row->stride == 1 ? pk_min(row->output, 64) : 1);
-        return (method){(taps + STORE_COST) * vectors(line, packed_lanes(pool)), false};
-    }
-    method gathering = {taps * GATHER_COST + STORE_COST, false};
+    method gathering = {taps * GATHER_COST + STORE_COST};
     int64_t run = pk_min(row->kernel, row->input);
     if (pool->plan.has_indices || run < 2 || row->dilation > 1 ||
         input->shape.strides[last_axis(pool)] != 1)
         return gathering;
     if (pool->rank > 1 && run == input->shape.strides[last_axis(pool) - 1])
         run *= pk_clamp(row[-1].input, 1, row[-1].kernel);
-    return cheaper(gathering, (method){folding_cost(taps, run, pool->plan.kernels->lanes), true});
+    return cheaper(gathering, (method){folding_cost(taps, run, pool->plan.kernels->lanes),
+                                       .folds_runs = true});
+}
+
+static method shuffling(const pk_pool *pool, int count) {
+    const pk_axis *row = row_axis(pool);
+    int lanes = pool->plan.kernels->lanes;
+    int64_t room = row->input <= (int64_t)count * lanes
+                       ? PK_MAX_ELEMENTS
+                       : (int64_t)count * lanes - pk_axis_span(row);
+    if (!has_simple_row(pool) || lanes < PK_POOL_SHUFFLE_LANES || room < 0 ||
+        pool->plan.info.input.shape.strides[last_axis(pool)] != 1)
+        return declined;
+    int64_t outputs = pk_min(lanes, room / row->stride + 1);
+    double picking = count == 2 && lanes < 16 ? 2 : 1; /* only AVX-512 permutes two vectors */
+    double cost =
+        live_taps(pool, pool->rank - 1) * count + (double)row->kernel * picking + STORE_COST;
+    return (method){cost * vectors(row->output, outputs), PK_POOL_SHUFFLE, .vectors = count,
+                    .lanes = (int)outputs};
 }
 
 static method two_passes(const pk_pool *pool) {
     const pk_axis *row = row_axis(pool);
-    double down = live_taps(pool, pool->rank - 1);
-    if (pool->plan.has_indices || down > PK_POOL_MAX_TAPS || row->kernel > PK_POOL_MAX_TAPS ||
-        pk_axis_span(row) > WIDEST_SEPARABLE_SPAN)
-        return (method){INFINITY, false};
-    int lanes = pool->row_type == PK_FLOAT32 ? pool->plan.kernels->lanes : packed_lanes(pool);
+    if (!separates(pool))
+        return declined;
+    int lanes = pool->plan.kernels->lanes;
     int64_t columns = pk_clamp(pk_range_size(pk_axis_reach(row, (pk_range){0, row->output})), 1,
                                pk_max(1, row->input));
-    double first = (down + STORE_COST) * (double)columns / (double)row->output;
+    double down = (live_taps(pool, pool->rank - 1) + 2 * STORE_COST) * (double)columns /
+                  (double)row->output * vectors(columns, lanes);
     double along = (double)row->kernel;
-    if (has_channels_last(&pool->plan.info.input)) {
-        int64_t line = channel_run(pool) * (row->stride == 1 ? pk_min(row->output, 64) : 1);
-        return (method){first / lanes + (along + STORE_COST) * vectors(line, lanes), false};
-    }
-    first *= vectors(columns, lanes);
     double picking = (along + STORE_COST) * (double)row->stride * vectors(row->output, lanes);
-    method best = {first + (row->stride <= lanes ? picking : along * GATHER_COST), false};
+    method best = {down + (row->stride <= lanes ? picking : along * GATHER_COST),
+                   .is_separable = true};
     if (row->dilation == 1 && row->kernel > 1)
-        best = cheaper(best, (method){first + folding_cost(along, row->kernel, lanes), true});
+        best = cheaper(best, (method){down + folding_cost(along, row->kernel, lanes),
+                                      .folds_runs = true, .is_separable = true});
     return best;
+}
+
+static method choose_method(const pk_pool *pool) {
+    const pk_layout *input = &pool->plan.info.input;
+    if (has_channels_last(input))
+        return stride_of(input, PK_CHANNEL) == 1 ? across_channels(pool)
+                                                 : gathering_or_folding(pool);
+    method best = cheaper(gathering_or_folding(pool), two_passes(pool));
+    return cheaper(best, cheaper(shuffling(pool, 1), shuffling(pool, 2)));
 }
 
 static int64_t size_on(const pk_pool *pool, int a) {
@@ -169,11 +226,11 @@ static void block_one_pass(pk_pool *pool) {
 /* The rows take a third of L1, or more where the columns that blocks share would cost too much. */
 static void block_two_passes(pk_pool *pool) {
     const pk_axis *row = row_axis(pool);
-    int64_t size = pk_pool_element_size(pool->row_type);
+    int64_t size = sizeof(float);
     int64_t budget = (int64_t)pk_cpu()->l1_bytes / 3 / size;
     int64_t span = pk_axis_span(row);
     int64_t least = pk_clamp(8 * (span - row->stride) / row->stride, 1, row->output);
-    pool->block[PK_CHANNEL] = block_channels(pool, budget / ((least - 1) * row->stride + span));
+    pool->block[PK_CHANNEL] = block_channels(pool, 0);
     budget /= pk_max(1, pool->block[PK_CHANNEL]);
     int64_t outputs = pk_even_piece(row->output, pk_max(least, (budget - span) / row->stride + 1));
     int64_t columns = (outputs - 1) * row->stride + span;
@@ -216,18 +273,25 @@ static void set_cuts(pk_pool *pool) {
 void pk_pool_choose(pk_pool *pool) {
     pk_plan_info *info = &pool->plan.info;
     const pk_pool_job *job = &pool->job;
-    bool keeps_bytes =
-        job->op == PK_REDUCE_MAX && !pk_pool_requantizes(job) && has_channels_last(&info->input);
-    pool->row_type = keeps_bytes ? job->in_type : PK_FLOAT32;
-    pool->lane_axis = choose_lane_axis(pool);
-    method direct = one_pass(pool);
-    method best = cheaper(direct, two_passes(pool));
-    pool->is_separable = best.cost < direct.cost;
+    const pk_axis *row = row_axis(pool);
+    method best = choose_method(pool);
+    pool->job.method = best.kernel;
+    pool->is_separable = best.is_separable;
     pool->folds_runs = best.folds_runs;
-    pool->has_pieces = !pool->is_separable && live_taps(pool, pool->rank) > PK_POOL_MAX_TAPS;
-    if (pool->is_separable && !has_channels_last(&info->input))
-        pool->lane_axis = last_axis(pool);
-    info->algorithm = pool->is_separable ? "separable" : "direct";
+    pool->has_pieces = !best.is_separable && best.kernel == PK_POOL_TAPS &&
+                       live_taps(pool, pool->rank) > PK_POOL_MAX_TAPS;
+    pool->lane_axis = best.is_separable || best.kernel == PK_POOL_SHUFFLE ? last_axis(pool)
+                                                                          : choose_lane_axis(pool);
+    pool->row =
+        (pk_pool_row){.kernel = row->kernel,
+                      .stride = row->stride,
+
+                      .in = info->input.shape.strides[last_axis(pool)],
+                      .counts = pool->desc.kind == PK_POOL_AVERAGE && !pool->desc.count_include_pad,
+                      .vectors = best.vectors,
+                      .lanes = best.lanes};
+    static const char *const names[] = {"direct", "columns", "shuffled"};
+    info->algorithm = best.is_separable ? "separable" : names[best.kernel];
     info->stages_output = info->output.shape.dims[pool->lane_axis] > 1 &&
                           stride_of(&info->output, pool->lane_axis) != 1;
 

@@ -1,5 +1,6 @@
-/* A pooling plan. It cuts a box into blocks, and pools each in one pass over its zones or in two:
- * first down the outer axes into padded rows that stay in the cache, then along those rows. */
+/* A pooling plan. It cuts a box into blocks, and pools each in one pass over its zones. Wide
+ * windows on channels-first tensors take two: down the outer axes into padded rows, then along
+ * those. */
 #ifndef PK_POOL_POOL_H
 #define PK_POOL_POOL_H
 
@@ -26,7 +27,7 @@ typedef struct pk_pool {
     bool folds_runs;   /* vectors run along the taps instead, wherever those are adjacent */
     bool has_pieces;   /* windows are too large for one call of the kernel */
     bool is_separable; /* takes two passes */
-    pk_type row_type;
+    pk_pool_row row;   /* what does not depend on the box, where the kernel takes the row */
     int64_t block[PK_BOX_RANK];
     int64_t row_strides[PK_BOX_RANK];
     size_t row_bytes;
@@ -75,16 +76,16 @@ pk_pool_view pk_pool_dense_view(const pk_pool *pool, const pk_box *box, void *da
 /* An axis that a pass leaves as it is. */
 #define PK_POOL_UNIT_AXIS ((pk_axis){.kernel = 1, .stride = 1, .dilation = 1})
 
-/* Makes a job store unfinished totals of that type, for another job to take. */
-static inline void pk_pool_keep_totals(pk_pool_job *job, pk_type type) {
-    job->out_type = type;
-    job->finish = (pk_pool_finish){1, 1, 1, NULL, job->in_zero_point};
+/* Makes a job store unfinished totals as floats, for another job to take. */
+static inline void pk_pool_keep_totals(pk_pool_job *job) {
+    job->out_type = PK_FLOAT32;
+    job->finish = (pk_pool_finish){1, 1, 1, NULL, 0};
 }
 
-static inline void pk_pool_take_totals(pk_pool_job *job, pk_type type) {
+static inline void pk_pool_take_totals(pk_pool_job *job) {
     bool adds = job->op == PK_REDUCE_SUM || job->op == PK_REDUCE_POWERS;
     job->op = adds ? PK_REDUCE_SUM : PK_REDUCE_MAX;
-    job->in_type = type;
+    job->in_type = PK_FLOAT32;
 }
 
 /* The offset of a box's first element. */

@@ -59,9 +59,42 @@ static void pool_directly(pk_pool_pass *pass, const pk_box *block) {
     } while (pk_next_zone(pool->rank, pool->axes, block->axes + PK_SPACE, &zone));
 }
 
+/* The kernel takes the whole of the last axis, so only the others have zones. */
+static void pool_by_rows(const pk_pool_pass *whole, const pk_box *block) {
+    const pk_pool *pool = whole->pool;
+    int outer = pool->rank - 1;
+    pk_range outputs = block->axes[PK_SPACE + outer];
+    pk_range reach = pk_axis_reach(&pool->axes[outer], outputs);
+    pk_pool_row row = pool->row;
+    row.outputs = pk_range_size(outputs);
+    row.start = reach.begin;
+    row.end = pk_min(reach.end, pool->axes[outer].input);
+    row.out = whole->out.strides[PK_SPACE + outer];
+    pk_axis axes[PK_MAX_SPATIAL];
+    memcpy(axes, pool->axes, sizeof axes);
+    axes[outer] = (pk_axis){.kernel = 1}; /* every output starts at column 0 */
+    pk_pool_pass pass = *whole;
+    pass.axes = axes;
+    pass.job.row = &row;
+
+    pk_box box = *block;
+    pk_zone_walk zone = {0};
+    pk_first_zone(outer, axes, block->axes + PK_SPACE, &zone);
+    zone.taps[outer] = (pk_range){0, 1};
+    do {
+        bool empty = pk_ranges_size(outer, zone.taps) == 0;
+        zone.outputs[outer] = empty ? outputs : (pk_range){outputs.begin, outputs.begin + 1};
+        memcpy(box.axes + PK_SPACE, zone.outputs, (size_t)pool->rank * sizeof *zone.outputs);
+        pass.job.finish.divisor = pk_pool_divisor(pool, zone.outputs, zone.taps);
+        pk_pool_zone(&pass, &box, zone.taps);
+    } while (pk_next_zone(outer, axes, block->axes + PK_SPACE, &zone));
+}
+
 static void pool_into(pk_pool_pass *pass, const pk_box *block, pk_pool_rows *rows) {
     if (pass->pool->is_separable)
         pk_pool_separably(pass, block, rows);
+    else if (pass->job.method != PK_POOL_TAPS)
+        pool_by_rows(pass, block);
     else
         pool_directly(pass, block);
 }

@@ -80,7 +80,7 @@ void pk_pool_separably(const pk_pool_pass *whole, const pk_box *block, pk_pool_r
     for (int a = 0; a < PK_BOX_RANK; a++)
         pass.out.strides[a] = pool->row_strides[a];
     pass.out.offset = -pk_pool_offset(&pass.out, pool->rank, &columns);
-    pk_pool_keep_totals(&pass.job, pool->row_type);
+    pk_pool_keep_totals(&pass.job);
     if (outputs.begin != rows->columns.begin || outputs.end != rows->columns.end) {
         pad_rows(&pass, block, (pk_range){reach.begin, live.begin});
         pad_rows(&pass, block, (pk_range){live.end, reach.end});
@@ -101,6 +101,6 @@ void pk_pool_separably(const pk_pool_pass *whole, const pk_box *block, pk_pool_r
     pass.job.has_slack = true;
     pass.job.finish.divisors = counts_columns ? rows->divisors : NULL;
     pass.first_divided = outputs.begin;
-    pk_pool_take_totals(&pass.job, pool->row_type);
+    pk_pool_take_totals(&pass.job);
     pool_along(&pass, *block);
 }

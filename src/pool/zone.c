@@ -26,7 +26,7 @@ static void wrap(nest *loops, pk_pool_loop outer) {
 }
 
 /* Sorts loops by their step in the output and merges them: the lanes, then at least two more. */
-static void order_loops(pk_pool_loop *loops, int count, nest *result) {
+static void order_loops(pk_pool_method method, pk_pool_loop *loops, int count, nest *result) {
     static const pk_pool_loop single = {1, 1, 1, 0, 0};
     for (int i = 1; i < count; i++)
         for (int j = i; j > 0 && pk_abs(loops[j].out) < pk_abs(loops[j - 1].out); j--) {
@@ -35,7 +35,9 @@ static void order_loops(pk_pool_loop *loops, int count, nest *result) {
             loops[j - 1] = moved;
         }
     result->depth = 0;
-    if (count == 0 || loops[0].out != 1)
+    if (method == PK_POOL_SHUFFLE)
+        wrap(result, (pk_pool_loop){1}); /* which nothing continues */
+    else if (count == 0 || loops[0].out != 1 || (method != PK_POOL_TAPS && loops[0].in != 1))
         wrap(result, single);
     for (int i = 0; i < count; i++)
         wrap(result, loops[i]);
@@ -74,7 +76,7 @@ static void lay_outputs(const pk_pool_pass *pass, const pk_box *outputs, const p
     }
     if (pass->job.finish.divisors)
         result->first.divisor = outputs->axes[last].begin - pass->first_divided;
-    order_loops(loops, count, &result->outputs);
+    order_loops(reads ? pass->job.method : PK_POOL_TAPS, loops, count, &result->outputs);
 }
 
 static void advance(pk_pool_loop *at, const pk_pool_loop *loop, int64_t steps) {
@@ -232,7 +234,7 @@ static void pool_in_pieces(const pk_pool_pass *pass, const pk_box *outputs, cons
     pk_pool_pass partial = *pass;
     partial.out = pk_pool_dense_view(pool, outputs, sums.piece, sizes);
     partial.job.indices = pass->job.indices ? sums.piece_indices : NULL;
-    pk_pool_keep_totals(&partial.job, PK_FLOAT32);
+    pk_pool_keep_totals(&partial.job);
     block zone;
     lay_outputs(&partial, outputs, live, true, &zone);
     tally_pieces(&partial, taps, piece_sizes, zone, &sums);
@@ -243,7 +245,7 @@ static void pool_in_pieces(const pk_pool_pass *pass, const pk_box *outputs, cons
                                     PK_POOL_UNIT_AXIS};
     pk_pool_pass finish = {pool, axes, pass->job, .in = partial.out, .out = pass->out};
     finish.job.indices = NULL;
-    pk_pool_take_totals(&finish.job, PK_FLOAT32);
+    pk_pool_take_totals(&finish.job);
     lay_outputs(&finish, outputs, (pk_range[PK_MAX_SPATIAL]){{0}}, true, &zone);
     pool_taps(&finish, &(nest){1, {{.count = 1}}}, &zone);
     if (pass->job.indices)
