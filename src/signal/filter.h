@@ -39,7 +39,7 @@ typedef struct pk_fir_piece {
     int64_t track;
     float *input;
     int64_t frames, outputs;
-    bool finite;         /* the input is known to be; if not, it may be written to */
+    bool borrowed;       /* the input is the caller's, so it cannot be cleaned */
     bool skipped;        /* the outputs are not wanted */
     int voices;          /* the sets of taps that sound: 2 in a crossfade */
     pk_planes output[2]; /* one plane, or where a function says so one for each phase */
@@ -65,15 +65,16 @@ void pk_fir_free_retired(pk_fir *fir);
 /* pieces.c: a call whose arguments have been checked. */
 void pk_fir_run(pk_fir *fir, const pk_fir_call *call);
 
-/* render.c: all that a track's piece needs. */
-void pk_fir_render(pk_fir *fir, const pk_fir_piece *piece);
+/* render.c: all that a track's piece needs. Returns false as pk_fir_head does. */
+bool pk_fir_render(pk_fir *fir, const pk_fir_piece *piece);
 
 /* direct.c: the head of every phase at the input's rate, or the whole filter at the output's. */
 void pk_fir_direct_phases(const pk_fir *fir, const pk_fir_piece *piece, int voice);
 void pk_fir_direct_resample(const pk_fir *fir, const pk_fir_piece *piece, int voice);
 
-/* overlap.c: the head of every phase, by overlap-save where that is cheaper. */
-void pk_fir_head(pk_fir *fir, const pk_fir_piece *piece, int voice);
+/* overlap.c: the head of every phase, by overlap-save where that is cheaper. Returns false when
+ * a transform met a NaN or an infinity. */
+bool pk_fir_head(pk_fir *fir, const pk_fir_piece *piece, int voice);
 
 /* stages.c */
 void pk_fir_add_stages(pk_fir *fir, const pk_fir_piece *piece);

@@ -26,12 +26,12 @@ static const pk_fir_size *choose_size(const pk_fir_design *design, int64_t frame
     return best;
 }
 
-void pk_fir_head(pk_fir *fir, const pk_fir_piece *piece, int voice) {
+bool pk_fir_head(pk_fir *fir, const pk_fir_piece *piece, int voice) {
     const pk_fir_design *design = &fir->design;
     const pk_fir_size *size = choose_size(design, piece->frames);
     if (!size) {
         pk_fir_direct_phases(fir, piece, voice);
-        return;
+        return true;
     }
     int64_t width = design->width;
     int64_t history = design->history * width;
@@ -49,6 +49,7 @@ void pk_fir_head(pk_fir *fir, const pk_fir_piece *piece, int voice) {
                       .taps =
                           pk_fir_rows_of(design, fir->taps[voice], size->spectra, piece->track, 1),
                       .output_work = pk_area_planes(fir->data, design->work, design->phases > 1)};
+    bool finite = true;
     for (int64_t at = 0; at < floats; at += hop) {
         job.first_half = piece->input + at - history;
         job.second_half = job.first_half + size->transform->floats / 2;
@@ -56,5 +57,7 @@ void pk_fir_head(pk_fir *fir, const pk_fir_piece *piece, int voice) {
         job.kept = (pk_range){history, history + pk_min(hop, floats - at)};
         pk_transform_run(size->transform, &job, (pk_range){0, size->transform->step_count},
                          PK_FFT_ANALYSE | PK_FFT_SYNTHESISE);
+        finite &= isfinite(job.output.data[0]) != 0; /* it would have reached every output */
     }
+    return finite;
 }

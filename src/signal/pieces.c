@@ -102,6 +102,12 @@ static pk_planes append(cursor *at, int64_t frames) {
     return piece;
 }
 
+/* Whether a piece may go unchecked, since a flaw shows in its outputs and it can be done again. */
+static bool can_retry(const cursor *at) {
+    const pk_fir_design *design = &at->fir->design;
+    return design->size_count > 0 && design->stage_count == 0 && at->output >= 0;
+}
+
 static bool borrow(cursor *at, int64_t frames, pk_planes *piece) {
     const pk_fir *fir = at->fir;
     const pk_fir_design *design = &fir->design;
@@ -114,7 +120,7 @@ static bool borrow(cursor *at, int64_t frames, pk_planes *piece) {
     if (pk_fir_guards(design)) {
         if (fir->clock.clean_from > fir->clock.time - design->history)
             return false;
-        for (int64_t t = 0; t < design->tracks; t++)
+        for (int64_t t = 0; t < design->tracks && !can_retry(at); t++)
             if (!design->kernels->fir->all_finite(pk_plane(*piece, t), frames * design->width))
                 return false;
     }
@@ -122,7 +128,8 @@ static bool borrow(cursor *at, int64_t frames, pk_planes *piece) {
     return true;
 }
 
-static void filter_piece(cursor *at, pk_planes input, int64_t frames, int64_t outputs) {
+/* Returns false when the piece must be done again, from a copy. */
+static bool filter_piece(cursor *at, pk_planes input, int64_t frames, int64_t outputs) {
     pk_fir *fir = at->fir;
     const pk_fir_design *design = &fir->design;
     const pk_fir_chunk *chunk = &at->call->chunk;
@@ -134,17 +141,19 @@ static void filter_piece(cursor *at, pk_planes input, int64_t frames, int64_t ou
                : callers_tracks(design, chunk->output, chunk->output_strides, at->output);
     pk_fir_piece piece = {.frames = frames,
                           .outputs = outputs,
-                          .finite = at->borrowed,
+                          .borrowed = at->borrowed,
                           .skipped = at->output < 0,
                           .voices = fir->taps[PK_OLD_TAPS] ? 2 : 1,
                           .output[PK_OLD_TAPS] = pk_area_planes(fir->data, design->faded, 0)};
     for (; piece.track < design->tracks; piece.track++) {
         piece.input = pk_plane(input, piece.track);
         piece.output[PK_NEW_TAPS].data = pk_plane(output, piece.track);
-        pk_fir_render(fir, &piece);
+        if (!pk_fir_render(fir, &piece) && piece.borrowed && can_retry(at))
+            return false;
     }
     if (staged && kept > 0)
         copy_out(at, output, kept);
+    return true;
 }
 
 /* Pieces end where skipping does, and where a band's periods do. */
@@ -164,9 +173,8 @@ static void run_pieces(pk_fir *fir, const pk_fir_call *call) {
         int64_t frames = next_frames(&at, total - at.frame);
         int64_t outputs = pk_fir_outputs_of(fir, frames);
         pk_planes input;
-        if (!borrow(&at, frames, &input))
-            input = append(&at, frames);
-        filter_piece(&at, input, frames, outputs);
+        if (!borrow(&at, frames, &input) || !filter_piece(&at, input, frames, outputs))
+            filter_piece(&at, append(&at, frames), frames, outputs);
         at.frame += frames;
         at.output += outputs;
         clock->time += frames;

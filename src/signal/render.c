@@ -67,21 +67,24 @@ static void pick(const pk_fir *fir, pk_planes phases, int64_t count, float *outp
     }
 }
 
-static void transform(pk_fir *fir, const pk_fir_piece *piece) {
+static bool transform(pk_fir *fir, const pk_fir_piece *piece) {
+    bool finite = true;
     for (int voice = 0; voice < piece->voices && !piece->skipped; voice++)
-        pk_fir_head(fir, piece, voice);
+        finite &= pk_fir_head(fir, piece, voice);
     if (fir->design.stage_count > 0)
         pk_fir_add_stages(fir, piece);
+    return finite;
 }
 
-static void transform_and_pick(pk_fir *fir, const pk_fir_piece *piece) {
+static bool transform_and_pick(pk_fir *fir, const pk_fir_piece *piece) {
     const pk_fir_design *design = &fir->design;
     pk_fir_piece phased = *piece;
     for (int voice = 0; voice < piece->voices; voice++)
         phased.output[voice] = pk_area_planes(fir->data, design->phased, voice * design->phases);
-    transform(fir, &phased);
+    bool finite = transform(fir, &phased);
     for (int voice = 0; voice < piece->voices; voice++)
         pick(fir, phased.output[voice], piece->outputs, piece->output[voice].data);
+    return finite;
 }
 
 static inline void fade_frames(float *restrict newer, const float *older, int frames, int64_t width,
@@ -101,14 +104,15 @@ static void crossfade(const pk_fir *fir, const pk_fir_piece *piece) {
                 fir->design.width, (float)((double)(fir->clock.faded + 1) * step), (float)step);
 }
 
-void pk_fir_render(pk_fir *fir, const pk_fir_piece *piece) {
+bool pk_fir_render(pk_fir *fir, const pk_fir_piece *piece) {
     const pk_fir_design *design = &fir->design;
     bool *flaws = (bool *)(fir->data + design->flaws.at);
-    bool flawed = pk_fir_guards(design) && !piece->finite && clean(design, piece, flaws);
+    bool flawed = pk_fir_guards(design) && !piece->borrowed && clean(design, piece, flaws);
     bool keeps_rate = pk_fir_keeps_rate(design);
     int voices = piece->skipped ? 0 : piece->voices;
+    bool finite = true;
     if (pk_fir_transforms(design))
-        (keeps_rate ? transform : transform_and_pick)(fir, piece);
+        finite = (keeps_rate ? transform : transform_and_pick)(fir, piece);
     else
         for (int voice = 0; voice < voices; voice++)
             (keeps_rate ? pk_fir_direct_phases : pk_fir_direct_resample)(fir, piece, voice);
@@ -116,4 +120,5 @@ void pk_fir_render(pk_fir *fir, const pk_fir_piece *piece) {
         spoil(fir, piece, flawed ? flaws : NULL);
     if (piece->voices == 2)
         crossfade(fir, piece);
+    return finite;
 }
