@@ -5,6 +5,7 @@
 #include "activation.h"
 #include "base.h"
 #include "conv.h"
+#include "convolve.h"
 #include "cpu.h"
 #include "fill.h"
 #include "fir.h"

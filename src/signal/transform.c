@@ -1,35 +1,37 @@
 #include "src/signal/transform.h"
 
+#include <math.h>
+
 #include "patchkern/cpu.h"
 #include "src/base/memory.h"
 
-/* Cycles for each pair of vectors. */
-static const double PASS_CYCLES = 2.6;    /* two levels, one way */
-static const double LEAF_CYCLES = 7;      /* one way, with 4 lanes; each doubling adds half */
-static const double PRODUCT_CYCLES = 2.5; /* from L1 */
-static const double CALL_CYCLES = 120;    /* for a whole transform */
+/* Cycles for each pair of vectors, with its data in L1. */
+static const double LEVEL_CYCLES = 1.15; /* one way, between vectors */
+static const double LEAF_CYCLES = 3;     /* one way, for each level inside them but the first */
+static const double PRODUCT_CYCLES = 2.5;
 
-/* The extra cycles to move a byte, when all that a loop touches comes to `bytes`. */
-static double cycles_per_byte(double bytes) {
-    const pk_cpu_info *cpu = pk_cpu();
-    return bytes <= (double)cpu->l1_bytes ? 0 : bytes <= (double)cpu->l2_bytes ? 0.012 : 0.04;
+static const double CALL_CYCLES = 110; /* for a whole transform */
+
+static double one_way_cycles(const pk_kernels *kernels, int64_t pairs) {
+    return LEVEL_CYCLES * __builtin_ctzll(pairs) + LEAF_CYCLES * (__builtin_ctz(kernels->lanes) - 1);
 }
 
-static double levels_cycles(const pk_kernels *kernels, int64_t pairs) {
-    int passes = (__builtin_ctzll(pairs) + 1) / 2;
-    return PASS_CYCLES * passes + LEAF_CYCLES * __builtin_ctz(kernels->lanes) / 2;
+/* How many times a cache would have to double to hold `bytes`. */
+static double doublings(double bytes, size_t cache) {
+    return bytes > (double)cache ? log2(bytes / (double)cache) : 0;
 }
 
 double pk_transform_cycles(const pk_kernels *kernels, int64_t floats) {
     int64_t pairs = floats / (2 * kernels->lanes);
     double bytes = 5.5 * sizeof(float) * (double)floats; /* input, work, twiddles, taps, output */
-    return CALL_CYCLES + 2 * levels_cycles(kernels, pairs) * (double)pairs +
-           bytes * cycles_per_byte(bytes);
+    double waits = 0.11 * doublings(bytes, pk_cpu()->l1_bytes) + 0.25 * doublings(bytes, pk_cpu()->l2_bytes / 2);
+    return CALL_CYCLES + 2 * one_way_cycles(kernels, pairs) * (double)pairs + waits * (double)floats;
 }
 
 double pk_product_cycles(const pk_kernels *kernels, int64_t floats, double bytes) {
-    return (double)floats *
-           (PRODUCT_CYCLES / (2 * kernels->lanes) + 2 * sizeof(float) * cycles_per_byte(bytes));
+    const pk_cpu_info *cpu = pk_cpu();
+    double per_byte = bytes <= (double)cpu->l1_bytes / 2 ? 0 : bytes <= (double)cpu->l2_bytes / 2 ? 0.02 : 0.04;
+    return (double)floats * fmax(PRODUCT_CYCLES / (2 * kernels->lanes), 2 * sizeof(float) * per_byte);
 }
 
 /* Lists steps; with no transform it only counts them. */
@@ -47,7 +49,7 @@ static void add_step(lister *list, pk_fft_step_kind kind, pk_fft_nodes nodes, pk
     int64_t pairs = nodes.count * nodes.pairs;
     int64_t first = nodes.first * nodes.pairs - nodes.total;
     double cycles = kind == PK_FFT_FILTER ? list->filter_cycles * (double)pairs
-                                          : 6 * PASS_CYCLES * (double)(columns.end - columns.begin);
+                                          : 12 * LEVEL_CYCLES * (double)(columns.end - columns.begin);
     pk_range floats = {2 * list->lanes * first, 2 * list->lanes * (first + pairs)};
     if (list->transform)
         list->transform->steps[list->count] =
@@ -84,7 +86,7 @@ static lister plan_steps(const pk_kernels *kernels, int64_t total, int64_t parti
     while (2 * list.grain <= most)
         list.grain *= 2;
     double bytes = 2 * sizeof(float) * (double)(partitions * total * pair);
-    list.filter_cycles = 2 * levels_cycles(kernels, list.grain) +
+    list.filter_cycles = 2 * one_way_cycles(kernels, list.grain) +
                          (double)partitions * pk_product_cycles(kernels, pair, bytes);
     list.columns = shares > 1 ? 2 * pk_max(total / shares, PK_FFT_MIN_PAIRS) : total;
     return list;
