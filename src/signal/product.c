@@ -45,7 +45,8 @@ typedef struct {
 } reach;
 
 static reach reach_of(const pk_product *product, int axis) {
-    pk_range wanted = {product->box[axis].begin - product->taps.dims[axis] + 1, product->box[axis].end};
+    pk_range wanted = {product->box[axis].begin - product->taps.dims[axis] + 1,
+                       product->box[axis].end};
     pk_range input = {pk_max(wanted.begin, 0), pk_min(wanted.end, product->signal.dims[axis])};
     return (reach){input, input.begin - wanted.begin, wanted.end - input.end};
 }
@@ -63,7 +64,8 @@ static pk_status run_as_fir(const pk_product *product) {
     pk_fir *fir = NULL;
     PK_TRY(pk_fir_create_for(&desc, true, &fir));
     reach along = reach_of(product, 1);
-    pk_fir_chunk chunk = {.input = signal->data + along.input.begin * signal->strides[1] * signal->parts,
+    pk_fir_chunk chunk = {.input =
+                              signal->data + along.input.begin * signal->strides[1] * signal->parts,
                           .frames = length_of(along.input),
                           .input_strides = {signal->strides[1], 1},
                           .output = product->output,
@@ -138,20 +140,25 @@ static int64_t padded_pitch(const pk_product *product) {
 }
 
 static pk_image as_one_row(const pk_image *image) {
-    return (pk_image){image->data, {1, (image->dims[0] - 1) * image->strides[0] + image->dims[1]},
-                      {0, 1}, image->parts};
+    return (pk_image){image->data,
+                      {1, (image->dims[0] - 1) * image->strides[0] + image->dims[1]},
+                      {0, 1},
+                      image->parts};
 }
 
-static pk_status run_padded(const pk_product *product, const pk_image *signal, const pk_image *taps) {
+static pk_status run_padded(const pk_product *product, const pk_image *signal,
+                            const pk_image *taps) {
     int64_t pitch = signal->strides[0];
     const pk_range *box = product->box;
     pk_product line = *product;
     line.signal = as_one_row(signal);
     line.taps = as_one_row(taps);
-    line.box[1] = (pk_range){box[0].begin * pitch + box[1].begin, (box[0].end - 1) * pitch + box[1].end};
+    line.box[1] =
+        (pk_range){box[0].begin * pitch + box[1].begin, (box[0].end - 1) * pitch + box[1].end};
     line.output = pk_alloc(length_of(line.box[1]), output_parts(product) * sizeof(float));
     pk_status status = line.output ? run_as_fir(&line) : PK_NO_MEMORY;
-    pk_image rows = {line.output, {length_of(box[0]), length_of(box[1])}, {pitch, 1}, output_parts(product)};
+    pk_image rows = {
+        line.output, {length_of(box[0]), length_of(box[1])}, {pitch, 1}, output_parts(product)};
     if (status == PK_OK)
         copy_image(product->kernels, &rows, product->output, rows.dims[1]);
     pk_free(line.output);
@@ -162,7 +169,7 @@ static pk_status run_padded(const pk_product *product, const pk_image *signal, c
 static pk_status run_as_long_signal(const pk_product *product) {
     pk_image signal = pk_image_copy(product->kernels, &product->signal, padded_pitch(product));
     pk_image taps = pk_image_copy(product->kernels, &product->taps, padded_pitch(product));
-    pk_status status = !signal.data || !taps.data           ? PK_NO_MEMORY
+    pk_status status = !signal.data || !taps.data             ? PK_NO_MEMORY
                        : is_finite(product->kernels, &signal) ? run_padded(product, &signal, &taps)
                                                               : run_as_conv(product);
     pk_free((void *)signal.data);
@@ -178,8 +185,10 @@ static bool long_signal_wins(const pk_product *product) {
     if (method && strcmp(method, "auto") != 0)
         return strcmp(method, "fft") == 0;
     double outputs = (double)(length_of(product->box[0]) * length_of(product->box[1]));
-    double direct = outputs * (double)(pk_image_size(&product->taps) * product->taps.parts) / product->kernels->lanes;
-    return LONG_SIGNAL_CYCLES * pitch * (double)(product->signal.dims[0] + product->taps.dims[0]) < direct;
+    double direct = outputs * (double)(pk_image_size(&product->taps) * product->taps.parts) /
+                    product->kernels->lanes;
+    return LONG_SIGNAL_CYCLES * pitch * (double)(product->signal.dims[0] + product->taps.dims[0]) <
+           direct;
 }
 
 pk_status pk_product_run(const pk_product *product) {

@@ -13,7 +13,8 @@ static const double PRODUCT_CYCLES = 2.5;
 static const double CALL_CYCLES = 110; /* for a whole transform */
 
 static double one_way_cycles(const pk_kernels *kernels, int64_t pairs) {
-    return LEVEL_CYCLES * __builtin_ctzll(pairs) + LEAF_CYCLES * (__builtin_ctz(kernels->lanes) - 1);
+    return LEVEL_CYCLES * __builtin_ctzll(pairs) +
+           LEAF_CYCLES * (__builtin_ctz(kernels->lanes) - 1);
 }
 
 /* How many times a cache would have to double to hold `bytes`. */
@@ -24,14 +25,19 @@ static double doublings(double bytes, size_t cache) {
 double pk_transform_cycles(const pk_kernels *kernels, int64_t floats) {
     int64_t pairs = floats / (2 * kernels->lanes);
     double bytes = 5.5 * sizeof(float) * (double)floats; /* input, work, twiddles, taps, output */
-    double waits = 0.11 * doublings(bytes, pk_cpu()->l1_bytes) + 0.25 * doublings(bytes, pk_cpu()->l2_bytes / 2);
-    return CALL_CYCLES + 2 * one_way_cycles(kernels, pairs) * (double)pairs + waits * (double)floats;
+    double waits = 0.11 * doublings(bytes, pk_cpu()->l1_bytes) +
+                   0.25 * doublings(bytes, pk_cpu()->l2_bytes / 2);
+    return CALL_CYCLES + 2 * one_way_cycles(kernels, pairs) * (double)pairs +
+           waits * (double)floats;
 }
 
 double pk_product_cycles(const pk_kernels *kernels, int64_t floats, double bytes) {
     const pk_cpu_info *cpu = pk_cpu();
-    double per_byte = bytes <= (double)cpu->l1_bytes / 2 ? 0 : bytes <= (double)cpu->l2_bytes / 2 ? 0.02 : 0.04;
-    return (double)floats * fmax(PRODUCT_CYCLES / (2 * kernels->lanes), 2 * sizeof(float) * per_byte);
+    double per_byte = bytes <= (double)cpu->l1_bytes / 2   ? 0
+                      : bytes <= (double)cpu->l2_bytes / 2 ? 0.02
+                                                           : 0.04;
+    return (double)floats *
+           fmax(PRODUCT_CYCLES / (2 * kernels->lanes), 2 * sizeof(float) * per_byte);
 }
 
 /* Lists steps; with no transform it only counts them. */
@@ -48,8 +54,9 @@ typedef struct {
 static void add_step(lister *list, pk_fft_step_kind kind, pk_fft_nodes nodes, pk_range columns) {
     int64_t pairs = nodes.count * nodes.pairs;
     int64_t first = nodes.first * nodes.pairs - nodes.total;
-    double cycles = kind == PK_FFT_FILTER ? list->filter_cycles * (double)pairs
-                                          : 12 * LEVEL_CYCLES * (double)(columns.end - columns.begin);
+    double cycles = kind == PK_FFT_FILTER
+                        ? list->filter_cycles * (double)pairs
+                        : 12 * LEVEL_CYCLES * (double)(columns.end - columns.begin);
     pk_range floats = {2 * list->lanes * first, 2 * list->lanes * (first + pairs)};
     if (list->transform)
         list->transform->steps[list->count] =

@@ -6,6 +6,12 @@ from ._core import copyto as copyto
 from ._core import isas as isas
 from .conv import Conv as Conv
 from .conv import PlanInfo as PlanInfo
+from ._core import copyto as copyto
+from ._core import isas as isas
+from .filters import Fir as Fir
+from .filters import FirInfo as FirInfo
+from .filters import convolve as convolve
+from .filters import correlate as correlate
 from .graph import Graph as Graph
 from .graph import Program as Program
 from .patch import Patch as Patch

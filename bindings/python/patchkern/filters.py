@@ -1,0 +1,143 @@
+"""FIR filtering: of whole signals and images, and of streams."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from . import _core
+from ._arguments import Tensor, as_array, as_float32
+
+
+def _as_taps(values: Any) -> NDArray[Any]:
+    array = as_array(values)
+    if array.dtype.kind == "c":
+        return array.astype(np.complex64, copy=False)
+    return as_float32(array, "taps")
+
+
+def convolve(
+    x: Tensor,
+    taps: Tensor,
+    mode: str = "full",
+    method: str = "auto",
+    *,
+    threads: int | None = None,
+    isa: str | None = None,
+) -> NDArray[Any]:
+    """Convolves two signals or two images, as scipy.signal.convolve does.
+
+    Args:
+        x: float32 or complex64, with 1 or 2 axes.
+        taps: Real or complex, with as many axes. They may be larger than x.
+        mode: "full", "same" or "valid".
+        method: "auto", "direct" or "fft".
+        threads: At most this many, for images filtered directly.
+        isa: One of isas(); by default PATCHKERN_ISA, or else the fastest.
+    """
+    return _core.convolve(x, _as_taps(taps), mode, method, isa, threads, False)
+
+
+def correlate(
+    x: Tensor,
+    taps: Tensor,
+    mode: str = "full",
+    method: str = "auto",
+    *,
+    threads: int | None = None,
+    isa: str | None = None,
+) -> NDArray[Any]:
+    """convolve() with the taps reversed and conjugated, as scipy.signal.correlate is."""
+    return _core.convolve(x, _as_taps(taps), mode, method, isa, threads, True)
+
+
+@dataclass(frozen=True)
+class FirInfo:
+    """How a filter runs."""
+
+    isa: str
+    algorithm: str
+    transform: int
+    """The points of the largest FFT; 0 for none."""
+
+
+class Fir(_core.Fir):
+    """A FIR filter that keeps its history and its phase from one chunk to the next.
+
+    ``fir(chunk, out=None)`` takes any length, with time last and any strides. Joined, the results
+    and ``flush()`` are ``scipy.signal.upfirdn(taps, signal, up, down)``. An ``out`` may be longer
+    than the result, which is then a view of its start; it may be the chunk itself when the rate
+    is kept. One thread at a time uses a Fir, but any may call ``set_taps``.
+
+    Args:
+        taps: Real or complex, and finite: (count,), or (channels, count) for each channel's own.
+        up, down: The output's rate is up / down times the input's.
+        channels: Chunks have the shape (channels, time). By default they have one axis, unless
+            the taps have two.
+        dtype: The samples': "float32" or "complex64". Results are complex if these or the taps are.
+        block: The usual length of a chunk. It is only a hint; the default suits long chunks.
+        interleaved: A hint that chunks are transposed (time, channels) arrays.
+        max_taps: The most that set_taps will be given; by default as many as now.
+        algorithm: "auto", "direct", "fft" or "partitioned".
+        isa: One of isas(); by default PATCHKERN_ISA, or else the fastest.
+        flush_denormals: Treats denormal numbers as zero during a call.
+    """
+
+    def __init__(
+        self,
+        taps: Tensor,
+        *,
+        up: int = 1,
+        down: int = 1,
+        channels: int | None = None,
+        dtype: DTypeLike = "float32",
+        block: int | None = None,
+        interleaved: bool = False,
+        max_taps: int | None = None,
+        algorithm: str = "auto",
+        isa: str | None = None,
+        flush_denormals: bool = True,
+    ) -> None:
+        sample = np.dtype(dtype)
+        if sample not in (np.dtype(np.float32), np.dtype(np.complex64)):
+            raise ValueError(f"dtype is {sample}; it must be float32 or complex64")
+        values = np.asarray(_as_taps(taps), order="C")
+        separate = values.ndim == 2
+        if separate and channels is None:
+            channels = len(values)
+        self._tap_dtype = values.dtype
+        complex_parts = (sample.kind == "c", values.dtype.kind == "c")
+        super().__init__(
+            values,
+            (up, down, channels, block, max_taps),
+            (*complex_parts, separate, interleaved, not flush_denormals),
+            algorithm,
+            isa,
+        )
+
+    @property
+    def info(self) -> FirInfo:
+        return FirInfo(*self._describe())
+
+    def set_taps(self, taps: Tensor, *, crossfade: int = 0) -> None:
+        """Swaps in new taps, of the first ones' kind, from the next chunk on.
+
+        History and phase are kept. The output fades over ``crossfade`` samples to what the new
+        taps give; taps set during a fade wait for the first chunk after it.
+        """
+        real = self._tap_dtype.kind != "c"
+        values = as_float32(taps, "taps") if real else _as_taps(taps)
+        self._set_taps(np.asarray(values, self._tap_dtype, order="C"), crossfade)
+
+    def copy(self) -> Self:
+        """An independent filter with the same taps, history and phase."""
+        other = self._copy()
+        vars(other).update(vars(self))
+        return other
+
+    def __copy__(self) -> Self:
+        return self.copy()
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self.copy()

@@ -1,0 +1,297 @@
+/* _core.Fir: a pk_fir. filters.py casts the taps and gives the defaults. */
+#include "samples.h"
+
+#include <stdlib.h>
+
+typedef struct {
+    PyObject ob_base;
+    pk_fir *fir;
+    pk_fir_desc desc; /* without its pointers; 0 channels means chunks of one axis */
+    bool busy;        /* some thread is using it, without the GIL */
+} filter;
+
+static bool is_made(const filter *self) {
+    return self->fir || pk_py_fail(PyExc_TypeError, "this Fir is not initialised");
+}
+
+static bool is_free(const filter *self) {
+    return is_made(self) &&
+           (!self->busy || pk_py_fail(PyExc_RuntimeError, "another thread is using this Fir"));
+}
+
+static bool refuse_shape(const char *name, const pk_shape *shape, int64_t channels,
+                         const char *last) {
+    PyObject *dims = pk_py_tuple(shape->rank, shape->dims);
+    if (dims && channels)
+        PyErr_Format(PyExc_ValueError, "%s has shape %R; it must be (%lld, %s), by channels", name,
+                     dims, (long long)channels, last);
+    else if (dims)
+        PyErr_Format(PyExc_ValueError, "%s has shape %R; it must be (%s,), for one channel", name,
+                     dims, last);
+    Py_XDECREF(dims);
+    return false;
+}
+
+/* The shape of an array with an axis of `channels`, unless that is 0, and then one more. */
+static bool read_shape(const pk_py_array *array, const char *name, int64_t channels,
+                       const char *last, pk_shape *shape) {
+    if (!pk_py_sample_shape(array, name, shape))
+        return false;
+    return (channels ? shape->rank == 2 && shape->dims[0] == channels : shape->rank == 1) ||
+           refuse_shape(name, shape, channels, last);
+}
+
+static bool borrow_taps(const pk_fir_desc *desc, PyObject *object, pk_py_array *taps,
+                        int64_t *count) {
+    pk_shape shape;
+    if (!pk_py_input(object, "taps", pk_py_sample_type(desc->complex_taps), taps) ||
+        !read_shape(taps, "taps", desc->separate_taps ? desc->channels : 0, "count", &shape))
+        return false;
+    *count = shape.dims[shape.rank - 1];
+    return pk_shape_size(&shape) == 0 || pk_shape_contiguous(&shape) ||
+           pk_py_fail(PyExc_ValueError, "taps must be contiguous");
+}
+
+static bool read_options(PyObject *arguments, PyObject **taps, pk_fir_desc *desc) {
+    static const char *const names[] = {"up", "down", "channels", "block", "max_taps"};
+    int64_t *fields[] = {&desc->up, &desc->down, &desc->channels, &desc->block, &desc->max_taps};
+    PyObject *counts[5];
+    int flags[5];
+    if (!PyArg_ParseTuple(arguments, "O(OOOOO)(ppppp)sz:Fir", taps, &counts[0], &counts[1],
+                          &counts[2], &counts[3], &counts[4], &flags[0], &flags[1], &flags[2],
+                          &flags[3], &flags[4], &desc->algorithm, &desc->isa))
+        return false;
+    desc->complex_samples = flags[0];
+    desc->complex_taps = flags[1];
+    desc->separate_taps = flags[2];
+    desc->interleaved = flags[3];
+    desc->keep_denormals = flags[4];
+    for (int i = 0; i < 5; i++)
+        if (!pk_py_per_axis(counts[i], names[i], 1, 1, fields[i]))
+            return false;
+    return true;
+}
+
+static int fir_init(PyObject *object, PyObject *arguments, PyObject *Py_UNUSED(keywords)) {
+    filter *self = (filter *)object;
+    PyObject *taps_object = NULL;
+    pk_py_array taps = {0};
+    pk_fir_desc desc = {0};
+    pk_fir *fir = NULL;
+    bool ok = read_options(arguments, &taps_object, &desc) &&
+              borrow_taps(&desc, taps_object, &taps, &desc.tap_count);
+    if (ok) {
+        pk_fir_desc whole = desc;
+        whole.taps = taps.data;
+        PyThreadState *thread = PyEval_SaveThread();
+        pk_status status = pk_fir_create(&whole, &fir);
+        PyEval_RestoreThread(thread);
+        ok = pk_py_check(status) &&
+             (!self->fir || pk_py_fail(PyExc_TypeError, "a Fir is initialised only once"));
+    }
+    pk_py_release(&taps);
+    if (!ok) {
+        pk_fir_destroy(fir);
+        return -1;
+    }
+    self->fir = fir;
+    self->desc = desc;
+    self->desc.algorithm = self->desc.isa = NULL;
+    return 0;
+}
+
+static void fir_dealloc(PyObject *object) {
+    pk_fir_destroy(((filter *)object)->fir);
+    pk_py_free(object);
+}
+
+/* Filtering */
+
+static pk_fir_strides strides_of(const pk_shape *shape) {
+    return (pk_fir_strides){shape->strides[shape->rank - 1], shape->strides[0]};
+}
+
+/* The caller's `out`, or else a new array of `frames`. */
+static bool get_output(const filter *self, PyObject *out, int64_t frames, bool interleaved,
+                       pk_py_array *output, pk_fir_chunk *chunk) {
+    int64_t channels = self->desc.channels;
+    bool is_complex = self->desc.complex_samples || self->desc.complex_taps;
+    pk_shape shape =
+        channels ? pk_shape_new(2, (int64_t[]){channels, frames}) : pk_shape_new(1, &frames);
+    if (out != Py_None) {
+        if (!pk_py_output(out, "out", pk_py_sample_type(is_complex), output) ||
+            !read_shape(output, "out", channels, "time", &shape))
+            return false;
+    } else {
+        if (channels && interleaved) {
+            shape.strides[0] = 1;
+            shape.strides[1] = channels;
+        }
+        if (!pk_py_check(pk_shape_check(&shape)) || !pk_py_new_samples(&shape, is_complex, output))
+            return false;
+    }
+    chunk->output = output->data;
+    chunk->capacity = shape.dims[shape.rank - 1];
+    chunk->output_strides = strides_of(&shape);
+    return true;
+}
+
+/* array[..., :frames] */
+static PyObject *first_frames(PyObject *array, int64_t frames) {
+    PyObject *slice = PyObject_CallFunction((PyObject *)&PySlice_Type, "L", (long long)frames);
+    PyObject *index = slice ? PyTuple_Pack(2, Py_Ellipsis, slice) : NULL;
+    PyObject *view = index ? PyObject_GetItem(array, index) : NULL;
+    Py_XDECREF(slice);
+    Py_XDECREF(index);
+    return view;
+}
+
+/* The filter is free. It is held from here, since borrowing `out` may let other threads run. */
+static PyObject *run(filter *self, pk_status (*call)(pk_fir *, const pk_fir_chunk *, int64_t *),
+                     pk_fir_chunk *chunk, PyObject *out, int64_t frames, bool interleaved) {
+    pk_py_array output = {0};
+    PyObject *result = NULL;
+    self->busy = true;
+    if (get_output(self, out, frames, interleaved, &output, chunk)) {
+        PyThreadState *thread = PyEval_SaveThread();
+        pk_status status = call(self->fir, chunk, &frames);
+        PyEval_RestoreThread(thread);
+        if (pk_py_check(status))
+            result = frames < chunk->capacity ? first_frames(output.owner, frames)
+                                              : Py_NewRef(out == Py_None ? output.owner : out);
+    }
+    self->busy = false;
+    pk_py_release(&output);
+    return result;
+}
+
+static bool count_outputs(const filter *self, int64_t frames, int64_t *outputs) {
+    if (!is_free(self))
+        return false;
+    *outputs = pk_fir_output_frames(self->fir, frames);
+    return *outputs >= 0 || pk_py_fail(PyExc_ValueError, "%lld frames are too %s",
+                                       (long long)frames, frames < 0 ? "few" : "many for one call");
+}
+
+static PyObject *fir_call(PyObject *object, PyObject *arguments, PyObject *keywords) {
+    static char *names[] = {"chunk", "out", NULL};
+    filter *self = (filter *)object;
+    PyObject *given = NULL;
+    PyObject *out = Py_None;
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O|O:Fir", names, &given, &out) ||
+        !is_made(self))
+        return NULL;
+    pk_py_array input = {0};
+    pk_shape shape;
+    int64_t frames = 0;
+    PyObject *result = NULL;
+    if (pk_py_input(given, "chunk", pk_py_sample_type(self->desc.complex_samples), &input) &&
+        read_shape(&input, "chunk", self->desc.channels, "time", &shape) &&
+        count_outputs(self, shape.dims[shape.rank - 1], &frames)) {
+        pk_fir_chunk chunk = {input.data, shape.dims[shape.rank - 1], strides_of(&shape)};
+        bool interleaved = llabs(chunk.input_strides.channel) < llabs(chunk.input_strides.frame);
+        result = run(self, pk_fir_process_strided, &chunk, out, frames, interleaved);
+    }
+    pk_py_release(&input);
+    return result;
+}
+
+static PyObject *fir_flush(PyObject *object, PyObject *arguments, PyObject *keywords) {
+    static char *names[] = {"out", NULL};
+    filter *self = (filter *)object;
+    PyObject *out = Py_None;
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "|O:flush", names, &out) ||
+        !is_free(self))
+        return NULL;
+    return run(self, pk_fir_flush_strided, &(pk_fir_chunk){0}, out, pk_fir_flush_frames(self->fir),
+               self->desc.interleaved);
+}
+
+static PyObject *fir_output_length(PyObject *self, PyObject *length) {
+    int64_t frames = 0;
+    return pk_py_per_axis(length, "length", 1, 0, &frames) &&
+                   count_outputs((filter *)self, frames, &frames)
+               ? PyLong_FromLongLong(frames)
+               : NULL;
+}
+
+static PyObject *fir_flush_length(PyObject *object, PyObject *Py_UNUSED(arguments)) {
+    filter *self = (filter *)object;
+    return is_free(self) ? PyLong_FromLongLong(pk_fir_flush_frames(self->fir)) : NULL;
+}
+
+static PyObject *fir_reset(PyObject *object, PyObject *Py_UNUSED(arguments)) {
+    filter *self = (filter *)object;
+    if (!is_free(self))
+        return NULL;
+    pk_fir_reset(self->fir);
+    Py_RETURN_NONE;
+}
+
+static PyObject *fir_copy(PyObject *object, PyObject *Py_UNUSED(arguments)) {
+    filter *self = (filter *)object;
+    filter *copy = (filter *)PyType_GenericAlloc(Py_TYPE(object), 0);
+    if (!copy)
+        return NULL;
+    copy->desc = self->desc;
+    if (is_free(self) && pk_py_check(pk_fir_copy(self->fir, &copy->fir)))
+        return (PyObject *)copy;
+    Py_DECREF(copy);
+    return NULL;
+}
+
+static PyObject *fir_set_taps(PyObject *object, PyObject *arguments) {
+    filter *self = (filter *)object;
+    PyObject *objects[2];
+    pk_py_array taps = {0};
+    int64_t count = 0;
+    int64_t crossfade = 0;
+    bool ok = PyArg_ParseTuple(arguments, "OO", &objects[0], &objects[1]) && is_made(self) &&
+              pk_py_per_axis(objects[1], "crossfade", 1, 0, &crossfade) &&
+              borrow_taps(&self->desc, objects[0], &taps, &count);
+    if (ok) {
+        pk_fir_taps *prepared = NULL;
+        PyThreadState *thread = PyEval_SaveThread();
+        pk_status status = pk_fir_prepare(self->fir, taps.data, count, &prepared);
+        PyEval_RestoreThread(thread);
+        ok = pk_py_check(status) && pk_py_check(pk_fir_swap(self->fir, prepared, crossfade));
+    }
+    pk_py_release(&taps);
+    return ok ? Py_NewRef(Py_None) : NULL;
+}
+
+static PyObject *fir_describe(PyObject *object, PyObject *Py_UNUSED(arguments)) {
+    filter *self = (filter *)object;
+    if (!is_made(self))
+        return NULL;
+    const pk_fir_info *info = pk_fir_get_info(self->fir);
+    return Py_BuildValue("ssL", info->isa, info->algorithm, (long long)info->transform);
+}
+
+bool pk_py_add_fir(PyObject *module) {
+    static PyMethodDef methods[] = {
+        {"flush", PK_PY_METHOD(fir_flush), METH_VARARGS | METH_KEYWORDS,
+         "flush($self, out=None)\n--\n\nWhat remains of upfirdn's length. Then the filter resets."},
+        {"output_length", fir_output_length, METH_O,
+         "output_length($self, length, /)\n--\n\nThe outputs that a chunk of that length would "
+         "give now."},
+        {"flush_length", fir_flush_length, METH_NOARGS,
+         "flush_length($self)\n--\n\nThe outputs that flush() would give now."},
+        {"reset", fir_reset, METH_NOARGS,
+         "reset($self)\n--\n\nForgets the history and the phase, and keeps the newest taps."},
+        {"_copy", fir_copy, METH_NOARGS},
+        {"_set_taps", fir_set_taps, METH_VARARGS},
+        {"_describe", fir_describe, METH_NOARGS},
+        {NULL},
+    };
+    static PyType_Slot slots[] = {
+        {Py_tp_init, fir_init},
+        {Py_tp_dealloc, fir_dealloc},
+        {Py_tp_call, fir_call},
+        {Py_tp_methods, methods},
+        {0},
+    };
+    static PyType_Spec spec = {"patchkern._core.Fir", sizeof(filter), 0,
+                               Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, slots};
+    return pk_py_add_type(module, &spec);
+}
