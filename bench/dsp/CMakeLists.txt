@@ -1,4 +1,4 @@
-# patchkern_dsp_bench times FIR filtering beside its peers. They are GPL, so it is never installed.
+# patchkern_dsp_bench times FIR filtering beside its peers. Most are GPL, so it is never installed.
 find_package(PkgConfig QUIET)
 if(PKG_CONFIG_FOUND)
   pkg_check_modules(DSP_PEERS QUIET IMPORTED_TARGET fftw3f volk)
