@@ -139,15 +139,19 @@ typedef struct {
     bool long_source, long_target;
 } tiling;
 
+/* The next tile's source is `ahead` bytes on. */
 PK_INLINE void transpose_tile(tiling tile, char *to, int64_t to_step, const char *from,
-                              int64_t from_step) {
+                              int64_t from_step, int64_t ahead) {
     bool square = tile.long_source && tile.long_target;
     int count = (square ? PK_VEC_BYTES : PK_QUAD_BYTES) / tile.size;
     pk_vec v[MOST_VECTORS];
     PK_UNROLL
-    for (int i = 0; i < count; i++, from = pk_opaque(from + from_step))
+    for (int i = 0; i < count; i++, from = pk_opaque(from + from_step)) {
+        if (square)
+            __builtin_prefetch(from + ahead);
         v[i] = tile.long_source ? pk_load_bytes(from)
                                 : pk_load_quads(from, tile.long_target ? count * from_step : 0);
+    }
     if (square)
         transpose_square(v);
     else
@@ -187,7 +191,8 @@ PK_INLINE void transpose_by(tiling tile, char *to, const char *from, const pk_co
             for (int64_t o = 0; o < outer.count; o = next_tile(o, wide, outer.count))
                 for (int64_t i = pk_min(band, end - tall); i < end; i = next_tile(i, tall, end))
                     transpose_tile(tile, to + o * outer.to + i * inner.to, to_step,
-                                   from + o * outer.from + i * inner.from, from_step);
+                                   from + o * outer.from + i * inner.from, from_step,
+                                   tall * inner.from);
         }
 }
 
