@@ -7,7 +7,9 @@
 #include "support.h"
 #include "timing/race.h"
 
-static const double SECONDS_PER_LANE = 0.25;
+/* The weights take several runs to settle in the L3 cache, so each turn is long. */
+static const double TURN_SECONDS = 0.04;
+enum { TURNS = 8 };
 static const double TOLERANCE = 1e-4;
 
 static float *new_random(int64_t count, double limit) {
@@ -124,14 +126,14 @@ typedef struct {
     graph_run ours[OURS];
     int count;
     const char *names[MOST_LANES];
-    lane lanes[MOST_LANES];
-    timing times[MOST_LANES];
+    job jobs[MOST_LANES];
+    double best[MOST_LANES];
 } field;
 
 static void enter(field *all, const char *name, job work) {
     all->names[all->count] = name;
-    all->lanes[all->count] = (lane){work, &all->times[all->count]};
-    all->count++;
+    all->jobs[all->count] = work;
+    all->best[all->count++] = INFINITY;
 }
 
 static bool enter_all(field *all, const network *net, int threads, float *want, float *got) {
@@ -158,19 +160,35 @@ static bool enter_all(field *all, const network *net, int threads, float *want, 
     return true;
 }
 
-static void report(const field *all) {
+static void take_turns(field *all) {
+    for (int turn = 0; turn < TURNS; turn++)
+        for (int i = 0; i < all->count; i++)
+            all->best[i] =
+                fmin(all->best[i], time_after((job){0}, all->jobs[i], TURN_SECONDS).best);
+}
+
+static double flops_of(const network *net) {
+    int64_t products = 0;
+    for (const block_layer *layer = net->layers; layer < net->layers + net->count; layer++)
+        products += output_size(layer) * output_size(layer) * layer->out *
+                    (layer->depthwise ? 9 : layer->in);
+    return 2 * (double)products;
+}
+
+static void report(const field *all, double flops) {
     double peer = INFINITY;
     for (int i = 0; i < all->count; i++) {
-        printf("%-34s %8.3f ms", all->names[i], all->times[i].best * 1e3);
+        printf("%-34s %8.3f ms %6.0f GFLOP/s", all->names[i], all->best[i] * 1e3,
+               flops / all->best[i] * 1e-9);
         if (i < OURS)
             printf("   arena %zu KiB",
                    pk_program_get_info(all->ours[i].program)->arena_bytes >> 10);
         else
-            peer = fmin(peer, all->times[i].best);
+            peer = fmin(peer, all->best[i]);
         printf("\n");
     }
     if (all->count > OURS)
-        printf("graph over the fastest oneDNN: %.2fx\n", peer / all->times[0].best);
+        printf("graph over the fastest oneDNN: %.2fx\n", peer / all->best[0]);
     else
         printf("oneDNN is not in this build\n");
 }
@@ -183,10 +201,10 @@ bool time_blocks(int64_t image_size, int threads) {
     float *got = allocate_buffer(pk_layout_bytes(&net.output_layout));
     bool right = enter_all(&all, &net, threads, want, got);
     if (right) {
-        race(all.lanes, all.count, SECONDS_PER_LANE);
+        take_turns(&all);
         printf("MobileNetV2's %d blocks, for a %" PRId64 "-pixel image, on %s, threads: %d\n",
                BLOCK_COUNT, image_size, pk_program_get_info(all.ours[0].program)->isa, threads);
-        report(&all);
+        report(&all, flops_of(&net));
     }
     for (int i = 0; i < OURS; i++)
         pk_program_destroy(all.ours[i].program);

@@ -77,7 +77,12 @@ static pk_status hold_pool(pk_node_desc *node) {
 }
 
 static pk_status infer_pool(const pk_node_desc *node, const pk_layout *layouts, pk_layout *result) {
-    return pk_pool_output_layout(&node->pool, &layouts[node->inputs[0]], result);
+    PK_TRY(pk_pool_output_layout(&node->pool, &layouts[node->inputs[0]], result));
+    int rank = result->shape.rank - PK_SPACE;
+    if (!node->pool.global && rank < PK_MAX_SPATIAL && node->pool.window.kernel[rank] > 1)
+        return pk_fail(PK_INVALID, "the kernel has more axes than the input's %d spatial ones",
+                       rank);
+    return PK_OK;
 }
 
 static void print_pool(const pk_node_desc *node, pk_text *text) {

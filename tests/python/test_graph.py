@@ -148,3 +148,13 @@ def test_questions_and_errors():
             graph.add(x, unknown)
         with pytest.raises(ValueError, match="unknown"):
             graph.compile(unknown)
+
+
+def test_pooling_ignores_no_argument():
+    graph = pk.Graph()
+    x = graph.input([1, 2, 7, 7])
+    assert graph.shape(graph.max_pool(x, 2, ceil_mode=True)) == (1, 2, 4, 4)
+    with pytest.raises(ValueError, match="more axes"):
+        graph.max_pool(x, (2, 2, 2))
+    with pytest.raises(ValueError, match="no padding"):
+        graph.avg_pool(x, None, padding=1)

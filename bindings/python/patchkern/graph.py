@@ -193,9 +193,7 @@ class Graph:
 
     def _pool(self, x: Node, name: str | None, kind: int, kernel: Any, *window: Any) -> Node:
         rank = len(kernel) if isinstance(kernel, Sequence) else self._spatial_rank(x, kernel)
-        stride, *rest = window
-        pool = (kind, rank, kernel, kernel if stride is None else stride, *rest)
-        return self._add("Pool", [x], name, pool=pool)
+        return self._add("Pool", [x], name, pool=(kind, rank, kernel, *window))
 
     def _spatial_rank(self, x: Node, kernel: int | None) -> int:
         self.node(x)

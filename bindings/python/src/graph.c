@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "conv.h"
+#include "pool.h"
 #include "shape.h"
 
 /* A node's description, with what it borrows. */
@@ -88,27 +89,19 @@ static bool read_conv(PyObject *object, draft *node) {
 
 static bool read_pool(PyObject *object, draft *node) {
     pk_pool_desc *pool = &node->desc.pool;
-    PyObject *kernel = NULL;
-    PyObject *stride = NULL;
-    PyObject *dilation = NULL;
-    PyObject *padding = NULL;
+    PyObject *window[4] = {0};
     int kind = 0;
     int rank = 0;
     int ceil_mode = 0;
     int counts_padding = 0;
-    if (!PyArg_Parse(object, "(iiOOOOpp)", &kind, &rank, &kernel, &stride, &dilation, &padding,
-                     &ceil_mode, &counts_padding))
+    if (!PyArg_Parse(object, "(iiOOOOpp)", &kind, &rank, &window[0], &window[1], &window[2],
+                     &window[3], &ceil_mode, &counts_padding))
         return false;
-    *pool = (pk_pool_desc){
-        .kind = kind, .global = kernel == Py_None, .count_include_pad = counts_padding};
+    *pool = (pk_pool_desc){.kind = kind, .count_include_pad = counts_padding};
     if (rank < 1 || rank > PK_MAX_SPATIAL)
         return pk_py_fail(PyExc_ValueError, "a pool's input has %d spatial axes; it needs 1 to %d",
                           rank, PK_MAX_SPATIAL);
-    if (!pool->global && !pk_py_window(rank, kernel, stride, dilation, padding, &pool->window))
-        return false;
-    if (ceil_mode && pool->window.padding <= PK_PAD_VALID)
-        pool->window.padding = PK_PAD_POOL_CEIL;
-    return true;
+    return pk_py_pool_window(rank, window, ceil_mode, pool);
 }
 
 static bool read_activation(PyObject *object, draft *node) {

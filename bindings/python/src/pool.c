@@ -1,4 +1,6 @@
 /* _core.pool. Planning takes a microsecond, so each call makes its own plan. */
+#include "pool.h"
+
 #include "plans.h"
 
 static const unsigned TYPES = PK_PY_TYPE(PK_FLOAT32) | PK_PY_TYPE(PK_INT8) | PK_PY_TYPE(PK_UINT8);
@@ -34,7 +36,7 @@ static bool read_quantization(PyObject *const *given, pk_pool_desc *desc) {
            pk_py_fail(PyExc_ValueError, "output_zero_point is given, so output_scale must be too");
 }
 
-static bool read_window(int rank, PyObject *const *given, bool ceil_mode, pk_pool_desc *desc) {
+bool pk_py_pool_window(int rank, PyObject *const *given, bool ceil_mode, pk_pool_desc *desc) {
     PyObject *stride = given[1] == Py_None ? given[0] : given[1];
     pk_window *window = &desc->window;
     if (!pk_py_window(rank, given[0], stride, given[2], given[3], window))
@@ -106,7 +108,7 @@ static PyObject *pool(PyObject *Py_UNUSED(module), PyObject *arguments) {
     pk_plan *plan = NULL;
     bool ok =
         pk_py_input(x, "x", kind == PK_POOL_LP ? PK_PY_TYPE(PK_FLOAT32) : TYPES, &operands.input) &&
-        read_window(operands.input.layout.shape.rank - 2, window, ceil_mode, &desc) &&
+        pk_py_pool_window(operands.input.layout.shape.rank - 2, window, ceil_mode, &desc) &&
         read_positive(p, "p", &desc.p) && read_indices(indices, &desc) &&
         read_quantization(scales, &desc) && pk_py_threads(threads, &options.threads) &&
         borrow_output(out, &desc, &operands) &&
