@@ -26,7 +26,7 @@ PK_API pk_status pk_tensor_wrap(const pk_layout *layout, void *data, void (*rele
 PK_API pk_tensor *pk_tensor_retain(pk_tensor *tensor);
 PK_API void pk_tensor_release(pk_tensor *tensor);
 
-/* The pointer that the layout's offsets count from: views share it. */
+/* The pointer that the layout's offsets count from. */
 PK_API void *pk_tensor_data(const pk_tensor *tensor);
 PK_API const pk_layout *pk_tensor_layout(const pk_tensor *tensor);
 PK_API const pk_shape *pk_tensor_shape(const pk_tensor *tensor);
@@ -38,6 +38,10 @@ PK_API pk_status pk_tensor_view(pk_tensor *tensor, const pk_shape *shape, pk_ten
 /* The view of begin..end on one axis, by pk_shape_range's rules. */
 PK_API pk_status pk_tensor_slice(pk_tensor *tensor, int64_t axis, int64_t begin, int64_t end,
                                  pk_tensor **view);
+
+/* A view as a tensor that starts at its own first element, with an offset of 0. It copies nothing.
+ */
+PK_API pk_status pk_tensor_as_tensor(pk_tensor *view, pk_tensor **tensor);
 
 /* Takes over a CPU tensor, whose deleter runs after the last view is gone. After a failure it is
  * still the caller's. */

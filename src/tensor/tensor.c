@@ -4,6 +4,7 @@
 
 #include "src/base/error.h"
 #include "src/base/memory.h"
+#include "src/plan/plan.h"
 #include "src/shape/derive.h"
 #include "src/shape/layout.h"
 #include "src/tensor/operand.h"
@@ -79,13 +80,16 @@ static pk_range extent(const pk_layout *layout) {
 static pk_status view_as(pk_tensor *tensor, const pk_layout *layout, pk_tensor **view) {
     pk_tensor *owner = tensor->owner ? tensor->owner : tensor;
     pk_range wanted = extent(layout);
+    int64_t shift = (int64_t)((uintptr_t)tensor->data - (uintptr_t)owner->data) /
+                    (int64_t)pk_type_size(layout->type);
     pk_range held = extent(&owner->layout);
+    held = (pk_range){held.begin - shift, held.end - shift};
     if (wanted.begin < wanted.end && (wanted.begin < held.begin || wanted.end > held.end))
         return pk_fail(PK_INVALID,
                        "the view spans offsets %" PRId64 "..%" PRId64
                        ", but the memory spans %" PRId64 "..%" PRId64,
                        wanted.begin, wanted.end, held.begin, held.end);
-    PK_TRY(pk_tensor_wrap(layout, owner->data, NULL, NULL, view));
+    PK_TRY(pk_tensor_wrap(layout, tensor->data, NULL, NULL, view));
     (*view)->owner = pk_tensor_retain(owner);
     return PK_OK;
 }
@@ -95,6 +99,17 @@ pk_status pk_tensor_view(pk_tensor *tensor, const pk_shape *shape, pk_tensor **v
         return pk_fail(PK_INVALID, "tensor is NULL");
     PK_TRY(pk_shape_check(shape));
     return view_as(tensor, &(pk_layout){*shape, tensor->layout.type, 0}, view);
+}
+
+pk_status pk_tensor_as_tensor(pk_tensor *view, pk_tensor **tensor) {
+    if (!view)
+        return pk_fail(PK_INVALID, "view is NULL");
+    PK_TRY(view_as(view, &view->layout, tensor));
+    pk_tensor *made = *tensor;
+    if (pk_shape_size(&made->layout.shape) > 0)
+        made->data = pk_origin(made->data, &made->layout, 0);
+    made->layout.shape.offset = 0;
+    return PK_OK;
 }
 
 /* A slice of blocked channels is blocked too, and its spare lanes must be no other slice's. */

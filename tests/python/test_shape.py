@@ -63,6 +63,7 @@ def test_random_chains_agree_with_numpy(seed):
             assert shape.contiguous == array.flags.c_contiguous
             assert pk.Shape.parse(str(shape)) == shape
         np.testing.assert_array_equal(tensor.view(shape), array)
+        np.testing.assert_array_equal(tensor.view(shape).as_tensor(), array)
 
 
 def test_a_shape_is_a_value():

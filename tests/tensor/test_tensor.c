@@ -37,7 +37,12 @@ static void memory_lives_as_long_as_any_view(void **state) {
     assert_int_equal(releases, 0);
     assert_ptr_equal((float *)pk_tensor_data(corner) + pk_tensor_shape(corner)->offset,
                      &data[1][1]);
+    assert_ok(pk_tensor_as_tensor(corner, &whole));
     pk_tensor_release(corner);
+    assert_ptr_equal(pk_tensor_data(whole), &data[1][1]);
+    assert_refused(pk_tensor_view(whole, &past, &corner), PK_INVALID, "memory spans -4..2");
+    assert_int_equal(releases, 0);
+    pk_tensor_release(whole);
     assert_int_equal(releases, 1);
 }
 

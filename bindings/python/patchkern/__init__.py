@@ -6,8 +6,6 @@ from ._core import copyto as copyto
 from ._core import isas as isas
 from .conv import Conv as Conv
 from .conv import PlanInfo as PlanInfo
-from ._core import copyto as copyto
-from ._core import isas as isas
 from .filters import Fir as Fir
 from .filters import FirInfo as FirInfo
 from .filters import convolve as convolve

@@ -51,6 +51,10 @@ class Tensor:
         """The view of begin..end on one axis."""
         return self._of(self._handle.slice(axis, begin, end), self._writeable)
 
+    def as_tensor(self) -> "Tensor":
+        """This view as a tensor that starts at its own first element, with an offset of 0."""
+        return self._of(self._handle.as_tensor(), self._writeable)
+
     @property
     def __array_interface__(self) -> dict[str, Any]:
         size = self._dtype.itemsize

@@ -66,6 +66,12 @@ static PyObject *tensor_slice(PyObject *self, PyObject *arguments) {
     return ok ? pk_py_from_tensor(view) : NULL;
 }
 
+static PyObject *tensor_as_tensor(PyObject *self, PyObject *Py_UNUSED(arguments)) {
+    pk_tensor *tensor = NULL;
+    bool ok = pk_py_check(pk_tensor_as_tensor(((handle *)self)->tensor, &tensor));
+    return ok ? pk_py_from_tensor(tensor) : NULL;
+}
+
 static PyObject *copy(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyObject *target = NULL;
     PyObject *source = NULL;
@@ -129,6 +135,7 @@ static PyObject *fill_array(PyObject *Py_UNUSED(module), PyObject *arguments) {
 bool pk_py_add_tensor(PyObject *module) {
     static PyMethodDef methods[] = {{"describe", tensor_describe, METH_NOARGS},
                                     {"view", tensor_view, METH_O},
+                                    {"as_tensor", tensor_as_tensor, METH_NOARGS},
                                     {"slice", tensor_slice, METH_VARARGS},
                                     {NULL}};
     static PyType_Slot slots[] = {{Py_tp_dealloc, tensor_dealloc}, {Py_tp_methods, methods}, {0}};
