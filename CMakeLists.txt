@@ -7,6 +7,7 @@ option(PATCHKERN_FUZZ "With the tests, build libFuzzer programs" OFF)
 option(PATCHKERN_BENCH "Build the patchkern command" OFF)
 option(PATCHKERN_EXAMPLES "Build the examples" OFF)
 option(PATCHKERN_PYTHON "Build the Python extension" OFF)
+option(PATCHKERN_ONNXRUNTIME "Build the ONNX Runtime plugin, if its headers are found" OFF)
 option(PATCHKERN_INSTALL "Generate install rules" ${PROJECT_IS_TOP_LEVEL})
 option(PATCHKERN_WERROR "Treat compiler warnings as errors" OFF)
 
@@ -32,6 +33,10 @@ endif()
 
 if(PATCHKERN_BENCH)
   add_subdirectory(bench)
+endif()
+
+if(PATCHKERN_ONNXRUNTIME)
+  add_subdirectory(bindings/onnxruntime)
 endif()
 
 if(PATCHKERN_EXAMPLES)

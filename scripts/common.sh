@@ -68,6 +68,15 @@ need_onednn() {
     fi
 }
 
+# Makes ONNX Runtime's headers and library visible to CMake, for the plugin and its example.
+need_onnxruntime() {
+    if from_conda onnxruntime 'onnxruntime-cpp=1.24.2=*cpu*'; then
+        export CMAKE_PREFIX_PATH=$deps/onnxruntime${CMAKE_PREFIX_PATH:+:$CMAKE_PREFIX_PATH}
+    else
+        say "ONNX Runtime could not be had with micromamba: for its plugin, set CMAKE_PREFIX_PATH"
+    fi
+}
+
 # quietly COMMAND...: shows its output only if it fails.
 quietly() {
     local output
@@ -94,6 +103,7 @@ configure_dev() {
         libfftw3-dev libliquid-dev libvolk2-dev libzita-convolver-dev
     need_python scripts/requirements-lint.txt
     need_onednn
+    need_onnxruntime
     use_ccache
     quietly cmake --preset dev -DPython_EXECUTABLE="$venv/bin/python"
 }

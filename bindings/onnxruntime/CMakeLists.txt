@@ -1,0 +1,27 @@
+# The plugin needs only ONNX Runtime's headers: it is loaded by the runtime, and links none of it.
+find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_ep_c_api.h
+          PATH_SUFFIXES onnxruntime onnxruntime/core/session)
+if(NOT ONNXRUNTIME_INCLUDE_DIR)
+  message(WARNING "The headers of ONNX Runtime 1.23 or later were not found, so its plugin is left "
+                  "out. Add their prefix to CMAKE_PREFIX_PATH, or set PATCHKERN_ONNXRUNTIME=OFF.")
+  return()
+endif()
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+add_library(patchkern_onnxruntime MODULE ${sources})
+target_include_directories(patchkern_onnxruntime PRIVATE .)
+target_include_directories(patchkern_onnxruntime SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
+target_compile_definitions(patchkern_onnxruntime PRIVATE _GNU_SOURCE)
+target_link_libraries(patchkern_onnxruntime PRIVATE patchkern_static m Threads::Threads)
+target_link_options(patchkern_onnxruntime PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,nodelete)
+set_target_properties(patchkern_onnxruntime PROPERTIES C_VISIBILITY_PRESET hidden)
+
+if(PATCHKERN_PYTHON)
+  set_target_properties(patchkern_onnxruntime PROPERTIES LIBRARY_OUTPUT_DIRECTORY
+                        $<1:${PROJECT_BINARY_DIR}/python/patchkern>)
+endif()
+if(SKBUILD)
+  install(TARGETS patchkern_onnxruntime DESTINATION patchkern COMPONENT python)
+elseif(PATCHKERN_INSTALL)
+  install(TARGETS patchkern_onnxruntime DESTINATION ${CMAKE_INSTALL_LIBDIR})
+endif()

@@ -1,0 +1,149 @@
+#include "model.h"
+
+#include <stdlib.h>
+
+typedef struct {
+    size_t inputs, captures, outputs;
+} link_counts;
+
+static OrtStatus *count_links(const OrtNode *node, link_counts *counts) {
+    PK_ORT_TRY(pk_ort->Node_GetNumInputs(node, &counts->inputs));
+    PK_ORT_TRY(pk_ort->Node_GetNumImplicitInputs(node, &counts->captures));
+    return pk_ort->Node_GetNumOutputs(node, &counts->outputs);
+}
+
+static OrtStatus *read_node(const OrtNode *source, pk_ort_node *node) {
+    link_counts counts;
+    const char *provider = NULL;
+    PK_ORT_TRY(count_links(source, &counts));
+    PK_ORT_TRY(pk_ort->Node_GetEpName(source, &provider));
+    *node = (pk_ort_node){.source = source,
+                          .taken = provider && *provider && strcmp(provider, PK_ORT_PROVIDER) != 0,
+                          .input_count = (int)(counts.inputs + counts.captures),
+                          .output_count = (int)counts.outputs};
+    PK_ORT_TRY(pk_ort->Node_GetName(source, &node->name));
+    PK_ORT_TRY(pk_ort->Node_GetDomain(source, &node->domain));
+    PK_ORT_TRY(pk_ort->Node_GetOperatorType(source, &node->op));
+    return pk_ort->Node_GetSinceVersion(source, &node->version);
+}
+
+static OrtStatus *read_nodes(const OrtGraph *graph, pk_ort_model *model) {
+    size_t count = 0;
+    PK_ORT_TRY(pk_ort->Graph_GetNumNodes(graph, &count));
+    model->nodes = calloc(count + 1, sizeof *model->nodes);
+    const OrtNode **sources = calloc(count + 1, sizeof(void *));
+    if (!model->nodes || !sources) {
+        free(sources);
+        return pk_ort_no_memory();
+    }
+    OrtStatus *status = pk_ort->Graph_GetNodes(graph, sources, count);
+    for (; !status && (size_t)model->node_count < count; model->node_count++)
+        status = read_node(sources[model->node_count], &model->nodes[model->node_count]);
+    free(sources);
+    return status;
+}
+
+static OrtStatus *list_links(const pk_ort_model *model, const OrtValueInfo **infos) {
+    for (int n = 0; n < model->node_count; n++) {
+        const OrtNode *node = model->nodes[n].source;
+        link_counts counts;
+        PK_ORT_TRY(count_links(node, &counts));
+        PK_ORT_TRY(pk_ort->Node_GetInputs(node, infos, counts.inputs));
+        infos += counts.inputs;
+        PK_ORT_TRY(pk_ort->Node_GetImplicitInputs(node, infos, counts.captures));
+        infos += counts.captures;
+        PK_ORT_TRY(pk_ort->Node_GetOutputs(node, infos, counts.outputs));
+        infos += counts.outputs;
+    }
+    return NULL;
+}
+
+static int compare_names(const void *a, const void *b) {
+    return strcmp(((const pk_ort_value *)a)->name, ((const pk_ort_value *)b)->name);
+}
+
+pk_ort_value *pk_ort_model_find(const pk_ort_model *model, const OrtValueInfo *info) {
+    pk_ort_value key = {0};
+    if (!info || !pk_ort_ok(pk_ort->GetValueInfoName(info, &key.name)))
+        return NULL;
+    return bsearch(&key, model->values, (size_t)model->value_count, sizeof key, compare_names);
+}
+
+/* A value whose type the runtime cannot give stays unusable. */
+static OrtStatus *describe(pk_ort_value *value) {
+    PK_ORT_TRY(pk_ort->ValueInfo_IsConstantInitializer(value->info, &value->constant));
+    PK_ORT_TRY(pk_ort->ValueInfo_IsGraphOutput(value->info, &value->is_output));
+    value->uses = value->is_output;
+    const OrtTypeInfo *type = NULL;
+    const OrtTensorTypeAndShapeInfo *tensor = NULL;
+    ONNXType kind = ONNX_TYPE_UNKNOWN;
+    if (!pk_ort_ok(pk_ort->GetValueInfoTypeInfo(value->info, &type)) || !type)
+        return NULL;
+    PK_ORT_TRY(pk_ort->GetOnnxTypeFromTypeInfo(type, &kind));
+    if (kind != ONNX_TYPE_TENSOR)
+        return NULL;
+    PK_ORT_TRY(pk_ort->CastTypeInfoToTensorInfo(type, &tensor));
+    return pk_ort_form_of_info(tensor, &value->form);
+}
+
+static OrtStatus *read_values(pk_ort_model *model, const OrtValueInfo *const *infos, size_t links) {
+    pk_ort_value *values = model->values;
+    size_t count = 0;
+    for (size_t i = 0; i < links; i++)
+        if (infos[i]) {
+            values[count].info = infos[i];
+            PK_ORT_TRY(pk_ort->GetValueInfoName(infos[i], &values[count++].name));
+        }
+    qsort(values, count, sizeof *values, compare_names);
+    for (size_t i = 0; i < count; i++)
+        if (i == 0 || compare_names(&values[i], &values[model->value_count - 1]) != 0) {
+            values[model->value_count] = values[i];
+            PK_ORT_TRY(describe(&values[model->value_count++]));
+        }
+    for (size_t i = 0; i < links; i++)
+        model->links[i] = pk_ort_model_find(model, infos[i]);
+    return NULL;
+}
+
+static void connect(pk_ort_model *model) {
+    pk_ort_value **link = model->links;
+    for (pk_ort_node *node = model->nodes; node < model->nodes + model->node_count; node++) {
+        node->inputs = link;
+        node->outputs = link + node->input_count;
+        for (; link < node->outputs; link++)
+            if (*link) {
+                (*link)->uses++;
+                (*link)->last_consumer = node;
+            }
+        for (; link < node->outputs + node->output_count; link++)
+            if (*link)
+                (*link)->producer = node;
+    }
+}
+
+OrtStatus *pk_ort_model_read(const OrtGraph *graph, pk_ort_model *model) {
+    *model = (pk_ort_model){0};
+    PK_ORT_TRY(read_nodes(graph, model));
+    size_t links = 0;
+    for (int n = 0; n < model->node_count; n++)
+        links += (size_t)model->nodes[n].input_count + (size_t)model->nodes[n].output_count;
+    model->values = calloc(links + 1, sizeof *model->values);
+    model->links = calloc(links + 1, sizeof(void *));
+    const OrtValueInfo **infos = calloc(links + 1, sizeof(void *));
+    if (!model->values || !model->links || !infos) {
+        free(infos);
+        return pk_ort_no_memory();
+    }
+    OrtStatus *status = list_links(model, infos);
+    status = status ? status : read_values(model, infos, links);
+    free(infos);
+    if (!status)
+        connect(model);
+    return status;
+}
+
+void pk_ort_model_release(pk_ort_model *model) {
+    free(model->nodes);
+    free(model->values);
+    free(model->links);
+}

@@ -1,0 +1,58 @@
+/* One of the runtime's graphs as plain arrays. It is valid as long as that graph. */
+#ifndef PK_ORT_MODEL_H
+#define PK_ORT_MODEL_H
+
+#include "runtime.h"
+
+typedef struct pk_ort_node pk_ort_node;
+
+typedef struct pk_ort_value {
+    const char *name;
+    const OrtValueInfo *info;
+    pk_ort_form form;
+    bool constant;
+    bool is_output; /* of the graph */
+    int uses;       /* by nodes, and as an output of the graph */
+    const pk_ort_node *producer, *last_consumer;
+} pk_ort_value;
+
+struct pk_ort_node {
+    const OrtNode *source;
+    const char *name, *domain, *op;
+    int version; /* the opset that last changed the operator */
+    bool taken;  /* by a provider that comes before this one */
+    /* Those that are left out are NULL. The inputs include what the node's subgraphs capture. */
+    pk_ort_value **inputs, **outputs;
+    int input_count, output_count;
+};
+
+typedef struct pk_ort_model {
+    pk_ort_node *nodes;   /* each after those that it depends on */
+    pk_ort_value *values; /* by name */
+    int node_count, value_count;
+    pk_ort_value **links; /* the nodes' inputs and outputs */
+} pk_ort_model;
+
+/* Release the model even when this fails. */
+OrtStatus *pk_ort_model_read(const OrtGraph *graph, pk_ort_model *model);
+void pk_ort_model_release(pk_ort_model *model);
+
+/* NULL if no node touches a value of that name. */
+pk_ort_value *pk_ort_model_find(const pk_ort_model *model, const OrtValueInfo *info);
+
+/* NULL for one that is left out. */
+static inline const pk_ort_value *pk_ort_input(const pk_ort_node *node, int index) {
+    return index < node->input_count ? node->inputs[index] : NULL;
+}
+
+/* Whether there is a node, and it is that operator of ONNX's own domain. */
+static inline bool pk_ort_is(const pk_ort_node *node, const char *op) {
+    return node && !node->taken && !*node->domain && strcmp(node->op, op) == 0;
+}
+
+/* The node that is a value's only use, if that is an `op`. */
+static inline const pk_ort_node *pk_ort_only_user(const pk_ort_value *value, const char *op) {
+    return value->uses == 1 && pk_ort_is(value->last_consumer, op) ? value->last_consumer : NULL;
+}
+
+#endif

@@ -1,0 +1,25 @@
+/* The operators that the plugin reads. Each table ends with an empty record. */
+#ifndef PK_ORT_OPERATORS_H
+#define PK_ORT_OPERATORS_H
+
+#include "reader.h"
+
+typedef struct pk_ort_operator {
+    const char *op;
+    int since; /* the first version that `read` understands */
+    pk_ort_worth worth;
+    void (*read)(pk_ort_reader *reader);
+    const char *domain; /* NULL for ONNX's own */
+} pk_ort_operator;
+
+extern const pk_ort_operator pk_ort_window_operators[];
+extern const pk_ort_operator pk_ort_elementwise_operators[];
+extern const pk_ort_operator pk_ort_shape_operators[];
+
+/* Declines unless the node's first input is float32. */
+static inline bool pk_ort_require_float(pk_ort_reader *reader) {
+    const pk_ort_form *form = &reader->node->inputs[0]->form;
+    return pk_ort_require(reader, form->usable && form->type == PK_FLOAT32, "it is not float32");
+}
+
+#endif

@@ -1,0 +1,202 @@
+/* The shape operations, whose parameters must be constant. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "arguments.h"
+#include "operators.h"
+
+/* Copies a list into a node's dims or axes, and sets its count. */
+static void take(pk_ort_reader *reader, pk_ort_list list, pk_node_desc *desc, int64_t *field) {
+    if (!pk_ort_require(reader, list.count <= PK_MAX_RANK, "it has too many axes"))
+        return;
+    desc->count = list.count;
+    memcpy(field, list.items, (size_t)list.count * sizeof *field);
+}
+
+static void read_reshape(pk_ort_reader *reader) {
+    pk_ort_step step = {{PK_OP_RESHAPE}};
+    take(reader, pk_ort_ints(reader, NULL, 1), &step.desc, step.desc.dims);
+    bool copies_zeros = pk_ort_int(reader->node, "allowzero", 0) == 0;
+    for (int a = 0; a < step.desc.count; a++)
+        if (copies_zeros && step.desc.dims[a] == 0)
+            step.desc.dims[a] = PK_SAME_DIM;
+    pk_ort_map(reader, step);
+}
+
+static void read_expand(pk_ort_reader *reader) {
+    pk_ort_step step = {{PK_OP_EXPAND}};
+    take(reader, pk_ort_ints(reader, NULL, 1), &step.desc, step.desc.dims);
+    pk_ort_map(reader, step);
+}
+
+/* ONNX's Flatten gives a matrix. An axis out of range gives dims that the graph refuses. */
+static void flatten_to_matrix(pk_node_desc *desc, const pk_shape *input) {
+    int64_t axis = desc->axis + (desc->axis < 0 ? input->rank : 0);
+    desc->count = 2;
+    desc->dims[0] = desc->dims[1] = 1;
+    for (int a = 0; a < input->rank; a++)
+        desc->dims[a >= axis] *= input->dims[a];
+    if (axis < 0 || axis > input->rank)
+        desc->dims[0] = desc->dims[1] = -1;
+}
+
+static void read_flatten(pk_ort_reader *reader) {
+    pk_node_desc desc = {PK_OP_RESHAPE, .axis = pk_ort_int(reader->node, "axis", 1)};
+    pk_ort_map(reader, (pk_ort_step){desc, flatten_to_matrix});
+}
+
+static void map_axes(pk_ort_reader *reader, pk_op op, pk_ort_list axes) {
+    pk_ort_step step = {{op}};
+    pk_ort_require(reader, axes.count > 0 || !axes.given, "its list of axes is empty");
+    take(reader, axes, &step.desc, step.desc.axes);
+    pk_ort_map(reader, step);
+}
+
+static void read_squeeze(pk_ort_reader *reader) {
+    map_axes(reader, PK_OP_SQUEEZE, pk_ort_ints(reader, "axes", 1));
+}
+
+static void read_unsqueeze(pk_ort_reader *reader) {
+    map_axes(reader, PK_OP_UNSQUEEZE, pk_ort_ints(reader, "axes", 1));
+}
+
+static void read_transpose(pk_ort_reader *reader) {
+    map_axes(reader, PK_OP_TRANSPOSE, pk_ort_ints(reader, "perm", -1));
+}
+
+/* Going backwards from before the first element, ONNX takes that one where NumPy takes none. */
+static void clamp_starts(pk_node_desc *desc, const pk_shape *input) {
+    for (int i = 0; i < desc->count; i++) {
+        pk_slice *slice = &desc->slices[i];
+        if (slice->step < 0 && slice->start < -pk_shape_at_or(input, desc->axes[i], 0))
+            slice->start = 0;
+    }
+}
+
+static void read_slice(pk_ort_reader *reader) {
+    pk_ort_list starts = pk_ort_ints(reader, "starts", 1);
+    pk_ort_list ends = pk_ort_ints(reader, "ends", 2);
+    pk_ort_list axes = pk_ort_ints(reader, "axes", 3);
+    pk_ort_list steps = pk_ort_ints(reader, NULL, 4);
+    int count = starts.count;
+    if (!pk_ort_require(reader,
+                        count <= PK_MAX_RANK && ends.count == count &&
+                            (!axes.given || axes.count == count) &&
+                            (!steps.given || steps.count == count),
+                        "its lists differ in length"))
+        return;
+    pk_ort_step step = {{PK_OP_SLICE, .count = count}, clamp_starts};
+    for (int i = 0; i < count; i++) {
+        pk_slice slice = {starts.items[i], ends.items[i], steps.given ? steps.items[i] : 1};
+        /* The CPU provider reads the largest integers as "to the end" in either direction. */
+        pk_ort_require(reader, slice.step > 0 || (slice.step < 0 && slice.stop < INT32_MAX),
+                       "a step is 0, or goes away from its end");
+        step.desc.slices[i] = slice;
+        step.desc.axes[i] = axes.given ? axes.items[i] : i;
+    }
+    pk_ort_map(reader, step);
+}
+
+/* The slice holds a part's number and the count of parts. Only the last may be shorter. */
+static void split_evenly(pk_node_desc *desc, const pk_shape *input) {
+    int64_t part = desc->slices[0].start;
+    int64_t parts = desc->slices[0].stop;
+    int64_t size = (pk_shape_at_or(input, desc->axes[0], 0) + parts - 1) / parts;
+    desc->slices[0] = (pk_slice){part * size, (part + 1) * size, 1};
+}
+
+static void read_split(pk_ort_reader *reader) {
+    const pk_ort_node *node = reader->node;
+    pk_ort_list sizes = pk_ort_ints(reader, "split", 1);
+    pk_ort_require(reader, !sizes.given || sizes.count == node->output_count,
+                   "its sizes are not one per output");
+    pk_node input = pk_ort_operand(reader, node->inputs[0]);
+    int64_t start = 0;
+    for (int i = 0; i < node->output_count && !reader->declined; i++) {
+        pk_ort_step step = {{PK_OP_SLICE, .count = 1, .axes = {pk_ort_int(node, "axis", 0)},
+                             .slices = {{i, node->output_count}}},
+                            split_evenly};
+        if (sizes.given &&
+            pk_ort_require(reader, sizes.items[i] >= 0 && sizes.items[i] <= PK_MAX_ELEMENTS,
+                           "a size is out of range")) {
+            step.desc.slices[0] = (pk_slice){start, start + sizes.items[i], 1};
+            step.adapt = NULL;
+            start += sizes.items[i];
+        }
+        pk_ort_give(reader, node->outputs[i], pk_ort_apply(reader, input, step));
+    }
+}
+
+static void read_concat(pk_ort_reader *reader) {
+    const pk_ort_node *node = reader->node;
+    pk_node *inputs = calloc((size_t)node->input_count, sizeof *inputs);
+    if (pk_ort_require(reader, inputs, "out of memory")) {
+        for (int i = 0; i < node->input_count; i++)
+            inputs[i] = pk_ort_operand(reader, node->inputs[i]);
+        pk_ort_step step = {{PK_OP_CONCATENATE, .inputs = inputs, .input_count = node->input_count,
+                             .axis = pk_ort_int(node, "axis", 1)}};
+        pk_ort_give(reader, node->outputs[0], pk_ort_add(reader, step));
+    }
+    free(inputs);
+}
+
+static void read_identity(pk_ort_reader *reader) {
+    pk_ort_give(reader, reader->node->outputs[0], pk_ort_operand(reader, reader->node->inputs[0]));
+}
+
+/* Whether a Resize gives output i the input i / factor, for a whole factor. */
+static bool repeats_pixels(const pk_ort_node *node) {
+    const char *transform = "coordinate_transformation_mode";
+    if (!pk_ort_says(node, "mode", "nearest", "nearest"))
+        return false;
+    if (pk_ort_says(node, "nearest_mode", "round_prefer_floor", "floor"))
+        return pk_ort_says(node, transform, "half_pixel", "asymmetric");
+    return !pk_ort_says(node, "nearest_mode", "round_prefer_floor", "ceil") &&
+           pk_ort_says(node, transform, "half_pixel", "half_pixel");
+}
+
+/* From (batch, rows, repeats, columns, repeats, channels). */
+static void merge_repeats(pk_node_desc *desc, const pk_shape *input) {
+    const int64_t *dims = input->dims;
+    desc->count = 4;
+    memcpy(desc->dims, (int64_t[]){dims[0], dims[1] * dims[2], dims[3] * dims[4], dims[5]},
+           4 * sizeof *dims);
+}
+
+/* Enlarging an image by whole factors is a broadcast. It is made with the channels last. */
+static void read_resize(pk_ort_reader *reader) {
+    const pk_ort_node *node = reader->node;
+    pk_ort_require(reader, repeats_pixels(node) && !pk_ort_ints(reader, "axes", -1).given,
+                   "it does not just repeat pixels");
+    const float *scales = pk_ort_elements(reader, pk_ort_input(node, 2), PK_FLOAT32, 4);
+    for (int a = 0; scales && a < 4; a++)
+        pk_ort_require(reader,
+                       scales[a] >= 1 && scales[a] <= (a < 2 ? 1 : 64) &&
+                           scales[a] == floorf(scales[a]),
+                       "its scales are not small whole numbers");
+    if (!scales || reader->declined)
+        return;
+    const pk_ort_step steps[] = {
+        {{PK_OP_TRANSPOSE, .count = 4, .axes = {0, 2, 3, 1}}},
+        {{PK_OP_UNSQUEEZE, .count = 2, .axes = {2, 4}}},
+        {{PK_OP_EXPAND, .count = 6, .dims = {1, 1, (int64_t)scales[2], 1, (int64_t)scales[3], 1}}},
+        {{PK_OP_RESHAPE}, merge_repeats},
+        {{PK_OP_TRANSPOSE, .count = 4, .axes = {0, 3, 1, 2}}}};
+    pk_node result = pk_ort_operand(reader, node->inputs[0]);
+    for (size_t i = 0; i < sizeof steps / sizeof *steps; i++)
+        result = pk_ort_apply(reader, result, steps[i]);
+    pk_ort_give(reader, node->outputs[0], result);
+}
+
+const pk_ort_operator pk_ort_shape_operators[] = {{"Reshape", 5, PK_ORT_BESIDE, read_reshape},
+                                                  {"Expand", 8, PK_ORT_BESIDE, read_expand},
+                                                  {"Flatten", 1, PK_ORT_BESIDE, read_flatten},
+                                                  {"Squeeze", 1, PK_ORT_BESIDE, read_squeeze},
+                                                  {"Unsqueeze", 1, PK_ORT_BESIDE, read_unsqueeze},
+                                                  {"Transpose", 1, PK_ORT_BESIDE, read_transpose},
+                                                  {"Slice", 1, PK_ORT_BESIDE, read_slice},
+                                                  {"Split", 2, PK_ORT_BESIDE, read_split},
+                                                  {"Concat", 4, PK_ORT_BESIDE, read_concat},
+                                                  {"Identity", 1, PK_ORT_AFTER, read_identity},
+                                                  {"Resize", 11, PK_ORT_BESIDE, read_resize},
+                                                  {0}};

@@ -1,0 +1,272 @@
+/* Convolution and pooling. Where the CPU provider departs from ONNX's text, the node is left to it,
+ * so that the plugin changes no model's results. */
+#include "windows.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "operators.h"
+
+/* Reads `count` values, none below `least`. Returns whether the attribute is there. */
+static bool read_axes(pk_ort_reader *reader, const char *name, int count, int64_t least,
+                      int64_t *values) {
+    pk_ort_list list = pk_ort_ints(reader, name, -1);
+    if (list.count == 0 || !pk_ort_require(reader, list.count == count, "a list has another rank"))
+        return false;
+    for (int a = 0; a < count; a++) {
+        pk_ort_require(reader, list.items[a] >= least && list.items[a] <= INT32_MAX,
+                       "a size is out of range");
+        values[a] = reader->declined ? 1 : list.items[a];
+    }
+    return true;
+}
+
+static bool is_same(const pk_window *window) {
+    return window->padding == PK_PAD_SAME_UPPER || window->padding == PK_PAD_SAME_LOWER;
+}
+
+static int64_t extent(const pk_window *window, int axis) {
+    return (window->kernel[axis] - 1) * window->dilation[axis] + 1;
+}
+
+static pk_padding read_padding(pk_ort_reader *reader) {
+    static const char *const names[] = {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"};
+    for (int mode = PK_PAD_EXPLICIT; mode <= PK_PAD_SAME_LOWER; mode++)
+        if (pk_ort_says(reader->node, "auto_pad", names[0], names[mode]))
+            return (pk_padding)mode;
+    pk_ort_require(reader, false, "auto_pad is unknown");
+    return PK_PAD_EXPLICIT;
+}
+
+/* `kernel` is the weights', or NULL. */
+static pk_window read_window(pk_ort_reader *reader, int rank, const int64_t *kernel) {
+    pk_window window = {.padding = read_padding(reader)};
+    if (!pk_ort_require(reader, rank >= 1 && rank <= PK_MAX_SPATIAL, "it has too many axes"))
+        return window;
+    for (int a = 0; a < rank; a++) {
+        window.kernel[a] = kernel ? kernel[a] : 0;
+        window.stride[a] = window.dilation[a] = 1;
+    }
+    int64_t pads[2 * PK_MAX_SPATIAL] = {0};
+    read_axes(reader, "kernel_shape", rank, 1, window.kernel);
+    read_axes(reader, "strides", rank, 1, window.stride);
+    read_axes(reader, "dilations", rank, 1, window.dilation);
+    read_axes(reader, "pads", 2 * rank, 0, pads);
+    for (int a = 0; a < rank; a++) {
+        window.pad_before[a] = pads[a];
+        window.pad_after[a] = pads[rank + a];
+        pk_ort_require(reader, !window.padding || pads[a] + pads[rank + a] == 0,
+                       "it has both pads and auto_pad");
+        pk_ort_require(reader, !is_same(&window) || window.stride[a] <= extent(&window, a),
+                       "its same padding may be negative");
+    }
+    return window;
+}
+
+static void read_output_size(pk_ort_reader *reader, int rank, pk_conv_desc *desc) {
+    read_axes(reader, "output_padding", rank, 0, desc->output_padding);
+    if (!read_axes(reader, "output_shape", rank, 1, desc->output_size))
+        return;
+    /* The pads follow from the input's size, so only a fixed one can be checked. */
+    const int64_t *input = reader->node->inputs[0]->form.dims + 2;
+    for (int a = 0; a < rank; a++) {
+        pk_ort_require(reader, input[a] > 0, "it has an output_shape, but its input's is open");
+        desc->window.pad_before[a] = desc->window.pad_after[a] = 0;
+    }
+}
+
+pk_conv_desc pk_ort_describe_conv(pk_ort_reader *reader, const pk_ort_constant *weights,
+                                  bool transposed) {
+    const pk_ort_form *form = &weights->form;
+    pk_conv_desc desc = {.weights = weights->data,
+                         .weight_shape = pk_shape_new(form->rank, form->dims),
+                         .weight_type = form->type,
+                         .window = read_window(reader, form->rank - 2, form->dims + 2),
+                         .groups = pk_ort_int(reader->node, "group", 1),
+                         .transposed = transposed};
+    pk_ort_require(reader,
+                   desc.groups > 0 && weights->count > 0 && form->dims[0] % desc.groups == 0,
+                   "its weights do not divide into its groups");
+    if (transposed && !reader->declined)
+        read_output_size(reader, form->rank - 2, &desc);
+    return desc;
+}
+
+int64_t pk_ort_out_channels(const pk_conv_desc *desc) {
+    const int64_t *dims = desc->weight_shape.dims;
+    return desc->transposed ? dims[1] * desc->groups : dims[0];
+}
+
+pk_node pk_ort_add_conv(pk_ort_reader *reader, const pk_conv_desc *desc, pk_node input) {
+    pk_conv *conv = NULL;
+    if (reader->declined || !pk_ort_check(reader, pk_conv_create(desc, &conv)))
+        return PK_ORT_NO_STEP;
+    return pk_ort_apply(reader, input, (pk_ort_step){{PK_OP_CONV, .conv = conv}});
+}
+
+/* Whether a batch normalisation is for inference, with constants for that many channels. */
+static bool is_affine(const pk_ort_node *node, int64_t channels) {
+    bool affine = node->input_count == 5 && node->output_count == 1 && node->outputs[0] &&
+                  pk_ort_int(node, "training_mode", 0) == 0 && pk_ort_int(node, "spatial", 1) == 1;
+    for (int i = 1; affine && i < node->input_count; i++) {
+        const pk_ort_value *value = node->inputs[i];
+        affine = value && value->constant && value->form.usable && value->form.type == PK_FLOAT32 &&
+                 value->form.rank == 1 && value->form.dims[0] == channels;
+    }
+    return affine;
+}
+
+static void scale_weights(const pk_conv_desc *desc, const float *gains, float *scaled) {
+    const int64_t *dims = desc->weight_shape.dims;
+    int64_t taps = desc->weight_shape.strides[1];
+    const float *weights = desc->weights;
+    for (int64_t row = 0; row < dims[0]; row++)
+        for (int64_t column = 0; column < dims[1]; column++) {
+            int64_t group = row / (dims[0] / desc->groups);
+            float gain = gains[desc->transposed ? group * dims[1] + column : row];
+            for (int64_t tap = 0; tap < taps; tap++)
+                *scaled++ = *weights++ * gain;
+        }
+}
+
+/* Adds the convolution with a batch normalisation folded into it. */
+static void add_normalised(pk_ort_reader *reader, pk_conv_desc desc, pk_node input,
+                           const pk_ort_node *norm) {
+    enum { SCALE, SHIFT, MEAN, VARIANCE, PARAMETERS };
+    int64_t channels = pk_ort_out_channels(&desc);
+    const float *given[PARAMETERS];
+    for (int i = 0; i < PARAMETERS; i++)
+        given[i] = pk_ort_elements(reader, norm->inputs[i + 1], PK_FLOAT32, channels);
+    float *gains =
+        calloc((size_t)(2 * channels + pk_shape_size(&desc.weight_shape)), sizeof(float));
+    if (pk_ort_require(reader, gains, "out of memory")) {
+        float epsilon = pk_ort_float(norm, "epsilon", 1e-5F);
+        float *bias = gains + channels;
+        for (int64_t c = 0; c < channels; c++) {
+            gains[c] = given[SCALE][c] / sqrtf(given[VARIANCE][c] + epsilon);
+            bias[c] =
+                ((desc.bias ? desc.bias[c] : 0) - given[MEAN][c]) * gains[c] + given[SHIFT][c];
+        }
+        scale_weights(&desc, gains, bias + channels);
+        desc.bias = bias;
+        desc.weights = bias + channels;
+        pk_ort_give(reader, norm->outputs[0], pk_ort_add_conv(reader, &desc, input));
+    }
+    free(gains);
+}
+
+static void read_conv(pk_ort_reader *reader) {
+    const pk_ort_node *node = reader->node;
+    pk_ort_require_float(reader);
+    pk_ort_constant weights = pk_ort_constant_of(reader, pk_ort_input(node, 1));
+    pk_conv_desc desc = pk_ort_describe_conv(reader, &weights, pk_ort_is(node, "ConvTranspose"));
+    if (reader->declined)
+        return;
+    int64_t channels = pk_ort_out_channels(&desc);
+    if (pk_ort_input(node, 2))
+        desc.bias = pk_ort_elements(reader, node->inputs[2], PK_FLOAT32, channels);
+    pk_node input = pk_ort_operand(reader, node->inputs[0]);
+    const pk_ort_node *norm = pk_ort_only_user(node->outputs[0], "BatchNormalization");
+    if (norm && is_affine(norm, channels)) {
+        pk_ort_absorb(reader, norm);
+        add_normalised(reader, desc, input, norm);
+    } else {
+        pk_ort_give(reader, node->outputs[0], pk_ort_add_conv(reader, &desc, input));
+    }
+}
+
+/* One with no convolution to fold into gets a depthwise one of a single tap. */
+static void read_normalisation(pk_ort_reader *reader) {
+    const pk_ort_form *form = &reader->node->inputs[0]->form;
+    int64_t channels = form->dims[1];
+    pk_ort_require_float(reader);
+    if (!pk_ort_require(reader, form->rank > 2 && channels > 0 && is_affine(reader->node, channels),
+                        "it is not a constant map of an image's channels"))
+        return;
+    float *ones = calloc((size_t)channels, sizeof *ones);
+    if (pk_ort_require(reader, ones, "out of memory")) {
+        for (int64_t c = 0; c < channels; c++)
+            ones[c] = 1;
+        int64_t dims[PK_MAX_RANK] = {channels, 1, 1, 1, 1, 1, 1, 1};
+        pk_conv_desc desc = {ones, pk_shape_new(form->rank, dims), .groups = channels};
+        add_normalised(reader, desc, pk_ort_operand(reader, reader->node->inputs[0]), reader->node);
+    }
+    free(ones);
+}
+
+/* The CPU provider takes a window that overhangs a too small input by less than a stride. */
+static void admit_small_input(pk_node_desc *desc, const pk_shape *input) {
+    pk_window *window = &desc->pool.window;
+    for (int a = 0; a + 2 < input->rank && a < PK_MAX_SPATIAL && !is_same(window); a++) {
+        int64_t overhang =
+            extent(window, a) - input->dims[a + 2] - window->pad_before[a] - window->pad_after[a];
+        if (overhang > 0 && overhang < window->stride[a] && window->padding != PK_PAD_POOL_CEIL) {
+            window->pad_after[a] += overhang;
+            window->padding = PK_PAD_EXPLICIT;
+        }
+    }
+}
+
+pk_ort_step pk_ort_describe_pool(pk_ort_reader *reader, pk_pool_kind kind, bool global) {
+    const pk_ort_node *node = reader->node;
+    pk_pool_desc pool = {kind, .global = global};
+    if (kind == PK_POOL_LP) {
+        pool.p = (float)pk_ort_int(node, "p", 2);
+        pk_ort_require(reader, pool.p >= 1, "p is below 1");
+    }
+    pk_ort_require(reader, node->output_count == 1 || !node->outputs[1], "it gives indices");
+    if (global)
+        return (pk_ort_step){{PK_OP_POOL, .pool = pool}};
+    int rank = pk_ort_ints(reader, "kernel_shape", -1).count;
+    pool.window = read_window(reader, rank, NULL);
+    pool.count_include_pad = pk_ort_int(node, "count_include_pad", 0) != 0;
+    if (pk_ort_int(node, "ceil_mode", 0) != 0) {
+        pk_ort_require(reader, !pool.window.padding, "it has both ceil_mode and auto_pad");
+        pool.window.padding = PK_PAD_POOL_CEIL;
+    }
+    return (pk_ort_step){{PK_OP_POOL, .pool = pool}, admit_small_input};
+}
+
+static void read_pool(pk_ort_reader *reader) {
+    const char *op = reader->node->op;
+    pk_pool_kind kind = strstr(op, "Max")       ? PK_POOL_MAX
+                        : strstr(op, "Average") ? PK_POOL_AVERAGE
+                                                : PK_POOL_LP;
+    pk_ort_require_float(reader);
+    pk_ort_map(reader, pk_ort_describe_pool(reader, kind, strstr(op, "Global")));
+}
+
+/* Exporters write global pooling as a mean over the spatial axes. */
+static void read_mean(pk_ort_reader *reader) {
+    const pk_ort_node *node = reader->node;
+    int rank = node->inputs[0]->form.rank;
+    pk_ort_list axes = pk_ort_ints(reader, "axes", 1);
+    unsigned reduced = 0;
+    for (int i = 0; i < axes.count; i++)
+        if (axes.items[i] >= -rank && axes.items[i] < rank)
+            reduced |= 1U << (axes.items[i] + (axes.items[i] < 0 ? rank : 0));
+    pk_ort_require_float(reader);
+    if (!pk_ort_require(reader,
+                        rank > 2 && rank <= 2 + PK_MAX_SPATIAL && reduced == (1U << rank) - 4,
+                        "its axes are not the spatial ones"))
+        return;
+    pk_node mean = pk_ort_apply(reader, pk_ort_operand(reader, node->inputs[0]),
+                                pk_ort_describe_pool(reader, PK_POOL_AVERAGE, true));
+    if (!pk_ort_int(node, "keepdims", 1))
+        mean =
+            pk_ort_apply(reader, mean, (pk_ort_step){{PK_OP_FLATTEN, .axis = 1, .last_axis = -1}});
+    pk_ort_give(reader, node->outputs[0], mean);
+}
+
+const pk_ort_operator pk_ort_window_operators[] = {
+    {"Conv", 1, PK_ORT_ALONE, read_conv},
+    {"ConvTranspose", 1, PK_ORT_ALONE, read_conv},
+    {"BatchNormalization", 7, PK_ORT_BESIDE, read_normalisation},
+    {"MaxPool", 1, PK_ORT_ALONE, read_pool},
+    {"AveragePool", 7, PK_ORT_ALONE, read_pool},
+    {"LpPool", 2, PK_ORT_ALONE, read_pool},
+    {"GlobalMaxPool", 1, PK_ORT_BESIDE, read_pool},
+    {"GlobalAveragePool", 1, PK_ORT_BESIDE, read_pool},
+    {"GlobalLpPool", 2, PK_ORT_BESIDE, read_pool},
+    {"ReduceMean", 1, PK_ORT_AFTER, read_mean},
+    {0}};

@@ -1,0 +1,18 @@
+/* What the float and the quantized forms of convolution and pooling share. */
+#ifndef PK_ORT_WINDOWS_H
+#define PK_ORT_WINDOWS_H
+
+#include "arguments.h"
+
+/* The geometry and the weights of the node being read. */
+pk_conv_desc pk_ort_describe_conv(pk_ort_reader *reader, const pk_ort_constant *weights,
+                                  bool transposed);
+
+int64_t pk_ort_out_channels(const pk_conv_desc *desc);
+
+/* Packs the weights, and adds the step. */
+pk_node pk_ort_add_conv(pk_ort_reader *reader, const pk_conv_desc *desc, pk_node input);
+
+pk_ort_step pk_ort_describe_pool(pk_ort_reader *reader, pk_pool_kind kind, bool global);
+
+#endif

@@ -1,0 +1,287 @@
+/* Units get a phase: the most times that a path to them leaves the plugin. Those of one phase make
+ * one subgraph, since no path leaves it and comes back. */
+#include "partition.h"
+
+#include <stdlib.h>
+
+#include "reader.h"
+
+typedef struct {
+    pk_ort_unit unit;
+    int head; /* the node whose unit holds this one. The other fields count only for a head */
+    int phase;
+    bool claimed;
+} entry;
+
+/* How the claimed units that were visited so far, from the end backwards, use a value. */
+typedef struct {
+    int uses, phase;
+    bool mixed; /* in more than one phase */
+} demand;
+
+typedef struct {
+    pk_ort_model model;
+    const OrtLogger *logger;
+    entry *entries;  /* by node */
+    demand *demands; /* by value */
+    int phases;
+} partition;
+
+static entry *entry_of(const partition *self, const pk_ort_node *node) {
+    return &self->entries[self->entries[node - self->model.nodes].head];
+}
+
+static demand *demand_of(const partition *self, const pk_ort_value *value) {
+    return &self->demands[value - self->model.values];
+}
+
+static bool agrees(const pk_ort_form *theirs, const pk_layout *ours) {
+    bool same = theirs->type == ours->type && (!theirs->rank || theirs->rank == ours->shape.rank);
+    for (int a = 0; same && a < theirs->rank; a++)
+        same = theirs->dims[a] < 0 || theirs->dims[a] == ours->shape.dims[a];
+    return same;
+}
+
+static const char *compare_outputs(const pk_ort_reader *reader, const pk_graph *graph) {
+    for (int n = 0; n < reader->unit.count; n++)
+        for (int i = 0; i < reader->unit.nodes[n]->output_count; i++) {
+            const pk_ort_value *value = reader->unit.nodes[n]->outputs[i];
+            pk_layout ours;
+            if (!value || pk_ort_step_of(reader, value) == PK_ORT_NO_STEP)
+                continue;
+            if (pk_graph_infer_shape(graph, NULL, pk_ort_step_of(reader, value), &ours) != PK_OK)
+                return pk_last_error();
+            if (!agrees(&value->form, &ours))
+                return "its inferred shape differs from ours";
+        }
+    return NULL;
+}
+
+/* Builds the unit that was just read, if its shapes are known. A window's batch can be any. */
+static const char *try_shapes(const pk_ort_reader *reader) {
+    if (reader->input_count == 0)
+        return "all its inputs are constant";
+    pk_ort_form *forms = calloc((size_t)reader->input_count, sizeof *forms);
+    if (!forms)
+        return "out of memory";
+    bool fixed = true;
+    for (int i = 0; i < reader->input_count; i++) {
+        forms[i] = reader->inputs[i]->form;
+        if (reader->unit.worth == PK_ORT_ALONE && forms[i].dims[0] < 0)
+            forms[i].dims[0] = 1;
+        fixed &= pk_ort_is_fixed(&forms[i]);
+    }
+    const char *reason = NULL;
+    pk_graph *graph = NULL;
+    if (fixed)
+        reason = pk_ort_recipe_build(&reader->recipe, forms, &graph) == PK_OK
+                     ? compare_outputs(reader, graph)
+                     : pk_last_error();
+    pk_graph_destroy(graph);
+    free(forms);
+    return reason;
+}
+
+static void log_left(const partition *self, const pk_ort_node *node, const char *reason) {
+    pk_ort_log(self->logger, ORT_LOGGING_LEVEL_INFO, "left %s '%s': %s", node->op, node->name,
+               reason);
+}
+
+static void find_units(const partition *self, pk_ort_reader *reader) {
+    const pk_ort_node *nodes = self->model.nodes;
+    for (int n = 0; n < self->model.node_count; n++)
+        self->entries[n] = (entry){{{&nodes[n]}, 1, PK_ORT_NEVER}, n};
+    for (int n = 0; n < self->model.node_count; n++) {
+        if (self->entries[n].head != n)
+            continue;
+        const char *reason = pk_ort_read(reader, &nodes[n]);
+        reason = reason ? reason : try_shapes(reader);
+        if (reason) {
+            log_left(self, &nodes[n], reason);
+        } else {
+            self->entries[n].unit = reader->unit;
+            for (int i = 0; i < reader->unit.count; i++)
+                self->entries[reader->unit.nodes[i] - nodes].head = n;
+        }
+        pk_ort_reader_forget(reader);
+    }
+}
+
+/* Walks the values that enter a unit. Start with zeros. */
+typedef struct {
+    int node, index;
+    const pk_ort_value *value;
+    const entry *source; /* NULL for an input of the graph or a constant */
+} inlet;
+
+static bool next_inlet(const partition *self, const entry *unit, inlet *at) {
+    for (; at->node < unit->unit.count; at->node++, at->index = 0)
+        while (at->index < unit->unit.nodes[at->node]->input_count) {
+            at->value = unit->unit.nodes[at->node]->inputs[at->index++];
+            if (!at->value)
+                continue;
+            at->source = at->value->producer ? entry_of(self, at->value->producer) : NULL;
+            if (at->source != unit)
+                return true;
+        }
+    return false;
+}
+
+static bool is_fed_in_phase(const entry *unit, const inlet *at) {
+    return at->source && at->source->claimed && at->source->phase == unit->phase;
+}
+
+/* Claims a unit that is worth it alone, or that continues a subgraph. The phase of any other is the
+ * first that can use its results. */
+static void place(const partition *self, entry *unit, bool all) {
+    int last_claimed = -1;
+    for (inlet at = {0}; next_inlet(self, unit, &at);) {
+        if (at.source && at.source->phase > unit->phase)
+            unit->phase = at.source->phase;
+        if (at.source && at.source->claimed && at.source->phase > last_claimed)
+            last_claimed = at.source->phase;
+    }
+    bool continues = last_claimed == unit->phase;
+    unit->claimed = unit->unit.worth == PK_ORT_ALONE ||
+                    (unit->unit.worth != PK_ORT_NEVER && (continues || all));
+    if (continues && !unit->claimed)
+        unit->phase++;
+}
+
+static void add_demands(const partition *self, const entry *unit) {
+    for (inlet at = {0}; next_inlet(self, unit, &at);) {
+        demand *wanted = demand_of(self, at.value);
+        wanted->mixed |= wanted->uses > 0 && wanted->phase != unit->phase;
+        wanted->phase = unit->phase;
+        wanted->uses++;
+    }
+}
+
+static bool is_wanted_by_one_phase(const partition *self, const pk_ort_value *value) {
+    const demand *wanted = demand_of(self, value);
+    return wanted->uses == value->uses && wanted->uses > 0 && !wanted->mixed;
+}
+
+static const pk_ort_node *last_node(const entry *unit) {
+    return unit->unit.nodes[unit->unit.count - 1];
+}
+
+/* Moves a unit into the subgraph that alone uses its results. */
+static void draw_in(const partition *self, entry *unit) {
+    const pk_ort_node *node = last_node(unit);
+    int phase = demand_of(self, node->outputs[0])->phase;
+    for (int i = 0; i < node->output_count; i++)
+        if (node->outputs[i] && (!is_wanted_by_one_phase(self, node->outputs[i]) ||
+                                 demand_of(self, node->outputs[i])->phase != phase))
+            return;
+    unit->claimed = true;
+    unit->phase = phase;
+}
+
+static bool feeds_own_phase(const partition *self, const entry *unit) {
+    const pk_ort_node *node = last_node(unit);
+    for (int i = 0; i < node->output_count; i++) {
+        const demand *wanted = node->outputs[i] ? demand_of(self, node->outputs[i]) : NULL;
+        if (wanted && wanted->uses > 0 && (wanted->mixed || wanted->phase == unit->phase))
+            return true;
+    }
+    return false;
+}
+
+/* A unit at a subgraph's end earns its place by keeping one of its inputs inside. Otherwise it adds
+ * a tensor to convert, and may be the start of a pattern that the runtime fuses. */
+static bool earns_its_place(const partition *self, const entry *unit, const int *inner_uses) {
+    if (unit->unit.worth == PK_ORT_ALONE || feeds_own_phase(self, unit))
+        return true;
+    for (inlet at = {0}; next_inlet(self, unit, &at);)
+        if (is_fed_in_phase(unit, &at) &&
+            inner_uses[at.value - self->model.values] == at.value->uses)
+            return true;
+    return false;
+}
+
+static void count_inner_uses(const partition *self, const entry *unit, int *inner_uses, int sign) {
+    for (inlet at = {0}; next_inlet(self, unit, &at);)
+        if (is_fed_in_phase(unit, &at))
+            inner_uses[at.value - self->model.values] += sign;
+}
+
+static OrtStatus *adjust_edges(const partition *self) {
+    int *inner_uses = calloc((size_t)self->model.value_count + 1, sizeof *inner_uses);
+    if (!inner_uses)
+        return pk_ort_no_memory();
+    for (int n = 0; n < self->model.node_count; n++)
+        if (self->entries[n].claimed)
+            count_inner_uses(self, &self->entries[n], inner_uses, 1);
+    for (int n = self->model.node_count - 1; n >= 0; n--) {
+        entry *unit = &self->entries[n];
+        if (unit->head != n || unit->unit.worth == PK_ORT_NEVER)
+            continue;
+        if (unit->claimed && !earns_its_place(self, unit, inner_uses)) {
+            count_inner_uses(self, unit, inner_uses, -1);
+            unit->claimed = false;
+        }
+        if (!unit->claimed && unit->unit.worth == PK_ORT_BESIDE)
+            draw_in(self, unit);
+        if (unit->claimed)
+            add_demands(self, unit);
+        else
+            log_left(self, &self->model.nodes[n], "it would gain nothing");
+    }
+    free(inner_uses);
+    return NULL;
+}
+
+static OrtStatus *announce(const partition *self, OrtEpGraphSupportInfo *claims) {
+    const OrtNodeFusionOptions options = {PK_ORT_VERSION, .drop_constant_initializers = true};
+    const OrtNode **members = calloc((size_t)self->model.node_count + 1, sizeof(void *));
+    if (!members)
+        return pk_ort_no_memory();
+    OrtStatus *status = NULL;
+    for (int phase = 0; !status && phase < self->phases; phase++) {
+        size_t count = 0;
+        for (int n = 0; n < self->model.node_count; n++) {
+            const entry *unit = entry_of(self, &self->model.nodes[n]);
+            if (unit->claimed && unit->phase == phase)
+                members[count++] = self->model.nodes[n].source;
+        }
+        if (count > 0)
+            status = pk_ort->GetEpApi()->EpGraphSupportInfo_AddNodesToFuse(claims, members, count,
+                                                                           &options);
+    }
+    free(members);
+    return status;
+}
+
+static OrtStatus *choose(partition *self, bool all) {
+    self->entries = calloc((size_t)self->model.node_count + 1, sizeof *self->entries);
+    self->demands = calloc((size_t)self->model.value_count + 1, sizeof *self->demands);
+    if (!self->entries || !self->demands)
+        return pk_ort_no_memory();
+    pk_ort_reader reader;
+    OrtStatus *status = pk_ort_reader_start(&reader, &self->model);
+    if (!status)
+        find_units(self, &reader);
+    pk_ort_reader_release(&reader);
+    PK_ORT_TRY(status);
+    for (int n = 0; n < self->model.node_count; n++) {
+        entry *unit = &self->entries[n];
+        if (unit->head == n)
+            place(self, unit, all);
+        if (unit->phase >= self->phases)
+            self->phases = unit->phase + 1;
+    }
+    return all ? NULL : adjust_edges(self);
+}
+
+OrtStatus *pk_ort_claim(const OrtGraph *graph, bool all, const OrtLogger *logger,
+                        OrtEpGraphSupportInfo *claims) {
+    partition self = {.logger = logger};
+    OrtStatus *status = pk_ort_model_read(graph, &self.model);
+    status = status ? status : choose(&self, all);
+    status = status ? status : announce(&self, claims);
+    free(self.entries);
+    free(self.demands);
+    pk_ort_model_release(&self.model);
+    return status;
+}

@@ -1,0 +1,175 @@
+/* The plugin's entry points: a factory, and the provider that it makes for each session. */
+#include <stdlib.h>
+
+#include "partition.h"
+#include "patchkern/cpu.h"
+#include "subgraph.h"
+
+/* Where the runtime keeps a provider's options among the session's. */
+#define OPTION(name) "ep.patchkernexecutionprovider." name
+
+typedef struct {
+    OrtEp base;
+    const OrtLogger *logger;
+    int threads;
+    bool claims_all;
+} provider;
+
+static const char *provider_name(const OrtEp *base) {
+    (void)base;
+    return PK_ORT_PROVIDER;
+}
+
+static OrtStatus *claim(OrtEp *base, const OrtGraph *graph, OrtEpGraphSupportInfo *claims) {
+    const provider *self = (const provider *)base;
+    return pk_ort_claim(graph, self->claims_all, self->logger, claims);
+}
+
+static void release_subgraphs(OrtEp *base, OrtNodeComputeInfo **subgraphs, size_t count) {
+    (void)base;
+    for (size_t i = 0; i < count; i++) {
+        pk_ort_subgraph_destroy(subgraphs[i]);
+        subgraphs[i] = NULL;
+    }
+}
+
+static OrtStatus *compile(OrtEp *base, const OrtGraph **graphs, const OrtNode **fused, size_t count,
+                          OrtNodeComputeInfo **subgraphs, OrtNode **context_nodes) {
+    (void)context_nodes;
+    const provider *self = (const provider *)base;
+    for (size_t i = 0; i < count; i++) {
+        OrtStatus *status =
+            pk_ort_subgraph_create(graphs[i], fused[i], self->threads, self->logger, &subgraphs[i]);
+        if (status) {
+            release_subgraphs(base, subgraphs, i);
+            return status;
+        }
+    }
+    return NULL;
+}
+
+/* Leaves `text` as it is when the option is not set. */
+static OrtStatus *read_option(const OrtSessionOptions *options, const char *key, char *text,
+                              size_t size) {
+    int present = 0;
+    PK_ORT_TRY(pk_ort->HasSessionConfigEntry(options, key, &present));
+    return present ? pk_ort->GetSessionConfigEntry(options, key, text, &size) : NULL;
+}
+
+static OrtStatus *read_options(const OrtSessionOptions *options, provider *self) {
+    char threads[64] = "0";
+    char claims[64] = "gainful";
+    PK_ORT_TRY(read_option(options, OPTION("threads"), threads, sizeof threads));
+    PK_ORT_TRY(read_option(options, OPTION("claim"), claims, sizeof claims));
+    char *end = NULL;
+    long count = strtol(threads, &end, 10);
+    if (end == threads || *end || count < 0)
+        return pk_ort_fail(ORT_INVALID_ARGUMENT, "threads is '%s'; it must be 0 or more", threads);
+    count = count ? count : pk_cpu()->cores;
+    self->threads = count < PK_MAX_THREADS ? (int)count : PK_MAX_THREADS;
+    self->claims_all = strcmp(claims, "all") == 0;
+    if (!self->claims_all && strcmp(claims, "gainful") != 0)
+        return pk_ort_fail(ORT_INVALID_ARGUMENT, "claim is '%s'; it must be gainful or all",
+                           claims);
+    return NULL;
+}
+
+static OrtStatus *create_provider(OrtEpFactory *factory, const OrtHardwareDevice *const *devices,
+                                  const OrtKeyValuePairs *const *metadata, size_t count,
+                                  const OrtSessionOptions *options, const OrtLogger *logger,
+                                  OrtEp **made) {
+    (void)factory, (void)devices, (void)metadata, (void)count;
+    provider draft = {{.ort_version_supported = PK_ORT_VERSION,
+                       .GetName = provider_name,
+                       .GetCapability = claim,
+                       .Compile = compile,
+                       .ReleaseNodeComputeInfos = release_subgraphs},
+                      logger};
+    const char *isa = NULL;
+    PK_ORT_TRY(pk_ort_status(pk_isa_resolve(NULL, &isa)));
+    PK_ORT_TRY(read_options(options, &draft));
+    provider *self = malloc(sizeof *self);
+    if (!self)
+        return pk_ort_no_memory();
+    *self = draft;
+    *made = &self->base;
+    return NULL;
+}
+
+static void release_provider(OrtEpFactory *factory, OrtEp *base) {
+    (void)factory;
+    free(base);
+}
+
+static OrtStatus *find_cpu(OrtEpFactory *factory, const OrtHardwareDevice *const *devices,
+                           size_t count, OrtEpDevice **found, size_t room, size_t *found_count) {
+    *found_count = 0;
+    for (size_t i = 0; i < count && room > 0; i++)
+        if (pk_ort->HardwareDevice_Type(devices[i]) == OrtHardwareDeviceType_CPU) {
+            PK_ORT_TRY(pk_ort->GetEpApi()->CreateEpDevice(factory, devices[i], NULL, NULL, found));
+            *found_count = 1;
+            break;
+        }
+    return NULL;
+}
+
+static const char *factory_name(const OrtEpFactory *factory) {
+    (void)factory;
+    return PK_ORT_PROVIDER;
+}
+
+static const char *vendor(const OrtEpFactory *factory) {
+    (void)factory;
+    return "patchkern";
+}
+
+static uint32_t vendor_id(const OrtEpFactory *factory) {
+    (void)factory;
+    return 0;
+}
+
+static const char *version(const OrtEpFactory *factory) {
+    (void)factory;
+    return pk_version();
+}
+
+/* Tensors stay in the runtime's own memory, so there is nothing to transfer or to wait for. */
+static OrtStatus *no_data_transfer(OrtEpFactory *factory, OrtDataTransferImpl **transfer) {
+    (void)factory;
+    *transfer = NULL;
+    return NULL;
+}
+
+static bool no_streams(const OrtEpFactory *factory) {
+    (void)factory;
+    return false;
+}
+
+PK_API OrtStatus *CreateEpFactories(const char *name, const OrtApiBase *base,
+                                    const OrtLogger *logger, OrtEpFactory **factories, size_t room,
+                                    size_t *count) {
+    (void)name, (void)logger;
+    static OrtEpFactory factory = {.ort_version_supported = PK_ORT_VERSION,
+                                   .GetName = factory_name,
+                                   .GetVendor = vendor,
+                                   .GetVendorId = vendor_id,
+                                   .GetVersion = version,
+                                   .GetSupportedDevices = find_cpu,
+                                   .CreateEp = create_provider,
+                                   .ReleaseEp = release_provider,
+                                   .CreateDataTransfer = no_data_transfer,
+                                   .IsStreamAware = no_streams};
+    pk_ort = base->GetApi(PK_ORT_VERSION);
+    if (!pk_ort)
+        return base->GetApi(1)->CreateStatus(ORT_FAIL,
+                                             "patchkern needs ONNX Runtime 1.23 or later");
+    *count = room > 0;
+    if (room > 0)
+        factories[0] = &factory;
+    return NULL;
+}
+
+PK_API OrtStatus *ReleaseEpFactory(OrtEpFactory *factory) {
+    (void)factory;
+    return NULL;
+}

@@ -1,0 +1,85 @@
+/* Turns ONNX nodes into the steps of a recipe. Nothing here fails: the first reason to decline is
+ * kept, later steps are dropped, and the caller looks once at the end. */
+#ifndef PK_ORT_READER_H
+#define PK_ORT_READER_H
+
+#include "model.h"
+#include "recipe.h"
+
+enum { PK_ORT_NO_STEP = -1, PK_ORT_UNIT_NODES = 8 };
+
+/* What makes a unit worth claiming. */
+typedef enum pk_ort_worth {
+    PK_ORT_NEVER = 0,
+    PK_ORT_AFTER,  /* only after another: the runtime may fuse it with what comes before */
+    PK_ORT_BESIDE, /* before or after another, where it saves a conversion */
+    PK_ORT_ALONE
+} pk_ort_worth;
+
+/* Nodes that are claimed together, such as a convolution and the normalisation folded into it.
+ * Each value inside a unit has no use outside it, and the others need only what the first does. */
+typedef struct pk_ort_unit {
+    const pk_ort_node *nodes[PK_ORT_UNIT_NODES];
+    int count;
+    pk_ort_worth worth;
+} pk_ort_unit;
+
+typedef struct pk_ort_reader {
+    const pk_ort_model *model;
+    pk_ort_recipe recipe;
+    pk_node *steps;              /* by value: the step that gives it */
+    const pk_ort_value **inputs; /* by input step */
+    int input_count;
+
+    const pk_ort_node *node; /* the one being read */
+    pk_ort_unit unit;
+    const char *declined;
+} pk_ort_reader;
+
+/* Release the reader even when this fails. */
+OrtStatus *pk_ort_reader_start(pk_ort_reader *reader, const pk_ort_model *model);
+void pk_ort_reader_release(pk_ort_reader *reader);
+
+/* Empties the recipe, which must hold only the latest unit. */
+void pk_ort_reader_forget(pk_ort_reader *reader);
+
+/* Reads the unit that starts from a node. Returns NULL, or why the node is not for us. */
+const char *pk_ort_read(pk_ort_reader *reader, const pk_ort_node *node);
+
+static inline pk_node pk_ort_step_of(const pk_ort_reader *reader, const pk_ort_value *value) {
+    return reader->steps[value - reader->model->values];
+}
+
+/* The rest is for the operators. */
+
+/* Declines with that reason unless the condition holds. Returns whether all is still well. */
+static inline bool pk_ort_require(pk_ort_reader *reader, bool condition, const char *reason) {
+    if (!condition && !reader->declined)
+        reader->declined = reason;
+    return condition && !reader->declined;
+}
+
+static inline bool pk_ort_check(pk_ort_reader *reader, pk_status status) {
+    return pk_ort_require(reader, status == PK_OK, pk_last_error());
+}
+
+/* Adds a node to the unit. */
+void pk_ort_absorb(pk_ort_reader *reader, const pk_ort_node *node);
+
+/* The step that gives a value: an earlier one, or else a new constant or input. */
+pk_node pk_ort_operand(pk_ort_reader *reader, const pk_ort_value *value);
+
+/* Adds a step, with the inputs in its desc or with that one. */
+pk_node pk_ort_add(pk_ort_reader *reader, pk_ort_step step);
+pk_node pk_ort_apply(pk_ort_reader *reader, pk_node input, pk_ort_step step);
+
+/* Adds a step from the node's first input to its first output. */
+void pk_ort_map(pk_ort_reader *reader, pk_ort_step step);
+
+/* Adds a dense constant, and gives its memory to fill; NULL after declining. */
+void *pk_ort_add_constant(pk_ort_reader *reader, const pk_ort_form *form, pk_node *step);
+
+/* Says which step gives a value. */
+void pk_ort_give(pk_ort_reader *reader, const pk_ort_value *value, pk_node step);
+
+#endif

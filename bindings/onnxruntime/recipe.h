@@ -1,0 +1,31 @@
+/* The nodes of a graph, kept until its inputs' shapes are known: a model may leave even their
+ * ranks open. A recipe holds the packed weights, which all its graphs share. */
+#ifndef PK_ORT_RECIPE_H
+#define PK_ORT_RECIPE_H
+
+#include "runtime.h"
+
+/* Completes a node from the shape of its first input. */
+typedef void pk_ort_adapter(pk_node_desc *desc, const pk_shape *input);
+
+typedef struct pk_ort_step {
+    pk_node_desc desc; /* it owns its inputs, name, conv and tensor */
+    pk_ort_adapter *adapt;
+} pk_ort_step;
+
+/* Step i becomes node i. */
+typedef struct pk_ort_recipe {
+    pk_ort_step *steps;
+    int count, capacity;
+} pk_ort_recipe;
+
+/* Copies the step's inputs and name. It takes over the conv and the tensor, even when it fails. */
+bool pk_ort_recipe_add(pk_ort_recipe *recipe, pk_ort_step step);
+
+void pk_ort_recipe_release(pk_ort_recipe *recipe);
+
+/* Takes a form for each input step. Destroy the graph even when this fails. */
+pk_status pk_ort_recipe_build(const pk_ort_recipe *recipe, const pk_ort_form *inputs,
+                              pk_graph **graph);
+
+#endif

@@ -1,0 +1,52 @@
+/* ONNX Runtime's C API, and the plugin's ways of failing and logging through it. */
+#ifndef PK_ORT_RUNTIME_H
+#define PK_ORT_RUNTIME_H
+
+#include <onnxruntime_c_api.h>
+
+#include "patchkern/graph.h"
+
+#define PK_ORT_PROVIDER "PatchkernExecutionProvider"
+
+/* The plugin calls nothing newer, so it loads into 1.23 and every later release. */
+enum { PK_ORT_VERSION = 23 };
+
+/* Set when the runtime loads the plugin. */
+extern const OrtApi *pk_ort;
+
+#define PK_ORT_TRY(call)                                                                           \
+    do {                                                                                           \
+        OrtStatus *failure_ = (call);                                                              \
+        if (failure_)                                                                              \
+            return failure_;                                                                       \
+    } while (0)
+
+__attribute__((format(printf, 2, 3))) OrtStatus *pk_ort_fail(OrtErrorCode code, const char *format,
+                                                             ...);
+OrtStatus *pk_ort_no_memory(void);
+
+/* NULL for PK_OK, or else the library's message. */
+OrtStatus *pk_ort_status(pk_status status);
+
+/* Whether a call succeeded, where the reason is of no use. */
+bool pk_ort_ok(OrtStatus *status);
+
+bool pk_ort_logs(const OrtLogger *logger, OrtLoggingLevel level);
+__attribute__((format(printf, 3, 4))) void
+pk_ort_log(const OrtLogger *logger, OrtLoggingLevel level, const char *format, ...);
+
+/* A tensor's type and dims, as far as they are known. */
+typedef struct pk_ort_form {
+    bool usable; /* a tensor of a type and a rank that the library has */
+    pk_type type;
+    int rank;                  /* 0 also when it is unknown, which the API does not tell apart */
+    int64_t dims[PK_MAX_RANK]; /* -1 where unknown, and 0 past the rank */
+} pk_ort_form;
+
+OrtStatus *pk_ort_form_of_info(const OrtTensorTypeAndShapeInfo *info, pk_ort_form *form);
+OrtStatus *pk_ort_form_of_value(const OrtValue *value, pk_ort_form *form);
+
+/* Whether the rank and every dim are known. */
+bool pk_ort_is_fixed(const pk_ort_form *form);
+
+#endif

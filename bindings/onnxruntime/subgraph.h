@@ -1,0 +1,15 @@
+/* A claimed subgraph, as the runtime runs it. */
+#ifndef PK_ORT_SUBGRAPH_H
+#define PK_ORT_SUBGRAPH_H
+
+#include "runtime.h"
+
+/* Packs the weights of `graph`, for which the runtime made the node `fused`. The runtime's pool
+ * has that many threads. The logger must outlive the subgraph. */
+OrtStatus *pk_ort_subgraph_create(const OrtGraph *graph, const OrtNode *fused, int threads,
+                                  const OrtLogger *logger, OrtNodeComputeInfo **compute_info);
+
+/* Accepts NULL. */
+void pk_ort_subgraph_destroy(OrtNodeComputeInfo *compute_info);
+
+#endif
