@@ -19,6 +19,7 @@ static void fill(const pk_convolution *plan, const pk_operands *operands, pk_ran
             .width = pk_min(widest, channels.end - channel),
             .scalars = operands->output.data,
             .scalar_at = list->input_at,
+            .runs = &(pk_run){0},
             .epilogue = pk_epilogue_at(plan->conv->filters, operands, channel, channel),
             .residual_at = list->residual_at,
             .output = pk_view_at(&operands->output, channel),

@@ -46,29 +46,58 @@ static void very_long_kernels(void **state) {
     }
 }
 
-/* Each kernel sums to zero, over inputs that ride on a large offset. */
+/* Makes each kernel sum to zero, over inputs that ride on a large offset. */
+static void make_high_pass(pk_test_problem *problem) {
+    problem->cancels = true;
+    for (int64_t i = 0; i < pk_shape_size(&problem->input_shape); i++)
+        problem->input[i] += 1000;
+    int64_t taps = problem->weight_shape.strides[1];
+    for (int64_t i = 0; i < pk_shape_size(&problem->weight_shape); i += taps) {
+        float sum = 0;
+        for (int64_t k = 0; k < taps; k++)
+            sum += problem->weights[i + k];
+        problem->weights[i + taps / 2] -= sum;
+    }
+}
+
+/* Any tile that the planner would allow, on maps that are a few tiles wide. */
+static void check_tiles(pk_random *random) {
+    int rank = (int)pk_random_pick(random, 1, 2, 2, 3);
+    int64_t kernel = pk_random_int(random, 2, rank == 1 ? 24 : 11 - 2 * rank);
+    int64_t size = kernel + pk_random_int(random, 7, rank == 1 ? 200 : 36 - 9 * rank);
+    int64_t inputs = pk_random_pick(random, 4, 4, 8, 16, 128 / rank / rank);
+    pk_test_problem problem = pk_test_cube(rank, inputs, 8, size, kernel);
+    problem.desc.window.padding = PK_PAD_VALID;
+    problem.desc.transform_limit = SIZE_MAX;
+    problem.data = pk_random_int(random, PK_TEST_ZERO_MEAN, PK_TEST_NON_NEGATIVE);
+    pk_test_problem_fill(&problem, random);
+    if (pk_random_chance(random, 60))
+        make_high_pass(&problem);
+    pk_test_problem_solve(&problem);
+    for_each_isa(isa) {
+        pk_conv *conv = pk_test_conv_new(&problem, isa, NULL);
+        for (int tile = 0; tile <= 7; tile += tile ? 1 : 3) {
+            pk_test_trial trial = pk_test_dense_trial(&problem, PK_TEST_CHANNELS_LAST);
+            for (int a = 0; a < rank; a++)
+                trial.desc.tile[a] = tile;
+            if (pk_test_trial_start(&trial, conv))
+                pk_test_trial_finish(&trial);
+        }
+        pk_conv_destroy(conv);
+    }
+    pk_test_problem_free(&problem);
+}
+
+static void every_tile_on_random_and_cancelling_data(void **state) {
+    (void)state;
+    pk_test_run_cases(100, check_tiles);
+}
+
 static void a_high_pass_filter_on_an_offset(void **state) {
     (void)state;
-    const pk_test_problem shapes[] = {
-        pk_test_cube(2, 1, 16, 50, 3),  pk_test_cube(2, 4, 16, 50, 3),
-        pk_test_cube(2, 16, 32, 38, 3), pk_test_cube(2, 64, 64, 26, 3),
-        pk_test_cube(2, 16, 32, 28, 5), pk_test_cube(1, 32, 32, 400, 7),
-        pk_test_cube(3, 16, 16, 14, 3),
-    };
-    for (int i = 0; i < (pk_test_emulated() ? 3 : PK_COUNT(shapes)); i++) {
-        pk_test_problem problem = shapes[i];
-        problem.desc.window.padding = PK_PAD_VALID;
-        problem.cancels = true;
-        pk_test_problem_fill(&problem, NULL);
-        for (int64_t j = 0; j < pk_shape_size(&problem.input_shape); j++)
-            problem.input[j] += 1000;
-        int64_t taps = problem.weight_shape.strides[1];
-        for (int64_t j = 0; j < pk_shape_size(&problem.weight_shape); j += taps) {
-            float sum = 0;
-            for (int64_t k = 0; k < taps; k++)
-                sum += problem.weights[j + k];
-            problem.weights[j + taps / 2] -= sum;
-        }
+    pk_test_problem problem;
+    for (int kind = 0; pk_test_sample(kind, &problem); kind += pk_test_emulated() ? 3 : 1) {
+        make_high_pass(&problem);
         pk_test_try_all_ways(&problem);
     }
 }
@@ -94,6 +123,7 @@ int main(void) {
         pk_unit_test(deep_channels_with_large_kernels),
         pk_unit_test(volumes),
         pk_unit_test(very_long_kernels),
+        pk_unit_test(every_tile_on_random_and_cancelling_data),
         pk_unit_test(a_high_pass_filter_on_an_offset),
         pk_unit_test(very_large_and_very_small_data),
     };
