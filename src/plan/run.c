@@ -30,7 +30,7 @@ static bool is_the_output(const pk_plan *plan, const pk_buffers *buffers) {
             output->shape.strides[a] != plan->residual.shape.strides[a])
             return false;
     return output->channel_block == plan->residual.channel_block &&
-           pk_origin(buffers->output, output, 0) ==
+           pk_origin(buffers->output, output, buffers->output_shift) ==
                pk_origin(buffers->residual, &plan->residual, 0);
 }
 
@@ -38,10 +38,14 @@ static pk_status check_residual(const pk_plan *plan, const pk_buffers *buffers) 
     if (plan->residual.shape.rank == 0)
         return buffers->residual ? pk_fail(PK_INVALID, "residual is given, but the plan has none")
                                  : PK_OK;
-    PK_TRY(check_pointer("residual", buffers->residual, &plan->residual));
-    if (!buffers->output_shift && !is_the_output(plan, buffers) &&
-        pk_layouts_overlap(&plan->residual, &plan->info.output,
-                           bytes_between(buffers->residual, buffers->output)))
+    return check_pointer("residual", buffers->residual, &plan->residual);
+}
+
+/* The layouts are those of the elements that the run touches. */
+static pk_status check_residual_apart(const pk_plan *plan, const pk_layout *residual,
+                                      const pk_layout *output, const pk_buffers *buffers) {
+    if (buffers->residual && !is_the_output(plan, buffers) &&
+        pk_layouts_overlap(residual, output, bytes_between(buffers->residual, buffers->output)))
         return pk_fail(PK_INVALID, "output shares elements with residual, but is not the same");
     return PK_OK;
 }
@@ -74,6 +78,7 @@ static pk_status check_whole(const pk_plan *plan, const pk_buffers *buffers) {
     PK_TRY(check_buffers(plan, buffers));
     if (buffers->input_shift || buffers->output_shift)
         return pk_fail(PK_INVALID, "input_shift and output_shift are only for pk_plan_run_box");
+    PK_TRY(check_residual_apart(plan, &plan->residual, &plan->info.output, buffers));
     int64_t distance = bytes_between(buffers->input, buffers->output);
     if (distance + plan->output_bytes.begin >= plan->input_bytes.end ||
         distance + plan->output_bytes.end <= plan->input_bytes.begin)
@@ -171,6 +176,8 @@ pk_status pk_plan_run_box(const pk_plan *plan, const pk_buffers *buffers, const 
     PK_TRY(check_buffers(plan, buffers));
     pk_layout input = slice(&plan->info.input, &needed, buffers->input_shift);
     pk_layout output = slice(&plan->info.output, box, buffers->output_shift);
+    pk_layout residual = slice(&plan->residual, box, 0);
     PK_TRY(check_apart(&input, &output, buffers));
+    PK_TRY(check_residual_apart(plan, &residual, &output, buffers));
     return run_here(plan, buffers, box, options);
 }

@@ -117,6 +117,26 @@ static void disjoint_channel_slices_may_share_a_buffer(void **state) {
     pk_plan_destroy(plan);
 }
 
+/* A buffer that holds only a box may lie anywhere that the box does not meet the residual. */
+static void a_box_is_checked_against_its_own_residual(void **state) {
+    (void)state;
+    float all[COUNT];
+    count_up(all);
+    pk_plan *plan = butterfly((pk_conv_plan_desc){dense(), .residual = dense()});
+    float *residual = all + 2 * SLICE;
+    pk_box row = {{{0, 1}, {0, 2}, {1, 2}, {0, 6}}};
+    pk_buffers buffers = {all, residual + 13, residual, .output_shift = 12};
+    assert_refused(pk_plan_run_box(plan, &buffers, &row, NULL), PK_INVALID, "with residual");
+    buffers.output = residual + 12;
+    assert_ok(pk_plan_run_box(plan, &buffers, &row, NULL));
+    assert_true(residual[12] == 12 + 13 + 132);
+    row.axes[2] = (pk_range){0, 1};
+    buffers = (pk_buffers){all, residual - 12, residual};
+    assert_ok(pk_plan_run_box(plan, &buffers, &row, NULL));
+    assert_true(residual[-12] == 0 + 1 + 120);
+    pk_plan_destroy(plan);
+}
+
 static void the_input_may_be_broadcast_and_may_be_the_residual(void **state) {
     (void)state;
     const float pixel[] = {5, 3};
@@ -134,6 +154,7 @@ int main(void) {
         pk_unit_test(bad_buffers_are_refused),
         pk_unit_test(bad_options_parts_and_boxes_are_refused),
         pk_unit_test(disjoint_channel_slices_may_share_a_buffer),
+        pk_unit_test(a_box_is_checked_against_its_own_residual),
         pk_unit_test(the_input_may_be_broadcast_and_may_be_the_residual),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -34,7 +34,7 @@ static void check_near_outlier(const pk_test_problem *problem, const float *got,
         return;
     /* A transform leaves the outlier's rounding error even where its weight is 0. */
     double scale = problem->magnitude[i] + fabsf(problem->input[problem->outlier]);
-    double bound = isfinite(problem->sum[i]) ? RELATIVE_BOUND * scale : 0;
+    double bound = isfinite(problem->sum[i]) ? OUTLIER_BOUND * scale : 0;
     if (distance(problem, got, i) > bound)
         fail_at(problem, got, i, "in a window with the outlier");
 }
