@@ -311,10 +311,12 @@ static access choose_access(const pk_pool_job *job) {
     X(MAX, WIDENED)                                                                                \
     X(MAX, PACKED)                                                                                 \
     X(MAX, PACKED_PART)                                                                            \
-    X(MAX, PICKED) X(MAX, GATHERED) X(MAX, RUNS) X(MAX, WIDENED_RUNS) X(SUM, WHOLE) X(SUM, PART)   \
-        X(SUM, WIDENED) X(SUM, PACKED) X(SUM, PACKED_PART) X(SUM, PICKED) X(SUM, GATHERED)         \
-            X(SUM, RUNS) X(SUM, WIDENED_RUNS) X(POWERS, WHOLE) X(POWERS, GATHERED) X(POWERS, RUNS) \
-                X(ARGMAX, WHOLE) X(ARGMAX, GATHERED)
+    X(MAX, PICKED)                                                                                 \
+    X(MAX, GATHERED)                                                                               \
+    X(MAX, RUNS) X(MAX, WIDENED_RUNS) X(SUM, WHOLE) X(SUM, PART) X(SUM, WIDENED) X(SUM, PACKED)    \
+        X(SUM, PACKED_PART) X(SUM, PICKED) X(SUM, GATHERED) X(SUM, RUNS) X(SUM, WIDENED_RUNS)      \
+            X(POWERS, WHOLE) X(POWERS, GATHERED) X(POWERS, RUNS) X(ARGMAX, WHOLE)                  \
+                X(ARGMAX, GATHERED)
 
 typedef void plane_kernel(const pk_pool_job *job, const tiling *shape, const pk_pool_loop *plane);
 

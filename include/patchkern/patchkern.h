@@ -17,6 +17,7 @@
 #include "scanner.h"
 #include "shape.h"
 #include "tensor.h"
+#include "stream.h"
 #include "unfold.h"
 #include "window.h"
 

@@ -16,11 +16,13 @@ static void release(pk_plan *base) {
 
 static const pk_plan_ops ops = {pk_conv_run_box, pk_conv_input_box, pk_conv_explain, release};
 
-static pk_status read_desc(const pk_conv_plan_desc *desc, pk_convolution *plan) {
+static pk_status read_desc(const pk_conv_plan_desc *desc, const pk_wishes *wishes,
+                           pk_convolution *plan) {
     pk_plan *base = &plan->base;
-    pk_layout natural;
+    pk_layout natural = desc->output;
     base->info.input = desc->input;
-    PK_TRY(pk_conv_output_layout(plan->conv, &desc->input, &natural));
+    if (!wishes->axes)
+        PK_TRY(pk_conv_output_layout(plan->conv, &desc->input, &natural));
     PK_TRY(pk_choose_output(&desc->output, &natural, &base->info.output));
     if (desc->residual.shape.rank != 0) {
         PK_TRY(pk_check_operand("residual", &desc->residual, &natural));
@@ -50,8 +52,11 @@ static void describe(pk_convolution *plan) {
 static pk_status fill(const pk_conv_plan_desc *desc, const pk_wishes *wishes,
                       pk_convolution *plan) {
     pk_axis axes[PK_MAX_SPATIAL];
-    PK_TRY(read_desc(desc, plan));
-    PK_TRY(pk_conv_axes(plan->conv, &desc->input, axes));
+    PK_TRY(read_desc(desc, wishes, plan));
+    if (wishes->axes)
+        memcpy(axes, wishes->axes, sizeof axes);
+    else
+        PK_TRY(pk_conv_axes(plan->conv, &desc->input, axes));
     pk_status status = PK_OK;
     if (pk_shape_size(&plan->base.info.output.shape) > 0) {
         pk_lower(plan, axes);

@@ -56,7 +56,8 @@ typedef struct pk_convolution {
 typedef struct pk_wishes {
     const char *algorithm; /* resolved */
     int tile[PK_MAX_SPATIAL];
-    bool trial; /* keeps new forms to itself */
+    bool trial;          /* keeps new forms to itself */
+    const pk_axis *axes; /* a stream's, in place of the conv's; the output is then given */
 } pk_wishes;
 
 /* lower.c */

@@ -20,5 +20,6 @@ from .pool import lp_pool as lp_pool
 from .pool import max_pool as max_pool
 from .pool import sum_pool as sum_pool
 from .shape import Shape as Shape
+from .stream import Stream as Stream
 from .tensor import Fill as Fill
 from .tensor import Tensor as Tensor

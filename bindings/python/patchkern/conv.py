@@ -6,6 +6,7 @@ import numpy as np
 
 from . import _core
 from ._arguments import Activation, Padding, PerAxis, Tensor, as_float32
+from .stream import Stream
 
 
 @dataclass(frozen=True)
@@ -103,3 +104,15 @@ class Conv(_core.Conv):
     ) -> PlanInfo:
         """Plans a call with these operands, without running it, and says how it would run."""
         return PlanInfo(**self._describe(x, out, residual))
+
+    def stream(
+        self, *, block: int | None = None, algorithm: str = "direct", flush_denormals: bool = True
+    ) -> Stream:
+        """A new Stream of this convolution along its last axis.
+
+        Args:
+            block: The usual frames in a chunk, only a hint; by default those of the first.
+            algorithm: As for Conv. The bits of "direct" do not depend on the chunks.
+            flush_denormals: Treats denormal numbers as zero during a call.
+        """
+        return Stream(self, block, algorithm, flush_denormals)

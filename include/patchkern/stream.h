@@ -1,0 +1,79 @@
+/* A convolution that takes its input in chunks along time, the last axis. A frame is all that has
+ * one time. Joined, the outputs of any chunks and of a last flush are the whole signal's.
+ *
+ * One thread at a time uses a stream. Only pk_stream_create and pk_stream_destroy use the
+ * allocator or take a lock, and nothing wakes a thread. */
+#ifndef PATCHKERN_STREAM_H
+#define PATCHKERN_STREAM_H
+
+#include "conv.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* In time, the limit of a window's span, of each pad, and of a transposed conv's stride. */
+#define PK_STREAM_MAX_REACH ((int64_t)1 << 24)
+
+typedef struct pk_stream pk_stream;
+
+/* Zero gives each other field's default. */
+typedef struct pk_stream_desc {
+    /* A usual chunk. Its last dim is only a hint, and may be 0. Its strides only tell whether
+     * chunks are channels-last or channels-first. */
+    pk_shape chunk;
+    const char *algorithm; /* by default "direct", whose bits do not depend on the chunks */
+    bool keep_denormals;   /* by default they are flushed to zero during a call */
+} pk_stream_desc;
+
+/* The buffers of one call. Strides are one per axis, with any sign; NULL means dense, in the order
+ * of the descriptor's chunk, with `frames` or `capacity` frames. The two share no element. */
+typedef struct pk_stream_chunk {
+    const float *input;
+    int64_t frames;
+    const int64_t *input_strides;
+    float *output;
+    int64_t capacity; /* the frames that `output` has room for */
+    const int64_t *output_strides;
+} pk_stream_chunk;
+
+typedef struct pk_stream_info {
+    pk_shape input, output; /* of one frame, dense */
+    bool channels_last;
+    int64_t delay;       /* the input frames by which the output lags; 0 for a causal conv */
+    const pk_plan *plan; /* the stream's own, for pk_plan_explain */
+} pk_stream_info;
+
+/* The delay that a stream of this conv has. It refuses padding in time that depends on the signal's
+ * length: circular, same with a stride, or from an output_size. */
+PK_API pk_status pk_stream_delay(const pk_conv *conv, int64_t *delay);
+
+/* Takes a float32 conv that pk_stream_delay accepts. The conv may then be destroyed. */
+PK_API pk_status pk_stream_create(pk_conv *conv, const pk_stream_desc *desc, pk_stream **stream);
+
+/* Accepts NULL. */
+PK_API void pk_stream_destroy(pk_stream *stream);
+
+PK_API const pk_stream_info *pk_stream_get_info(const pk_stream *stream);
+
+/* The frames that the next `frames` of input will give; -1 if that is negative or too large. */
+PK_API int64_t pk_stream_output_frames(const pk_stream *stream, int64_t frames);
+
+/* The frames that a flush would give now: none, if no input has come. */
+PK_API int64_t pk_stream_flush_frames(const pk_stream *stream);
+
+/* Takes any number of frames, from 0. `*written`, unless NULL, is how many the output got. A call
+ * that fails leaves the stream as it was. */
+PK_API pk_status pk_stream_process(pk_stream *stream, const pk_stream_chunk *chunk,
+                                   int64_t *written);
+
+/* Ends the signal, writes the outputs that remain, and resets. It ignores the chunk's input. */
+PK_API pk_status pk_stream_flush(pk_stream *stream, const pk_stream_chunk *chunk, int64_t *written);
+
+/* Forgets the signal so far. */
+PK_API void pk_stream_reset(pk_stream *stream);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

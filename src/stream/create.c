@@ -1,0 +1,144 @@
+/* Making a stream: its plan and its buffers. */
+#include <string.h>
+
+#include "src/base/memory.h"
+#include "src/conv/plan.h"
+#include "src/shape/layout.h"
+#include "src/stream/stream.h"
+
+enum {
+    USUAL_BLOCK = 256,
+    LEAST_BLOCK = 16,
+    MOST_BLOCK = 4096,
+    BLOCK_FLOATS = 1 << 20, /* a block of larger frames has fewer */
+    SPARE_BLOCKS = 4,       /* come between two moves of the history */
+    LINE_FLOATS = PK_CACHE_LINE / sizeof(float)
+};
+static const double TRANSPOSING_CYCLES = 0.25; /* per float */
+
+pk_shape pk_stream_shape(const pk_shape *frame, int64_t frames, bool channels_last) {
+    int64_t dims[PK_MAX_RANK];
+    memcpy(dims, frame->dims, sizeof dims);
+    dims[frame->rank - 1] = frames;
+    return (channels_last ? pk_shape_channels_last : pk_shape_new)(frame->rank, dims);
+}
+
+static pk_status describe(const pk_conv *conv, const pk_shape *chunk, const pk_axis *axes,
+                          pk_stream *stream) {
+    pk_stream_info *info = &stream->info;
+    pk_shape output = *chunk;
+    output.dims[PK_CHANNEL] = conv->out_channels;
+    for (int a = 0; a < conv->rank; a++)
+        output.dims[PK_SPACE + a] = axes[a].output;
+    info->channels_last =
+        pk_is_channels_last(chunk) || (chunk->strides[PK_CHANNEL] == 1 &&
+                                       pk_shape_size(chunk) > 0 && chunk->dims[stream->last] == 1);
+    info->input = pk_stream_shape(chunk, 1, info->channels_last);
+    info->output = pk_stream_shape(&output, 1, info->channels_last);
+    info->delay = pk_timeline_delay(&stream->time);
+    return pk_layout_check("output", &(pk_layout){info->output});
+}
+
+static void choose_sizes(int64_t hint, pk_stream *stream) {
+    const pk_timeline *time = &stream->time;
+    int64_t floats =
+        pk_max(pk_shape_size(&stream->info.input), pk_shape_size(&stream->info.output));
+    int64_t most = pk_clamp(BLOCK_FLOATS / pk_max(1, floats) / time->up, 1, MOST_BLOCK);
+    stream->block = pk_even_piece(hint ? pk_max(hint, LEAST_BLOCK) : USUAL_BLOCK, most);
+    stream->groups = pk_ceil_div(stream->block, time->step);
+    stream->memory = pk_timeline_memory(time);
+    stream->room = 2 * stream->memory + pk_max(time->trail, SPARE_BLOCKS * stream->block);
+    stream->most_frames = PK_MAX_ELEMENTS / time->up;
+}
+
+/* A plan may read all of its input, so the last place where it can start has that much after it.
+ * Rows are an odd number of cache lines, which spreads them over the cache's sets. */
+static pk_shape history_shape(const pk_stream *stream, const pk_axis *axis, bool channels_last) {
+    int64_t lines = pk_ceil_div(stream->room + axis->input, LINE_FLOATS) | 1;
+    return pk_stream_shape(&stream->info.input, lines * LINE_FLOATS, channels_last);
+}
+
+static pk_status plan_over(pk_conv *conv, const pk_wishes *wishes, const pk_stream *stream,
+                           bool channels_last, pk_plan **plan) {
+    const pk_axis *axis = &wishes->axes[conv->rank - 1];
+    pk_conv_plan_desc desc = {
+        {history_shape(stream, axis, channels_last)},
+        {pk_stream_shape(&stream->info.output, axis->output, stream->info.channels_last)}};
+    PK_TRY(pk_layout_check("the stream's history", &desc.input));
+    desc.input.shape.dims[stream->last] = axis->input;
+    return pk_conv_plan_with(conv, &desc, wishes, plan);
+}
+
+/* The history takes the other order where the plan then gains more than transposing costs. */
+static pk_status choose_plan(pk_conv *conv, const pk_wishes *wishes, pk_stream *stream) {
+    bool channels_last = stream->info.channels_last;
+    PK_TRY(plan_over(conv, wishes, stream, channels_last, &stream->plan));
+    pk_plan *other = NULL;
+    pk_status status = plan_over(conv, wishes, stream, !channels_last, &other);
+    double floats = (double)pk_shape_size(&stream->info.input) * (double)stream->block;
+    if (status == PK_OK &&
+        other->info.cycles + TRANSPOSING_CYCLES * floats < stream->plan->info.cycles) {
+        pk_plan *loser = stream->plan;
+        stream->plan = other;
+        other = loser;
+        channels_last = !channels_last;
+    }
+    pk_plan_destroy(other);
+    stream->info.plan = stream->plan;
+    stream->history_bytes = pk_layout_bytes(
+        &(pk_layout){history_shape(stream, &wishes->axes[conv->rank - 1], channels_last)});
+    return status == PK_NO_MEMORY ? status : PK_OK;
+}
+
+static pk_status fill(pk_conv *conv, const pk_stream_desc *desc, pk_stream *stream) {
+    pk_axis axes[PK_MAX_SPATIAL] = {0};
+    pk_wishes wishes = {.axes = axes};
+    PK_TRY(pk_algorithm_resolve(desc->algorithm ? desc->algorithm : "direct", &wishes.algorithm));
+    PK_TRY(pk_layout_check("chunk", &(pk_layout){desc->chunk}));
+    PK_TRY(pk_timeline_of(conv, &desc->chunk, axes, &stream->time));
+    stream->last = desc->chunk.rank - 1;
+    stream->keeps_denormals = desc->keep_denormals;
+    stream->input.frames = stream->output.frames = -1;
+    PK_TRY(describe(conv, &desc->chunk, axes, stream));
+    choose_sizes(desc->chunk.dims[stream->last], stream);
+    pk_timeline_axis(&stream->time, stream->groups, &axes[conv->rank - 1]);
+    PK_TRY(choose_plan(conv, &wishes, stream));
+
+    size_t output_bytes = pk_layout_bytes(&stream->plan->info.output);
+    char *cursor = pk_alloc_zeroed(1, stream->history_bytes + output_bytes +
+                                          stream->plan->scratch_bytes + (size_t)2 * PK_CACHE_LINE);
+    if (!cursor)
+        return PK_NO_MEMORY;
+    stream->history = pk_carve(&cursor, stream->history_bytes);
+    stream->outputs = pk_carve(&cursor, output_bytes);
+    stream->scratch = cursor;
+    stream->box = pk_whole_box(&stream->plan->info.output.shape);
+    stream->end = stream->time.lead;
+    return PK_OK;
+}
+
+pk_status pk_stream_create(pk_conv *conv, const pk_stream_desc *desc, pk_stream **stream) {
+    if (!conv || !desc || !stream)
+        return pk_fail(PK_INVALID, "%s is NULL", !conv ? "conv" : desc ? "stream" : "desc");
+    pk_stream *made = pk_alloc_zeroed(1, sizeof *made);
+    if (!made)
+        return PK_NO_MEMORY;
+    pk_status status = fill(conv, desc, made);
+    if (status == PK_OK)
+        *stream = made;
+    else
+        pk_stream_destroy(made);
+    return status;
+}
+
+void pk_stream_destroy(pk_stream *stream) {
+    if (!stream)
+        return;
+    pk_plan_destroy(stream->plan);
+    pk_free(stream->history);
+    pk_free(stream);
+}
+
+const pk_stream_info *pk_stream_get_info(const pk_stream *stream) {
+    return stream ? &stream->info : NULL;
+}
