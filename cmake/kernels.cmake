@@ -1,19 +1,38 @@
-# Compiles every kernel source once per ISA. dispatch/dispatch.c tests for the same extensions.
-file(GLOB kernel_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/*.c)
+# Compiles every kernel source once per ISA, and the tile and sliding kernels again for each kind of
+# quantized word. dispatch/dispatch.c tests for the same extensions.
+set(kernel_dir ${PROJECT_SOURCE_DIR}/kernels)
+file(GLOB kernel_sources CONFIGURE_DEPENDS ${kernel_dir}/*.c)
+set(word_sources ${kernel_dir}/tile.c ${kernel_dir}/slide.c ${kernel_dir}/quantized/words.c)
 
-function(patchkern_add_isa name)
-  patchkern_add_objects(patchkern_${name} ${kernel_sources})
+function(patchkern_add_kernels name isa sources)
+  patchkern_add_objects(patchkern_${name} ${sources})
   target_include_directories(patchkern_${name} SYSTEM PRIVATE ${PATCHKERN_SIMDE_DIR})
-  target_compile_definitions(patchkern_${name} PRIVATE PK_ISA=${name} PK_VEC_HEADER="${name}.h")
+  target_compile_definitions(patchkern_${name} PRIVATE PK_ISA=${isa} PK_VEC_HEADER="${isa}.h")
   # Kernels are of no use unoptimised, whatever the host's build type.
   target_compile_options(patchkern_${name} PRIVATE -O2 ${ARGN})
 endfunction()
 
+# DOT names the level that adds dot products of bytes, and then gives the flags for those.
+function(patchkern_add_isa isa)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" DOT)
+  set(flags ${arg_UNPARSED_ARGUMENTS})
+  patchkern_add_kernels(${isa} ${isa} "${kernel_sources}" ${flags})
+  patchkern_add_kernels(${isa}_pairs ${isa} "${word_sources}" ${flags} -DPK_WORD=2
+                        -DPK_VARIANT=pairs_${isa})
+  if(arg_DOT)
+    list(POP_FRONT arg_DOT level)
+    patchkern_add_kernels(${level} ${isa} "${word_sources};${kernel_dir}/table.c" ${flags}
+                          ${arg_DOT} -DPK_WORD=4 -DPK_VARIANT=${level})
+  endif()
+endfunction()
+
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  patchkern_add_isa(avx512 -mavx2 -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl)
-  patchkern_add_isa(avx2 -mavx2 -mfma)
+  patchkern_add_isa(avx512 -mavx2 -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl
+                    DOT avx512_vnni -mavx512vnni)
+  patchkern_add_isa(avx2 -mavx2 -mfma DOT avx2_vnni -mavxvnni)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   # GCC schedules before it allocates registers, which hoists loads until a full tile spills.
-  patchkern_add_isa(neon $<$<C_COMPILER_ID:GNU>:-fno-schedule-insns>)
+  patchkern_add_isa(neon $<$<C_COMPILER_ID:GNU>:-fno-schedule-insns>
+                    DOT neon_dot -march=armv8.2-a+dotprod)
 endif()
 patchkern_add_isa(portable)

@@ -1,7 +1,11 @@
 #include "dispatch/dispatch.h"
 
 #if defined(__x86_64__)
-extern const pk_kernels pk_kernels_avx512, pk_kernels_avx2;
+#include <cpuid.h>
+#include <pthread.h>
+
+extern const pk_kernels pk_kernels_avx512_vnni, pk_kernels_avx512, pk_kernels_avx2_vnni,
+    pk_kernels_avx2;
 
 /* The compiler's runtime reads CPUID, and checks with XGETBV that the OS saves the registers. */
 static bool has_avx2(void) {
@@ -13,8 +17,34 @@ static bool has_avx512(void) {
     return has_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
            __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
 }
+
+static bool has_avx512_vnni(void) {
+    return has_avx512() && __builtin_cpu_supports("avx512vnni");
+}
+
+/* Not every compiler's runtime knows this one, and CPUID is slow in a virtual machine. */
+static bool avx_vnni;
+
+static void read_avx_vnni(void) {
+    unsigned r[4] = {0};
+    avx_vnni = __get_cpuid_count(7, 0, r, r + 1, r + 2, r + 3) && r[0] >= 1 &&
+               __get_cpuid_count(7, 1, r, r + 1, r + 2, r + 3) && (r[0] >> 4 & 1);
+}
+
+static bool has_avx2_vnni(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    (void)pthread_once(&once, read_avx_vnni);
+    return has_avx2() && avx_vnni;
+}
 #elif defined(__aarch64__)
-extern const pk_kernels pk_kernels_neon;
+#include <sys/auxv.h>
+
+extern const pk_kernels pk_kernels_neon_dot, pk_kernels_neon;
+
+/* Every core that has dot products has the rest of Armv8.2. */
+static bool has_neon_dot(void) {
+    return getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
+}
 #endif
 extern const pk_kernels pk_kernels_portable;
 
@@ -28,9 +58,12 @@ static const struct {
     bool (*runs)(void);
 } levels[] = {
 #if defined(__x86_64__)
+    {&pk_kernels_avx512_vnni, has_avx512_vnni},
     {&pk_kernels_avx512, has_avx512},
+    {&pk_kernels_avx2_vnni, has_avx2_vnni},
     {&pk_kernels_avx2, has_avx2},
 #elif defined(__aarch64__)
+    {&pk_kernels_neon_dot, has_neon_dot},
     {&pk_kernels_neon, always},
 #endif
     {&pk_kernels_portable, always},

@@ -37,9 +37,11 @@ PK_INLINE place advanced(place at, const pk_slide_loop *loop, int64_t turns) {
 }
 
 /* A group's members take the same loads in turn, each through its own permutation. */
-PK_INLINE void slide_members(kind tile, int taps, const pk_slide_job *job, sweep loads, pk_vec *sums) {
+PK_INLINE void slide_members(kind tile, int taps, const pk_slide_job *job, sweep loads,
+                             pk_vec *sums) {
     for (int64_t left = tile.mode == PK_SLIDE_GROUPS ? job->members : 1; left > 0; left--) {
-        slide_vectors(tile.mode, tile.partial, tile.vectors, outputs_of(tile.mode), taps, &loads, sums);
+        slide_vectors(tile.mode, tile.partial, tile.vectors, outputs_of(tile.mode), taps, &loads,
+                      sums);
         loads.weights += job->member_step;
         loads.sources += 1;
         if (tile.mode == PK_SLIDE_GROUPS)
@@ -60,7 +62,7 @@ PK_INLINE void slide_taps(kind tile, int taps, const pk_slide_job *job, sweep lo
         slide_members(tile, 5, job, loads, sums);
     else if (taps == 4)
         slide_members(tile, 4, job, loads, sums);
-    else 
+    else
         slide_members(tile, 6, job, loads, sums);
 }
 
@@ -77,7 +79,7 @@ PK_INLINE void add_entries(kind tile, const stretch *tiles, const float *input,
                    .weight_step = job->step.weight,
                    .twin_input = job->vectors.input,
                    .twin_weight = job->vectors.weight};
-    
+
     if (tile.mode == PK_SLIDE_GROUPS)
         memcpy(&loads.sources, job->sources, sizeof loads.sources);
     const uint32_t *live = tiles->live;
@@ -86,7 +88,7 @@ PK_INLINE void add_entries(kind tile, const stretch *tiles, const float *input,
         loads.input = input + entry->input;
         loads.weights = weights + entry->weight;
         loads.live = *live++;
-        
+
         if (tile.partial) {
             loads.low = lanes_from(entry->lanes, lane);
             loads.high = lanes_from(entry->lanes, lane + PK_LANES);
@@ -131,6 +133,33 @@ PK_INLINE void finish(kind tile, const stretch *tiles, const float *output, cons
     }
 }
 
+/* Scales integer sums. True where that finishes them, as bytes. */
+PK_INLINE bool requantize(kind tile, const stretch *tiles, place at, int64_t width, pk_vec *sums) {
+#if PK_INTEGERS
+    const pk_slide_job *job = tiles->job;
+    pk_byte_rows to = {(char *)job->output + at.output, NULL, job->step.output, tiles->count,
+                       width};
+    pk_vec by_row[SUMS];
+    PK_UNROLL
+    for (int v = 0; v < tile.vectors; v++)
+        pk_scale_sums(OUTPUTS, 1, &job->epilogue, at.bias + v * job->vectors.bias,
+                      sums + (int64_t)v * OUTPUTS);
+    if (width == PK_LANES || (!tile.partial && tile.mode == PK_SLIDE_LANES)) {
+        PK_UNROLL
+        for (int n = 0; n < tile.vectors * OUTPUTS; n++)
+            by_row[n] = sums[n % tile.vectors * OUTPUTS + n / tile.vectors];
+        return pk_store_narrowed_sums(OUTPUTS, tile.vectors, false, &job->epilogue, by_row, to);
+    }
+    PK_UNROLL
+    for (int v = 0; v < tile.vectors; v++, to.first += width)
+        pk_store_narrowed_sums(OUTPUTS, 1, true, &job->epilogue, sums + (int64_t)v * OUTPUTS, to);
+    return job->epilogue.narrowing;
+#else
+    (void)tile, (void)tiles, (void)at, (void)width, (void)sums;
+    return false;
+#endif
+}
+
 /* One tile's worth of vectors, on every line. */
 PK_INLINE void run_lines(kind tile, const stretch *tiles, const place *start, int64_t vector) {
     const pk_slide_job *job = tiles->job;
@@ -138,7 +167,7 @@ PK_INLINE void run_lines(kind tile, const stretch *tiles, const place *start, in
     int outputs = outputs_of(tile.mode);
     int64_t width = pk_min(job->vectors.output, job->width - vector * job->vectors.output);
     int64_t lane = vector * job->vectors.input;
-    for (int64_t line = job->lines.count; line > 0; line--) {
+    for (int64_t line = job->lines.count; line > 0; line--, at = advanced(at, &job->lines, 1)) {
         pk_vec sums[SUMS];
         const float *bias = job->epilogue.bias;
         PK_UNROLL
@@ -148,6 +177,8 @@ PK_INLINE void run_lines(kind tile, const stretch *tiles, const place *start, in
                           ? load_factor(tile.mode, bias + at.bias + n / outputs * job->vectors.bias)
                           : pk_zero();
         add_entries(tile, tiles, job->input + at.input, job->weights + at.weight, lane, sums);
+        if (requantize(tile, tiles, at, width, sums))
+            continue;
         float *output = job->output + at.output;
         const float *residual =
             job->epilogue.residual ? job->epilogue.residual + at.residual : NULL;
@@ -159,7 +190,6 @@ PK_INLINE void run_lines(kind tile, const stretch *tiles, const place *start, in
                    pk_first_lanes(width), sums);
         pk_activate_stored(&job->epilogue, output, NULL, job->step.output, tiles->count,
                            tile.vectors * width);
-        at = advanced(at, &job->lines, 1);
     }
 }
 
@@ -177,7 +207,11 @@ typedef void vector_loop(const stretch *tiles, const place *start, pk_range vect
             run_lines((kind){mode, 1, true}, tiles, start, vector);                                \
     }
 #define NAME_LOOPS(mode) [mode] = {whole_##mode, partial_##mode},
+#if PK_INTEGERS
+#define EACH_MODE(X) X(PK_SLIDE_LANES) X(PK_SLIDE_GROUPS)
+#else
 #define EACH_MODE(X) X(PK_SLIDE_LANES) X(PK_SLIDE_GROUPS) X(PK_SLIDE_ROW) X(PK_SLIDE_ROW_2)
+#endif
 
 EACH_MODE(DEFINE_LOOPS)
 
@@ -227,4 +261,4 @@ static void run(const pk_slide_job *job) {
         }
 }
 
-const pk_slide_kernels PK_NAME(pk_slide) = {.outputs = {OUTPUTS, SUMS}, .run = run};
+const pk_slide_kernels PK_TYPED(pk_slide) = {.outputs = {OUTPUTS, SUMS}, .run = run};

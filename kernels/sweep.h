@@ -4,6 +4,7 @@
 
 #include "kernels/vec/vec.h"
 
+#include "kernels/element.h"
 #include "kernels/slide.h"
 #include "kernels/vec/hold.h"
 
@@ -36,7 +37,7 @@ PK_INLINE void add_position(int outputs, int taps, int position, pk_vec x, const
     PK_UNROLL
     for (int t = 0; t < taps; t++)
         if (position - t >= 0 && position - t < outputs)
-            sums[position - t] = pk_fma(x, weights[t], sums[position - t]);
+            sums[position - t] = pk_multiply_add(x, weights[t], sums[position - t]);
 }
 
 /* A step on from `pointer`. Addressing modes take two steps of every three; the third is hidden

@@ -15,9 +15,22 @@ extern const struct pk_pool_kernels PK_NAME(pk_pool);
 extern const struct pk_accumulate_kernels PK_NAME(pk_accumulate);
 extern const struct pk_fft_kernels PK_NAME(pk_fft);
 extern const struct pk_fir_kernels PK_NAME(pk_fir);
+extern const struct pk_word_kernels PK_NAME(pk_words_pairs);
 
-const pk_kernels PK_NAME(pk_kernels) = {
-    .isa = QUOTE(PK_ISA),
+/* A level with dot products is its ISA's table, with quads. */
+#ifdef PK_VARIANT
+extern const struct pk_word_kernels PK_JOIN(pk_words, PK_VARIANT);
+#define LEVEL PK_VARIANT
+#define QUADS &PK_JOIN(pk_words, PK_VARIANT)
+#else
+#define LEVEL PK_ISA
+#define QUADS NULL
+#endif
+
+const pk_kernels PK_JOIN(pk_kernels, LEVEL) = {
+    .isa = QUOTE(LEVEL),
+    .pairs = &PK_NAME(pk_words_pairs),
+    .quads = QUADS,
     .lanes = PK_LANES,
     .activate = &PK_NAME(pk_activate),
     .combine = &PK_NAME(pk_combine),

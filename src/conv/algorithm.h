@@ -76,6 +76,13 @@ typedef struct pk_winograd_setup {
     pk_broadcast_setup fallback;
 } pk_winograd_setup;
 
+/* How a quantized input becomes words; with no block, it is words already. */
+typedef struct pk_word_setup {
+    int64_t block[PK_BOX_RANK];
+    size_t strip_bytes;
+    bool halo; /* the strip holds the padding */
+} pk_word_setup;
+
 /* An algorithm's answer to a request. */
 typedef struct pk_choice {
     const struct pk_algorithm *algorithm;
@@ -86,6 +93,7 @@ typedef struct pk_choice {
     int64_t channel_grain;       /* boxes run best on its multiples */
     int tile[PK_MAX_SPATIAL];    /* a box reads the inputs of whole tiles; 0 means 1 */
     double row_cut, channel_cut; /* cycles that cutting the output in two repeats */
+    pk_word_setup words;
     union {
         pk_broadcast_setup broadcast;
         pk_row_setup row;

@@ -8,6 +8,7 @@
 #include "src/base/isa.h"
 #include "src/base/memory.h"
 #include "src/conv/algorithm.h"
+#include "src/conv/quantized/quantized.h"
 #include "src/conv/weights.h"
 #include "src/conv/winograd/form.h"
 #include "src/geometry/box.h"
@@ -31,8 +32,10 @@ static pk_status check_weights(const pk_conv_desc *desc) {
         return pk_fail(PK_TOO_LARGE, "weight_shape has %" PRId64 " elements; the limit is 2^40",
                        pk_shape_size(shape));
     pk_type type = desc->weight_type;
-    if (type != PK_FLOAT32 && type != PK_FLOAT16 && type != PK_BFLOAT16)
-        return pk_fail(PK_INVALID, "weight_type is %s; it must be float32, float16 or bfloat16",
+    if (!desc->quantization && type != PK_FLOAT32 && type != PK_FLOAT16 && type != PK_BFLOAT16)
+        return pk_fail(PK_INVALID,
+                       "weight_type is %s; it must be float32, float16 or bfloat16, unless "
+                       "quantization is given",
                        pk_type_name(type));
     if ((uintptr_t)desc->weights % pk_type_size(type))
         return pk_fail(PK_INVALID, "weights is at %p, which is not aligned for %s", desc->weights,
@@ -98,7 +101,8 @@ static pk_status read_desc(const pk_conv_desc *desc, pk_conv *conv) {
     PK_TRY(read_transposed_field("output_size", desc->output_size, conv, conv->output_size));
     PK_TRY(pk_activation_resolve(&desc->activation, &conv->activation));
     PK_TRY(pk_algorithm_resolve(desc->algorithm, &conv->algorithm));
-    return pk_kernels_for(desc->isa, &conv->kernels);
+    PK_TRY(pk_kernels_for(desc->isa, &conv->kernels));
+    return desc->quantization ? pk_quantized_read(desc, conv) : PK_OK;
 }
 
 void pk_conv_phase_classes(const pk_conv *conv, int64_t index, pk_phase_class *classes) {
@@ -118,7 +122,8 @@ static pk_status pack_filter(pk_conv *conv, const pk_weights *weights, int64_t i
                           .groups = conv->groups,
                           .inputs = conv->in_channels / conv->groups,
                           .outputs = conv->out_channels / conv->groups,
-                          .bias = conv->bias};
+                          .bias = conv->bias,
+                          .scales = conv->scales};
     pk_filter_source source = {.weights = weights->first,
                                .output = strides[conv->transposed],
                                .input = strides[!conv->transposed],
@@ -139,7 +144,8 @@ static pk_status pack_filter(pk_conv *conv, const pk_weights *weights, int64_t i
         source.phase = strides[PK_SPACE + a];
         source.phases = taps->phases;
     }
-    PK_TRY(pk_filter_pack(filter, &source, conv->kernels));
+    PK_TRY(conv->quantized ? pk_word_filter_pack(conv, filter, &source)
+                           : pk_filter_pack(filter, &source, conv->kernels));
     conv->packed_bytes += filter->bytes;
     return PK_OK;
 }
@@ -155,7 +161,8 @@ static pk_status pack_filters(const pk_conv_desc *desc, pk_conv *conv) {
         return PK_NO_MEMORY;
     conv->filter_count = count;
     pk_weights weights;
-    PK_TRY(pk_weights_read(desc, &weights));
+    PK_TRY(conv->quantized ? pk_quantized_weights(desc, conv, &weights)
+                           : pk_weights_read(desc, &weights));
     pk_status status = PK_OK;
     for (int64_t i = 0; i < count && status == PK_OK; i++)
         status = pack_filter(conv, &weights, i);
@@ -163,25 +170,30 @@ static pk_status pack_filters(const pk_conv_desc *desc, pk_conv *conv) {
     return status;
 }
 
-static pk_status copy_bias(const float *bias, pk_conv *conv) {
-    if (!bias)
+/* Copies 4 bytes for each output channel. */
+static pk_status copy_table(const void *table, pk_conv *conv, float **copy) {
+    if (!table)
         return PK_OK;
     pk_phasing last = pk_conv_phasing(conv, conv->rank - 1);
     int64_t phases = conv->transposed && last.merge ? pk_min(last.kernel, last.stride) : 1;
     size_t count = (size_t)(conv->out_channels * phases + conv->kernels->lanes);
-    conv->bias = pk_alloc_zeroed(count, sizeof *bias);
-    if (!conv->bias)
+    *copy = pk_alloc_zeroed(count, sizeof(float));
+    if (!*copy)
         return PK_NO_MEMORY;
     for (int64_t phase = 0; phase < phases; phase++)
-        memcpy(conv->bias + phase * conv->out_channels, bias,
-               (size_t)conv->out_channels * sizeof *bias);
-    conv->packed_bytes += count * sizeof *bias;
+        memcpy(*copy + phase * conv->out_channels, table,
+               (size_t)conv->out_channels * sizeof(float));
+    conv->packed_bytes += count * sizeof(float);
     return PK_OK;
 }
 
 static pk_status fill(const pk_conv_desc *desc, pk_conv *conv) {
     PK_TRY(read_desc(desc, conv));
-    PK_TRY(copy_bias(desc->bias, conv));
+    const pk_quantization *quantization = desc->quantization;
+    PK_TRY(copy_table(quantization ? (const void *)quantization->bias : desc->bias, conv,
+                      &conv->bias));
+    if (quantization && quantization->output.type != PK_INT32)
+        PK_TRY(copy_table(conv->quantized->scales, conv, &conv->scales));
     PK_TRY(pack_filters(desc, conv));
     conv->form_limit =
         desc->transform_limit ? desc->transform_limit : DEFAULT_FORM_LIMIT * conv->packed_bytes;
@@ -209,10 +221,13 @@ void pk_conv_destroy(pk_conv *conv) {
     for (int64_t i = 0; i < conv->filter_count; i++) {
         pk_forms_free(conv->filters[i].forms);
         pk_free(conv->filters[i].weights);
+        pk_free(conv->filters[i].words);
     }
     (void)pthread_mutex_destroy(&conv->planning);
     pk_free(conv->filters);
     pk_free(conv->bias);
+    pk_free(conv->scales);
+    pk_free(conv->quantized);
     pk_free(conv);
 }
 

@@ -2,6 +2,14 @@
 #include "src/conv/plan.h"
 #include "src/conv/stage.h"
 
+static void run_part(const pk_part *part, const pk_operands *operands, const pk_box *box,
+                     char *scratch) {
+    if (part->problem.filter->words)
+        pk_run_words(&part->problem, &part->choice, operands, box, scratch);
+    else
+        part->choice.algorithm->run(&part->problem, &part->choice, operands, box, scratch);
+}
+
 /* Runs some positions of a part whose channels hold merged phases. */
 static void run_phases(const pk_convolution *plan, const pk_part *part, const pk_operands *whole,
                        pk_box box, pk_range phases, char *scratch) {
@@ -21,7 +29,7 @@ static void run_phases(const pk_convolution *plan, const pk_part *part, const pk
             operands.residual.data += phase * residual_gap;
         box.axes[PK_CHANNEL] = (pk_range){phase * channels + wanted.begin,
                                           (phase + together - 1) * channels + wanted.end};
-        part->choice.algorithm->run(&part->problem, &part->choice, &operands, &box, scratch);
+        run_part(part, &operands, &box, scratch);
     }
 }
 
@@ -53,7 +61,7 @@ static void run_parts(const pk_convolution *plan, const pk_operands *operands, c
                       char *scratch) {
     const pk_part *parts = plan->parts;
     if (!plan->conv->transposed) {
-        parts->choice.algorithm->run(&parts->problem, &parts->choice, operands, box, scratch);
+        run_part(parts, operands, box, scratch);
         return;
     }
     for (int64_t i = 0; i < plan->part_count; i++)

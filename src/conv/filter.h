@@ -21,6 +21,8 @@ typedef struct pk_filter {
     const float *scales; /* the same, of a quantized conv */
     float largest;       /* magnitude; infinite when a weight is not finite */
     struct pk_form *forms;
+    struct pk_word_filter *words; /* what a quantized conv's algorithms run in its place */
+    const int32_t *tap_sums;      /* of that one, for pk_live_bias; or NULL */
 } pk_filter;
 
 /* Where a filter's weights are, among the caller's. The output channels of a group are `phases`

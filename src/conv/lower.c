@@ -118,6 +118,7 @@ void pk_lower(pk_convolution *plan, const pk_axis *axes) {
     plan->operands.residual =
         view_of(base->residual.shape.rank ? &base->residual : &base->info.output);
     plan->operands.activation = plan->activation.kind == PK_ACT_NONE ? NULL : &plan->activation;
+    plan->operands.narrowing = plan->operands.output.of_bytes ? &plan->narrowing : NULL;
     for (int a = 0; a < conv->rank; a++)
         plan->source[a] = (pk_source_axis){axes[a].input, 1, 0};
     if (!conv->transposed) {

@@ -22,12 +22,14 @@ typedef struct {
 } contest;
 
 /* Ones: all zeros would be mapped to one page, and other bits could be slow denormals. */
-static float *new_operand(const pk_layout *layout, float **block) {
+static void *new_operand(const pk_layout *layout, float **block) {
     pk_range extent = pk_shape_size(&layout->shape) ? pk_layout_extent(layout) : (pk_range){0, 1};
-    *block = pk_alloc((size_t)pk_range_size(extent), sizeof(float));
-    for (int64_t i = 0; *block && i < pk_range_size(extent); i++)
+    int64_t size = (int64_t)pk_type_size(layout->type);
+    int64_t floats = pk_ceil_div(pk_range_size(extent) * size, sizeof(float));
+    *block = pk_alloc((size_t)floats, sizeof(float));
+    for (int64_t i = 0; *block && i < floats; i++)
         (*block)[i] = 1;
-    return *block ? *block - extent.begin : NULL;
+    return *block ? (char *)*block - extent.begin * size : NULL;
 }
 
 static pk_status make_buffers(contest *state, const pk_plan *plan) {

@@ -28,8 +28,12 @@ static pk_status read_desc(const pk_conv_plan_desc *desc, const pk_wishes *wishe
         PK_TRY(pk_check_operand("residual", &desc->residual, &natural));
         base->residual = desc->residual;
     }
-    return pk_activation_resolve(desc->activation ? desc->activation : &plan->conv->activation,
-                                 &plan->activation);
+    PK_TRY(pk_activation_resolve(desc->activation ? desc->activation : &plan->conv->activation,
+                                 &plan->activation));
+    if (!plan->conv->quantized)
+        return PK_OK;
+    return pk_quantized_epilogue(plan->conv->quantized, &plan->activation,
+                                 base->residual.shape.rank > 0, &plan->narrowing);
 }
 
 /* The plan goes by the name of its costliest part. */

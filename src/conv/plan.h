@@ -3,7 +3,7 @@
 #ifndef PK_CONV_PLAN_H
 #define PK_CONV_PLAN_H
 
-#include "src/conv/algorithm.h"
+#include "src/conv/quantized/quantized.h"
 #include "src/plan/plan.h"
 
 /* One problem's share of the output: all of it, unless the conv is transposed. The problem's
@@ -41,7 +41,8 @@ typedef struct pk_convolution {
     pk_plan base;
     pk_conv *conv;
     pk_activation activation;
-    pk_operands operands; /* the caller's strides, as the problems index them */
+    pk_narrowing narrowing; /* of an 8-bit output */
+    pk_operands operands;   /* the caller's strides, as the problems index them */
     pk_source_axis source[PK_MAX_SPATIAL];
     int64_t crop[PK_MAX_SPATIAL];
     bool has_halo, has_holes;

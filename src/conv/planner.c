@@ -102,7 +102,8 @@ static bool choose_part(const pk_convolution *plan, pk_part *part, const pk_wish
         if (!allowed && algorithm != &pk_broadcast)
             continue;
         pk_choice choice = {.algorithm = algorithm};
-        const char *declined = algorithm->consider(&part->problem, &request, &choice);
+        const char *declined = (plan->conv->quantized ? pk_consider_words : algorithm->consider)(
+            &part->problem, &request, &choice);
         if (declined) {
             result->declined[i] = declined;
             continue;

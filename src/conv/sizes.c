@@ -1,14 +1,15 @@
 /* The output's size for an input. */
 #include "src/base/error.h"
-#include "src/conv/conv.h"
+#include "src/conv/quantized/quantized.h"
 #include "src/geometry/box.h"
 #include "src/shape/layout.h"
 
 static pk_status check_input(const pk_conv *conv, const pk_layout *input) {
     PK_TRY(pk_layout_check("input", input));
-    if (input->type != PK_FLOAT32)
-        return pk_fail(PK_INVALID, "input: type is %s; it must be float32",
-                       pk_type_name(input->type));
+    pk_type type = conv->quantized ? conv->quantized->input.type : PK_FLOAT32;
+    if (input->type != type)
+        return pk_fail(PK_INVALID, "input: type is %s; it must be %s", pk_type_name(input->type),
+                       pk_type_name(type));
     if (input->shape.rank != PK_SPACE + conv->rank)
         return pk_fail(PK_INVALID,
                        "input: rank is %d; it must be %d: batch, channels and %d spatial axes",
@@ -65,6 +66,7 @@ pk_status pk_conv_output_layout(const pk_conv *conv, const pk_layout *input, pk_
     for (int a = 0; a < conv->rank; a++)
         dims[PK_SPACE + a] = axes[a].output;
     pk_layout layout = pk_layout_like(input, dims);
+    layout.type = conv->quantized ? conv->quantized->output.type : PK_FLOAT32;
     PK_TRY(pk_layout_check("output", &layout));
     *output = layout;
     return PK_OK;

@@ -37,10 +37,10 @@ static void expect_a_list(const char *wanted, const char *named) {
 
 static void a_wrong_isa_is_an_error_that_lists_the_right_ones(void **state) {
     (void)state;
-    const char *foreign = strcmp(pk_isa_name(0), "neon") == 0 ? "avx2" : "neon";
+    const char *foreign = strncmp(pk_isa_name(0), "neon", 4) == 0 ? "avx2" : "neon";
     expect_a_list("mmx", "mmx");
     expect_a_list(foreign, foreign);
-    if (strcmp(pk_isa_name(0), "avx512") != 0)
+    if (strncmp(pk_isa_name(0), "avx512", 6) != 0)
         expect_a_list("avx512", "avx512");
     setenv("PATCHKERN_ISA", "mmx", 1);
     expect_a_list(NULL, "mmx");

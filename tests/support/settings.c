@@ -31,16 +31,24 @@ void pk_test_print_replay(int64_t number) {
                 pk_test_seed(), number, program_invocation_name);
 }
 
-const char *pk_test_isa(int index) {
+const char *pk_test_level(int index) {
     const char *only = getenv("PATCHKERN_ISA");
     if (only && *only)
         return index == 0 ? only : NULL;
     return pk_isa_name(index);
 }
 
-const char *pk_test_isa_after(const char *isa) {
+const char *pk_test_isa(int index) {
+    const char *name = NULL;
+    for (int i = 0; (name = pk_test_level(i)); i++)
+        if ((!strchr(name, '_') || !pk_test_level(1)) && index-- == 0)
+            break;
+    return name;
+}
+
+const char *pk_test_name_after(const char *(*names)(int), const char *name) {
     int index = 0;
-    while (strcmp(pk_test_isa(index), isa) != 0)
+    while (strcmp(names(index), name) != 0)
         index++;
-    return pk_test_isa(index + 1);
+    return names(index + 1);
 }

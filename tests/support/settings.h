@@ -20,13 +20,18 @@ pk_range pk_test_cases(int64_t usual);
 /* Prints the command that runs that case again. */
 void pk_test_print_replay(int64_t number);
 
-/* The ISAs to test; NULL past the last. */
+/* The levels to test, and of those the ISAs; NULL past the last. A level with a suffix, such as
+ * avx2_vnni, differs from its ISA only in quantized convolution. */
+const char *pk_test_level(int index);
 const char *pk_test_isa(int index);
 
 /* for_each_isa(isa) { desc.isa = isa; ... } */
 #define for_each_isa(isa)                                                                          \
-    for (const char *(isa) = pk_test_isa(0); (isa); (isa) = pk_test_isa_after(isa))
+    for (const char *(isa) = pk_test_isa(0); (isa); (isa) = pk_test_name_after(pk_test_isa, isa))
+#define for_each_level(level)                                                                      \
+    for (const char *(level) = pk_test_level(0); (level);                                          \
+         (level) = pk_test_name_after(pk_test_level, level))
 
-const char *pk_test_isa_after(const char *isa);
+const char *pk_test_name_after(const char *(*names)(int), const char *name);
 
 #endif

@@ -5,6 +5,7 @@
 #include "kernels/tile.h"
 #include "src/base/memory.h"
 #include "src/conv/cost.h"
+#include "src/conv/quantized/quantized.h"
 #include "src/geometry/zone.h"
 
 enum { MOST_PIECE = 240, MOST_CHUNK = 4096, MOST_BLOCK = 4096 };
@@ -19,6 +20,7 @@ typedef struct {
     int64_t *input_at, *output_at, *residual_at, *partial_at;
     float *partial;
 
+    const pk_range *live; /* the zone's taps */
     pk_range channels, depth;
     int64_t pixels, done; /* of the block */
     int64_t ahead;        /* from this pass's weights to the next one's; 0 when they are cached */
@@ -103,6 +105,7 @@ static void run_piece(pass *work) {
     const pk_operands *operands = work->operands;
     pk_tile_job *job = &work->job;
     bool finishes = work->depth.end == pk_filter_depth(filter);
+    pk_panel_bias bias;
     job->output_at = finishes ? work->output_at : work->partial_at;
     for (int64_t channel = work->channels.begin; channel < work->channels.end;) {
         pk_panel panel = pk_filter_panel(filter, channel);
@@ -116,6 +119,8 @@ static void run_piece(pass *work) {
         job->output = finishes ? pk_view_at(&operands->output, channel) : partial;
         job->epilogue =
             finishes ? pk_epilogue_at(filter, operands, channel, channel) : (pk_epilogue){0};
+        if (finishes && filter->tap_sums)
+            job->epilogue.bias = pk_live_bias(filter, work->live, channel, job->width, bias);
         if (work->ahead_floats)
             look_ahead(work);
         work->problem->kernels->tile->run(job);
@@ -160,6 +165,7 @@ static void run_zone(pass *work, pk_range batch, const pk_zone_walk *zone) {
         pixels[a] = zone->outputs[a - PK_SPACE];
     int64_t left = pk_ranges_size(last + 1, pixels);
     int64_t at[PK_BOX_RANK];
+    work->live = zone->taps;
     list_runs(work, zone->taps);
     pk_first_point(last, pixels, at);
     do {

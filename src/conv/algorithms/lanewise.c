@@ -4,7 +4,6 @@
 #include "src/conv/cost.h"
 #include "src/geometry/zone.h"
 
-
 enum { MOST_LANES = 16, ROWS_TOGETHER = 64 };
 
 typedef struct {
@@ -31,9 +30,9 @@ static void list_entries(sweep *work, const pk_range *live, const int64_t *at, p
     for (bool more = pk_ranges_size(last, live) > 0; more; more = pk_next_point(last, live, tap)) {
         pk_slide_entry base = pk_outer_tap(problem, input, last, at, tap);
         base.lanes.end = work->input_lanes;
-        
-            end = pk_slider_list(&work->slider, outputs, input->strides[PK_SPACE + last],
-                                 filter->inputs * filter->pitch, base, end);
+
+        end = pk_slider_list(&work->slider, outputs, input->strides[PK_SPACE + last],
+                             filter->inputs * filter->pitch, base, end);
     }
     work->job.entry_count = end - work->entries;
 }
@@ -63,7 +62,7 @@ static void run_rows(sweep *work, const pk_range *live, const pk_box *rows) {
         list_entries(work, live, at + PK_SPACE, outputs);
         job->step =
             pk_slider_loop(&work->slider, operands, last, filter->inputs * filter->pitch, outputs);
-        job->output = operands->output.data + pk_dot(last + 1, at, operands->output.strides);
+        job->output = pk_view_at(&operands->output, pk_dot(last + 1, at, operands->output.strides));
         job->epilogue = pk_epilogue_at(filter, operands, at[PK_CHANNEL],
                                        pk_dot(last + 1, at, operands->residual.strides));
         problem->kernels->slide->run(job);
@@ -120,7 +119,9 @@ static void run(const pk_problem *problem, const pk_choice *choice, const pk_ope
     work.job =
         (pk_slide_job){.mode = is_depthwise(filter) ? PK_SLIDE_LANES : PK_SLIDE_GROUPS,
                        .entries = work.entries,
-                       .members = filter->inputs, .member_step = filter->pitch, .planes = {.count = 1},
+                       .members = filter->inputs,
+                       .member_step = filter->pitch,
+                       .planes = {.count = 1},
                        .vectors = {0, filter->bundle * filter->inputs,
                                    pk_filter_depth(filter) * filter->pitch, width, width, width}};
     pk_range channels = box->axes[PK_CHANNEL];
@@ -150,7 +151,8 @@ static const char *consider(const pk_problem *problem, const pk_request *request
         rows *= (double)problem->axes[a].output;
     }
     double vectors = (double)pk_ceil_div(filter->groups, filter->bundle);
-    choice->cycles = rows * (vectors * pk_slider_cycles(&slider, copies, is_depthwise(filter) ? 1 : 1.3) + 10);
+    choice->cycles =
+        rows * (vectors * pk_slider_cycles(&slider, copies, is_depthwise(filter) ? 1 : 1.3) + 10);
     choice->scratch_bytes = (size_t)entries * sizeof(pk_slide_entry);
     choice->channel_grain = filter->panel_width;
     choice->channel_cut = 0.1 * choice->cycles;

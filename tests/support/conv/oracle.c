@@ -35,8 +35,9 @@ static int64_t follow_tap(const pk_test_problem *problem, const pk_shape *near, 
     return found;
 }
 
-/* Adds one tap's products, over all channels. `from` and `to` are offsets in channel 0. */
-static void add_tap(pk_test_problem *problem, int64_t from, int64_t to, int64_t tap) {
+/* Adds one tap's products, over all channels. */
+static void add_tap(void *context, int64_t from, int64_t to, int64_t tap) {
+    pk_test_problem *problem = context;
     int64_t groups = pk_max(problem->desc.groups, 1);
     int64_t inputs = problem->inputs / groups;
     int64_t outputs = problem->outputs / groups;
@@ -66,7 +67,7 @@ static void add_tap(pk_test_problem *problem, int64_t from, int64_t to, int64_t 
     }
 }
 
-static void add_taps(pk_test_problem *problem) {
+void pk_test_each_tap(const pk_test_problem *problem, pk_test_tap_visitor *visit, void *context) {
     bool transposed = problem->desc.transposed;
     const pk_shape *input = &problem->input_shape;
     const pk_shape *output = &problem->output_shape;
@@ -75,8 +76,8 @@ static void add_taps(pk_test_problem *problem) {
         for (int64_t tap = 0; tap < problem->weight_shape.strides[1]; tap++) {
             int64_t other = follow_tap(problem, near, transposed ? output : input, cell, tap);
             for (int64_t n = 0; other >= 0 && n < input->dims[0]; n++)
-                add_tap(problem, n * input->strides[0] + (transposed ? cell : other),
-                        n * output->strides[0] + (transposed ? other : cell), tap);
+                visit(context, n * input->strides[0] + (transposed ? cell : other),
+                      n * output->strides[0] + (transposed ? other : cell), tap);
         }
     }
 }
@@ -116,7 +117,7 @@ void pk_test_problem_solve(pk_test_problem *problem) {
     problem->sum = pk_test_calloc(count, sizeof(double));
     problem->magnitude = pk_test_calloc(count, sizeof(double));
     problem->sees_outlier = pk_test_calloc(count, sizeof(bool));
-    add_taps(problem);
+    pk_test_each_tap(problem, add_tap, problem);
     for (int64_t i = 0; i < count; i++) {
         int64_t channel = i / problem->output_shape.strides[1] % problem->outputs;
         double bias = problem->bias ? problem->bias[channel] : 0;

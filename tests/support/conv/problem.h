@@ -51,6 +51,11 @@ void pk_test_problem_fill(pk_test_problem *problem, pk_random *random);
 void pk_test_problem_solve(pk_test_problem *problem);
 void pk_test_problem_free(pk_test_problem *problem);
 
+/* Visits each live tap of each cell of a measured problem. `from` and `to` are offsets in channel 0
+ * of the input and of the output. */
+typedef void pk_test_tap_visitor(void *context, int64_t from, int64_t to, int64_t tap);
+void pk_test_each_tap(const pk_test_problem *problem, pk_test_tap_visitor *visit, void *context);
+
 /* Fails the test unless `got` keeps the promises of accuracy, or if asked, is exact. */
 void pk_test_problem_check(const pk_test_problem *problem, const float *got, bool exact);
 

@@ -1,0 +1,39 @@
+/* Words of four bytes keep their zero point, and the bias takes it off again for every tap. A zone
+ * skips its dead taps, so it needs the bias of its live ones. */
+#include <string.h>
+
+#include "src/conv/quantized/quantized.h"
+
+typedef uint32_t quad __attribute__((vector_size(16), aligned(4), may_alias));
+
+static void add_tap(const pk_filter *filter, int64_t tap, bool subtract, int64_t channel,
+                    int64_t width, int32_t *bias) {
+    const int32_t *sums = filter->tap_sums + tap * pk_filter_channels(filter) + channel;
+    for (int64_t i = 0; i < width; i += 4) {
+        quad term = *(const quad *)(sums + i);
+        *(quad *)(bias + i) += subtract ? -term : term;
+    }
+}
+
+/* The sum over a box of taps follows from the running sums at its corners. */
+const float *pk_live_bias(const pk_filter *filter, const pk_range *taps, int64_t channel,
+                          int64_t width, pk_panel_bias buffer) {
+    int64_t live = pk_ranges_size(filter->rank, taps);
+    if (live == filter->taps)
+        return filter->bias + channel;
+    memcpy(buffer, filter->bias + channel,
+           (size_t)pk_round_up(width, PK_TABLE_SLACK) * sizeof *buffer);
+    add_tap(filter, filter->taps - 1, true, channel, width, buffer);
+    for (unsigned corner = 0; live > 0 && corner < 1U << filter->rank; corner++) {
+        int64_t tap = 0;
+        bool exists = true;
+        for (int a = 0; a < filter->rank; a++) {
+            int64_t end = corner >> a & 1 ? taps[a].begin : taps[a].end;
+            exists &= end > 0;
+            tap = tap * filter->kernel[a] + end - 1;
+        }
+        if (exists)
+            add_tap(filter, tap, __builtin_parity(corner), channel, width, buffer);
+    }
+    return (const float *)buffer;
+}

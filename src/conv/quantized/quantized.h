@@ -1,0 +1,68 @@
+/* Quantized convolution as a problem over words of 4 bytes, which the float32 algorithms run with
+ * integer kernels. A word holds neighbouring channels of one cell or, where a group has too few of
+ * those, one channel under neighbouring taps: the axis of those taps is "folded". */
+#ifndef PK_CONV_QUANTIZED_H
+#define PK_CONV_QUANTIZED_H
+
+#include "kernels/narrowing.h"
+#include "kernels/quantized/words.h"
+#include "kernels/tile.h"
+#include "src/conv/algorithm.h"
+#include "src/conv/weights.h"
+
+typedef struct pk_quantized {
+    pk_encoding input, output;
+    const pk_word_kernels *words;
+    pk_kernels kernels; /* the conv's, with the tile and sliding kernels of those words */
+    uint8_t flip, zero; /* as in a pk_word_job */
+    float scales[];     /* of each output channel's sums, unless the output is int32 */
+} pk_quantized;
+
+enum { PK_UNFOLDED = -1 };
+
+/* Entries that may be read past the end of a table of channels. */
+enum { PK_TABLE_SLACK = 16 };
+
+/* One filter, as words. */
+typedef struct pk_word_filter {
+    const pk_quantized *conv;
+    int folded;       /* an axis, or PK_UNFOLDED */
+    pk_filter filter; /* its bias makes up for the zero point under every tap */
+    int32_t tables[]; /* that the filter points to */
+} pk_word_filter;
+
+/* What a slot holds where the real input is 0. Only a pair has room to take the zero point off. */
+static inline int32_t pk_slot_zero(const pk_quantized *conv) {
+    if (conv->words->slots == 2)
+        return 0;
+    return conv->words->is_signed ? (int8_t)conv->zero : conv->zero;
+}
+
+/* read.c: checks the quantization of a conv whose other fields are set, and keeps it there. */
+pk_status pk_quantized_read(const pk_conv_desc *desc, pk_conv *conv);
+
+/* The weights less their zero points, as floats. It chooses the conv's words from them. */
+pk_status pk_quantized_weights(const pk_conv_desc *desc, pk_conv *conv, pk_weights *weights);
+
+/* Checks an epilogue against the output's type, and gives the narrowing where that has 8 bits. */
+pk_status pk_quantized_epilogue(const pk_quantized *conv, const pk_activation *activation,
+                                bool has_residual, pk_narrowing *narrowing);
+
+/* pack.c: in place of pk_filter_pack. The filter's weights are then those of its `words`. */
+pk_status pk_word_filter_pack(const pk_conv *conv, pk_filter *filter,
+                              const pk_filter_source *source);
+
+typedef int32_t pk_panel_bias[PK_TILE_MAX_VECTORS * PK_TABLE_SLACK];
+
+/* bias.c: the bias of `width` channels for outputs that have only those taps, where the filter has
+ * tap_sums. It is the filter's own, or `buffer`. */
+const float *pk_live_bias(const pk_filter *filter, const pk_range *taps, int64_t channel,
+                          int64_t width, pk_panel_bias buffer);
+
+/* run.c: in place of the `consider` and the `run` of the choice's algorithm. */
+const char *pk_consider_words(const pk_problem *problem, const pk_request *request,
+                              pk_choice *choice);
+void pk_run_words(const pk_problem *problem, const pk_choice *choice, const pk_operands *operands,
+                  const pk_box *box, char *scratch);
+
+#endif

@@ -1,0 +1,127 @@
+/* Reading and checking a conv's quantization. */
+#include <math.h>
+
+#include "src/base/encoding.h"
+#include "src/base/error.h"
+#include "src/base/memory.h"
+#include "src/conv/quantized/quantized.h"
+#include "src/shape/copy.h"
+
+static pk_status check_list(const char *name, const void *values, int64_t count,
+                            const pk_conv *conv) {
+    if (count != 1 && count != conv->out_channels)
+        return pk_fail(PK_INVALID,
+                       "%s_count is %" PRId64 "; it must be 1, or the %" PRId64 " output channels",
+                       name, count, conv->out_channels);
+    return values ? PK_OK : pk_fail(PK_INVALID, "%ss is NULL", name);
+}
+
+static pk_status check_zero_points(const pk_conv_desc *desc, const pk_conv *conv) {
+    const pk_quantization *given = desc->quantization;
+    PK_TRY(pk_check_zero_point("input", given->input.type, given->input.zero_point));
+    PK_TRY(pk_check_zero_point("weight", desc->weight_type, 0));
+    if (!given->weight_zero_points && given->weight_zero_point_count == 0)
+        return PK_OK;
+    PK_TRY(check_list("weight_zero_point", given->weight_zero_points,
+                      given->weight_zero_point_count, conv));
+    for (int64_t i = 0; i < given->weight_zero_point_count; i++)
+        PK_TRY(pk_check_zero_point("weight", desc->weight_type, given->weight_zero_points[i]));
+    return PK_OK;
+}
+
+static pk_status read_scales(const pk_quantization *given, const pk_conv *conv, float *scales) {
+    bool narrows = pk_is_8_bit(given->output.type);
+    if (!narrows && given->output.type != PK_FLOAT32)
+        return pk_fail(PK_INVALID, "output type is %s; it must be int8, uint8, int32 or float32",
+                       pk_type_name(given->output.type));
+    PK_TRY(pk_check_scale("input", given->input.scale));
+    if (narrows)
+        PK_TRY(pk_check_encoding("output", &given->output));
+    PK_TRY(check_list("weight_scale", given->weight_scales, given->weight_scale_count, conv));
+    for (int64_t channel = 0; channel < conv->out_channels; channel++) {
+        float scale = given->weight_scales[given->weight_scale_count > 1 ? channel : 0];
+        PK_TRY(pk_check_scale("weight", scale));
+        scales[channel] = given->input.scale * scale / (narrows ? given->output.scale : 1);
+        if (isinf(scales[channel]))
+            return pk_fail(PK_INVALID,
+                           "weight scale is %g, which with the other scales overflows float32",
+                           scale);
+    }
+    return PK_OK;
+}
+
+pk_status pk_quantized_epilogue(const pk_quantized *conv, const pk_activation *activation,
+                                bool has_residual, pk_narrowing *narrowing) {
+    pk_type type = conv->output.type;
+    if (type != PK_FLOAT32 && has_residual)
+        return pk_fail(PK_INVALID, "residual is given, but the output is %s, and not float32",
+                       pk_type_name(type));
+    if (type == PK_INT32 && activation->kind != PK_ACT_NONE)
+        return pk_fail(PK_INVALID, "activation is given, but an int32 output takes none");
+    return pk_is_8_bit(type) ? pk_narrowing_for(&conv->output, activation, narrowing) : PK_OK;
+}
+
+pk_status pk_quantized_read(const pk_conv_desc *desc, pk_conv *conv) {
+    const pk_quantization *given = desc->quantization;
+    if (desc->bias)
+        return pk_fail(PK_INVALID, "bias is given in float32; it must be quantization.bias");
+    PK_TRY(check_zero_points(desc, conv));
+    pk_quantized *made = pk_alloc(1, sizeof *made + (size_t)conv->out_channels * sizeof(float));
+    if (!made)
+        return PK_NO_MEMORY;
+    *made = (pk_quantized){.input = given->input, .output = given->output};
+    conv->quantized = made;
+    if (given->output.type != PK_INT32)
+        PK_TRY(read_scales(given, conv, made->scales));
+    pk_narrowing unused;
+    return pk_quantized_epilogue(made, &conv->activation, false, &unused);
+}
+
+static void use_words(const pk_kernels *kernels, const pk_word_kernels *words, pk_quantized *conv) {
+    conv->words = words;
+    conv->kernels = *kernels;
+    conv->kernels.tile = words->tile;
+    conv->kernels.slide = words->slide;
+    conv->flip = (conv->input.type == PK_INT8) == words->is_signed ? 0 : 0x80;
+    conv->zero = (uint8_t)conv->input.zero_point ^ conv->flip;
+}
+
+/* Centres row-major weights. Returns whether they all fit int8 then. */
+static bool centre(const pk_conv_desc *desc, const pk_conv *conv, const uint8_t *from, float *to) {
+    const pk_quantization *given = desc->quantization;
+    const int64_t *dims = desc->weight_shape.dims;
+    int64_t run = pk_shape_size(&desc->weight_shape) / dims[0] / (conv->transposed ? dims[1] : 1);
+    int64_t runs = dims[0] * (conv->transposed ? dims[1] : 1);
+    int32_t lowest = pk_lowest_value(desc->weight_type);
+    uint32_t spread = 0;
+    for (int64_t r = 0; r < runs; r++) {
+        int64_t group = r / (runs / conv->groups);
+        int64_t channel = conv->transposed ? group * dims[1] + r % dims[1] : r;
+        int32_t zero = 0;
+        if (given->weight_zero_points)
+            zero = given->weight_zero_points[given->weight_zero_point_count > 1 ? channel : 0];
+        for (int64_t i = r * run; i < (r + 1) * run; i++) {
+            int32_t weight = (uint8_t)(from[i] - lowest) + lowest - zero;
+            spread |= (uint32_t)(weight - INT8_MIN);
+            to[i] = (float)weight;
+        }
+    }
+    return spread <= UINT8_MAX;
+}
+
+pk_status pk_quantized_weights(const pk_conv_desc *desc, pk_conv *conv, pk_weights *weights) {
+    const pk_shape *shape = &desc->weight_shape;
+    const pk_kernels *kernels = conv->kernels;
+    int64_t count = pk_shape_size(shape);
+    float *centred = pk_alloc((size_t)count, sizeof(float) + 1);
+    if (!centred)
+        return PK_NO_MEMORY;
+    *weights = (pk_weights){centred, pk_shape_new(shape->rank, shape->dims), centred};
+    uint8_t *dense = (uint8_t *)(centred + count);
+    pk_copy_strided(kernels, 1, shape->rank, shape->dims, dense, weights->shape.strides,
+                    (const uint8_t *)desc->weights + shape->offset, shape->strides);
+    bool fit_bytes = centre(desc, conv, dense, centred);
+    use_words(kernels, fit_bytes && kernels->quads ? kernels->quads : kernels->pairs,
+              conv->quantized);
+    return PK_OK;
+}

@@ -1,0 +1,38 @@
+/* A quantized layer with its data, and its right answer from plain loops in int64. */
+#ifndef PK_TEST_QUANTIZED_LAYER_H
+#define PK_TEST_QUANTIZED_LAYER_H
+
+#include "tests/support/conv/problem.h"
+#include "tests/support/operand.h"
+
+typedef enum layer_data {
+    ANY_VALUES,
+    EXTREMES,      /* each value is the lowest or the highest of its type */
+    WORST_PRODUCTS /* every input is its type's highest, and every weight its lowest */
+} layer_data;
+
+/* Tensors are row-major, with an int32 for each element; a float32 output gives its bits. */
+typedef struct layer {
+    pk_test_problem shapes; /* measured; its descriptor has the weights' type and the activation */
+    pk_quantization quantization;
+    int32_t *input, *weights, *bias, *zero_points, *residual, *want;
+    float *scales;
+} layer;
+
+/* Draws the data of a layer whose types, zero points and counts are given, and solves it. The
+ * scales are drawn too, so that most outputs do not saturate. */
+layer layer_new(pk_test_problem shapes, pk_quantization quantization, layer_data data,
+                pk_random *random);
+void layer_free(layer *self);
+
+pk_status layer_create(const layer *self, const char *isa, pk_random *random, pk_conv **conv);
+
+/* Plans for those layouts, whose types are set here, and runs whole, on threads, in parts and on a
+ * box. Each run must give the layer's bits and touch nothing else. A forced algorithm may decline.
+ */
+void layer_check(const layer *self, pk_conv *conv, pk_conv_plan_desc desc, pk_random *random);
+
+/* A random layer at every level, under each algorithm, in random layouts. */
+void check_random_layer(pk_random *random);
+
+#endif
