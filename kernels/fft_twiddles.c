@@ -19,8 +19,10 @@ static unit turned(unit a, unit b) {
 static double angle_of(int64_t index) {
     double turns = 0;
     double weight = 0.5;
-    for (; index > 1; index >>= 1, weight /= 2)
+    for (; index > 1; index >>= 1) {
         turns += weight * (double)(index & 1);
+        weight /= 2;
+    }
     return turns + weight / 2;
 }
 

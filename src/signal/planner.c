@@ -22,8 +22,11 @@ enum {
 static const double FMA_LATENCY = 4;
 static const double CALL_CYCLES = 30;
 static const double TRACK_CYCLES = 60;
-static const double STAGING_CYCLES = 8;   /* for a vector, out of frames and back */
-static const double SETUP_TRANSFORMS = 4; /* twiddles, spectra and fresh memory, for each size */
+static const double STAGING_CYCLES = 8; /* for a vector, out of frames and back */
+static const double MARGIN = 1.05; /* that transforms must win by, since direct sums are exact */
+/* Twiddles, spectra and fresh memory cost this, and that many transforms. */
+static const double SETUP_CYCLES = 8000;
+static const double SETUP_TRANSFORMS = 6;
 
 static void set_width(pk_fir_design *design, int64_t width) {
     design->width = width;
@@ -37,11 +40,11 @@ static bool frames_divide_vectors(const pk_fir_design *design) {
 static double row_cycles(const pk_fir_design *design, int64_t taps, int64_t frames) {
     const pk_kernels *kernels = design->kernels;
     int64_t floats = frames * design->width;
-    double vectors = (double)floats / kernels->lanes;
-    double per_tap = vectors * (frames_divide_vectors(design) ? 0.55 : 0.9);
+    double vectors = (double)((floats + kernels->lanes - 1) >> __builtin_ctz(kernels->lanes));
+    double per_tap = frames_divide_vectors(design) ? 0.52 : 0.9;
     if (floats < kernels->fir->tile) /* small tiles wait on their sums */
-        per_tap = floats < kernels->fir->small_tile ? 0.75 * FMA_LATENCY * ceil(vectors) : vectors;
-    return per_tap * (double)taps + vectors;
+        per_tap = floats < kernels->fir->small_tile ? 0.75 * FMA_LATENCY : 1;
+    return vectors * (per_tap * (double)taps + 1);
 }
 
 static double dots_cycles(const pk_fir_design *design, int64_t taps, int64_t frames) {
@@ -135,7 +138,7 @@ static int64_t least_window(const pk_fir_design *design) {
 }
 
 static double size_cycles(const pk_fir_design *design, int64_t frames) {
-    return block_cycles(design, frames, 1, 0);
+    return TRACK_CYCLES + block_cycles(design, frames, 1, 0);
 }
 
 static head_choice plan_head(const pk_fir_design *design, int64_t taps, pk_fir_use use,
@@ -148,7 +151,7 @@ static head_choice plan_head(const pk_fir_design *design, int64_t taps, pk_fir_u
     for (int64_t hop = 0; hop < use.block; frames *= 2) {
         hop = frames - history;
         double blocks = (double)pk_ceil_div(use.block, hop) + (use.once ? SETUP_TRANSFORMS : 0);
-        double cycles = blocks * size_cycles(design, frames) + (use.once ? 4000 : 0);
+        double cycles = blocks * size_cycles(design, frames) + (use.once ? SETUP_CYCLES : 0);
         if (cycles < best.cycles)
             best = (head_choice){cycles, frames};
     }
@@ -288,7 +291,7 @@ pk_status pk_fir_plan(pk_fir_design *design, pk_fir_use use) {
         direct > (double)(design->tracks * design->width * use.block) * 12 / design->kernels->lanes;
     if (forced || worth_trying) {
         pk_fir_design transformed = *design;
-        if (plan_transforms(&transformed, use, hinted) < direct || forced)
+        if (MARGIN * plan_transforms(&transformed, use, hinted) < direct || forced)
             *design = transformed;
     }
 
