@@ -8,6 +8,7 @@ enum {
     TILE = PK_REGISTERS >= 32 ? 16 : 12, /* vectors */
     SMALL_TILE = 4,
     SWEEP_TAPS = PK_REGISTERS >= 32 ? 4 : 3,
+    MOST_WAYS = 4,
     CHAINS = 4,
     PARTIAL_SUM = 256 * CHAINS * PK_LANES /* products, so that long sums stay accurate */
 };
@@ -21,50 +22,59 @@ PK_INLINE void sweeps(int vectors, bool partial, int taps, sweep loads, int64_t 
         slide(PK_SLIDE_ROW, partial, vectors, taps, &loads, sums);
 }
 
-/* A sweep of a tap or two waits on its loads, most of which straddle cache lines. So sweeps `lanes`
- * apart share them, through a shuffle. Of at most twice that distance, it leaves the unpaired. */
-PK_INLINE void twin_sweeps(int taps, int lanes, sweep loads, int64_t width, pk_range *left,
+/* `ways` sweeps that lie `lanes` apart, on the loads of the first. */
+PK_INLINE void joint_sweep(int taps, int ways, int lanes, const sweep *loads, int64_t apart,
                            pk_vec *sums) {
-    int64_t apart = lanes >> __builtin_ctzll(width);
-    if (apart == 0)
-        return;
-    int64_t end = pk_min(left->end, left->begin + apart);
     int last = TILE + taps - 2;
-    for (; left->begin + apart < left->end; left->begin++) {
-        const float *from = loads.input + left->begin * width;
-        pk_vec weights[2][2];
+    pk_vec weights[MOST_WAYS][2];
+    PK_UNROLL
+    for (int n = 0; n < ways * taps; n++)
+        weights[n / taps][n % taps] =
+            pk_splat(loads->weights[n / taps * apart + n % taps * loads->weight_step]);
+    pk_vec next = pk_hold(pk_load(loads->input));
+    PK_UNROLL
+    for (int p = 0; p <= last; p++) {
+        pk_vec first = next;
+        if (p < last)
+            next = pk_hold(pk_load(loads->input + (p + 1) * PK_LANES));
         PK_UNROLL
-        for (int t = 0; t < taps; t++) {
-            weights[0][t] = pk_splat(loads.weights[left->begin + t * loads.weight_step]);
-            weights[1][t] = pk_splat(loads.weights[left->begin + t * loads.weight_step + apart]);
-        }
-        pk_vec next = pk_hold(pk_load(from));
-        PK_UNROLL
-        for (int p = 0; p <= last; p++) {
-            pk_vec x = next;
-            next = pk_hold(pk_load(from + p * PK_LANES + (p < last ? PK_LANES : lanes)));
-            add_position(TILE, taps, p, x, weights[0], sums);
-            x = p < last ? pk_shift_lanes(x, next, lanes) : next;
-            add_position(TILE, taps, p, x, weights[1], sums);
+        for (int way = 0; way < ways; way++) {
+            pk_vec x = way == 0   ? first
+                       : p < last ? pk_shift_lanes(first, next, way * lanes)
+                                  : pk_load(loads->input + p * PK_LANES + way * lanes);
+            add_position(TILE, taps, p, x, weights[way], sums);
         }
     }
-    left->end = end;
+}
+
+/* A sweep of a tap or two waits on its loads, most of which straddle cache lines. So neighbours
+ * share them, through shuffles. This takes as many whole groups as `left` has. */
+PK_INLINE void joint_sweeps(int taps, int ways, int lanes, sweep loads, int64_t width,
+                            pk_range *left, pk_vec *sums) {
+    int64_t apart = lanes >> __builtin_ctzll(width);
+    for (; apart > 0 && left->end - left->begin >= ways * apart; left->begin += ways * apart) {
+        sweep first = loads;
+        first.input += left->begin * width;
+        first.weights += left->begin;
+        for (int64_t n = 0; n < apart; n++, first.input += width, first.weights++)
+            joint_sweep(taps, ways, lanes, &first, apart, sums);
+    }
 }
 
 PK_INLINE void sweeps_of(int vectors, int64_t taps, sweep loads, int64_t width, pk_range left,
                          pk_vec *sums) {
     bool widest = vectors == TILE && PK_LANES == 16; /* only there is every shift one shuffle */
     if (taps == 1) {
-        if (vectors == TILE && PK_LANES >= 8)
-            twin_sweeps(1, PK_LANES / 2, loads, width, &left, sums);
         if (widest) {
-            twin_sweeps(1, 4, loads, width, &left, sums);
-            twin_sweeps(1, 2, loads, width, &left, sums);
+            joint_sweeps(1, MOST_WAYS, 2, loads, width, &left, sums);
+            joint_sweeps(1, MOST_WAYS, 1, loads, width, &left, sums);
         }
+        if (vectors == TILE && PK_LANES >= 8)
+            joint_sweeps(1, 2, 4, loads, width, &left, sums);
         sweeps(vectors, false, 1, loads, width, left, sums);
     } else if (taps == 2) {
         if (widest)
-            twin_sweeps(2, PK_LANES / 2, loads, width, &left, sums);
+            joint_sweeps(2, 2, 4, loads, width, &left, sums);
         sweeps(vectors, false, 2, loads, width, left, sums);
     } else if (taps == 3) {
         sweeps(vectors, false, 3, loads, width, left, sums);
@@ -131,7 +141,8 @@ PK_INLINE void row_tile(int vectors, const pk_fir_row *job, int64_t at, int64_t 
         pk_store_if(partial, to + v * PK_LANES, sums[v], loads.low);
 }
 
-static void row(const pk_fir_row *job) {
+static void row(const pk_fir_row *given) {
+    const pk_fir_row *job = (pk_fir_row[]){*given}; /* a copy, which no store can change */
     int64_t count = job->frames * job->width;
     int64_t at = 0;
     for (; count - at >= TILE * PK_LANES; at += TILE * PK_LANES)

@@ -63,16 +63,21 @@ PK_INLINE void pk_unzip(pk_weave weave, pk_vec low, pk_vec high, pk_vec *even, p
     *odd = PK_WEAVE(weave, low, high, PK_UNZIP_AT, 1);
 }
 
-#define PK_SHIFT_AT(i, by) ((i) + (by))
+#if PK_LANES == 16 /* GCC would use a general permutation, which overwrites a source */
+#define PK_SHIFT(low, high, by) ((pk_vec)_mm512_alignr_epi32((__m512i)(high), (__m512i)(low), by))
+#else
+#define PK_SHIFT_AT(i, by) ((i) + (by) % (PK_LANES + 1))
+#define PK_SHIFT(low, high, by)                                                                    \
+    __builtin_shufflevector(low, high, PK_LIST_LANES(PK_SHIFT_AT, 0, by))
+#endif
 
-/* The lanes of `low` from lane `by` on, and then the first of `high`. `by` is a half, a quarter or
- * an eighth of the lanes. */
+/* The lanes of `low` from lane `by` on, and then the first of `high`. `by` is 1, 2, 3, 4 or 6. */
 PK_INLINE pk_vec pk_shift_lanes(pk_vec low, pk_vec high, int by) {
-    if (by == PK_LANES / 2)
-        return __builtin_shufflevector(low, high, PK_LIST_LANES(PK_SHIFT_AT, 0, PK_LANES / 2));
-    if (by == PK_LANES / 4)
-        return __builtin_shufflevector(low, high, PK_LIST_LANES(PK_SHIFT_AT, 0, PK_LANES / 4));
-    return __builtin_shufflevector(low, high, PK_LIST_LANES(PK_SHIFT_AT, 0, PK_LANES / 8));
+    return by == 1   ? PK_SHIFT(low, high, 1)
+           : by == 2 ? PK_SHIFT(low, high, 2)
+           : by == 3 ? PK_SHIFT(low, high, 3)
+           : by == 4 ? PK_SHIFT(low, high, 4)
+                     : PK_SHIFT(low, high, 6);
 }
 
 #define PK_LANE_AT(i, unused) (i)
