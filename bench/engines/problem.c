@@ -26,10 +26,11 @@ static void make_quantized_weights(problem *self, double terms) {
     const layer *of = self->layer;
     pk_layout layout = weight_layout(of);
     layout.type = PK_INT8;
-    self->weights = random_tensor(layout, 2, 0);
-    uint8_t *bits = self->weights.data;
+    tensor weights = random_tensor(layout, 2, 0);
+    uint8_t *bits = weights.data;
     for (int64_t i = pk_shape_size(&layout.shape); i-- > 0;)
         bits[i] = bits[i] < 0x80 ? bits[i] & 0xFC : (bits[i] + 3) & 0xFC;
+    self->weights = weights;
     double spread = 1e4 * sqrt(terms);
     self->bias = random_tensor((pk_layout){pk_shape_new(1, &of->out_channels), PK_INT32}, 3,
                                round(spread / 2));
