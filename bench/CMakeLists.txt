@@ -62,3 +62,4 @@ endif()
 
 add_subdirectory(dsp)
 add_subdirectory(graph)
+add_subdirectory(stream)

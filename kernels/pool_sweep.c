@@ -313,7 +313,8 @@ static access choose_access(const pk_pool_job *job) {
     X(MAX, PACKED_PART)                                                                            \
     X(MAX, PICKED)                                                                                 \
     X(MAX, GATHERED)                                                                               \
-    X(MAX, RUNS) X(MAX, WIDENED_RUNS) X(SUM, WHOLE) X(SUM, PART) X(SUM, WIDENED) X(SUM, PACKED)    \
+    X(MAX, RUNS)                                                                                   \
+    X(MAX, WIDENED_RUNS) X(SUM, WHOLE) X(SUM, PART) X(SUM, WIDENED) X(SUM, PACKED)                 \
         X(SUM, PACKED_PART) X(SUM, PICKED) X(SUM, GATHERED) X(SUM, RUNS) X(SUM, WIDENED_RUNS)      \
             X(POWERS, WHOLE) X(POWERS, GATHERED) X(POWERS, RUNS) X(ARGMAX, WHOLE)                  \
                 X(ARGMAX, GATHERED)

@@ -22,7 +22,7 @@ typedef struct pk_stream_desc {
     /* A usual chunk. Its last dim is only a hint, and may be 0. Its strides only tell whether
      * chunks are channels-last or channels-first. */
     pk_shape chunk;
-    const char *algorithm; /* by default "direct", whose bits do not depend on the chunks */
+    const char *algorithm; /* in place of the conv's; the bits of "direct" ignore the chunking */
     bool keep_denormals;   /* by default they are flushed to zero during a call */
 } pk_stream_desc;
 

@@ -45,6 +45,7 @@ typedef struct pk_request {
     bool input_pixels, output_pixels; /* the channels have */
     const int *tile;                  /* forced sizes; 0 leaves an axis free */
     size_t form_room;                 /* bytes of new transformed weights that are allowed */
+    bool input_has_slack;             /* a vector may be read from any element */
 } pk_request;
 
 typedef struct pk_broadcast_setup {
@@ -60,6 +61,7 @@ typedef struct pk_row_setup {
     int64_t phases, pitch;
     int64_t strides[PK_MAX_SPATIAL], channel_stride; /* of the staged input */
     bool flat;
+    bool in_place; /* the input itself serves as the strip */
 } pk_row_setup;
 
 typedef struct pk_winograd_setup {

@@ -84,6 +84,7 @@ pk_status pk_conv_plan_with(pk_conv *conv, const pk_conv_plan_desc *desc, const 
     plan->base.ops = &ops;
     plan->base.kernels = conv->kernels;
     plan->conv = conv;
+    plan->has_slack = wishes->axes != NULL;
     pk_conv_retain(conv);
     pk_status status = fill(desc, wishes, plan);
     if (status == PK_OK)

@@ -46,6 +46,7 @@ typedef struct pk_convolution {
     pk_source_axis source[PK_MAX_SPATIAL];
     int64_t crop[PK_MAX_SPATIAL];
     bool has_halo, has_holes;
+    bool has_slack; /* the input is a stream's history, which goes on past its end */
     pk_staging staging;
     pk_verdict verdicts[PK_ALGORITHMS];
     struct pk_form *own_forms; /* of a plan made only to be measured */

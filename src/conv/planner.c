@@ -70,6 +70,7 @@ static pk_request request_for(const pk_convolution *plan, const pk_part *part) {
     operands = pk_part_operands(part, &operands);
     return (pk_request){
         .operands = operands,
+        .input_has_slack = plan->has_slack && plan->staging.input == PK_AS_GIVEN,
         .input_pixels = has_pixels(&operands.input),
         .input_rows = has_rows(plan, &operands.input),
         .output_pixels = has_pixels(&operands.output) && has_pixels(&operands.residual),

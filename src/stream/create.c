@@ -1,4 +1,5 @@
 /* Making a stream: its plan and its buffers. */
+#include <math.h>
 #include <string.h>
 
 #include "src/base/memory.h"
@@ -15,6 +16,7 @@ enum {
     LINE_FLOATS = PK_CACHE_LINE / sizeof(float)
 };
 static const double TRANSPOSING_CYCLES = 0.25; /* per float */
+static const double TRANSFORM_MARGIN = 1.3;
 
 pk_shape pk_stream_shape(const pk_shape *frame, int64_t frames, bool channels_last) {
     int64_t dims[PK_MAX_RANK];
@@ -51,10 +53,10 @@ static void choose_sizes(int64_t hint, pk_stream *stream) {
     stream->most_frames = PK_MAX_ELEMENTS / time->up;
 }
 
-/* A plan may read all of its input, so the last place where it can start has that much after it.
+/* A plan may read all of its input, and a vector more, from the last place where it can start.
  * Rows are an odd number of cache lines, which spreads them over the cache's sets. */
 static pk_shape history_shape(const pk_stream *stream, const pk_axis *axis, bool channels_last) {
-    int64_t lines = pk_ceil_div(stream->room + axis->input, LINE_FLOATS) | 1;
+    int64_t lines = (pk_ceil_div(stream->room + axis->input, LINE_FLOATS) + 1) | 1;
     return pk_stream_shape(&stream->info.input, lines * LINE_FLOATS, channels_last);
 }
 
@@ -69,31 +71,42 @@ static pk_status plan_over(pk_conv *conv, const pk_wishes *wishes, const pk_stre
     return pk_conv_plan_with(conv, &desc, wishes, plan);
 }
 
-/* The history takes the other order where the plan then gains more than transposing costs. */
-static pk_status choose_plan(pk_conv *conv, const pk_wishes *wishes, pk_stream *stream) {
-    bool channels_last = stream->info.channels_last;
-    PK_TRY(plan_over(conv, wishes, stream, channels_last, &stream->plan));
-    pk_plan *other = NULL;
-    pk_status status = plan_over(conv, wishes, stream, !channels_last, &other);
+/* Chunks shorter than the block waste part of a transform's tiles, so it must win clearly. */
+static double cost_of(const pk_stream *stream, const pk_plan *plan, bool transposes) {
     double floats = (double)pk_shape_size(&stream->info.input) * (double)stream->block;
-    if (status == PK_OK &&
-        other->info.cycles + TRANSPOSING_CYCLES * floats < stream->plan->info.cycles) {
-        pk_plan *loser = stream->plan;
-        stream->plan = other;
-        other = loser;
-        channels_last = !channels_last;
+    return plan->info.cycles * (pk_plan_has_tiles(plan) ? TRANSFORM_MARGIN : 1) +
+           (transposes ? TRANSPOSING_CYCLES * floats : 0);
+}
+
+/* Tries the history in both orders, and "auto" with no transform too. */
+static pk_status choose_plan(pk_conv *conv, pk_wishes wishes, pk_stream *stream) {
+    int candidates = strcmp(wishes.algorithm, "auto") == 0 ? 4 : 2;
+    double least = INFINITY;
+    pk_status status = PK_OK;
+    for (int i = 0; i < candidates && status != PK_NO_MEMORY; i++) {
+        bool channels_last = stream->info.channels_last != i % 2;
+        pk_plan *plan = NULL;
+        if (i == 2)
+            PK_TRY(pk_algorithm_resolve("direct", &wishes.algorithm));
+        status = plan_over(conv, &wishes, stream, channels_last, &plan);
+        if (status != PK_OK || cost_of(stream, plan, i % 2) >= least) {
+            pk_plan_destroy(plan);
+            continue;
+        }
+        least = cost_of(stream, plan, i % 2);
+        pk_plan_destroy(stream->plan);
+        stream->info.plan = stream->plan = plan;
+        stream->history_bytes = pk_layout_bytes(
+            &(pk_layout){history_shape(stream, &wishes.axes[conv->rank - 1], channels_last)});
     }
-    pk_plan_destroy(other);
-    stream->info.plan = stream->plan;
-    stream->history_bytes = pk_layout_bytes(
-        &(pk_layout){history_shape(stream, &wishes->axes[conv->rank - 1], channels_last)});
-    return status == PK_NO_MEMORY ? status : PK_OK;
+    return stream->plan && status != PK_NO_MEMORY ? PK_OK : status;
 }
 
 static pk_status fill(pk_conv *conv, const pk_stream_desc *desc, pk_stream *stream) {
     pk_axis axes[PK_MAX_SPATIAL] = {0};
-    pk_wishes wishes = {.axes = axes};
-    PK_TRY(pk_algorithm_resolve(desc->algorithm ? desc->algorithm : "direct", &wishes.algorithm));
+    pk_wishes wishes = {.algorithm = conv->algorithm, .axes = axes};
+    if (desc->algorithm)
+        PK_TRY(pk_algorithm_resolve(desc->algorithm, &wishes.algorithm));
     PK_TRY(pk_layout_check("chunk", &(pk_layout){desc->chunk}));
     PK_TRY(pk_timeline_of(conv, &desc->chunk, axes, &stream->time));
     stream->last = desc->chunk.rank - 1;
@@ -102,7 +115,7 @@ static pk_status fill(pk_conv *conv, const pk_stream_desc *desc, pk_stream *stre
     PK_TRY(describe(conv, &desc->chunk, axes, stream));
     choose_sizes(desc->chunk.dims[stream->last], stream);
     pk_timeline_axis(&stream->time, stream->groups, &axes[conv->rank - 1]);
-    PK_TRY(choose_plan(conv, &wishes, stream));
+    PK_TRY(choose_plan(conv, wishes, stream));
 
     size_t output_bytes = pk_layout_bytes(&stream->plan->info.output);
     char *cursor = pk_alloc_zeroed(1, stream->history_bytes + output_bytes +

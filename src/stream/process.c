@@ -225,7 +225,7 @@ pk_status pk_stream_flush(pk_stream *stream, const pk_stream_chunk *chunk, int64
 void pk_stream_reset(pk_stream *stream) {
     if (!stream)
         return;
-    if (stream->plan->info.tile[stream->last - PK_SPACE] > 1)
+    if (pk_plan_has_tiles(stream->plan))
         memset(stream->history, 0, stream->history_bytes);
     stream->first = stream->taken = stream->given = 0;
     stream->end = stream->time.lead;

@@ -36,6 +36,13 @@ struct pk_stream {
     pk_stream_side input, output;
 };
 
+static inline bool pk_plan_has_tiles(const pk_plan *plan) {
+    bool any = false;
+    for (int a = 0; a < PK_MAX_SPATIAL; a++)
+        any |= plan->info.tile[a] > 1;
+    return any;
+}
+
 /* A dense shape like that of one frame, with that many. */
 pk_shape pk_stream_shape(const pk_shape *frame, int64_t frames, bool channels_last);
 

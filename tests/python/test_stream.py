@@ -21,6 +21,7 @@ def in_chunks(stream, x, draw):
 @pytest.mark.parametrize("seed", range(80))
 def test_random_chunkings_agree_with_pytorch(seed):
     torch = pytest.importorskip("torch")
+    torch.set_num_threads(1)
     draw = random.Random(seed)
     rank, groups = draw.choice([1, 1, 2]), draw.choice([1, 1, 2, 12])
     transposed = draw.random() < 0.4
@@ -60,7 +61,7 @@ def test_borders_match_numpy_padding(mode, length):
     )
 
 
-@pytest.mark.parametrize("algorithm", ["direct", "auto"])
+@pytest.mark.parametrize("algorithm", ["direct", "winograd"])
 def test_nan_spoils_only_its_windows_and_the_stream_recovers(algorithm):
     x = normal(1, 64, 400)
     x[0, 3, 100] = np.nan

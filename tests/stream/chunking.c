@@ -86,6 +86,8 @@ static bool is_refusal(const pk_test_problem *p, pk_status status) {
     const pk_conv_desc *desc = &p->desc;
     int last = p->rank - 1;
     const char *message = pk_last_error();
+    if (status == PK_UNSUPPORTED)
+        return strstr(message, "\"winograd\", which declines");
     if (status == PK_TOO_LARGE)
         return strstr(message, "2^24");
     return (strstr(message, "circular") && desc->border == PK_BORDER_CIRCULAR) ||
@@ -96,11 +98,13 @@ static bool is_refusal(const pk_test_problem *p, pk_status status) {
 static void check_isa(const pk_test_problem *p, const char *isa, pk_random *random) {
     int last = p->rank + 1;
     int64_t count = pk_shape_size(&p->output_shape);
+    const char *algorithms[] = {NULL, "winograd"};
+    bool is_direct = pk_random_chance(random, 50);
     pk_shape usual = p->input_shape;
     usual.dims[last] = pk_random_pick(random, 0, 1, 5, 16, 16, 33, 64);
     pk_stream_desc desc = {(pk_random_chance(random, 50) ? pk_shape_channels_last
                                                          : pk_shape_new)(usual.rank, usual.dims),
-                           pk_random_chance(random, 25) ? "auto" : NULL, true};
+                           is_direct ? "direct" : algorithms[pk_random_chance(random, 50)], true};
     feed f = {p, .random = random};
     pk_conv *conv = pk_test_conv_new(p, isa, random);
     pk_status status = pk_stream_create(conv, &desc, &f.stream);
@@ -119,10 +123,10 @@ static void check_isa(const pk_test_problem *p, const char *isa, pk_random *rand
         call(&f, -1);
         assert_int_equal(f.given, p->output_shape.dims[last]);
         pk_test_problem_check(p, f.got,
-                              !desc.algorithm && p->data == PK_TEST_INTEGERS &&
+                              is_direct && p->data == PK_TEST_INTEGERS &&
                                   p->desc.activation.kind <= PK_ACT_CLAMP);
     }
-    if (!desc.algorithm)
+    if (is_direct)
         assert_int_equal(pk_test_first_difference(results, results + count, count), -1);
     free(results);
     pk_stream_destroy(f.stream);

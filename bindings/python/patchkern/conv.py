@@ -106,13 +106,17 @@ class Conv(_core.Conv):
         return PlanInfo(**self._describe(x, out, residual))
 
     def stream(
-        self, *, block: int | None = None, algorithm: str = "direct", flush_denormals: bool = True
+        self,
+        *,
+        block: int | None = None,
+        algorithm: str | None = None,
+        flush_denormals: bool = True,
     ) -> Stream:
         """A new Stream of this convolution along its last axis.
 
         Args:
             block: The usual frames in a chunk, only a hint; by default those of the first.
-            algorithm: As for Conv. The bits of "direct" do not depend on the chunks.
+            algorithm: In place of this Conv's. The bits of "direct" do not depend on the chunks.
             flush_denormals: Treats denormal numbers as zero during a call.
         """
         return Stream(self, block, algorithm, flush_denormals)

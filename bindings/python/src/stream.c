@@ -6,6 +6,7 @@
 typedef struct {
     PyObject ob_base;
     PyObject *conv, *algorithm;
+    const char *algorithm_name; /* held by `algorithm` */
     int64_t block, delay;
     bool keeps_denormals;
     bool has_begun, is_busy;
@@ -20,8 +21,9 @@ static int stream_init(PyObject *object, PyObject *arguments, PyObject *Py_UNUSE
         PyErr_SetString(PyExc_TypeError, "a Stream is initialised only once");
         return -1;
     }
-    if (!PyArg_ParseTuple(arguments, "OOUp:Stream", &conv, &block, &algorithm, &flushes) ||
-        !pk_py_as_conv(conv) || !pk_py_per_axis(block, "block", 1, 1, &self->block) ||
+    if (!PyArg_ParseTuple(arguments, "OOOp:Stream", &conv, &block, &algorithm, &flushes) ||
+        !PyArg_Parse(algorithm, "z", &self->algorithm_name) || !pk_py_as_conv(conv) ||
+        !pk_py_per_axis(block, "block", 1, 1, &self->block) ||
         !pk_py_check(pk_stream_delay(pk_py_as_conv(conv)->conv, &self->delay)))
         return -1;
     self->conv = Py_NewRef(conv);
@@ -74,13 +76,11 @@ static bool prepare(stream_object *self, const pk_shape *chunk) {
     const pk_stream_info *info = pk_stream_get_info(self->stream);
     if (info && (self->has_begun || has_frames_of(chunk, &info->input)))
         return check_frames("chunk", chunk, &info->input);
-    pk_stream_desc desc = {*chunk, PyUnicode_AsUTF8AndSize(self->algorithm, NULL),
-                           self->keeps_denormals};
+    pk_stream_desc desc = {*chunk, self->algorithm_name, self->keeps_denormals};
     if (self->block && chunk->rank > 0)
         desc.chunk.dims[chunk->rank - 1] = self->block;
     pk_stream *stream = NULL;
-    if (!desc.algorithm ||
-        !pk_py_check(pk_stream_create(pk_py_as_conv(self->conv)->conv, &desc, &stream)))
+    if (!pk_py_check(pk_stream_create(pk_py_as_conv(self->conv)->conv, &desc, &stream)))
         return false;
     pk_stream_destroy(self->stream);
     self->stream = stream;

@@ -32,8 +32,8 @@ static size_t carve(const pk_filter *filter, const pk_row_setup *setup, int64_t 
     work->weight_at = pk_carve(&cursor, MOST_ROWS * sizeof(int64_t));
     work->output_at = pk_carve(&cursor, MOST_ROWS * sizeof(int64_t));
     work->residual_at = pk_carve(&cursor, MOST_ROWS * sizeof(int64_t));
-    work->strip =
-        pk_carve(&cursor, (size_t)(filter->inputs * setup->channel_stride + lanes) * sizeof(float));
+    int64_t strip = setup->in_place ? 0 : filter->inputs * setup->channel_stride + lanes;
+    work->strip = pk_carve(&cursor, (size_t)strip * sizeof(float));
     return (size_t)(cursor - scratch);
 }
 
@@ -59,6 +59,10 @@ static void fill_strip(sweep *work, const pk_box *block, int64_t group) {
     int64_t to_strides[PK_MAX_RANK] = {setup->channel_stride};
     const float *from = input->data + block->axes[PK_BATCH].begin * input->strides[PK_BATCH] +
                         group * dims[0] * from_strides[0];
+    if (setup->in_place) {
+        work->strip = (float *)from + pk_axis_start(problem->axes, block->axes[PK_SPACE].begin);
+        return;
+    }
     for (int a = 0; a <= last; a++) {
         const pk_axis *axis = &problem->axes[a];
         work->cells[a] = pk_axis_reach(axis, block->axes[PK_SPACE + a]);
@@ -301,6 +305,17 @@ static bool set_up(const pk_problem *problem, pk_row_setup *setup) {
     return true;
 }
 
+/* A stream's short blocks would otherwise each copy a whole dilated window. */
+static void read_in_place(const pk_problem *problem, const pk_request *request,
+                          pk_row_setup *setup) {
+    const pk_axis *axis = problem->axes;
+    pk_range reach = pk_axis_reach(axis, (pk_range){0, axis->output});
+    setup->in_place = request->input_has_slack && request->input_rows && problem->rank == 1 &&
+                      axis->stride == 1 && reach.begin >= 0 && reach.end <= axis->input;
+    if (setup->in_place)
+        setup->channel_stride = request->operands.input.strides[PK_CHANNEL];
+}
+
 static double line_cycles(const pk_problem *problem, const pk_request *request,
                           const pk_row_setup *setup) {
     const pk_filter *filter = problem->filter;
@@ -332,6 +347,8 @@ static double line_cycles(const pk_problem *problem, const pk_request *request,
                   : axis->stride == 2 && request->input_rows ? 4
                                                              : kernels->lanes;
     double strip = (double)(setup->channel_stride * filter->inputs) * rate / kernels->lanes;
+    if (setup->in_place)
+        return work;
     return work + blocks * (strip + 100 * (double)setup->phases);
 }
 
@@ -358,6 +375,7 @@ static const char *consider(const pk_problem *problem, const pk_request *request
     }
     if (!set_up(&line, &choice->row))
         return "a window spans too much of the input";
+    read_in_place(problem, request, &choice->row);
     sweep unused;
     choice->scratch_bytes = carve(filter, &choice->row, problem->kernels->lanes, NULL, &unused);
     double weights = (double)filter->bytes / sizeof(float);
