@@ -3,19 +3,28 @@
 #include "kernels/element.h"
 #include "kernels/integer.h"
 #include "kernels/tile.h"
+#include "kernels/vec/hold.h"
+#include "kernels/vec/shuffle.h"
 
 /* Rows are limited by the vector registers, and by the general ones, which hold a pointer each. */
 #if PK_REGISTERS >= 32
-enum { MAX_VECTORS = 4, ROWS_1 = 10, ROWS_2 = 8, ROWS_3 = 8, ROWS_4 = 6 };
+enum { MAX_VECTORS = 4, ROWS_1 = 10, ROWS_2 = 8, ROWS_3 = 8, ROWS_4 = 6, ROWS_3_HALVES = 8 };
 #else
-enum { MAX_VECTORS = 2, ROWS_1 = 10, ROWS_2 = 6, ROWS_3 = 0, ROWS_4 = 0 };
+enum { MAX_VECTORS = 2, ROWS_1 = 10, ROWS_2 = 6, ROWS_3 = 0, ROWS_4 = 0, ROWS_3_HALVES = 3 };
 #endif
-enum { MAX_ROWS = 10, MAX_SUMS = 24 };
+enum { MAX_ROWS = 10, MAX_SUMS = 24, PAIRS = PK_LANES >= 8 && !PK_INTEGERS };
 
 typedef struct {
     const char *at;
     int64_t step;
+    const char *burst;
+    int64_t burst_lines;
 } prefetcher;
+
+/* Prefetches per step: enough to keep up when the operand serves only two register tiles. */
+PK_INLINE int64_t lines_ahead(int64_t vectors) {
+    return vectors * PK_LANES > 32 ? 2 : 1;
+}
 
 PK_INLINE void start_sums(int rows, int vectors, const pk_tile_job *job, int64_t first,
                           pk_vec *sums) {
@@ -37,14 +46,16 @@ PK_INLINE void add_run(int rows, int vectors, const pk_tile_job *job, const pk_r
                        const float *const *row, prefetcher *ahead, pk_vec *sums) {
     const float *from = job->vectors + run->vector;
     int64_t at = run->scalar;
-    int64_t left = run->count;
+    const float *end = from + run->count * job->vector_step;
     do {
         pk_vec operand[MAX_VECTORS];
         PK_UNROLL
         for (int j = 0; j < vectors; j++)
             operand[j] = pk_load(from + (int64_t)j * PK_LANES);
         if (vectors > 1) {
-            __builtin_prefetch(ahead->at, 0, 2);
+            PK_UNROLL
+            for (int64_t line = 0; line < lines_ahead(vectors); line++)
+                __builtin_prefetch(ahead->at + line * PK_CACHE_LINE, 0, 2);
             ahead->at += ahead->step;
         }
         PK_UNROLL
@@ -56,7 +67,52 @@ PK_INLINE void add_run(int rows, int vectors, const pk_tile_job *job, const pk_r
         }
         from += job->vector_step;
         at += job->scalar_step;
-    } while (--left);
+    } while (from != end);
+}
+
+/* Two steps at once: even lanes sum the first, and odd lanes the second, of half a vector. */
+PK_INLINE void add_paired_run(int rows, int halves, const pk_tile_job *job, const pk_run *run,
+                              const float *const *row, prefetcher *ahead, pk_vec *sums) {
+    const float *from = job->vectors + run->vector;
+    int64_t at = run->scalar;
+    int64_t end = at + run->count;
+    do {
+        pk_vec operand[PK_TILE_MAX_HALVES + 1];
+        PK_UNROLL
+        for (int64_t j = 0; j < halves; j += 2) {
+            const float *first = from + j / 2 * PK_LANES;
+            pk_zip(j + 1 < halves ? PK_WEAVE_FLOATS_IN_QUADS : PK_WEAVE_FLOATS, pk_load(first),
+                   pk_load(first + job->vector_step), &operand[j], &operand[j + 1]);
+        }
+        if (halves > 1) {
+            __builtin_prefetch(ahead->at, 0, 2);
+            ahead->at += 2 * ahead->step;
+        }
+        PK_UNROLL
+        for (int i = 0; i < rows; i++) {
+            pk_vec scalars = pk_splat_pair(row[i] + at);
+            PK_UNROLL
+            for (int j = 0; j < halves; j++)
+                sums[i * halves + j] = pk_fma(scalars, operand[j], sums[i * halves + j]);
+        }
+        from += 2 * job->vector_step;
+        at += 2;
+    } while (at != end);
+}
+
+/* Adds a paired tile's sums to those of an ordinary one. */
+PK_INLINE void fold_pairs(int rows, int halves, const pk_vec *pairs, pk_vec *sums) {
+    int vectors = (halves + 1) / 2;
+    PK_UNROLL
+    for (int64_t n = 0; n < (int64_t)rows * vectors; n++) {
+        const pk_vec *low = pairs + n / vectors * halves + n % vectors * 2;
+        bool whole = n % vectors * 2 + 1 < halves;
+        pk_vec even;
+        pk_vec odd;
+        pk_unzip(whole ? PK_WEAVE_FLOATS_IN_QUADS : PK_WEAVE_FLOATS, low[0], low[whole], &even,
+                 &odd);
+        sums[n] += even + odd;
+    }
 }
 
 PK_INLINE void add_rows(int rows, int vectors, bool ragged, bool of_sums, const float *from,
@@ -99,19 +155,50 @@ PK_INLINE void finish(int rows, int vectors, bool ragged, const pk_tile_job *job
     }
 }
 
+PK_INLINE void burst(prefetcher *cursor) {
+    const char *at = cursor->burst;
+    for (int64_t line = cursor->burst_lines; line > 0; line--, at += PK_CACHE_LINE)
+        __builtin_prefetch(at, 0, 2);
+    cursor->burst = at;
+}
+
+/* The tile is `across` vectors wide or, when paired, that many halves. */
+PK_INLINE void sum_tile(int rows, int across, bool paired, const pk_tile_job *job, int64_t first,
+                        prefetcher *ahead, pk_vec *sums) {
+    const float *row[MAX_ROWS];
+    const int64_t *scalar_at = job->scalar_at + first;
+    const pk_run *end = job->runs + job->run_count;
+    PK_UNROLL
+    for (int i = 0; i < rows; i++) {
+        row[i] = job->scalars + scalar_at[i];
+        __asm__("" : "+r"(row[i])); /* so that all rows share one index */
+    }
+    if (!paired) {
+        start_sums(rows, across, job, first, sums);
+        for (const pk_run *run = job->runs; run < end; run++)
+            add_run(rows, across, job, run, row, ahead, sums);
+        return;
+    }
+    pk_vec pairs[MAX_SUMS];
+    PK_UNROLL
+    for (int n = 0; n < rows * across; n++)
+        pairs[n] = pk_zero();
+    for (const pk_run *run = job->runs; run < end; run++)
+        add_paired_run(rows, across, job, run, row, ahead, pairs);
+    start_sums(rows, (across + 1) / 2, job, first, sums);
+    fold_pairs(rows, across, pairs, sums);
+}
+
 /* Rows first..end, in register tiles of `rows`. */
-PK_INLINE void run_tiles(int rows, int vectors, const pk_tile_job *job, int64_t first, int64_t end,
-                         prefetcher *cursor) {
+PK_INLINE void run_tiles(int rows, int across, bool paired, const pk_tile_job *job, int64_t first,
+                         int64_t end, prefetcher *cursor) {
+    int vectors = paired ? (across + 1) / 2 : across;
     prefetcher ahead = *cursor;
     for (; first < end; first += rows) {
         pk_vec sums[MAX_SUMS];
-        const float *row[MAX_ROWS];
-        start_sums(rows, vectors, job, first, sums);
-        PK_UNROLL
-        for (int i = 0; i < rows; i++)
-            row[i] = job->scalars + job->scalar_at[first + i];
-        for (const pk_run *run = job->runs; run < job->runs + job->run_count; run++)
-            add_run(rows, vectors, job, run, row, &ahead, sums);
+        first = pk_hold_index(first);
+        burst(cursor);
+        sum_tile(rows, across, paired, job, first, &ahead, sums);
         if (PK_FREE_PARTS || job->width < (int64_t)vectors * PK_LANES)
             finish(rows, vectors, true, job, first, sums);
         else
@@ -125,13 +212,20 @@ PK_INLINE void run_tiles(int rows, int vectors, const pk_tile_job *job, int64_t 
 /* A function per shape of tile, so that each has the registers to itself. */
 typedef void tile_loop(const pk_tile_job *job, int64_t first, int64_t end, prefetcher *cursor);
 
-#define DEFINE_LOOP(rows, vectors)                                                                 \
-    static void loop_##rows##x##vectors(const pk_tile_job *job, int64_t first, int64_t end,        \
-                                        prefetcher *cursor) {                                      \
-        if ((rows) <= ROWS_##vectors)                                                              \
-            run_tiles(rows, vectors, job, first, end, cursor);                                     \
+#define DEFINE_LOOP(rows, across)                                                                  \
+    static void loop_##rows##x##across(const pk_tile_job *job, int64_t first, int64_t end,         \
+                                       prefetcher *cursor) {                                       \
+        if ((rows) <= ROWS_##across)                                                               \
+            run_tiles(rows, across, false, job, first, end, cursor);                               \
+    }                                                                                              \
+    static void paired_##rows##x##across(const pk_tile_job *job, int64_t first, int64_t end,       \
+                                         prefetcher *cursor) {                                     \
+        if (PAIRS && (across) <= PK_TILE_MAX_HALVES &&                                             \
+            (rows) <= ((across) < 3 ? ROWS_##across : ROWS_3_HALVES))                              \
+            run_tiles(rows, across, true, job, first, end, cursor);                                \
     }
-#define NAME_LOOP(rows, vectors) [(vectors)-1][(rows)-1] = loop_##rows##x##vectors,
+#define NAME_LOOP(rows, across)                                                                    \
+    [(across)-1][(rows)-1] = {loop_##rows##x##across, paired_##rows##x##across},
 /* clang-format off */
 #define EACH_ROWS(X, v) X(1, v) X(2, v) X(3, v) X(4, v) X(5, v) X(6, v) X(7, v) X(8, v) X(9, v) X(10, v)
 #define EACH_SHAPE(X) EACH_ROWS(X, 1) EACH_ROWS(X, 2) EACH_ROWS(X, 3) EACH_ROWS(X, 4)
@@ -139,33 +233,44 @@ typedef void tile_loop(const pk_tile_job *job, int64_t first, int64_t end, prefe
 
 EACH_SHAPE(DEFINE_LOOP)
 
-static tile_loop *const loops[PK_TILE_MAX_VECTORS][MAX_ROWS] = {EACH_SHAPE(NAME_LOOP)};
+static tile_loop *const loops[PK_TILE_MAX_VECTORS][MAX_ROWS][2] = {EACH_SHAPE(NAME_LOOP)};
 
 static void run(const pk_tile_job *job);
 
 const pk_tile_kernels PK_TYPED(pk_tile) = {
     .max_vectors = MAX_VECTORS,
     .max_rows = {0, ROWS_1, ROWS_2, ROWS_3, ROWS_4},
+    .max_paired_rows = {0, PAIRS ? ROWS_1 : 0, PAIRS ? ROWS_2 : 0, PAIRS ? ROWS_3_HALVES : 0},
     .run = run,
 };
 
-static prefetcher pace(const pk_tile_job *job, int64_t tiles) {
+static prefetcher pace(const pk_tile_job *job, int64_t tiles, int64_t vectors) {
+    prefetcher cursor = {(const char *)job, 0, job->burst.first, 0};
+    if (job->burst.count > 0)
+        cursor.burst_lines = pk_ceil_div(job->burst.count, tiles * PK_CACHE_LINE);
     if (job->ahead_bytes == 0)
-        return (prefetcher){(const char *)job, 0};
+        return cursor;
     int64_t steps = 1;
     for (int64_t r = 0; r < job->run_count; r++)
         steps += job->runs[r].count * tiles;
-    return (prefetcher){job->ahead, pk_min(PK_CACHE_LINE, job->ahead_bytes / steps + 1)};
+    cursor.at = job->ahead;
+    cursor.step = pk_min(lines_ahead(vectors) * PK_CACHE_LINE, job->ahead_bytes / steps + 1);
+    return cursor;
 }
 
 /* The rows are shared evenly, since a last tile of one or two would wait on the FMA's latency. */
 static void run(const pk_tile_job *job) {
-    int64_t vectors = pk_ceil_div(job->width, PK_LANES);
-    int64_t tiles = pk_ceil_div(job->rows, PK_TYPED(pk_tile).max_rows[vectors]);
-    int64_t rows = pk_floor_div(job->rows, tiles);
+    const pk_tile_kernels *self = &PK_TYPED(pk_tile);
+    bool paired = job->paired;
+    int64_t across =
+        paired ? pk_ceil_div(job->width, PK_LANES / 2) : pk_ceil_div(job->width, PK_LANES);
+    /* Rows fit 32 bits, whose division is quicker. */
+    uint32_t most = (uint32_t)(paired ? self->max_paired_rows : self->max_rows)[across];
+    uint32_t tiles = ((uint32_t)job->rows + most - 1) / most;
+    int64_t rows = (uint32_t)job->rows / tiles;
     int64_t in_taller = (job->rows - rows * tiles) * (rows + 1);
-    prefetcher cursor = pace(job, tiles);
+    prefetcher cursor = pace(job, tiles, paired ? 1 : across);
     if (in_taller)
-        loops[vectors - 1][rows](job, 0, in_taller, &cursor);
-    loops[vectors - 1][rows - 1](job, in_taller, job->rows, &cursor);
+        loops[across - 1][rows][paired](job, 0, in_taller, &cursor);
+    loops[across - 1][rows - 1][paired](job, in_taller, job->rows, &cursor);
 }

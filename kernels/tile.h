@@ -15,6 +15,12 @@
 #include "kernels/epilogue.h"
 
 #define PK_TILE_MAX_VECTORS 4
+#define PK_TILE_MAX_HALVES 3
+
+typedef struct pk_bytes {
+    const char *first;
+    int64_t count;
+} pk_bytes;
 
 typedef struct pk_run {
     int64_t scalar, vector;
@@ -24,16 +30,19 @@ typedef struct pk_run {
 /* Offsets count floats. Row i of an operand starts at its pointer + its list's entry i. `vectors`
  * is read in whole vectors; the other operands are touched only within `width`. */
 typedef struct pk_tile_job {
-    int64_t rows;  /* at least 1 */
+    int64_t rows;  /* 1 to 2^30 */
     int64_t width; /* 1 to max_vectors * lanes */
     const pk_run *runs;
     int64_t run_count;
+    /* Takes two steps at a time, in half vectors: for narrow widths, it fills the lanes and halves
+     * the broadcasts. It needs even counts and a scalar_step of 1, and rounds differently. */
+    bool paired;
 
     const float *scalars;
     const int64_t *scalar_at;
     int64_t scalar_step;
     const float *vectors;
-    int64_t vector_step;
+    int64_t vector_step; /* not 0 */
 
     const float *partial; /* an earlier sum to add, or NULL; it may be the output */
     const int64_t *partial_at;
@@ -46,11 +55,14 @@ typedef struct pk_tile_job {
     /* What a later job will read, fetched into L2 at an even pace; may be 0 bytes. */
     const void *ahead;
     int64_t ahead_bytes;
+    /* More of the same, fetched in a burst before each register tile. */
+    pk_bytes burst;
 } pk_tile_job;
 
 typedef struct pk_tile_kernels {
     int max_vectors;
-    int max_rows[PK_TILE_MAX_VECTORS + 1]; /* of the register tile, by its vectors */
+    int max_rows[PK_TILE_MAX_VECTORS + 1];       /* of the register tile, by its vectors */
+    int max_paired_rows[PK_TILE_MAX_HALVES + 1]; /* by its halves; 0 where it cannot pair */
     void (*run)(const pk_tile_job *job);
 } pk_tile_kernels;
 

@@ -72,15 +72,37 @@ PK_INLINE uint32_t live_bits(const pk_pass *pass, int64_t turn, int64_t cells) {
            (~0U << pk_clamp(pass->live.begin - shift, 0, cells));
 }
 
-PK_INLINE void forward_lines(int count, bool edge, bool watch, const pk_pass *pass,
-                             const pk_points *points, int64_t turn, uint32_t live,
-                             pk_bits *largest) {
-    const float *from = pass->from + turn * pass->outer.from;
-    float *to = pass->to + turn * pass->outer.to;
-    for (int64_t line = 0; line < pass->inner.count; line++) {
-        forward_line(count, edge, watch, pass, points, from, to, live, largest);
-        from += pass->inner.from;
-        to += pass->inner.to;
+/* The turns whose first `cells` cells are all live, with whole vectors. */
+PK_INLINE pk_range interior(const pk_pass *pass, int64_t cells) {
+    if (pass->channels % PK_LANES || pass->silent || pass->live.end < cells)
+        return (pk_range){0, 0};
+    if (!pass->moves)
+        return (pk_range){0, pass->live.begin > 0 ? 0 : pass->outer.count};
+    int64_t end = pass->outer.count;
+    while (end > 0 && (end - 1) * pass->cells.count + cells > pass->live.end)
+        end--;
+    int64_t begin = 0;
+    while (begin < end && begin * pass->cells.count < pass->live.begin)
+        begin++;
+    return (pk_range){begin, end};
+}
+
+PK_INLINE pk_range outside(const pk_pass *pass, pk_range inside, int side) {
+    return side ? (pk_range){inside.end, pass->outer.count} : (pk_range){0, inside.begin};
+}
+
+PK_INLINE void forward_turns(int count, bool edge, bool watch, const pk_pass *pass,
+                             const pk_points *points, pk_range turns, pk_bits *largest) {
+    for (int64_t turn = turns.begin; turn < turns.end; turn++) {
+        uint32_t live = edge ? live_bits(pass, turn, count) : 0;
+        const float *from = pass->from + turn * pass->outer.from;
+        float *to = pass->to + turn * pass->outer.to;
+        int64_t left = pass->inner.count;
+        do {
+            forward_line(count, edge, watch, pass, points, from, to, live, largest);
+            from += pass->inner.from;
+            to += pass->inner.to;
+        } while (--left > 0);
     }
 }
 
@@ -89,23 +111,21 @@ PK_INLINE void forward_pass(int count, const pk_pass *given) {
     const pk_pass pass = *given;
     const pk_points points = *given->points;
     pk_bits largest = pk_splat_bits(0);
-    for (int64_t turn = 0; turn < pass.outer.count; turn++) {
-        uint32_t live = live_bits(&pass, turn, count);
-        if (live != (1U << count) - 1 || pass.channels % PK_LANES)
-            forward_lines(count, true, true, &pass, &points, turn, live, &largest);
-        else if (pass.largest)
-            forward_lines(count, false, true, &pass, &points, turn, live, &largest);
-        else
-            forward_lines(count, false, false, &pass, &points, turn, live, &largest);
-    }
+    pk_range inside = interior(&pass, count);
+    if (pass.largest)
+        forward_turns(count, false, true, &pass, &points, inside, &largest);
+    else
+        forward_turns(count, false, false, &pass, &points, inside, &largest);
+    for (int side = 0; side < 2; side++)
+        forward_turns(count, true, true, &pass, &points, outside(&pass, inside, side), &largest);
     if (pass.largest) {
         float *kept = (float *)pass.largest;
         pk_store(kept, (pk_vec)pk_max_bits(largest, (pk_bits)pk_load(kept)));
     }
 }
 
-/* How an inverse line ends. */
-typedef enum { TO_SCRATCH, TO_OUTPUT, TO_EDGE } ending;
+/* How an inverse line ends: as it is; with the bias; with the whole epilogue; or in part. */
+typedef enum { TO_SCRATCH, TO_OUTPUT, TO_CLAMPED, TO_EDGE } ending;
 
 typedef struct {
     const float *from, *residual;
@@ -160,20 +180,22 @@ PK_INLINE void inverse_vector(int count, ending end, const pk_pass *pass, const 
     PK_UNROLL
     for (int j = 0; j < most; j++) {
         bool is_last = j == most - 1 || (j > 0 && j == pass->cells.count - 1);
-        pk_vec sum = output_of(count, points, &y, j, bias);
+        pk_vec sum = output_of(count, points, &y, j, end == TO_SCRATCH ? pk_splat(-0.0F) : bias);
         if (j == 0 && count % 2 == 0)
             sum += y.zero;
         if (is_last)
             sum += y.infinity;
         if (end == TO_SCRATCH) {
             pk_store(to, sum);
-        } else if (end == TO_OUTPUT || at->live >> j & 1) {
+        } else if (end != TO_EDGE || at->live >> j & 1) {
             if (end == TO_EDGE && pass->silent >> j & 1)
                 sum = bias;
-            if (at->residual)
+            if (end != TO_OUTPUT && at->residual)
                 sum += pk_load_if(end == TO_EDGE, at->residual + channel + j * pass->cells.residual,
                                   part);
-            pk_store_if(end == TO_EDGE, to, pk_at_most(pk_at_least(sum, at->low), at->high), part);
+            if (end != TO_OUTPUT)
+                sum = pk_at_most(pk_at_least(sum, at->low), at->high);
+            pk_store_if(end == TO_EDGE, to, sum, part);
         }
         if (is_last)
             break;
@@ -181,36 +203,42 @@ PK_INLINE void inverse_vector(int count, ending end, const pk_pass *pass, const 
     }
 }
 
-PK_INLINE void inverse_lines(int count, ending end, const pk_pass *pass, const pk_points *points,
-                             line at) {
-    for (int64_t i = 0; i < pass->inner.count; i++) {
-        for (int64_t channel = 0; channel < pass->channels; channel += PK_LANES)
-            inverse_vector(count, end, pass, points, &at, channel);
-        at.from += pass->inner.from;
-        at.to += pass->inner.to;
-        at.residual = at.residual ? at.residual + pass->inner.residual : NULL;
+PK_INLINE void inverse_turns(int count, ending end, const pk_pass *pass, const pk_points *points,
+                             pk_range turns) {
+    bool clamps = pk_clamps(&pass->epilogue);
+    line at = {.low = pk_splat(clamps ? pass->epilogue.activation->min : -INFINITY),
+               .high = pk_splat(clamps ? pass->epilogue.activation->max : INFINITY)};
+    for (int64_t turn = turns.begin; turn < turns.end; turn++) {
+        at.from = pass->from + turn * pass->outer.from;
+        at.to = pass->to + turn * pass->outer.to;
+        at.live = end == TO_EDGE ? live_bits(pass, turn, pass->cells.count) : 0;
+        if (end >= TO_CLAMPED && pass->epilogue.residual)
+            at.residual = pass->epilogue.residual + turn * pass->outer.residual;
+        int64_t left = pass->inner.count;
+        do {
+            for (int64_t channel = 0; channel < pass->channels; channel += PK_LANES)
+                inverse_vector(count, end, pass, points, &at, channel);
+            at.from += pass->inner.from;
+            at.to += pass->inner.to;
+            at.residual = at.residual ? at.residual + pass->inner.residual : NULL;
+        } while (--left > 0);
     }
 }
 
 PK_INLINE void inverse_pass(int count, const pk_pass *given) {
     const pk_pass pass = *given;
     const pk_points points = *given->points;
-    bool clamps = pk_clamps(&pass.epilogue);
-    line at = {.low = pk_splat(clamps ? pass.epilogue.activation->min : -INFINITY),
-               .high = pk_splat(clamps ? pass.epilogue.activation->max : INFINITY)};
-    for (int64_t turn = 0; turn < pass.outer.count; turn++) {
-        at.from = pass.from + turn * pass.outer.from;
-        at.to = pass.to + turn * pass.outer.to;
-        at.live = live_bits(&pass, turn, pass.cells.count);
-        if (pass.epilogue.residual)
-            at.residual = pass.epilogue.residual + turn * pass.outer.residual;
-        if (!pass.finishes)
-            inverse_lines(count, TO_SCRATCH, &pass, &points, at);
-        else if (at.live != (1U << pass.cells.count) - 1 || pass.silent || pass.channels % PK_LANES)
-            inverse_lines(count, TO_EDGE, &pass, &points, at);
-        else
-            inverse_lines(count, TO_OUTPUT, &pass, &points, at);
+    if (!pass.finishes) {
+        inverse_turns(count, TO_SCRATCH, &pass, &points, (pk_range){0, pass.outer.count});
+        return;
     }
+    pk_range inside = interior(&pass, pass.cells.count);
+    if (pk_clamps(&pass.epilogue) || pass.epilogue.residual)
+        inverse_turns(count, TO_CLAMPED, &pass, &points, inside);
+    else
+        inverse_turns(count, TO_OUTPUT, &pass, &points, inside);
+    for (int side = 0; side < 2; side++)
+        inverse_turns(count, TO_EDGE, &pass, &points, outside(&pass, inside, side));
 }
 
 #define DEFINE_PASSES(count)                                                                       \

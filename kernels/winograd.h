@@ -28,8 +28,8 @@ typedef struct pk_pass_loop {
     int64_t from, to, residual;
 } pk_pass_loop;
 
-/* Transforms outer x inner lines of cells. The scratch's side of a pass, unlike a tensor's, is
- * touched in whole vectors. An inverse pass may work in place. */
+/* Transforms outer x inner lines of cells, at least one. The scratch's side of a pass, unlike a
+ * tensor's, is touched in whole vectors. An inverse pass may work in place. */
 typedef struct pk_pass {
     const pk_points *points;
     const float *from;

@@ -73,6 +73,7 @@ typedef struct pk_winograd_setup {
     int64_t panels;  /* whose products are held at once */
     int64_t bundle;  /* groups transformed together */
     int64_t chunk;   /* of the depth, in one partial sum */
+    bool in_place;   /* all the panels' products go where the previous point's inputs were */
     bool prefetches; /* the weights, which do not stay in L2 */
     const struct pk_form *form;
     pk_broadcast_setup fallback;

@@ -19,23 +19,28 @@ double pk_overlapped(double work, double traffic) {
     return pk_larger(work, traffic) + 0.15 * (work < traffic ? work : traffic);
 }
 
-double pk_tile_cycles(const pk_kernels *kernels, int64_t rows, int64_t width, double depth,
-                      double runs) {
-    int64_t vectors = pk_ceil_div(width, kernels->lanes);
-    double tiles = (double)pk_ceil_div(rows, kernels->tile->max_rows[vectors]);
-    double sums = (double)rows * (double)vectors;
-    double loads = (double)rows + tiles * (double)vectors;
+double pk_tile_cycles(const pk_kernels *kernels, int64_t rows, int64_t width, bool paired,
+                      double depth, double runs) {
+    int64_t across = pk_ceil_div(width, paired ? kernels->lanes / 2 : kernels->lanes);
+    const int *most = paired ? kernels->tile->max_paired_rows : kernels->tile->max_rows;
+    double tiles = (double)pk_ceil_div(rows, most[across]);
+    double sums = (double)rows * (double)across;
+    double loads = (double)rows + tiles * (double)across;
     double step = pk_larger(pk_larger(sums / 2, loads * 0.55), tiles * FMA_LATENCY);
-    return step * depth + sums * 0.8 + tiles * (10 + 2 * runs) + 40;
+    double ends = sums * (paired ? 0.9 : 0.6) + tiles * ((across == 1 ? 30 : 14) + 2 * runs);
+    return step * depth * (paired ? 0.52 : 1) + ends + 80;
 }
 
-double pk_group_cycles(const pk_problem *problem, int64_t rows, double depth, double runs) {
+double pk_group_cycles(const pk_problem *problem, int64_t rows, bool may_pair, double depth,
+                       double runs) {
     const pk_filter *filter = problem->filter;
-    int64_t whole = filter->outputs / filter->panel_width;
-    int64_t rest = filter->outputs % filter->panel_width;
-    double cycles = rest ? pk_tile_cycles(problem->kernels, rows, rest, depth, runs) : 0;
-    return cycles +
-           (double)whole * pk_tile_cycles(problem->kernels, rows, filter->panel_width, depth, runs);
+    int64_t last = pk_last_width(filter);
+    double cycles = pk_tile_cycles(problem->kernels, rows, last,
+                                   may_pair && pk_pairs_steps(problem, last), depth, runs);
+    if (filter->panels_per_bundle > 1)
+        cycles += (double)(filter->panels_per_bundle - 1) *
+                  pk_tile_cycles(problem->kernels, rows, filter->panel_width, false, depth, runs);
+    return cycles;
 }
 
 double pk_mean_live_taps(const pk_axis *axis) {

@@ -3,6 +3,7 @@
 #ifndef PK_CONV_COST_H
 #define PK_CONV_COST_H
 
+#include "kernels/tile.h"
 #include "patchkern/cpu.h"
 #include "src/conv/algorithm.h"
 
@@ -25,12 +26,26 @@ double pk_stream_cycles(double floats, double footprint);
 /* Work and prefetched traffic that run side by side. */
 double pk_overlapped(double work, double traffic);
 
+/* Whether the tile kernel should pair its steps on a panel this wide, where the input's channels
+ * have stride 1. */
+static inline bool pk_pairs_steps(const pk_problem *problem, int64_t width) {
+    const pk_kernels *kernels = problem->kernels;
+    return width <= PK_TILE_MAX_HALVES * kernels->lanes / 2 && problem->filter->inputs % 2 == 0 &&
+           kernels->tile->max_paired_rows[1] > 0;
+}
+
+/* The width of a group's last panel, which alone may be narrow. */
+static inline int64_t pk_last_width(const pk_filter *filter) {
+    return filter->outputs - (filter->panels_per_bundle - 1) * filter->panel_width;
+}
+
 /* The broadcast kernel on `rows` x `width`, over `depth` steps in `runs` runs. */
-double pk_tile_cycles(const pk_kernels *kernels, int64_t rows, int64_t width, double depth,
-                      double runs);
+double pk_tile_cycles(const pk_kernels *kernels, int64_t rows, int64_t width, bool paired,
+                      double depth, double runs);
 
 /* The same, over all the panels of one group. */
-double pk_group_cycles(const pk_problem *problem, int64_t rows, double depth, double runs);
+double pk_group_cycles(const pk_problem *problem, int64_t rows, bool may_pair, double depth,
+                       double runs);
 
 /* The mean number of live taps of an axis's outputs. */
 double pk_mean_live_taps(const pk_axis *axis);

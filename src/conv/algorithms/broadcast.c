@@ -8,7 +8,8 @@
 #include "src/conv/quantized/quantized.h"
 #include "src/geometry/zone.h"
 
-enum { MOST_PIECE = 240, MOST_CHUNK = 4096, MOST_BLOCK = 4096 };
+enum { INPUT, OUTPUT, RESIDUAL, OPERANDS };
+enum { LONG_ROW = 48, MOST_PIECE = 240, MOST_CHUNK = 4096, MOST_BLOCK = 4096 };
 
 /* One pass: a chunk of the depth, over a block's pixels, for a span of output channels. */
 typedef struct {
@@ -17,7 +18,11 @@ typedef struct {
     const pk_operands *operands;
     pk_tile_job job;
     pk_run *runs;
-    int64_t *input_at, *output_at, *residual_at, *partial_at;
+    int64_t *at[OPERANDS], *partial_at;
+    int64_t first[OPERANDS],
+        steps[OPERANDS]; /* the offset of a piece, and of a pixel along the row */
+    int64_t even;        /* so many of the lists' entries are multiples of the steps */
+    bool pairs;
     float *partial;
 
     const pk_range *live; /* the zone's taps */
@@ -37,9 +42,8 @@ static size_t carve(const pk_filter *filter, const pk_broadcast_setup *setup, ch
     size_t list = (size_t)setup->piece * sizeof(int64_t);
     bool chunked = setup->chunk < pk_filter_depth(filter);
     work->runs = pk_carve(&cursor, (size_t)most_runs(filter, setup->chunk) * sizeof(pk_run));
-    work->input_at = pk_carve(&cursor, list);
-    work->output_at = pk_carve(&cursor, list);
-    work->residual_at = pk_carve(&cursor, list);
+    for (int i = 0; i < OPERANDS; i++)
+        work->at[i] = pk_carve(&cursor, list);
     work->partial_at = pk_carve(&cursor, list);
     work->partial = pk_carve(
         &cursor, chunked ? (size_t)(setup->block_pixels * setup->span) * sizeof(float) : 0);
@@ -106,19 +110,22 @@ static void run_piece(pass *work) {
     pk_tile_job *job = &work->job;
     bool finishes = work->depth.end == pk_filter_depth(filter);
     pk_panel_bias bias;
-    job->output_at = finishes ? work->output_at : work->partial_at;
+    job->output_at = finishes ? work->at[OUTPUT] : work->partial_at;
     for (int64_t channel = work->channels.begin; channel < work->channels.end;) {
         pk_panel panel = pk_filter_panel(filter, channel);
         float *partial = work->partial + work->done * work->setup->span;
         partial += channel - work->channels.begin;
         job->width = pk_min(panel.group_end, work->channels.end) - channel;
-        job->scalars = operands->input.data +
+        job->paired = work->pairs && panel.group_end == (panel.group + 1) * filter->outputs;
+        job->scalars = operands->input.data + work->first[INPUT] +
                        panel.group * filter->inputs * operands->input.strides[PK_CHANNEL];
         job->vectors = pk_panel_weights(filter, panel);
         job->partial = work->depth.begin > 0 ? partial : NULL;
-        job->output = finishes ? pk_view_at(&operands->output, channel) : partial;
+        job->output =
+            finishes ? pk_view_at(&operands->output, work->first[OUTPUT] + channel) : partial;
         job->epilogue =
-            finishes ? pk_epilogue_at(filter, operands, channel, channel) : (pk_epilogue){0};
+            finishes ? pk_epilogue_at(filter, operands, channel, work->first[RESIDUAL] + channel)
+                     : (pk_epilogue){0};
         if (finishes && filter->tap_sums)
             job->epilogue.bias = pk_live_bias(filter, work->live, channel, job->width, bias);
         if (work->ahead_floats)
@@ -141,21 +148,26 @@ static void list_pixels(pass *work, const int64_t *at, const pk_range *live, int
     const pk_operands *operands = work->operands;
     int rank = PK_SPACE + problem->rank;
     int64_t row = work->job.rows;
-    int64_t input = at[PK_BATCH] * operands->input.strides[PK_BATCH];
-    int64_t step = 0;
+    int64_t offsets[OPERANDS] = {at[PK_BATCH] * operands->input.strides[PK_BATCH],
+                                 pk_dot(rank, at, operands->output.strides),
+                                 pk_dot(rank, at, operands->residual.strides)};
     for (int a = 0; work->job.run_count && a < problem->rank; a++) {
         const pk_axis *axis = &problem->axes[a];
-        int64_t stride = operands->input.strides[PK_SPACE + a];
-        input += (pk_axis_start(axis, at[PK_SPACE + a]) + live[a].begin * axis->dilation) * stride;
-        step = count > 1 && a == problem->rank - 1 ? axis->stride * stride : 0;
+        offsets[INPUT] += (pk_axis_start(axis, at[PK_SPACE + a]) + live[a].begin * axis->dilation) *
+                          operands->input.strides[PK_SPACE + a];
     }
-    list_offsets(work->input_at + row, count, input, step);
-    list_offsets(work->output_at + row, count, pk_dot(rank, at, operands->output.strides),
-                 operands->output.strides[rank - 1]);
-    if (operands->residual.data)
-        list_offsets(work->residual_at + row, count, pk_dot(rank, at, operands->residual.strides),
-                     operands->residual.strides[rank - 1]);
+    int used = operands->residual.data ? OPERANDS : RESIDUAL;
+    bool even = work->even >= row;
+    for (int i = 0; i < used; i++) {
+        work->first[i] = row ? work->first[i] : offsets[i];
+        even &= offsets[i] - work->first[i] == row * work->steps[i];
+    }
     work->job.rows += count;
+    if (even && work->even >= row + count)
+        return;
+    for (int i = 0; i < used; i++)
+        list_offsets(work->at[i] + row, count, offsets[i] - work->first[i], work->steps[i]);
+    work->even = even ? row + count : pk_min(work->even, row);
 }
 
 static void run_zone(pass *work, pk_range batch, const pk_zone_walk *zone) {
@@ -165,14 +177,22 @@ static void run_zone(pass *work, pk_range batch, const pk_zone_walk *zone) {
         pixels[a] = zone->outputs[a - PK_SPACE];
     int64_t left = pk_ranges_size(last + 1, pixels);
     int64_t at[PK_BOX_RANK];
+    int64_t row = pk_range_size(pixels[last]);
+    /* Pieces within one row all have the same lists, which matters when sums are short. */
+    bool by_row =
+        row >= LONG_ROW && work->problem->filter->taps > 1 && pk_range_size(work->depth) < 256;
+    int64_t most = by_row ? pk_even_piece(row, work->setup->piece) : work->setup->piece;
     work->live = zone->taps;
     list_runs(work, zone->taps);
     pk_first_point(last, pixels, at);
     do {
         for (at[last] = pixels[last].begin; at[last] < pixels[last].end;) {
             /* The last two pieces share their pixels, so that neither is tiny. */
-            int64_t piece = work->setup->piece;
-            piece = left <= piece ? left : left < piece + piece / 2 ? left / 2 : piece;
+            int64_t piece = most;
+            if (by_row)
+                piece = pk_min(most, pixels[last].end - at[last]);
+            else
+                piece = left <= piece ? left : left < piece + piece / 2 ? left / 2 : piece;
             int64_t count = pk_min(pixels[last].end - at[last], piece - work->job.rows);
             list_pixels(work, at, zone->taps, count);
             at[last] += count;
@@ -243,9 +263,14 @@ void pk_broadcast_run(const pk_problem *problem, const pk_broadcast_setup *setup
                                       : operands->input.strides[PK_CHANNEL];
     work.job.vector_step = filter->pitch;
     work.job.runs = work.runs;
-    work.job.scalar_at = work.input_at;
+    work.job.scalar_at = work.at[INPUT];
     work.job.partial_at = work.partial_at;
-    work.job.residual_at = work.residual_at;
+    work.job.residual_at = work.at[RESIDUAL];
+    work.pairs = work.job.scalar_step == 1 && pk_pairs_steps(problem, pk_last_width(filter));
+    work.steps[INPUT] =
+        last->stride < last->input ? last->stride * operands->input.strides[rank - 1] : 0;
+    work.steps[OUTPUT] = operands->output.strides[rank - 1];
+    work.steps[RESIDUAL] = operands->residual.strides[rank - 1];
     pk_box block = pk_first_block(rank, box, setup->block);
     do
         run_block(&work, &block);
@@ -302,7 +327,8 @@ static double work_cycles(const pk_problem *problem, const pk_request *request,
     double runs = joined ? taps / pk_larger(1, pk_mean_live_taps(last)) : taps;
     int64_t pixels = pk_problem_pixels(problem);
     int64_t rows = pk_min(pixels, setup->piece);
-    double cycles = pk_group_cycles(problem, rows, taps * (double)filter->inputs, runs);
+    double cycles =
+        pk_group_cycles(problem, rows, request->input_pixels, taps * (double)filter->inputs, runs);
     cycles *= (double)filter->groups * (double)pixels / (double)rows;
     /* Channels that lie in different cache lines are not prefetched, and crowd the cache's sets. */
     if (!request->input_pixels)

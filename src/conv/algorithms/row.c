@@ -338,7 +338,8 @@ static double line_cycles(const pk_problem *problem, const pk_request *request,
         axis->stride == 1 && filter->inputs < axis->kernel ? depth / (double)axis->kernel : taps;
     /* Most vectors straddle two cache lines, which few output channels do not hide. */
     double straddles = axis->kernel > 1 && rows < 4 ? depth * (double)piece * 0.4 : 0;
-    double tile = pk_tile_cycles(kernels, rows, piece * kernels->lanes, depth, runs) + straddles;
+    double tile =
+        pk_tile_cycles(kernels, rows, piece * kernels->lanes, false, depth, runs) + straddles;
     double work =
         pieces * (tile * (double)vectors / (double)piece * (double)filter->outputs / (double)rows +
                   60 + 4 * runs);

@@ -7,6 +7,8 @@
 #include "src/conv/winograd/form.h"
 #include "src/conv/winograd/tiling.h"
 
+enum { PK_MOST_WANTED = 256 };
+
 /* Tiles that follow each other in one lattice of the last axis. */
 typedef struct pk_strip {
     int64_t batch;
@@ -51,6 +53,11 @@ typedef struct pk_block {
     /* Between the passes of the input transform. */
     float *halfway[2];
     int64_t pass_channels, pass_tiles;
+    /* Rows of the tensors that are fetched during the products: this block's outputs, and the
+     * inputs that the next one is likely to read. */
+    pk_bytes *wanted, *wanted_end, *wanted_next;
+    int64_t burst_bytes; /* per kernel call */
+
     char *fallback; /* scratch for unsafe tiles */
 } pk_block;
 
@@ -69,6 +76,10 @@ void pk_transform_output(const pk_block *block, const pk_strip *strip, pk_range 
 
 /* output.c: computes a strip's unsafe tiles, for the bundle's channels. */
 void pk_redo_unsafe(const pk_block *block, const pk_strip *strip);
+
+/* prefetch.c: lists the block's wanted rows, to be dealt out over that many kernel calls. */
+void pk_list_wanted(pk_block *block, int64_t calls);
+pk_bytes pk_next_burst(pk_block *block);
 
 /* run.c: the algorithm's run. */
 void pk_winograd_run(const pk_problem *problem, const pk_choice *choice,

@@ -7,6 +7,7 @@
 #include "src/conv/winograd/block.h"
 #include "src/conv/winograd/points.h"
 
+#include "/tmp/knob.h"
 enum { MOST_OPTIONS = 48, MOST_SEGMENTS = 4096, MOST_TILES = 256, LEAST_CHANNELS = 4 };
 static const double MOST_SCRATCH_FLOATS = 2 << 20;
 
@@ -111,7 +112,7 @@ static double blocked_cycles(const search *state, const sizes *size, int64_t til
     double passes = ceil(size->bundle * (double)pk_form_panels(filter) / (double)panels);
     double inputs = rows * size->inputs;
     double products = rows * size->panel * (double)panels;
-    double scratch = inputs + products;
+    double scratch = passes == 1 ? pk_larger(inputs, products) : inputs + products;
     /* What does not stay in L2 is written out and read back, the inputs once per pass. */
     bool resident = blocks > 1 && scratch + size->weights < 0.7 * l2;
     double spilled = fmin(1, pk_larger(0, (scratch / l2 - (resident ? 0.7 : 0.45)) / 0.9));
@@ -179,6 +180,11 @@ static double choose_blocking(const search *state, const sizes *size, pk_winogra
         if ((double)tiles >= size->whole->tiles)
             break;
     }
+    if (KNOB(TT, 0))
+        setup->tiles = KNOB(TT, 0);
+    if (KNOB(PP, 0))
+        setup->panels = pk_min(all_panels, KNOB(PP, 0));
+    setup->in_place = KNOB(IP, 1) && setup->panels == all_panels;
     setup->prefetches = size->weights * size->bundles > 0.3 * (double)pk_l2_floats();
     return least;
 }
@@ -252,7 +258,7 @@ static const char *declines(const pk_problem *problem, const pk_request *request
     const pk_filter *filter = problem->filter;
     if (filter->taps == 1)
         return "the kernel has one tap";
-    if (filter->inputs < LEAST_CHANNELS || filter->outputs < LEAST_CHANNELS)
+    if (filter->outputs < LEAST_CHANNELS)
         return "a group has too few channels to pay for the transforms";
     if (!(filter->largest < 0x1p60F))
         return "a weight is huge or not finite";
@@ -295,7 +301,8 @@ static const char *consider(const pk_problem *problem, const pk_request *request
     state.rows = problem->kernels->tile
                      ->max_rows[pk_ceil_div(pk_form_width(filter), problem->kernels->lanes)];
     state.tile_rate =
-        (pk_group_cycles(problem, 240, 2, 1) - pk_group_cycles(problem, 240, 1, 1)) / 240;
+        (pk_group_cycles(problem, 240, true, 2, 1) - pk_group_cycles(problem, 240, true, 1, 1)) /
+        240;
     for (int a = 0, given = problem->rank - PK_MAX_SPATIAL; a < PK_MAX_SPATIAL; a++, given++)
         list_options(given < 0 ? &unit : &problem->axes[given],
                      given < 0 ? 0 : request->tile[given], a > PK_W, &state.axes[a]);

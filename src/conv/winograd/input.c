@@ -89,6 +89,7 @@ static void transform_segment(const pk_block *block, const pk_strip *strip, cons
         piece.live[PK_X] = pk_range_clip(
             (pk_range){whole->live[PK_X].begin - skipped, whole->live[PK_X].end - skipped},
             (pk_range){0, tiles * row->tile + row->taps - 1});
+        piece.empty |= pk_range_size(piece.live[PK_X]) == 0;
         for (int64_t channel = 0; channel < channels; channel += block->pass_channels) {
             transform_cells(block, piece, tiles, pk_min(block->pass_channels, channels - channel),
                             to + tile * block->input_tile + channel, largest);

@@ -36,13 +36,19 @@ size_t pk_block_carve(pk_block *block, char *scratch) {
         points *= block->tilings[a].points;
         segments *= pk_segments(&block->tilings[a]);
     }
-    block->segment_pitch = pk_round_up(setup->bundle * filter->inputs, lanes);
-    block->input_point = segments * block->segment_pitch;
-    block->input_point += block->input_point % (8 * (int64_t)LINE) ? 0 : LINE;
-    block->input_tile = odd_lines(points * block->input_point);
+    /* Few channels lie close, each segment's whole vectors being partly overwritten by the next. */
+    int64_t channels = setup->bundle * filter->inputs;
+    block->segment_pitch = channels < lanes ? channels : pk_round_up(channels, lanes);
+    block->input_point =
+        pk_round_up((segments - 1) * block->segment_pitch + pk_max(channels, lanes), lanes);
     block->product_point = pk_round_up(setup->panels * pk_form_width(filter), lanes);
+    if (setup->in_place)
+        block->input_point = block->product_point =
+            pk_max(block->input_point, block->product_point);
+    block->input_point += block->input_point % (8 * (int64_t)LINE) ? 0 : LINE;
     block->product_point += block->product_point % (8 * (int64_t)LINE) ? 0 : LINE;
-    block->product_tile = odd_lines(points * block->product_point);
+    block->input_tile = odd_lines((points + setup->in_place) * block->input_point);
+    block->product_tile = odd_lines((points + setup->in_place) * block->product_point);
     size_t halfway = (size_t)size_passes(block, points / block->tilings[PK_X].points);
 
     char *cursor = scratch;
@@ -55,8 +61,11 @@ size_t pk_block_carve(pk_block *block, char *scratch) {
     for (int a = PK_Z; a < PK_X; a++)
         block->halfway[a - PK_Z] =
             pk_carve(&cursor, block->tilings[a].points > 1 ? halfway * sizeof(float) : 0);
-    block->inputs = pk_carve(&cursor, tiles * (size_t)block->input_tile * sizeof(float));
+    block->wanted = pk_carve(&cursor, PK_MOST_WANTED * sizeof(pk_bytes));
     block->products = pk_carve(&cursor, tiles * (size_t)block->product_tile * sizeof(float));
+    block->inputs = setup->in_place
+                        ? block->products + block->input_point
+                        : pk_carve(&cursor, tiles * (size_t)block->input_tile * sizeof(float));
     block->fallback = cursor;
     return (size_t)(cursor - scratch);
 }
@@ -110,8 +119,10 @@ static void multiply_slice(const pk_block *block, int64_t point, slice channels,
     const pk_filter *filter = form->filter;
     int64_t depth =
         (form->products_before[point + 1] - form->products_before[point]) * filter->inputs;
-    int64_t chunk = pk_even_piece(depth, block->setup->chunk);
+    int64_t chunk = pk_round_up(pk_even_piece(depth, block->setup->chunk), 2);
     job->width = channels.width;
+    job->paired = channels.panel == pk_form_panels(filter) - 1 &&
+                  pk_pairs_steps(block->problem, pk_last_width(filter));
     job->scalars = block->inputs + point * block->input_point +
                    (channels.group - block->groups.begin) * filter->inputs;
     job->vectors = pk_form_weights(form, channels.group, point, channels.panel) + channels.lane;
@@ -122,10 +133,11 @@ static void multiply_slice(const pk_block *block, int64_t point, slice channels,
         job->ahead_bytes = next ? count * filter->pitch * (int64_t)sizeof(float) : 0;
         job->run_count = list_runs(block, point, count, &at);
         block->problem->kernels->tile->run(job);
+        job->burst.count = 0;
     }
 }
 
-static void multiply(const pk_block *block, pk_range channels) {
+static void multiply(pk_block *block, pk_range channels) {
     const pk_form *form = block->setup->form;
     const pk_filter *filter = form->filter;
     pk_tile_job job = {.rows = block->tiles,
@@ -142,6 +154,7 @@ static void multiply(const pk_block *block, pk_range channels) {
         slice now = first;
         for (int64_t channel = channels.begin; channel < channels.end;) {
             job.output = block->products + point * block->product_point + channel - channels.begin;
+            job.burst = pk_next_burst(block);
             channel += now.width;
             bool wraps = channel == channels.end;
             bool ends = wraps && point + 1 == form->point_count;
@@ -161,6 +174,9 @@ static void run_block(pk_block *block) {
     for (pk_strip *strip = block->strips; strip < end; strip++)
         pk_guard_strip(block, strip, pk_transform_input(block, strip));
     int64_t together = block->setup->panels * pk_form_width(block->problem->filter);
+    pk_list_wanted(block, block->setup->form->point_count *
+                              pk_ceil_div(pk_range_size(block->channels),
+                                          pk_form_width(block->problem->filter)));
     for (int64_t first = block->channels.begin; first < block->channels.end; first += together) {
         pk_range channels = {first, pk_min(block->channels.end, first + together)};
         multiply(block, channels);
