@@ -4,6 +4,7 @@
 
 /* Floats per cycle that one core draws from each level. */
 static const double L2_RATE = 12, L3_RATE = 5.5, MEMORY_RATE = 2.5;
+static const double COLD_RATE = 1.2, COLD_SHARE = 0.2;
 static const double FMA_LATENCY = 4;
 
 double pk_stream_cycles(double floats, double footprint) {
@@ -15,8 +16,12 @@ double pk_stream_cycles(double floats, double footprint) {
     return floats * ((1 - missed) / L3_RATE + missed / MEMORY_RATE);
 }
 
+double pk_cold_penalty(double weights, double work) {
+    return weights > (double)pk_l2_floats() ? COLD_SHARE * pk_larger(0, weights / COLD_RATE - work) : 0;
+}
+
 double pk_overlapped(double work, double traffic) {
-    return pk_larger(work, traffic) + 0.15 * (work < traffic ? work : traffic);
+    return pk_larger(work, traffic) + 0.25 * pk_smaller(work, traffic);
 }
 
 double pk_tile_cycles(const pk_kernels *kernels, int64_t rows, int64_t width, bool paired,
@@ -43,14 +48,26 @@ double pk_group_cycles(const pk_problem *problem, int64_t rows, bool may_pair, d
     return cycles;
 }
 
-double pk_mean_live_taps(const pk_axis *axis) {
-    double taps = 0;
+pk_axis_zones pk_axis_zones_of(const pk_axis *axis) {
+    pk_axis_zones zones = {0};
     for (int64_t output = 0; output < axis->output;) {
         pk_axis_region region = pk_axis_region_from(axis, output);
-        taps += (double)pk_range_size(region.outputs) * (double)pk_range_size(region.taps);
+        double outputs = (double)pk_range_size(region.outputs);
+        double taps = outputs * (double)pk_range_size(region.taps);
+        zones.kinds[1] = (struct pk_regions){zones.kinds[1].count + 1, zones.kinds[1].outputs + outputs, zones.kinds[1].taps + taps};
+        if (outputs > zones.kinds[0].outputs)
+            zones.kinds[0] = (struct pk_regions){1, outputs, taps};
         output = region.outputs.end;
     }
-    return taps / (double)axis->output;
+    zones.kinds[1].count -= 1;
+    zones.kinds[1].outputs -= zones.kinds[0].outputs;
+    zones.kinds[1].taps -= zones.kinds[0].taps;
+    return zones;
+}
+
+double pk_mean_live_taps(const pk_axis *axis) {
+    pk_axis_zones zones = pk_axis_zones_of(axis);
+    return (zones.kinds[0].taps + zones.kinds[1].taps) / (double)axis->output;
 }
 
 double pk_input_pixels(const pk_problem *problem) {

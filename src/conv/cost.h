@@ -11,6 +11,10 @@ static inline double pk_larger(double a, double b) {
     return a > b ? a : b;
 }
 
+static inline double pk_smaller(double a, double b) {
+    return a < b ? a : b;
+}
+
 static inline int64_t pk_l1_floats(void) {
     return (int64_t)(pk_cpu()->l1_bytes / sizeof(float));
 }
@@ -22,6 +26,10 @@ static inline int64_t pk_l2_floats(void) {
 
 /* Reading `floats` once, in order, from wherever a working set of `footprint` floats lives. */
 double pk_stream_cycles(double floats, double footprint);
+
+/* In a whole network the weights come from memory on each run. This is a share of the time that
+ * `work` would then wait for them: a hedge between that case and a layer run alone. */
+double pk_cold_penalty(double weights, double work);
 
 /* Work and prefetched traffic that run side by side. */
 double pk_overlapped(double work, double traffic);
@@ -46,6 +54,15 @@ double pk_tile_cycles(const pk_kernels *kernels, int64_t rows, int64_t width, bo
 /* The same, over all the panels of one group. */
 double pk_group_cycles(const pk_problem *problem, int64_t rows, bool may_pair, double depth,
                        double runs);
+
+/* An axis's longest region, and all its others together. */
+typedef struct pk_axis_zones {
+    struct pk_regions {
+        double count, outputs, taps; /* live ones, summed over the outputs */
+    } kinds[2];
+} pk_axis_zones;
+
+pk_axis_zones pk_axis_zones_of(const pk_axis *axis);
 
 /* The mean number of live taps of an axis's outputs. */
 double pk_mean_live_taps(const pk_axis *axis);

@@ -310,30 +310,43 @@ size_t pk_broadcast_set_up(const pk_problem *problem, pk_broadcast_setup *setup)
     return carve(filter, setup, NULL, &unused);
 }
 
+/* The zones that take one kind of region on each axis, a bit per axis. Small zones have small
+ * register tiles. */
+static double zone_cycles(const pk_problem *problem, const pk_request *request,
+                          const pk_broadcast_setup *setup, const pk_axis_zones *axes, unsigned kinds) {
+    const pk_filter *filter = problem->filter;
+    double zones = (double)pk_ceil_div(problem->batch, setup->block[PK_BATCH]);
+    double pixels = (double)problem->batch;
+    double taps = 1;
+    double row_taps = 1;
+    for (int a = 0; a < problem->rank; a++) {
+        const struct pk_regions *regions = &axes[a].kinds[kinds >> a & 1];
+        if (regions->count == 0)
+            return 0;
+        zones *= pk_larger(regions->count, regions->outputs / (double)setup->block[PK_SPACE + a]);
+        pixels *= regions->outputs;
+        row_taps = regions->taps / regions->outputs;
+        taps *= row_taps;
+    }
+    bool joined = filter->inputs == 1 || (request->input_pixels && filter->groups == 1 &&
+                                          problem->axes[problem->rank - 1].dilation == 1);
+    double runs = joined ? taps / pk_larger(1, row_taps) : taps;
+    int64_t rows = (int64_t)pk_smaller(pixels / zones + 0.5, (double)setup->piece);
+    double piece = pk_group_cycles(problem, rows, request->input_pixels, taps * (double)filter->inputs, runs);
+    double passes = (double)pk_ceil_div(pk_filter_channels(filter), setup->span);
+    return (double)filter->groups * piece * pixels / (double)rows + passes * zones * (100 + 10 * taps);
+}
+
 static double work_cycles(const pk_problem *problem, const pk_request *request,
                           const pk_broadcast_setup *setup) {
-    const pk_filter *filter = problem->filter;
-    double taps = 1;
-    double zones = 1;
-    for (int a = 0; a < problem->rank; a++) {
-        const pk_axis *axis = &problem->axes[a];
-        taps *= pk_mean_live_taps(axis);
-        if (axis->pad_before > 0 || axis->pad_after > 0)
-            zones *= (double)pk_min(axis->output, pk_ceil_div(axis->kernel, axis->stride) + 1);
-    }
-    const pk_axis *last = &problem->axes[problem->rank - 1];
-    bool joined = filter->inputs == 1 ||
-                  (request->input_pixels && filter->groups == 1 && last->dilation == 1);
-    double runs = joined ? taps / pk_larger(1, pk_mean_live_taps(last)) : taps;
-    int64_t pixels = pk_problem_pixels(problem);
-    int64_t rows = pk_min(pixels, setup->piece);
-    double cycles =
-        pk_group_cycles(problem, rows, request->input_pixels, taps * (double)filter->inputs, runs);
-    cycles *= (double)filter->groups * (double)pixels / (double)rows;
+    pk_axis_zones axes[PK_MAX_SPATIAL];
+    for (int a = 0; a < problem->rank; a++)
+        axes[a] = pk_axis_zones_of(&problem->axes[a]);
+    double cycles = 0;
+    for (unsigned kinds = 0; kinds < 1U << problem->rank; kinds++)
+        cycles += zone_cycles(problem, request, setup, axes, kinds);
     /* Channels that lie in different cache lines are not prefetched, and crowd the cache's sets. */
-    if (!request->input_pixels)
-        cycles *= 1 + (double)pk_min(filter->inputs, 128) / 256;
-    return cycles + 2 * (double)pixels + zones * (100 + 10 * taps);
+    return cycles * (request->input_pixels ? 1 : 1 + (double)pk_min(problem->filter->inputs, 128) / 256);
 }
 
 static const char *consider(const pk_problem *problem, const pk_request *request,
@@ -345,8 +358,8 @@ static const char *consider(const pk_problem *problem, const pk_request *request
     double weights = (double)filter->bytes / sizeof(float);
     double blocks = (double)pk_ceil_div(pk_problem_pixels(problem), choice->broadcast.block_pixels);
     double reload = pk_stream_cycles(weights, weights);
-    choice->cycles =
-        pk_overlapped(work_cycles(problem, request, &choice->broadcast), blocks * reload);
+    double work = work_cycles(problem, request, &choice->broadcast);
+ choice->cycles = pk_larger(work, blocks * reload) + 0.1 * reload + pk_cold_penalty(weights, work);
     choice->least_pixels = weights > (double)pk_l2_floats() / 2 ? 192 : 48;
     choice->channel_grain = filter->groups > 1 ? filter->outputs : filter->panel_width;
     choice->row_cut = reload * (blocks > 2 ? 0.1 : 0.4);

@@ -5,21 +5,19 @@
 #include "src/conv/algorithms/broadcast.h"
 #include "src/conv/cost.h"
 #include "src/conv/winograd/block.h"
+#include "src/conv/winograd/estimate.h"
 #include "src/conv/winograd/points.h"
 
-#include "/tmp/knob.h"
-enum { MOST_OPTIONS = 48, MOST_SEGMENTS = 4096, MOST_TILES = 256, LEAST_CHANNELS = 4 };
-static const double MOST_SCRATCH_FLOATS = 2 << 20;
+
+enum { MOST_OPTIONS = 48, MOST_SEGMENTS = 4096,  LEAST_CHANNELS = 4 };
+static const char *const OVER_LIMIT = "its weights would pass transform_limit";
 
 /* The relative error is about growth * ROUNDING * sqrt(additions in a row). The promise is 1e-5. */
 static const double ROUNDING = 1.7e-8, MOST_ERROR = 6e-6;
 
-/* One transform on one axis, or the product of several. */
 typedef struct {
     struct pk_winograd_axis transform;
-    double tiles, points, segments, products, growth;
-    double tile;          /* outputs */
-    double forward, back; /* cycles per point and vector */
+    pk_tile_counts counts;
 } option;
 
 typedef struct {
@@ -32,10 +30,10 @@ typedef struct {
     const pk_request *request;
     options axes[PK_MAX_SPATIAL];
     const option *taken[PK_MAX_SPATIAL];
-    double tile_rate; /* cycles per tile and step of the depth, in full register tiles */
-    double rows;      /* of a full register tile */
+    pk_tile_rates rates;
     const char *declined;
-    pk_choice *best;
+    double most_products;
+ pk_choice trial, *best;
 } search;
 
 static double count_tiles(const pk_tiling *tiling) {
@@ -48,15 +46,18 @@ static double count_tiles(const pk_tiling *tiling) {
 static void add_option(const pk_axis *axis, pk_range live, int points, int taps, options *list) {
     pk_tiling tiling = pk_tiling_of(axis, live, points, taps);
     double pass = points == 1 ? 0 : pk_larger(1.15, 0.2 * points);
+    double tiles = count_tiles(&tiling);
     list->of[list->count++] = (option){{points, taps, live},
-                                       count_tiles(&tiling),
-                                       points,
-                                       (double)pk_segments(&tiling),
-                                       (double)pk_tiling_products(&tiling),
-                                       pk_points_growth(points, taps),
-                                       tiling.tile,
-                                       pass,
-                                       0.9 * pass};
+                                       {.tiles = tiles,
+                                        .tile = tiling.tile,
+                                        .points = points,
+                                        .segments = (double)pk_segments(&tiling),
+                                        .products = (double)pk_tiling_products(&tiling),
+                                        .growth = pk_points_growth(points, taps),
+                                        .forward = pass,
+                                        .back = 0.9 * pass,
+                                        .row_points = points,
+                                        .strip = pk_larger(1, tiles / (double)tiling.lattices)}};
 }
 
 static void list_options(const pk_axis *axis, int forced, bool may_transform, options *list) {
@@ -87,106 +88,9 @@ static int64_t longest_chunk(double growth, double depth) {
     double additions = MOST_ERROR / ROUNDING / growth;
     additions = additions * additions - 26;
     for (int64_t chunk = 512; chunk >= 32; chunk /= 2)
-        if (fmin((double)chunk, depth) + depth / (double)chunk <= additions)
+        if (pk_smaller((double)chunk, depth) + depth / (double)chunk <= additions)
             return chunk;
     return 0;
-}
-
-/* A candidate's sizes, per tile of one bundle. */
-typedef struct {
-    const option *whole;
-    double bundles, bundle;
-    double inputs, panel; /* floats of transformed inputs, and of one panel's products */
-    double weights;       /* floats, of the bundle */
-    double work;          /* cycles, when all is in the cache */
-    double calls;         /* of the kernel, per block */
-} sizes;
-
-static double blocked_cycles(const search *state, const sizes *size, int64_t tiles,
-                             int64_t panels) {
-    const pk_filter *filter = state->problem->filter;
-    double l2 = (double)pk_l2_floats();
-    double all = size->whole->tiles;
-    double blocks = ceil(all / (double)tiles);
-    double rows = all / blocks;
-    double passes = ceil(size->bundle * (double)pk_form_panels(filter) / (double)panels);
-    double inputs = rows * size->inputs;
-    double products = rows * size->panel * (double)panels;
-    double scratch = passes == 1 ? pk_larger(inputs, products) : inputs + products;
-    /* What does not stay in L2 is written out and read back, the inputs once per pass. */
-    bool resident = blocks > 1 && scratch + size->weights < 0.7 * l2;
-    double spilled = fmin(1, pk_larger(0, (scratch / l2 - (resident ? 0.7 : 0.45)) / 0.9));
-    double weights = size->weights * size->bundles;
-    double traffic = resident ? 0 : pk_stream_cycles(size->weights, pk_larger(weights, l2));
-    double stalls =
-        spilled * pk_stream_cycles(inputs * (0.7 + 0.4 * passes) + 1.2 * products * passes,
-                                   pk_larger(scratch, l2));
-    double short_tiles = pk_larger(1, 0.6 * state->rows / rows);
-    double multiply = rows * size->work * short_tiles + size->calls * 70;
-    return blocks * size->bundles * (pk_overlapped(multiply, traffic) + stalls);
-}
-
-static sizes size_up(const search *state, const option *whole, int64_t bundle, int64_t chunk) {
-    const pk_filter *filter = state->problem->filter;
-    double lanes = state->problem->kernels->lanes;
-    double depth = whole->products * (double)filter->inputs;
-    double sums = whole->points * ceil(whole->segments * (double)filter->inputs / (double)chunk);
-    double panels = (double)(bundle * pk_form_panels(filter));
-    double vectors = (double)bundle * ceil((double)filter->outputs / lanes);
-    return (sizes){.whole = whole,
-                   .bundles = (double)filter->groups / (double)bundle,
-                   .bundle = (double)bundle,
-                   .inputs = whole->points * whole->segments * (double)(bundle * filter->inputs),
-                   .panel = whole->points * (double)pk_form_width(filter),
-                   .weights = depth * panels * (double)filter->pitch,
-                   .work = (double)bundle * state->tile_rate * depth +
-                           sums * (vectors + panels * 12 / state->rows),
-                   .calls = sums * panels};
-}
-
-static double transform_cycles(const search *state, const sizes *size) {
-    const pk_filter *filter = state->problem->filter;
-    const option *whole = size->whole;
-    double lanes = state->problem->kernels->lanes;
-    double forward = whole->segments * ceil(size->bundle * (double)filter->inputs / lanes);
-    double back = ceil(size->bundle * (double)filter->outputs / lanes);
-    double per_tile =
-        whole->points * (forward * (whole->forward + 0.8) + back * (whole->back + 0.5));
-    double strips = whole->tiles / fmin(state->taken[PK_X]->tiles, 8);
-    return size->bundles * (whole->tiles * per_tile + strips * (250 + 120 * whole->segments));
-}
-
-/* Tries blocks from one register tile up, each with one panel at a time and with all of them. */
-static double choose_blocking(const search *state, const sizes *size, pk_winograd_setup *setup) {
-    int64_t all_panels = setup->bundle * pk_form_panels(state->problem->filter);
-    int64_t lanes = state->problem->kernels->lanes;
-    int64_t few =
-        pk_even_piece(all_panels, pk_max(1, 64 / pk_max(lanes, state->problem->filter->pitch)));
-    double least = INFINITY;
-    for (int64_t tiles = 2 * (int64_t)state->rows; tiles <= MOST_TILES;
-         tiles += pk_round_up(tiles / 3, (int64_t)state->rows)) {
-        for (int64_t panels = few;; panels = pk_min(all_panels, 4 * panels)) {
-            double cycles = blocked_cycles(state, size, tiles, panels);
-            double held = fmin((double)tiles, size->whole->tiles);
-            if (cycles < least &&
-                held * (size->inputs + size->panel * (double)panels) < MOST_SCRATCH_FLOATS) {
-                least = cycles;
-                setup->tiles = (int64_t)held;
-                setup->panels = panels;
-            }
-            if (panels == all_panels)
-                break;
-        }
-        if ((double)tiles >= size->whole->tiles)
-            break;
-    }
-    if (KNOB(TT, 0))
-        setup->tiles = KNOB(TT, 0);
-    if (KNOB(PP, 0))
-        setup->panels = pk_min(all_panels, KNOB(PP, 0));
-    setup->in_place = KNOB(IP, 1) && setup->panels == all_panels;
-    setup->prefetches = size->weights * size->bundles > 0.3 * (double)pk_l2_floats();
-    return least;
 }
 
 /* Groups go together until the transforms have a few vectors of channels to loop over. */
@@ -194,64 +98,65 @@ static int64_t choose_bundle(const pk_filter *filter) {
     return pk_even_piece(filter->groups, pk_max(1, 64 / pk_max(filter->inputs, filter->outputs)));
 }
 
-static void evaluate(search *state, const option *whole) {
-    const pk_problem *problem = state->problem;
-    const pk_filter *filter = problem->filter;
-    pk_choice *best = state->best;
-    pk_winograd_setup setup = {.bundle = choose_bundle(filter)};
-    setup.chunk = longest_chunk(whole->growth, whole->segments * (double)filter->inputs);
-    if (!setup.chunk || whole->segments > MOST_SEGMENTS) {
-        state->declined =
-            setup.chunk ? "the kernel has too many pieces" : "it would be too inexact";
+static void evaluate(search *state, const pk_tile_counts *counts) {
+    const pk_filter *filter = state->problem->filter;
+    int64_t chunk = longest_chunk(counts->growth, counts->segments * (double)filter->inputs);
+    if (!chunk || counts->segments > MOST_SEGMENTS) {
+        state->declined = chunk ? "the kernel has too many pieces" : "it would be too inexact";
         return;
     }
-    sizes size = size_up(state, whole, setup.bundle, setup.chunk);
-    double transforms = transform_cycles(state, &size);
-    double stream = pk_stream_cycles(size.weights * size.bundles, size.weights * size.bundles);
-    if (transforms + pk_overlapped(whole->tiles * size.bundles * size.work, 0.5 * stream) >=
-        best->cycles)
-        return;
-    double cycles = transforms + choose_blocking(state, &size, &setup);
-    if (cycles >= best->cycles)
+    pk_choice *trial = &state->trial;
+    pk_winograd_setup *setup = &trial->winograd;
+    setup->chunk = chunk;
+    if (!pk_estimate(&state->rates, counts, state->best->cycles, trial))
         return;
     for (int a = 0; a < PK_MAX_SPATIAL; a++)
-        setup.axes[a] = state->taken[a]->transform;
-    setup.form = pk_form_find(filter, &setup);
-    size_t bytes = setup.form ? 0 : pk_form_bytes(problem, &setup);
-    if (bytes > state->request->form_room) {
-        state->declined = "its weights would pass transform_limit";
-        return;
-    }
-    best->cycles = cycles;
-    best->winograd = setup;
-    best->form_bytes = bytes;
-    best->least_pixels = (int64_t)((double)setup.tiles * whole->tile);
-    double blocks = ceil(whole->tiles / (double)setup.tiles);
-    best->row_cut = stream * (blocks > 3 ? 0.2 : 0.7);
-    best->channel_cut = filter->groups > 1 ? 0.02 * cycles : 0.6 * transforms;
+        setup->axes[a] = state->taken[a]->transform;
+    setup->form = pk_form_find(filter, setup);
+    trial->form_bytes = setup->form ? 0 : pk_form_bytes(state->problem, setup);
+    if (trial->form_bytes <= state->request->form_room)
+        *state->best = *trial;
+    else
+        state->declined = OVER_LIMIT;
+}
+
+static pk_tile_counts joined(const pk_tile_counts *outer, const pk_tile_counts *inner) {
+    return (pk_tile_counts){.tiles = outer->tiles * inner->tiles,
+                            .tile = outer->tile * inner->tile,
+                            .points = outer->points * inner->points,
+                            .segments = outer->segments * inner->segments,
+                            .products = outer->products * inner->products,
+                            .growth = outer->growth * inner->growth,
+                            .forward = outer->forward + inner->forward,
+                            .back = outer->back * inner->tile / inner->points + inner->back,
+                            .row_points = inner->row_points,
+                            .strip = inner->strip};
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): once per axis */
-static void try_axis(search *state, int a, const option *outer) {
-    if (a == PK_MAX_SPATIAL) {
-        if (outer->points > 1)
-            evaluate(state, outer);
-        return;
-    }
+static void try_axis(search *state, int a, const pk_tile_counts *outer) {
     const options *list = &state->axes[a];
     /* Large tiles first: they mostly win, and then bound the rest. */
-    for (const option *next = list->of + list->count; next-- > list->of;) {
-        option whole = {.tiles = outer->tiles * next->tiles,
-                        .points = outer->points * next->points,
-                        .segments = outer->segments * next->segments,
-                        .products = outer->products * next->products,
-                        .growth = outer->growth * next->growth,
-                        .tile = outer->tile * next->tile,
-                        .forward = outer->forward + next->forward,
-                        .back = outer->back * next->tile / next->points + next->back};
-        state->taken[a] = next;
-        try_axis(state, a + 1, &whole);
+    for (int i = list->count - 1; i >= 0; i--) {
+        pk_tile_counts counts = joined(outer, &list->of[i].counts);
+        state->taken[a] = &list->of[i];
+        if (counts.products > state->most_products)
+            state->declined = OVER_LIMIT;
+        else if (a < PK_X)
+            try_axis(state, a + 1, &counts);
+        else if (counts.points > 1)
+            evaluate(state, &counts);
     }
+}
+
+/* A bound on a tile's products: more would fit neither the room left nor a form that exists. */
+static double most_products(const pk_problem *problem, const pk_request *request) {
+    const pk_filter *filter = problem->filter;
+    int64_t floats = filter->groups * pk_form_panels(filter) * filter->inputs * filter->pitch;
+    double most = (double)request->form_room / (double)floats / sizeof(float);
+    for (const pk_form *form = filter->forms; form; form = form->next)
+        most = pk_larger(most, (double)form->products_before[form->point_count]);
+    return most;
 }
 
 static const char *declines(const pk_problem *problem, const pk_request *request) {
@@ -298,16 +203,15 @@ static const char *consider(const pk_problem *problem, const pk_request *request
     state.request = request;
     state.declined = "no transform fits the kernel and the tile";
     state.best = choice;
-    state.rows = problem->kernels->tile
-                     ->max_rows[pk_ceil_div(pk_form_width(filter), problem->kernels->lanes)];
-    state.tile_rate =
-        (pk_group_cycles(problem, 240, true, 2, 1) - pk_group_cycles(problem, 240, true, 1, 1)) /
-        240;
+    state.trial = *choice;
+    state.trial.winograd.bundle = choose_bundle(filter);
+    state.rates = pk_tile_rates_of(problem);
+    state.most_products = most_products(problem, request);
     for (int a = 0, given = problem->rank - PK_MAX_SPATIAL; a < PK_MAX_SPATIAL; a++, given++)
         list_options(given < 0 ? &unit : &problem->axes[given],
                      given < 0 ? 0 : request->tile[given], a > PK_W, &state.axes[a]);
     choice->cycles = INFINITY;
-    try_axis(&state, 0, &(option){{0}, (double)problem->batch, 1, 1, 1, 1, 1, 0, 0});
+    try_axis(&state, 0, &(pk_tile_counts){(double)problem->batch, 1, 1, 1, 1, 1});
     if (choice->cycles == INFINITY)
         return state.declined;
     complete(problem, choice);

@@ -1,0 +1,127 @@
+/* The coefficients are least-squares fits to some thousands of random layers, tiles and blockings. */
+#include "src/conv/winograd/estimate.h"
+
+#include <math.h>
+
+#include "src/conv/cost.h"
+#include "src/conv/winograd/form.h"
+
+enum { MOST_TILES = 256, PASS_CHANNELS = 64 };
+static const double MOST_SCRATCH_FLOATS = 2 << 20;
+static const double CALL_CYCLES = 100, STRIP_CYCLES = 140, LINE_CYCLES = 6;
+
+/* A candidate's sizes, for one bundle of groups. */
+typedef struct {
+    const pk_tile_rates *rates;
+    const pk_tile_counts *counts;
+    double bundles, panels;
+    double inputs, panel; /* floats per tile: transformed inputs, and one panel's products */
+    double weights;       /* floats */
+    double multiply;      /* cycles per tile, when all is in the cache */
+    double calls;         /* of the kernel, per block */
+} sizes;
+
+pk_tile_rates pk_tile_rates_of(const pk_problem *problem) {
+    const pk_kernels *kernels = problem->kernels;
+    double step = pk_group_cycles(problem, 240, true, 2, 1) - pk_group_cycles(problem, 240, true, 1, 1);
+    int64_t vectors = pk_ceil_div(pk_form_width(problem->filter), kernels->lanes);
+    return (pk_tile_rates){problem, step / 240, kernels->tile->max_rows[vectors]};
+}
+
+static sizes size_up(const pk_tile_rates *rates, const pk_tile_counts *counts,
+                     const pk_winograd_setup *setup) {
+    const pk_filter *filter = rates->problem->filter;
+    double bundle = (double)setup->bundle;
+    double depth = counts->products * (double)filter->inputs;
+    double chunks = (double)pk_ceil_div((int64_t)counts->segments * filter->inputs, setup->chunk);
+    double panels = bundle * (double)pk_form_panels(filter);
+    double calls = counts->points * chunks * panels;
+    return (sizes){.rates = rates,
+                   .counts = counts,
+                   .bundles = (double)filter->groups / bundle,
+                   .panels = panels,
+                   .inputs = counts->points * counts->segments * bundle * (double)filter->inputs,
+                   .panel = counts->points * (double)pk_form_width(filter),
+                   .weights = depth * panels * (double)filter->pitch,
+                   .multiply = bundle * rates->step * depth + calls * rates->problem->kernels->lanes / rates->rows,
+                   .calls = calls};
+}
+
+static double transform_cycles(const sizes *size, int64_t bundle) {
+    const pk_filter *filter = size->rates->problem->filter;
+    const pk_tile_counts *counts = size->counts;
+    int64_t lanes = size->rates->problem->kernels->lanes;
+    int64_t inputs = bundle * filter->inputs;
+    int64_t outputs = bundle * filter->outputs;
+    double forward = counts->forward * (inputs % lanes ? 1.3 : 0.9) + (double)lanes / 8;
+    double back = counts->back * 1.6 + (outputs % lanes ? 2 : 0.2);
+    double per_point = counts->segments * forward * (double)pk_ceil_div(inputs, lanes) +
+                       back * (double)pk_ceil_div(outputs, lanes) +
+                       (counts->segments + 1) * LINE_CYCLES / counts->row_points;
+    return size->bundles * counts->tiles * counts->points * per_point;
+}
+
+/* The products, the traffic and the bookkeeping, in blocks of at most `tiles`. */
+static double blocked_cycles(const sizes *size, double tiles, double panels) {
+    const pk_tile_counts *counts = size->counts;
+    double l2 = (double)pk_l2_floats();
+    double blocks = (double)(int64_t)((counts->tiles + tiles - 1) / tiles);
+    double rows = counts->tiles / blocks;
+    double passes = (double)(int64_t)((size->panels + panels - 1) / panels);
+    double inputs = rows * size->inputs;
+    double products = rows * size->panel * panels;
+    double scratch = passes == 1 ? pk_larger(inputs, products) : inputs + products;
+    /* What does not stay in L2 is written out and read back, the inputs once per pass. */
+    double spilled = pk_smaller(1, pk_larger(0, (scratch / l2 - 0.45) / 0.9));
+    double stalls = spilled * passes * (0.1 * inputs + 0.15 * products);
+    double weights = pk_larger(size->weights * size->bundles, l2);
+    bool resident = scratch + size->weights < 0.7 * l2 && (blocks > 1 || size->bundles == 1);
+    double traffic = resident ? 0 : pk_stream_cycles(size->weights, weights);
+    double multiply = size->multiply * pk_larger(rows, 0.6 * size->rates->rows) + size->calls * CALL_CYCLES;
+    double strips = rows / counts->strip + 1;
+    return blocks * size->bundles *
+           (pk_overlapped(multiply, traffic) + stalls + strips * (1 + counts->segments + passes) * STRIP_CYCLES);
+}
+
+/* Tries blocks from two register tiles up, each with a few panels at a time and with more. */
+static double choose_blocking(const sizes *size, pk_winograd_setup *setup) {
+    const pk_filter *filter = size->rates->problem->filter;
+    int64_t rows = (int64_t)size->rates->rows;
+    int64_t all = (int64_t)size->panels;
+    int64_t few = pk_even_piece(all, pk_max(1, PASS_CHANNELS / filter->pitch));
+    double least = INFINITY;
+    double tiles = 0;
+    for (int64_t most = 2 * rows; most <= MOST_TILES && tiles < size->counts->tiles;
+         most += pk_round_up(most / 3, rows)) {
+        tiles = pk_smaller((double)most, size->counts->tiles);
+        for (int64_t panels = few, previous = 0; previous < all; panels = pk_min(all, 4 * panels)) {
+            double cycles = blocked_cycles(size, tiles, (double)panels);
+            if (cycles < least && tiles * (size->inputs + size->panel * (double)panels) < MOST_SCRATCH_FLOATS) {
+                least = cycles;
+                setup->tiles = (int64_t)tiles;
+                setup->panels = panels;
+            }
+            previous = panels;
+        }
+    }
+    setup->in_place = setup->panels == all;
+    setup->prefetches = size->weights * size->bundles > 0.3 * (double)pk_l2_floats();
+    return least;
+}
+
+bool pk_estimate(const pk_tile_rates *rates, const pk_tile_counts *counts, double bound,
+                 pk_choice *choice) {
+    pk_winograd_setup *setup = &choice->winograd;
+    sizes size = size_up(rates, counts, setup);
+    double weights = size.weights * size.bundles;
+    double transforms = transform_cycles(&size, setup->bundle);
+    double least = (counts->tiles * size.multiply + size.calls * CALL_CYCLES) * size.bundles;
+    double cold = pk_cold_penalty(weights, least);
+    if (transforms + least + cold >= bound)
+        return false;
+    choice->cycles = transforms + cold + choose_blocking(&size, setup);
+    choice->least_pixels = (int64_t)((double)setup->tiles * counts->tile);
+    choice->row_cut = pk_stream_cycles(weights, weights) * (counts->tiles > 3 * (double)setup->tiles ? 0.2 : 0.7);
+    choice->channel_cut = rates->problem->filter->groups > 1 ? 0.02 * choice->cycles : 0.6 * transforms;
+    return choice->cycles < bound;
+}
