@@ -17,7 +17,15 @@ double pk_stream_cycles(double floats, double footprint) {
 }
 
 double pk_cold_penalty(double weights, double work) {
-    return weights > (double)pk_l2_floats() ? COLD_SHARE * pk_larger(0, weights / COLD_RATE - work) : 0;
+    return weights > (double)pk_l2_floats() ? COLD_SHARE * pk_larger(0, weights / COLD_RATE - work)
+                                            : 0;
+}
+
+double pk_row_cut(double weights, double work, double passes) {
+    /* Each side draws all the weights, with half the work to hide them behind. */
+    double waiting = pk_larger(0, weights / COLD_RATE - work / 2) * 2;
+    return pk_stream_cycles(weights, weights) * (passes > 3 ? 0.15 : 0.5) +
+           2 * COLD_SHARE * waiting;
 }
 
 double pk_overlapped(double work, double traffic) {
@@ -54,7 +62,8 @@ pk_axis_zones pk_axis_zones_of(const pk_axis *axis) {
         pk_axis_region region = pk_axis_region_from(axis, output);
         double outputs = (double)pk_range_size(region.outputs);
         double taps = outputs * (double)pk_range_size(region.taps);
-        zones.kinds[1] = (struct pk_regions){zones.kinds[1].count + 1, zones.kinds[1].outputs + outputs, zones.kinds[1].taps + taps};
+        zones.kinds[1] = (struct pk_regions){
+            zones.kinds[1].count + 1, zones.kinds[1].outputs + outputs, zones.kinds[1].taps + taps};
         if (outputs > zones.kinds[0].outputs)
             zones.kinds[0] = (struct pk_regions){1, outputs, taps};
         output = region.outputs.end;

@@ -31,6 +31,9 @@ double pk_stream_cycles(double floats, double footprint);
  * `work` would then wait for them: a hedge between that case and a layer run alone. */
 double pk_cold_penalty(double weights, double work);
 
+/* What a cut between rows repeats, where the output takes that many passes over the weights. */
+double pk_row_cut(double weights, double work, double passes);
+
 /* Work and prefetched traffic that run side by side. */
 double pk_overlapped(double work, double traffic);
 

@@ -313,7 +313,8 @@ size_t pk_broadcast_set_up(const pk_problem *problem, pk_broadcast_setup *setup)
 /* The zones that take one kind of region on each axis, a bit per axis. Small zones have small
  * register tiles. */
 static double zone_cycles(const pk_problem *problem, const pk_request *request,
-                          const pk_broadcast_setup *setup, const pk_axis_zones *axes, unsigned kinds) {
+                          const pk_broadcast_setup *setup, const pk_axis_zones *axes,
+                          unsigned kinds) {
     const pk_filter *filter = problem->filter;
     double zones = (double)pk_ceil_div(problem->batch, setup->block[PK_BATCH]);
     double pixels = (double)problem->batch;
@@ -332,9 +333,11 @@ static double zone_cycles(const pk_problem *problem, const pk_request *request,
                                           problem->axes[problem->rank - 1].dilation == 1);
     double runs = joined ? taps / pk_larger(1, row_taps) : taps;
     int64_t rows = (int64_t)pk_smaller(pixels / zones + 0.5, (double)setup->piece);
-    double piece = pk_group_cycles(problem, rows, request->input_pixels, taps * (double)filter->inputs, runs);
+    double piece =
+        pk_group_cycles(problem, rows, request->input_pixels, taps * (double)filter->inputs, runs);
     double passes = (double)pk_ceil_div(pk_filter_channels(filter), setup->span);
-    return (double)filter->groups * piece * pixels / (double)rows + passes * zones * (100 + 10 * taps);
+    return (double)filter->groups * piece * pixels / (double)rows +
+           passes * zones * (100 + 10 * taps);
 }
 
 static double work_cycles(const pk_problem *problem, const pk_request *request,
@@ -346,7 +349,8 @@ static double work_cycles(const pk_problem *problem, const pk_request *request,
     for (unsigned kinds = 0; kinds < 1U << problem->rank; kinds++)
         cycles += zone_cycles(problem, request, setup, axes, kinds);
     /* Channels that lie in different cache lines are not prefetched, and crowd the cache's sets. */
-    return cycles * (request->input_pixels ? 1 : 1 + (double)pk_min(problem->filter->inputs, 128) / 256);
+    return cycles *
+           (request->input_pixels ? 1 : 1 + (double)pk_min(problem->filter->inputs, 128) / 256);
 }
 
 static const char *consider(const pk_problem *problem, const pk_request *request,
@@ -359,10 +363,11 @@ static const char *consider(const pk_problem *problem, const pk_request *request
     double blocks = (double)pk_ceil_div(pk_problem_pixels(problem), choice->broadcast.block_pixels);
     double reload = pk_stream_cycles(weights, weights);
     double work = work_cycles(problem, request, &choice->broadcast);
- choice->cycles = pk_larger(work, blocks * reload) + 0.1 * reload + pk_cold_penalty(weights, work);
+    choice->cycles =
+        pk_larger(work, blocks * reload) + 0.1 * reload + pk_cold_penalty(weights, work);
     choice->least_pixels = weights > (double)pk_l2_floats() / 2 ? 192 : 48;
     choice->channel_grain = filter->groups > 1 ? filter->outputs : filter->panel_width;
-    choice->row_cut = reload * (blocks > 2 ? 0.1 : 0.4);
+    choice->row_cut = pk_row_cut(weights, work, blocks);
     double input = pk_input_pixels(problem) * (double)filter->inputs;
     choice->channel_cut = 0.4 * pk_stream_cycles(input, input) + 0.01 * choice->cycles;
     return NULL;

@@ -152,7 +152,9 @@ static const char *consider(const pk_problem *problem, const pk_request *request
     }
     double vectors = (double)pk_ceil_div(filter->groups, filter->bundle);
     choice->cycles =
-        rows * (vectors * pk_slider_cycles(&slider, copies, is_depthwise(filter) ? 1 : 1.3) + 10);
+        rows * (vectors * pk_slider_cycles(&slider, copies, is_depthwise(filter) ? 0.8 : 0.7) *
+                    (is_depthwise(filter) ? 0.9 : 0.75) +
+                10);
     choice->scratch_bytes = (size_t)entries * sizeof(pk_slide_entry);
     choice->channel_grain = filter->panel_width;
     choice->channel_cut = 0.1 * choice->cycles;

@@ -1,4 +1,5 @@
-/* The coefficients are least-squares fits to some thousands of random layers, tiles and blockings. */
+/* The coefficients are least-squares fits to some thousands of random layers, tiles and blockings.
+ */
 #include "src/conv/winograd/estimate.h"
 
 #include <math.h>
@@ -23,7 +24,8 @@ typedef struct {
 
 pk_tile_rates pk_tile_rates_of(const pk_problem *problem) {
     const pk_kernels *kernels = problem->kernels;
-    double step = pk_group_cycles(problem, 240, true, 2, 1) - pk_group_cycles(problem, 240, true, 1, 1);
+    double step =
+        pk_group_cycles(problem, 240, true, 2, 1) - pk_group_cycles(problem, 240, true, 1, 1);
     int64_t vectors = pk_ceil_div(pk_form_width(problem->filter), kernels->lanes);
     return (pk_tile_rates){problem, step / 240, kernels->tile->max_rows[vectors]};
 }
@@ -43,7 +45,8 @@ static sizes size_up(const pk_tile_rates *rates, const pk_tile_counts *counts,
                    .inputs = counts->points * counts->segments * bundle * (double)filter->inputs,
                    .panel = counts->points * (double)pk_form_width(filter),
                    .weights = depth * panels * (double)filter->pitch,
-                   .multiply = bundle * rates->step * depth + calls * rates->problem->kernels->lanes / rates->rows,
+                   .multiply = bundle * rates->step * depth +
+                               calls * rates->problem->kernels->lanes / rates->rows,
                    .calls = calls};
 }
 
@@ -77,10 +80,12 @@ static double blocked_cycles(const sizes *size, double tiles, double panels) {
     double weights = pk_larger(size->weights * size->bundles, l2);
     bool resident = scratch + size->weights < 0.7 * l2 && (blocks > 1 || size->bundles == 1);
     double traffic = resident ? 0 : pk_stream_cycles(size->weights, weights);
-    double multiply = size->multiply * pk_larger(rows, 0.6 * size->rates->rows) + size->calls * CALL_CYCLES;
+    double multiply =
+        size->multiply * pk_larger(rows, 0.6 * size->rates->rows) + size->calls * CALL_CYCLES;
     double strips = rows / counts->strip + 1;
     return blocks * size->bundles *
-           (pk_overlapped(multiply, traffic) + stalls + strips * (1 + counts->segments + passes) * STRIP_CYCLES);
+           (pk_overlapped(multiply, traffic) + stalls +
+            strips * (1 + counts->segments + passes) * STRIP_CYCLES);
 }
 
 /* Tries blocks from two register tiles up, each with a few panels at a time and with more. */
@@ -96,7 +101,8 @@ static double choose_blocking(const sizes *size, pk_winograd_setup *setup) {
         tiles = pk_smaller((double)most, size->counts->tiles);
         for (int64_t panels = few, previous = 0; previous < all; panels = pk_min(all, 4 * panels)) {
             double cycles = blocked_cycles(size, tiles, (double)panels);
-            if (cycles < least && tiles * (size->inputs + size->panel * (double)panels) < MOST_SCRATCH_FLOATS) {
+            if (cycles < least &&
+                tiles * (size->inputs + size->panel * (double)panels) < MOST_SCRATCH_FLOATS) {
                 least = cycles;
                 setup->tiles = (int64_t)tiles;
                 setup->panels = panels;
@@ -121,7 +127,8 @@ bool pk_estimate(const pk_tile_rates *rates, const pk_tile_counts *counts, doubl
         return false;
     choice->cycles = transforms + cold + choose_blocking(&size, setup);
     choice->least_pixels = (int64_t)((double)setup->tiles * counts->tile);
-    choice->row_cut = pk_stream_cycles(weights, weights) * (counts->tiles > 3 * (double)setup->tiles ? 0.2 : 0.7);
-    choice->channel_cut = rates->problem->filter->groups > 1 ? 0.02 * choice->cycles : 0.6 * transforms;
+    choice->row_cut = pk_row_cut(weights, least, counts->tiles / (double)setup->tiles);
+    choice->channel_cut =
+        rates->problem->filter->groups > 1 ? 0.02 * choice->cycles : 0.6 * transforms;
     return choice->cycles < bound;
 }
