@@ -30,6 +30,8 @@ const char *algorithm_name(operator_kind op, int index) {
         return "auto";
     if (op != OP_CONV)
         return op == OP_FIR ? filters[index] : NULL;
+    if (index-- == 0)
+        return "direct";
     if (index < library_algorithms())
         return pk_algorithm_name(index);
     index -= library_algorithms();

@@ -101,6 +101,8 @@ def test_the_baselines_are_right(layer):
     "layer",
     [
         f"{SMALL} --layout all",
+        f"{SMALL} --type uint8,int8 --zero-point 9",
+        f"{SMALL} --type int8 --groups 2",
         f"{SMALL} --groups 2 --stride 2x3 --transposed --output-padding 1x0",
         "--op maxpool --input 1x20x9x9 --kernel 3 --stride 2 --pad 1 --type float32,uint8",
         "--op avgpool --input 1x20x9x9 --kernel 3 --pad 1 --layout all",
@@ -314,6 +316,7 @@ def test_explain_shows_the_patch_and_the_plan():
     assert "k2" in output(f"explain {SMALL} --transposed --kernel 4 --stride 2")
 
 
-def test_info_follows_the_environment():
+def test_info_names_the_algorithms_and_follows_the_environment():
+    assert "conv: auto direct " in output("info")
     assert "portable, from PATCHKERN_ISA" in run("info", PATCHKERN_ISA="portable").stdout
     assert "portable" in error("info", PATCHKERN_ISA="mmx")
