@@ -7,6 +7,7 @@
 
 extern const struct pk_activate_kernels PK_NAME(pk_activate);
 extern const struct pk_combine_kernels PK_NAME(pk_combine);
+extern const struct pk_recode_kernels PK_NAME(pk_recode);
 extern const struct pk_tile_kernels PK_NAME(pk_tile);
 extern const struct pk_slide_kernels PK_NAME(pk_slide);
 extern const struct pk_winograd_kernels PK_NAME(pk_winograd);
@@ -34,6 +35,7 @@ const pk_kernels PK_JOIN(pk_kernels, LEVEL) = {
     .lanes = PK_LANES,
     .activate = &PK_NAME(pk_activate),
     .combine = &PK_NAME(pk_combine),
+    .recode = &PK_NAME(pk_recode),
     .tile = &PK_NAME(pk_tile),
     .slide = &PK_NAME(pk_slide),
     .winograd = &PK_NAME(pk_winograd),

@@ -6,6 +6,7 @@ typedef struct pk_kernels {
     const char *isa;
     int lanes; /* floats in a vector */
     const struct pk_activate_kernels *activate;
+    const struct pk_recode_kernels *recode;
     const struct pk_tile_kernels *tile;
     const struct pk_slide_kernels *slide;
     const struct pk_winograd_kernels *winograd;

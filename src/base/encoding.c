@@ -6,17 +6,17 @@
 
 pk_status pk_check_scale(const char *name, float scale) {
     if (!(scale > 0) || isinf(scale))
-        return pk_fail(PK_INVALID, "%s scale is %g; it must be positive and finite", name, scale);
+        return pk_fail(PK_INVALID, "%s_scale is %g; it must be positive and finite", name, scale);
     return PK_OK;
 }
 
 pk_status pk_check_zero_point(const char *name, pk_type type, int32_t zero_point) {
     if (!pk_is_8_bit(type))
-        return pk_fail(PK_INVALID, "%s type is %s; it must be int8 or uint8", name,
+        return pk_fail(PK_INVALID, "%s_type is %s; it must be int8 or uint8", name,
                        pk_type_name(type));
     int32_t lowest = pk_lowest_value(type);
     if (zero_point < lowest || zero_point > lowest + UINT8_MAX)
-        return pk_fail(PK_INVALID, "%s zero point is %d; for %s it must be %d to %d", name,
+        return pk_fail(PK_INVALID, "%s_zero_point is %d; for %s it must be %d to %d", name,
                        zero_point, pk_type_name(type), lowest, lowest + UINT8_MAX);
     return PK_OK;
 }

@@ -4,6 +4,7 @@
 #define PK_GRAPH_ELEMENTWISE_H
 
 #include "kernels/combine.h"
+#include "kernels/recode.h"
 #include "src/graph/kind.h"
 
 enum { PK_OUTPUT, PK_FIRST, PK_SECOND, PK_OPERANDS };
@@ -37,5 +38,8 @@ pk_status pk_plan_copy(const pk_stage_desc *stage, pk_plan **plan);
 
 /* activation(input op second), in float32. */
 pk_status pk_plan_combine(pk_combine_op op, const pk_stage_desc *stage, pk_plan **plan);
+
+/* Quantizes, dequantizes, or adds 8-bit operands. */
+pk_status pk_plan_recode(const pk_recoding *how, const pk_stage_desc *stage, pk_plan **plan);
 
 #endif

@@ -49,6 +49,9 @@ const pk_kind *pk_kind_of(pk_op op);
 /* A dense layout with the type of `like`: channels-last when that is, or else row-major. */
 pk_layout pk_dense_like(const pk_layout *like, int rank, const int64_t *dims);
 
+/* The dims of an element-wise node, with the type and the order of one of its inputs. */
+pk_status pk_infer_broadcast(const pk_node_desc *node, const pk_layout *layouts, pk_layout *result);
+
 /* The axes of a transposition's input, in the order of its result. */
 void pk_permutation(const pk_node_desc *node, int rank, int64_t *axes);
 

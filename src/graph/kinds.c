@@ -5,17 +5,30 @@ extern const pk_kind pk_kind_input, pk_kind_constant, pk_kind_reshape, pk_kind_f
     pk_kind_squeeze, pk_kind_unsqueeze, pk_kind_transpose, pk_kind_permute, pk_kind_broadcast,
     pk_kind_expand, pk_kind_slice, pk_kind_concatenate, pk_kind_stack;
 extern const pk_kind pk_kind_conv, pk_kind_pool, pk_kind_add, pk_kind_multiply, pk_kind_activation;
+extern const pk_kind pk_kind_quantize, pk_kind_dequantize, pk_kind_quantized_add;
 
 static const pk_kind *const kinds[] = {
-    [PK_OP_INPUT] = &pk_kind_input,         [PK_OP_CONSTANT] = &pk_kind_constant,
-    [PK_OP_RESHAPE] = &pk_kind_reshape,     [PK_OP_FLATTEN] = &pk_kind_flatten,
-    [PK_OP_SQUEEZE] = &pk_kind_squeeze,     [PK_OP_UNSQUEEZE] = &pk_kind_unsqueeze,
-    [PK_OP_TRANSPOSE] = &pk_kind_transpose, [PK_OP_PERMUTE] = &pk_kind_permute,
-    [PK_OP_BROADCAST] = &pk_kind_broadcast, [PK_OP_EXPAND] = &pk_kind_expand,
-    [PK_OP_SLICE] = &pk_kind_slice,         [PK_OP_CONCATENATE] = &pk_kind_concatenate,
-    [PK_OP_STACK] = &pk_kind_stack,         [PK_OP_CONV] = &pk_kind_conv,
-    [PK_OP_POOL] = &pk_kind_pool,           [PK_OP_ADD] = &pk_kind_add,
-    [PK_OP_MULTIPLY] = &pk_kind_multiply,   [PK_OP_ACTIVATION] = &pk_kind_activation,
+    [PK_OP_INPUT] = &pk_kind_input,
+    [PK_OP_CONSTANT] = &pk_kind_constant,
+    [PK_OP_RESHAPE] = &pk_kind_reshape,
+    [PK_OP_FLATTEN] = &pk_kind_flatten,
+    [PK_OP_SQUEEZE] = &pk_kind_squeeze,
+    [PK_OP_UNSQUEEZE] = &pk_kind_unsqueeze,
+    [PK_OP_TRANSPOSE] = &pk_kind_transpose,
+    [PK_OP_PERMUTE] = &pk_kind_permute,
+    [PK_OP_BROADCAST] = &pk_kind_broadcast,
+    [PK_OP_EXPAND] = &pk_kind_expand,
+    [PK_OP_SLICE] = &pk_kind_slice,
+    [PK_OP_CONCATENATE] = &pk_kind_concatenate,
+    [PK_OP_STACK] = &pk_kind_stack,
+    [PK_OP_CONV] = &pk_kind_conv,
+    [PK_OP_POOL] = &pk_kind_pool,
+    [PK_OP_ADD] = &pk_kind_add,
+    [PK_OP_MULTIPLY] = &pk_kind_multiply,
+    [PK_OP_ACTIVATION] = &pk_kind_activation,
+    [PK_OP_QUANTIZE] = &pk_kind_quantize,
+    [PK_OP_DEQUANTIZE] = &pk_kind_dequantize,
+    [PK_OP_QUANTIZED_ADD] = &pk_kind_quantized_add,
 };
 
 const pk_kind *pk_kind_of(pk_op op) {

@@ -105,6 +105,8 @@ static pk_status choose_plan(pk_conv *conv, pk_wishes wishes, pk_stream *stream)
 static pk_status fill(pk_conv *conv, const pk_stream_desc *desc, pk_stream *stream) {
     pk_axis axes[PK_MAX_SPATIAL] = {0};
     pk_wishes wishes = {.algorithm = conv->algorithm, .axes = axes};
+    if (conv->quantized)
+        return pk_fail(PK_UNSUPPORTED, "conv is quantized, but a stream takes only float32");
     if (desc->algorithm)
         PK_TRY(pk_algorithm_resolve(desc->algorithm, &wishes.algorithm));
     PK_TRY(pk_layout_check("chunk", &(pk_layout){desc->chunk}));

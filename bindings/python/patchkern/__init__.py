@@ -19,6 +19,8 @@ from .pool import avg_pool as avg_pool
 from .pool import lp_pool as lp_pool
 from .pool import max_pool as max_pool
 from .pool import sum_pool as sum_pool
+from .quantized import Encoding as Encoding
+from .quantized import QuantizedConv as QuantizedConv
 from .shape import Shape as Shape
 from .stream import Stream as Stream
 from .tensor import Fill as Fill

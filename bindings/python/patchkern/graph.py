@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 from . import _arguments, _core
 from ._arguments import Activation, Padding, PerAxis
 from .conv import Conv
+from .quantized import Encoding, QuantizedConv, pack_encoding
 from .tensor import Fill, Tensor
 
 Node: TypeAlias = int
@@ -102,9 +103,21 @@ class Graph:
 
     def __init__(self) -> None:
         self._graph = _core.Graph()
+        self._dtypes: dict[Node, np.dtype[Any]] = {}
 
-    def _add(self, op: str, inputs: Iterable[Node], name: str | None, **fields: Any) -> Node:
-        return self._graph.add(op, inputs, name, fields)
+    def _add(
+        self,
+        op: str,
+        inputs: Iterable[Node],
+        name: str | None,
+        dtype: DTypeLike | None = None,
+        **fields: Any,
+    ) -> Node:
+        """The result has that dtype, or else its first input's."""
+        listed = list(inputs)
+        node = self._graph.add(op, listed, name, fields)
+        self._dtypes[node] = self.dtype(listed[0]) if dtype is None else np.dtype(dtype)
+        return node
 
     def input(
         self,
@@ -117,7 +130,13 @@ class Graph:
         """A dim of None is unknown until a run. A run may give other sizes for the rest, too."""
         known = [-1 if dim is None else dim for dim in dims]
         return self._add(
-            "Input", (), name, dims=known, type=np.empty(0, dtype), fill=fill or Fill()
+            "Input",
+            (),
+            name,
+            np.dtype(dtype),
+            dims=known,
+            type=np.empty(0, dtype),
+            fill=fill or Fill(),
         )
 
     def constant(
@@ -125,7 +144,7 @@ class Graph:
     ) -> Node:
         """A copy of the values, cast to that dtype."""
         array = _arguments.as_array(values).astype(dtype, casting="same_kind", copy=False)
-        return self._add("Constant", (), name, constant=array)
+        return self._add("Constant", (), name, array.dtype, constant=array)
 
     def reshape(self, x: Node, dims: Iterable[int | None], *, name: str | None = None) -> Node:
         """One dim may be -1, to be inferred. None keeps the input's dim on the same axis."""
@@ -187,13 +206,18 @@ class Graph:
     def stack(self, xs: Iterable[Node], axis: int = 0, *, name: str | None = None) -> Node:
         return self._add("Stack", xs, name, axis=[axis])
 
-    def conv(self, x: Node, conv: Conv, *, name: str | None = None) -> Node:
+    def conv(self, x: Node, conv: Conv | QuantizedConv, *, name: str | None = None) -> Node:
         """A convolution, transposed or not. The graph shares its packed weights."""
-        return self._add("Conv", [x], name, conv=conv)
+        if not isinstance(conv, QuantizedConv):
+            return self._add("Conv", [x], name, conv=conv)
+        dtype = self.dtype(x)
+        return self._add("Conv", [x], name, conv._result_dtype(dtype), conv=conv._conv_for(dtype))
 
-    def _pool(self, x: Node, name: str | None, kind: int, kernel: Any, *window: Any) -> Node:
+    def _pool(
+        self, x: Node, name: str | None, kind: int, kernel: Any, *window: Any, **fields: Any
+    ) -> Node:
         rank = len(kernel) if isinstance(kernel, Sequence) else self._spatial_rank(x, kernel)
-        return self._add("Pool", [x], name, pool=(kind, rank, kernel, *window))
+        return self._add("Pool", [x], name, pool=(kind, rank, kernel, *window), **fields)
 
     def _spatial_rank(self, x: Node, kernel: int | None) -> int:
         self.node(x)
@@ -226,11 +250,16 @@ class Graph:
         padding: Padding = 0,
         ceil_mode: bool = False,
         count_include_pad: bool = False,
+        encodings: tuple[Encoding, Encoding] | None = None,
         name: str | None = None,
     ) -> Node:
-        """As patchkern.avg_pool. A kernel of None covers the whole image."""
+        """As patchkern.avg_pool. A kernel of None covers the whole image.
+
+        An 8-bit input takes its own encoding and the result's.
+        """
         window = stride, dilation, padding, ceil_mode, count_include_pad
-        return self._pool(x, name, _AVERAGE, kernel, *window)
+        scales = {} if encodings is None else {"pool_scales": (*encodings[0], *encodings[1])}
+        return self._pool(x, name, _AVERAGE, kernel, *window, **scales)
 
     def add(self, a: Node, b: Node, *, name: str | None = None) -> Node:
         return self._add("Add", [a, b], name)
@@ -241,6 +270,42 @@ class Graph:
     def activation(self, x: Node, activation: Activation, *, name: str | None = None) -> Node:
         """Any activation that a Conv takes."""
         return self._add("Activation", [x], name, activation=activation)
+
+    def quantize(
+        self, x: Node, encoding: Encoding, dtype: DTypeLike = "uint8", *, name: str | None = None
+    ) -> Node:
+        """From float32 to uint8 or int8, as ONNX's QuantizeLinear."""
+        return self._add(
+            "Quantize", [x], name, dtype, result=pack_encoding(dtype, *encoding, "output")
+        )
+
+    def dequantize(self, x: Node, encoding: Encoding, *, name: str | None = None) -> Node:
+        first = pack_encoding(self.dtype(x), *encoding, "input")
+        return self._add("Dequantize", [x], name, np.float32, first=first)
+
+    def quantized_add(
+        self,
+        a: Node,
+        b: Node,
+        encodings: tuple[Encoding, Encoding, Encoding],
+        *,
+        activation: Activation = None,
+        name: str | None = None,
+    ) -> Node:
+        """Dequantizes both, adds, clamps and quantizes, to the dtype of a.
+
+        The encodings are those of a, b and the result.
+        """
+        first, second, result = encodings
+        return self._add(
+            "QuantizedAdd",
+            [a, b],
+            name,
+            first=pack_encoding(self.dtype(a), *first, "input"),
+            second=pack_encoding(self.dtype(b), *second, "input"),
+            result=pack_encoding(self.dtype(a), *result, "output"),
+            activation=activation,
+        )
 
     def __len__(self) -> int:
         return len(self._graph)
@@ -258,6 +323,10 @@ class Graph:
     def shape(self, node: Node) -> tuple[int, ...]:
         """A node's dims, for the dims that the inputs were made with."""
         return self._graph.dims(node)
+
+    def dtype(self, node: Node) -> np.dtype[Any]:
+        self.node(node)
+        return self._dtypes[node]
 
     def topological_sort(self, node: Node) -> list[Node]:
         """The nodes that this one depends on, each after its own inputs, and itself last."""

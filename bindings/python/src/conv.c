@@ -104,6 +104,35 @@ static bool read_channel_vector(PyObject *object, const char *name, pk_type type
     return false;
 }
 
+bool pk_py_encoding(PyObject *object, pk_encoding *encoding) {
+    PyObject *empty = NULL;
+    pk_py_array sample = {0};
+    bool ok = PyArg_Parse(object, "(Ofi)", &empty, &encoding->scale, &encoding->zero_point) &&
+              pk_py_input(empty, "the result", PK_PY_ANY_TYPE, &sample);
+    encoding->type = sample.layout.type;
+    pk_py_release(&sample);
+    return ok;
+}
+
+/* quantized.py gives all four keywords, and dense arrays, which `lists` then borrows. */
+static bool read_quantization(PyObject *keywords, pk_quantization *to, pk_py_array *lists) {
+    PyObject *output = option(keywords, "output_encoding");
+    PyObject *scales = option(keywords, "weight_scale");
+    PyObject *zero_points = option(keywords, "weight_zero_point");
+    if (!output || !scales || !zero_points)
+        return pk_py_fail(PyExc_TypeError, "a quantization is incomplete");
+    if (!pk_py_encoding(option(keywords, "input_encoding"), &to->input) ||
+        !pk_py_encoding(output, &to->output) ||
+        !pk_py_input(scales, "weight_scale", PK_PY_TYPE(PK_FLOAT32), &lists[0]) ||
+        !pk_py_input(zero_points, "weight_zero_point", PK_PY_TYPE(PK_INT32), &lists[1]))
+        return false;
+    to->weight_scales = lists[0].data;
+    to->weight_scale_count = pk_shape_size(&lists[0].layout.shape);
+    to->weight_zero_points = lists[1].data;
+    to->weight_zero_point_count = pk_shape_size(&lists[1].layout.shape);
+    return true;
+}
+
 static bool create(pk_py_conv *self, const pk_conv_desc *desc) {
     pk_conv *conv = NULL;
     PyThreadState *thread = PyEval_SaveThread();
@@ -127,17 +156,28 @@ static int conv_init(PyObject *object, PyObject *arguments, PyObject *keywords) 
 
     pk_py_array weight = {0};
     pk_py_array bias = {0};
-    bool ok = pk_py_input(weight_object, "weight", PK_PY_TYPE(PK_FLOAT32), &weight);
+    pk_py_array lists[2] = {0};
+    pk_quantization quantization = {0};
+    bool quantized = option(keywords, "input_encoding") != NULL;
+    bool ok = pk_py_input(weight_object, "weight",
+                          quantized ? PK_PY_ANY_TYPE : PK_PY_TYPE(PK_FLOAT32), &weight) &&
+              (!quantized || read_quantization(keywords, &quantization, lists));
+    self->input_types = PK_PY_TYPE(quantization.input.type);
+    self->output_types = PK_PY_TYPE(quantization.output.type);
     pk_conv_desc desc = {.weights = weight.data,
                          .weight_shape = weight.layout.shape,
-                         .weight_type = weight.layout.type};
+                         .weight_type = weight.layout.type,
+                         .quantization = quantized ? &quantization : NULL};
     ok = ok && read_geometry(keywords, &desc) && read_choices(keywords, self, &desc) &&
          pk_py_activation(option(keywords, "activation"), &desc.activation) &&
-         read_channel_vector(bias_object, "bias", PK_FLOAT32, &desc, &bias);
-    desc.bias = bias.data;
+         read_channel_vector(bias_object, "bias", quantized ? PK_INT32 : PK_FLOAT32, &desc, &bias);
+    desc.bias = quantized ? NULL : bias.data;
+    quantization.bias = bias.data;
     ok = ok && create(self, &desc);
     pk_py_release(&weight);
     pk_py_release(&bias);
+    pk_py_release(&lists[0]);
+    pk_py_release(&lists[1]);
     return ok ? 0 : -1;
 }
 
@@ -197,8 +237,8 @@ static bool borrow_operands(const pk_py_conv *self, PyObject *arguments, PyObjec
     PyObject *residual = values[2];
     job->out = values[1];
     pk_py_operands *to = &job->operands;
-    unsigned types = self->input_types;
-    return pk_py_input(input, "x", types, &to->input) &&
+    unsigned types = self->output_types;
+    return pk_py_input(input, "x", self->input_types, &to->input) &&
            (job->out == Py_None ||
             (pk_py_output(job->out, "out", types, &to->output) && has_axes("out", &to->output))) &&
            (residual == Py_None || (pk_py_input(residual, "residual", types, &to->residual) &&

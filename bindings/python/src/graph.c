@@ -108,12 +108,33 @@ static bool read_activation(PyObject *object, draft *node) {
     return pk_py_activation(object, &node->desc.activation);
 }
 
+static bool read_first(PyObject *object, draft *node) {
+    return pk_py_encoding(object, &node->desc.from[0]);
+}
+
+static bool read_second(PyObject *object, draft *node) {
+    return pk_py_encoding(object, &node->desc.from[1]);
+}
+
+static bool read_result(PyObject *object, draft *node) {
+    return pk_py_encoding(object, &node->desc.to);
+}
+
+static bool read_pool_scales(PyObject *object, draft *node) {
+    pk_pool_desc *pool = &node->desc.pool;
+    return PyArg_Parse(object, "(fifi)", &pool->input_scale, &pool->input_zero_point,
+                       &pool->output_scale, &pool->output_zero_point);
+}
+
 static const struct {
     const char *name;
     bool (*read)(PyObject *object, draft *node);
 } readers[] = {
-    {"type", read_type}, {"fill", read_fill}, {"constant", read_constant},
-    {"conv", read_conv}, {"pool", read_pool}, {"activation", read_activation},
+    {"type", read_type},         {"fill", read_fill},
+    {"constant", read_constant}, {"conv", read_conv},
+    {"pool", read_pool},         {"activation", read_activation},
+    {"first", read_first},       {"second", read_second},
+    {"result", read_result},     {"pool_scales", read_pool_scales},
 };
 
 static bool read_node(PyObject *arguments, draft *node) {

@@ -32,7 +32,7 @@ static pk_status check_zero_points(const pk_conv_desc *desc, const pk_conv *conv
 static pk_status read_scales(const pk_quantization *given, const pk_conv *conv, float *scales) {
     bool narrows = pk_is_8_bit(given->output.type);
     if (!narrows && given->output.type != PK_FLOAT32)
-        return pk_fail(PK_INVALID, "output type is %s; it must be int8, uint8, int32 or float32",
+        return pk_fail(PK_INVALID, "output_type is %s; it must be int8, uint8, int32 or float32",
                        pk_type_name(given->output.type));
     PK_TRY(pk_check_scale("input", given->input.scale));
     if (narrows)
@@ -44,7 +44,7 @@ static pk_status read_scales(const pk_quantization *given, const pk_conv *conv, 
         scales[channel] = given->input.scale * scale / (narrows ? given->output.scale : 1);
         if (isinf(scales[channel]))
             return pk_fail(PK_INVALID,
-                           "weight scale is %g, which with the other scales overflows float32",
+                           "weight_scale is %g, which with the other scales overflows float32",
                            scale);
     }
     return PK_OK;

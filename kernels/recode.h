@@ -1,0 +1,23 @@
+/* Element-wise work on 8-bit values: decode one or two operands, add them, and encode. Each step
+ * rounds to float32, as ONNX's DequantizeLinear, Add and QuantizeLinear do. */
+#ifndef PK_KERNELS_RECODE_H
+#define PK_KERNELS_RECODE_H
+
+#include "kernels/narrowing.h"
+#include "patchkern/quantization.h"
+
+typedef enum pk_recode_op { PK_RECODE_QUANTIZE, PK_RECODE_DEQUANTIZE, PK_RECODE_ADD } pk_recode_op;
+
+typedef struct pk_recoding {
+    pk_recode_op op;
+    pk_encoding from[2];
+    float scale; /* of the result */
+    pk_narrowing narrowing;
+} pk_recoding;
+
+typedef struct pk_recode_kernels {
+    /* On `count` dense elements. Only an addition reads `b`. */
+    void (*run)(const pk_recoding *how, void *to, const void *a, const void *b, int64_t count);
+} pk_recode_kernels;
+
+#endif

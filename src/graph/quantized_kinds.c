@@ -1,0 +1,68 @@
+/* The nodes that make, read and add 8-bit tensors. */
+#include "src/base/activation.h"
+#include "src/base/encoding.h"
+#include "src/graph/elementwise.h"
+
+static bool decodes(const pk_node_desc *node) {
+    return node->op != PK_OP_QUANTIZE;
+}
+
+static bool encodes(const pk_node_desc *node) {
+    return node->op != PK_OP_DEQUANTIZE;
+}
+
+static pk_status read_recoding(const pk_node_desc *node, pk_recoding *how) {
+    static const char *const names[] = {"input", "second_input"};
+    bool adds = decodes(node) && encodes(node);
+    *how = (pk_recoding){adds            ? PK_RECODE_ADD
+                         : encodes(node) ? PK_RECODE_QUANTIZE
+                                         : PK_RECODE_DEQUANTIZE};
+    for (int i = 0; i < decodes(node) + adds; i++) {
+        PK_TRY(pk_check_encoding(names[i], &node->from[i]));
+        how->from[i] = node->from[i];
+    }
+    if (!encodes(node))
+        return PK_OK;
+    pk_activation activation;
+    how->scale = node->to.scale;
+    PK_TRY(pk_check_encoding("output", &node->to));
+    PK_TRY(pk_activation_resolve(&node->activation, &activation));
+    return pk_narrowing_for(&node->to, &activation, &how->narrowing);
+}
+
+static pk_status hold(pk_node_desc *node) {
+    pk_recoding unused;
+    return read_recoding(node, &unused);
+}
+
+static pk_status infer(const pk_node_desc *node, const pk_layout *layouts, pk_layout *result) {
+    for (int i = 0; i < node->input_count; i++) {
+        pk_type given = layouts[node->inputs[i]].type;
+        pk_type wanted = decodes(node) ? node->from[i].type : PK_FLOAT32;
+        if (given != wanted)
+            return pk_fail(PK_INVALID, "an input's type is %s; it must be %s", pk_type_name(given),
+                           pk_type_name(wanted));
+    }
+    PK_TRY(pk_infer_broadcast(node, layouts, result));
+    result->type = encodes(node) ? node->to.type : PK_FLOAT32;
+    return PK_OK;
+}
+
+static void print(const pk_node_desc *node, pk_text *text) {
+    const pk_encoding *shown = encodes(node) ? &node->to : node->from;
+    pk_text_add(text, "%s, scale=%g, zero_point=%d", pk_type_name(shown->type), shown->scale,
+                shown->zero_point);
+}
+
+static pk_status plan(const pk_stage_desc *stage, pk_plan **result) {
+    pk_recoding how;
+    PK_TRY(read_recoding(stage->node, &how));
+    return pk_plan_recode(&how, stage, result);
+}
+
+const pk_kind pk_kind_quantize = {"Quantize",     PK_ROLE_COMPUTE, 1,           hold,
+                                  .infer = infer, print,           .plan = plan};
+const pk_kind pk_kind_dequantize = {"Dequantize",   PK_ROLE_COMPUTE, 1,           hold,
+                                    .infer = infer, print,           .plan = plan};
+const pk_kind pk_kind_quantized_add = {"QuantizedAdd", PK_ROLE_COMPUTE, 2,           hold,
+                                       .infer = infer, print,           .plan = plan};
