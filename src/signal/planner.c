@@ -265,7 +265,6 @@ static void plan_piece(pk_fir_design *design, int64_t block) {
     if (design->size_count > 0) {
         unit = design->sizes[0].frames - design->history;
     } else if (design->band.inputs > 0) {
-
         unit = design->band.inputs * design->kernels->tile->max_rows[design->band.vectors];
     } else if (wanted * design->width > 4 * design->kernels->fir->tile) {
         unit = design->kernels->fir->tile / pk_gcd(design->kernels->fir->tile, design->width);

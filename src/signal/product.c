@@ -2,6 +2,7 @@
  * signal, their rows padded so that none reaches the next. */
 #include "src/signal/product.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "kernels/fir.h"
@@ -165,13 +166,69 @@ static pk_status run_padded(const pk_product *product, const pk_image *signal,
     return status;
 }
 
-/* The gaps between the rows of the taps would carry a NaN to outputs that are not its own. */
+/* Zeroes the samples of a copy that are not finite, and returns whether it had any. */
+static bool clean(const pk_kernels *kernels, const pk_image *copy) {
+    if (is_finite(kernels, copy))
+        return false;
+    float *data = (float *)copy->data;
+    for (int64_t i = 0; i < copy->dims[0] * copy->strides[0] * copy->parts; i++)
+        data[i] = isfinite(data[i]) ? data[i] : 0;
+    return true;
+}
+
+/* Records, for each column that a flaw in this row reaches, the row at which that ends. */
+static void mark_row(const pk_image *flawed, int64_t row, const int64_t *reach_dims,
+                     int64_t *ends) {
+    for (int64_t column = 0, marked = 0; column < flawed->dims[1]; column++) {
+        const float *sample =
+            flawed->data + (row * flawed->strides[0] + column * flawed->strides[1]) * flawed->parts;
+        if (isfinite(sample[0]) && isfinite(sample[flawed->parts - 1]))
+            continue;
+        for (marked = pk_max(marked, column); marked < column + reach_dims[1]; marked++)
+            ends[marked] = row + reach_dims[0];
+    }
+}
+
+/* Each flaw spoils a box of outputs, the size of the other operand. `ends` starts as zeros. */
+static void spoil(const pk_product *product, const pk_image *flawed, const pk_image *other,
+                  int64_t *ends) {
+    const pk_range *box = product->box;
+    int parts = output_parts(product);
+    float *output = product->output;
+    for (int64_t row = 0; row < box[0].end; row++) {
+        if (row < flawed->dims[0])
+            mark_row(flawed, row, other->dims, ends);
+        for (int64_t column = box[1].begin; row >= box[0].begin && column < box[1].end; column++) {
+            if (ends[column] > row)
+                output[0] = output[parts - 1] = NAN;
+            output += parts;
+        }
+    }
+}
+
+/* A flaw would cross the gaps between the rows, so it is left out and its outputs marked after. */
+static pk_status run_cleaned(const pk_product *product, const pk_image *signal,
+                             const pk_image *taps) {
+    bool flawed_signal = clean(product->kernels, signal);
+    bool flawed_taps = clean(product->kernels, taps);
+    if (!flawed_signal && !flawed_taps)
+        return run_padded(product, signal, taps);
+    int64_t pitch = padded_pitch(product);
+    int64_t *ends = pk_alloc_zeroed(2 * pitch, sizeof *ends);
+    pk_status status = ends ? run_padded(product, signal, taps) : PK_NO_MEMORY;
+    if (status == PK_OK && flawed_signal)
+        spoil(product, &product->signal, &product->taps, ends);
+    if (status == PK_OK && flawed_taps)
+        spoil(product, &product->taps, &product->signal, ends + pitch);
+    pk_free(ends);
+    return status;
+}
+
 static pk_status run_as_long_signal(const pk_product *product) {
     pk_image signal = pk_image_copy(product->kernels, &product->signal, padded_pitch(product));
     pk_image taps = pk_image_copy(product->kernels, &product->taps, padded_pitch(product));
-    pk_status status = !signal.data || !taps.data             ? PK_NO_MEMORY
-                       : is_finite(product->kernels, &signal) ? run_padded(product, &signal, &taps)
-                                                              : run_as_conv(product);
+    pk_status status =
+        signal.data && taps.data ? run_cleaned(product, &signal, &taps) : PK_NO_MEMORY;
     pk_free((void *)signal.data);
     pk_free((void *)taps.data);
     return status;
@@ -180,7 +237,8 @@ static pk_status run_as_long_signal(const pk_product *product) {
 static bool long_signal_wins(const pk_product *product) {
     const char *method = product->desc->method;
     double pitch = (double)padded_pitch(product);
-    if ((double)product->taps.dims[0] * pitch > (double)PK_FIR_MAX_TAPS)
+    if ((double)(product->taps.dims[0] - 1) * pitch + (double)product->taps.dims[1] >
+        (double)PK_FIR_MAX_TAPS)
         return false;
     if (method && strcmp(method, "auto") != 0)
         return strcmp(method, "fft") == 0;
@@ -191,10 +249,10 @@ static bool long_signal_wins(const pk_product *product) {
            direct;
 }
 
+/* A filter would multiply taps that are not finite by the zeros outside the signal. */
 pk_status pk_product_run(const pk_product *product) {
-    if (!is_finite(product->kernels, &product->taps))
-        return run_as_conv(product); /* which skips the taps that lie outside the signal */
-    if (product->signal.dims[0] == 1 && product->taps.dims[0] == 1)
+    if (product->signal.dims[0] == 1 && product->taps.dims[0] == 1 &&
+        is_finite(product->kernels, &product->taps))
         return run_as_fir(product);
     return long_signal_wins(product) ? run_as_long_signal(product) : run_as_conv(product);
 }

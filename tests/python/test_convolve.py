@@ -50,15 +50,24 @@ def test_every_mode_matches_scipy(isa, name, size, taps_size):
 
 
 @pytest.mark.parametrize("method", ["auto", "direct", "fft"])
-@pytest.mark.parametrize("flawed", [0, 1])
-@pytest.mark.parametrize("sizes", [((1000,), (200,)), ((150, 130), (21, 30))])
-def test_a_flaw_in_either_operand_stays_in_its_window(method, flawed, sizes):
-    operands = [np.ones(size, np.float32) for size in sizes]
-    want = signal.convolve(*operands, method="fft").round()
-    at = 100 // len(sizes[0]) ** 3
-    operands[flawed][(at,) * want.ndim] = np.nan
-    want[tuple(slice(at, at + length) for length in sizes[1 - flawed])] = np.nan
-    np.testing.assert_allclose(pk.convolve(*operands, method=method), want, atol=1e-3)
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("flawed", [[0], [1], [0, 1]])
+@pytest.mark.parametrize("sizes", [((1000,), (200,)), ((90, 70), (21, 30))])
+def test_a_flaw_in_either_operand_stays_in_its_window(method, mode, flawed, sizes):
+    rng = np.random.default_rng(0)
+    operands = [noise(rng, size, len(flawed) == 2) for size in sizes]
+    want = signal.fftconvolve(*operands, mode)
+    for side in flawed:
+        operands[side].flat[[3, 100]] = np.inf, np.nan
+    finite_terms = signal.fftconvolve(*(np.isfinite(x) * 1.0 for x in operands), mode)
+    spoiled = signal.fftconvolve(*map(np.ones, sizes), mode) - finite_terms > 0.5
+    got = pk.convolve(*operands, mode, method)
+    np.testing.assert_array_equal(~np.isfinite(got), spoiled)
+    np.testing.assert_allclose(got[~spoiled], want[~spoiled], atol=1e-3)
+
+
+def test_an_infinite_tap_outside_the_signal_adds_nothing():
+    assert pk.convolve(np.float32([1, 2, 3]), [np.inf, 1]).tolist() == [np.inf] * 3 + [3]
 
 
 def test_taps_are_cast_and_small_integers_are_exact():
