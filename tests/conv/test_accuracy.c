@@ -3,8 +3,8 @@
 #include "tests/support/test.h"
 
 static void try_both_kinds_of_data(pk_test_problem shapes) {
-    /* The emulator gets shorter sums. */
-    if (pk_test_emulated() && shapes.inputs > 128)
+    /* A brief run gets shorter sums. */
+    if (pk_test_brief() && shapes.inputs > 128)
         shapes.inputs /= 16;
     for (pk_test_data data = PK_TEST_ZERO_MEAN; data <= PK_TEST_NON_NEGATIVE; data++) {
         pk_test_problem problem = shapes;
@@ -38,7 +38,7 @@ static void very_long_kernels(void **state) {
     (void)state;
     for (int64_t groups = 1; groups <= 2; groups++) {
         pk_test_problem problem = pk_test_cube(1, 2, 2, 300063, 300000);
-        if (pk_test_emulated())
+        if (pk_test_brief())
             problem = pk_test_cube(1, 2, 2, 3063, 3000);
         problem.desc.window.padding = PK_PAD_VALID;
         problem.desc.groups = groups;
@@ -96,7 +96,7 @@ static void every_tile_on_random_and_cancelling_data(void **state) {
 static void a_high_pass_filter_on_an_offset(void **state) {
     (void)state;
     pk_test_problem problem;
-    for (int kind = 0; pk_test_sample(kind, &problem); kind += pk_test_emulated() ? 3 : 1) {
+    for (int kind = 0; pk_test_sample(kind, &problem); kind += pk_test_brief() ? 3 : 1) {
         make_high_pass(&problem);
         pk_test_try_all_ways(&problem);
     }
@@ -107,7 +107,7 @@ static void very_large_and_very_small_data(void **state) {
     (void)state;
     const int exponents[][2] = {{124, -12}, {-12, 124}, {-100, 0}, {0, -100}, {60, 60}};
     for (int i = 0; i < PK_COUNT(exponents); i++) {
-        pk_test_problem problem = pk_test_cube(2, 32, 32, pk_test_emulated() ? 12 : 24, 3);
+        pk_test_problem problem = pk_test_cube(2, 32, 32, pk_test_brief() ? 12 : 24, 3);
         pk_test_problem_fill(&problem, NULL);
         for (int64_t j = 0; j < pk_shape_size(&problem.input_shape); j++)
             problem.input[j] = ldexpf(problem.input[j], exponents[i][0]);

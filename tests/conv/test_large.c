@@ -147,7 +147,7 @@ static void run_whole(int64_t inputs, int64_t outputs) {
 
 static void a_whole_input_of_more_than_2_to_the_31_elements(void **state) {
     (void)state;
-    if (pk_test_scale() < 1)
+    if (pk_test_brief())
         skip();
     run_whole(128, 1);
 }

@@ -59,7 +59,7 @@ static void fail_each(job *work) {
 static void every_allocation_may_fail(void **state) {
     (void)state;
     pk_test_problem problem;
-    for (int kind = 0; (kind < 1 || !pk_test_emulated()) && pk_test_sample(kind, &problem);
+    for (int kind = 0; (kind < 1 || !pk_test_brief()) && pk_test_sample(kind, &problem);
          kind++) {
         pk_test_problem_solve(&problem);
         job work = {&problem, pk_test_dense_trial(&problem, PK_TEST_CHANNELS_FIRST).desc,

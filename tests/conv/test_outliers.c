@@ -38,7 +38,7 @@ static pk_test_problem near_one(pk_test_problem problem, pk_random *random) {
 static void of_every_size(void **state) {
     (void)state;
     for (int exponent = 1; exponent <= 128;
-         exponent += pk_test_emulated() ? 16 : 1 + exponent / 24) {
+         exponent += pk_test_brief() ? 16 : 1 + exponent / 24) {
         pk_test_problem problem = near_one(pk_test_cube(2, 8, 16, 13, 3), NULL);
         float value = fminf(ldexpf(1.9F, exponent), FLT_MAX);
         try_outlier(&problem, exponent * 101 % (8 * 13 * 13), exponent % 3 ? value : -value,
@@ -49,7 +49,7 @@ static void of_every_size(void **state) {
 static void in_every_cell_and_channel(void **state) {
     (void)state;
     const float values[] = {NAN, INFINITY, -FLT_MAX, 1e6F, -INFINITY};
-    for (int cell = 0; cell < 81; cell += pk_test_emulated() ? 11 : 1) {
+    for (int cell = 0; cell < 81; cell += pk_test_brief() ? 11 : 1) {
         pk_test_problem problem = near_one(pk_test_cube(2, 19, 8, 9, 3), NULL);
         try_outlier(&problem, cell % 19 * 81 + cell, values[cell % PK_COUNT(values)], cell % 2);
     }

@@ -92,7 +92,7 @@ static void the_default_output_follows_the_input(void **state) {
 static void a_measured_plan_is_as_right_as_any(void **state) {
     (void)state;
     pk_test_problem problem;
-    for (int kind = 0; pk_test_sample(kind, &problem); kind += pk_test_emulated() ? 99 : 1) {
+    for (int kind = 0; pk_test_sample(kind, &problem); kind += pk_test_brief() ? 99 : 1) {
         pk_test_problem_solve(&problem);
         pk_conv *conv = pk_test_conv_new(&problem, NULL, NULL);
         pk_random random = pk_random_for_case(kind);

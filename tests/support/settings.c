@@ -19,6 +19,10 @@ double pk_test_scale(void) {
     return setting("PATCHKERN_TEST_SCALE", pk_test_emulated() ? 0.05 : 1);
 }
 
+bool pk_test_brief(void) {
+    return pk_test_scale() < 1;
+}
+
 pk_range pk_test_cases(int64_t usual) {
     int64_t only = (int64_t)setting("PATCHKERN_TEST_CASE", -1);
     if (only >= 0)

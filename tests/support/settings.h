@@ -14,6 +14,9 @@ uint64_t pk_test_seed(void);
 double pk_test_scale(void);
 bool pk_test_emulated(void);
 
+/* Whether the scale is below 1, where a test should leave out its slowest fixed cases. */
+bool pk_test_brief(void);
+
 /* The case numbers to run, for a test that usually has `usual` of them. */
 pk_range pk_test_cases(int64_t usual);
 

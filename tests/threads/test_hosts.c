@@ -8,7 +8,7 @@ enum { THREADS = 8 };
 /* Runs `check` on each kind of problem, in both layouts. */
 static void for_each_sample(void (*check)(pk_test_trial *trial, pk_conv *conv)) {
     pk_test_problem problem;
-    for (int kind = 0; pk_test_sample(kind, &problem); kind += pk_test_emulated() ? 3 : 1) {
+    for (int kind = 0; pk_test_sample(kind, &problem); kind += pk_test_brief() ? 3 : 1) {
         pk_test_problem_solve(&problem);
         pk_conv *conv = pk_test_conv_new(&problem, NULL, NULL);
         for (pk_test_order order = 0; order <= PK_TEST_CHANNELS_LAST; order++) {
@@ -149,7 +149,7 @@ static void try_every_way(void *context, size_t index) {
 static void everything_fits_a_stack_of_128_kib(void **state) {
     (void)state;
     pk_test_problem problem;
-    for (int kind = 0; pk_test_sample(kind, &problem); kind += pk_test_emulated() ? 4 : 1)
+    for (int kind = 0; pk_test_sample(kind, &problem); kind += pk_test_brief() ? 4 : 1)
         pk_test_pthread_for(NULL, try_every_way, &problem, 1);
 }
 

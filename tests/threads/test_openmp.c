@@ -6,6 +6,12 @@
 #include "tests/support/test.h"
 #include "tests/threads/fixture.h"
 
+/* LLVM's OpenMP runtime loses blocks of its own when teams change size.
+ * NOLINTNEXTLINE(bugprone-reserved-identifier): LeakSanitizer looks for this name */
+const char *__lsan_default_suppressions(void) {
+    return "leak:libomp.so";
+}
+
 static int threads_alive(void) {
     DIR *tasks = opendir("/proc/self/task");
     if (!tasks)

@@ -30,6 +30,8 @@ static pk_slide_entry *list_columns(const sweep *work, pk_slide_entry outer, pk_
     for (int64_t channel = 0; channel < filter->inputs; channel++)
         for (int64_t tap = 0; tap < axis->kernel; tap++) {
             int64_t start = pk_axis_start(axis, work->box->axes[last].begin) + tap * axis->dilation;
+            if (start >= axis->input || start + span <= 0)
+                continue;
             pk_slide_entry base = {.input = outer.input + channel * strides[PK_CHANNEL] + start,
                                    .weight = outer.weight +
                                              (tap * filter->inputs + channel) * filter->pitch,
