@@ -8,7 +8,7 @@
 #include "src/conv/stage.h"
 
 /* A way that needs more scratch than this is taken only when there is no other. */
-static const double MOST_SCRATCH = 15 << 20;
+static const double MOST_SCRATCH = 14 << 20;
 
 static bool has_pixels(const pk_view *view) {
     return view->strides[PK_CHANNEL] == 1;

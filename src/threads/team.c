@@ -25,8 +25,19 @@ static size_t worker_bytes(size_t scratch) {
     return PK_CACHE_LINE + (size_t)pk_round_up((int64_t)scratch, PK_CACHE_LINE);
 }
 
+/* A hardware prefetcher runs many strides past the end of a worker's scratch. Were the next
+ * worker's there, the two would pull its lines back and forth, at up to half their speed. */
+static size_t gap_bytes(size_t scratch) {
+    return (size_t)pk_min(1 << 20, (64 << 10) + 2 * (int64_t)worker_bytes(scratch));
+}
+
+static size_t worker_stride(size_t scratch) {
+    return worker_bytes(scratch) + gap_bytes(scratch);
+}
+
 size_t pk_team_scratch_bytes(size_t per_worker, int workers) {
-    return (worker_bytes(per_worker) + PK_CACHE_LINE) * (size_t)workers;
+    return PK_CACHE_LINE + worker_bytes(per_worker) +
+           worker_stride(per_worker) * (size_t)(workers - 1);
 }
 
 static int allowed_threads(const pk_run_options *options) {
@@ -48,15 +59,16 @@ pk_status pk_team_size(const pk_run_options *options, double cycles, size_t scra
     int64_t count = worth < PK_MAX_THREADS ? (int64_t)worth : PK_MAX_THREADS;
     if (count > 1)
         count = pk_min(count, allowed_threads(options));
-    if (count > 1 && options->scratch && options->scratch_bytes / needed < (size_t)count)
-        count = (int64_t)(options->scratch_bytes / needed);
+    if (count > 1 && options->scratch)
+        count = pk_min(count, 1 + (int64_t)((options->scratch_bytes - needed) /
+                                            worker_stride(scratch_per_worker)));
     *workers = (int)pk_max(count, 1);
     return PK_OK;
 }
 
 static _Atomic int64_t *next_task(const team *crew, int worker) {
     return (_Atomic int64_t *)(crew->scratch +
-                               (size_t)worker * worker_bytes(crew->job->scratch_bytes));
+                               (size_t)worker * worker_stride(crew->job->scratch_bytes));
 }
 
 static int64_t first_task(const team *crew, int worker) {
