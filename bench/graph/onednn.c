@@ -122,14 +122,14 @@ static dnnl_format_tag_t start(bool blocked) {
     const char *isa = "";
     require(pk_isa_resolve(NULL, &isa));
     if (!engine) {
-        if (strcmp(isa, "avx2") == 0)
+        if (strstr(isa, "avx2"))
             dnnl_set_max_cpu_isa(dnnl_cpu_isa_avx2);
         dnnl_engine_create(&engine, dnnl_cpu, 0);
         dnnl_stream_create(&stream, engine, dnnl_stream_default_flags);
     }
     if (!blocked)
         return dnnl_nhwc;
-    return strcmp(isa, "avx512") == 0 ? dnnl_nChw16c : dnnl_nChw8c;
+    return strstr(isa, "avx512") ? dnnl_nChw16c : dnnl_nChw8c;
 }
 
 bool prepare_onednn(const network *net, peer_way way, int threads, job *work, float *output) {
