@@ -5,8 +5,7 @@
  *   PK_INTEGERS                      whether sums are int32, held in a pk_vec
  *   PK_TYPED(name)                   an external name, made unique to the type and the ISA
  *   pk_multiply_add(x, weights, sum), pk_add_sums(a, b)
- *   pk_scale_sums                    turns sums into floats, where the epilogue has scales
- *   pk_store_narrowed_sums           stores a tile as bytes, where it has a narrowing too */
+ *   PK_ORDERED_FACTORS               whether it matters which factor is the weights */
 #ifndef PK_KERNELS_ELEMENT_H
 #define PK_KERNELS_ELEMENT_H
 
@@ -21,19 +20,12 @@ PK_INLINE pk_vec pk_splat_word(const void *from) {
     return pk_splat(word);
 }
 
-/* Row i is at `first` + `at[i]`, or without a list at `first` + i * `step`. */
-typedef struct pk_byte_rows {
-    char *first;
-    const int64_t *at;
-    int64_t step;
-    int64_t count, width;
-} pk_byte_rows;
-
 #ifdef PK_WORD
 #include "kernels/quantized/element.h"
 #else
 
 #define PK_INTEGERS 0
+#define PK_ORDERED_FACTORS 0
 #define PK_TYPED(name) PK_NAME(name)
 
 PK_INLINE pk_vec pk_multiply_add(pk_vec x, pk_vec weights, pk_vec sum) {
@@ -43,9 +35,6 @@ PK_INLINE pk_vec pk_multiply_add(pk_vec x, pk_vec weights, pk_vec sum) {
 PK_INLINE pk_vec pk_add_sums(pk_vec a, pk_vec b) {
     return a + b;
 }
-
-#define pk_scale_sums(...) ((void)0)
-#define pk_store_narrowed_sums(...) false
 
 #endif
 #endif

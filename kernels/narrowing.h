@@ -2,45 +2,55 @@
 #ifndef PK_KERNELS_NARROWING_H
 #define PK_KERNELS_NARROWING_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Results are counted from `low`, so that saturating at 0 is the lower clamp. The integers fill a
  * word, to be broadcast by a load. */
 typedef struct pk_narrowing {
-    float most;        /* high - zero_point */
     int16_t offset[2]; /* zero_point - low */
+    uint8_t span[4];   /* high - low */
     uint8_t low[4];
+    bool may_be_huge; /* the floats need pk_tame */
 } pk_narrowing;
 
 static inline pk_narrowing pk_narrowing_to(int32_t zero_point, int32_t low, int32_t high) {
     int16_t offset = (int16_t)(zero_point - low);
+    uint8_t span = (uint8_t)(high - low);
     uint8_t base = (uint8_t)low;
-    return (pk_narrowing){(float)(high - zero_point), {offset, offset}, {base, base, base, base}};
+    return (pk_narrowing){
+        {offset, offset}, {span, span, span, span}, {base, base, base, base}, true};
 }
 
 #ifdef PK_VEC_H
 #include "kernels/vec/words.h"
 
 typedef struct pk_narrower {
-    pk_vec most;
     pk_shorts offset;
-    pk_octets low;
+    pk_octets span, low;
 } pk_narrower;
 
 PK_INLINE pk_narrower pk_narrower_of(const pk_narrowing *narrowing) {
     float words[3];
     memcpy(words, narrowing, sizeof words);
-    return (pk_narrower){pk_splat(words[0]), (pk_shorts)pk_splat(words[1]),
+    return (pk_narrower){(pk_shorts)pk_splat(words[0]), (pk_octets)pk_splat(words[1]),
                          (pk_octets)pk_splat(words[2])};
 }
 
-/* The bytes of 1 to 4 vectors, in order. None is NaN. */
+/* Brings floats that are not NaN below 2^31. */
+PK_INLINE void pk_tame(int count, pk_vec *x) {
+    PK_UNROLL
+    for (int i = 0; i < count; i++)
+        x[i] = pk_at_most(x[i], pk_splat(INT16_MAX));
+}
+
+/* The bytes of 1 to 4 vectors, in order. All lanes are below 2^31. */
 PK_INLINE pk_octets pk_narrow(const pk_narrower *narrower, int count, const pk_vec *x) {
     pk_bits rounded[4];
     PK_UNROLL
     for (int i = 0; i < 4; i++)
-        rounded[i] = pk_round(pk_at_most(x[i % count], narrower->most));
-    return pk_pack_bytes(rounded, narrower->offset) + narrower->low;
+        rounded[i] = pk_round(x[i % count]);
+    return pk_min_bytes(pk_pack_bytes(rounded, narrower->offset), narrower->span) + narrower->low;
 }
 #endif
 

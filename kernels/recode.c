@@ -47,8 +47,10 @@ PK_INLINE void recode(pk_recode_op op, const constants *how, char *to, const cha
         else /* NOLINTNEXTLINE(misc-redundant-expression): NaN becomes 0 */
             x[i] = (pk_vec)((pk_bits)(x[i] / how->scale) & (x[i] == x[i]));
     }
-    if (op != PK_RECODE_DEQUANTIZE)
-        pk_store_packed(to + at, (pk_bits)pk_narrow(&how->narrower, VECTORS, x), count);
+    if (op == PK_RECODE_DEQUANTIZE)
+        return;
+    pk_tame(VECTORS, x);
+    pk_store_packed(to + at, (pk_bits)pk_narrow(&how->narrower, VECTORS, x), count);
 }
 
 PK_INLINE void recode_all(pk_recode_op op, const pk_recoding *given, char *to, const char *a,

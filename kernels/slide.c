@@ -142,8 +142,9 @@ PK_INLINE bool requantize(kind tile, const stretch *tiles, place at, int64_t wid
     pk_vec by_row[SUMS];
     PK_UNROLL
     for (int v = 0; v < tile.vectors; v++)
-        pk_scale_sums(OUTPUTS, 1, &job->epilogue, at.bias + v * job->vectors.bias,
-                      sums + (int64_t)v * OUTPUTS);
+        if (job->epilogue.scales)
+            pk_scale_lanes(OUTPUTS, 1, job->epilogue.scales + at.bias + v * job->vectors.bias,
+                           sums + (int64_t)v * OUTPUTS);
     if (width == PK_LANES || (!tile.partial && tile.mode == PK_SLIDE_LANES)) {
         PK_UNROLL
         for (int n = 0; n < tile.vectors * OUTPUTS; n++)

@@ -12,7 +12,7 @@ enum { MAX_VECTORS = 4, ROWS_1 = 10, ROWS_2 = 8, ROWS_3 = 8, ROWS_4 = 6, ROWS_3_
 #else
 enum { MAX_VECTORS = 2, ROWS_1 = 10, ROWS_2 = 6, ROWS_3 = 0, ROWS_4 = 0, ROWS_3_HALVES = 3 };
 #endif
-enum { MAX_ROWS = 10, MAX_SUMS = 24, PAIRS = PK_LANES >= 8 && !PK_INTEGERS };
+enum { MAX_ROWS = 10, MAX_SUMS = 24, PAIRS = PK_LANES >= 8 };
 
 typedef struct {
     const char *at;
@@ -42,8 +42,9 @@ PK_INLINE void start_sums(int rows, int vectors, const pk_tile_job *job, int64_t
                                : pk_zero();
 }
 
-PK_INLINE void add_run(int rows, int vectors, const pk_tile_job *job, const pk_run *run,
-                       const float *const *row, prefetcher *ahead, pk_vec *sums) {
+PK_INLINE void add_run(int rows, int vectors, bool by_row, const pk_tile_job *job,
+                       const pk_run *run, const float *const *row, prefetcher *ahead,
+                       pk_vec *sums) {
     const float *from = job->vectors + run->vector;
     int64_t at = run->scalar;
     const float *end = from + run->count * job->vector_step;
@@ -63,7 +64,9 @@ PK_INLINE void add_run(int rows, int vectors, const pk_tile_job *job, const pk_r
             pk_vec scalar = pk_splat_word(row[i] + at);
             PK_UNROLL
             for (int j = 0; j < vectors; j++)
-                sums[i * vectors + j] = pk_multiply_add(scalar, operand[j], sums[i * vectors + j]);
+                sums[i * vectors + j] =
+                    by_row ? pk_multiply_add(operand[j], scalar, sums[i * vectors + j])
+                           : pk_multiply_add(scalar, operand[j], sums[i * vectors + j]);
         }
         from += job->vector_step;
         at += job->scalar_step;
@@ -93,7 +96,7 @@ PK_INLINE void add_paired_run(int rows, int halves, const pk_tile_job *job, cons
             pk_vec scalars = pk_splat_pair(row[i] + at);
             PK_UNROLL
             for (int j = 0; j < halves; j++)
-                sums[i * halves + j] = pk_fma(scalars, operand[j], sums[i * halves + j]);
+                sums[i * halves + j] = pk_multiply_add(scalars, operand[j], sums[i * halves + j]);
         }
         from += 2 * job->vector_step;
         at += 2;
@@ -111,7 +114,7 @@ PK_INLINE void fold_pairs(int rows, int halves, const pk_vec *pairs, pk_vec *sum
         pk_vec odd;
         pk_unzip(whole ? PK_WEAVE_FLOATS_IN_QUADS : PK_WEAVE_FLOATS, low[0], low[whole], &even,
                  &odd);
-        sums[n] += even + odd;
+        sums[n] = pk_add_sums(sums[n], pk_add_sums(even, odd));
     }
 }
 
@@ -129,15 +132,30 @@ PK_INLINE void add_rows(int rows, int vectors, bool ragged, bool of_sums, const 
     }
 }
 
+/* Scales integer sums. True where that finishes them, as bytes. */
+PK_INLINE bool requantize(int rows, int vectors, bool ragged, const pk_tile_job *job, int64_t first,
+                          pk_vec *sums) {
+#if PK_INTEGERS
+    const float *scales = job->epilogue.scales;
+    if (scales && job->bias_by_row)
+        pk_scale_rows(rows, vectors, scales + first, sums);
+    else if (scales)
+        pk_scale_lanes(rows, vectors, scales, sums);
+    return pk_store_narrowed_sums(
+        rows, vectors, ragged, &job->epilogue, sums,
+        (pk_byte_rows){(char *)job->output, job->output_at + first, 0, rows, job->width});
+#else
+    (void)rows, (void)vectors, (void)ragged, (void)job, (void)first, (void)sums;
+    return false;
+#endif
+}
+
 PK_INLINE void finish(int rows, int vectors, bool ragged, const pk_tile_job *job, int64_t first,
                       pk_vec *sums) {
     pk_part tail = pk_first_lanes(job->width - (int64_t)(vectors - 1) * PK_LANES);
     if (job->partial)
         add_rows(rows, vectors, ragged, true, job->partial, job->partial_at + first, tail, sums);
-    pk_scale_sums(rows, vectors, &job->epilogue, 0, sums);
-    if (pk_store_narrowed_sums(
-            rows, vectors, ragged, &job->epilogue, sums,
-            (pk_byte_rows){(char *)job->output, job->output_at + first, 0, rows, job->width}))
+    if (requantize(rows, vectors, ragged, job, first, sums))
         return;
     if (job->epilogue.residual)
         add_rows(rows, vectors, ragged, false, job->epilogue.residual, job->residual_at + first,
@@ -153,6 +171,31 @@ PK_INLINE void finish(int rows, int vectors, bool ragged, const pk_tile_job *job
             pk_store_if(ragged && j == vectors - 1, to + (int64_t)j * PK_LANES,
                         sums[i * vectors + j], tail);
     }
+}
+
+__attribute__((noinline)) static void
+finish_stored(int64_t rows, int vectors, const pk_tile_job *job, int64_t first, pk_vec *sums) {
+    for (int64_t i = first; i < first + rows; i++, sums += vectors) {
+        PK_UNROLL
+        for (int width = 1; width <= MAX_VECTORS; width++)
+            if (width == vectors)
+                finish(1, width, true, job, i, sums);
+    }
+}
+
+/* Only the usual ending of integer sums is compiled for each shape of tile. */
+PK_INLINE void finish_integers(int rows, int vectors, const pk_tile_job *job, int64_t first,
+                               pk_vec *sums) {
+    if (job->epilogue.narrowing && job->epilogue.scales && !job->partial &&
+        (PK_FREE_PARTS || job->width == (int64_t)vectors * PK_LANES)) {
+        requantize(rows, vectors, PK_FREE_PARTS, job, first, sums);
+        return;
+    }
+    pk_vec stored[MAX_SUMS];
+    PK_UNROLL
+    for (int n = 0; n < rows * vectors; n++)
+        stored[n] = sums[n];
+    finish_stored(rows, vectors, job, first, stored);
 }
 
 PK_INLINE void burst(prefetcher *cursor) {
@@ -175,8 +218,12 @@ PK_INLINE void sum_tile(int rows, int across, bool paired, const pk_tile_job *jo
     }
     if (!paired) {
         start_sums(rows, across, job, first, sums);
-        for (const pk_run *run = job->runs; run < end; run++)
-            add_run(rows, across, job, run, row, ahead, sums);
+        if (PK_ORDERED_FACTORS && job->bias_by_row)
+            for (const pk_run *run = job->runs; run < end; run++)
+                add_run(rows, across, true, job, run, row, ahead, sums);
+        else
+            for (const pk_run *run = job->runs; run < end; run++)
+                add_run(rows, across, false, job, run, row, ahead, sums);
         return;
     }
     pk_vec pairs[MAX_SUMS];
@@ -199,7 +246,9 @@ PK_INLINE void run_tiles(int rows, int across, bool paired, const pk_tile_job *j
         first = pk_hold_index(first);
         burst(cursor);
         sum_tile(rows, across, paired, job, first, &ahead, sums);
-        if (PK_FREE_PARTS || job->width < (int64_t)vectors * PK_LANES)
+        if (PK_INTEGERS)
+            finish_integers(rows, vectors, job, first, sums);
+        else if (PK_FREE_PARTS || job->width < (int64_t)vectors * PK_LANES)
             finish(rows, vectors, true, job, first, sums);
         else
             finish(rows, vectors, false, job, first, sums);

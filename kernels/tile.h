@@ -47,7 +47,7 @@ typedef struct pk_tile_job {
     const float *partial; /* an earlier sum to add, or NULL; it may be the output */
     const int64_t *partial_at;
     pk_epilogue epilogue;
-    bool bias_by_row;
+    bool bias_by_row; /* the scalars are the weights */
     const int64_t *residual_at;
     float *output;
     const int64_t *output_at;

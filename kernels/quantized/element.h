@@ -1,8 +1,14 @@
 /* Words of two int16 or four bytes, as kernels/element.h describes them. Sums wrap, so only the
  * finished one has to fit int32. */
 #include "kernels/narrowing.h"
+#include "kernels/vec/hold.h"
 
 #define PK_INTEGERS 1
+#if PK_WORD == 4
+#define PK_ORDERED_FACTORS (!PK_SIGNED_QUADS)
+#else
+#define PK_ORDERED_FACTORS 0
+#endif
 #define PK_TYPED(name) PK_JOIN(name, PK_VARIANT)
 
 PK_INLINE pk_vec pk_multiply_add(pk_vec x, pk_vec weights, pk_vec sum) {
@@ -17,20 +23,35 @@ PK_INLINE pk_vec pk_add_sums(pk_vec a, pk_vec b) {
     return (pk_vec)((pk_words)a + (pk_words)b);
 }
 
-/* Sums are row by row, and the first is of channel `first`. */
-PK_INLINE void pk_scale_sums(int rows, int vectors, const pk_epilogue *epilogue, int64_t first,
-                             pk_vec *sums) {
-    if (!epilogue->scales)
-        return;
+PK_INLINE pk_vec pk_scale_sum(pk_vec sum, pk_vec scale) {
+    return __builtin_convertvector((pk_bits)sum, pk_vec) * scale;
+}
+
+/* These turn a tile's sums, row by row, into floats: with a scale for each lane, or for each row.
+ */
+PK_INLINE void pk_scale_lanes(int rows, int vectors, const float *scales, pk_vec *sums) {
     PK_UNROLL
     for (int j = 0; j < vectors; j++) {
-        pk_vec scale = pk_load(epilogue->scales + first + (int64_t)j * PK_LANES);
+        pk_vec scale = pk_hold(pk_load(scales + (int64_t)j * PK_LANES));
         PK_UNROLL
         for (int i = 0; i < rows; i++)
-            sums[i * vectors + j] =
-                __builtin_convertvector((pk_bits)sums[i * vectors + j], pk_vec) * scale;
+            sums[i * vectors + j] = pk_scale_sum(sums[i * vectors + j], scale);
     }
 }
+
+PK_INLINE void pk_scale_rows(int rows, int vectors, const float *scales, pk_vec *sums) {
+    PK_UNROLL
+    for (int n = 0; n < rows * vectors; n++)
+        sums[n] = pk_scale_sum(sums[n], pk_splat(scales[n / vectors]));
+}
+
+/* Row i is at `first` + `at[i]`, or without a list at `first` + i * `step`. */
+typedef struct pk_byte_rows {
+    char *first;
+    const int64_t *at;
+    int64_t step;
+    int64_t count, width;
+} pk_byte_rows;
 
 PK_INLINE char *pk_byte_row(const pk_byte_rows *rows, int64_t i) {
     return rows->first + (rows->at ? rows->at[i] : i * rows->step);
@@ -62,12 +83,13 @@ __attribute__((noinline, unused)) static void pk_copy_byte_rows(const pk_byte_ro
 
 /* False, with nothing stored, where the output is not of bytes. */
 PK_INLINE bool pk_store_narrowed_sums(int rows, int vectors, bool ragged,
-                                      const pk_epilogue *epilogue, const pk_vec *sums,
-                                      pk_byte_rows to) {
+                                      const pk_epilogue *epilogue, pk_vec *sums, pk_byte_rows to) {
     enum { MOST_ROWS = 32 };
     int64_t lanes = (int64_t)vectors * PK_LANES;
     if (!epilogue->narrowing)
         return false;
+    if (__builtin_expect(epilogue->narrowing->may_be_huge, 0))
+        pk_tame(rows * vectors, sums);
     if (!ragged || PK_FREE_PARTS) {
         to.width = ragged ? to.width : lanes;
         pk_narrow_rows(rows, vectors, epilogue->narrowing, sums, to);

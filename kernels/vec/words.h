@@ -44,6 +44,10 @@ PK_INLINE pk_octets pk_pack_bytes(const pk_bits *x, pk_shorts offset) {
     return (pk_octets)pk_permute((pk_vec)bytes, order);
 }
 
+PK_INLINE pk_octets pk_min_bytes(pk_octets a, pk_octets b) {
+    return (pk_octets)_mm512_min_epu8((__m512i)a, (__m512i)b);
+}
+
 PK_INLINE pk_shorts pk_widen_half(const void *from) {
     return (pk_shorts)_mm512_cvtepu8_epi16(_mm256_loadu_si256(from));
 }
@@ -100,6 +104,10 @@ PK_INLINE pk_octets pk_pack_bytes(const pk_bits *x, pk_shorts offset) {
     return (pk_octets)pk_permute((pk_vec)bytes, (pk_bits){0, 4, 1, 5, 2, 6, 3, 7});
 }
 
+PK_INLINE pk_octets pk_min_bytes(pk_octets a, pk_octets b) {
+    return (pk_octets)simde_mm256_min_epu8((simde__m256i)a, (simde__m256i)b);
+}
+
 PK_INLINE pk_shorts pk_widen_half(const void *from) {
     return (pk_shorts)simde_mm256_cvtepu8_epi16((simde__m128i)pk_load_quad(from));
 }
@@ -138,6 +146,10 @@ PK_INLINE pk_octets pk_pack_bytes(const pk_bits *x, pk_shorts offset) {
                                        vqaddq_s16(high, (int16x8_t)offset));
 }
 
+PK_INLINE pk_octets pk_min_bytes(pk_octets a, pk_octets b) {
+    return (pk_octets)vminq_u8((uint8x16_t)a, (uint8x16_t)b);
+}
+
 PK_INLINE pk_shorts pk_widen_half(const void *from) {
     return (pk_shorts)vmovl_u8(vld1_u8(from));
 }
@@ -158,6 +170,10 @@ PK_INLINE pk_octets pk_pack_bytes(const pk_bits *x, pk_shorts offset) {
     simde__m128i high = simde_mm_packs_epi32((simde__m128i)x[2], (simde__m128i)x[3]);
     return (pk_octets)simde_mm_packus_epi16(simde_mm_adds_epi16(low, (simde__m128i)offset),
                                             simde_mm_adds_epi16(high, (simde__m128i)offset));
+}
+
+PK_INLINE pk_octets pk_min_bytes(pk_octets a, pk_octets b) {
+    return (pk_octets)simde_mm_min_epu8((simde__m128i)a, (simde__m128i)b);
 }
 
 PK_INLINE pk_shorts pk_widen_half(const void *from) {

@@ -144,14 +144,14 @@ static void run_row(sweep *work, int64_t *at, pk_range channels, int64_t width) 
     for (at[PK_CHANNEL] = channels.begin; at[PK_CHANNEL] < channels.end;
          at[PK_CHANNEL] += job->rows) {
         pk_panel panel = pk_filter_panel(problem->filter, at[PK_CHANNEL]);
-        float *output = operands->output.data + pk_dot(rank, at, operands->output.strides);
+        int64_t output = pk_dot(rank, at, operands->output.strides);
         int64_t residual = pk_dot(rank, at, operands->residual.strides);
         job->rows = pk_min(panel.group_end, channels.end) - at[PK_CHANNEL];
         job->scalars = pk_panel_weights(problem->filter, panel);
         for (int64_t x = 0; x < width; x += piece) {
             job->width = pk_min(piece, width - x);
             job->vectors = work->strip + x;
-            job->output = output + x;
+            job->output = pk_view_at(&operands->output, output + x);
             job->epilogue = pk_epilogue_at(problem->filter, operands, at[PK_CHANNEL], residual + x);
             kernels->tile->run(job);
         }
@@ -229,8 +229,9 @@ static pk_problem line_of(const pk_problem *problem, int64_t length) {
 }
 
 static pk_view line_view(const pk_view *view, int rank, const int64_t *at) {
-    return (pk_view){view->data ? view->data + pk_dot(rank, at, view->strides) : NULL,
-                     {0, view->strides[PK_CHANNEL], view->strides[rank - 1]}};
+    return (pk_view){view->data ? pk_view_at(view, pk_dot(rank, at, view->strides)) : NULL,
+                     {0, view->strides[PK_CHANNEL], view->strides[rank - 1]},
+                     view->of_bytes};
 }
 
 static void run(const pk_problem *problem, const pk_choice *choice, const pk_operands *operands,
@@ -249,9 +250,9 @@ static void run(const pk_problem *problem, const pk_choice *choice, const pk_ope
     int64_t at[PK_BOX_RANK];
     pk_first_point(rank, starts.axes, at);
     do {
-        pk_operands moved = {line_view(&operands->input, rank, at),
-                             line_view(&operands->output, rank, at),
-                             line_view(&operands->residual, rank, at), operands->activation};
+        pk_operands moved = {
+            line_view(&operands->input, rank, at), line_view(&operands->output, rank, at),
+            line_view(&operands->residual, rank, at), operands->activation, operands->narrowing};
         run_box(&line, &choice->row, &moved, &cells, scratch);
     } while (pk_next_point(joined, starts.axes, at));
 }

@@ -15,7 +15,8 @@ typedef struct pk_quantized {
     const pk_word_kernels *words;
     pk_kernels kernels; /* the conv's, with the tile and sliding kernels of those words */
     uint8_t flip, zero; /* as in a pk_word_job */
-    float scales[];     /* of each output channel's sums, unless the output is int32 */
+    float largest_scale;
+    float scales[]; /* of each output channel's sums, unless the output is int32 */
 } pk_quantized;
 
 enum { PK_UNFOLDED = -1 };

@@ -29,7 +29,9 @@ static pk_status check_zero_points(const pk_conv_desc *desc, const pk_conv *conv
     return PK_OK;
 }
 
-static pk_status read_scales(const pk_quantization *given, const pk_conv *conv, float *scales) {
+static pk_status read_scales(const pk_quantization *given, const pk_conv *conv,
+                             pk_quantized *made) {
+    float *scales = made->scales;
     bool narrows = pk_is_8_bit(given->output.type);
     if (!narrows && given->output.type != PK_FLOAT32)
         return pk_fail(PK_INVALID, "output_type is %s; it must be int8, uint8, int32 or float32",
@@ -42,6 +44,7 @@ static pk_status read_scales(const pk_quantization *given, const pk_conv *conv, 
         float scale = given->weight_scales[given->weight_scale_count > 1 ? channel : 0];
         PK_TRY(pk_check_scale("weight", scale));
         scales[channel] = given->input.scale * scale / (narrows ? given->output.scale : 1);
+        made->largest_scale = fmaxf(made->largest_scale, scales[channel]);
         if (isinf(scales[channel]))
             return pk_fail(PK_INVALID,
                            "weight_scale is %g, which with the other scales overflows float32",
@@ -58,7 +61,11 @@ pk_status pk_quantized_epilogue(const pk_quantized *conv, const pk_activation *a
                        pk_type_name(type));
     if (type == PK_INT32 && activation->kind != PK_ACT_NONE)
         return pk_fail(PK_INVALID, "activation is given, but an int32 output takes none");
-    return pk_is_8_bit(type) ? pk_narrowing_for(&conv->output, activation, narrowing) : PK_OK;
+    if (!pk_is_8_bit(type))
+        return PK_OK;
+    PK_TRY(pk_narrowing_for(&conv->output, activation, narrowing));
+    narrowing->may_be_huge = conv->largest_scale >= 1;
+    return PK_OK;
 }
 
 pk_status pk_quantized_read(const pk_conv_desc *desc, pk_conv *conv) {
@@ -72,7 +79,7 @@ pk_status pk_quantized_read(const pk_conv_desc *desc, pk_conv *conv) {
     *made = (pk_quantized){.input = given->input, .output = given->output};
     conv->quantized = made;
     if (given->output.type != PK_INT32)
-        PK_TRY(read_scales(given, conv, made->scales));
+        PK_TRY(read_scales(given, conv, made));
     pk_narrowing unused;
     return pk_quantized_epilogue(made, &conv->activation, false, &unused);
 }

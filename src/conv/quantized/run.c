@@ -98,13 +98,19 @@ static double size_strips(const pk_problem *problem, pk_choice *choice) {
     return blocks * (1.5 * vectors + BLOCK_CYCLES);
 }
 
+/* The request's input is words by now. */
+static const char *ask(const pk_problem *problem, pk_request request, pk_choice *choice) {
+    request.input_rows = request.operands.input.strides[PK_SPACE + problem->rank - 1] == 1;
+    return choice->algorithm->consider(problem, &request, choice);
+}
+
 static const char *consider_strips(const pk_problem *real, pk_request request, pk_choice *choice) {
     pk_problem problem = pk_lower_to_words(real, choice->words.halo).words;
     pk_view *input = &request.operands.input;
     *input = (pk_view){.strides = {[PK_CHANNEL] = 1}};
     for (int a = 0; a < problem.rank; a++)
         input->strides[PK_SPACE + a] = problem.filter->groups * problem.filter->inputs;
-    const char *declined = choice->algorithm->consider(&problem, &request, choice);
+    const char *declined = ask(&problem, request, choice);
     if (declined)
         return declined;
     double cycles = size_strips(&problem, choice);
@@ -120,7 +126,8 @@ static const char *consider_strips(const pk_problem *real, pk_request request, p
 
 const char *pk_consider_words(const pk_problem *problem, const pk_request *request,
                               pk_choice *choice) {
-    if (choice->algorithm != &pk_broadcast && choice->algorithm != &pk_lanewise)
+    if (choice->algorithm != &pk_broadcast && choice->algorithm != &pk_lanewise &&
+        choice->algorithm != &pk_row)
         return "it takes only float32";
     if (!request->input_pixels)
         return "the operands are not channels-last";
@@ -132,7 +139,7 @@ const char *pk_consider_words(const pk_problem *problem, const pk_request *reque
     pk_problem words = in_place_problem(problem);
     pk_request asked = *request;
     asked.operands.input = in_place_view(&request->operands.input);
-    return choice->algorithm->consider(&words, &asked, choice);
+    return ask(&words, asked, choice);
 }
 
 void pk_run_words(const pk_problem *problem, const pk_choice *choice, const pk_operands *operands,
