@@ -24,6 +24,8 @@ file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*.c
      ${PROJECT_SOURCE_DIR}/dispatch/*.c)
 patchkern_add_objects(patchkern_core ${core_sources})
 target_link_libraries(patchkern_core PRIVATE ${library_links})
+# -O3 would unroll every loop over the axes, for nearly twice the size and no gain.
+target_compile_options(patchkern_core PRIVATE $<$<CONFIG:Release>:-O2>)
 include(${CMAKE_CURRENT_LIST_DIR}/kernels.cmake)
 
 get_property(objects GLOBAL PROPERTY patchkern_objects)

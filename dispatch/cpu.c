@@ -1,7 +1,9 @@
 #include "patchkern/cpu.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -41,12 +43,25 @@ static size_t cache_bytes(int name, size_t typical) {
     return bytes > 0 ? (size_t)bytes : typical;
 }
 
+/* sysconf gives the whole package's L3 on AMD, of which one core reaches a part. */
+static size_t shared_cache_bytes(void) {
+    char text[32] = "";
+    int file = open("/sys/devices/system/cpu/cpu0/cache/index3/size", O_RDONLY | O_CLOEXEC);
+    if (file >= 0) {
+        if (read(file, text, sizeof text - 1) < 0)
+            text[0] = 0;
+        (void)close(file);
+    }
+    size_t kibibytes = strtoul(text, NULL, 10);
+    return kibibytes ? kibibytes << 10 : cache_bytes(_SC_LEVEL3_CACHE_SIZE, 8 << 20);
+}
+
 static void read_info(void) {
     info.name = read_name();
     info.cores = count_cores();
     info.l1_bytes = cache_bytes(_SC_LEVEL1_DCACHE_SIZE, 32 << 10);
     info.l2_bytes = cache_bytes(_SC_LEVEL2_CACHE_SIZE, 512 << 10);
-    info.l3_bytes = cache_bytes(_SC_LEVEL3_CACHE_SIZE, 8 << 20);
+    info.l3_bytes = shared_cache_bytes();
 }
 
 const pk_cpu_info *pk_cpu(void) {

@@ -12,11 +12,19 @@ typedef struct {
     int64_t input, weight, bias, output, residual;
 } place;
 
+/* An entry as one stretch's tiles read it. */
+typedef struct {
+    int64_t input, weight; /* in bytes */
+    uint32_t live;         /* a bit per position */
+    int32_t taps;          /* negative for a stride of 2 */
+} step;
+
 /* The tiles of one stretch of the sliding axis. */
 typedef struct {
     const pk_slide_job *job;
-    int64_t count;                       /* of outputs */
-    uint32_t live[PK_SLIDE_MAX_ENTRIES]; /* a bit per position */
+    int64_t count;     /* of outputs */
+    int64_t cell_step; /* between positions */
+    step entries[PK_SLIDE_MAX_ENTRIES];
 } stretch;
 
 /* What a tile's loops are compiled for. */
@@ -37,11 +45,11 @@ PK_INLINE place advanced(place at, const pk_slide_loop *loop, int64_t turns) {
 }
 
 /* A group's members take the same loads in turn, each through its own permutation. */
-PK_INLINE void slide_members(kind tile, int taps, const pk_slide_job *job, sweep loads,
+PK_INLINE void slide_members(kind tile, int taps, int stride, const pk_slide_job *job, sweep loads,
                              pk_vec *sums) {
     for (int64_t left = tile.mode == PK_SLIDE_GROUPS ? job->members : 1; left > 0; left--) {
-        slide_vectors(tile.mode, tile.partial, tile.vectors, outputs_of(tile.mode), taps, &loads,
-                      sums);
+        slide_vectors(tile.mode, tile.partial, tile.vectors, outputs_of(tile.mode), taps, stride,
+                      &loads, sums);
         loads.weights += job->member_step;
         loads.sources += 1;
         if (tile.mode == PK_SLIDE_GROUPS)
@@ -51,19 +59,23 @@ PK_INLINE void slide_members(kind tile, int taps, const pk_slide_job *job, sweep
 
 PK_INLINE void slide_taps(kind tile, int taps, const pk_slide_job *job, sweep loads, pk_vec *sums) {
     if (taps == 3)
-        slide_members(tile, 3, job, loads, sums);
-    else if (taps == 2)
-        slide_members(tile, 2, job, loads, sums);
-    else if (taps == 1)
-        slide_members(tile, 1, job, loads, sums);
+        slide_members(tile, 3, 1, job, loads, sums);
+    else if (taps == -3)
+        slide_members(tile, 3, 2, job, loads, sums);
     else if (taps == 7)
-        slide_members(tile, 7, job, loads, sums);
+        slide_members(tile, 7, 1, job, loads, sums);
     else if (taps == 5)
-        slide_members(tile, 5, job, loads, sums);
+        slide_members(tile, 5, 1, job, loads, sums);
+    else if (taps == 1)
+        slide_members(tile, 1, 1, job, loads, sums);
+    else if (taps == 2)
+        slide_members(tile, 2, 1, job, loads, sums);
+    else if (taps == -5)
+        slide_members(tile, 5, 2, job, loads, sums);
     else if (taps == 4)
-        slide_members(tile, 4, job, loads, sums);
+        slide_members(tile, 4, 1, job, loads, sums);
     else
-        slide_members(tile, 6, job, loads, sums);
+        slide_members(tile, 6, 1, job, loads, sums);
 }
 
 PK_INLINE pk_part lanes_from(pk_range lanes, int64_t first) {
@@ -71,27 +83,21 @@ PK_INLINE pk_part lanes_from(pk_range lanes, int64_t first) {
                             pk_clamp(lanes.end - first, 0, PK_LANES));
 }
 
-/* The tile's input starts at lane `lane`. */
-PK_INLINE void add_entries(kind tile, const stretch *tiles, const float *input,
-                           const float *weights, int64_t lane, pk_vec *sums) {
+/* `loads` has the line's pointers, and the tile's input starts at lane `lane`. */
+PK_INLINE void add_entries(kind tile, const stretch *tiles, sweep loads, int64_t lane,
+                           pk_range entries, pk_vec *sums) {
     const pk_slide_job *job = tiles->job;
-    sweep loads = {.input_step = job->step.input,
-                   .weight_step = job->step.weight,
-                   .twin_input = job->vectors.input,
-                   .twin_weight = job->vectors.weight};
-
-    if (tile.mode == PK_SLIDE_GROUPS)
-        memcpy(&loads.sources, job->sources, sizeof loads.sources);
-    const uint32_t *live = tiles->live;
-    const pk_slide_entry *end = job->entries + job->entry_count;
-    for (const pk_slide_entry *entry = job->entries; entry < end; entry++) {
-        loads.input = input + entry->input;
-        loads.weights = weights + entry->weight;
-        loads.live = *live++;
-
-        if (tile.partial) {
-            loads.low = lanes_from(entry->lanes, lane);
-            loads.high = lanes_from(entry->lanes, lane + PK_LANES);
+    const char *input = (const char *)loads.input;
+    const char *weights = (const char *)loads.weights;
+    const step *end = tiles->entries + entries.end;
+    for (const step *entry = tiles->entries + entries.begin; entry < end; entry++) {
+        loads.input = (const float *)(input + entry->input);
+        loads.weights = (const float *)(weights + entry->weight);
+        loads.live = entry->live;
+        if (tile.partial && tile.mode >= PK_SLIDE_ROW) {
+            pk_range lanes = job->entries[entry - tiles->entries].lanes;
+            loads.low = lanes_from(lanes, lane);
+            loads.high = lanes_from(lanes, lane + PK_LANES);
         }
         slide_taps(tile, entry->taps, job, loads, sums);
     }
@@ -119,14 +125,14 @@ PK_INLINE void finish(kind tile, const stretch *tiles, const float *output, cons
     if (residual)
         add_residual(tile, tiles, residual, part, sums);
     pk_clamp_all(&job->epilogue, tile.vectors * outputs, sums);
-    int64_t step = job->step.output;
+    int64_t pitch = job->step.output;
     int64_t twin = tile.partial ? job->vectors.output : PK_LANES;
     int64_t count = tiles->count;
     PK_UNROLL
     for (int p = 0; p < outputs; p++) {
         if (p >= count)
             break;
-        float *to = (float *)cell_at(&output, step, p);
+        float *to = (float *)cell_at(&output, pitch, p);
         PK_UNROLL
         for (int v = 0; v < tile.vectors; v++)
             pk_store_if(tile.partial, to + v * twin, sums[v * outputs + p], part);
@@ -161,36 +167,63 @@ PK_INLINE bool requantize(kind tile, const stretch *tiles, place at, int64_t wid
 #endif
 }
 
-/* One tile's worth of vectors, on every line. */
-PK_INLINE void run_lines(kind tile, const stretch *tiles, const place *start, int64_t vector) {
-    const pk_slide_job *job = tiles->job;
-    place at = advanced(*start, &job->vectors, vector);
+PK_INLINE void start_sums(kind tile, const pk_slide_job *job, const float *bias, pk_vec *sums) {
     int outputs = outputs_of(tile.mode);
+    int64_t twin = tile.mode == PK_SLIDE_LANES ? PK_LANES : job->vectors.bias;
+    PK_UNROLL
+    for (int n = 0; n < tile.vectors * outputs; n++)
+        sums[n] = n % outputs ? sums[n - 1] : load_factor(tile.mode, bias + n / outputs * twin);
+}
+
+PK_INLINE void finish_line(kind tile, const stretch *tiles, const place *first, int64_t line,
+                           int64_t width, pk_vec *sums) {
+    const pk_slide_job *job = tiles->job;
+    if (requantize(tile, tiles, advanced(*first, &job->lines, line), width, sums))
+        return;
+    float *output = job->output + first->output + line * job->lines.output;
+    const float *residual = job->epilogue.residual;
+    residual = residual ? residual + first->residual + line * job->lines.residual : NULL;
+    if (width < PK_LANES && (tile.partial || tile.mode == PK_SLIDE_GROUPS))
+        finish((kind){tile.mode, tile.vectors, true}, tiles, output, residual,
+               pk_first_lanes(width), sums);
+    else
+        finish((kind){tile.mode, tile.vectors, false}, tiles, output, residual,
+               pk_first_lanes(width), sums);
+    pk_activate_stored(&job->epilogue, output, NULL, job->step.output, tiles->count,
+                       tile.vectors * width);
+}
+
+/* One tile's worth of vectors, on every line. Along the row, a line may be another channel's. */
+PK_INLINE void run_lines(kind tile, const stretch *tiles, const place *start, int64_t vector) {
+    static const float no_bias[2 * PK_LANES];
+    const pk_slide_job *job = tiles->job;
+    const place first = advanced(*start, &job->vectors, vector);
     int64_t width = pk_min(job->vectors.output, job->width - vector * job->vectors.output);
     int64_t lane = vector * job->vectors.input;
-    for (int64_t line = job->lines.count; line > 0; line--, at = advanced(at, &job->lines, 1)) {
+    const float *bias = job->epilogue.bias ? job->epilogue.bias + first.bias : no_bias;
+    sweep loads = {.input = job->input + first.input,
+                   .weights = job->weights + first.weight,
+                   .input_step = tiles->cell_step,
+                   .weight_step = job->step.weight,
+                   .twin_input = job->vectors.input,
+                   .twin_weight = job->vectors.weight};
+    if (tile.mode == PK_SLIDE_GROUPS)
+        memcpy(&loads.sources, job->sources, sizeof loads.sources);
+    if (tile.partial && job->entry_count > 0)
+        loads.low = lanes_from(job->entries->lanes, lane);
+    for (int64_t line = 0; line < job->lines.count; line++) {
         pk_vec sums[SUMS];
-        const float *bias = job->epilogue.bias;
-        PK_UNROLL
-        for (int n = 0; n < tile.vectors * outputs; n++)
-            sums[n] = n % outputs ? sums[n - 1]
-                      : bias
-                          ? load_factor(tile.mode, bias + at.bias + n / outputs * job->vectors.bias)
-                          : pk_zero();
-        add_entries(tile, tiles, job->input + at.input, job->weights + at.weight, lane, sums);
-        if (requantize(tile, tiles, at, width, sums))
-            continue;
-        float *output = job->output + at.output;
-        const float *residual =
-            job->epilogue.residual ? job->epilogue.residual + at.residual : NULL;
-        if (width < PK_LANES && (tile.partial || tile.mode == PK_SLIDE_GROUPS))
-            finish((kind){tile.mode, tile.vectors, true}, tiles, output, residual,
-                   pk_first_lanes(width), sums);
-        else
-            finish((kind){tile.mode, tile.vectors, false}, tiles, output, residual,
-                   pk_first_lanes(width), sums);
-        pk_activate_stored(&job->epilogue, output, NULL, job->step.output, tiles->count,
-                           tile.vectors * width);
+        start_sums(tile, job, bias, sums);
+        add_entries(tile, tiles, loads, lane,
+                    tile.mode < PK_SLIDE_ROW ? job->line_entries[line]
+                                             : (pk_range){0, job->entry_count},
+                    sums);
+        finish_line(tile, tiles, &first, line, width, sums);
+        loads.input += job->lines.input;
+        if (tile.mode >= PK_SLIDE_ROW) {
+            loads.weights += job->lines.weight;
+            bias += job->epilogue.bias ? job->lines.bias : 0;
+        }
     }
 }
 
@@ -238,15 +271,19 @@ static void enter_stretch(stretch *tiles, int64_t first) {
     tiles->count = pk_min(outputs_of(job->mode), job->step.count - first);
     for (int64_t e = 0; e < job->entry_count; e++) {
         const pk_slide_entry *entry = &job->entries[e];
-        int64_t begin = pk_clamp(entry->positions.begin - first, 0, 31);
-        int64_t end = pk_clamp(entry->positions.end - first, 0, tiles->count + entry->taps - 1);
-        tiles->live[e] = ((1U << end) - 1) & (~0U << begin);
+        int64_t begin = pk_clamp(entry->positions.begin - first * job->stride, 0, 31);
+        int64_t end = pk_clamp(entry->positions.end - first * job->stride, 0,
+                               (tiles->count - 1) * job->stride + entry->taps);
+        tiles->entries[e] = (step){
+            entry->input * (int64_t)sizeof(float), entry->weight * (int64_t)sizeof(float),
+            ((1U << end) - 1) & (~0U << begin), job->stride == 2 ? -entry->taps : entry->taps};
     }
 }
 
 static void run(const pk_slide_job *job) {
     stretch tiles;
     tiles.job = job;
+    tiles.cell_step = job->stride == 2 ? job->step.input / 2 : job->step.input;
     pk_range whole = whole_vectors(job);
     for (int64_t plane = 0; plane < job->planes.count; plane++)
         for (int64_t first = 0; first < job->step.count; first += outputs_of(job->mode)) {

@@ -8,13 +8,19 @@
 #ifndef PK_KERNELS_SLIDE_H
 #define PK_KERNELS_SLIDE_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "kernels/epilogue.h"
 #include "patchkern/window.h"
 
 #define PK_SLIDE_MAX_TAPS 7
-#define PK_SLIDE_MAX_ENTRIES 2048
+#define PK_SLIDE_MAX_ENTRIES 1024
+
+/* Whether an entry of that many taps may have a stride of 2. */
+static inline bool pk_slides_by_2(int64_t taps) {
+    return taps == 3 || taps == 5;
+}
 
 typedef enum pk_slide_mode {
     PK_SLIDE_LANES,  /* weights and bias are vectors, read whole */
@@ -29,7 +35,7 @@ typedef struct pk_slide_entry {
     pk_range lanes;     /* of the input, over all the vectors; the others are 0, and not read.
                          * With lanes of channels, all entries have the same, from 0. */
     int32_t taps;       /* 1 to PK_SLIDE_MAX_TAPS */
-    
+
 } pk_slide_entry;
 
 /* A loop: how often, and how many floats each operand moves per turn. */
@@ -43,15 +49,17 @@ typedef struct pk_slide_job {
     pk_slide_mode mode;
     const pk_slide_entry *entries;
     int64_t entry_count;
+    const pk_range *line_entries; /* that each line takes, with lanes of channels */
+    int stride; /* 2 puts output p at position 2 * p, and positions half a step apart */
     const float *input, *weights;
     float *output;
     pk_epilogue epilogue;
-    const int32_t *sources; /* a vector of them */
- int64_t members, member_step; /* of a group, and between their weights */
+    const int32_t *sources;       /* a vector of them */
+    int64_t members, member_step; /* of a group, and between their weights */
 
     pk_slide_loop planes, step, vectors, lines;
     int64_t width; /* output lanes over all the vectors, each of which stores vectors.output */
-    
+
 } pk_slide_job;
 
 typedef struct pk_slide_kernels {

@@ -32,12 +32,19 @@ PK_INLINE pk_vec load_input(pk_slide_mode mode, bool partial, const sweep *loads
     return x;
 }
 
+PK_INLINE void add_strided(int outputs, int taps, int stride, int position, pk_vec x,
+                           const pk_vec *weights, pk_vec *sums) {
+    PK_UNROLL
+    for (int t = 0; t < taps; t++) {
+        int output = (position - t) / stride;
+        if (position >= t && (position - t) % stride == 0 && output < outputs)
+            sums[output] = pk_multiply_add(x, weights[t], sums[output]);
+    }
+}
+
 PK_INLINE void add_position(int outputs, int taps, int position, pk_vec x, const pk_vec *weights,
                             pk_vec *sums) {
-    PK_UNROLL
-    for (int t = 0; t < taps; t++)
-        if (position - t >= 0 && position - t < outputs)
-            sums[position - t] = pk_multiply_add(x, weights[t], sums[position - t]);
+    add_strided(outputs, taps, 1, position, x, weights, sums);
 }
 
 /* A step on from `pointer`. Addressing modes take two steps of every three; the third is hidden
@@ -52,7 +59,7 @@ PK_INLINE const float *cell_at(const float **pointer, int64_t step, int position
 
 /* The tile is `vectors` x `outputs`; a second vector is at the twin offsets. */
 PK_INLINE void slide_vectors(pk_slide_mode mode, bool partial, int vectors, int outputs, int taps,
-                             const sweep *loads, pk_vec *sums) {
+                             int stride, const sweep *loads, pk_vec *sums) {
     pk_vec weights[2][PK_SLIDE_MAX_TAPS];
     const float *from[2] = {loads->input, loads->input + loads->twin_input};
     PK_UNROLL
@@ -63,7 +70,7 @@ PK_INLINE void slide_vectors(pk_slide_mode mode, bool partial, int vectors, int 
             weights[v][t] = pk_hold(load_factor(mode, cell_at(&weight, loads->weight_step, t)));
     }
     PK_UNROLL
-    for (int position = 0; position < outputs + taps - 1; position++) {
+    for (int position = 0; position < (outputs - 1) * stride + taps; position++) {
         const float *cell = cell_at(&from[0], loads->input_step, position);
         const float *twin = vectors == 1 ? NULL
                             : mode == PK_SLIDE_LANES
@@ -73,7 +80,8 @@ PK_INLINE void slide_vectors(pk_slide_mode mode, bool partial, int vectors, int 
             PK_UNROLL
             for (int v = 0; v < vectors; v++) {
                 pk_vec x = pk_hold(load_input(mode, partial, loads, v ? twin : cell));
-                add_position(outputs, taps, position, x, weights[v], sums + (int64_t)v * outputs);
+                add_strided(outputs, taps, stride, position, x, weights[v],
+                            sums + (int64_t)v * outputs);
             }
         }
     }
@@ -81,7 +89,7 @@ PK_INLINE void slide_vectors(pk_slide_mode mode, bool partial, int vectors, int 
 
 PK_INLINE void slide(pk_slide_mode mode, bool partial, int outputs, int taps, const sweep *loads,
                      pk_vec *sums) {
-    slide_vectors(mode, partial, 1, outputs, taps, loads, sums);
+    slide_vectors(mode, partial, 1, outputs, taps, 1, loads, sums);
 }
 
 #endif

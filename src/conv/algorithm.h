@@ -74,6 +74,7 @@ typedef struct pk_winograd_setup {
     int64_t bundle;  /* groups transformed together */
     int64_t chunk;   /* of the depth, in one partial sum */
     bool in_place;   /* all the panels' products go where the previous point's inputs were */
+    int spread_bits; /* log2 of the largest ratio between magnitudes that a tile may hold */
     bool prefetches; /* the weights, which do not stay in L2 */
     const struct pk_form *form;
     pk_broadcast_setup fallback;

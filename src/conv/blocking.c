@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "src/conv/cost.h"
+#include "src/conv/stage.h"
 
 /* A block may outgrow the cache to reuse large weights, up to this. */
 static const double MOST_FLOATS = 1.5 * (1 << 20);
@@ -74,7 +75,8 @@ static double staged_floats(pk_order order, int rank, const int64_t *size) {
     for (int a = PK_SPACE; a < rank; a++)
         plane *= (double)size[a];
     plane += order == PK_PLANES ? 2 * LINE_FLOATS : 0;
-    return order == PK_AS_GIVEN ? 0 : plane * (double)size[PK_CHANNEL] * (double)size[PK_BATCH];
+    int64_t channels = order == PK_PIXELS ? pk_pixel_pitch(size[PK_CHANNEL]) : size[PK_CHANNEL];
+    return order == PK_AS_GIVEN ? 0 : plane * (double)channels * (double)size[PK_BATCH];
 }
 
 /* With `aligned`, for a block that starts on the cuts' grains. */
@@ -97,7 +99,8 @@ static double block_floats(const pk_convolution *plan, const int64_t *block) {
 }
 
 static double block_pixels(const pk_convolution *plan, const int64_t *block) {
-    return staged_floats(PK_PIXELS, PK_SPACE + plan->conv->rank, block) / (double)block[PK_CHANNEL];
+    return staged_floats(PK_PIXELS, PK_SPACE + plan->conv->rank, block) /
+           (double)pk_pixel_pitch(block[PK_CHANNEL]);
 }
 
 /* Copying a block, per float: transposes want a vector's worth of both channels and cells. */

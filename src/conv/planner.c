@@ -35,7 +35,11 @@ static bool suits_input(const pk_convolution *plan, pk_order order) {
     bool must_stage = plan->has_halo || plan->base.info.input.channel_block;
     if (order == PK_AS_GIVEN || must_stage)
         return (order != PK_AS_GIVEN) == must_stage;
-    return !has_order(plan, &plan->operands.input, order);
+    /* Groups in lanes read each pixel often, which may pay for a copy with a better pitch. */
+    int64_t pitch = plan->operands.input.strides[PK_SPACE + plan->conv->rank - 1];
+    bool repitches =
+        order == PK_PIXELS && plan->conv->filters->bundle > 1 && pk_pixel_pitch(pitch) != pitch;
+    return repitches || !has_order(plan, &plan->operands.input, order);
 }
 
 static bool suits_output(const pk_convolution *plan, pk_order order) {
@@ -139,7 +143,7 @@ static outcome try_staging(pk_convolution *plan, pk_order input, pk_order output
     const pk_conv *conv = plan->conv;
     pk_plan *base = &plan->base;
     plan->staging = (pk_staging){.input = input, .output = output};
-    plan->staging.only_borders = input != PK_AS_GIVEN && serves_as_staged(plan, input);
+    plan->staging.only_borders = plan->has_halo && serves_as_staged(plan, input);
     outcome result = {.cycles = traffic_cycles(plan), .granted = plan->part_count == 0};
     size_t form_room = conv->form_limit - conv->form_bytes;
     bool complete = true;

@@ -5,9 +5,14 @@
 /* Strides that are multiples of this would put a transpose's rows in the same few cache sets. */
 enum { CROWDED = 256, LINE_FLOATS = PK_CACHE_LINE / sizeof(float) };
 
+int64_t pk_pixel_pitch(int64_t channels) {
+    int64_t pitch = pk_round_up(channels, channels > LINE_FLOATS ? LINE_FLOATS : 1);
+    return pitch + (pitch % (CROWDED / 2) ? 0 : LINE_FLOATS);
+}
+
 int64_t pk_staged_strides(pk_order order, int rank, const pk_box *box, int64_t *strides) {
     int64_t channels = pk_range_size(box->axes[PK_CHANNEL]);
-    int64_t size = order == PK_PIXELS ? channels : 1;
+    int64_t size = order == PK_PIXELS ? pk_pixel_pitch(channels) : 1;
     for (int a = rank - 1; a >= PK_SPACE; a--) {
         strides[a] = size;
         size *= pk_range_size(box->axes[a]);

@@ -4,6 +4,10 @@
 
 #include "src/conv/plan.h"
 
+/* Staged pixels of more than a cache line start on one. Narrower ones stay dense, so that the taps
+ * of a row are one run. It never falls as the channels grow. */
+int64_t pk_pixel_pitch(int64_t channels);
+
 /* The strides of a staged box, and the elements that it takes. */
 int64_t pk_staged_strides(pk_order order, int rank, const pk_box *box, int64_t *strides);
 

@@ -2,9 +2,8 @@
  * taps slide along the last axis. */
 #include "src/conv/algorithms/slider.h"
 #include "src/conv/cost.h"
-#include "src/geometry/zone.h"
 
-enum { MOST_LANES = 16, ROWS_TOGETHER = 64 };
+enum { MOST_LANES = 16, MOST_LINES = 64 };
 
 typedef struct {
     const pk_problem *problem;
@@ -12,6 +11,7 @@ typedef struct {
     pk_slider slider;
     pk_slide_job job;
     pk_slide_entry *entries;
+    pk_range line_entries[MOST_LINES];
     int64_t channel, input_channel, input_lanes;
 } sweep;
 
@@ -19,26 +19,49 @@ static bool is_depthwise(const pk_filter *filter) {
     return filter->inputs == 1 && filter->outputs == 1;
 }
 
-static void list_entries(sweep *work, const pk_range *live, const int64_t *at, pk_range outputs) {
+/* The entries of one tap of the line axis, in every live tap of the axes before it. */
+static pk_slide_entry *list_line(const sweep *work, const int64_t *at, int64_t line_tap,
+                                 pk_range outputs, pk_slide_entry *end) {
     const pk_problem *problem = work->problem;
     const pk_filter *filter = problem->filter;
     const pk_view *input = &work->operands->input;
     int last = problem->rank - 1;
-    pk_slide_entry *end = work->entries;
+    pk_range live[PK_MAX_SPATIAL];
     int64_t tap[PK_MAX_SPATIAL];
+    for (int a = 0; a < last; a++)
+        live[a] = a < last - 1 ? pk_axis_live_taps(&problem->axes[a], at[a])
+                               : (pk_range){line_tap, line_tap + 1};
     pk_first_point(last, live, tap);
     for (bool more = pk_ranges_size(last, live) > 0; more; more = pk_next_point(last, live, tap)) {
         pk_slide_entry base = pk_outer_tap(problem, input, last, at, tap);
         base.lanes.end = work->input_lanes;
-
         end = pk_slider_list(&work->slider, outputs, input->strides[PK_SPACE + last],
                              filter->inputs * filter->pitch, base, end);
     }
-    work->job.entry_count = end - work->entries;
+    return end;
 }
 
-/* The rows of a box that start at `rows`'s corner; they differ only on the axis before the last. */
-static void run_rows(sweep *work, const pk_range *live, const pk_box *rows) {
+/* Lists the taps that any line uses; each line then takes the entries of its own live ones. */
+static void list_entries(sweep *work, const int64_t *at, pk_range outputs) {
+    const pk_problem *problem = work->problem;
+    int64_t lines = work->job.lines.count;
+    pk_range *used = work->line_entries;
+    used[0] = (pk_range){0, 1};
+    for (int64_t i = 0; problem->rank > 1 && i < lines; i++)
+        used[i] = pk_axis_live_taps(&problem->axes[problem->rank - 2], at[problem->rank - 2] + i);
+    pk_range taps = {used[lines - 1].begin, used[0].end};
+    pk_slide_entry *end = work->entries;
+    for (int64_t tap = taps.begin; tap < taps.end; tap++)
+        end = list_line(work, at, tap, outputs, end);
+    work->job.entry_count = end - work->entries;
+    int64_t each = pk_floor_div(work->job.entry_count, pk_range_size(taps));
+    for (int64_t i = 0; i < lines; i++)
+        used[i] =
+            (pk_range){(used[i].begin - taps.begin) * each, (used[i].end - taps.begin) * each};
+}
+
+/* Rows that differ only on the axis before the last, which gives the kernel's lines. */
+static void run_rows(sweep *work, const pk_box *rows) {
     const pk_problem *problem = work->problem;
     const pk_filter *filter = problem->filter;
     const pk_operands *operands = work->operands;
@@ -59,7 +82,7 @@ static void run_rows(sweep *work, const pk_range *live, const pk_box *rows) {
     for (int64_t stop = pk_min(end, at[last] + work->slider.lattices); at[last] < stop;
          at[last]++) {
         pk_range outputs = {at[last], end};
-        list_entries(work, live, at + PK_SPACE, outputs);
+        list_entries(work, at + PK_SPACE, outputs);
         job->step =
             pk_slider_loop(&work->slider, operands, last, filter->inputs * filter->pitch, outputs);
         job->output = pk_view_at(&operands->output, pk_dot(last + 1, at, operands->output.strides));
@@ -69,24 +92,22 @@ static void run_rows(sweep *work, const pk_range *live, const pk_box *rows) {
     }
 }
 
-static void run_zones(sweep *work, const pk_box *box) {
+static void run_channels(sweep *work, const pk_box *box) {
     const pk_problem *problem = work->problem;
-    int outer = problem->rank - 1;
+    int outer = PK_SPACE + problem->rank - 1;
     int64_t size[PK_BOX_RANK] = {1, 1, 1, 1, 1, 1};
-    if (outer > 0)
-        size[PK_SPACE + outer - 1] = ROWS_TOGETHER;
-    pk_zone_walk zone;
-    pk_first_zone(outer, problem->axes, box->axes + PK_SPACE, &zone);
-    do {
-        pk_box part = *box;
-        part.axes[PK_CHANNEL] = (pk_range){work->channel, work->channel + 1};
-        for (int a = 0; a < outer; a++)
-            part.axes[PK_SPACE + a] = zone.outputs[a];
-        pk_box rows = pk_first_block(PK_SPACE + outer, &part, size);
-        do
-            run_rows(work, zone.taps, &rows);
-        while (pk_next_block(PK_SPACE + outer, &part, size, &rows));
-    } while (pk_next_zone(outer, problem->axes, box->axes + PK_SPACE, &zone));
+    if (problem->rank > 1) {
+        /* Rows far apart have no taps in common, and the offsets of dead ones could overflow. */
+        const pk_axis *axis = &problem->axes[problem->rank - 2];
+        size[outer - 1] = pk_even_piece(pk_range_size(box->axes[outer - 1]),
+                                        axis->stride < axis->input ? MOST_LINES : 1);
+    }
+    pk_box part = *box;
+    part.axes[PK_CHANNEL] = (pk_range){work->channel, work->channel + 1};
+    pk_box rows = pk_first_block(outer, &part, size);
+    do
+        run_rows(work, &rows);
+    while (pk_next_block(outer, &part, size, &rows));
 }
 
 /* Takes the channels from work->channel: whole panels to `end`, or the rest of a begun one. */
@@ -119,6 +140,8 @@ static void run(const pk_problem *problem, const pk_choice *choice, const pk_ope
     work.job =
         (pk_slide_job){.mode = is_depthwise(filter) ? PK_SLIDE_LANES : PK_SLIDE_GROUPS,
                        .entries = work.entries,
+                       .line_entries = work.line_entries,
+                       .stride = work.slider.stride,
                        .members = filter->inputs,
                        .member_step = filter->pitch,
                        .planes = {.count = 1},
@@ -128,8 +151,24 @@ static void run(const pk_problem *problem, const pk_choice *choice, const pk_ope
     for (work.channel = channels.begin; work.channel < channels.end;
          work.channel += work.job.width) {
         take_channels(&work, channels.end, sources);
-        run_zones(&work, box);
+        run_channels(&work, box);
     }
+}
+
+/* A load costs more when it straddles two cache lines, or when the pixels of a window fall in so
+ * few of L1's sets that it comes from L2 each time. */
+static double load_cycles(const pk_problem *problem, const pk_request *request) {
+    int last = problem->rank - 1;
+    int64_t pixel = pk_abs(request->operands.input.strides[PK_SPACE + last]);
+    int64_t lanes = problem->kernels->lanes;
+    if (!is_depthwise(problem->filter))
+        return pixel % lanes ? 1 : 0.7;
+    if (pixel % lanes)
+        return lanes >= 16 ? 1.7 : 1.1;
+    int64_t window = problem->filter->taps / problem->filter->kernel[last] *
+                     pk_min(problem->axes[last].input, 6 + problem->filter->kernel[last]);
+    int64_t held = pk_l1_floats() / pk_gcd(pixel, 1024);
+    return window > held * 3 / 4 ? 2.2 : 0.8;
 }
 
 static const char *consider(const pk_problem *problem, const pk_request *request,
@@ -151,10 +190,8 @@ static const char *consider(const pk_problem *problem, const pk_request *request
         rows *= (double)problem->axes[a].output;
     }
     double vectors = (double)pk_ceil_div(filter->groups, filter->bundle);
-    choice->cycles =
-        rows * (vectors * pk_slider_cycles(&slider, copies, is_depthwise(filter) ? 0.8 : 0.7) *
-                    (is_depthwise(filter) ? 0.9 : 0.75) +
-                10);
+    double sliding = pk_slider_cycles(&slider, copies, load_cycles(problem, request));
+    choice->cycles = rows * vectors * sliding * (is_depthwise(filter) ? 0.9 : 0.75) + 300;
     choice->scratch_bytes = (size_t)entries * sizeof(pk_slide_entry);
     choice->channel_grain = filter->panel_width;
     choice->channel_cut = 0.1 * choice->cycles;

@@ -6,7 +6,6 @@
 #include "src/conv/cost.h"
 #include "src/geometry/zone.h"
 
-
 enum { SMALL_PLANE = 1024 };
 
 typedef struct {
@@ -66,9 +65,11 @@ static void run_planes(sweep *work, int64_t *at) {
     pk_range channels = work->box->axes[PK_CHANNEL];
     int64_t group_stride = filter->inputs * operands->input.strides[PK_CHANNEL];
     /* Small planes go in the innermost loop, which costs least. */
-    pk_slide_loop *planes = job->step.count * job->width <= SMALL_PLANE ? &job->lines : &job->planes;
+    pk_slide_loop *planes =
+        job->step.count * job->width <= SMALL_PLANE ? &job->lines : &job->planes;
     job->lines.count = job->planes.count = 1;
-    *planes = (pk_slide_loop){0, filter->outputs == 1 ? group_stride : 0, 1,
+    *planes = (pk_slide_loop){
+        0, filter->outputs == 1 ? group_stride : 0, 1,
         1, operands->output.strides[PK_CHANNEL],    operands->residual.strides[PK_CHANNEL]};
     for (at[PK_CHANNEL] = channels.begin; at[PK_CHANNEL] < channels.end;
          at[PK_CHANNEL] += planes->count) {
@@ -127,8 +128,9 @@ static void run(const pk_problem *problem, const pk_choice *choice, const pk_ope
     work.job =
         (pk_slide_job){.mode = stride == 2 ? PK_SLIDE_ROW_2 : PK_SLIDE_ROW,
                        .entries = work.entries,
+                       .stride = work.slider.stride,
                        .vectors = {pk_ceil_div(width, lanes), lanes * stride, 0, 0, lanes, lanes},
-                       
+
                        .width = width};
     int64_t size[PK_BOX_RANK] = {1, pk_filter_channels(problem->filter), 1, 1, 1, 1};
     size[column] = rows_together(&work);

@@ -4,11 +4,14 @@
 
 pk_slider pk_slider_for(const pk_kernels *kernels, const pk_axis *axis, bool along_row) {
     int64_t common = pk_gcd(axis->stride, axis->dilation);
-    pk_slider slider = {axis, pk_floor_div(axis->dilation, common),
-                        pk_floor_div(axis->stride, common), 0, kernels->slide->outputs[along_row]};
+    pk_slider slider = {
+        axis, pk_floor_div(axis->dilation, common), pk_floor_div(axis->stride, common), 0,
+        1,    kernels->slide->outputs[along_row]};
     bool sparse = slider.lattices > 1 && axis->output / slider.lattices < slider.outputs / 2;
     if (sparse || slider.phases >= axis->kernel)
-        return (pk_slider){axis, 1, axis->kernel, axis->kernel, slider.outputs};
+        return (pk_slider){axis, 1, axis->kernel, axis->kernel, 1, slider.outputs};
+    if (axis->stride == 2 && axis->dilation == 1 && axis->input > 2 && pk_slides_by_2(axis->kernel))
+        return (pk_slider){axis, 1, 1, 1, 2, slider.outputs};
     for (int64_t phase = 0; phase < slider.phases; phase++)
         slider.entries +=
             pk_ceil_div(pk_ceil_div(axis->kernel - phase, slider.phases), PK_SLIDE_MAX_TAPS);
@@ -30,7 +33,7 @@ pk_slide_entry *pk_slider_list(const pk_slider *slider, pk_range outputs, int64_
                                int64_t tap_stride, pk_slide_entry base, pk_slide_entry *list) {
     const pk_axis *axis = slider->axis;
     int64_t count = pk_ceil_div(pk_range_size(outputs), slider->lattices);
-    int64_t cells = slider->lattices * axis->stride;
+    int64_t cells = slider->lattices * axis->stride / slider->stride;
     for (int64_t phase = 0; phase < slider->phases; phase++) {
         int64_t taps = pk_ceil_div(axis->kernel - phase, slider->phases);
         int64_t piece = pk_even_piece(taps, PK_SLIDE_MAX_TAPS);
@@ -39,7 +42,8 @@ pk_slide_entry *pk_slider_list(const pk_slider *slider, pk_range outputs, int64_
             int64_t start = pk_axis_start(axis, outputs.begin) + tap * axis->dilation;
             *list = base;
             list->taps = (int32_t)pk_min(piece, taps - done);
-            list->positions = pk_live_steps(start, cells, count + list->taps - 1, axis->input);
+            list->positions =
+                pk_live_steps(start, cells, (count - 1) * slider->stride + list->taps, axis->input);
             if (pk_range_size(list->positions) == 0)
                 continue;
             /* With a step as long as the input, one position is live, and the loop's step is 0. */
@@ -59,9 +63,10 @@ double pk_slider_cycles(const pk_slider *slider, double copies, double load_cycl
         (double)slider->lattices *
         (double)pk_ceil_div(pk_ceil_div(axis->output, slider->lattices), slider->outputs);
     double entries = (double)slider->entries;
-    double loads = entries * outputs + tiles * ((double)axis->kernel - entries);
+    double loads = entries * outputs * slider->stride + tiles * ((double)axis->kernel - entries);
     double sliding = pk_larger(outputs * (double)axis->kernel * 0.55, loads * load_cycles);
-    return copies * (sliding + 0.4 * (double)slider->outputs * tiles * entries) + outputs + 10 * tiles;
+    return copies * (sliding + 0.4 * (double)slider->outputs * tiles * entries) + outputs +
+           10 * tiles;
 }
 
 pk_slide_entry pk_outer_tap(const pk_problem *problem, const pk_view *input, int count,

@@ -11,6 +11,7 @@ typedef struct pk_slider {
     int64_t lattices; /* outputs this far apart slide together */
     int64_t phases;   /* over taps this far apart */
     int64_t entries;  /* that cover the axis's taps */
+    int stride;       /* of the kernel, which takes the commonest strided taps without phases */
     int64_t outputs;  /* in a register tile */
 } pk_slider;
 

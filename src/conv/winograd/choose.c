@@ -8,8 +8,7 @@
 #include "src/conv/winograd/estimate.h"
 #include "src/conv/winograd/points.h"
 
-
-enum { MOST_OPTIONS = 48, MOST_SEGMENTS = 4096,  LEAST_CHANNELS = 4 };
+enum { MOST_OPTIONS = 48, MOST_SEGMENTS = 4096, LEAST_CHANNELS = 4 };
 static const char *const OVER_LIMIT = "its weights would pass transform_limit";
 
 /* The relative error is about growth * ROUNDING * sqrt(additions in a row). The promise is 1e-5. */
@@ -33,7 +32,7 @@ typedef struct {
     pk_tile_rates rates;
     const char *declined;
     double most_products;
- pk_choice trial, *best;
+    pk_choice trial, *best;
 } search;
 
 static double count_tiles(const pk_tiling *tiling) {
@@ -108,6 +107,7 @@ static void evaluate(search *state, const pk_tile_counts *counts) {
     pk_choice *trial = &state->trial;
     pk_winograd_setup *setup = &trial->winograd;
     setup->chunk = chunk;
+    setup->spread_bits = counts->growth < 12 ? 8 : counts->growth < 24 ? 7 : 6;
     if (!pk_estimate(&state->rates, counts, state->best->cycles, trial))
         return;
     for (int a = 0; a < PK_MAX_SPATIAL; a++)

@@ -8,7 +8,7 @@
 #include "src/conv/winograd/form.h"
 
 enum { MOST_TILES = 256, PASS_CHANNELS = 64 };
-static const double MOST_SCRATCH_FLOATS = 2 << 20;
+static const double MOST_SCRATCH_FLOATS = 2.75 * (1 << 20);
 static const double CALL_CYCLES = 100, STRIP_CYCLES = 140, LINE_CYCLES = 6;
 
 /* A candidate's sizes, for one bundle of groups. */
@@ -61,6 +61,12 @@ static double transform_cycles(const sizes *size, int64_t bundle) {
     double per_point = counts->segments * forward * (double)pk_ceil_div(inputs, lanes) +
                        back * (double)pk_ceil_div(outputs, lanes) +
                        (counts->segments + 1) * LINE_CYCLES / counts->row_points;
+    /* With few channels, a pixel is often all but 0, and the guard has to look at every one. */
+    double faint = filter->inputs > 16  ? 0
+                   : filter->inputs > 3 ? 1 / (double)(1 << filter->inputs)
+                   : filter->inputs > 2 ? 1e-4
+                                        : 0.02;
+    per_point += pk_smaller(1, faint * counts->tile / 4) * counts->segments * 25;
     return size->bundles * counts->tiles * counts->points * per_point;
 }
 

@@ -10,7 +10,7 @@
 enum {
     EXPONENT = 1 << 23,
     ONE = 127 * EXPONENT,
-    SPREAD = 8 * EXPONENT,    /* 256 times a window's largest */
+
     HEADROOM = 80 * EXPONENT, /* below 2^80, a product with a weight survives transforms and sums */
 };
 
@@ -18,6 +18,11 @@ static bool could_overflow(const pk_block *block, int32_t largest) {
     int32_t weight = 0;
     memcpy(&weight, &block->problem->filter->largest, sizeof weight);
     return largest > ONE + HEADROOM - pk_max(0, weight - ONE);
+}
+
+/* By how much a tile's largest may pass a window's. */
+static int32_t spread(const pk_block *block) {
+    return block->setup->spread_bits * EXPONENT;
 }
 
 /* Evenly spaced cells of an axis. */
@@ -87,7 +92,7 @@ static bool is_plainly_safe(const pk_block *block, const pk_strip *strip, int32_
     const float *from = pk_strip_input(block, strip);
     for (int64_t group = 0; group < pk_range_size(block->groups); group++)
         if (!samples_reach(block, covers, first, from + group * block->problem->filter->inputs,
-                           (int32_t)pk_max(1, largest - SPREAD)))
+                           (int32_t)pk_max(1, largest - spread(block))))
             return false;
     return true;
 }
@@ -151,7 +156,7 @@ static pk_tile_verdict judge_group(const pk_block *block, const pk_strip *tile, 
         largest = (int32_t)pk_max(largest, magnitude);
         least = magnitude ? (int32_t)pk_min(least, magnitude) : least;
     } while (pk_next_point(3, outputs, at));
-    verdict.unsafe = could_overflow(block, largest) || largest - SPREAD > least;
+    verdict.unsafe = could_overflow(block, largest) || largest - spread(block) > least;
     return verdict;
 }
 
