@@ -274,9 +274,15 @@ static void merge(const pk_fft_nodes *node, pk_range columns, float *work) {
          columns.end - columns.begin);
 }
 
+/* With two quads, loads place them more cheaply than a shuffle of whole vectors. */
 PK_INLINE pair load_complex(const float *from) {
-    pair x = load(from);
-    pk_unzip(PK_WEAVE_FLOATS, x.re, x.im, &x.re, &x.im);
+    pair x;
+    if (PK_QUADS == 2)
+        x = (pair){pk_load_quads((const char *)from, PK_VEC_BYTES),
+                   pk_load_quads((const char *)from + PK_QUAD_BYTES, PK_VEC_BYTES)};
+    else
+        x = load(from);
+    pk_unzip(PK_QUADS == 2 ? PK_WEAVE_FLOATS_IN_QUADS : PK_WEAVE_FLOATS, x.re, x.im, &x.re, &x.im);
     return x;
 }
 

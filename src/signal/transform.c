@@ -7,14 +7,14 @@
 
 /* Cycles for each pair of vectors, with its data in L1. */
 static const double LEVEL_CYCLES = 1.15; /* one way, between vectors */
-static const double LEAF_CYCLES = 3;     /* one way, for each level inside them but the first */
+static const double LEAF_CYCLES = 4.5;   /* one way, for each doubling of their lanes past four */
 static const double PRODUCT_CYCLES = 2.5;
 
 static const double CALL_CYCLES = 110; /* for a whole transform */
 
 static double one_way_cycles(const pk_kernels *kernels, int64_t pairs) {
     return LEVEL_CYCLES * __builtin_ctzll(pairs) +
-           LEAF_CYCLES * (__builtin_ctz(kernels->lanes) - 1);
+           LEAF_CYCLES * (__builtin_ctz(kernels->lanes) - 2);
 }
 
 /* How many times a cache would have to double to hold `bytes`. */
