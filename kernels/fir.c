@@ -5,9 +5,9 @@
 #include "kernels/vec/shuffle.h"
 
 enum {
-    TILE = PK_REGISTERS >= 32 ? 16 : 12, /* vectors */
+    TILE = PK_REGISTERS >= 32 ? 16 : 11, /* vectors */
     SMALL_TILE = 4,
-    SWEEP_TAPS = PK_REGISTERS >= 32 ? 4 : 3,
+    SWEEP_TAPS = 4,
     MOST_WAYS = 4,
     CHAINS = 4,
     PARTIAL_SUM = 256 * CHAINS * PK_LANES /* products, so that long sums stay accurate */
@@ -78,7 +78,7 @@ PK_INLINE void sweeps_of(int vectors, int64_t taps, sweep loads, int64_t width, 
         sweeps(vectors, false, 2, loads, width, left, sums);
     } else if (taps == 3) {
         sweeps(vectors, false, 3, loads, width, left, sums);
-    } else if (taps == 4 && SWEEP_TAPS == 4) {
+    } else if (taps == SWEEP_TAPS) {
         sweeps(vectors, false, SWEEP_TAPS, loads, width, left, sums);
     }
 }

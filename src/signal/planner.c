@@ -44,7 +44,7 @@ static double row_cycles(const pk_fir_design *design, int64_t taps, int64_t fram
     double per_tap = frames_divide_vectors(design) ? 0.52 : 0.9;
     if (floats < kernels->fir->tile) /* small tiles wait on their sums */
         per_tap = floats < kernels->fir->small_tile ? 0.75 * FMA_LATENCY : 1;
-    return vectors * (per_tap * (double)taps + 1);
+    return vectors * per_tap * (double)pk_max(taps, 2);
 }
 
 static double dots_cycles(const pk_fir_design *design, int64_t taps, int64_t frames) {
