@@ -2,6 +2,7 @@
 
 #include "kernels/integer.h"
 #include "kernels/recode.h"
+#include "kernels/vec/fused.h"
 
 /* Vectors whose results make one of bytes. */
 enum { VECTORS = 4 };
@@ -17,14 +18,14 @@ PK_INLINE decoder decoder_of(const pk_encoding *encoding) {
                      pk_splat(encoding->scale)};
 }
 
-PK_INLINE pk_vec decode(const decoder *how, const char *from, int64_t count) {
+PK_INLINE pk_vec load_centred(const decoder *how, const char *from, int64_t count) {
     pk_bits centred = (pk_load_widened(from, count) ^ how->flip) - how->zero;
-    return __builtin_convertvector(centred, pk_vec) * how->scale;
+    return __builtin_convertvector(centred, pk_vec);
 }
 
 typedef struct {
     decoder a, b;
-    pk_vec scale;
+    pk_vec scale, shift;
     pk_narrower narrower;
 } constants;
 
@@ -39,11 +40,13 @@ PK_INLINE void recode(pk_recode_op op, const constants *how, char *to, const cha
         if (op == PK_RECODE_QUANTIZE)
             x[i] = pk_load_if(partial, (const float *)a + first, pk_first_lanes(lanes));
         else
-            x[i] = decode(&how->a, a + first, lanes);
+            x[i] = load_centred(&how->a, a + first, lanes);
         if (op == PK_RECODE_ADD)
-            x[i] += decode(&how->b, b + first, lanes);
-        if (op == PK_RECODE_DEQUANTIZE)
-            pk_store_if(partial, (float *)to + first, x[i], pk_first_lanes(lanes));
+            x[i] = pk_always_fma(
+                x[i], how->a.scale,
+                pk_always_fma(load_centred(&how->b, b + first, lanes), how->b.scale, how->shift));
+        else if (op == PK_RECODE_DEQUANTIZE)
+            pk_store_if(partial, (float *)to + first, x[i] * how->a.scale, pk_first_lanes(lanes));
         else /* NOLINTNEXTLINE(misc-redundant-expression): NaN becomes 0 */
             x[i] = (pk_vec)((pk_bits)(x[i] / how->scale) & (x[i] == x[i]));
     }
@@ -56,7 +59,8 @@ PK_INLINE void recode(pk_recode_op op, const constants *how, char *to, const cha
 PK_INLINE void recode_all(pk_recode_op op, const pk_recoding *given, char *to, const char *a,
                           const char *b, int64_t count) {
     constants how = {decoder_of(&given->from[0]), decoder_of(&given->from[1]),
-                     pk_splat(given->scale), pk_narrower_of(&given->narrowing)};
+                     pk_splat(given->scale), pk_splat(given->shift),
+                     pk_narrower_of(&given->narrowing)};
     int64_t at = 0;
     for (; at + PK_VEC_BYTES <= count; at += PK_VEC_BYTES)
         recode(op, &how, to, a, b, at, PK_VEC_BYTES, false);

@@ -1,5 +1,5 @@
-/* Element-wise work on 8-bit values: decode one or two operands, add them, and encode. Each step
- * rounds to float32, as ONNX's DequantizeLinear, Add and QuantizeLinear do. */
+/* Element-wise work on 8-bit values: ONNX's QuantizeLinear and DequantizeLinear, and the sum
+ * fma(a, scale of a, fma(b, scale of b, shift)), which is narrowed as it is. */
 #ifndef PK_KERNELS_RECODE_H
 #define PK_KERNELS_RECODE_H
 
@@ -11,7 +11,8 @@ typedef enum pk_recode_op { PK_RECODE_QUANTIZE, PK_RECODE_DEQUANTIZE, PK_RECODE_
 typedef struct pk_recoding {
     pk_recode_op op;
     pk_encoding from[2];
-    float scale; /* of the result */
+    float scale; /* of a quantized result */
+    float shift;
     pk_narrowing narrowing;
 } pk_recoding;
 

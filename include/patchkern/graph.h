@@ -42,7 +42,7 @@ typedef enum pk_op {
     PK_OP_ACTIVATION,   /* activation */
     PK_OP_QUANTIZE,     /* to, activation: saturate(rint(x / scale) + zero_point); NaN is 0 */
     PK_OP_DEQUANTIZE,   /* from[0] */
-    PK_OP_QUANTIZED_ADD /* from, to, activation: dequantizes, adds, clamps and quantizes */
+    PK_OP_QUANTIZED_ADD /* from, to, activation: the real sum, rounded as in ONNX Runtime */
 } pk_op;
 
 /* In a reshape: the input's dim on the same axis, which is what 0 means in ONNX. */

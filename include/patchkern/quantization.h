@@ -38,6 +38,9 @@ typedef struct pk_quantization {
     const int32_t *weight_zero_points;
     int64_t weight_zero_point_count;
     const int32_t *bias; /* one per output channel, at input.scale * weight_scale; or NULL */
+    /* Takes a layer that could overflow, and lets its sums wrap, as ONNX allows. Quantizers give a
+     * channel whose weights have all but vanished a bias near the end of the range. */
+    bool may_overflow;
 } pk_quantization;
 
 #ifdef __cplusplus

@@ -1,4 +1,6 @@
 /* The nodes that make, read and add 8-bit tensors. */
+#include <math.h>
+
 #include "src/base/activation.h"
 #include "src/base/encoding.h"
 #include "src/graph/elementwise.h"
@@ -9,6 +11,25 @@ static bool decodes(const pk_node_desc *node) {
 
 static bool encodes(const pk_node_desc *node) {
     return node->op != PK_OP_DEQUANTIZE;
+}
+
+/* Moves the zero points and the result's scale into a sum's constants. Every rounding is that of
+ * ONNX Runtime's QLinearAdd, since one value off by a step spreads through the rest of a network.
+ */
+static pk_status fold_sum(const pk_encoding *to, pk_recoding *how) {
+    pk_encoding *a = &how->from[0];
+    pk_encoding *b = &how->from[1];
+    a->scale /= to->scale;
+    b->scale /= to->scale;
+    if (isinf(1024 * (a->scale + b->scale)))
+        return pk_fail(PK_INVALID, "output_scale is %g, which with the others overflows float32",
+                       to->scale);
+    how->shift = (float)to->zero_point -
+                 fmaf(a->scale, (float)a->zero_point, b->scale * (float)b->zero_point);
+    a->zero_point = b->zero_point = 0;
+    int32_t low = to->zero_point - how->narrowing.offset[0];
+    how->narrowing = pk_narrowing_to(0, low, to->zero_point + (int32_t)how->narrowing.most);
+    return PK_OK;
 }
 
 static pk_status read_recoding(const pk_node_desc *node, pk_recoding *how) {
@@ -27,7 +48,8 @@ static pk_status read_recoding(const pk_node_desc *node, pk_recoding *how) {
     how->scale = node->to.scale;
     PK_TRY(pk_check_encoding("output", &node->to));
     PK_TRY(pk_activation_resolve(&node->activation, &activation));
-    return pk_narrowing_for(&node->to, &activation, &how->narrowing);
+    PK_TRY(pk_narrowing_for(&node->to, &activation, &how->narrowing));
+    return adds ? fold_sum(&node->to, how) : PK_OK;
 }
 
 static pk_status hold(pk_node_desc *node) {

@@ -204,6 +204,20 @@ def test_bad_arguments_are_named(given, error, message):
         pk.QuantizedConv(**{"weight": [[[1]], [[2]]]} | SCALES | ZERO_POINTS | given)
 
 
+def quantized_sum(x, y, a, b, c):
+    """With the roundings of ONNX Runtime's QLinearAdd, which only settle near ties."""
+
+    def fma(p, q, r):
+        return (np.float64(p) * np.float64(q) + r).astype(f32)
+
+    gain_a, gain_b = f32(a.scale) / f32(c.scale), f32(b.scale) / f32(c.scale)
+    shift = f32(c.zero_point) - fma(gain_a, a.zero_point, gain_b * f32(b.zero_point))
+    steps = fma(x, gain_a, fma(y, gain_b, shift))
+    real = (np.float64(x) - a.zero_point) * a.scale + (np.float64(y) - b.zero_point) * b.scale
+    np.testing.assert_allclose(steps, real / c.scale + c.zero_point, atol=1e-3)
+    return encode(steps, 0, x.dtype)
+
+
 @pytest.mark.parametrize("isa", pk.isas())
 @pytest.mark.parametrize("dtype", ["uint8", "int8"])
 def test_element_wise_nodes_round_as_onnx(isa, dtype):
@@ -219,8 +233,7 @@ def test_element_wise_nodes_round_as_onnx(isa, dtype):
         program = graph.compile([q, total, graph.dequantize(total, c)], isa=isa)
         with np.errstate(over="ignore"):
             want_q = encode(np.nan_to_num(x) / f32(a.scale), a.zero_point, dtype)
-        real = (want_q.astype(f32) - 7) * f32(a.scale) + (other.astype(f32) - 100) * f32(b.scale)
-        want = encode(np.maximum(real, 0) / f32(c.scale), c.zero_point, dtype)
+        want = np.maximum(quantized_sum(other, want_q, b, a, c), c.zero_point)
         wants = want_q, want, (want.astype(f32) - 20) * f32(c.scale)
         for layout in (x, channels_last(x), np.flip(np.flip(x).copy())):
             for got, expected in zip(program(layout, other), wants, strict=True):
@@ -258,9 +271,8 @@ def test_a_quantized_network_equals_its_layers(strip_rows, dtype):
     assert "QuantizedAdd" in str(graph)
 
     y = first(encode(x / f32(0.05), 9, dtype))
-    real = (y.astype(f32) - 9) * f32(0.05) + (depthwise(y).astype(f32) - 9) * f32(0.05)
     y = pk.avg_pool(
-        pk.max_pool(encode(real / f32(0.05), 9, dtype), 2),
+        pk.max_pool(quantized_sum(y, depthwise(y), same, same, same), 2),
         2,
         input_scale=0.05,
         input_zero_point=9,

@@ -102,7 +102,7 @@ static pk_status check_range(const pk_conv *conv, int64_t channel, totals sums, 
     int64_t negative = sums.all - sums.positive;
     int64_t most = bias + sums.positive * high + negative * low;
     int64_t least = bias + sums.positive * low + negative * high;
-    if (most <= INT32_MAX && least >= INT32_MIN)
+    if (conv->quantized->may_overflow || (most <= INT32_MAX && least >= INT32_MIN))
         return PK_OK;
     return pk_fail(PK_TOO_LARGE,
                    "the weights and bias of output channel %" PRId64

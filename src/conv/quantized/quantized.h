@@ -12,6 +12,7 @@
 
 typedef struct pk_quantized {
     pk_encoding input, output;
+    bool may_overflow;
     const pk_word_kernels *words;
     pk_kernels kernels; /* the conv's, with the tile and sliding kernels of those words */
     uint8_t flip, zero; /* as in a pk_word_job */

@@ -76,7 +76,7 @@ pk_status pk_quantized_read(const pk_conv_desc *desc, pk_conv *conv) {
     pk_quantized *made = pk_alloc(1, sizeof *made + (size_t)conv->out_channels * sizeof(float));
     if (!made)
         return PK_NO_MEMORY;
-    *made = (pk_quantized){.input = given->input, .output = given->output};
+    *made = (pk_quantized){given->input, given->output, given->may_overflow};
     conv->quantized = made;
     if (given->output.type != PK_INT32)
         PK_TRY(read_scales(given, conv, made));
