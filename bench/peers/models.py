@@ -145,5 +145,6 @@ NETWORKS: dict[str, Callable[[], Network]] = {
     "unet": partial(seeded, UNet, 256),
     "piper": piper,
     "resnet18_qdq": lambda: quantized(NETWORKS["resnet18"]()),
+    "resnet18_qdq_int8": lambda: quantized(NETWORKS["resnet18"](), signed=True),
     "resnet18_qoperator": lambda: quantized(NETWORKS["resnet18"](), "QOperator"),
 }

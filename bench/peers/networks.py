@@ -16,7 +16,9 @@ from numpy.typing import NDArray
 
 import patchkern.onnxruntime
 
-NAMES = "resnet18 resnet50 mobilenet_v2 unet piper resnet18_qdq resnet18_qoperator"
+NAMES = (
+    "resnet18 resnet50 mobilenet_v2 unet piper resnet18_qdq resnet18_qdq_int8 resnet18_qoperator"
+)
 Feeds = dict[str, NDArray[Any]]
 
 

@@ -17,8 +17,9 @@ static OrtStatus *read_node(const OrtNode *source, pk_ort_node *node) {
     const char *provider = NULL;
     PK_ORT_TRY(count_links(source, &counts));
     PK_ORT_TRY(pk_ort->Node_GetEpName(source, &provider));
+    bool taken = provider && *provider && strcmp(provider, PK_ORT_PROVIDER) != 0;
     *node = (pk_ort_node){.source = source,
-                          .taken = provider && *provider && strcmp(provider, PK_ORT_PROVIDER) != 0,
+                          .reserved = taken ? "another provider has it" : NULL,
                           .input_count = (int)(counts.inputs + counts.captures),
                           .output_count = (int)counts.outputs};
     PK_ORT_TRY(pk_ort->Node_GetName(source, &node->name));

@@ -19,8 +19,8 @@ typedef struct pk_ort_value {
 struct pk_ort_node {
     const OrtNode *source;
     const char *name, *domain, *op;
-    int version; /* the opset that last changed the operator */
-    bool taken;  /* by a provider that comes before this one */
+    int version;          /* the opset that last changed the operator */
+    const char *reserved; /* why it is not for the plugin, whatever it is; or NULL */
     /* Those that are left out are NULL. The inputs include what the node's subgraphs capture. */
     pk_ort_value **inputs, **outputs;
     int input_count, output_count;
@@ -45,9 +45,9 @@ static inline const pk_ort_value *pk_ort_input(const pk_ort_node *node, int inde
     return index < node->input_count ? node->inputs[index] : NULL;
 }
 
-/* Whether there is a node, and it is that operator of ONNX's own domain. */
+/* Whether there is a node, and it is that operator of ONNX's own domain, not reserved. */
 static inline bool pk_ort_is(const pk_ort_node *node, const char *op) {
-    return node && !node->taken && !*node->domain && strcmp(node->op, op) == 0;
+    return node && !node->reserved && !*node->domain && strcmp(node->op, op) == 0;
 }
 
 /* The node that is a value's only use, if that is an `op`. */

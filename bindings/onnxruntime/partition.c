@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "reader.h"
+#include "reserve.h"
 
 typedef struct {
     pk_ort_unit unit;
@@ -43,17 +44,16 @@ static bool agrees(const pk_ort_form *theirs, const pk_layout *ours) {
 }
 
 static const char *compare_outputs(const pk_ort_reader *reader, const pk_graph *graph) {
-    for (int n = 0; n < reader->unit.count; n++)
-        for (int i = 0; i < reader->unit.nodes[n]->output_count; i++) {
-            const pk_ort_value *value = reader->unit.nodes[n]->outputs[i];
-            pk_layout ours;
-            if (!value || pk_ort_step_of(reader, value) == PK_ORT_NO_STEP)
-                continue;
-            if (pk_graph_infer_shape(graph, NULL, pk_ort_step_of(reader, value), &ours) != PK_OK)
-                return pk_last_error();
-            if (!agrees(&value->form, &ours))
-                return "its inferred shape differs from ours";
-        }
+    for (int i = 0; i < reader->unit.last->output_count; i++) {
+        const pk_ort_value *value = reader->unit.last->outputs[i];
+        pk_layout ours;
+        if (!value || pk_ort_step_of(reader, value) == PK_ORT_NO_STEP)
+            continue;
+        if (pk_graph_infer_shape(graph, NULL, pk_ort_step_of(reader, value), &ours) != PK_OK)
+            return pk_last_error();
+        if (!agrees(&value->form, &ours))
+            return "its inferred shape differs from ours";
+    }
     return NULL;
 }
 
@@ -90,7 +90,7 @@ static void log_left(const partition *self, const pk_ort_node *node, const char 
 static void find_units(const partition *self, pk_ort_reader *reader) {
     const pk_ort_node *nodes = self->model.nodes;
     for (int n = 0; n < self->model.node_count; n++)
-        self->entries[n] = (entry){{{&nodes[n]}, 1, PK_ORT_NEVER}, n};
+        self->entries[n] = (entry){{{&nodes[n]}, &nodes[n], 1, PK_ORT_NEVER}, n};
     for (int n = 0; n < self->model.node_count; n++) {
         if (self->entries[n].head != n)
             continue;
@@ -162,13 +162,9 @@ static bool is_wanted_by_one_phase(const partition *self, const pk_ort_value *va
     return wanted->uses == value->uses && wanted->uses > 0 && !wanted->mixed;
 }
 
-static const pk_ort_node *last_node(const entry *unit) {
-    return unit->unit.nodes[unit->unit.count - 1];
-}
-
 /* Moves a unit into the subgraph that alone uses its results. */
 static void draw_in(const partition *self, entry *unit) {
-    const pk_ort_node *node = last_node(unit);
+    const pk_ort_node *node = unit->unit.last;
     int phase = demand_of(self, node->outputs[0])->phase;
     for (int i = 0; i < node->output_count; i++)
         if (node->outputs[i] && (!is_wanted_by_one_phase(self, node->outputs[i]) ||
@@ -179,7 +175,7 @@ static void draw_in(const partition *self, entry *unit) {
 }
 
 static bool feeds_own_phase(const partition *self, const entry *unit) {
-    const pk_ort_node *node = last_node(unit);
+    const pk_ort_node *node = unit->unit.last;
     for (int i = 0; i < node->output_count; i++) {
         const demand *wanted = node->outputs[i] ? demand_of(self, node->outputs[i]) : NULL;
         if (wanted && wanted->uses > 0 && (wanted->mixed || wanted->phase == unit->phase))
@@ -193,6 +189,8 @@ static bool feeds_own_phase(const partition *self, const entry *unit) {
 static bool earns_its_place(const partition *self, const entry *unit, const int *inner_uses) {
     if (unit->unit.worth == PK_ORT_ALONE || feeds_own_phase(self, unit))
         return true;
+    if (unit->unit.worth == PK_ORT_BEFORE)
+        return false;
     for (inlet at = {0}; next_inlet(self, unit, &at);)
         if (is_fed_in_phase(unit, &at) &&
             inner_uses[at.value - self->model.values] == at.value->uses)
@@ -221,7 +219,7 @@ static OrtStatus *adjust_edges(const partition *self) {
             count_inner_uses(self, unit, inner_uses, -1);
             unit->claimed = false;
         }
-        if (!unit->claimed && unit->unit.worth == PK_ORT_BESIDE)
+        if (!unit->claimed && unit->unit.worth != PK_ORT_AFTER)
             draw_in(self, unit);
         if (unit->claimed)
             add_demands(self, unit);
@@ -258,6 +256,8 @@ static OrtStatus *choose(partition *self, bool all) {
     self->demands = calloc((size_t)self->model.value_count + 1, sizeof *self->demands);
     if (!self->entries || !self->demands)
         return pk_ort_no_memory();
+    if (!all)
+        PK_ORT_TRY(pk_ort_reserve_nodes(&self->model));
     pk_ort_reader reader;
     OrtStatus *status = pk_ort_reader_start(&reader, &self->model);
     if (!status)
@@ -274,8 +274,24 @@ static OrtStatus *choose(partition *self, bool all) {
     return all ? NULL : adjust_edges(self);
 }
 
+/* The runtime expands an operator such as SequenceMap after the claims are made, and cannot carry a
+ * claimed subgraph of its body along. */
+static OrtStatus *will_be_expanded(const OrtGraph *graph, bool *expanded) {
+    const OrtNode *parent = NULL;
+    const char *op = NULL;
+    PK_ORT_TRY(pk_ort->Graph_GetParentNode(graph, &parent));
+    if (parent)
+        PK_ORT_TRY(pk_ort->Node_GetOperatorType(parent, &op));
+    *expanded = op && strcmp(op, "If") != 0 && strcmp(op, "Loop") != 0 && strcmp(op, "Scan") != 0;
+    return NULL;
+}
+
 OrtStatus *pk_ort_claim(const OrtGraph *graph, bool all, const OrtLogger *logger,
                         OrtEpGraphSupportInfo *claims) {
+    bool expanded = false;
+    PK_ORT_TRY(will_be_expanded(graph, &expanded));
+    if (expanded)
+        return NULL;
     partition self = {.logger = logger};
     OrtStatus *status = pk_ort_model_read(graph, &self.model);
     status = status ? status : choose(&self, all);

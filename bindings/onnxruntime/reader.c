@@ -43,6 +43,8 @@ void pk_ort_reader_forget(pk_ort_reader *reader) {
 
 void pk_ort_absorb(pk_ort_reader *reader, const pk_ort_node *node) {
     reader->unit.nodes[reader->unit.count++] = node;
+    if (node > reader->unit.last)
+        reader->unit.last = node;
 }
 
 pk_node pk_ort_add(pk_ort_reader *reader, pk_ort_step step) {
@@ -96,7 +98,8 @@ pk_node pk_ort_operand(pk_ort_reader *reader, const pk_ort_value *value) {
 
 static const pk_ort_operator *find_operator(const pk_ort_node *node) {
     static const pk_ort_operator *const tables[] = {
-        pk_ort_window_operators, pk_ort_elementwise_operators, pk_ort_shape_operators};
+        pk_ort_window_operators, pk_ort_elementwise_operators, pk_ort_shape_operators,
+        pk_ort_quantized_operators};
     for (size_t t = 0; t < sizeof tables / sizeof *tables; t++)
         for (const pk_ort_operator *entry = tables[t]; entry->op; entry++)
             if (strcmp(entry->op, node->op) == 0 &&
@@ -108,15 +111,16 @@ static const pk_ort_operator *find_operator(const pk_ort_node *node) {
 const char *pk_ort_read(pk_ort_reader *reader, const pk_ort_node *node) {
     const pk_ort_operator *entry = find_operator(node);
     reader->node = node;
-    reader->unit = (pk_ort_unit){{node}, 1, entry ? entry->worth : PK_ORT_NEVER};
+    reader->unit = (pk_ort_unit){{node}, node, 1, entry ? entry->worth : PK_ORT_NEVER};
     reader->declined = NULL;
     if (!entry || node->version < entry->since || node->version > NEWEST_OPSET)
         return "the operator is not ours";
-    if (node->taken)
-        return "another provider has it";
+    if (node->reserved)
+        return node->reserved;
     if (!pk_ort_input(node, 0) || node->output_count < 1 || !node->outputs[0] ||
         !node->outputs[0]->form.usable)
         return "its output's type or rank is not ours";
-    entry->read(reader);
+    if (!pk_ort_read_qdq(reader, entry))
+        entry->read(reader);
     return reader->declined;
 }

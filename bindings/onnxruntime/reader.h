@@ -6,11 +6,12 @@
 #include "model.h"
 #include "recipe.h"
 
-enum { PK_ORT_NO_STEP = -1, PK_ORT_UNIT_NODES = 8 };
+enum { PK_ORT_NO_STEP = -1, PK_ORT_UNIT_NODES = 12 };
 
 /* What makes a unit worth claiming. */
 typedef enum pk_ort_worth {
     PK_ORT_NEVER = 0,
+    PK_ORT_BEFORE, /* only before another: the runtime may fuse it with what comes after */
     PK_ORT_AFTER,  /* only after another: the runtime may fuse it with what comes before */
     PK_ORT_BESIDE, /* before or after another, where it saves a conversion */
     PK_ORT_ALONE
@@ -20,6 +21,7 @@ typedef enum pk_ort_worth {
  * Each value inside a unit has no use outside it, and the others need only what the first does. */
 typedef struct pk_ort_unit {
     const pk_ort_node *nodes[PK_ORT_UNIT_NODES];
+    const pk_ort_node *last; /* which gives the unit's results */
     int count;
     pk_ort_worth worth;
 } pk_ort_unit;

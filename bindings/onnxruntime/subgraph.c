@@ -55,6 +55,8 @@ static OrtStatus *run_program(const pk_program *program, int threads, call *run)
 static OrtStatus *compute(OrtNodeComputeInfo *base, void *state, OrtKernelContext *context) {
     (void)state;
     subgraph *self = (subgraph *)base;
+    if (self->programs.output_count == 0) /* the runtime keeps nodes whose results have no use */
+        return NULL;
     size_t inputs = (size_t)self->programs.input_count;
     size_t pointers = inputs + (size_t)self->programs.output_count;
     call run = {context, .forms = malloc(inputs * sizeof(pk_ort_form) + pointers * sizeof(void *))};
@@ -138,7 +140,7 @@ static OrtStatus *compile_ahead(subgraph *self, const pk_ort_reader *reader) {
     pk_ort_form *forms = calloc((size_t)reader->input_count + 1, sizeof *forms);
     if (!forms)
         return pk_ort_no_memory();
-    bool fixed = true;
+    bool fixed = self->programs.output_count > 0;
     for (int i = 0; i < reader->input_count; i++) {
         forms[i] = reader->inputs[i]->form;
         fixed &= pk_ort_is_fixed(&forms[i]);

@@ -126,22 +126,23 @@ static void read_negation(pk_ort_reader *reader) {
     give(reader, with_scalar(reader, PK_OP_MULTIPLY, operand(reader, 0), -1));
 }
 
-static void read_relu(pk_ort_reader *reader) {
-    activate(reader, (pk_activation){PK_ACT_RELU});
-}
-
 static void read_leaky_relu(pk_ort_reader *reader) {
     float slope = pk_ort_float(reader->node, "alpha", 0.01F);
     pk_ort_require(reader, isfinite(slope), "alpha is not finite");
     activate(reader, (pk_activation){PK_ACT_LEAKY_RELU, .slope = slope});
 }
 
-static void read_clip(pk_ort_reader *reader) {
-    const pk_ort_node *node = reader->node;
+pk_activation pk_ort_read_clamp(pk_ort_reader *reader, const pk_ort_node *node) {
+    if (pk_ort_is(node, "Relu"))
+        return (pk_activation){PK_ACT_RELU};
     float min = pk_ort_scalar(reader, pk_ort_input(node, 1), pk_ort_float(node, "min", -FLT_MAX));
     float max = pk_ort_scalar(reader, pk_ort_input(node, 2), pk_ort_float(node, "max", FLT_MAX));
     pk_ort_require(reader, min <= max, "min is not below max");
-    activate(reader, (pk_activation){PK_ACT_CLAMP, min, max});
+    return (pk_activation){PK_ACT_CLAMP, min, max};
+}
+
+static void read_clamp(pk_ort_reader *reader) {
+    activate(reader, pk_ort_read_clamp(reader, reader->node));
 }
 
 static void read_tanh(pk_ort_reader *reader) {
@@ -193,14 +194,14 @@ const pk_ort_operator pk_ort_elementwise_operators[] = {
     {"Sub", 7, PK_ORT_AFTER, read_subtraction},
     {"Div", 7, PK_ORT_AFTER, read_division},
     {"Neg", 6, PK_ORT_AFTER, read_negation},
-    {"Relu", 6, PK_ORT_BESIDE, read_relu},
+    {"Relu", 6, PK_ORT_BESIDE, read_clamp},
     {"LeakyRelu", 6, PK_ORT_BESIDE, read_leaky_relu},
     {"PRelu", 7, PK_ORT_AFTER, read_prelu},
-    {"Clip", 6, PK_ORT_BESIDE, read_clip},
+    {"Clip", 6, PK_ORT_BESIDE, read_clamp},
     {"Tanh", 6, PK_ORT_AFTER, read_tanh},
     {"Sigmoid", 6, PK_ORT_BESIDE, read_sigmoid},
     {"HardSigmoid", 6, PK_ORT_AFTER, read_hard_sigmoid},
     {"HardSwish", 14, PK_ORT_BESIDE, read_hard_swish},
     {"Gelu", 20, PK_ORT_AFTER, read_gelu},
-    {"Gelu", 1, PK_ORT_AFTER, read_gelu, "com.microsoft"},
+    {"Gelu", 1, PK_ORT_AFTER, read_gelu, .domain = "com.microsoft"},
     {0}};

@@ -9,12 +9,20 @@ typedef struct pk_ort_operator {
     int since; /* the first version that `read` understands */
     pk_ort_worth worth;
     void (*read)(pk_ort_reader *reader);
-    const char *domain; /* NULL for ONNX's own */
+    bool picks_elements; /* each output element is one of the input's, whatever their scale */
+    const char *domain;  /* NULL for ONNX's own */
 } pk_ort_operator;
 
 extern const pk_ort_operator pk_ort_window_operators[];
 extern const pk_ort_operator pk_ort_elementwise_operators[];
 extern const pk_ort_operator pk_ort_shape_operators[];
+extern const pk_ort_operator pk_ort_quantized_operators[];
+
+/* Reads a float node with the quantization around it. Returns false if there is none to read. */
+bool pk_ort_read_qdq(pk_ort_reader *reader, const pk_ort_operator *entry);
+
+/* The bounds of a Relu or a Clip. */
+pk_activation pk_ort_read_clamp(pk_ort_reader *reader, const pk_ort_node *node);
 
 /* Declines unless the node's first input is float32. */
 static inline bool pk_ort_require_float(pk_ort_reader *reader) {

@@ -188,15 +188,16 @@ static void read_resize(pk_ort_reader *reader) {
     pk_ort_give(reader, node->outputs[0], result);
 }
 
-const pk_ort_operator pk_ort_shape_operators[] = {{"Reshape", 5, PK_ORT_BESIDE, read_reshape},
-                                                  {"Expand", 8, PK_ORT_BESIDE, read_expand},
-                                                  {"Flatten", 1, PK_ORT_BESIDE, read_flatten},
-                                                  {"Squeeze", 1, PK_ORT_BESIDE, read_squeeze},
-                                                  {"Unsqueeze", 1, PK_ORT_BESIDE, read_unsqueeze},
-                                                  {"Transpose", 1, PK_ORT_BESIDE, read_transpose},
-                                                  {"Slice", 1, PK_ORT_BESIDE, read_slice},
-                                                  {"Split", 2, PK_ORT_BESIDE, read_split},
-                                                  {"Concat", 4, PK_ORT_BESIDE, read_concat},
-                                                  {"Identity", 1, PK_ORT_AFTER, read_identity},
-                                                  {"Resize", 11, PK_ORT_BESIDE, read_resize},
-                                                  {0}};
+const pk_ort_operator pk_ort_shape_operators[] = {
+    {"Reshape", 5, PK_ORT_BESIDE, read_reshape, true},
+    {"Expand", 8, PK_ORT_BESIDE, read_expand, true},
+    {"Flatten", 1, PK_ORT_BESIDE, read_flatten, true},
+    {"Squeeze", 1, PK_ORT_BESIDE, read_squeeze, true},
+    {"Unsqueeze", 1, PK_ORT_BESIDE, read_unsqueeze, true},
+    {"Transpose", 1, PK_ORT_BESIDE, read_transpose, true},
+    {"Slice", 1, PK_ORT_BESIDE, read_slice, true},
+    {"Split", 2, PK_ORT_BESIDE, read_split, true},
+    {"Concat", 4, PK_ORT_BESIDE, read_concat, true},
+    {"Identity", 1, PK_ORT_AFTER, read_identity, true},
+    {"Resize", 11, PK_ORT_BESIDE, read_resize, true},
+    {0}};

@@ -200,7 +200,8 @@ static void admit_small_input(pk_node_desc *desc, const pk_shape *input) {
     for (int a = 0; a + 2 < input->rank && a < PK_MAX_SPATIAL && !is_same(window); a++) {
         int64_t overhang =
             extent(window, a) - input->dims[a + 2] - window->pad_before[a] - window->pad_after[a];
-        if (overhang > 0 && overhang < window->stride[a] && window->padding != PK_PAD_POOL_CEIL) {
+        if (overhang > 0 && overhang < window->stride[a] && window->padding != PK_PAD_POOL_CEIL &&
+            !desc->pool.count_include_pad) {
             window->pad_after[a] += overhang;
             window->padding = PK_PAD_EXPLICIT;
         }
@@ -219,6 +220,13 @@ pk_ort_step pk_ort_describe_pool(pk_ort_reader *reader, pk_pool_kind kind, bool 
         return (pk_ort_step){{PK_OP_POOL, .pool = pool}};
     int rank = pk_ort_ints(reader, "kernel_shape", -1).count;
     pool.window = read_window(reader, rank, NULL);
+    bool padded = is_same(&pool.window);
+    bool dilated = false;
+    for (int a = 0; a < PK_MAX_SPATIAL; a++) {
+        padded |= pool.window.pad_before[a] > 0 || pool.window.pad_after[a] > 0;
+        dilated |= pool.window.dilation[a] > 1;
+    }
+    pk_ort_require(reader, !padded || !dilated, "it has both dilations and padding");
     pool.count_include_pad = pk_ort_int(node, "count_include_pad", 0) != 0;
     if (pk_ort_int(node, "ceil_mode", 0) != 0) {
         pk_ort_require(reader, !pool.window.padding, "it has both ceil_mode and auto_pad");
@@ -232,7 +240,9 @@ static void read_pool(pk_ort_reader *reader) {
     pk_pool_kind kind = strstr(op, "Max")       ? PK_POOL_MAX
                         : strstr(op, "Average") ? PK_POOL_AVERAGE
                                                 : PK_POOL_LP;
-    pk_ort_require_float(reader);
+    pk_type type = reader->node->inputs[0]->form.type;
+    if (kind != PK_POOL_MAX || (type != PK_INT8 && type != PK_UINT8))
+        pk_ort_require_float(reader);
     pk_ort_map(reader, pk_ort_describe_pool(reader, kind, strstr(op, "Global")));
 }
 
@@ -262,7 +272,7 @@ const pk_ort_operator pk_ort_window_operators[] = {
     {"Conv", 1, PK_ORT_ALONE, read_conv},
     {"ConvTranspose", 1, PK_ORT_ALONE, read_conv},
     {"BatchNormalization", 7, PK_ORT_BESIDE, read_normalisation},
-    {"MaxPool", 1, PK_ORT_ALONE, read_pool},
+    {"MaxPool", 1, PK_ORT_ALONE, read_pool, .picks_elements = true},
     {"AveragePool", 7, PK_ORT_ALONE, read_pool},
     {"LpPool", 2, PK_ORT_ALONE, read_pool},
     {"GlobalMaxPool", 1, PK_ORT_BESIDE, read_pool},

@@ -1,0 +1,128 @@
+"""Quantized nodes through the plugin, in the QDQ and the QOperator form."""
+
+import numpy as np
+import pytest
+from plugin_support import Builder, plain, traced, unoptimized
+
+pytestmark = pytest.mark.plugin
+
+SCALE, STEP = np.float32(0.02), np.float32(0.07)
+
+
+class Quantized(Builder):
+    """Its tensors are (name, scale, zero point)."""
+
+    def __init__(self, dtype):
+        super().__init__()
+        self.zero = dtype(np.iinfo(dtype).min + 120)
+
+    def image(self, channels):
+        encoding = SCALE, self.zero
+        return self.QuantizeLinear(
+            self.input(self.floats(2, channels, 9, 11)), *encoding
+        ), *encoding
+
+    def quantize(self, x, scale=STEP):
+        return self.QuantizeLinear(x, scale, self.zero), scale, self.zero
+
+    def weights(self, dims, channels):
+        """Of 7 bits, which the CPU provider sums without saturating on any CPU."""
+        scales = self.random.uniform(0.001, 0.003, channels).astype(np.float32)
+        return self.random.integers(-63, 64, dims, np.int8), scales, np.zeros(channels, np.int8)
+
+    def float_conv(self, x, ins, outs, channels=(), **attributes):
+        weights = self.weights((outs, ins, 3, 3), channels)
+        bias = self.random.integers(-9999, 9999, outs, np.int32), x[1] * weights[1]
+        operands = [self.DequantizeLinear(*operand, axis=0) for operand in (x, weights, bias)]
+        return self.Conv(*operands, pads=[1] * 4, **attributes)
+
+    def check_steps(self, y, steps=1):
+        """Against the nodes as ONNX defines them. Few values may round the other way."""
+        model = self.model(self.DequantizeLinear(*y))
+        result = traced(model, self.feeds)
+        want = plain(model, unoptimized()).run(None, self.feeds)[0]
+        differences = np.rint(np.abs(result.outputs[0] - want) / y[1])
+        assert len(np.unique(want)) > 5
+        assert differences.max() <= steps
+        assert differences.mean() < 0.03
+        return result.left
+
+
+@pytest.fixture(params=[np.uint8, np.int8])
+def net(request):
+    return Quantized(request.param)
+
+
+@pytest.mark.parametrize("channels", [(), 12], ids=["per tensor", "per channel"])
+@pytest.mark.parametrize("groups", [1, 12])
+def test_qdq_convolution(net, channels, groups):
+    y = net.float_conv(net.image(12), 12 // groups, 12, channels, group=groups)
+    assert net.check_steps(net.quantize(net.Clip(y, -1.0, 1.5))) == []
+
+
+def test_qdq_convolution_with_a_float_result(net):
+    assert (
+        net.check(net.Relu(net.float_conv(net.image(5), 5, 7, 7)), settings=unoptimized).left == []
+    )
+
+
+def test_qdq_transposed_convolution(net):
+    weights = net.DequantizeLinear(*net.weights((6, 4, 2, 2), 4), axis=1)
+    y = net.ConvTranspose(net.DequantizeLinear(*net.image(6)), weights, strides=[2, 2])
+    assert net.check_steps(net.quantize(y, SCALE)) == []
+
+
+AFTER_A_CONVOLUTION = {
+    "sum": lambda net, a, b: net.Relu(net.Add(a(), b())),
+    "max pool": lambda net, a, b: net.MaxPool(a(), kernel_shape=[3, 3], strides=[2, 2]),
+    "average pool": lambda net, a, b: net.AveragePool(a(), kernel_shape=[3, 3], pads=[1, 1, 1, 1]),
+    "global pool": lambda net, a, b: net.GlobalAveragePool(a()),
+    "same scales joined": lambda net, a, b: net.Concat(a(), a(), axis=1),
+    "other scales joined": lambda net, a, b: net.Concat(a(), b(), axis=1),
+    "transposed": lambda net, a, b: net.Transpose(a(), perm=[0, 2, 3, 1]),
+    "product": lambda net, a, b: net.Mul(a(), b()),
+}
+
+
+@pytest.mark.parametrize("after", AFTER_A_CONVOLUTION)
+def test_qdq_subgraph_spans(net, after):
+    x = net.image(8)
+    y = net.quantize(net.float_conv(x, 8, 8))
+    a, b = (lambda t=t: net.DequantizeLinear(*t) for t in (y, x))
+    assert net.check_steps(net.quantize(AFTER_A_CONVOLUTION[after](net, a, b)), steps=3) == []
+
+
+def test_qoperator_subgraph(net):
+    x, encoding = net.image(8), (STEP, net.zero)
+    bias = net.random.integers(-9999, 9999, 8, np.int32)
+    y = net.QLinearConv(*x, *net.weights((8, 8, 3, 3), 8), *encoding, bias, pads=[1] * 4)
+    y = net.QLinearAdd(y, *encoding, *x, *encoding, domain="com.microsoft")
+    y = net.MaxPool(y, kernel_shape=[2, 2])
+    y = net.QLinearAveragePool(y, *encoding, *encoding, kernel_shape=[3, 3], domain="com.microsoft")
+    assert net.check_steps((y, *encoding)) == []
+
+
+def test_a_bias_at_the_end_of_the_range(net):
+    weights, scales, zeros = net.weights((4, 8, 3, 3), 4)
+    scales[:2], bias = 1e-7, np.int32([2**31 - 9999, 9999 - 2**31, 0, 0])
+    y = net.QLinearConv(*net.image(8), weights, scales, zeros, STEP, net.zero, bias)
+    assert net.check_steps((y, STEP, net.zero)) == []
+
+
+def test_the_runtime_still_fuses_what_is_left(net):
+    y = net.quantize(net.float_conv(net.image(8), 8, 8))
+    matrix = net.DequantizeLinear(*net.weights((11, 11), ()))
+    y = net.quantize(net.MatMul(net.DequantizeLinear(*y), matrix))
+    y = net.quantize(net.float_conv(y, 8, 8))
+    model = net.model(net.DequantizeLinear(*y))
+    result = traced(model, net.feeds)
+    assert "QLinearMatMul" in result.left
+    assert "Conv" not in result.left
+    assert result.subgraphs > 0
+    assert np.abs(result.outputs[0] - plain(model).run(None, net.feeds)[0]).max() < 1.5 * STEP
+
+
+def test_scales_by_input_channel_are_left(net):
+    weights = net.DequantizeLinear(*net.weights((6, 6, 1, 1), 6), axis=1)
+    y = net.Conv(net.DequantizeLinear(*net.image(6)), weights)
+    assert "Conv" in net.check(y, settings=unoptimized).left
