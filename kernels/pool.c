@@ -1,16 +1,16 @@
 #include "kernels/pool_tile.h"
 
 tiling PK_NAME(pk_pool_tiling)(const pk_pool_job *job, int64_t lanes, bool may_be_wide) {
-    int64_t vectors = (job->lanes.count - 1) / lanes + 1;
-    bool wide = may_be_wide && job->lanes.count >= TILE * lanes &&
-                pk_round_up(vectors, TILE) * job->lines.count * 8 <=
-                    pk_round_up(job->lines.count, TILE) * vectors * 9;
-    tiling shape = {pk_min(lanes, job->lanes.count),
-                    pk_min(job->lanes.count, wide ? TILE * lanes : lanes),
+    int64_t count = job->lanes.count;
+    int64_t vectors = (count - 1) / lanes + 1;
+    int64_t wide_work = pk_round_up(vectors, TILE) * job->lines.count;
+    bool wide = may_be_wide && count > lanes &&
+                wide_work * 8 <= pk_round_up(job->lines.count, TILE) * vectors * 9;
+    tiling shape = {pk_min(lanes, count), pk_min(count, wide ? TILE * lanes : lanes),
                     wide ? 1 : pk_min(TILE, job->lines.count)};
     for (int i = 1; i < TILE; i++)
-        shape.at[i] =
-            wide ? times(job->lanes, i * lanes) : times(job->lines, pk_min(i, shape.height - 1));
+        shape.at[i] = wide ? times(job->lanes, pk_min(i * lanes, count - lanes))
+                           : times(job->lines, pk_min(i, shape.height - 1));
     return shape;
 }
 
@@ -60,6 +60,8 @@ static void fill(const pk_pool_job *job) {
 static void run(const pk_pool_job *job) {
     if (job->taps == 0)
         fill(job);
+    else if (job->method == PK_POOL_SQUARES && job->taps == 9)
+        PK_NAME(pk_pool_squares)(job);
     else if (job->method == PK_POOL_COLUMNS)
         PK_NAME(pk_pool_stack_twice)(job);
     else if (job->method == PK_POOL_SHUFFLE)

@@ -15,7 +15,9 @@ typedef enum pk_pool_op {
 } pk_pool_op;
 
 typedef enum pk_pool_method {
-    PK_POOL_TAPS,    /* each output from its own taps; the others take a pk_pool_row */
+    PK_POOL_TAPS,    /* each output from its own taps */
+    PK_POOL_SQUARES, /* the same for max and sum of adjacent floats, where 9 taps are always 3x3 */
+                     /* These take a pk_pool_row. */
     PK_POOL_COLUMNS, /* max and sum of adjacent floats: totals of columns, then of those */
     PK_POOL_SHUFFLE  /* the same with lanes along the row: any type, no indices, lanes.count of 1 */
 } pk_pool_method;
@@ -64,6 +66,7 @@ typedef struct pk_pool_job {
     /* An output's taps are runs of `run` elements at these offsets, from 0. There may be none. */
     int64_t taps, run;
     const int64_t *tap_at;
+    bool has_even_taps; /* they lie at one step */
 
     /* For PK_REDUCE_ARGMAX, where `run` is 1. Tap t of the first output is numbered
      * first_index + index_at[t]. */

@@ -33,7 +33,7 @@ PK_INLINE void load_columns(variant kind, const pk_pool_job *job, const char *fr
     for (int64_t v = 0; v < kind.vectors; v++) {
         int64_t count = v == 0 ? pk_min(live, PK_LANES) : pk_max(live - PK_LANES, 0);
         if (kind.bytes)
-            x[v] = load_bytes(job, from + v * PK_LANES, count);
+            x[v] = load_bytes(sign_bit(job->in_type), from + v * PK_LANES, count);
         else
             x[v] = term(kind.op, job,
                         pk_load_part((const float *)from + v * PK_LANES, pk_first_lanes(count)));

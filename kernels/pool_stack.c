@@ -89,6 +89,20 @@ PK_INLINE void run_stack(pk_pool_op op, stack s) {
     stacks[op][s.taps - 1](&s, continues);
 }
 
+/* One run of outputs whose many taps lie at one step: groups of those take the inner loop. */
+PK_INLINE void run_even_stack(pk_pool_op op, stack s) {
+    int64_t groups = (s.taps - 2) / (MOST_TAPS - 1);
+    float divisor = s.divisor;
+    s.divisor = 1;
+    stacks[op][0](&s, false);
+    s.inner = (loop){groups, s.tap_at[MOST_TAPS - 1], 0};
+    stacks[op][MOST_TAPS - 1](&s, true);
+    s.tap_at += groups * (MOST_TAPS - 1);
+    s.inner.count = 1;
+    s.divisor = divisor;
+    stacks[op][s.taps - groups * (MOST_TAPS - 1) - 1](&s, true);
+}
+
 bool PK_NAME(pk_pool_stack)(const pk_pool_job *job) {
     int64_t width = job->lanes.count;
     if (job->op > PK_REDUCE_SUM || !is_plain(job) || job->run > 1 || job->lanes.in != 1 ||
@@ -116,7 +130,10 @@ bool PK_NAME(pk_pool_stack)(const pk_pool_job *job) {
                 part.outer.count = 1;
                 part.inner.count = pk_min(height, s.inner.count - line);
                 part.width = pk_min(TOTALS, width - lane);
-                run_stack(job->op, part);
+                if (job->has_even_taps && part.inner.count == 1)
+                    run_even_stack(job->op, part);
+                else
+                    run_stack(job->op, part);
             }
     return true;
 }

@@ -1,7 +1,7 @@
 /* Pooling each output from its own list of taps. */
 #include "kernels/pool_tile.h"
 
-enum { PACKED_LANES = sizeof(pk_bits) };
+enum { PACKED_LANES = sizeof(pk_bits), UNPACKED_TAPS = 24, LONG_RUN = 16 * PK_LANES };
 
 /* How the taps of a vector of outputs reach its lanes. */
 typedef enum {
@@ -22,9 +22,11 @@ typedef struct {
     char *out;
     int64_t lanes;
     const pk_pool_loop *at;
+    int32_t sign_bit;
 } tile;
 
 typedef uint16_t halves __attribute__((vector_size(sizeof(pk_bits))));
+typedef int64_t longs __attribute__((vector_size(sizeof(pk_bits))));
 typedef uint32_t words __attribute__((vector_size(sizeof(pk_bits))));
 
 PK_INLINE pk_vec gather(const pk_pool_job *job, const char *from, int64_t count) {
@@ -47,15 +49,15 @@ static __attribute__((noinline)) pk_vec load_any(const pk_pool_job *job, const c
         return count == PK_LANES ? gather(job, from, PK_LANES) : gather(job, from, count);
     if (job->in_type == PK_FLOAT32)
         return pk_load_part((const float *)from, pk_first_lanes(count));
-    return load_bytes(job, from, count);
+    return load_bytes(sign_bit(job->in_type), from, count);
 }
 
-PK_INLINE pk_vec load(access how, const pk_pool_job *job, const char *from, int64_t at,
-                      int64_t count) {
+PK_INLINE pk_vec load(access how, const pk_pool_job *job, const tile *t, const char *from,
+                      int64_t at, int64_t count) {
     if (how == GATHERED)
         return load_any(job, from + at * size_of(job->in_type), count);
     if (how == WIDENED)
-        return load_bytes(job, from + at, count);
+        return load_bytes(t->sign_bit, from + at, count);
     return pk_load_if(how == PART, (const float *)from + at, pk_first_lanes(count));
 }
 
@@ -66,13 +68,13 @@ PK_INLINE void reduce_taps(pk_pool_op op, access how, const pk_pool_job *job, co
     const char *from = t->in + skip * size;
     PK_UNROLL
     for (int i = 0; i < TILE; i++)
-        totals[i] = term(op, job, load(how, job, from, t->at[i].in, t->lanes));
+        totals[i] = term(op, job, load(how, job, t, from, t->at[i].in, t->lanes));
     for (int64_t tap = 1; tap < job->taps; tap++) {
         const char *next = from + job->tap_at[tap] * size;
         PK_UNROLL
         for (int i = 0; i < TILE; i++)
-            totals[i] =
-                combine(op, totals[i], term(op, job, load(how, job, next, t->at[i].in, t->lanes)));
+            totals[i] = combine(op, totals[i],
+                                term(op, job, load(how, job, t, next, t->at[i].in, t->lanes)));
     }
 }
 
@@ -125,7 +127,7 @@ PK_INLINE void reduce_runs(pk_pool_op op, bool widened, const pk_pool_job *job, 
         for (int64_t j = 0; j < whole; j += PK_LANES, from += PK_LANES * size) {
             PK_UNROLL
             for (int i = 0; i < TILE; i++) {
-                pk_vec x = load(widened ? WIDENED : WHOLE, job, from, at[i], PK_LANES);
+                pk_vec x = load(widened ? WIDENED : WHOLE, job, t, from, at[i], PK_LANES);
                 sums[i] = combine(op, sums[i], term(op, job, x));
             }
         }
@@ -133,7 +135,7 @@ PK_INLINE void reduce_runs(pk_pool_op op, bool widened, const pk_pool_job *job, 
             continue;
         PK_UNROLL
         for (int i = 0; i < TILE; i++) {
-            pk_vec x = load(widened ? WIDENED : PART, job, from, at[i], job->run - whole);
+            pk_vec x = load(widened ? WIDENED : PART, job, t, from, at[i], job->run - whole);
             sums[i] = combine(op, sums[i], pk_select(in_tail, term(op, job, x), identity(op)));
         }
     }
@@ -142,10 +144,37 @@ PK_INLINE void reduce_runs(pk_pool_op op, bool widened, const pk_pool_job *job, 
         totals[i] = sums[i];
 }
 
+/* One output's partial totals. Memory is faster in one stream than in TILE of them. */
+PK_INLINE pk_vec reduce_long_runs(pk_pool_op op, const pk_pool_job *job, const float *in) {
+    const int64_t step = (int64_t)TILE * PK_LANES;
+    pk_vec sums[TILE] = {identity(op), identity(op), identity(op), identity(op)};
+    for (int64_t tap = 0; tap < job->taps; tap++) {
+        const float *from = in + job->tap_at[tap];
+        int64_t left = job->run;
+        for (; left >= step; left -= step, from += step) {
+            PK_UNROLL
+            for (int64_t i = 0; i < TILE; i++)
+                sums[i] = combine(op, sums[i], term(op, job, pk_load(from + i * PK_LANES)));
+        }
+        for (; left > 0; left -= PK_LANES, from += PK_LANES) {
+            pk_vec x = term(op, job, pk_load_part(from, pk_first_lanes(pk_min(left, PK_LANES))));
+            sums[0] =
+                combine(op, sums[0], pk_select(pk_lane_numbers() < (int32_t)left, x, identity(op)));
+        }
+    }
+    return combine(op, combine(op, sums[0], sums[1]), combine(op, sums[2], sums[3]));
+}
+
 PK_INLINE pk_vec reduce_and_fold(pk_pool_op op, bool widened, const pk_pool_job *job,
                                  const tile *t) {
     pk_vec partial[PK_LANES];
-    for (int64_t first = 0; first < PK_LANES; first += TILE)
+    bool is_long = !widened && op != PK_REDUCE_POWERS && job->run >= LONG_RUN;
+    for (int64_t lane = 0; is_long && lane < PK_LANES; lane++) {
+        partial[lane] = pk_zero();
+        if (lane < t->lanes)
+            partial[lane] = reduce_long_runs(op, job, (const float *)t->in + lane * job->lanes.in);
+    }
+    for (int64_t first = 0; !is_long && first < PK_LANES; first += TILE)
         if (first < t->lanes)
             reduce_runs(op, widened, job, t, first, partial + first);
         else
@@ -154,46 +183,92 @@ PK_INLINE pk_vec reduce_and_fold(pk_pool_op op, bool widened, const pk_pool_job 
     return fold(op, partial);
 }
 
+PK_INLINE void store_indices(const pk_pool_job *job, bool narrow, pk_bits best, int64_t first,
+                             int64_t *to, int64_t lanes) {
+    int64_t step = job->lanes.index;
+    if (!narrow || lanes < PK_LANES) {
+        for (int64_t lane = 0; lane < lanes; lane++)
+            to[lane] = first + lane * step + (narrow ? best[lane] : job->index_at[best[lane]]);
+        return;
+    }
+    pk_vec parts[2]; /* a zero above each lane widens it */
+    pk_zip(PK_WEAVE_FLOATS, (pk_vec)(best + pk_lane_numbers() * (int32_t)step), pk_zero(),
+           &parts[0], &parts[1]);
+    pk_store_bytes((char *)to, (pk_vec)((longs)parts[0] + first));
+    pk_store_bytes((char *)to + PK_VEC_BYTES, (pk_vec)((longs)parts[1] + first));
+}
+
+/* Lanes hold the best tap's index where a vector's indices differ by 32 bits, or else its place. */
 PK_INLINE void reduce_with_indices(access how, const pk_pool_job *job, const tile *t,
                                    int64_t *indices, int64_t first, pk_vec *totals) {
+    bool narrow = job->index_at[job->taps - 1] + job->lanes.index * (t->lanes - 1) <= INT32_MAX;
     pk_bits best[TILE] = {{0}};
     PK_UNROLL
     for (int i = 0; i < TILE; i++)
-        totals[i] = identity(PK_REDUCE_MAX);
-    for (int32_t tap = 0; tap < job->taps; tap++) {
+        totals[i] = load(how, job, t, t->in, t->at[i].in, t->lanes);
+    for (int64_t tap = 1; tap < job->taps; tap++) {
+        pk_vec mark = (pk_vec)pk_splat_bits((int32_t)(narrow ? job->index_at[tap] : tap));
         PK_UNROLL
         for (int i = 0; i < TILE; i++) {
-            pk_vec x = load(how, job, t->in, job->tap_at[tap] + t->at[i].in, t->lanes);
+            pk_vec x = load(how, job, t, t->in, job->tap_at[tap] + t->at[i].in, t->lanes);
             pk_bits better = ~(x <= totals[i]) & ~pk_is_nan(totals[i]);
             totals[i] = pk_select(better, x, totals[i]);
-            best[i] = pk_max_bits(best[i], better & tap);
+            best[i] = (pk_bits)pk_select(better, mark, (pk_vec)best[i]);
         }
     }
-
-    for (int i = 0; i < TILE; i++) {
-        int64_t *to = indices + t->at[i].out;
-        int64_t index = first + t->at[i].index;
-        int64_t step = job->lanes.index;
-        for (int64_t lane = 0, lanes = t->lanes; lane < lanes; lane++, index += step)
-            to[lane] = index + job->index_at[best[i][lane]];
-    }
+    PK_UNROLL
+    for (int i = 0; i < TILE; i++)
+        store_indices(job, narrow, best[i], first + t->at[i].index, indices + t->at[i].out,
+                      t->lanes);
 }
 
-/* Requantizes the totals of bytes 0 and 2 of each lane, and of bytes 1 and 3. */
-PK_INLINE pk_bits finish_packed(const pk_pool_job *job, words even, words odd) {
+/* What the packed loops need of a job. */
+typedef struct {
+    pk_bits flip;
+    pk_vec zeros, divisor;
+    pk_octets zero_point;
+    bool saturates;
+} packing;
+
+PK_INLINE packing packing_of(const pk_pool_job *job) {
+    return (packing){(pk_bits)((pk_octets){0} + (uint8_t)sign_bit(job->in_type)),
+                     pk_splat(total_of_zeros(job)), pk_splat(job->finish.divisor),
+                     (pk_octets){0} + (uint8_t)job->finish.zero_point,
+                     pk_pool_requantizes(job) ||
+                         (job->op == PK_REDUCE_SUM && job->finish.divisor < (float)job->taps)};
+}
+
+/* Requantizes the totals of bytes 0 and 2 of each lane, and of bytes 1 and 3. An average that keeps
+ * its input's scale cannot saturate. */
+PK_INLINE pk_bits finish_packed(const pk_pool_job *job, const packing *how, words even, words odd) {
     words totals[] = {even & 0xFFFF, odd & 0xFFFF, even >> 16, odd >> 16};
+    pk_vec x[4];
     words bytes = {0};
     PK_UNROLL
+    for (int byte = 0; byte < 4; byte++)
+        x[byte] = __builtin_convertvector((pk_bits)totals[byte], pk_vec) - how->zeros;
+    PK_UNROLL
     for (int byte = 0; byte < 4; byte++) {
-        pk_vec x = __builtin_convertvector((pk_bits)totals[byte], pk_vec) - total_of_zeros(job);
-        bytes |= ((words)quantize(job, x * job->finish.scale / job->finish.divisor) & 0xFF)
-                 << 8 * byte;
+        if (how->saturates)
+            x[byte] = saturate(job, x[byte] * job->finish.scale / how->divisor);
+        else
+            x[byte] /= how->divisor;
+        bytes |= ((words)(x[byte] + PK_ROUNDER) & 0xFF) << 8 * byte;
     }
-    return (pk_bits)bytes;
+    return (pk_bits)((pk_octets)bytes + how->zero_point);
 }
 
-PK_INLINE void pool_packed(pk_pool_op op, const pk_pool_job *job, const tile *t, int64_t count) {
-    pk_bits flip = (pk_bits)((words){0} + 0x01010101U * (uint32_t)sign_bit(job->in_type));
+/* For a piece of a large window, whose many taps pay for this loop. */
+static __attribute__((noinline)) void store_unpacked(const pk_pool_job *job, halves even,
+                                                     halves odd, float *to, int64_t count) {
+    float zeros = total_of_zeros(job);
+    for (int64_t i = 0; i < count; i++)
+        to[i] = (float)(i % 2 ? odd[i / 2] : even[i / 2]) - zeros;
+}
+
+PK_INLINE void pool_packed(pk_pool_op op, const pk_pool_job *job, const packing *how, const tile *t,
+                           int64_t count) {
+    pk_bits flip = how->flip;
     pk_bits totals[TILE] = {{0}};
     halves odd[TILE] = {{0}};
     for (int64_t tap = 0; tap < job->taps; tap++) {
@@ -208,12 +283,15 @@ PK_INLINE void pool_packed(pk_pool_op op, const pk_pool_job *job, const tile *t,
     }
     PK_UNROLL
     for (int i = 0; i < TILE; i++) {
+        halves high = op == PK_REDUCE_SUM ? odd[i] : (halves)totals[i] >> 8;
+        halves low = (halves)totals[i] - (high << 8);
         pk_bits bytes = totals[i] ^ flip;
-        if (op == PK_REDUCE_SUM)
-            bytes = finish_packed(job, (words)((halves)totals[i] - (odd[i] << 8)), (words)odd[i]);
-        else if (pk_pool_requantizes(job))
-            bytes =
-                finish_packed(job, (words)totals[i] & 0xFF00FF, (words)((halves)totals[i] >> 8));
+        if (job->out_type == PK_FLOAT32) {
+            store_unpacked(job, low, high, (float *)t->out + t->at[i].out, count);
+            continue;
+        }
+        if (op == PK_REDUCE_SUM || how->saturates)
+            bytes = finish_packed(job, how, (words)low, (words)high);
         pk_store_packed(t->out + t->at[i].out, bytes, count);
     }
 }
@@ -240,8 +318,8 @@ PK_INLINE void store_plain(pk_pool_op op, access how, const pk_pool_job *job, co
             totals[i] /= job->finish.divisor;
     PK_UNROLL
     for (int i = 0; i < count; i++)
-        pk_store_if(how != WHOLE && t->lanes < PK_LANES, (float *)t->out + t->at[i].out, totals[i],
-                    pk_first_lanes(t->lanes));
+        pk_store_if(how != WHOLE && (PK_FREE_PARTS || t->lanes < PK_LANES),
+                    (float *)t->out + t->at[i].out, totals[i], pk_first_lanes(t->lanes));
 }
 
 /* One plane, whose offsets are in `plane`. */
@@ -250,11 +328,14 @@ PK_INLINE void sweep(pk_pool_op op, access how, const pk_pool_job *restrict job,
     bool packed = how == PACKED || how == PACKED_PART;
     bool floats = how == WHOLE || how == PART || how == PICKED || how == RUNS;
     bool plain = is_plain(job);
+    packing bytes = packing_of(job);
     int64_t size = floats ? (int64_t)sizeof(float) : how == GATHERED ? size_of(job->in_type) : 1;
     int count = how >= RUNS ? 1 : TILE;
     pk_pool_loop at[TILE] = {shape->at[0], shape->at[1], shape->at[2], shape->at[3]};
     at[0] = (pk_pool_loop){0};
-    tile t = {.lanes = how == WHOLE ? PK_LANES : shape->lanes, .at = at};
+    tile t = {.lanes = how == WHOLE ? PK_LANES : shape->lanes,
+              .at = at,
+              .sign_bit = sign_bit(job->in_type)};
     for (int64_t next = 0; next < job->lines.count; next += shape->height) {
         int64_t line = pk_min(next, job->lines.count - shape->height);
         const char *in = job->in + (plane->in + line * job->lines.in) * size;
@@ -263,9 +344,9 @@ PK_INLINE void sweep(pk_pool_op op, access how, const pk_pool_job *restrict job,
             int64_t lane = pk_min(step, job->lanes.count - shape->width);
             pk_vec totals[TILE];
             t.in = in + lane * (how >= PICKED ? job->lanes.in : 1) * size;
-            t.out = job->out + (out + lane) * (packed ? 1 : size_of(job->out_type));
+            t.out = job->out + (out + lane) * size_of(job->out_type);
             if (packed) {
-                pool_packed(op, job, &t, how == PACKED ? PACKED_LANES : t.lanes);
+                pool_packed(op, job, &bytes, &t, how == PACKED ? PACKED_LANES : t.lanes);
                 continue;
             }
             if (op == PK_REDUCE_ARGMAX)
@@ -278,7 +359,7 @@ PK_INLINE void sweep(pk_pool_op op, access how, const pk_pool_job *restrict job,
                 reduce_picking(op, job, &t, totals);
             else
                 reduce_taps(op, how, job, &t, 0, totals);
-            if (plain)
+            if (plain && how != GATHERED && how != WIDENED && how != WIDENED_RUNS)
                 store_plain(op, how, job, &t, count, totals);
             else
                 finish_any(
@@ -297,50 +378,56 @@ static access choose_access(const pk_pool_job *job) {
         return job->has_slack && floats && job->lanes.in <= PK_LANES ? PICKED : GATHERED;
     if (floats)
         return job->lanes.count >= PK_LANES ? WHOLE : PART;
-    if (job->out_type == PK_FLOAT32)
+    if (job->out_type == PK_FLOAT32 && job->taps < UNPACKED_TAPS)
         return WIDENED;
     if (job->lanes.count >= PACKED_LANES)
         return PACKED;
     return PK_FREE_PARTS ? PACKED_PART : WIDENED;
 }
 
-/* Each pair that deserves a loop of its own. The rest gather. */
+/* The pairs that deserve a loop of their own, and on which ISAs. */
 #define VARIANTS(X)                                                                                \
-    X(MAX, WHOLE)                                                                                  \
-    X(MAX, PART)                                                                                   \
-    X(MAX, WIDENED)                                                                                \
-    X(MAX, PACKED)                                                                                 \
-    X(MAX, PACKED_PART)                                                                            \
-    X(MAX, PICKED)                                                                                 \
-    X(MAX, GATHERED)                                                                               \
-    X(MAX, RUNS)                                                                                   \
-    X(MAX, WIDENED_RUNS) X(SUM, WHOLE) X(SUM, PART) X(SUM, WIDENED) X(SUM, PACKED)                 \
-        X(SUM, PACKED_PART) X(SUM, PICKED) X(SUM, GATHERED) X(SUM, RUNS) X(SUM, WIDENED_RUNS)      \
-            X(POWERS, WHOLE) X(POWERS, GATHERED) X(POWERS, RUNS) X(ARGMAX, WHOLE)                  \
-                X(ARGMAX, GATHERED)
+    X(MAX, WHOLE, !PK_FREE_PARTS)                                                                  \
+    X(SUM, WHOLE, !PK_FREE_PARTS)                                                                  \
+    X(POWERS, WHOLE, true)                                                                         \
+    X(ARGMAX, WHOLE, true)                                                                         \
+    X(MAX, PART, PK_LANES > 4) X(SUM, PART, PK_LANES > 4) X(MAX, WIDENED, PK_LANES > 4)            \
+        X(SUM, WIDENED, true) X(MAX, PACKED, !PK_FREE_PARTS) X(SUM, PACKED, !PK_FREE_PARTS)        \
+            X(MAX, PACKED_PART, PK_FREE_PARTS) X(SUM, PACKED_PART, PK_FREE_PARTS)                  \
+                X(MAX, PICKED, true) X(SUM, PICKED, true) X(MAX, RUNS, true) X(SUM, RUNS, true)    \
+                    X(POWERS, RUNS, true) X(MAX, WIDENED_RUNS, true) X(SUM, WIDENED_RUNS, true)    \
+                        X(ARGMAX, GATHERED, true)
 
 typedef void plane_kernel(const pk_pool_job *job, const tiling *shape, const pk_pool_loop *plane);
 
-#define DEFINE(op, how)                                                                            \
-    static void sweep_##op##_##how(const pk_pool_job *restrict job, const tiling *restrict shape,  \
-                                   const pk_pool_loop *restrict plane) {                           \
-        if ((how) != PACKED_PART || PK_FREE_PARTS)                                                 \
-            sweep(PK_REDUCE_##op, how, job, shape, plane);                                         \
+#define DEFINE(op, how, wanted)                                                                    \
+    static inline void sweep_##op##_##how(const pk_pool_job *restrict job,                         \
+                                          const tiling *restrict shape,                            \
+                                          const pk_pool_loop *restrict plane) {                    \
+        sweep(PK_REDUCE_##op, how, job, shape, plane);                                             \
     }
 VARIANTS(DEFINE)
 
-#define ENTRY(op, how) [PK_REDUCE_##op][how] = sweep_##op##_##how,
+#define ENTRY(op, how, wanted) [PK_REDUCE_##op][how] = (wanted) ? sweep_##op##_##how : NULL,
 static plane_kernel *const sweeps[][WIDENED_RUNS + 1] = {VARIANTS(ENTRY)};
+
+static void sweep_any(const pk_pool_job *job, const tiling *shape, const pk_pool_loop *plane) {
+    if (job->op != PK_REDUCE_ARGMAX)
+        sweep(job->op, GATHERED, job, shape, plane);
+}
 
 void PK_NAME(pk_pool_sweep)(const pk_pool_job *job) {
     access how = choose_access(job);
+    if (PK_FREE_PARTS && !sweeps[job->op][how] && (how == WHOLE || how == PACKED))
+        how = how == WHOLE ? PART : PACKED_PART;
     how = sweeps[job->op][how] ? how : GATHERED;
+    plane_kernel *kernel = sweeps[job->op][how] ? sweeps[job->op][how] : sweep_any;
     bool packed = how == PACKED || how == PACKED_PART;
     tiling shape = PK_NAME(pk_pool_tiling)(job, packed ? PACKED_LANES : PK_LANES, how < RUNS);
     shape.height = how < RUNS ? shape.height : 1;
     for (int64_t p = 0; p < job->planes.count; p++) {
         pk_pool_loop plane = times(job->planes, p);
         plane.index += job->first_index;
-        sweeps[job->op][how](job, &shape, &plane);
+        kernel(job, &shape, &plane);
     }
 }

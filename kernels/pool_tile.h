@@ -30,6 +30,7 @@ void PK_NAME(pk_pool_finish)(const pk_pool_job *job, pk_vec totals, pk_vec divis
 void PK_NAME(pk_pool_sweep)(const pk_pool_job *job);
 /* The same bits, faster; false for a job that does not suit it. */
 bool PK_NAME(pk_pool_stack)(const pk_pool_job *job);
+void PK_NAME(pk_pool_squares)(const pk_pool_job *job);
 void PK_NAME(pk_pool_stack_twice)(const pk_pool_job *job);
 void PK_NAME(pk_pool_shuffle)(const pk_pool_job *job);
 
@@ -70,11 +71,14 @@ PK_INLINE float total_of_zeros(const pk_pool_job *job) {
     return (float)((job->in_zero_point + sign_bit(job->in_type)) * terms);
 }
 
+PK_INLINE pk_vec saturate(const pk_pool_job *job, pk_vec x) {
+    float lowest = (float)(-sign_bit(job->out_type) - job->finish.zero_point);
+    return pk_at_most(pk_at_least(x, pk_splat(lowest)), pk_splat(lowest + 255));
+}
+
 /* The output's byte, in the low bits of each lane. */
 PK_INLINE pk_bits quantize(const pk_pool_job *job, pk_vec x) {
-    float lowest = (float)(-sign_bit(job->out_type) - job->finish.zero_point);
-    x = pk_at_most(pk_at_least(x, pk_splat(lowest)), pk_splat(lowest + 255));
-    return (pk_bits)(x + PK_ROUNDER) + job->finish.zero_point;
+    return (pk_bits)(saturate(job, x) + PK_ROUNDER) + job->finish.zero_point;
 }
 
 PK_INLINE pk_pool_loop times(pk_pool_loop step, int64_t count) {
@@ -88,8 +92,8 @@ PK_INLINE bool is_plain(const pk_pool_job *job) {
            !job->finish.divisors;
 }
 
-PK_INLINE pk_vec load_bytes(const pk_pool_job *job, const char *from, int64_t count) {
-    return __builtin_convertvector(pk_load_widened(from, count) ^ sign_bit(job->in_type), pk_vec);
+PK_INLINE pk_vec load_bytes(int32_t flip, const char *from, int64_t count) {
+    return __builtin_convertvector(pk_load_widened(from, count) ^ flip, pk_vec);
 }
 
 #endif

@@ -9,6 +9,9 @@ enum {
     WIDEST_SEPARABLE_SPAN = 512,
 
     UNROLLED_TAPS = 8,
+    PHASED_LANES = 256,
+    MOST_PHASES = 32,
+    SQUARE_ROWS = 16, /* in a block, so that few are pooled twice */
     STAGED_OUTPUTS = 4096,
     STAGED_CHANNELS = 16, /* keeps the rows of a transposing copy a cache line long */
     TILE_VECTORS = 4
@@ -112,8 +115,12 @@ static method across_channels(const pk_pool *pool) {
     double taps = live_taps(pool, pool->rank);
     double per_output = vectors(channels * (merges ? pk_min(row->output, 64) : 1), lanes);
     method best = {(taps + STORE_COST) * per_output};
-    if (job->in_type != PK_FLOAT32 || job->op > PK_REDUCE_SUM || !has_simple_row(pool) ||
-        live_taps(pool, pool->rank - 1) == 1 || (row->output == 1 && channels > lanes))
+    if (job->in_type != PK_FLOAT32 || job->op > PK_REDUCE_SUM)
+        return best;
+    if (pool->rank == 2 && row->kernel == 3 && row[-1].kernel == 3)
+        return (method){best.cost * 0.7, PK_POOL_SQUARES};
+    if (!has_simple_row(pool) || live_taps(pool, pool->rank - 1) == 1 ||
+        (row->output == 1 && channels > lanes))
         return best;
     double columns = (double)pk_min(row->input, (row->output - 1) * row->stride + row->kernel) /
                      (double)row->output;
@@ -217,8 +224,10 @@ static void block_one_pass(pk_pool *pool) {
     double shrink = (double)pk_max(1, pk_shape_size(&info->output.shape)) /
                     (double)pk_max(1, pk_shape_size(&info->input.shape));
     int64_t budget = (int64_t)((double)pk_cpu()->l2_bytes / 16 * fmin(shrink, 1));
-    budget =
-        info->stages_output || pool->has_pieces ? STAGED_OUTPUTS : pk_max(budget, STAGED_OUTPUTS);
+    budget = info->stages_output || pool->has_pieces ? STAGED_OUTPUTS / pool->phases
+                                                     : pk_max(budget, STAGED_OUTPUTS);
+    if (pool->job.method == PK_POOL_SQUARES && !info->stages_output)
+        budget = pk_max(budget, SQUARE_ROWS * channel_run(pool) * row_axis(pool)->output);
     pool->block[PK_CHANNEL] = block_channels(pool, info->stages_output ? budget / 16 : budget);
     grow_block(pool, budget / pk_max(1, pool->block[PK_CHANNEL]));
 }
@@ -251,7 +260,7 @@ static size_t scratch_bytes(const pk_pool *pool) {
         bytes += (size_t)pool->block[last_axis(pool)] * sizeof(float);
     if (pool->plan.info.stages_output)
         bytes += (size_t)outputs * (sizeof(float) + (pool->plan.has_indices ? sizeof(int64_t) : 0));
-    return bytes + (pool->has_pieces ? pk_pool_piece_bytes(outputs) : 0);
+    return bytes + (pool->has_pieces ? pk_pool_piece_bytes(pool) : 0);
 }
 
 /* A cut across what lies together in memory costs far more than one between planes or rows. */
@@ -290,8 +299,16 @@ void pk_pool_choose(pk_pool *pool) {
                       .counts = pool->desc.kind == PK_POOL_AVERAGE && !pool->desc.count_include_pad,
                       .vectors = best.vectors,
                       .lanes = best.lanes};
-    static const char *const names[] = {"direct", "columns", "shuffled"};
+    static const char *const names[] = {"direct", "squares", "columns", "shuffled"};
     info->algorithm = best.is_separable ? "separable" : names[best.kernel];
+    bool has_phases = pool->has_pieces && has_channels_last(&info->input) && !best.folds_runs &&
+                      !pool->plan.has_indices;
+    pool->phases =
+        has_phases ? pk_min(pk_ceil_div(PHASED_LANES, channel_run(pool)), MOST_PHASES) : 1;
+    pool->order[0] = pool->lane_axis;
+    for (int a = last_axis(pool), i = 1; a >= 0; a--)
+        if (a != pool->lane_axis)
+            pool->order[i++] = a;
     info->stages_output = info->output.shape.dims[pool->lane_axis] > 1 &&
                           stride_of(&info->output, pool->lane_axis) != 1;
 

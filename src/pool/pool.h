@@ -23,11 +23,13 @@ typedef struct pk_pool {
     pk_pool_job job;      /* the operator and the types */
     pk_pool_view numbers; /* of the input's elements, for indices */
 
-    int lane_axis;     /* vectors run along it, and it is innermost in scratch */
-    bool folds_runs;   /* vectors run along the taps instead, wherever those are adjacent */
-    bool has_pieces;   /* windows are too large for one call of the kernel */
-    bool is_separable; /* takes two passes */
-    pk_pool_row row;   /* what does not depend on the box, where the kernel takes the row */
+    int lane_axis;          /* vectors run along it, and it is innermost in scratch */
+    int order[PK_BOX_RANK]; /* the axes, from that one outward */
+    bool folds_runs;        /* vectors run along the taps instead, wherever those are adjacent */
+    bool has_pieces;        /* windows are too large for one call of the kernel */
+    bool is_separable;      /* takes two passes */
+    pk_pool_row row;        /* what does not depend on the box, where the kernel takes the row */
+    int64_t phases;         /* the neighbouring taps of a piece that are pooled side by side */
     int64_t block[PK_BOX_RANK];
     int64_t row_strides[PK_BOX_RANK];
     size_t row_bytes;
@@ -52,8 +54,8 @@ typedef struct pk_pool_pass {
 /* Pools a box of outputs for which that box of taps, which may be empty, is live. */
 void pk_pool_zone(const pk_pool_pass *pass, const pk_box *outputs, const pk_range *taps);
 
-/* The scratch for pooling that many outputs piece by piece. */
-size_t pk_pool_piece_bytes(int64_t outputs);
+/* The scratch for pooling a block piece by piece. */
+size_t pk_pool_piece_bytes(const pk_pool *pool);
 
 /* What the two passes keep from block to block. */
 typedef struct pk_pool_rows {

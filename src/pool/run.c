@@ -14,10 +14,10 @@ typedef struct {
 } worker;
 
 int64_t pk_pool_dense_strides(const pk_pool *pool, const int64_t *sizes, int64_t *strides) {
-    int64_t elements = sizes[pool->lane_axis];
-    for (int a = PK_SPACE + pool->rank - 1; a >= 0; a--) {
-        strides[a] = a == pool->lane_axis ? 1 : elements;
-        elements *= a == pool->lane_axis ? 1 : sizes[a];
+    int64_t elements = 1;
+    for (int i = 0; i < PK_SPACE + pool->rank; i++) {
+        strides[pool->order[i]] = elements;
+        elements *= sizes[pool->order[i]];
     }
     return elements;
 }
@@ -53,7 +53,8 @@ static void pool_directly(pk_pool_pass *pass, const pk_box *block) {
     pk_zone_walk zone = {0};
     pk_first_zone(pool->rank, pool->axes, block->axes + PK_SPACE, &zone);
     do {
-        memcpy(box.axes + PK_SPACE, zone.outputs, (size_t)pool->rank * sizeof *zone.outputs);
+        for (int a = 0; a < pool->rank; a++)
+            box.axes[PK_SPACE + a] = zone.outputs[a];
         pass->job.finish.divisor = pk_pool_divisor(pool, zone.outputs, zone.taps);
         pk_pool_zone(pass, &box, zone.taps);
     } while (pk_next_zone(pool->rank, pool->axes, block->axes + PK_SPACE, &zone));
@@ -84,7 +85,8 @@ static void pool_by_rows(const pk_pool_pass *whole, const pk_box *block) {
     do {
         bool empty = pk_ranges_size(outer, zone.taps) == 0;
         zone.outputs[outer] = empty ? outputs : (pk_range){outputs.begin, outputs.begin + 1};
-        memcpy(box.axes + PK_SPACE, zone.outputs, (size_t)pool->rank * sizeof *zone.outputs);
+        for (int a = 0; a < pool->rank; a++)
+            box.axes[PK_SPACE + a] = zone.outputs[a];
         pass.job.finish.divisor = pk_pool_divisor(pool, zone.outputs, zone.taps);
         pk_pool_zone(&pass, &box, zone.taps);
     } while (pk_next_zone(outer, axes, block->axes + PK_SPACE, &zone));
@@ -93,7 +95,7 @@ static void pool_by_rows(const pk_pool_pass *whole, const pk_box *block) {
 static void pool_into(pk_pool_pass *pass, const pk_box *block, pk_pool_rows *rows) {
     if (pass->pool->is_separable)
         pk_pool_separably(pass, block, rows);
-    else if (pass->job.method != PK_POOL_TAPS)
+    else if (pass->job.method >= PK_POOL_COLUMNS)
         pool_by_rows(pass, block);
     else
         pool_directly(pass, block);

@@ -122,6 +122,11 @@ static void offsets_and_indices_pass_32_bits(void **state) {
     assert_ok(pk_plan_run(plan, &(pk_buffers){input, got, .indices = indices}, NULL));
     assert_true(got[1] == 0 && got[2] == 9 && indices[1] == 1LL << 31 && indices[2] == count - 1);
     pk_plan_destroy(plan);
+    desc.window = (pk_window){{3}, {1}, {(1LL << 31) + 1}};
+    assert_ok(pk_pool_plan(&desc, &layout, NULL, &plan));
+    assert_ok(pk_plan_run(plan, &(pk_buffers){input, got, .indices = indices}, NULL));
+    assert_true(got[0] == 9 && indices[0] == count - 1);
+    pk_plan_destroy(plan);
     munmap(input, count);
 }
 

@@ -73,11 +73,17 @@ static void draw_geometry(pk_random *random, problem *p) {
             w->pad_before[a] = 0;
         }
     }
+    if (rank == 2 && !p->desc.global &&
+        pk_random_chance(random, 30)) /* it has a kernel of its own */
+        for (int a = 0; a < rank; a++) {
+            p->desc.window.kernel[a] = 3;
+            p->desc.window.stride[a] = pk_random_int(random, 1, 2);
+        }
     pk_type type = p->input.type;
     p->input = pk_test_random_layout(rank + 2, dims, random);
     p->input.type = type;
     if (pk_pool_output_layout(&p->desc, &p->input, &p->output) != PK_OK)
-        p->output.shape.rank = 0; /* ceil mode drops the only window of an empty axis */
+        p->output.shape.rank = 0; /* no window fits */
     else if (pk_random_chance(random, 35))
         p->output = pk_test_random_layout(rank + 2, p->output.shape.dims, random);
     p->output.type = type;
