@@ -2,6 +2,7 @@
 #ifndef PK_KERNELS_ACCUMULATE_H
 #define PK_KERNELS_ACCUMULATE_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* The steps count floats, and the count is at least 1. */
@@ -10,8 +11,9 @@ typedef struct pk_accumulate_axis {
 } pk_accumulate_axis;
 
 typedef struct pk_accumulate_kernels {
-    /* Over three axes, outermost first. It touches no other float. */
-    void (*run)(float *to, const float *from, const pk_accumulate_axis *axes);
+    /* Over three axes, outermost first. It touches no other float, unless the caller owns those
+     * between the targets on axis 2. */
+    void (*run)(float *to, const float *from, const pk_accumulate_axis *axes, bool owns_gaps);
 } pk_accumulate_kernels;
 
 #endif

@@ -7,7 +7,7 @@
 enum { KERNEL_AXES = 3 };
 
 /* Outermost first by their steps in the image, merged, and after enough axes of one element. */
-static int order_axes(const pk_slab_axes *slab, pk_accumulate_axis *axes) {
+static int order_axes(const pk_slab_axes *slab, bool keeps_rows, pk_accumulate_axis *axes) {
     pk_accumulate_axis sorted[PK_BOX_RANK];
     for (int a = 0; a < slab->count; a++) {
         int at = a;
@@ -20,7 +20,7 @@ static int order_axes(const pk_slab_axes *slab, pk_accumulate_axis *axes) {
         axes[count++] = (pk_accumulate_axis){1, 0, 0};
     for (int a = 0; a < slab->count; a++) {
         pk_accumulate_axis axis = sorted[a];
-        if (axes[count - 1].to == axis.to * axis.count &&
+        if (!(keeps_rows && a == slab->count - 1) && axes[count - 1].to == axis.to * axis.count &&
             axes[count - 1].from == axis.from * axis.count)
             axis.count *= axes[--count].count;
         axes[count++] = axis;
@@ -32,7 +32,12 @@ static void add_slab(const pk_unfolding *run, const pk_slab *slab) {
     pk_slab_axes laid;
     pk_accumulate_axis axes[KERNEL_AXES + PK_BOX_RANK];
     pk_slab_lay(run, slab, true, &laid);
-    int outer = order_axes(&laid, axes) - KERNEL_AXES;
+
+    int last = run->plan->rank - 1; /* a stride of 2 in a dense row skips the block's own cells */
+    bool owns_gaps = run->layout->shape.strides[PK_SPACE + last] == 1 &&
+                     run->plan->axes[last].stride == 2 &&
+                     pk_range_size(slab->box.axes[PK_SPACE + last]) > 1;
+    int outer = order_axes(&laid, owns_gaps, axes) - KERNEL_AXES;
     pk_range ranges[PK_BOX_RANK];
     int64_t point[PK_BOX_RANK] = {0};
     for (int a = 0; a < outer; a++)
@@ -44,8 +49,9 @@ static void add_slab(const pk_unfolding *run, const pk_slab *slab) {
             to += point[a] * axes[a].to;
             from += point[a] * axes[a].from;
         }
-        run->plan->plan.kernels->accumulate->run(
-            (float *)run->image + to, (const float *)run->patches.data + from, axes + outer);
+        run->plan->plan.kernels->accumulate->run((float *)run->image + to,
+                                                 (const float *)run->patches.data + from,
+                                                 axes + outer, owns_gaps);
     } while (pk_next_point(outer, ranges, point));
 }
 
@@ -64,8 +70,8 @@ static void add_taps(const pk_unfolding *run, const pk_box *block) {
     } while (pk_next_point(plan->rank, plan->kernel, tap));
 }
 
-static void clear(const pk_unfolding *run, const pk_box *block) {
-    static const int64_t zeros[PK_BOX_RANK];
+static void clear(const pk_unfolding *run, const pk_box *block, float zero) {
+    static const int64_t no_strides[PK_BOX_RANK];
     const pk_layout *image = run->layout;
     int64_t dims[PK_BOX_RANK];
     int64_t strides[PK_BOX_RANK];
@@ -76,7 +82,7 @@ static void clear(const pk_unfolding *run, const pk_box *block) {
         at += a == PK_CHANNEL ? 0 : block->axes[a].begin * strides[a];
     }
     pk_copy_strided(run->plan->plan.kernels, sizeof(float), image->shape.rank, dims,
-                    (float *)run->image + at, strides, zeros, zeros);
+                    (float *)run->image + at, strides, &zero, no_strides);
 }
 
 /* The outputs whose windows span some of those cells. */
@@ -90,10 +96,29 @@ static pk_box reaching(const pk_unfold *plan, const pk_box *cells) {
     return box;
 }
 
+/* The windows that lie wholly in a block of a tiled image, if they cover it. */
+static bool find_tiles(const pk_unfold *plan, const pk_box *block, pk_slab *slab) {
+    *slab = (pk_slab){reaching(plan, block)};
+    for (int a = 0; a < plan->rank; a++) {
+        pk_range outputs = slab->box.axes[PK_SPACE + a];
+        pk_range cells = pk_axis_reach(&plan->axes[a], outputs);
+        if (cells.begin != block->axes[PK_SPACE + a].begin ||
+            cells.end != block->axes[PK_SPACE + a].end)
+            return false;
+        slab->taps[a] = plan->kernel[a];
+    }
+    return true;
+}
+
 static void fold_block(const pk_unfolding *run, const pk_box *block, char *scratch) {
     const pk_unfold *plan = run->plan;
-    if (!plan->accumulates)
-        clear(run, block);
+    pk_slab tiles;
+    if (plan->is_tiled && !plan->accumulates && find_tiles(plan, block, &tiles)) {
+        pk_slab_copy_back(run, &tiles);
+        return;
+    }
+    if (!plan->accumulates) /* adding to -0 gives the bits that copying does */
+        clear(run, block, plan->is_tiled ? -0.0F : 0);
     pk_box outputs = reaching(plan, block);
     if (pk_ranges_size(PK_SPACE + plan->rank, outputs.axes) == 0)
         return;
@@ -121,7 +146,7 @@ static void run_box(const pk_plan *base, const pk_buffers *buffers, const pk_box
     }
     channels->end = pk_round_up(plan->channels, pk_max(1, run.layout->channel_block));
     if (channels->begin == plan->channels && channels->begin < channels->end)
-        clear(&run, &box); /* the spare lanes */
+        clear(&run, &box, 0); /* the spare lanes */
 }
 
 static pk_box input_box(const pk_plan *base, const pk_box *output) {

@@ -8,7 +8,7 @@
 #include "src/shape/layout.h"
 #include "src/unfold/unfold.h"
 
-enum { LEAST_TRANSPOSED = 4, TRANSPOSED_CHANNELS = 16, MOST_SCRATCH = 1 << 20 };
+enum { LEAST_TRANSPOSED = 3, TRANSPOSED_CHANNELS = 16, MOST_SCRATCH = 1 << 20 };
 static const double BYTES_PER_CYCLE = 16;
 static const double COPY_CYCLES = 100; /* to set one up */
 
@@ -44,6 +44,7 @@ static pk_status resolve(const pk_unfold_desc *desc, const pk_layout *image, pk_
     PK_TRY(cut_to_rows(desc->rows, &plan->axes[0]));
     plan->channels = image->shape.dims[PK_CHANNEL];
     plan->taps = 1;
+    plan->is_tiled = true;
     int64_t dims[PK_BOX_RANK] = {image->shape.dims[PK_BATCH]};
     for (int a = 0; a < plan->rank; a++) {
         if (window.kernel[a] > PK_MAX_ELEMENTS / plan->taps / pk_max(1, plan->channels))
@@ -51,6 +52,7 @@ static pk_status resolve(const pk_unfold_desc *desc, const pk_layout *image, pk_
                            "kernel[%d] is %" PRId64 ", so a patch passes 2^56 elements", a,
                            window.kernel[a]);
         plan->taps *= window.kernel[a];
+        plan->is_tiled &= window.stride[a] == window.kernel[a] && window.dilation[a] == 1;
         plan->kernel[a] = (pk_range){0, window.kernel[a]};
         dims[PK_SPACE + a] = plan->axes[a].output;
     }
@@ -81,6 +83,8 @@ static void choose_block(pk_unfold *plan, bool channels_last, int64_t channels, 
         bool given = a == PK_CHANNEL && channels_last;
         int64_t size = a == PK_CHANNEL ? channels : pk_max(1, dims[a]);
         plan->block[a] = given ? size : pk_even_piece(size, pk_max(1, budget));
+        if (a >= PK_SPACE && plan->is_tiled && plan->plan.ops == &pk_fold_ops)
+            plan->block[a] = pk_round_up(plan->block[a], plan->axes[a - PK_SPACE].kernel);
         budget /= given ? 1 : plan->block[a];
     }
 }
@@ -125,6 +129,8 @@ static void set_costs(pk_unfold *plan, const pk_layout *patches, bool folds) {
     int inner = plan->has_channels_last ? PK_CHANNEL : PK_SPACE + plan->rank - 1;
     base->cuts[inner].cycles +=
         base->info.cycles * fmin(0.4, 256 / (double)pk_max(1, patches->shape.dims[inner]));
+    for (int a = 0; folds && plan->is_tiled && a < plan->rank; a++)
+        base->cuts[PK_SPACE + a].grain = plan->axes[a].kernel;
     if (folds)
         base->cuts[PK_CHANNEL].grain = base->info.output.channel_block;
     else if (!plan->is_tap_major)
@@ -164,6 +170,9 @@ static pk_status make_plan(const pk_unfold_desc *desc, const pk_layout *image,
     plan.plan.info.output = folds ? *image : patches;
     plan.is_tap_major = desc->order == PK_TAP_MAJOR;
     plan.accumulates = desc->accumulate;
+    for (int a = 0; folds && a < plan.rank; a++)
+        plan.is_tiled &= plan.axes[a].pad_before == 0 &&
+                         plan.axes[a].output * plan.axes[a].stride == plan.axes[a].input;
     plan.has_channels_last = has_channels_last(&patches);
     plan.transposes = plan.has_channels_last && has_channels_last(image) && !plan.is_tap_major &&
                       pk_min(plan.channels, plan.taps) >= LEAST_TRANSPOSED;

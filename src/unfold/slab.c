@@ -82,6 +82,18 @@ void pk_slab_copy(const pk_unfolding *run, const pk_slab_axes *axes, const char 
     copy(run->plan, axes, run->patches.data, from);
 }
 
+void pk_slab_copy_back(const pk_unfolding *run, const pk_slab *slab) {
+    pk_slab_axes axes;
+    pk_slab_lay(run, slab, true, &axes);
+    pk_slab_axes back = {axes.count, .image_at = axes.patches_at, .patches_at = axes.image_at};
+    for (int a = 0; a < axes.count; a++) {
+        back.dims[a] = axes.dims[a];
+        back.image[a] = axes.patches[a];
+        back.patches[a] = axes.image[a];
+    }
+    copy(run->plan, &back, run->image, run->patches.data);
+}
+
 pk_patches pk_patches_in_scratch(const pk_unfold *plan, const pk_box *box, char *scratch) {
     pk_patches patches = {scratch, -box->axes[PK_CHANNEL].begin, {[PK_CHANNEL] = 1}};
     int64_t stride = pk_range_size(box->axes[PK_CHANNEL]);

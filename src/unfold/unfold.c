@@ -136,7 +136,7 @@ static void run_box(const pk_plan *base, const pk_buffers *buffers, const pk_box
         pk_range_size(box.axes[PK_CHANNEL]) * plan->taps == pk_range_size(output->axes[PK_CHANNEL]);
     pk_box block = pk_first_block(PK_SPACE + plan->rank, &box, plan->block);
     do {
-        if (!all_taps || !plan->has_channels_last) {
+        if (!all_taps || !(plan->has_channels_last || plan->is_tiled)) {
             unfold_by_taps(&run, &block, output->axes[PK_CHANNEL]);
         } else if (plan->transposes) {
             pk_unfolding staged = run;

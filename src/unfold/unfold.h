@@ -12,6 +12,7 @@ typedef struct pk_unfold {
     pk_range kernel[PK_MAX_SPATIAL];
     int64_t channels, taps;
     bool is_tap_major, accumulates;
+    bool is_tiled;          /* windows abut, and when folding they cover the image */
     bool has_channels_last; /* the patches */
     bool transposes;        /* patches pass through scratch, tap-major, as the image suits that */
     uint64_t pad_value;
@@ -59,6 +60,9 @@ void pk_slab_lay(const pk_unfolding *run, const pk_slab *slab, bool live, pk_sla
 
 /* Copies to the patches from `from`, by the image's strides. */
 void pk_slab_copy(const pk_unfolding *run, const pk_slab_axes *axes, const char *from);
+
+/* Copies a live slab from the patches to the image. */
+void pk_slab_copy_back(const pk_unfolding *run, const pk_slab *slab);
 
 /* Dense, tap-major patches of a box, for which the plan's scratch has room. */
 pk_patches pk_patches_in_scratch(const pk_unfold *plan, const pk_box *box, char *scratch);

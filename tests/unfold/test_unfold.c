@@ -21,12 +21,19 @@ static void draw_geometry(pk_random *random, pk_type type, problem *p) {
                                  pk_random_pick(random, 1, 2, 3, 5, 16, 19, 70)};
     const int64_t most[] = {400, 40, 9, 5};
     pk_window *w = &p->desc.window;
+    bool tiled = pk_random_chance(random, 15);
     for (int a = 0; a < rank; a++) {
         dims[2 + a] = pk_random_int(random, 1, most[rank - 1]);
         w->kernel[a] = pk_random_pick(random, 1, 2, 2, 3, 3, 3, 5);
         w->stride[a] = pk_random_pick(random, 1, 1, 1, 1, 2, 2, 3, 7);
         w->dilation[a] = pk_random_pick(random, 1, 1, 1, 2, 3);
-        int64_t reach = (w->kernel[a] - 1) * w->dilation[a];
+        if (tiled) {
+            w->stride[a] = w->kernel[a];
+            w->dilation[a] = 1;
+            dims[2 + a] = pk_round_up(dims[2 + a], w->kernel[a]);
+        }
+        int64_t reach =
+            tiled && pk_random_chance(random, 80) ? 0 : (w->kernel[a] - 1) * w->dilation[a];
         w->pad_before[a] = pk_random_pick(random, 0, reach / 2, reach / 2, reach + 2);
         w->pad_after[a] = pk_random_pick(random, 0, reach - reach / 2, reach - reach / 2, 3);
         w->pad_after[a] = pk_max(w->pad_after[a], reach + 1 - dims[2 + a] - w->pad_before[a]);
