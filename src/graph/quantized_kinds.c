@@ -28,7 +28,7 @@ static pk_status fold_sum(const pk_encoding *to, pk_recoding *how) {
                  fmaf(a->scale, (float)a->zero_point, b->scale * (float)b->zero_point);
     a->zero_point = b->zero_point = 0;
     int32_t low = to->zero_point - how->narrowing.offset[0];
-    how->narrowing = pk_narrowing_to(0, low, to->zero_point + (int32_t)how->narrowing.most);
+    how->narrowing = pk_narrowing_to(0, low, low + how->narrowing.span[0]);
     return PK_OK;
 }
 

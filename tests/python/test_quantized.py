@@ -1,4 +1,4 @@
-"""QuantizedConv and the graph's 8-bit nodes, against NumPy in int64, ONNX's data and its runtime."""
+"""QuantizedConv and the graph's 8-bit nodes, against NumPy in int64, ONNX's data and runtime."""
 
 import itertools
 import os
