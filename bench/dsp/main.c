@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { MOST_VALUES = 64, MOST_TAPS = 1 << 18 };
+enum { MOST_VALUES = 64, MOST_TAPS = 1 << 18, MOST_SAMPLES = 1 << 20 };
 
 static const char usage[] =
     "usage: patchkern_dsp_bench [-w WISDOM] [-n SAMPLES] SUITE [VALUE...]\n"
@@ -73,6 +73,10 @@ int main(int count, char **arguments) {
         value_count++;
     problem kind = suites[suite].kind;
     kind.samples = samples ? samples : kind.samples;
+    for (int i = 0; i < value_count; i++)
+        if (kind.samples > MOST_SAMPLES ||
+            (suites[suite].run == compare_decimation && kind.samples < values[i]))
+            return misuse("a call takes at most 1048576 samples, and at least one for each factor");
     suites[suite].run(kind, values, value_count);
     return 0;
 }
