@@ -119,12 +119,12 @@ PK_INLINE void fold_pairs(int rows, int halves, const pk_vec *pairs, pk_vec *sum
 }
 
 PK_INLINE void add_rows(int rows, int vectors, bool ragged, bool of_sums, const float *from,
-                        const int64_t *at, pk_part tail, pk_vec *sums) {
+                        const int64_t *at, int64_t gap, pk_part tail, pk_vec *sums) {
     PK_UNROLL
     for (int n = 0; n < rows * vectors; n++) {
         int64_t j = n % vectors;
-        pk_vec x =
-            pk_load_if(ragged && j == vectors - 1, from + at[n / vectors] + j * PK_LANES, tail);
+        pk_vec x = pk_load_if(ragged && j == vectors - 1,
+                              from + j * (PK_LANES + gap) + at[n / vectors], tail);
         if (of_sums)
             sums[n] = pk_add_sums(sums[n], x);
         else
@@ -154,22 +154,24 @@ PK_INLINE void finish(int rows, int vectors, bool ragged, const pk_tile_job *job
                       pk_vec *sums) {
     pk_part tail = pk_first_lanes(job->width - (int64_t)(vectors - 1) * PK_LANES);
     if (job->partial)
-        add_rows(rows, vectors, ragged, true, job->partial, job->partial_at + first, tail, sums);
+        add_rows(rows, vectors, ragged, true, job->partial, job->partial_at + first, 0, tail, sums);
     if (requantize(rows, vectors, ragged, job, first, sums))
         return;
     if (job->epilogue.residual)
         add_rows(rows, vectors, ragged, false, job->epilogue.residual, job->residual_at + first,
-                 tail, sums);
+                 job->residual_gap, tail, sums);
     pk_clamp_all(&job->epilogue, rows * vectors, sums);
-    float *output = job->output;
+    float *output[MAX_VECTORS];
+    PK_UNROLL
+    for (int64_t j = 0; j < vectors; j++)
+        output[j] = job->output + j * (PK_LANES + job->output_gap);
     const int64_t *output_at = job->output_at + first;
     PK_UNROLL
     for (int i = 0; i < rows; i++) {
-        float *to = output + output_at[i];
+        int64_t at = pk_hold_index(output_at[i]);
         PK_UNROLL
         for (int j = 0; j < vectors; j++)
-            pk_store_if(ragged && j == vectors - 1, to + (int64_t)j * PK_LANES,
-                        sums[i * vectors + j], tail);
+            pk_store_if(ragged && j == vectors - 1, output[j] + at, sums[i * vectors + j], tail);
     }
 }
 
@@ -196,6 +198,15 @@ PK_INLINE void finish_integers(int rows, int vectors, const pk_tile_job *job, in
     for (int n = 0; n < rows * vectors; n++)
         stored[n] = sums[n];
     finish_stored(rows, vectors, job, first, stored);
+}
+
+__attribute__((noinline)) static void activate_rows(const pk_tile_job *job, int64_t first,
+                                                    int64_t rows) {
+    int64_t piece = job->output_gap ? PK_LANES : job->width;
+    float *to = job->output;
+    for (int64_t done = 0; done < job->width; done += piece, to += piece + job->output_gap)
+        pk_activate_stored(&job->epilogue, to, job->output_at + first, 0, rows,
+                           pk_min(piece, job->width - done));
 }
 
 PK_INLINE void burst(prefetcher *cursor) {
@@ -252,8 +263,8 @@ PK_INLINE void run_tiles(int rows, int across, bool paired, const pk_tile_job *j
             finish(rows, vectors, true, job, first, sums);
         else
             finish(rows, vectors, false, job, first, sums);
-        pk_activate_stored(&job->epilogue, job->output, job->output_at + first, 0, rows,
-                           job->width);
+        if (job->epilogue.activation && !pk_clamps(&job->epilogue))
+            activate_rows(job, first, rows);
     }
     cursor->at = ahead.at;
 }

@@ -51,6 +51,7 @@ typedef struct pk_tile_job {
     const int64_t *residual_at;
     float *output;
     const int64_t *output_at;
+    int64_t output_gap, residual_gap; /* floats to skip between a row's vectors */
 
     /* What a later job will read, fetched into L2 at an even pace; may be 0 bytes. */
     const void *ahead;

@@ -19,11 +19,18 @@ typedef struct pk_problem {
 typedef struct pk_view {
     float *data;
     int64_t strides[PK_BOX_RANK];
+    int block;     /* of channels, or 0; their stride is then that of the blocks */
     bool of_bytes; /* its elements have 8 bits, and not 32 */
 } pk_view;
 
 static inline size_t pk_view_element(const pk_view *view) {
     return view->of_bytes ? 1 : sizeof(float);
+}
+
+static inline int64_t pk_channel_at(const pk_view *view, int64_t channel) {
+    if (!view->block)
+        return channel * view->strides[PK_CHANNEL];
+    return channel / view->block * view->strides[PK_CHANNEL] + channel % view->block;
 }
 
 /* For code that serves every element type. */
@@ -44,6 +51,7 @@ typedef struct pk_request {
     bool input_rows, output_rows;     /* the last axis has stride 1 (in the residual too) */
     bool input_pixels, output_pixels; /* the channels have */
     const int *tile;                  /* forced sizes; 0 leaves an axis free */
+    size_t scratch_room;              /* bytes that staging is likely to leave */
     size_t form_room;                 /* bytes of new transformed weights that are allowed */
     bool input_has_slack;             /* a vector may be read from any element */
 } pk_request;

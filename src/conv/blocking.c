@@ -5,8 +5,6 @@
 #include "src/conv/cost.h"
 #include "src/conv/stage.h"
 
-/* A block may outgrow the cache to reuse large weights, up to this. */
-static const double MOST_FLOATS = 1.5 * (1 << 20);
 static const double BLOCK_CYCLES = 500;
 enum { LINE_FLOATS = PK_CACHE_LINE / sizeof(float) };
 
@@ -108,7 +106,7 @@ static double copy_rate(const pk_convolution *plan, pk_order order, const pk_vie
                         int64_t channels, double run) {
     int last = PK_SPACE + plan->conv->rank - 1;
     double lanes = plan->base.kernels->lanes;
-    bool from_pixels = given->strides[PK_CHANNEL] == 1 || plan->base.info.input.channel_block;
+    bool from_pixels = given->strides[PK_CHANNEL] == 1 || given->block;
     if (!from_pixels && given->strides[last] != 1)
         return 0.8;
     double rate = from_pixels == (order == PK_PIXELS) ? 1.5 / lanes : 3 / lanes;
@@ -161,7 +159,9 @@ static bool shrink(const pk_convolution *plan, int64_t *block, bool keep_pixels)
             continue;
         block[a] = pk_round_up(pk_ceil_div(size, 2), grain);
         double cycles = staging_cycles(plan, block) * (1 + 0.01 * a);
-        if (cycles < least && block_floats(plan, block) < floats) {
+        /* Where the halo is most of a block, a smaller one only copies it more often. */
+        double wanted = floats < PK_MOST_STAGED_FLOATS ? 0.75 * floats : floats;
+        if (cycles < least && block_floats(plan, block) < wanted) {
             least = cycles;
             best = a;
             best_size = block[a];
@@ -207,8 +207,8 @@ double pk_size_staging(pk_convolution *plan) {
         staging->block[a] = shape->dims[a];
     for (bool shrunk = true; shrunk;) {
         double floats = block_floats(plan, staging->block);
-        bool keep_pixels =
-            block_pixels(plan, staging->block) < 1.5 * least_pixels && floats < MOST_FLOATS;
+        bool keep_pixels = block_pixels(plan, staging->block) < 1.5 * least_pixels &&
+                           floats < PK_MOST_STAGED_FLOATS;
         shrunk = floats > (double)pk_l2_floats() / 4 && shrink(plan, staging->block, keep_pixels);
     }
     staging->input_bytes = bytes_of(input_floats(plan, staging->block, false));

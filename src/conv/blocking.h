@@ -4,6 +4,9 @@
 
 #include "src/conv/plan.h"
 
+/* A block may outgrow the cache up to this, to reuse large weights or a wide halo. */
+#define PK_MOST_STAGED_FLOATS (2.4 * (1 << 20))
+
 /* Sets the plan's cuts from its parts' choices. */
 void pk_set_cuts(pk_convolution *plan);
 

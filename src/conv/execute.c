@@ -110,6 +110,7 @@ void pk_conv_run_box(const pk_plan *base, const pk_buffers *buffers, const pk_bo
         (float *)pk_origin(buffers->output, &base->info.output, buffers->output_shift);
     if (buffers->residual)
         operands.residual.data = (float *)pk_origin(buffers->residual, &base->residual, 0);
+    pk_finish_blocks(base, buffers, box);
     if (plan->staging.block[PK_BATCH] == 0) {
         run_parts(plan, &operands, box, scratch);
         return;

@@ -11,7 +11,7 @@ int64_t pk_most_parts(const pk_conv *conv) {
 }
 
 static pk_view view_of(const pk_layout *layout) {
-    pk_view view = {.of_bytes = pk_type_size(layout->type) == 1};
+    pk_view view = {.of_bytes = pk_type_size(layout->type) == 1, .block = layout->channel_block};
     for (int a = 0; a < layout->shape.rank; a++)
         view.strides[a] = layout->shape.dims[a] > 1 ? layout->shape.strides[a] : 1;
     return view;

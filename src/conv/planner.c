@@ -11,11 +11,11 @@
 static const double MOST_SCRATCH = 14 << 20;
 
 static bool has_pixels(const pk_view *view) {
-    return view->strides[PK_CHANNEL] == 1;
+    return !view->block && view->strides[PK_CHANNEL] == 1;
 }
 
 static bool has_rows(const pk_convolution *plan, const pk_view *view) {
-    return view->strides[PK_SPACE + plan->conv->rank - 1] == 1;
+    return !view->block && view->strides[PK_SPACE + plan->conv->rank - 1] == 1;
 }
 
 static bool has_order(const pk_convolution *plan, const pk_view *view, pk_order order) {
@@ -26,13 +26,16 @@ static bool has_order(const pk_convolution *plan, const pk_view *view, pk_order 
  * channel, staged pixels are rows too. */
 static bool serves_as_staged(const pk_convolution *plan, pk_order order) {
     const pk_view *given = &plan->operands.input;
-    return !plan->base.info.input.channel_block && has_order(plan, given, order) &&
-           (plan->conv->in_channels > 1 || has_rows(plan, given));
+    return has_order(plan, given, order) && (plan->conv->in_channels > 1 || has_rows(plan, given));
+}
+
+static bool takes_blocks(const pk_convolution *plan) {
+    return !plan->conv->transposed && !plan->conv->quantized;
 }
 
 /* Whether to try an input order: not one that cannot work, nor a copy that changes nothing. */
 static bool suits_input(const pk_convolution *plan, pk_order order) {
-    bool must_stage = plan->has_halo || plan->base.info.input.channel_block;
+    bool must_stage = plan->has_halo || (plan->operands.input.block && !takes_blocks(plan));
     if (order == PK_AS_GIVEN || must_stage)
         return (order != PK_AS_GIVEN) == must_stage;
     /* Groups in lanes read each pixel often, which may pay for a copy with a better pitch. */
@@ -44,7 +47,8 @@ static bool suits_input(const pk_convolution *plan, pk_order order) {
 
 static bool suits_output(const pk_convolution *plan, pk_order order) {
     const pk_operands *given = &plan->operands;
-    bool must_stage = plan->base.info.output.channel_block || plan->base.residual.channel_block;
+    bool must_stage = given->output.block != given->residual.block ||
+                      (given->output.block && !takes_blocks(plan));
     if (order == PK_AS_GIVEN)
         return !must_stage &&
                (!plan->has_holes || (has_pixels(&given->output) && has_pixels(&given->residual)));
@@ -61,8 +65,18 @@ static void stage_view(pk_order order, const pk_shape *shape, pk_view *view) {
         box.axes[a].end = pk_clamp(box.axes[a].end, 2, 64);
     box.axes[PK_BATCH].end = 1;
     box.axes[PK_CHANNEL].end = pk_min(box.axes[PK_CHANNEL].end, 1 << 20);
-    if (order != PK_AS_GIVEN)
-        pk_staged_strides(order, shape->rank, &box, view->strides);
+    if (order == PK_AS_GIVEN)
+        return;
+    view->block = 0;
+    pk_staged_strides(order, shape->rank, &box, view->strides);
+}
+
+static size_t scratch_room(const pk_convolution *plan) {
+    const pk_plan_info *info = &plan->base.info;
+    double floats = plan->staging.input ? (double)pk_shape_size(&info->input.shape) : 0;
+    floats += plan->staging.output ? (double)pk_shape_size(&info->output.shape) : 0;
+    return (size_t)(0.8 *
+                    (MOST_SCRATCH - pk_smaller(floats, PK_MOST_STAGED_FLOATS) * sizeof(float)));
 }
 
 static pk_request request_for(const pk_convolution *plan, const pk_part *part) {
@@ -74,6 +88,7 @@ static pk_request request_for(const pk_convolution *plan, const pk_part *part) {
     operands = pk_part_operands(part, &operands);
     return (pk_request){
         .operands = operands,
+        .scratch_room = scratch_room(plan),
         .input_has_slack = plan->has_slack && plan->staging.input == PK_AS_GIVEN,
         .input_pixels = has_pixels(&operands.input),
         .input_rows = has_rows(plan, &operands.input),

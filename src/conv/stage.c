@@ -162,14 +162,6 @@ void pk_unstage_output(const pk_convolution *plan, const pk_view *staged, const 
     transfer move = new_transfer(plan, layout, output, staged, box);
     move.outward = true;
     copy_channels(move, box->axes[PK_CHANNEL]);
-    int64_t channels = layout->shape.dims[PK_CHANNEL];
-    if (!move.channel_block || box->axes[PK_CHANNEL].end < channels)
-        return;
-    float zero = 0; /* for the spare lanes */
-    move.staged = (char *)&zero;
-    for (int a = 0; a < move.rank; a++)
-        move.staged_strides[a] = 0;
-    copy_channels(move, (pk_range){channels, pk_round_up(channels, move.channel_block)});
 }
 
 bool pk_reaches_halo(const pk_convolution *plan, const pk_box *box) {

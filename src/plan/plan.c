@@ -5,6 +5,7 @@
 #include "src/base/memory.h"
 #include "src/shape/layout.h"
 #include "src/shape/overlap.h"
+#include "src/tensor/operand.h"
 #include "src/threads/scratch.h"
 #include "src/threads/team.h"
 
@@ -97,4 +98,24 @@ size_t pk_plan_explain(const pk_plan *plan, char *text, size_t size) {
     if (plan->ops->explain)
         plan->ops->explain(plan, &out);
     return out.length;
+}
+
+pk_layout pk_layout_slice(const pk_layout *layout, const pk_box *box, int64_t shift) {
+    pk_layout part = *layout;
+    part.shape.offset -= shift;
+    for (int a = 0; a < part.shape.rank; a++) {
+        int64_t block = a == PK_CHANNEL && part.channel_block ? part.channel_block : 1;
+        int64_t first = pk_floor_div(box->axes[a].begin, block);
+        part.shape.dims[a] = box->axes[a].end - first * block;
+        part.shape.offset += first * part.shape.strides[a];
+    }
+    return part;
+}
+
+void pk_finish_blocks(const pk_plan *plan, const pk_buffers *buffers, const pk_box *box) {
+    const pk_layout *output = &plan->info.output;
+    if (!output->channel_block || box->axes[PK_CHANNEL].end < output->shape.dims[PK_CHANNEL])
+        return;
+    pk_layout part = pk_layout_slice(output, box, buffers->output_shift);
+    pk_zero_spare_lanes(&part, buffers->output);
 }

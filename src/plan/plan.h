@@ -43,6 +43,12 @@ pk_status pk_choose_output(const pk_layout *given, const pk_layout *natural, pk_
 /* Completes a filled plan that came from pk_alloc, and hands it out; on failure it is released. */
 pk_status pk_plan_publish(pk_plan *plan, pk_plan **result);
 
+/* The elements of a box, widened to whole channel blocks. */
+pk_layout pk_layout_slice(const pk_layout *layout, const pk_box *box, int64_t shift);
+
+/* Zeroes a blocked output's spare lanes, where the box holds its last channel. */
+void pk_finish_blocks(const pk_plan *plan, const pk_buffers *buffers, const pk_box *box);
+
 /* The output cut into equal boxes, `counts` of them along each axis. */
 typedef struct pk_grid {
     int64_t counts[PK_BOX_RANK];

@@ -1,6 +1,7 @@
 /* The three ways to run a plan: whole, by parts and by boxes. */
 #include "src/plan/plan.h"
 #include "src/shape/overlap.h"
+#include "src/tensor/operand.h"
 #include "src/threads/team.h"
 
 typedef struct {
@@ -9,15 +10,6 @@ typedef struct {
     pk_grid grid;
     const pk_box *box; /* in place of the grid's */
 } call;
-
-static pk_status check_pointer(const char *name, const void *pointer, const pk_layout *layout) {
-    if (!pointer && pk_shape_size(&layout->shape) > 0)
-        return pk_fail(PK_INVALID, "%s is NULL", name);
-    if ((uintptr_t)pointer & (pk_type_size(layout->type) - 1))
-        return pk_fail(PK_INVALID, "%s is at %p, which is not aligned for %s", name, pointer,
-                       pk_type_name(layout->type));
-    return PK_OK;
-}
 
 static int64_t bytes_between(const void *from, const void *to) {
     return (int64_t)((uintptr_t)to - (uintptr_t)from);
@@ -38,7 +30,7 @@ static pk_status check_residual(const pk_plan *plan, const pk_buffers *buffers) 
     if (plan->residual.shape.rank == 0)
         return buffers->residual ? pk_fail(PK_INVALID, "residual is given, but the plan has none")
                                  : PK_OK;
-    return check_pointer("residual", buffers->residual, &plan->residual);
+    return pk_check_data("residual", &plan->residual, buffers->residual);
 }
 
 /* The layouts are those of the elements that the run touches. */
@@ -56,13 +48,13 @@ static pk_status check_indices(const pk_plan *plan, const pk_buffers *buffers) {
                                 : PK_OK;
     pk_layout indices = plan->info.output;
     indices.type = PK_INT64;
-    PK_TRY(check_pointer("indices", buffers->indices, &indices));
+    PK_TRY(pk_check_data("indices", &indices, buffers->indices));
     return PK_OK;
 }
 
 static pk_status check_buffers(const pk_plan *plan, const pk_buffers *buffers) {
-    PK_TRY(check_pointer("input", buffers->input, &plan->info.input));
-    PK_TRY(check_pointer("output", buffers->output, &plan->info.output));
+    PK_TRY(pk_check_data("input", &plan->info.input, buffers->input));
+    PK_TRY(pk_check_data("output", &plan->info.output, buffers->output));
     PK_TRY(check_residual(plan, buffers));
     return check_indices(plan, buffers);
 }
@@ -96,19 +88,6 @@ static pk_status check_box(const pk_plan *plan, const pk_box *box) {
                            a, range.begin, range.end, shape->dims[a]);
     }
     return PK_OK;
-}
-
-/* The elements of a box, widened to whole channel blocks. */
-static pk_layout slice(const pk_layout *layout, const pk_box *box, int64_t shift) {
-    pk_layout part = *layout;
-    part.shape.offset -= shift;
-    for (int a = 0; a < part.shape.rank; a++) {
-        int64_t block = a == PK_CHANNEL && part.channel_block ? part.channel_block : 1;
-        int64_t first = pk_floor_div(box->axes[a].begin, block);
-        part.shape.dims[a] = box->axes[a].end - first * block;
-        part.shape.offset += first * part.shape.strides[a];
-    }
-    return part;
 }
 
 static void run_task(void *context, int64_t task, char *scratch) {
@@ -174,9 +153,9 @@ pk_status pk_plan_run_box(const pk_plan *plan, const pk_buffers *buffers, const 
     if (pk_ranges_size(plan->info.output.shape.rank, box->axes) == 0)
         return PK_OK;
     PK_TRY(check_buffers(plan, buffers));
-    pk_layout input = slice(&plan->info.input, &needed, buffers->input_shift);
-    pk_layout output = slice(&plan->info.output, box, buffers->output_shift);
-    pk_layout residual = slice(&plan->residual, box, 0);
+    pk_layout input = pk_layout_slice(&plan->info.input, &needed, buffers->input_shift);
+    pk_layout output = pk_layout_slice(&plan->info.output, box, buffers->output_shift);
+    pk_layout residual = pk_layout_slice(&plan->residual, box, 0);
     PK_TRY(check_apart(&input, &output, buffers));
     PK_TRY(check_residual_apart(plan, &residual, &output, buffers));
     return run_here(plan, buffers, box, options);

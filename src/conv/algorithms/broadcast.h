@@ -7,7 +7,9 @@
 /* Returns the scratch's size. */
 size_t pk_broadcast_set_up(const pk_problem *problem, pk_broadcast_setup *setup);
 
-/* The output's and the residual's channels have stride 1. */
+size_t pk_broadcast_scratch_bytes(const pk_filter *filter, const pk_broadcast_setup *setup);
+
+/* The output and the residual are channels-last, or in the same blocks. */
 void pk_broadcast_run(const pk_problem *problem, const pk_broadcast_setup *setup,
                       const pk_operands *operands, const pk_box *box, char *scratch);
 

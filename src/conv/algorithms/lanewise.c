@@ -60,6 +60,12 @@ static void list_entries(sweep *work, const int64_t *at, pk_range outputs) {
             (pk_range){(used[i].begin - taps.begin) * each, (used[i].end - taps.begin) * each};
 }
 
+/* `at` has channel 0. */
+static int64_t offset_of(const sweep *work, const pk_view *view, const int64_t *at) {
+    return pk_dot(PK_SPACE + work->problem->rank, at, view->strides) +
+           pk_channel_at(view, work->channel);
+}
+
 /* Rows that differ only on the axis before the last, which gives the kernel's lines. */
 static void run_rows(sweep *work, const pk_box *rows) {
     const pk_problem *problem = work->problem;
@@ -77,7 +83,7 @@ static void run_rows(sweep *work, const pk_box *rows) {
         job->lines.residual = operands->residual.strides[last - 1];
     }
     job->input = operands->input.data + at[PK_BATCH] * operands->input.strides[PK_BATCH] +
-                 work->input_channel;
+                 pk_channel_at(&operands->input, work->input_channel);
     int64_t end = rows->axes[last].end;
     for (int64_t stop = pk_min(end, at[last] + work->slider.lattices); at[last] < stop;
          at[last]++) {
@@ -85,9 +91,9 @@ static void run_rows(sweep *work, const pk_box *rows) {
         list_entries(work, at + PK_SPACE, outputs);
         job->step =
             pk_slider_loop(&work->slider, operands, last, filter->inputs * filter->pitch, outputs);
-        job->output = pk_view_at(&operands->output, pk_dot(last + 1, at, operands->output.strides));
-        job->epilogue = pk_epilogue_at(filter, operands, at[PK_CHANNEL],
-                                       pk_dot(last + 1, at, operands->residual.strides));
+        job->output = pk_view_at(&operands->output, offset_of(work, &operands->output, at));
+        job->epilogue = pk_epilogue_at(filter, operands, work->channel,
+                                       offset_of(work, &operands->residual, at));
         problem->kernels->slide->run(job);
     }
 }
@@ -103,19 +109,41 @@ static void run_channels(sweep *work, const pk_box *box) {
                                         axis->stride < axis->input ? MOST_LINES : 1);
     }
     pk_box part = *box;
-    part.axes[PK_CHANNEL] = (pk_range){work->channel, work->channel + 1};
+    part.axes[PK_CHANNEL] = (pk_range){0, 1};
     pk_box rows = pk_first_block(outer, &part, size);
     do
         run_rows(work, &rows);
     while (pk_next_block(outer, &part, size, &rows));
 }
 
-/* Takes the channels from work->channel: whole panels to `end`, or the rest of a begun one. */
+/* Panels are evenly spaced in a view unless several share a block. */
+static bool spaces_panels(const pk_view *view, int64_t channels, int64_t *step) {
+    *step = pk_channel_at(view, channels);
+    return !view->block || view->block == channels;
+}
+
+/* With blocked operands, whole panels up to `end` are the job's planes. */
+static void take_blocks(sweep *work, int64_t end) {
+    const pk_operands *operands = work->operands;
+    pk_slide_loop planes = work->job.vectors;
+    planes.count = (end - work->channel) / planes.output;
+    if (planes.count > 1 && spaces_panels(&operands->input, planes.input, &planes.input) &&
+        spaces_panels(&operands->output, planes.output, &planes.output) &&
+        spaces_panels(&operands->residual, planes.residual, &planes.residual))
+        work->job.planes = planes;
+}
+
+/* Takes the channels from work->channel: whole panels to `end`, or the rest of one, where it is
+ * begun or an operand is blocked. */
 static void take_channels(sweep *work, int64_t end, const int32_t *sources) {
     const pk_filter *filter = work->problem->filter;
     pk_panel panel = pk_filter_panel(filter, work->channel);
     pk_slide_job *job = &work->job;
-    end = panel.lane ? pk_min(end, panel.end) : end;
+    bool blocked = work->operands->input.block || work->operands->output.block;
+    job->planes = (pk_slide_loop){.count = 1};
+    if (blocked && !panel.lane)
+        take_blocks(work, end);
+    end = panel.lane || blocked ? pk_min(end, panel.end) : end;
     work->input_channel = is_depthwise(filter) ? work->channel : panel.index * job->vectors.input;
     work->input_lanes = pk_ceil_div(end, filter->outputs) * filter->inputs - work->input_channel;
     job->weights = pk_panel_weights(filter, panel);
@@ -144,12 +172,12 @@ static void run(const pk_problem *problem, const pk_choice *choice, const pk_ope
                        .stride = work.slider.stride,
                        .members = filter->inputs,
                        .member_step = filter->pitch,
-                       .planes = {.count = 1},
+
                        .vectors = {0, filter->bundle * filter->inputs,
                                    pk_filter_depth(filter) * filter->pitch, width, width, width}};
     pk_range channels = box->axes[PK_CHANNEL];
     for (work.channel = channels.begin; work.channel < channels.end;
-         work.channel += work.job.width) {
+         work.channel += work.job.planes.count * work.job.width) {
         take_channels(&work, channels.end, sources);
         run_channels(&work, box);
     }
@@ -171,13 +199,21 @@ static double load_cycles(const pk_problem *problem, const pk_request *request) 
     return window > held * 3 / 4 ? 2.2 : 0.8;
 }
 
+/* Whether no panel's channels straddle two of a view's blocks. */
+static bool fills_blocks(const pk_view *view, const pk_filter *filter, int64_t channels) {
+    return view->block && view->block % (filter->bundle * channels) == 0;
+}
+
 static const char *consider(const pk_problem *problem, const pk_request *request,
                             pk_choice *choice) {
     const pk_filter *filter = problem->filter;
     if (filter->bundle == 1)
         return "a vector does not hold two groups";
-    if (!request->input_pixels || !request->output_pixels)
-        return "the operands are not channels-last";
+    if (!(request->input_pixels ||
+          fills_blocks(&request->operands.input, filter, filter->inputs)) ||
+        !(request->output_pixels ||
+          fills_blocks(&request->operands.output, filter, filter->outputs)))
+        return "the operands are not channels-last, nor in blocks of whole vectors";
     int last = problem->rank - 1;
     pk_slider slider = pk_slider_for(problem->kernels, &problem->axes[last], false);
     int64_t entries = filter->taps / filter->kernel[last] * slider.entries;

@@ -361,6 +361,8 @@ static const char *consider(const pk_problem *problem, const pk_request *request
         return "each output sums too many products";
     if (isinf(filter->largest))
         return "a weight is not finite, and would meet the padding";
+    if (request->operands.input.block)
+        return "the input is in blocks, not channels-first or channels-last";
     if (!request->output_rows)
         return "the output is not channels-first";
     pk_problem line = *problem;

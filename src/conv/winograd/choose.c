@@ -205,7 +205,7 @@ static const char *consider(const pk_problem *problem, const pk_request *request
     state.best = choice;
     state.trial = *choice;
     state.trial.winograd.bundle = choose_bundle(filter);
-    state.rates = pk_tile_rates_of(problem);
+    state.rates = pk_tile_rates_of(problem, request);
     state.most_products = most_products(problem, request);
     for (int a = 0, given = problem->rank - PK_MAX_SPATIAL; a < PK_MAX_SPATIAL; a++, given++)
         list_options(given < 0 ? &unit : &problem->axes[given],

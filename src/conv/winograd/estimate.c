@@ -8,7 +8,7 @@
 #include "src/conv/winograd/form.h"
 
 enum { MOST_TILES = 256, PASS_CHANNELS = 64 };
-static const double MOST_SCRATCH_FLOATS = 2.75 * (1 << 20);
+
 static const double CALL_CYCLES = 100, STRIP_CYCLES = 140, LINE_CYCLES = 6;
 
 /* A candidate's sizes, for one bundle of groups. */
@@ -22,12 +22,13 @@ typedef struct {
     double calls;         /* of the kernel, per block */
 } sizes;
 
-pk_tile_rates pk_tile_rates_of(const pk_problem *problem) {
+pk_tile_rates pk_tile_rates_of(const pk_problem *problem, const pk_request *request) {
     const pk_kernels *kernels = problem->kernels;
     double step =
         pk_group_cycles(problem, 240, true, 2, 1) - pk_group_cycles(problem, 240, true, 1, 1);
     int64_t vectors = pk_ceil_div(pk_form_width(problem->filter), kernels->lanes);
-    return (pk_tile_rates){problem, step / 240, kernels->tile->max_rows[vectors]};
+    return (pk_tile_rates){problem, step / 240, kernels->tile->max_rows[vectors],
+                           (double)request->scratch_room / sizeof(float)};
 }
 
 static sizes size_up(const pk_tile_rates *rates, const pk_tile_counts *counts,
@@ -108,7 +109,7 @@ static double choose_blocking(const sizes *size, pk_winograd_setup *setup) {
         for (int64_t panels = few, previous = 0; previous < all; panels = pk_min(all, 4 * panels)) {
             double cycles = blocked_cycles(size, tiles, (double)panels);
             if (cycles < least &&
-                tiles * (size->inputs + size->panel * (double)panels) < MOST_SCRATCH_FLOATS) {
+                tiles * (size->inputs + size->panel * (double)panels) < size->rates->most_floats) {
                 least = cycles;
                 setup->tiles = (int64_t)tiles;
                 setup->panels = panels;
