@@ -13,13 +13,6 @@
 
 #include "kernels/epilogue.h"
 
-/* A word of 8-bit input may lie at any address. */
-PK_INLINE pk_vec pk_splat_word(const void *from) {
-    float word = 0;
-    memcpy(&word, from, sizeof word);
-    return pk_splat(word);
-}
-
 #ifdef PK_WORD
 #include "kernels/quantized/element.h"
 #else

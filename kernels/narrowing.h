@@ -31,10 +31,9 @@ typedef struct pk_narrower {
 } pk_narrower;
 
 PK_INLINE pk_narrower pk_narrower_of(const pk_narrowing *narrowing) {
-    float words[3];
-    memcpy(words, narrowing, sizeof words);
-    return (pk_narrower){(pk_shorts)pk_splat(words[0]), (pk_octets)pk_splat(words[1]),
-                         (pk_octets)pk_splat(words[2])};
+    return (pk_narrower){(pk_shorts)pk_splat_word(narrowing->offset),
+                         (pk_octets)pk_splat_word(narrowing->span),
+                         (pk_octets)pk_splat_word(narrowing->low)};
 }
 
 /* Brings floats that are not NaN below 2^31. */

@@ -143,8 +143,8 @@ PK_INLINE void finish(kind tile, const stretch *tiles, const float *output, cons
 PK_INLINE bool requantize(kind tile, const stretch *tiles, place at, int64_t width, pk_vec *sums) {
 #if PK_INTEGERS
     const pk_slide_job *job = tiles->job;
-    pk_byte_rows to = {(char *)job->output + at.output, NULL, job->step.output, tiles->count,
-                       width};
+    pk_byte_rows to = {
+        (char *)job->output + at.output, false, NULL, job->step.output, tiles->count, width};
     pk_vec by_row[SUMS];
     PK_UNROLL
     for (int v = 0; v < tile.vectors; v++)

@@ -143,7 +143,7 @@ PK_INLINE bool requantize(int rows, int vectors, bool ragged, const pk_tile_job 
         pk_scale_lanes(rows, vectors, scales, sums);
     return pk_store_narrowed_sums(
         rows, vectors, ragged, &job->epilogue, sums,
-        (pk_byte_rows){(char *)job->output, job->output_at + first, 0, rows, job->width});
+        (pk_byte_rows){(char *)job->output, true, job->output_at + first, 0, rows, job->width});
 #else
     (void)rows, (void)vectors, (void)ragged, (void)job, (void)first, (void)sums;
     return false;

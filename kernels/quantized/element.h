@@ -45,16 +45,17 @@ PK_INLINE void pk_scale_rows(int rows, int vectors, const float *scales, pk_vec 
         sums[n] = pk_scale_sum(sums[n], pk_splat(scales[n / vectors]));
 }
 
-/* Row i is at `first` + `at[i]`, or without a list at `first` + i * `step`. */
+/* Row i is at `first` + `at[i]`, or if not `listed` at `first` + i * `step`. */
 typedef struct pk_byte_rows {
     char *first;
+    bool listed;
     const int64_t *at;
     int64_t step;
     int64_t count, width;
 } pk_byte_rows;
 
 PK_INLINE char *pk_byte_row(const pk_byte_rows *rows, int64_t i) {
-    return rows->first + (rows->at ? rows->at[i] : i * rows->step);
+    return rows->first + (rows->listed ? rows->at[i] : i * rows->step);
 }
 
 /* Narrow rows share a vector of bytes. */
@@ -75,10 +76,9 @@ PK_INLINE void pk_narrow_rows(int rows, int vectors, const pk_narrowing *narrowi
     }
 }
 
-__attribute__((noinline, unused)) static void pk_copy_byte_rows(const pk_byte_rows *to,
-                                                                const char *from) {
-    for (int64_t i = 0; i < to->count; i++)
-        memcpy(pk_byte_row(to, i), from + i * PK_VEC_BYTES, (size_t)to->width);
+__attribute__((noinline, unused)) static void pk_copy_byte_rows(pk_byte_rows to, const char *from) {
+    for (int64_t i = 0; i < to.count; i++)
+        memcpy(pk_byte_row(&to, i), from + i * PK_VEC_BYTES, (size_t)to.width);
 }
 
 /* False, with nothing stored, where the output is not of bytes. */
@@ -97,7 +97,7 @@ PK_INLINE bool pk_store_narrowed_sums(int rows, int vectors, bool ragged,
     }
     char whole[MOST_ROWS * PK_VEC_BYTES];
     pk_narrow_rows(rows, vectors, epilogue->narrowing, sums,
-                   (pk_byte_rows){whole, NULL, PK_VEC_BYTES, rows, lanes});
-    pk_copy_byte_rows(&to, whole);
+                   (pk_byte_rows){whole, false, NULL, PK_VEC_BYTES, rows, lanes});
+    pk_copy_byte_rows(to, whole);
     return true;
 }

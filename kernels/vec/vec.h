@@ -46,6 +46,13 @@ PK_INLINE pk_vec pk_zero(void) {
     return pk_splat(0.0F);
 }
 
+/* Four bytes of any type, at any address. */
+PK_INLINE pk_vec pk_splat_word(const void *from) {
+    float word = 0;
+    memcpy(&word, from, sizeof word);
+    return pk_splat(word);
+}
+
 PK_INLINE pk_bits pk_splat_bits(int32_t value) {
     return (pk_bits){0} + value;
 }
