@@ -114,7 +114,7 @@ static void nothing_but_the_work_grows_with_the_image(void **state) {
             for (int step = 0; step < 5; step++) {
                 problem.size[way / 2] *= 10;
                 cost now = cost_of(&problem, way % 2);
-                assert_in_range(now.bytes, 1, 4 << 20);
+                assert_in_range(now.bytes, 1, MOST_SCRATCH);
                 assert_in_range(now.allocations, 1, first.allocations + 4);
                 assert_true(now.cycles / now.outputs < 2 * first.cycles / first.outputs);
             }

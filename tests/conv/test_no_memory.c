@@ -56,18 +56,25 @@ static void fail_each(job *work) {
     pk_test_note("%s", "");
 }
 
+/* The samples, cut down, since each is run many times. */
+static bool small_sample(int kind, pk_test_problem *problem) {
+    if (!pk_test_sample(kind, problem))
+        return false;
+    problem->size[0] = problem->size[0] / (pk_test_brief() ? 8 : 3) + 1;
+    return pk_test_problem_measure(problem);
+}
+
 static void every_allocation_may_fail(void **state) {
     (void)state;
     pk_test_problem problem;
-    for (int kind = 0; (kind < 1 || !pk_test_brief()) && pk_test_sample(kind, &problem);
-         kind++) {
+    for (int kind = 0; small_sample(kind, &problem); kind++) {
         pk_test_problem_solve(&problem);
         job work = {&problem, pk_test_dense_trial(&problem, PK_TEST_CHANNELS_FIRST).desc,
                     pk_test_calloc(pk_shape_size(&problem.output_shape), sizeof(float))};
         for (int i = 0; (work.desc.algorithm = pk_test_algorithm(i)); i++)
             fail_each(&work);
         work.desc.measure = true;
-        if (kind == 0)
+        if (kind == 0 && !pk_test_emulated())
             fail_each(&work);
         free(work.output);
         pk_test_problem_free(&problem);

@@ -37,8 +37,7 @@ static pk_test_problem near_one(pk_test_problem problem, pk_random *random) {
 
 static void of_every_size(void **state) {
     (void)state;
-    for (int exponent = 1; exponent <= 128;
-         exponent += pk_test_brief() ? 16 : 1 + exponent / 24) {
+    for (int exponent = 1; exponent <= 128; exponent += pk_test_brief() ? 16 : 1 + exponent / 24) {
         pk_test_problem problem = near_one(pk_test_cube(2, 8, 16, 13, 3), NULL);
         float value = fminf(ldexpf(1.9F, exponent), FLT_MAX);
         try_outlier(&problem, exponent * 101 % (8 * 13 * 13), exponent % 3 ? value : -value,
