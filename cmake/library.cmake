@@ -24,8 +24,9 @@ file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*.c
      ${PROJECT_SOURCE_DIR}/dispatch/*.c)
 patchkern_add_objects(patchkern_core ${core_sources})
 target_link_libraries(patchkern_core PRIVATE ${library_links})
-# -O3 would unroll every loop over the axes, for nearly twice the size and no gain.
-target_compile_options(patchkern_core PRIVATE $<$<CONFIG:Release>:-O2>)
+# -O3 would unroll every loop over the axes, for nearly twice the size and no gain. Pairing ranges
+# and offsets into vectors makes loads wait on the scalar stores before them.
+target_compile_options(patchkern_core PRIVATE $<$<CONFIG:Release>:-O2> -fno-tree-slp-vectorize)
 include(${CMAKE_CURRENT_LIST_DIR}/kernels.cmake)
 
 get_property(objects GLOBAL PROPERTY patchkern_objects)
