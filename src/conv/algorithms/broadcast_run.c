@@ -203,28 +203,27 @@ typedef struct {
 } scan;
 
 /* Lines run along the zone's last axis that has more than one pixel. */
-static scan start_scan(pass *work, pk_range batch, const pk_zone_walk *zone) {
+static void start_scan(pass *work, pk_range batch, const pk_zone_walk *zone, scan *pixels) {
     const pk_problem *problem = work->problem;
-    scan pixels = {{pk_range_size(batch), 1}, .left = pk_range_size(batch)};
+    *pixels = (scan){{pk_range_size(batch), 1}, .left = pk_range_size(batch)};
     int line_axis = PK_BATCH;
     for (int i = 0; i < OPERANDS; i++)
-        pixels.offsets[i] = batch.begin * work->steps[PK_BATCH][i];
+        pixels->offsets[i] = batch.begin * work->steps[PK_BATCH][i];
     for (int a = 0; a < problem->rank; a++) {
         const pk_axis *axis = &problem->axes[a];
         int64_t first = zone->outputs[a].begin;
         if (work->job.run_count)
-            pixels.offsets[INPUT] +=
+            pixels->offsets[INPUT] +=
                 (pk_axis_start(axis, first) + zone->taps[a].begin * axis->dilation) *
                 work->operands->input.strides[PK_SPACE + a];
         for (int i = OUTPUT; i < OPERANDS; i++)
-            pixels.offsets[i] += first * work->steps[PK_SPACE + a][i];
-        pixels.sizes[PK_SPACE + a] = pk_range_size(zone->outputs[a]);
-        pixels.left *= pixels.sizes[PK_SPACE + a];
-        line_axis = pixels.sizes[PK_SPACE + a] > 1 ? PK_SPACE + a : line_axis;
+            pixels->offsets[i] += first * work->steps[PK_SPACE + a][i];
+        pixels->sizes[PK_SPACE + a] = pk_range_size(zone->outputs[a]);
+        pixels->left *= pixels->sizes[PK_SPACE + a];
+        line_axis = pixels->sizes[PK_SPACE + a] > 1 ? PK_SPACE + a : line_axis;
     }
     work->even = line_axis == work->line_axis ? work->even : 0;
     work->line_axis = line_axis;
-    return pixels;
 }
 
 static void next_line(const pass *work, scan *pixels) {
@@ -241,7 +240,8 @@ static void next_line(const pass *work, scan *pixels) {
 static void run_zone(pass *work, pk_range batch, const pk_zone_walk *zone) {
     work->live = zone->taps;
     list_runs(work, zone->taps);
-    scan pixels = start_scan(work, batch, zone);
+    scan pixels;
+    start_scan(work, batch, zone, &pixels);
     int64_t line = pixels.sizes[work->line_axis];
     /* Pieces within one line all have the same lists, which matters when sums are short. */
     bool by_line = line >= LONG_LINE && work->problem->filter->taps > 1 &&

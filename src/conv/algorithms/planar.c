@@ -164,7 +164,11 @@ static const char *consider(const pk_problem *problem, const pk_request *request
     }
     double vectors = (double)pk_ceil_div(row->output, problem->kernels->lanes);
     double load_cycles = (problem->kernels->lanes >= 16 ? 1.2 : 0.9) * (double)row->stride;
-    choice->cycles = planes * (vectors * pk_slider_cycles(&slider, copies, load_cycles) + 20);
+    /* The vectors at a row's ends work out their live lanes for each entry. */
+    double ends = pk_smaller(vectors, 2) * 10 * copies *
+                  (double)(slider.entries * pk_ceil_div(slider.axis->output, slider.outputs));
+    choice->cycles =
+        planes * (vectors * pk_slider_cycles(&slider, copies, load_cycles) + ends + 20);
     choice->scratch_bytes = (size_t)entries * sizeof(pk_slide_entry);
     choice->channel_grain = filter->groups > 1 ? filter->outputs : 1;
     choice->row_cut = planes * vectors * copies * 10;
