@@ -16,8 +16,8 @@
 #include "quantization.h"
 #include "scanner.h"
 #include "shape.h"
-#include "tensor.h"
 #include "stream.h"
+#include "tensor.h"
 #include "unfold.h"
 #include "window.h"
 
