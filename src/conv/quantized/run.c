@@ -2,6 +2,7 @@
  * strip at a time. */
 #include "src/conv/cost.h"
 #include "src/conv/quantized/strip.h"
+#include "src/conv/stage.h"
 
 /* A strip may outgrow the cache to reuse large weights, up to this many words. */
 static const double MOST_WORDS = 1 << 20;
@@ -44,7 +45,7 @@ static double strip_words(const pk_problem *problem, const int64_t *block, int64
     const pk_filter *filter = problem->filter;
     int64_t groups =
         pk_min(filter->groups, pk_ceil_div(block[PK_CHANNEL] + spare, filter->outputs));
-    double words = (double)block[PK_BATCH] * (double)(groups * filter->inputs);
+    double words = (double)block[PK_BATCH] * (double)pk_pixel_pitch(groups * filter->inputs);
     for (int a = 0; a < problem->rank; a++) {
         const pk_axis *axis = &problem->axes[a];
         pk_range reach = pk_axis_reach(axis, (pk_range){0, block[PK_SPACE + a]});
