@@ -231,7 +231,7 @@ static pk_problem line_of(const pk_problem *problem, int64_t length) {
 static pk_view line_view(const pk_view *view, int rank, const int64_t *at) {
     return (pk_view){view->data ? pk_view_at(view, pk_dot(rank, at, view->strides)) : NULL,
                      {0, view->strides[PK_CHANNEL], view->strides[rank - 1]},
-                     view->of_bytes};
+                     .of_bytes = view->of_bytes};
 }
 
 static void run(const pk_problem *problem, const pk_choice *choice, const pk_operands *operands,
