@@ -112,6 +112,15 @@ def test_what_gains_nothing_is_left():
     assert net.check(net.Max(net.Neg(x), x)).left == ["Max", "Neg"]
 
 
+def test_a_layer_that_gains_nothing_alone_is_claimed_beside_another():
+    net = Builder()
+    x = net.input(net.floats(1, 64, 8, 8))
+    assert net.check(net.conv(x, 64, 1)).subgraphs == 0
+    net = Builder()
+    x = net.conv(net.input(net.floats(1, 1, 8, 8)), 1, 64)
+    assert net.check(net.conv(net.conv(net.Relu(x), 64, 64), 64, 1)).left == []
+
+
 def test_weights_that_are_not_constant_are_left():
     net = Builder()
     y = net.Conv(net.input(net.floats(1, 2, 5, 5)), net.input(net.floats(3, 2, 3, 3)))

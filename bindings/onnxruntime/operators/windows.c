@@ -97,6 +97,22 @@ int64_t pk_ort_out_channels(const pk_conv_desc *desc) {
     return desc->transposed ? dims[1] * desc->groups : dims[0];
 }
 
+/* Whether the node's input is known to have rows of less than two vectors. */
+static bool has_short_rows(const pk_ort_node *node) {
+    const pk_ort_form *form = &node->inputs[0]->form;
+    return form->rank > 2 && form->dims[form->rank - 1] >= 0 && form->dims[form->rank - 1] < 32;
+}
+
+/* Between channels-first tensors, the CPU provider's matrix product is as good or better where many
+ * channels become a few, and where a few short rows become many. */
+static bool gains_alone(const pk_ort_node *node, const pk_conv_desc *desc) {
+    enum { FEW = 5, MANY = 32 };
+    const int64_t *dims = desc->weight_shape.dims;
+    int64_t ins = desc->transposed ? dims[0] / desc->groups : dims[1];
+    int64_t outs = pk_ort_out_channels(desc) / desc->groups;
+    return !(ins >= MANY && outs <= FEW) && !(ins <= FEW && outs >= MANY && has_short_rows(node));
+}
+
 pk_node pk_ort_add_conv(pk_ort_reader *reader, const pk_conv_desc *desc, pk_node input) {
     pk_conv *conv = NULL;
     if (reader->declined || !pk_ort_check(reader, pk_conv_create(desc, &conv)))
@@ -165,6 +181,8 @@ static void read_conv(pk_ort_reader *reader) {
     int64_t channels = pk_ort_out_channels(&desc);
     if (pk_ort_input(node, 2))
         desc.bias = pk_ort_elements(reader, node->inputs[2], PK_FLOAT32, channels);
+    if (!gains_alone(node, &desc))
+        reader->unit.worth = PK_ORT_BESIDE;
     pk_node input = pk_ort_operand(reader, node->inputs[0]);
     const pk_ort_node *norm = pk_ort_only_user(node->outputs[0], "BatchNormalization");
     if (norm && is_affine(norm, channels)) {
@@ -218,6 +236,8 @@ pk_ort_step pk_ort_describe_pool(pk_ort_reader *reader, pk_pool_kind kind, bool 
     pk_ort_require(reader, node->output_count == 1 || !node->outputs[1], "it gives indices");
     if (global)
         return (pk_ort_step){{PK_OP_POOL, .pool = pool}};
+    if (has_short_rows(node))
+        reader->unit.worth = PK_ORT_BESIDE;
     int rank = pk_ort_ints(reader, "kernel_shape", -1).count;
     pool.window = read_window(reader, rank, NULL);
     bool padded = is_same(&pool.window);
