@@ -68,8 +68,9 @@ typedef struct pk_row_setup {
     int64_t block[PK_BOX_RANK];
     int64_t phases, pitch;
     int64_t strides[PK_MAX_SPATIAL], channel_stride; /* of the staged input */
-    bool flat;
-    bool in_place; /* the input itself serves as the strip */
+    bool flat;                                       /* pointwise, so that its rows join */
+    bool reads_lines; /* and whole vectors of them are read where they lie */
+    bool in_place;    /* the input itself serves as the strip */
 } pk_row_setup;
 
 typedef struct pk_winograd_setup {

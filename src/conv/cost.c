@@ -4,7 +4,7 @@
 
 /* Floats per cycle that one core draws from each level. */
 static const double L2_RATE = 12, L3_RATE = 5.5, MEMORY_RATE = 2.5;
-static const double COLD_RATE = 1.2, COLD_SHARE = 0.2;
+static const double COLD_RATE = 1.2, COLD_SHARE = 0.15;
 static const double FMA_LATENCY = 4;
 
 double pk_stream_cycles(double floats, double footprint) {

@@ -4,7 +4,7 @@
 
 #include "src/conv/cost.h"
 
-enum { MOST_PIECE = 240, MOST_CHUNK = 4096, MOST_BLOCK = 4096 };
+enum { MOST_PIECE = 480, MOST_CHUNK = 4096, MOST_BLOCK = 4096 };
 
 size_t pk_broadcast_set_up(const pk_problem *problem, pk_broadcast_setup *setup) {
     const pk_filter *filter = problem->filter;

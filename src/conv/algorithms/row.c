@@ -10,6 +10,7 @@
 #include "src/shape/copy.h"
 
 /* A sum is not taken in parts, and the strip must stay small. */
+
 enum { MOST_DEPTH = 8192, MOST_STRIP = 1 << 20, MOST_ROWS = 64 };
 
 typedef struct {
@@ -19,6 +20,7 @@ typedef struct {
     pk_tile_job job;
     pk_run *runs;
     float *strip;
+    const float *cells_at; /* the strip, or the input where that serves */
     int64_t *weight_at, *output_at, *residual_at;
     pk_range cells[PK_MAX_SPATIAL]; /* of the input that the strip holds, padding included */
     pk_range zeroed_for;            /* the strip is 0 outside these cells of its rows */
@@ -59,10 +61,16 @@ static void fill_strip(sweep *work, const pk_box *block, int64_t group) {
     int64_t to_strides[PK_MAX_RANK] = {setup->channel_stride};
     const float *from = input->data + block->axes[PK_BATCH].begin * input->strides[PK_BATCH] +
                         group * dims[0] * from_strides[0];
-    if (setup->in_place) {
-        work->strip = (float *)from + pk_axis_start(problem->axes, block->axes[PK_SPACE].begin);
+    /* A pointwise layer's whole vectors need no copy either. */
+    bool direct = setup->reads_lines && input->strides[PK_SPACE] == 1 &&
+                  pk_range_size(block->axes[PK_SPACE]) % problem->kernels->lanes == 0;
+    work->cells_at = setup->in_place || direct
+                         ? from + pk_axis_start(problem->axes, block->axes[PK_SPACE].begin)
+                         : work->strip;
+    if (setup->reads_lines)
+        work->job.vector_step = direct ? from_strides[0] : setup->channel_stride;
+    if (setup->in_place || direct)
         return;
-    }
     for (int a = 0; a <= last; a++) {
         const pk_axis *axis = &problem->axes[a];
         work->cells[a] = pk_axis_reach(axis, block->axes[PK_SPACE + a]);
@@ -150,7 +158,7 @@ static void run_row(sweep *work, int64_t *at, pk_range channels, int64_t width) 
         job->scalars = pk_panel_weights(problem->filter, panel);
         for (int64_t x = 0; x < width; x += piece) {
             job->width = pk_min(piece, width - x);
-            job->vectors = work->strip + x;
+            job->vectors = work->cells_at + x;
             job->output = pk_view_at(&operands->output, output + x);
             job->epilogue = pk_epilogue_at(problem->filter, operands, at[PK_CHANNEL], residual + x);
             kernels->tile->run(job);
@@ -194,6 +202,7 @@ static void run_box(const pk_problem *problem, const pk_row_setup *setup,
                       .scalar_step = (work.along_taps ? filter->inputs : 1) * filter->pitch,
                       .vector_step = work.along_taps ? axis->dilation : setup->channel_stride,
                       .bias_by_row = true,
+
                       .residual_at = work.residual_at,
                       .output_at = work.output_at};
     pk_box block = pk_first_block(rank, box, setup->block);
@@ -317,6 +326,17 @@ static void read_in_place(const pk_problem *problem, const pk_request *request,
         setup->channel_stride = request->operands.input.strides[PK_CHANNEL];
 }
 
+/* Whether the input's planes serve as well as a strip: not when they crowd the cache's sets, or
+ * when many output channels would each pay for misaligned loads. */
+static bool suits_cache(const pk_filter *filter, const pk_request *request) {
+    int64_t plane = request->operands.input.strides[PK_CHANNEL];
+    int64_t line = PK_CACHE_LINE / sizeof(float);
+    int64_t held = pk_l2_floats() / 2 / pk_gcd(pk_abs(plane), 1 << 14);
+    bool crowded = plane % (8 * line) == 0 && (filter->outputs > 32 || filter->inputs > held);
+    return request->input_rows && plane != 0 && !crowded &&
+           (plane % line == 0 || filter->outputs <= 128);
+}
+
 static double line_cycles(const pk_problem *problem, const pk_request *request,
                           const pk_row_setup *setup) {
     const pk_filter *filter = problem->filter;
@@ -349,7 +369,7 @@ static double line_cycles(const pk_problem *problem, const pk_request *request,
                   : axis->stride == 2 && request->input_rows ? 4
                                                              : kernels->lanes;
     double strip = (double)(setup->channel_stride * filter->inputs) * rate / kernels->lanes;
-    if (setup->in_place)
+    if (setup->in_place || setup->reads_lines)
         return work;
     return work + blocks * (strip + 100 * (double)setup->phases);
 }
@@ -380,6 +400,7 @@ static const char *consider(const pk_problem *problem, const pk_request *request
     if (!set_up(&line, &choice->row))
         return "a window spans too much of the input";
     read_in_place(problem, request, &choice->row);
+    choice->row.reads_lines = choice->row.flat && suits_cache(filter, request);
     sweep unused;
     choice->scratch_bytes = carve(filter, &choice->row, problem->kernels->lanes, NULL, &unused);
     double weights = (double)filter->bytes / sizeof(float);

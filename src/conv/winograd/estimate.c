@@ -39,6 +39,8 @@ static sizes size_up(const pk_tile_rates *rates, const pk_tile_counts *counts,
     double chunks = (double)pk_ceil_div((int64_t)counts->segments * filter->inputs, setup->chunk);
     double panels = bundle * (double)pk_form_panels(filter);
     double calls = counts->points * chunks * panels;
+    bool paired = pk_pairs_steps(rates->problem, pk_form_width(filter));
+    double ending = rates->problem->kernels->lanes / rates->rows + (paired ? 2 : 0);
     return (sizes){.rates = rates,
                    .counts = counts,
                    .bundles = (double)filter->groups / bundle,
@@ -46,8 +48,7 @@ static sizes size_up(const pk_tile_rates *rates, const pk_tile_counts *counts,
                    .inputs = counts->points * counts->segments * bundle * (double)filter->inputs,
                    .panel = counts->points * (double)pk_form_width(filter),
                    .weights = depth * panels * (double)filter->pitch,
-                   .multiply = bundle * rates->step * depth +
-                               calls * rates->problem->kernels->lanes / rates->rows,
+                   .multiply = bundle * rates->step * depth + calls * ending,
                    .calls = calls};
 }
 
