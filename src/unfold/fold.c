@@ -38,7 +38,7 @@ static void add_slab(const pk_unfolding *run, const pk_slab *slab) {
                      run->plan->axes[last].stride == 2 &&
                      pk_range_size(slab->box.axes[PK_SPACE + last]) > 1;
     int outer = order_axes(&laid, owns_gaps, axes) - KERNEL_AXES;
-    pk_range ranges[PK_BOX_RANK];
+    pk_range ranges[PK_BOX_RANK] = {{0}};
     int64_t point[PK_BOX_RANK] = {0};
     for (int a = 0; a < outer; a++)
         ranges[a] = (pk_range){0, axes[a].count};

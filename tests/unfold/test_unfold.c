@@ -56,7 +56,7 @@ static void draw_geometry(pk_random *random, pk_type type, problem *p) {
 static int64_t source_of(const problem *p, const int64_t *point) {
     const pk_window *w = &p->desc.window;
     pk_shape image = pk_shape_new(p->image.shape.rank, p->image.shape.dims);
-    int64_t taps = p->patches.shape.dims[1] / image.dims[1];
+    int64_t taps = pk_max(1, p->patches.shape.dims[1] / image.dims[1]);
     bool tap_major = p->desc.order == PK_TAP_MAJOR;
     int64_t tap = tap_major ? point[1] / image.dims[1] : point[1] % taps;
     int64_t cell[PK_BOX_RANK] = {point[0], tap_major ? point[1] % image.dims[1] : point[1] / taps};
