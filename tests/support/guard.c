@@ -16,13 +16,13 @@ static size_t page_bytes(void) {
 
 /* qemu faults on the masked-off lanes of an AVX2 load, which hardware allows. */
 static size_t gap_bytes(void) {
-    return pk_test_emulated() && strcmp(pk_isa_name(0), "avx2") == 0 ? 64 : 0;
+    return pk_test_emulated() && strcmp(pk_isa_name(0), "avx2") == 0 ? 256 : 0;
 }
 
 void *pk_guard_alloc(size_t bytes, pk_guard_side side) {
     size_t page = page_bytes();
     size_t gap = gap_bytes();
-    size_t room = (bytes + gap + page - 1) / page * page;
+    size_t room = (bytes + 2 * gap + page - 1) / page * page;
     char *start =
         mmap(NULL, room + 3 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (start == MAP_FAILED)
@@ -32,7 +32,7 @@ void *pk_guard_alloc(size_t bytes, pk_guard_side side) {
         pk_test_fail("cannot protect a page");
     memset(usable, FILL, room);
     *(record *)start = (record){bytes, room};
-    return side == PK_GUARD_BEFORE ? usable : usable + room - bytes - gap;
+    return side == PK_GUARD_BEFORE || gap ? usable + gap : usable + room - bytes;
 }
 
 static bool untouched(const unsigned char *from, const unsigned char *to) {
