@@ -10,6 +10,7 @@ export CTEST_PARALLEL_LEVEL=${CTEST_PARALLEL_LEVEL:-$CMAKE_BUILD_PARALLEL_LEVEL}
 
 library_packages=(gcc libc6-dev cmake ninja-build pkg-config libsimde-dev)
 bench_packages=(g++ libbenchmark-dev libcsv-dev)
+test_packages=(libcmocka-dev libdlpack-dev)
 
 say() {
     echo "== $*"
@@ -99,7 +100,7 @@ use_ccache() {
 
 # Configures build/dev, which holds every part of the project.
 configure_dev() {
-    need_packages "${library_packages[@]}" "${bench_packages[@]}" libcmocka-dev libsndfile1-dev \
+    need_packages "${library_packages[@]}" "${bench_packages[@]}" "${test_packages[@]}" libsndfile1-dev \
         libfftw3-dev libliquid-dev libvolk2-dev libzita-convolver-dev
     need_python scripts/requirements-lint.txt
     need_onednn
