@@ -7,6 +7,7 @@
 /* A strip may outgrow the cache to reuse large weights, up to this many words. */
 static const double MOST_WORDS = 1 << 20;
 static const double BLOCK_CYCLES = 500;
+static const double THIN_BORDER_WORDS = 0.25; /* that are dead, for the mean output */
 
 static bool is_padded(const pk_problem *problem) {
     for (int a = 0; a < problem->rank; a++) {
@@ -16,6 +17,15 @@ static bool is_padded(const pk_problem *problem) {
             return true;
     }
     return false;
+}
+
+/* Whether border zones would cost more than the few dead taps that they skip. */
+static bool has_thin_borders(const pk_problem *problem) {
+    double live = 1;
+    for (int a = 0; a < problem->rank; a++)
+        live *= pk_mean_live_taps(&problem->axes[a]) / (double)problem->axes[a].kernel;
+    return (1 - live) * (double)pk_filter_depth(&problem->filter->words->filter) <
+           THIN_BORDER_WORDS;
 }
 
 static bool is_words_already(const pk_problem *problem, const pk_view *input) {
@@ -110,7 +120,8 @@ static const char *consider_strips(const pk_problem *real, pk_request request, p
     pk_view *input = &request.operands.input;
     *input = (pk_view){.strides = {[PK_CHANNEL] = 1}};
     for (int a = 0; a < problem.rank; a++)
-        input->strides[PK_SPACE + a] = problem.filter->groups * problem.filter->inputs;
+        input->strides[PK_SPACE + a] =
+            pk_pixel_pitch(problem.filter->groups * problem.filter->inputs);
     const char *declined = ask(&problem, request, choice);
     if (declined)
         return declined;
@@ -133,10 +144,12 @@ const char *pk_consider_words(const pk_problem *problem, const pk_request *reque
     if (!request->input_pixels)
         return "the operands are not channels-last";
     /* Only the broadcast algorithm has a bias for each zone. */
-    choice->words.halo = choice->algorithm != &pk_broadcast &&
-                         pk_slot_zero(problem->filter->words->conv) && is_padded(problem);
-    if (choice->words.halo || !is_words_already(problem, &request->operands.input))
+    bool needs_halo = choice->algorithm != &pk_broadcast &&
+                      pk_slot_zero(problem->filter->words->conv) && is_padded(problem);
+    if (needs_halo || !is_words_already(problem, &request->operands.input)) {
+        choice->words.halo = needs_halo || has_thin_borders(problem);
         return consider_strips(problem, *request, choice);
+    }
     pk_problem words = in_place_problem(problem);
     pk_request asked = *request;
     asked.operands.input = in_place_view(&request->operands.input);
