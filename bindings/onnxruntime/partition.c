@@ -274,24 +274,8 @@ static OrtStatus *choose(partition *self, bool all) {
     return all ? NULL : adjust_edges(self);
 }
 
-/* The runtime expands an operator such as SequenceMap after the claims are made, and cannot carry a
- * claimed subgraph of its body along. */
-static OrtStatus *will_be_expanded(const OrtGraph *graph, bool *expanded) {
-    const OrtNode *parent = NULL;
-    const char *op = NULL;
-    PK_ORT_TRY(pk_ort->Graph_GetParentNode(graph, &parent));
-    if (parent)
-        PK_ORT_TRY(pk_ort->Node_GetOperatorType(parent, &op));
-    *expanded = op && strcmp(op, "If") != 0 && strcmp(op, "Loop") != 0 && strcmp(op, "Scan") != 0;
-    return NULL;
-}
-
 OrtStatus *pk_ort_claim(const OrtGraph *graph, bool all, const OrtLogger *logger,
                         OrtEpGraphSupportInfo *claims) {
-    bool expanded = false;
-    PK_ORT_TRY(will_be_expanded(graph, &expanded));
-    if (expanded)
-        return NULL;
     partition self = {.logger = logger};
     OrtStatus *status = pk_ort_model_read(graph, &self.model);
     status = status ? status : choose(&self, all);

@@ -13,15 +13,32 @@ typedef struct {
     const OrtLogger *logger;
     int threads;
     bool claims_all;
+    bool has_compiled;
 } provider;
+
+/* Release 1.23 numbers the subgraphs afresh for each graph that it offers, so their names clash. */
+static bool compiles_only_once;
 
 static const char *provider_name(const OrtEp *base) {
     (void)base;
     return PK_ORT_PROVIDER;
 }
 
+/* The runtime expands other operators with a body, such as SequenceMap, after the claims are made,
+ * and cannot carry a claimed subgraph along. */
+static bool is_control_flow(const char *op) {
+    return strcmp(op, "If") == 0 || strcmp(op, "Loop") == 0 || strcmp(op, "Scan") == 0;
+}
+
 static OrtStatus *claim(OrtEp *base, const OrtGraph *graph, OrtEpGraphSupportInfo *claims) {
     const provider *self = (const provider *)base;
+    const OrtNode *parent = NULL;
+    const char *op = NULL;
+    PK_ORT_TRY(pk_ort->Graph_GetParentNode(graph, &parent));
+    if (parent)
+        PK_ORT_TRY(pk_ort->Node_GetOperatorType(parent, &op));
+    if ((op && !is_control_flow(op)) || (compiles_only_once && (parent || self->has_compiled)))
+        return NULL;
     return pk_ort_claim(graph, self->claims_all, self->logger, claims);
 }
 
@@ -36,7 +53,8 @@ static void release_subgraphs(OrtEp *base, OrtNodeComputeInfo **subgraphs, size_
 static OrtStatus *compile(OrtEp *base, const OrtGraph **graphs, const OrtNode **fused, size_t count,
                           OrtNodeComputeInfo **subgraphs, OrtNode **context_nodes) {
     (void)context_nodes;
-    const provider *self = (const provider *)base;
+    provider *self = (provider *)base;
+    self->has_compiled = true;
     for (size_t i = 0; i < count; i++) {
         OrtStatus *status =
             pk_ort_subgraph_create(graphs[i], fused[i], self->threads, self->logger, &subgraphs[i]);
@@ -163,6 +181,7 @@ PK_API OrtStatus *CreateEpFactories(const char *name, const OrtApiBase *base,
     if (!pk_ort)
         return base->GetApi(1)->CreateStatus(ORT_FAIL,
                                              "patchkern needs ONNX Runtime 1.23 or later");
+    compiles_only_once = strncmp(base->GetVersionString(), "1.23.", 5) == 0;
     *count = room > 0;
     if (room > 0)
         factories[0] = &factory;

@@ -99,8 +99,8 @@ pk_node pk_ort_operand(pk_ort_reader *reader, const pk_ort_value *value) {
 static const pk_ort_operator *find_operator(const pk_ort_node *node) {
     static const pk_ort_operator *const tables[] = {
         pk_ort_window_operators, pk_ort_elementwise_operators, pk_ort_shape_operators,
-        pk_ort_quantized_operators};
-    for (size_t t = 0; t < sizeof tables / sizeof *tables; t++)
+        pk_ort_quantized_operators, NULL};
+    for (int t = 0; tables[t]; t++)
         for (const pk_ort_operator *entry = tables[t]; entry->op; entry++)
             if (strcmp(entry->op, node->op) == 0 &&
                 strcmp(entry->domain ? entry->domain : "", node->domain) == 0)

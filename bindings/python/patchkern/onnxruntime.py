@@ -46,8 +46,15 @@ def session(
     it can run, even where the CPU provider would be as fast.
     """
     register()
-    threads = max(options.intra_op_num_threads, 0) if options else 0
-    plugin = (PROVIDER, {"threads": str(threads), "claim": claim})
-    return ort.InferenceSession(
-        model, options, providers=[plugin, "CPUExecutionProvider"], enable_fallback=False
-    )
+    options = options or ort.SessionOptions()
+    settings = {"threads": str(max(options.intra_op_num_threads, 0)), "claim": claim}
+    providers = None
+    if PROVIDER in ort.get_available_providers():
+        providers = [(PROVIDER, settings), "CPUExecutionProvider"]
+    elif not options.has_providers():  # early releases take a plugin only through the options
+        devices = [device for device in ort.get_ep_devices() if device.ep_name == PROVIDER]
+        options.add_provider_for_devices(devices, settings)
+    made = ort.InferenceSession(model, options, providers=providers, enable_fallback=False)
+    if made.get_providers()[0] != PROVIDER:
+        raise ValueError(f"options already puts {made.get_providers()[0]} in front of the plugin")
+    return made
