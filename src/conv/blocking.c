@@ -31,6 +31,14 @@ void pk_set_cuts(pk_convolution *plan) {
         cuts[PK_SPACE + a].cycles = row_cut + 100 * (a + 1);
     pk_cut *last = &cuts[PK_SPACE + rank - 1];
     int64_t length = plan->base.info.output.shape.dims[PK_SPACE + rank - 1];
+    /* Merged phases are best not parted: the longest part says where a position starts. */
+    int64_t longest = 0;
+    for (const pk_part *part = plan->parts; part < plan->parts + plan->part_count; part++)
+        if (pk_range_size(part->phases) > 1 && part->problem.axes[rank - 1].output > longest) {
+            longest = part->problem.axes[rank - 1].output;
+            last->shift =
+                part->origin[rank - 1] - pk_round_down(part->origin[rank - 1], last->grain);
+        }
     last->cycles += plan->base.info.cycles * 4 / (double)pk_max(length, 16);
     if (last->grain == 1 && length >= 16 * LINE_FLOATS)
         last->grain = LINE_FLOATS;

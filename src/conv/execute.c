@@ -100,6 +100,30 @@ static void run_block(const pk_convolution *plan, const pk_operands *given, cons
         pk_unstage_output(plan, &operands.output, block, given->output.data);
 }
 
+/* Cuts a box evenly, on the plan's grains, into blocks no larger than the plan's. */
+static void run_blocks(const pk_convolution *plan, const pk_operands *operands, const pk_box *box,
+                       char *scratch) {
+    int rank = PK_SPACE + plan->conv->rank;
+    int64_t size[PK_BOX_RANK];
+    pk_box aligned = *box;
+    for (int a = 0; a < rank; a++) {
+        const pk_cut *cut = &plan->base.cuts[a];
+        pk_range *range = &aligned.axes[a];
+        int64_t most = plan->staging.block[a];
+        if (pk_range_size(*range) > most)
+            range->begin = pk_round_down(range->begin - cut->shift, cut->grain) + cut->shift;
+        size[a] = pk_min(most, pk_round_up(pk_even_piece(pk_range_size(*range), most), cut->grain));
+    }
+    pk_box block = pk_first_block(rank, &aligned, size);
+    do {
+        pk_box inside = block;
+        for (int a = 0; a < rank; a++)
+            inside.axes[a] = pk_range_clip(block.axes[a], box->axes[a]);
+        if (pk_ranges_size(rank, inside.axes) > 0)
+            run_block(plan, operands, &inside, scratch);
+    } while (pk_next_block(rank, &aligned, size, &block));
+}
+
 void pk_conv_run_box(const pk_plan *base, const pk_buffers *buffers, const pk_box *box,
                      char *scratch) {
     const pk_convolution *plan = (const pk_convolution *)base;
@@ -115,15 +139,5 @@ void pk_conv_run_box(const pk_plan *base, const pk_buffers *buffers, const pk_bo
         run_parts(plan, &operands, box, scratch);
         return;
     }
-    /* A share of the output is cut evenly too, into blocks no larger than the plan's. */
-    int rank = PK_SPACE + plan->conv->rank;
-    int64_t size[PK_BOX_RANK];
-    for (int a = 0; a < rank; a++) {
-        int64_t even = pk_even_piece(pk_range_size(box->axes[a]), plan->staging.block[a]);
-        size[a] = pk_min(plan->staging.block[a], pk_round_up(even, base->cuts[a].grain));
-    }
-    pk_box block = pk_first_block(rank, box, size);
-    do
-        run_block(plan, &operands, &block, scratch);
-    while (pk_next_block(rank, box, size, &block));
+    run_blocks(plan, &operands, box, scratch);
 }

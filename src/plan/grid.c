@@ -69,7 +69,8 @@ pk_grid pk_plan_grid(const pk_plan *plan, int workers, bool spare) {
 static int64_t boundary(const pk_plan *plan, int a, int64_t index, int64_t count) {
     int64_t total = units(plan, a);
     int64_t unit = total / count * index + pk_ceil_div(total % count * index, count);
-    return pk_min(plan->info.output.shape.dims[a], unit * plan->cuts[a].grain);
+    int64_t cut = unit * plan->cuts[a].grain + plan->cuts[a].shift;
+    return index == 0 ? 0 : pk_min(plan->info.output.shape.dims[a], cut);
 }
 
 pk_box pk_grid_box(const pk_plan *plan, const pk_grid *grid, int64_t task) {

@@ -21,6 +21,7 @@ typedef struct pk_plan_ops {
 typedef struct pk_cut {
     int64_t grain; /* cuts fall on its multiples; 0 means 1 */
     double cycles; /* the work that each cut repeats */
+    int64_t shift; /* and then so far past them; below the grain */
 } pk_cut;
 
 struct pk_plan {

@@ -110,7 +110,13 @@ static const char *consider(const pk_problem *problem, const pk_request *request
     choice->cycles =
         pk_larger(work, blocks * reload) + 0.1 * reload + pk_cold_penalty(weights, work);
     choice->least_pixels = weights > (double)pk_l2_floats() / 2 ? 192 : 48;
-    choice->channel_grain = filter->groups > 1 ? filter->outputs : filter->panel_width;
+    /* A cut through a panel leaves narrower tiles, which beats idle threads only with few panels.
+     */
+    bool few = filter->panels_per_bundle > 1 && filter->panels_per_bundle < 8 &&
+               filter->panels_per_bundle % 2;
+    choice->channel_grain = filter->groups > 1 ? filter->outputs
+                            : few              ? problem->kernels->lanes
+                                               : filter->panel_width;
     choice->row_cut = pk_row_cut(weights, work, blocks);
     double input = pk_input_pixels(problem) * (double)filter->inputs;
     choice->channel_cut = 0.4 * pk_stream_cycles(input, input) + 0.01 * choice->cycles;

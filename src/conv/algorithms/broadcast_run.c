@@ -300,8 +300,9 @@ static void run_block(pass *work, const pk_box *block) {
     bool one_pass = setup->chunk == depth && setup->span >= pk_range_size(all);
     work->pixels = pk_range_size(block->axes[PK_BATCH]) *
                    pk_ranges_size(work->problem->rank, block->axes + PK_SPACE);
-    for (int64_t channel = all.begin; channel < all.end; channel += setup->span) {
-        work->channels = (pk_range){channel, pk_min(all.end, channel + setup->span)};
+    for (int64_t channel = all.begin; channel < all.end; channel = work->channels.end) {
+        int64_t lane = one_pass ? 0 : pk_filter_panel(work->problem->filter, channel).lane;
+        work->channels = (pk_range){channel, pk_min(all.end, channel - lane + setup->span)};
         for (int64_t k = 0; k < depth; k += setup->chunk) {
             work->depth = (pk_range){k, pk_min(depth, k + setup->chunk)};
             if (!one_pass)
