@@ -135,21 +135,19 @@ static OrtStatus *bind(subgraph *self, pk_ort_reader *reader, const OrtNode *fus
     return NULL;
 }
 
-/* Where the model fixes every shape, the first run finds its program ready. */
-static OrtStatus *compile_ahead(subgraph *self, const pk_ort_reader *reader) {
+/* Where the model fixes every shape, the first run finds its program ready. A failure waits for
+ * that run, which in a branch may never come. */
+static void compile_ahead(subgraph *self, const pk_ort_reader *reader) {
     pk_ort_form *forms = calloc((size_t)reader->input_count + 1, sizeof *forms);
-    if (!forms)
-        return pk_ort_no_memory();
-    bool fixed = self->programs.output_count > 0;
-    for (int i = 0; i < reader->input_count; i++) {
+    bool fixed = forms && self->programs.output_count > 0;
+    for (int i = 0; fixed && i < reader->input_count; i++) {
         forms[i] = reader->inputs[i]->form;
-        fixed &= pk_ort_is_fixed(&forms[i]);
+        fixed = pk_ort_is_fixed(&forms[i]);
     }
     pk_ort_program *program = NULL;
-    OrtStatus *status = fixed ? pk_ort_programs_get(&self->programs, forms, &program) : NULL;
-    pk_ort_program_release(program);
+    if (fixed && pk_ort_ok(pk_ort_programs_get(&self->programs, forms, &program)))
+        pk_ort_program_release(program);
     free(forms);
-    return status;
 }
 
 static OrtStatus *translate(subgraph *self, const pk_ort_model *model, const OrtNode *fused) {
@@ -164,7 +162,8 @@ static OrtStatus *translate(subgraph *self, const pk_ort_model *model, const Ort
     pk_ort_reader reader;
     OrtStatus *status = pk_ort_reader_start(&reader, model);
     status = status ? status : bind(self, &reader, fused, infos, inputs);
-    status = status ? status : compile_ahead(self, &reader);
+    if (!status)
+        compile_ahead(self, &reader);
     pk_ort_reader_release(&reader);
     free(infos);
     return status;

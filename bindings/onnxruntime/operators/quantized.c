@@ -193,6 +193,7 @@ static void read_dequantize(pk_ort_reader *reader) {
     if (node->outputs[0]->is_output)
         reader->unit.worth = PK_ORT_AFTER;
     pk_ort_require(reader, node->outputs[0]->form.type == PK_FLOAT32, "it is not float32");
+    pk_ort_require(reader, !node->inputs[0]->constant, "its input is constant");
     pk_encoding from = read_encoding(reader, inputs_from(node, 0));
     if (!reader->declined)
         pk_ort_map(reader, (pk_ort_step){{PK_OP_DEQUANTIZE, .from = {from}}});
