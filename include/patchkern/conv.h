@@ -54,6 +54,7 @@ typedef struct pk_conv_plan_desc {
     const char *algorithm;    /* in place of the conv's */
     int tile[PK_MAX_SPATIAL]; /* forces "winograd", with that many outputs per tile on an axis */
     const pk_activation *activation; /* in place of the conv's */
+    bool cold_weights;               /* they leave the caches between runs, as in a large network */
     bool measure; /* times the candidates, on buffers of its own, and keeps the best */
 } pk_conv_plan_desc;
 

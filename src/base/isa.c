@@ -10,13 +10,12 @@ const char *pk_isa_name(int index) {
     return kernels ? kernels->isa : NULL;
 }
 
-static pk_status refuse(const char *source, const char *wanted) {
+static void list_available(const char *source, const char *wanted) {
     char names[128];
     pk_text text = {names, sizeof names, 0};
     for (int i = 0; pk_isa_name(i); i++)
         pk_text_add(&text, "%s%s", i ? ", " : "", pk_isa_name(i));
-    return pk_fail(PK_UNSUPPORTED, "%s is \"%.64s\"; the ISAs available here are %s", source,
-                   wanted, names);
+    pk_set_error("%s is \"%.64s\"; the ISAs available here are %s", source, wanted, names);
 }
 
 pk_status pk_kernels_for(const char *wanted, const pk_kernels **kernels) {
@@ -31,7 +30,8 @@ pk_status pk_kernels_for(const char *wanted, const pk_kernels **kernels) {
             *kernels = candidate;
             return PK_OK;
         }
-    return refuse(source, wanted ? wanted : "");
+    list_available(source, wanted ? wanted : "");
+    return PK_UNSUPPORTED;
 }
 
 pk_status pk_isa_resolve(const char *wanted, const char **name) {

@@ -51,9 +51,10 @@ typedef struct pk_request {
     bool input_rows, output_rows;     /* the last axis has stride 1 (in the residual too) */
     bool input_pixels, output_pixels; /* the channels have */
     const int *tile;                  /* forced sizes; 0 leaves an axis free */
-    size_t scratch_room;              /* bytes that staging is likely to leave */
-    size_t form_room;                 /* bytes of new transformed weights that are allowed */
-    bool input_has_slack;             /* a vector may be read from any element */
+    bool cold_weights;
+    size_t scratch_room;  /* bytes that staging is likely to leave */
+    size_t form_room;     /* bytes of new transformed weights that are allowed */
+    bool input_has_slack; /* a vector may be read from any element */
 } pk_request;
 
 typedef struct pk_broadcast_setup {

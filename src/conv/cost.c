@@ -4,7 +4,7 @@
 
 /* Floats per cycle that one core draws from each level. */
 static const double L2_RATE = 12, L3_RATE = 5.5, MEMORY_RATE = 2.5;
-static const double COLD_RATE = 1.2, COLD_SHARE = 0.15;
+static const double COLD_RATE = 1.3;
 static const double FMA_LATENCY = 4;
 
 double pk_stream_cycles(double floats, double footprint) {
@@ -16,16 +16,20 @@ double pk_stream_cycles(double floats, double footprint) {
     return floats * ((1 - missed) / L3_RATE + missed / MEMORY_RATE);
 }
 
-double pk_cold_penalty(double weights, double work) {
-    return weights > (double)pk_l2_floats() ? COLD_SHARE * pk_larger(0, weights / COLD_RATE - work)
-                                            : 0;
+static double cold_share(const pk_request *request) {
+    return request->cold_weights ? 0.8 : 0.12;
 }
 
-double pk_row_cut(double weights, double work, double passes) {
+double pk_cold_penalty(const pk_request *request, double weights, double work) {
+    bool may_wait = request->cold_weights || weights > (double)pk_l2_floats();
+    return may_wait ? cold_share(request) * pk_larger(0, weights / COLD_RATE - work) : 0;
+}
+
+double pk_row_cut(const pk_request *request, double weights, double work, double passes) {
     /* Each side draws all the weights, with half the work to hide them behind. */
-    double waiting = pk_larger(0, weights / COLD_RATE - work / 2) * 2;
+    double waiting = pk_larger(0, 2 * weights / COLD_RATE - work);
     return pk_stream_cycles(weights, weights) * (passes > 3 ? 0.15 : 0.5) +
-           2 * COLD_SHARE * waiting;
+           (0.2 + cold_share(request)) * waiting;
 }
 
 double pk_overlapped(double work, double traffic) {

@@ -27,12 +27,13 @@ static inline int64_t pk_l2_floats(void) {
 /* Reading `floats` once, in order, from wherever a working set of `footprint` floats lives. */
 double pk_stream_cycles(double floats, double footprint);
 
-/* In a whole network the weights come from memory on each run. This is a share of the time that
- * `work` would then wait for them: a hedge between that case and a layer run alone. */
-double pk_cold_penalty(double weights, double work);
+/* How long `work` would wait for weights that come from memory, as they do in a large network.
+ * Unless the request says that they do, only a share of it: a hedge against a layer that runs
+ * alone. */
+double pk_cold_penalty(const pk_request *request, double weights, double work);
 
 /* What a cut between rows repeats, where the output takes that many passes over the weights. */
-double pk_row_cut(double weights, double work, double passes);
+double pk_row_cut(const pk_request *request, double weights, double work, double passes);
 
 /* Work and prefetched traffic that run side by side. */
 double pk_overlapped(double work, double traffic);

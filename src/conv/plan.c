@@ -96,7 +96,7 @@ pk_status pk_conv_plan_with(pk_conv *conv, const pk_conv_plan_desc *desc, const 
 
 static pk_status read_wishes(const pk_conv *conv, const pk_conv_plan_desc *desc,
                              pk_wishes *wishes) {
-    *wishes = (pk_wishes){.algorithm = conv->algorithm};
+    *wishes = (pk_wishes){.algorithm = conv->algorithm, .cold_weights = desc->cold_weights};
     if (desc->algorithm)
         PK_TRY(pk_algorithm_resolve(desc->algorithm, &wishes->algorithm));
     for (int a = 0; a < conv->rank; a++) {

@@ -58,6 +58,7 @@ typedef struct pk_convolution {
 typedef struct pk_wishes {
     const char *algorithm; /* resolved */
     int tile[PK_MAX_SPATIAL];
+    bool cold_weights;
     bool trial;          /* keeps new forms to itself */
     const pk_axis *axes; /* a stream's, in place of the conv's; the output is then given */
 } pk_wishes;

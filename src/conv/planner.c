@@ -111,6 +111,7 @@ static bool choose_part(const pk_convolution *plan, pk_part *part, const pk_wish
                         size_t *form_room, outcome *result) {
     pk_request request = request_for(plan, part);
     request.tile = wishes->tile;
+    request.cold_weights = wishes->cold_weights;
     request.form_room = *form_room;
     double cycles[PK_ALGORITHMS];
     bool granted = false;

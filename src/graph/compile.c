@@ -3,6 +3,7 @@
 
 #include "src/base/isa.h"
 #include "src/base/memory.h"
+#include "src/conv/conv.h"
 #include "src/graph/compiler.h"
 #include "src/shape/layout.h"
 #include "src/threads/scratch.h"
@@ -57,6 +58,14 @@ static pk_status bind_ends(pk_compiler *compiler) {
     return PK_OK;
 }
 
+/* Transformed weights are some times the packed ones, and activations want the cache too. */
+static bool outgrows_caches(const pk_graph *graph) {
+    size_t bytes = 0;
+    for (pk_node n = 0; n < graph->count; n++)
+        bytes += graph->nodes[n]->op == PK_OP_CONV ? graph->nodes[n]->conv->packed_bytes : 0;
+    return bytes > pk_cpu()->l3_bytes / 3;
+}
+
 /* Sees that a run on the threads that the program is tuned for will allocate nothing. */
 static pk_status reserve_scratch(pk_program *program, int threads) {
     for (int i = 0; i < program->info.steps; i++) {
@@ -96,6 +105,7 @@ pk_status pk_graph_compile(const pk_graph *graph, const pk_compile_desc *desc,
     PK_TRY(pk_kernels_for(desc->isa, &compiler.kernels));
     PK_TRY(
         pk_team_size(&(pk_run_options){.threads = desc->threads}, INFINITY, 0, &compiler.threads));
+    compiler.cold_weights = outgrows_caches(graph);
     pk_status status = run_passes(&compiler);
     pk_free(compiler.uses);
     pk_free(compiler.layouts);

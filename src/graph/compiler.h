@@ -24,6 +24,7 @@ typedef struct pk_compiler {
     const pk_compile_desc *desc;
     const pk_kernels *kernels;
     int threads;
+    bool cold_weights;
     pk_program *program;
     /* By node: */
     int *uses;          /* by outputs, and by the nodes that they need */

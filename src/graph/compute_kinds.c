@@ -56,7 +56,8 @@ static unsigned conv_epilogue(const pk_node_desc *node) {
 }
 
 static pk_status plan_conv(const pk_stage_desc *stage, pk_plan **plan) {
-    pk_conv_plan_desc desc = {.input = stage->input, .output = stage->output};
+    pk_conv_plan_desc desc = {
+        .input = stage->input, .output = stage->output, .cold_weights = stage->cold_weights};
     if (stage->activation.kind != PK_ACT_NONE)
         desc.activation = &stage->activation;
     if (stage->second)

@@ -84,7 +84,8 @@ static pk_status emit_compute(pk_compiler *compiler, pk_node n) {
     pk_stage_desc desc = {head,
                           compiler->kernels,
                           compiler->layouts[head->inputs[0]],
-                          {value->place.shape, compiler->layouts[n].type, 0}};
+                          {value->place.shape, compiler->layouts[n].type, 0},
+                          .cold_weights = compiler->cold_weights};
     if (second != PK_NO_NODE) {
         desc.second = &compiler->layouts[second];
         stage.reads[PK_READS_SECOND] = compiler->values[second].place.buffer;

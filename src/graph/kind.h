@@ -25,6 +25,7 @@ typedef struct pk_stage_desc {
     pk_layout input, output;
     const pk_layout *second;  /* the other input, or a residual, or NULL: pk_buffers.residual */
     pk_activation activation; /* as the caller gave it */
+    bool cold_weights;        /* the graph has more than the caches hold */
 } pk_stage_desc;
 
 /* `layouts` is indexed by node. Only `infer` is needed by every kind. */

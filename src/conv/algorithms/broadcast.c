@@ -108,7 +108,7 @@ static const char *consider(const pk_problem *problem, const pk_request *request
     double reload = pk_stream_cycles(weights, weights);
     double work = work_cycles(problem, request, &choice->broadcast);
     choice->cycles =
-        pk_larger(work, blocks * reload) + 0.1 * reload + pk_cold_penalty(weights, work);
+        pk_larger(work, blocks * reload) + 0.1 * reload + pk_cold_penalty(request, weights, work);
     choice->least_pixels = weights > (double)pk_l2_floats() / 2 ? 192 : 48;
     /* A cut through a panel leaves narrower tiles, which beats idle threads only with few panels.
      */
@@ -117,7 +117,7 @@ static const char *consider(const pk_problem *problem, const pk_request *request
     choice->channel_grain = filter->groups > 1 ? filter->outputs
                             : few              ? problem->kernels->lanes
                                                : filter->panel_width;
-    choice->row_cut = pk_row_cut(weights, work, blocks);
+    choice->row_cut = pk_row_cut(request, weights, work, blocks);
     double input = pk_input_pixels(problem) * (double)filter->inputs;
     choice->channel_cut = 0.4 * pk_stream_cycles(input, input) + 0.01 * choice->cycles;
     return NULL;

@@ -27,7 +27,7 @@ typedef struct {
     bool pairs;
     float *partial;
 
-    const pk_range *live; /* the zone's taps */
+    pk_zone_walk zone;
     pk_range channels, depth;
     int64_t pixels, done; /* of the block */
     int64_t ahead;        /* from this pass's weights to the next one's; 0 when they are cached */
@@ -164,7 +164,7 @@ static void run_piece(pass *work) {
             job->epilogue = (pk_epilogue){0};
         }
         if (finishes && filter->tap_sums)
-            job->epilogue.bias = pk_live_bias(filter, work->live, channel, job->width, bias);
+            job->epilogue.bias = pk_live_bias(filter, work->zone.taps, channel, job->width, bias);
         if (work->ahead_floats)
             look_ahead(work);
         work->problem->kernels->tile->run(job);
@@ -238,7 +238,7 @@ static void next_line(const pass *work, scan *pixels) {
 }
 
 static void run_zone(pass *work, pk_range batch, const pk_zone_walk *zone) {
-    work->live = zone->taps;
+
     list_runs(work, zone->taps);
     scan pixels;
     start_scan(work, batch, zone, &pixels);
@@ -285,12 +285,12 @@ static void aim_ahead(pass *work, pk_range all) {
 
 static void run_pass(pass *work, const pk_box *block) {
     const pk_problem *problem = work->problem;
-    pk_zone_walk zone;
+    pk_zone_walk *zone = &work->zone;
     work->done = 0;
-    pk_first_zone(problem->rank, problem->axes, block->axes + PK_SPACE, &zone);
+    pk_first_zone(problem->rank, problem->axes, block->axes + PK_SPACE, zone);
     do
-        run_zone(work, block->axes[PK_BATCH], &zone);
-    while (pk_next_zone(problem->rank, problem->axes, block->axes + PK_SPACE, &zone));
+        run_zone(work, block->axes[PK_BATCH], zone);
+    while (pk_next_zone(problem->rank, problem->axes, block->axes + PK_SPACE, zone));
 }
 
 static void run_block(pass *work, const pk_box *block) {

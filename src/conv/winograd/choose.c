@@ -42,31 +42,35 @@ static double count_tiles(const pk_tiling *tiling) {
                     (tiling->lattices - longer) * pk_ceil_div(shorter, tiling->tile));
 }
 
-static void add_option(const pk_axis *axis, pk_range live, int points, int taps, options *list) {
+static void add_option(const pk_problem *problem, const pk_axis *axis, pk_range live, int points,
+                       int taps, options *list) {
     pk_tiling tiling = pk_tiling_of(axis, live, points, taps);
     double pass = points == 1 ? 0 : pk_larger(1.15, 0.2 * points);
     double tiles = count_tiles(&tiling);
-    list->of[list->count++] = (option){{points, taps, live},
-                                       {.tiles = tiles,
-                                        .tile = tiling.tile,
-                                        .points = points,
-                                        .segments = (double)pk_segments(&tiling),
-                                        .products = (double)pk_tiling_products(&tiling),
-                                        .growth = pk_points_growth(points, taps),
-                                        .forward = pass,
-                                        .back = 0.9 * pass,
-                                        .row_points = points,
-                                        .strip = pk_larger(1, tiles / (double)tiling.lattices)}};
+    list->of[list->count++] =
+        (option){{points, taps, live},
+                 {.tiles = tiles,
+                  .tile = tiling.tile,
+                  .points = points,
+                  .segments = (double)pk_segments(&tiling),
+                  .products = (double)pk_tiling_products(&tiling),
+                  .growth = pk_points_growth(points, taps),
+                  .forward = pass,
+                  .back = 0.9 * pass,
+                  .row_points = points,
+                  .joined = (double)pk_joined_phases(problem, tiling.phases, tiling.pieces),
+                  .strip = pk_larger(1, tiles / (double)tiling.lattices)}};
 }
 
-static void list_options(const pk_axis *axis, int forced, bool may_transform, options *list) {
+static void list_options(const pk_problem *problem, const pk_axis *axis, int forced,
+                         bool may_transform, options *list) {
     pk_range live = {pk_axis_live_taps(axis, axis->output - 1).begin,
                      pk_axis_live_taps(axis, 0).end};
     list->count = 0;
     if (pk_range_size(live) < 1)
         return;
     if (forced <= 1)
-        add_option(axis, live, 1, 1, list);
+        add_option(problem, axis, live, 1, 1, list);
     int64_t longest = pk_ceil_div(pk_range_size(live), axis->stride);
     if (!may_transform || forced == 1 || (axis->stride > 1 && axis->dilation > 1))
         return;
@@ -78,7 +82,7 @@ static void list_options(const pk_axis *axis, int forced, bool may_transform, op
             continue;
         for (int tile = 2; tile <= PK_MAX_TILE && tile + taps - 1 <= PK_MAX_POINTS; tile++)
             if (forced ? tile == forced : pk_even_piece(outputs, tile) == tile)
-                add_option(axis, live, tile + taps - 1, taps, list);
+                add_option(problem, axis, live, tile + taps - 1, taps, list);
     }
 }
 
@@ -130,7 +134,8 @@ static pk_tile_counts joined(const pk_tile_counts *outer, const pk_tile_counts *
                             .forward = outer->forward + inner->forward,
                             .back = outer->back * inner->tile / inner->points + inner->back,
                             .row_points = inner->row_points,
-                            .strip = inner->strip};
+                            .strip = inner->strip,
+                            .joined = inner->joined};
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): once per axis */
@@ -208,7 +213,7 @@ static const char *consider(const pk_problem *problem, const pk_request *request
     state.rates = pk_tile_rates_of(problem, request);
     state.most_products = most_products(problem, request);
     for (int a = 0, given = problem->rank - PK_MAX_SPATIAL; a < PK_MAX_SPATIAL; a++, given++)
-        list_options(given < 0 ? &unit : &problem->axes[given],
+        list_options(problem, given < 0 ? &unit : &problem->axes[given],
                      given < 0 ? 0 : request->tile[given], a > PK_W, &state.axes[a]);
     choice->cycles = INFINITY;
     try_axis(&state, 0, &(pk_tile_counts){(double)problem->batch, 1, 1, 1, 1, 1});

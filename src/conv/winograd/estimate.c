@@ -27,8 +27,7 @@ pk_tile_rates pk_tile_rates_of(const pk_problem *problem, const pk_request *requ
     double step =
         pk_group_cycles(problem, 240, true, 2, 1) - pk_group_cycles(problem, 240, true, 1, 1);
     int64_t vectors = pk_ceil_div(pk_form_width(problem->filter), kernels->lanes);
-    return (pk_tile_rates){problem, step / 240, kernels->tile->max_rows[vectors],
-                           (double)request->scratch_room / sizeof(float)};
+    return (pk_tile_rates){problem, request, step / 240, kernels->tile->max_rows[vectors]};
 }
 
 static sizes size_up(const pk_tile_rates *rates, const pk_tile_counts *counts,
@@ -59,6 +58,7 @@ static double transform_cycles(const sizes *size, int64_t bundle) {
     int64_t inputs = bundle * filter->inputs;
     int64_t outputs = bundle * filter->outputs;
     double forward = counts->forward * (inputs % lanes ? 1.3 : 0.9) + (double)lanes / 8;
+    forward *= 0.25 + 0.75 / counts->joined;
     double back = counts->back * 1.6 + (outputs % lanes ? 2 : 0.2);
     double per_point = counts->segments * forward * (double)pk_ceil_div(inputs, lanes) +
                        back * (double)pk_ceil_div(outputs, lanes) +
@@ -84,7 +84,7 @@ static double blocked_cycles(const sizes *size, double tiles, double panels) {
     double scratch = passes == 1 ? pk_larger(inputs, products) : inputs + products;
     /* What does not stay in L2 is written out and read back, the inputs once per pass. */
     double spilled = pk_smaller(1, pk_larger(0, (scratch / l2 - 0.45) / 0.9));
-    double stalls = spilled * passes * (0.1 * inputs + 0.15 * products);
+    double stalls = spilled * (1 + scratch / l2 / 12) * passes * (0.1 * inputs + 0.15 * products);
     double weights = pk_larger(size->weights * size->bundles, l2);
     bool resident = scratch + size->weights < 0.7 * l2 && (blocks > 1 || size->bundles == 1);
     double traffic = resident ? 0 : pk_stream_cycles(size->weights, weights);
@@ -109,8 +109,8 @@ static double choose_blocking(const sizes *size, pk_winograd_setup *setup) {
         tiles = pk_smaller((double)most, size->counts->tiles);
         for (int64_t panels = few, previous = 0; previous < all; panels = pk_min(all, 4 * panels)) {
             double cycles = blocked_cycles(size, tiles, (double)panels);
-            if (cycles < least &&
-                tiles * (size->inputs + size->panel * (double)panels) < size->rates->most_floats) {
+            if (cycles < least && tiles * (size->inputs + size->panel * (double)panels) <
+                                      (double)size->rates->request->scratch_room / sizeof(float)) {
                 least = cycles;
                 setup->tiles = (int64_t)tiles;
                 setup->panels = panels;
@@ -130,12 +130,13 @@ bool pk_estimate(const pk_tile_rates *rates, const pk_tile_counts *counts, doubl
     double weights = size.weights * size.bundles;
     double transforms = transform_cycles(&size, setup->bundle);
     double least = (counts->tiles * size.multiply + size.calls * CALL_CYCLES) * size.bundles;
-    double cold = pk_cold_penalty(weights, least);
+    double cold = pk_cold_penalty(rates->request, weights, least);
     if (transforms + least + cold >= bound)
         return false;
     choice->cycles = transforms + cold + choose_blocking(&size, setup);
     choice->least_pixels = (int64_t)((double)setup->tiles * counts->tile);
-    choice->row_cut = pk_row_cut(weights, least, counts->tiles / (double)setup->tiles);
+    choice->row_cut =
+        pk_row_cut(rates->request, weights, least, counts->tiles / (double)setup->tiles);
     choice->channel_cut =
         rates->problem->filter->groups > 1 ? 0.02 * choice->cycles : 0.6 * transforms;
     return choice->cycles < bound;

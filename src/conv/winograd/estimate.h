@@ -8,17 +8,19 @@
 typedef struct pk_tile_counts {
     double tiles, tile; /* and outputs in one */
     double points, segments, products;
-    double growth;            /* of the rounding error */
-    double forward, back;     /* cycles per point and vector */
-    double row_points, strip; /* of the last axis; tiles in a strip */
+    double growth;        /* of the rounding error */
+    double forward, back; /* cycles per point and vector */
+    double row_points, strip,
+        joined; /* of the last axis; tiles in a strip; segments that go together */
 } pk_tile_counts;
 
 /* The problem's rates, which no choice of transform changes. */
 typedef struct pk_tile_rates {
     const pk_problem *problem;
-    double step;        /* cycles per tile and step of the depth, in full register tiles */
-    double rows;        /* of a full register tile */
-    double most_floats; /* of scratch */
+    const pk_request *request;
+    double step; /* cycles per tile and step of the depth, in full register tiles */
+    double rows; /* of a full register tile */
+
 } pk_tile_rates;
 
 pk_tile_rates pk_tile_rates_of(const pk_problem *problem, const pk_request *request);

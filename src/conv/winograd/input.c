@@ -76,30 +76,53 @@ static void transform_cells(const pk_block *block, cells from, int64_t tiles, in
     block->problem->kernels->winograd->forward(&pass);
 }
 
-static void transform_segment(const pk_block *block, const pk_strip *strip, const cells *whole,
-                              float *to, int32_t *largest) {
+/* The cells of `tiles` tiles of a strip, from that one on. */
+static cells piece_of(const pk_block *block, const cells *whole, int64_t tile, int64_t tiles) {
     const pk_tiling *row = &block->tilings[PK_X];
+    int64_t skipped = tile * row->tile;
+    cells piece = *whole;
+    piece.first += skipped * piece.steps[PK_X];
+    piece.live[PK_X] = pk_range_clip(
+        (pk_range){whole->live[PK_X].begin - skipped, whole->live[PK_X].end - skipped},
+        (pk_range){0, tiles * row->tile + row->taps - 1});
+    piece.empty |= pk_range_size(piece.live[PK_X]) == 0;
+    return piece;
+}
+
+static void transform_piece(const pk_block *block, cells piece, int64_t tiles, int64_t channels,
+                            float *to, int32_t *largest) {
+    for (int64_t channel = 0; channel < channels; channel += block->pass_channels) {
+        transform_cells(block, piece, tiles, pk_min(block->pass_channels, channels - channel),
+                        to + channel, largest);
+        piece.first += block->pass_channels;
+    }
+}
+
+/* Transforms neighbouring segments: as one, in the pieces where their live cells are the same. */
+static void transform_segments(const pk_block *block, const pk_strip *strip, const cells *wholes,
+                               int64_t count, float *to, int32_t *largest) {
     int64_t channels = pk_range_size(block->groups) * block->problem->filter->inputs;
     int64_t together = pk_even_piece(strip->tiles, block->pass_tiles);
-    for (int64_t tile = 0; tile < strip->tiles; tile += together) {
+    for (int64_t tile = 0; tile < strip->tiles;
+         tile += together, to += together * block->input_tile) {
         int64_t tiles = pk_min(together, strip->tiles - tile);
-        int64_t skipped = tile * row->tile;
-        cells piece = *whole;
-        piece.first += skipped * piece.steps[PK_X];
-        piece.live[PK_X] = pk_range_clip(
-            (pk_range){whole->live[PK_X].begin - skipped, whole->live[PK_X].end - skipped},
-            (pk_range){0, tiles * row->tile + row->taps - 1});
-        piece.empty |= pk_range_size(piece.live[PK_X]) == 0;
-        for (int64_t channel = 0; channel < channels; channel += block->pass_channels) {
-            transform_cells(block, piece, tiles, pk_min(block->pass_channels, channels - channel),
-                            to + tile * block->input_tile + channel, largest);
-            piece.first += block->pass_channels;
-        }
+        cells first = piece_of(block, wholes, tile, tiles);
+        pk_range live = first.live[PK_X];
+        pk_range last =
+            count > 1 ? piece_of(block, &wholes[count - 1], tile, tiles).live[PK_X] : live;
+        bool alike = last.begin == live.begin && last.end == live.end;
+        transform_piece(block, first, tiles, alike ? count * channels : channels, to, largest);
+        for (int64_t i = 1; !alike && i < count; i++)
+            transform_piece(block, piece_of(block, &wholes[i], tile, tiles), tiles, channels,
+                            to + i * block->segment_pitch, largest);
     }
 }
 
 int32_t pk_transform_input(const pk_block *block, const pk_strip *strip) {
     const pk_kernels *kernels = block->problem->kernels;
+    const pk_tiling *row = &block->tilings[PK_X];
+    bool dense = block->input.strides[PK_X] == block->segment_pitch;
+    int64_t joined = dense ? pk_joined_phases(block->problem, row->phases, row->pieces) : 1;
     union {
         int32_t bits[MOST_LANES];
         float values[MOST_LANES];
@@ -110,9 +133,14 @@ int32_t pk_transform_input(const pk_block *block, const pk_strip *strip) {
         all[a] = (pk_range){0, pk_segments(&block->tilings[a])};
     float *to = block->inputs + strip->slot * block->input_tile;
     do {
-        cells whole = find_cells(block, strip, segment);
-        transform_segment(block, strip, &whole, to, largest.bits);
-        to += block->segment_pitch;
+        cells wholes[PK_MOST_JOINED];
+        wholes[0] = find_cells(block, strip, segment);
+        for (int64_t i = 1; i < joined; i++) {
+            segment[PK_X]++;
+            wholes[i] = find_cells(block, strip, segment);
+        }
+        transform_segments(block, strip, wholes, joined, to, largest.bits);
+        to += joined * block->segment_pitch;
     } while (pk_next_point(PK_MAX_SPATIAL, all, segment));
     return kernels->winograd->magnitude(largest.values, kernels->lanes);
 }

@@ -10,6 +10,7 @@
 #include "src/conv/algorithm.h"
 
 enum { PK_W, PK_Z, PK_Y, PK_X };
+enum { PK_MOST_JOINED = 4 };
 
 typedef struct pk_tiling {
     pk_axis axis; /* without the taps that no output uses */
@@ -65,6 +66,14 @@ static inline pk_segment pk_segment_at(const pk_tiling *tiling, int64_t index) {
 /* A short segment adds nothing at infinity, so a tile takes this many products on the axis. */
 static inline int64_t pk_tiling_products(const pk_tiling *tiling) {
     return tiling->axis.kernel + pk_segments(tiling) * (tiling->tile - 1);
+}
+
+/* The last axis's phases are neighbours in a dense row, so with few channels one vector holds them
+ * all. Returns how many segments go together. */
+static inline int64_t pk_joined_phases(const pk_problem *problem, int64_t phases, int64_t pieces) {
+    const pk_filter *filter = problem->filter;
+    bool fit = phases <= PK_MOST_JOINED && phases * filter->inputs <= problem->kernels->lanes;
+    return fit && pieces == 1 && filter->groups == 1 ? phases : 1;
 }
 
 /* Outputs from `output` to the end of its lattice. */
