@@ -12,6 +12,7 @@ enum {
     LEAST_BLOCK = 16,
     MOST_BLOCK = 4096,
     BLOCK_FLOATS = 1 << 20, /* a block of larger frames has fewer */
+    SHORT_MEMORY = 1 << 15, /* floats; up to here, more room buys fewer moves */
     SPARE_BLOCKS = 4,       /* come between two moves of the history */
     LINE_FLOATS = PK_CACHE_LINE / sizeof(float)
 };
@@ -49,7 +50,8 @@ static void choose_sizes(int64_t hint, pk_stream *stream) {
     stream->block = pk_even_piece(hint ? pk_max(hint, LEAST_BLOCK) : USUAL_BLOCK, most);
     stream->groups = pk_ceil_div(stream->block, time->step);
     stream->memory = pk_timeline_memory(time);
-    stream->room = 2 * stream->memory + pk_max(time->trail, SPARE_BLOCKS * stream->block);
+    stream->room = (stream->memory * floats <= SHORT_MEMORY ? 4 : 2) * stream->memory +
+                   pk_max(time->trail, SPARE_BLOCKS * stream->block);
     stream->most_frames = PK_MAX_ELEMENTS / time->up;
 }
 
@@ -127,6 +129,8 @@ static pk_status fill(pk_conv *conv, const pk_stream_desc *desc, pk_stream *stre
     stream->history = pk_carve(&cursor, stream->history_bytes);
     stream->outputs = pk_carve(&cursor, output_bytes);
     stream->scratch = cursor;
+    int64_t floats = pk_shape_size(&stream->info.input);
+    stream->frame_run = stream->plan->info.input.shape.strides[stream->last] == floats ? floats : 0;
     stream->box = pk_whole_box(&stream->plan->info.output.shape);
     stream->end = stream->time.lead;
     return PK_OK;

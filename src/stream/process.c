@@ -1,6 +1,7 @@
 /* Feeding a stream: frames join the history, and the outputs that they complete are computed. */
 #include <string.h>
 
+#include "kernels/copy.h"
 #include "src/shape/copy.h"
 #include "src/shape/layout.h"
 #include "src/shape/overlap.h"
@@ -30,13 +31,26 @@ static void store(const pk_stream *stream, int64_t position, int64_t frames, con
                 history_strides(stream), from, strides);
 }
 
+/* The same for the caller's frames or the history's, which are often one run of floats. */
+static void store_run(const pk_stream *stream, int64_t position, int64_t frames, const float *from,
+                      const int64_t *strides, bool is_alike) {
+    int64_t size = sizeof(float);
+    int64_t bytes = stream->frame_run * size;
+    pk_copy_axis axes[] = {{1}, {frames, bytes, bytes}, {stream->frame_run, size, size}};
+    if (bytes >= PK_CACHE_LINE && is_alike)
+        stream->plan->kernels->copy->rows((char *)history_at(stream, position), (const char *)from,
+                                          axes, size);
+    else
+        store(stream, position, frames, from, strides);
+}
+
 /* Sees that a block of frames, or the trail, can follow the history's end. */
 static void make_room(pk_stream *stream, int64_t frames) {
     if (stream->end + frames - stream->first <= stream->room)
         return;
     const float *kept = history_at(stream, stream->end - stream->memory);
     stream->first = stream->end - stream->memory;
-    store(stream, stream->first, stream->memory, kept, history_strides(stream));
+    store_run(stream, stream->first, stream->memory, kept, history_strides(stream), true);
 }
 
 static void pad(const pk_stream *stream, int64_t position, int64_t frames) {
@@ -82,7 +96,8 @@ static void take(pk_stream *stream, const pk_stream_chunk *chunk) {
         int64_t frames = pk_min(stream->block, chunk->frames - at);
         bool was_waiting = stream->taken < time->wait;
         make_room(stream, frames);
-        store(stream, stream->end, frames, chunk->input + at * strides[stream->last], strides);
+        store_run(stream, stream->end, frames, chunk->input + at * strides[stream->last], strides,
+                  stream->input.is_planned);
         stream->end += frames;
         stream->taken += frames;
         if (was_waiting && stream->taken >= time->wait)
@@ -113,7 +128,8 @@ static bool repeats(const pk_stream_side *side, int64_t frames, int64_t capacity
 static pk_status bind_side(const pk_stream *stream, bool is_output, int64_t frames,
                            int64_t capacity, const int64_t *strides, pk_stream_side *side) {
     const pk_stream_info *info = &stream->info;
-    const pk_shape *planned = &stream->plan->info.output.shape;
+    const pk_plan_info *plan = &stream->plan->info;
+    const pk_shape *planned = is_output ? &plan->output.shape : &plan->input.shape;
     pk_layout layout = {
         pk_stream_shape(is_output ? &info->output : &info->input, capacity, info->channels_last)};
     layout.shape.dims[stream->last] = frames;

@@ -10,7 +10,7 @@
 typedef struct pk_stream_side {
     int64_t frames, capacity; /* -1 before the first call */
     bool is_dense;            /* the caller gave no strides */
-    bool is_planned;          /* the plan's output has the same strides */
+    bool is_planned;          /* the plan has the same strides */
     pk_layout layout;
     pk_range bytes;
 } pk_stream_side;
@@ -27,7 +27,8 @@ struct pk_stream {
     int64_t most_frames;  /* of one signal */
     float *history;       /* has the strides of the plan's input */
     size_t history_bytes;
-    float *outputs; /* the plan's, for a caller with other strides */
+    int64_t frame_run; /* a frame's floats, if frames lie one after another there; or 0 */
+    float *outputs;    /* the plan's, for a caller with other strides */
     char *scratch;
     pk_box box; /* all of the plan's output */
 

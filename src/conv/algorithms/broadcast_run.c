@@ -39,8 +39,8 @@ static int64_t most_runs(const pk_filter *filter, int64_t chunk) {
     return pk_min(filter->taps, chunk / filter->inputs + 2) + chunk / 4 + 1;
 }
 
-static size_t carve(const pk_filter *filter, const pk_broadcast_setup *setup, char *scratch,
-                    pass *work) {
+static inline size_t carve(const pk_filter *filter, const pk_broadcast_setup *setup, char *scratch,
+                           pass *work) {
     char *cursor = scratch;
     size_t list = (size_t)setup->piece * sizeof(int64_t);
     bool chunked = setup->chunk < pk_filter_depth(filter);
@@ -173,8 +173,18 @@ static void run_piece(pass *work) {
     job->rows = 0;
 }
 
+/* Long lists go in pairs, which a stream's short runs notice. */
 static void list_offsets(int64_t *list, int64_t count, int64_t first, int64_t step) {
-    for (int64_t i = 0; i < count; i++)
+    typedef int64_t pair __attribute__((vector_size(16), aligned(8), may_alias));
+    int64_t i = 0;
+    for (pair next = {first, first + step}; i + 8 <= count; i += 8, next += 8 * step) {
+        pair *to = (pair *)(list + i);
+        to[0] = next;
+        to[1] = next + 2 * step;
+        to[2] = next + 4 * step;
+        to[3] = next + 6 * step;
+    }
+    for (; i < count; i++)
         list[i] = first + i * step;
 }
 
@@ -347,6 +357,37 @@ static void set_job(pass *work) {
     work->pairs = step == 1 && pk_pairs_steps(problem, pk_last_width(filter));
 }
 
+/* A stream's usual box is one piece of one line, with every tap live, and so needs no walking. */
+static bool run_short_line(pass *work, const pk_box *box) {
+    const pk_problem *problem = work->problem;
+    const pk_broadcast_setup *setup = work->setup;
+    const pk_axis *axis = problem->axes;
+    pk_range outputs = box->axes[PK_SPACE];
+    pk_range reach = pk_axis_reach(axis, outputs);
+    pk_range taps = {0, axis->kernel};
+    int64_t count = pk_range_size(outputs);
+    if (problem->rank > 1 || pk_range_size(box->axes[PK_BATCH]) > 1 || count > setup->piece ||
+        reach.begin < 0 || reach.end > axis->input ||
+        setup->chunk < pk_filter_depth(problem->filter) ||
+        setup->span < pk_range_size(box->axes[PK_CHANNEL]))
+        return false;
+    work->channels = box->axes[PK_CHANNEL];
+    work->depth.end = setup->chunk;
+    work->live = &taps;
+    list_runs(work, &taps);
+    for (int i = 0; i < work->lists; i++) {
+        int64_t step = work->steps[PK_SPACE][i];
+        work->first[i] = box->axes[PK_BATCH].begin * work->steps[PK_BATCH][i] +
+                         (i == INPUT ? reach.begin * work->operands->input.strides[PK_SPACE]
+                                     : outputs.begin * step);
+        list_offsets(work->at[i], count, 0, step);
+    }
+    work->job.rows = count;
+    run_piece(work);
+    work->live = NULL;
+    return true;
+}
+
 void pk_broadcast_run(const pk_problem *problem, const pk_broadcast_setup *setup,
                       const pk_operands *operands, const pk_box *box, char *scratch) {
     int rank = PK_SPACE + problem->rank;
@@ -356,6 +397,8 @@ void pk_broadcast_run(const pk_problem *problem, const pk_broadcast_setup *setup
         list_offsets(work.partial_at, setup->piece, 0, setup->span);
     set_steps(&work);
     set_job(&work);
+    if (run_short_line(&work, box))
+        return;
     pk_box block = pk_first_block(rank, box, setup->block);
     do
         run_block(&work, &block);
