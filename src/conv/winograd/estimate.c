@@ -137,7 +137,10 @@ bool pk_estimate(const pk_tile_rates *rates, const pk_tile_counts *counts, doubl
     choice->least_pixels = (int64_t)((double)setup->tiles * counts->tile);
     choice->row_cut =
         pk_row_cut(rates->request, weights, least, counts->tiles / (double)setup->tiles);
-    choice->channel_cut =
-        rates->problem->filter->groups > 1 ? 0.02 * choice->cycles : 0.6 * transforms;
+    /* Both sides transform all of the input, and their outputs share pages. */
+    const pk_filter *filter = rates->problem->filter;
+    double inputs = counts->segments * (double)filter->inputs;
+    double repeated = filter->groups > 1 ? 0 : inputs / (inputs + (double)filter->outputs);
+    choice->channel_cut = 1.2 * repeated * transforms + 0.04 * choice->cycles;
     return choice->cycles < bound;
 }
