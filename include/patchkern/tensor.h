@@ -3,7 +3,7 @@
 #ifndef PATCHKERN_TENSOR_H
 #define PATCHKERN_TENSOR_H
 
-#include "plan.h"
+#include "shape.h"
 
 #ifdef __cplusplus
 extern "C" {

@@ -1,46 +1,9 @@
 #include "src/plan/plan.h"
 
-#include <string.h>
-
 #include "src/base/memory.h"
 #include "src/shape/layout.h"
-#include "src/shape/overlap.h"
-#include "src/tensor/operand.h"
 #include "src/threads/scratch.h"
 #include "src/threads/team.h"
-
-pk_status pk_check_operand(const char *name, const pk_layout *given, const pk_layout *expected) {
-    PK_TRY(pk_layout_check(name, given));
-    if (given->type != expected->type)
-        return pk_fail(PK_INVALID, "%s: type is %s; it must be %s", name, pk_type_name(given->type),
-                       pk_type_name(expected->type));
-    const pk_shape *shape = &given->shape;
-    if (shape->rank == expected->shape.rank &&
-        memcmp(shape->dims, expected->shape.dims, (size_t)shape->rank * sizeof *shape->dims) == 0)
-        return PK_OK;
-    char dims[384];
-    pk_text text = {dims, sizeof dims, 0};
-    pk_text_add_dims(&text, shape->rank, shape->dims);
-    pk_text_add(&text, "; they must be ");
-    pk_text_add_dims(&text, expected->shape.rank, expected->shape.dims);
-    return pk_fail(PK_INVALID, "%s: dims are %s", name, dims);
-}
-
-pk_status pk_choose_output(const pk_layout *given, const pk_layout *natural, pk_layout *output) {
-    if (given->shape.rank == 0) {
-        *output = *natural;
-        return pk_layout_check("output", natural);
-    }
-    PK_TRY(pk_check_operand("output", given, natural));
-    if (pk_overlaps_itself(given)) {
-        char strides[192];
-        pk_text text = {strides, sizeof strides, 0};
-        pk_text_add_dims(&text, given->shape.rank, given->shape.strides);
-        return pk_fail(PK_INVALID, "output: strides are %s, so its elements overlap", strides);
-    }
-    *output = *given;
-    return PK_OK;
-}
 
 static pk_range byte_extent(const pk_layout *layout) {
     pk_range extent = pk_layout_extent(layout);

@@ -6,6 +6,8 @@
 #include "kernels/table.h"
 #include "src/base/error.h"
 #include "src/geometry/box.h"
+#include "src/shape/layout.h"
+#include "src/tensor/operand.h"
 
 typedef struct pk_plan_ops {
     /* The box is non-empty and inside the output. `scratch` starts on a cache line. */
@@ -35,12 +37,6 @@ struct pk_plan {
     pk_range input_bytes, output_bytes; /* extents, set by pk_plan_publish */
 };
 
-/* Checks a caller's layout against the dims and the type that the operator gives or takes. */
-pk_status pk_check_operand(const char *name, const pk_layout *given, const pk_layout *expected);
-
-/* The output layout to plan for: `given` once checked, or `natural` when its rank is 0. */
-pk_status pk_choose_output(const pk_layout *given, const pk_layout *natural, pk_layout *output);
-
 /* Completes a filled plan that came from pk_alloc, and hands it out; on failure it is released. */
 pk_status pk_plan_publish(pk_plan *plan, pk_plan **result);
 
@@ -61,10 +57,5 @@ pk_grid pk_plan_grid(const pk_plan *plan, int workers, bool spare);
 
 /* A task's box, which may be empty. */
 pk_box pk_grid_box(const pk_plan *plan, const pk_grid *grid, int64_t task);
-
-/* The address of a shape's element 0, in a buffer that may hold only a box of it. */
-static inline char *pk_origin(const void *buffer, const pk_layout *layout, int64_t shift) {
-    return (char *)buffer + (layout->shape.offset - shift) * (int64_t)pk_type_size(layout->type);
-}
 
 #endif

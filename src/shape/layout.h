@@ -20,4 +20,9 @@ bool pk_is_channels_last(const pk_shape *shape);
 /* A dense layout of these dims, with the type and the order in memory of `like`. */
 pk_layout pk_layout_like(const pk_layout *like, const int64_t *dims);
 
+/* The address of a shape's element 0, in a buffer that may hold only a box of it. */
+static inline char *pk_origin(const void *buffer, const pk_layout *layout, int64_t shift) {
+    return (char *)buffer + (layout->shape.offset - shift) * (int64_t)pk_type_size(layout->type);
+}
+
 #endif

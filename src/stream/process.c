@@ -135,8 +135,9 @@ static pk_status bind_side(const pk_stream *stream, bool is_output, int64_t fram
     layout.shape.dims[stream->last] = frames;
     if (strides)
         memcpy(layout.shape.strides, strides, (size_t)layout.shape.rank * sizeof *strides);
-    PK_TRY(is_output ? pk_choose_output(&layout, &layout, &layout)
-                     : pk_layout_check("input", &layout));
+    PK_TRY(pk_layout_check(is_output ? "output" : "input", &layout));
+    if (is_output)
+        PK_TRY(pk_check_writable("output", &layout));
     pk_range extent = pk_shape_size(&layout.shape) ? pk_layout_extent(&layout) : (pk_range){0, 0};
     int64_t size = sizeof(float);
     *side = (pk_stream_side){frames, capacity, !strides,

@@ -1,8 +1,10 @@
 /* The public copy between layouts. */
+#include "kernels/integer.h"
 #include "patchkern/tensor.h"
+#include "src/base/error.h"
 #include "src/base/isa.h"
-#include "src/plan/plan.h"
 #include "src/shape/copy.h"
+#include "src/shape/layout.h"
 #include "src/tensor/operand.h"
 
 typedef struct {

@@ -1,8 +1,9 @@
 /* DLPack in and out. Its ABI is fixed, so it is restated here and the library builds without its
  * header; the tests use the real one. */
 #include "patchkern/tensor.h"
+#include "src/base/error.h"
 #include "src/base/memory.h"
-#include "src/plan/plan.h"
+#include "src/shape/layout.h"
 
 enum { DEVICE_CPU = 1 };
 enum { CODE_INT = 0, CODE_UINT = 1, CODE_FLOAT = 2, CODE_BFLOAT = 4 };

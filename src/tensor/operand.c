@@ -23,12 +23,44 @@ pk_status pk_check_source(const char *name, const pk_layout *layout, const void 
     return pk_check_data(name, layout, data);
 }
 
-pk_status pk_check_target(const char *name, const pk_layout *layout, const void *data) {
-    PK_TRY(pk_check_source(name, layout, data));
+pk_status pk_check_operand(const char *name, const pk_layout *given, const pk_layout *expected) {
+    PK_TRY(pk_layout_check(name, given));
+    if (given->type != expected->type)
+        return pk_fail(PK_INVALID, "%s: type is %s; it must be %s", name, pk_type_name(given->type),
+                       pk_type_name(expected->type));
+    const pk_shape *shape = &given->shape;
+    if (shape->rank == expected->shape.rank &&
+        memcmp(shape->dims, expected->shape.dims, (size_t)shape->rank * sizeof *shape->dims) == 0)
+        return PK_OK;
+    char dims[384];
+    pk_text text = {dims, sizeof dims, 0};
+    pk_text_add_dims(&text, shape->rank, shape->dims);
+    pk_text_add(&text, "; they must be ");
+    pk_text_add_dims(&text, expected->shape.rank, expected->shape.dims);
+    return pk_fail(PK_INVALID, "%s: dims are %s", name, dims);
+}
+
+pk_status pk_check_writable(const char *name, const pk_layout *layout) {
     if (pk_overlaps_itself(layout))
         return pk_fail(PK_INVALID, "%s: strides are %s, so its elements overlap", name,
                        pk_list(layout->shape.rank, layout->shape.strides).text);
     return PK_OK;
+}
+
+pk_status pk_choose_output(const pk_layout *given, const pk_layout *natural, pk_layout *output) {
+    if (given->shape.rank == 0) {
+        *output = *natural;
+        return pk_layout_check("output", natural);
+    }
+    PK_TRY(pk_check_operand("output", given, natural));
+    PK_TRY(pk_check_writable("output", given));
+    *output = *given;
+    return PK_OK;
+}
+
+pk_status pk_check_target(const char *name, const pk_layout *layout, const void *data) {
+    PK_TRY(pk_check_source(name, layout, data));
+    return pk_check_writable(name, layout);
 }
 
 bool pk_operands_overlap(const pk_layout *a, const void *a_data, const pk_layout *b,

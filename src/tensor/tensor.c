@@ -4,7 +4,6 @@
 
 #include "src/base/error.h"
 #include "src/base/memory.h"
-#include "src/plan/plan.h"
 #include "src/shape/derive.h"
 #include "src/shape/layout.h"
 #include "src/tensor/operand.h"

@@ -2,7 +2,6 @@
 
 #include <fenv.h>
 #include <pthread.h>
-#include <sys/mman.h>
 #include <time.h>
 
 #ifdef _OPENMP
@@ -82,15 +81,6 @@ void pk_openmp_for(void *pool, void (*task)(void *, size_t), void *context, size
         task(context, i);
 }
 #endif
-
-void pk_prefer_huge_pages(void *block, size_t bytes) {
-#ifdef MADV_HUGEPAGE
-    const size_t page = (size_t)2 << 20;
-    size_t skip = -(uintptr_t)block & (page - 1);
-    if (bytes >= skip + page)
-        (void)madvise((char *)block + skip, (bytes - skip) & ~(page - 1), MADV_HUGEPAGE);
-#endif
-}
 
 double pk_seconds(void) {
     struct timespec now;

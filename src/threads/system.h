@@ -1,4 +1,4 @@
-/* All that the library asks of OpenMP, the OS and the floating-point unit's controls. */
+/* All that the library asks of OpenMP, the clock and the floating-point unit's controls. */
 #ifndef PK_THREADS_SYSTEM_H
 #define PK_THREADS_SYSTEM_H
 
@@ -17,9 +17,6 @@ int pk_openmp_threads(void);
 
 /* A parallel-for with one OpenMP thread per index; a plain loop in a build without OpenMP. */
 pk_parallel_for pk_openmp_for;
-
-/* A hint for a fresh block; large weights stream faster with fewer TLB misses. */
-void pk_prefer_huge_pages(void *block, size_t bytes);
 
 /* A monotonic clock, for the planner's measuring mode. */
 double pk_seconds(void);

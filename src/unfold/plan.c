@@ -139,12 +139,11 @@ static void set_costs(pk_unfold *plan, const pk_layout *patches, bool folds) {
 
 static pk_status bind_patches(const pk_layout *image, const pk_layout *given, bool folds,
                               pk_layout *patches) {
-    pk_layout checked;
     if (folds && image->type != PK_FLOAT32)
         return pk_fail(PK_INVALID, "image: type is %s; folding takes float32",
                        pk_type_name(image->type));
     if (folds)
-        PK_TRY(pk_choose_output(image, image, &checked));
+        PK_TRY(pk_check_writable("image", image));
     if (!given || given->shape.rank == 0)
         return PK_OK;
     PK_TRY(pk_check_operand("patches", given, patches));
@@ -152,7 +151,7 @@ static pk_status bind_patches(const pk_layout *image, const pk_layout *given, bo
         return pk_fail(PK_INVALID, "patches: channel_block is %d; it must be 0",
                        given->channel_block);
     if (!folds)
-        PK_TRY(pk_choose_output(given, patches, &checked));
+        PK_TRY(pk_check_writable("patches", given));
     *patches = *given;
     return PK_OK;
 }
