@@ -63,7 +63,7 @@ double pk_group_cycles(const pk_problem *problem, int64_t rows, bool may_pair, d
 pk_axis_zones pk_axis_zones_of(const pk_axis *axis) {
     pk_axis_zones zones = {0};
     for (int64_t output = 0; output < axis->output;) {
-        pk_axis_region region = pk_axis_region_from(axis, output);
+        pk_region region = pk_axis_region_from(axis, output);
         double outputs = (double)pk_range_size(region.outputs);
         double taps = outputs * (double)pk_range_size(region.taps);
         zones.kinds[1] = (struct pk_regions){

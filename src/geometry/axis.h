@@ -3,7 +3,7 @@
 #define PK_GEOMETRY_AXIS_H
 
 #include "kernels/integer.h"
-#include "patchkern/window.h"
+#include "patchkern/patch.h"
 
 /* Output o and tap k read input o * stride + k * dilation - pad_before. A lowered axis may have a
  * negative pad_before. */
@@ -12,11 +12,6 @@ typedef struct pk_axis {
     int64_t kernel, stride, dilation;
     int64_t pad_before, pad_after;
 } pk_axis;
-
-/* A maximal run of outputs that have the same dead taps at each end of the kernel. */
-typedef struct pk_axis_region {
-    pk_range outputs, taps;
-} pk_axis_region;
 
 /* Checks a caller's window, and gives it with its defaults filled in. */
 pk_status pk_window_resolve(const pk_window *given, int rank, pk_window *resolved);
@@ -61,8 +56,8 @@ static inline pk_range pk_axis_live_taps(const pk_axis *axis, int64_t output) {
 }
 
 /* The region that holds `output`, from that output on. */
-static inline pk_axis_region pk_axis_region_from(const pk_axis *axis, int64_t output) {
-    pk_axis_region region = {{output, axis->output}, pk_axis_live_taps(axis, output)};
+static inline pk_region pk_axis_region_from(const pk_axis *axis, int64_t output) {
+    pk_region region = {{output, axis->output}, pk_axis_live_taps(axis, output)};
     int64_t *end = &region.outputs.end;
     if (region.taps.begin > 0) { /* until the last dead tap on the left enters the input */
         int64_t gap = axis->pad_before - (region.taps.begin - 1) * axis->dilation;

@@ -88,9 +88,9 @@ static pk_status resolve(const pk_patch_spec *given, pk_patch *patch, pk_axis *a
 static int64_t list_regions(const pk_axis *axis, pk_region *regions) {
     int64_t count = 0;
     for (int64_t output = 0; output < axis->output; count++) {
-        pk_axis_region region = pk_axis_region_from(axis, output);
+        pk_region region = pk_axis_region_from(axis, output);
         if (regions)
-            regions[count] = (pk_region){region.outputs, region.taps};
+            regions[count] = region;
         output = region.outputs.end;
     }
     return count;

@@ -11,7 +11,7 @@ typedef struct pk_zone_walk {
 
 static inline void pk_zone_enter(const pk_axis *axes, const pk_range *box, int a, int64_t output,
                                  pk_zone_walk *zone) {
-    pk_axis_region region = pk_axis_region_from(&axes[a], output);
+    pk_region region = pk_axis_region_from(&axes[a], output);
     zone->outputs[a] = (pk_range){output, pk_min(region.outputs.end, box[a].end)};
     zone->taps[a] = region.taps;
 }

@@ -50,8 +50,6 @@ pk_status pk_pack_arena(pk_program *program);
 
 /* Shared by the passes. */
 
-pk_status pk_add_buffer(pk_program *program, pk_buffer buffer, int *number);
-
 /* A new buffer in the arena, for a dense layout. */
 pk_status pk_new_place(pk_program *program, const pk_layout *layout, pk_place *place);
 

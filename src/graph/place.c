@@ -3,7 +3,7 @@
 #include "src/graph/compiler.h"
 #include "src/shape/derive.h"
 
-pk_status pk_add_buffer(pk_program *program, pk_buffer buffer, int *number) {
+static pk_status add_buffer(pk_program *program, pk_buffer buffer, int *number) {
     PK_TRY(pk_reserve(&program->buffers, sizeof buffer, program->buffer_count,
                       &program->buffer_capacity));
     pk_tensor_retain(buffer.tensor);
@@ -15,8 +15,7 @@ pk_status pk_add_buffer(pk_program *program, pk_buffer buffer, int *number) {
 pk_status pk_new_place(pk_program *program, const pk_layout *layout, pk_place *place) {
     int64_t bytes = pk_shape_size(&layout->shape) * (int64_t)pk_type_size(layout->type);
     place->shape = layout->shape;
-    return pk_add_buffer(program, (pk_buffer){.home = PK_HOME_ARENA, .bytes = bytes},
-                         &place->buffer);
+    return add_buffer(program, (pk_buffer){.home = PK_HOME_ARENA, .bytes = bytes}, &place->buffer);
 }
 
 pk_place pk_next_part(const pk_node_desc *join, const pk_place *whole, const pk_shape *input,
@@ -41,16 +40,16 @@ static pk_status place_ends(pk_compiler *compiler) {
     const pk_graph *graph = compiler->graph;
     pk_program *program = compiler->program;
     for (int i = 0; i < program->info.output_count; i++) /* so that output i is buffer i */
-        PK_TRY(pk_add_buffer(program, (pk_buffer){PK_HOME_OUTPUT, i}, &(int){0}));
+        PK_TRY(add_buffer(program, (pk_buffer){PK_HOME_OUTPUT, i}, &(int){0}));
     int inputs = 0;
     for (pk_node n = 0; n < graph->count; n++) {
         const pk_node_desc *node = graph->nodes[n];
         pk_place *place = &compiler->values[n].place;
         if (node->op == PK_OP_INPUT)
-            PK_TRY(pk_add_buffer(program, (pk_buffer){PK_HOME_INPUT, inputs++}, &place->buffer));
+            PK_TRY(add_buffer(program, (pk_buffer){PK_HOME_INPUT, inputs++}, &place->buffer));
         if (node->op == PK_OP_CONSTANT && compiler->uses[n] > 0)
-            PK_TRY(pk_add_buffer(program, (pk_buffer){PK_HOME_CONSTANT, 0, node->tensor},
-                                 &place->buffer));
+            PK_TRY(add_buffer(program, (pk_buffer){PK_HOME_CONSTANT, 0, node->tensor},
+                              &place->buffer));
         if (place->buffer != PK_NO_BUFFER)
             place->shape = compiler->layouts[n].shape;
     }

@@ -5,12 +5,6 @@
 #include "src/threads/scratch.h"
 #include "src/threads/team.h"
 
-static pk_range byte_extent(const pk_layout *layout) {
-    pk_range extent = pk_layout_extent(layout);
-    int64_t size = (int64_t)pk_type_size(layout->type);
-    return (pk_range){extent.begin * size, extent.end * size};
-}
-
 static void release(pk_plan *plan) {
     if (plan->ops->release)
         plan->ops->release(plan);
@@ -23,8 +17,8 @@ pk_status pk_plan_publish(pk_plan *plan, pk_plan **result) {
         plan->info.tile[a] += plan->info.tile[a] == 0;
     for (int a = 0; a < PK_BOX_RANK; a++)
         plan->cuts[a].grain += plan->cuts[a].grain == 0;
-    plan->input_bytes = byte_extent(&plan->info.input);
-    plan->output_bytes = byte_extent(&plan->info.output);
+    plan->input_bytes = pk_byte_extent(&plan->info.input);
+    plan->output_bytes = pk_byte_extent(&plan->info.output);
     pk_status status = pk_scratch_join(pk_plan_scratch_bytes(plan, 1));
     if (status == PK_OK)
         *result = plan;

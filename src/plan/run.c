@@ -11,10 +11,6 @@ typedef struct {
     const pk_box *box; /* in place of the grid's */
 } call;
 
-static int64_t bytes_between(const void *from, const void *to) {
-    return (int64_t)((uintptr_t)to - (uintptr_t)from);
-}
-
 static bool is_the_output(const pk_plan *plan, const pk_buffers *buffers) {
     const pk_layout *output = &plan->info.output;
     for (int a = 0; a < output->shape.rank; a++)
@@ -37,7 +33,7 @@ static pk_status check_residual(const pk_plan *plan, const pk_buffers *buffers) 
 static pk_status check_residual_apart(const pk_plan *plan, const pk_layout *residual,
                                       const pk_layout *output, const pk_buffers *buffers) {
     if (buffers->residual && !is_the_output(plan, buffers) &&
-        pk_layouts_overlap(residual, output, bytes_between(buffers->residual, buffers->output)))
+        pk_layouts_overlap(residual, output, pk_bytes_between(buffers->residual, buffers->output)))
         return pk_fail(PK_INVALID, "output shares elements with residual, but is not the same");
     return PK_OK;
 }
@@ -61,7 +57,7 @@ static pk_status check_buffers(const pk_plan *plan, const pk_buffers *buffers) {
 
 static pk_status check_apart(const pk_layout *input, const pk_layout *output,
                              const pk_buffers *buffers) {
-    if (pk_layouts_overlap(input, output, bytes_between(buffers->input, buffers->output)))
+    if (pk_layouts_overlap(input, output, pk_bytes_between(buffers->input, buffers->output)))
         return pk_fail(PK_INVALID, "output shares elements with input");
     return PK_OK;
 }
@@ -71,9 +67,8 @@ static pk_status check_whole(const pk_plan *plan, const pk_buffers *buffers) {
     if (buffers->input_shift || buffers->output_shift)
         return pk_fail(PK_INVALID, "input_shift and output_shift are only for pk_plan_run_box");
     PK_TRY(check_residual_apart(plan, &plan->residual, &plan->info.output, buffers));
-    int64_t distance = bytes_between(buffers->input, buffers->output);
-    if (distance + plan->output_bytes.begin >= plan->input_bytes.end ||
-        distance + plan->output_bytes.end <= plan->input_bytes.begin)
+    int64_t distance = pk_bytes_between(buffers->input, buffers->output);
+    if (!pk_extents_meet(plan->input_bytes, plan->output_bytes, distance))
         return PK_OK;
     return check_apart(&plan->info.input, &plan->info.output, buffers);
 }

@@ -1,6 +1,7 @@
 /* Checking a pooling descriptor, and binding it to layouts. */
 #include <math.h>
 
+#include "src/base/encoding.h"
 #include "src/base/isa.h"
 #include "src/base/memory.h"
 #include "src/pool/pool.h"
@@ -12,24 +13,20 @@ static pk_status check_input(const pk_layout *input) {
         return pk_fail(PK_INVALID,
                        "input: rank is %d; it must be 3 to %d: batch, channels and spatial axes",
                        input->shape.rank, PK_BOX_RANK);
-    if (input->type != PK_FLOAT32 && input->type != PK_INT8 && input->type != PK_UINT8)
+    if (input->type != PK_FLOAT32 && !pk_is_8_bit(input->type))
         return pk_fail(PK_INVALID, "input: type is %s; it must be float32, int8 or uint8",
                        pk_type_name(input->type));
     return PK_OK;
 }
 
 static pk_status check_quantization(const char *side, pk_type type, float scale, int32_t zero) {
-    int32_t lowest = type == PK_INT8 ? INT8_MIN : 0;
     if (type == PK_FLOAT32 && (scale != 0 || zero != 0))
         return pk_fail(PK_INVALID,
                        "%s_scale is %g and %s_zero_point is %d; they are only for 8-bit tensors",
                        side, scale, side, zero);
-    if (!(scale >= 0 && isfinite(scale)))
-        return pk_fail(PK_INVALID, "%s_scale is %g; it must be positive and finite", side, scale);
-    if (zero < lowest || zero > lowest + UINT8_MAX)
-        return pk_fail(PK_INVALID, "%s_zero_point is %d; for %s it must be %d to %d", side, zero,
-                       pk_type_name(type), lowest, lowest + UINT8_MAX);
-    return PK_OK;
+    if (scale != 0)
+        PK_TRY(pk_check_scale(side, scale));
+    return type == PK_FLOAT32 ? PK_OK : pk_check_zero_point(side, type, zero);
 }
 
 static pk_status resolve_quantization(pk_pool_desc *desc, pk_type type) {

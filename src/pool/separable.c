@@ -18,7 +18,7 @@ static void pad_rows(const pk_pool_pass *down, const pk_box *block, pk_range col
 
 static void count_columns(const pk_axis *row, pk_range outputs, float *divisors) {
     for (int64_t at = outputs.begin; at < outputs.end;) {
-        pk_axis_region region = pk_axis_region_from(row, at);
+        pk_region region = pk_axis_region_from(row, at);
         float count = (float)pk_max(1, pk_range_size(region.taps));
         for (; at < pk_min(region.outputs.end, outputs.end); at++)
             *divisors++ = count;

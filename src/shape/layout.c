@@ -146,6 +146,12 @@ pk_range pk_layout_extent(const pk_layout *layout) {
     return extent;
 }
 
+pk_range pk_byte_extent(const pk_layout *layout) {
+    pk_range extent = pk_shape_size(&layout->shape) ? pk_layout_extent(layout) : (pk_range){0, 0};
+    int64_t size = (int64_t)pk_type_size(layout->type);
+    return (pk_range){extent.begin * size, extent.end * size};
+}
+
 size_t pk_layout_bytes(const pk_layout *layout) {
     if (!layout || pk_layout_check("layout", layout) != PK_OK || !pk_shape_size(&layout->shape))
         return 0;

@@ -11,6 +11,9 @@ pk_status pk_layout_check(const char *name, const pk_layout *layout);
 /* The offsets from a non-empty layout's lowest element to one past its highest. */
 pk_range pk_layout_extent(const pk_layout *layout);
 
+/* The same in bytes, of any checked layout; 0..0 for an empty one. */
+pk_range pk_byte_extent(const pk_layout *layout);
+
 /* The same elements with no channel block: the lanes, spare ones too, become a last axis. */
 pk_shape pk_layout_unblocked(const pk_layout *layout);
 
@@ -23,6 +26,12 @@ pk_layout pk_layout_like(const pk_layout *like, const int64_t *dims);
 /* The address of a shape's element 0, in a buffer that may hold only a box of it. */
 static inline char *pk_origin(const void *buffer, const pk_layout *layout, int64_t shift) {
     return (char *)buffer + (layout->shape.offset - shift) * (int64_t)pk_type_size(layout->type);
+}
+
+/* From channel 0 to that one. */
+static inline int64_t pk_channel_offset(const pk_layout *layout, int64_t channel) {
+    int64_t block = layout->channel_block ? layout->channel_block : 1;
+    return channel / block * layout->shape.strides[1] + channel % block;
 }
 
 #endif

@@ -9,14 +9,11 @@
 #include "patchkern/conv.h"
 #include "src/base/error.h"
 #include "src/base/memory.h"
+#include "src/geometry/axis.h"
 #include "src/shape/copy.h"
 #include "src/signal/filter.h"
 
 static const double LONG_SIGNAL_CYCLES = 14; /* for a float of padded rows, with the setting up */
-
-static int64_t length_of(pk_range range) {
-    return range.end - range.begin;
-}
 
 static int output_parts(const pk_product *product) {
     return (int)pk_max(product->signal.parts, product->taps.parts);
@@ -56,7 +53,7 @@ static pk_status run_as_fir(const pk_product *product) {
     const pk_image *signal = &product->signal;
     pk_fir_desc desc = {.taps = product->taps.data,
                         .tap_count = product->taps.dims[1],
-                        .block = length_of(product->box[1]),
+                        .block = pk_range_size(product->box[1]),
                         .complex_samples = signal->parts == 2,
                         .complex_taps = product->taps.parts == 2,
                         .keep_denormals = true,
@@ -67,7 +64,7 @@ static pk_status run_as_fir(const pk_product *product) {
     reach along = reach_of(product, 1);
     pk_fir_chunk chunk = {.input =
                               signal->data + along.input.begin * signal->strides[1] * signal->parts,
-                          .frames = length_of(along.input),
+                          .frames = pk_range_size(along.input),
                           .input_strides = {signal->strides[1], 1},
                           .output = product->output,
                           .capacity = desc.block,
@@ -116,12 +113,13 @@ static pk_layout layout_of(const pk_product *product, const pk_image *image) {
 
 static pk_status run_as_conv(const pk_product *product) {
     pk_image input = product->signal;
-    pk_image output = {.strides = {length_of(product->box[1]), 1}, .parts = output_parts(product)};
+    pk_image output = {.strides = {pk_range_size(product->box[1]), 1},
+                       .parts = output_parts(product)};
     for (int axis = 0; axis < 2; axis++) {
         pk_range needed = reach_of(product, axis).input;
         input.data += needed.begin * input.strides[axis] * input.parts;
-        input.dims[axis] = length_of(needed);
-        output.dims[axis] = length_of(product->box[axis]);
+        input.dims[axis] = pk_range_size(needed);
+        output.dims[axis] = pk_range_size(product->box[axis]);
     }
     pk_conv *conv = NULL;
     pk_plan *plan = NULL;
@@ -156,10 +154,12 @@ static pk_status run_padded(const pk_product *product, const pk_image *signal,
     line.taps = as_one_row(taps);
     line.box[1] =
         (pk_range){box[0].begin * pitch + box[1].begin, (box[0].end - 1) * pitch + box[1].end};
-    line.output = pk_alloc(length_of(line.box[1]), output_parts(product) * sizeof(float));
+    line.output = pk_alloc(pk_range_size(line.box[1]), output_parts(product) * sizeof(float));
     pk_status status = line.output ? run_as_fir(&line) : PK_NO_MEMORY;
-    pk_image rows = {
-        line.output, {length_of(box[0]), length_of(box[1])}, {pitch, 1}, output_parts(product)};
+    pk_image rows = {line.output,
+                     {pk_range_size(box[0]), pk_range_size(box[1])},
+                     {pitch, 1},
+                     output_parts(product)};
     if (status == PK_OK)
         copy_image(product->kernels, &rows, product->output, rows.dims[1]);
     pk_free(line.output);
@@ -242,7 +242,7 @@ static bool long_signal_wins(const pk_product *product) {
         return false;
     if (method && strcmp(method, "auto") != 0)
         return strcmp(method, "fft") == 0;
-    double outputs = (double)(length_of(product->box[0]) * length_of(product->box[1]));
+    double outputs = (double)(pk_range_size(product->box[0]) * pk_range_size(product->box[1]));
     double direct = outputs * (double)(pk_image_size(&product->taps) * product->taps.parts) /
                     product->kernels->lanes;
     return LONG_SIGNAL_CYCLES * pitch * (double)(product->signal.dims[0] + product->taps.dims[0]) <

@@ -138,22 +138,10 @@ static pk_status bind_side(const pk_stream *stream, bool is_output, int64_t fram
     PK_TRY(pk_layout_check(is_output ? "output" : "input", &layout));
     if (is_output)
         PK_TRY(pk_check_writable("output", &layout));
-    pk_range extent = pk_shape_size(&layout.shape) ? pk_layout_extent(&layout) : (pk_range){0, 0};
-    int64_t size = sizeof(float);
-    *side = (pk_stream_side){frames, capacity, !strides,
-                             true,   layout,   {extent.begin * size, extent.end * size}};
+    *side = (pk_stream_side){frames, capacity, !strides, true, layout, pk_byte_extent(&layout)};
     for (int a = 0; a < planned->rank; a++)
         side->is_planned &=
             layout.shape.dims[a] == 1 || layout.shape.strides[a] == planned->strides[a];
-    return PK_OK;
-}
-
-static pk_status check_pointer(const char *name, const float *pointer, const pk_stream_side *side) {
-    if (!pointer && pk_range_size(side->bytes) > 0)
-        return pk_fail(PK_INVALID, "%s is NULL", name);
-    if ((uintptr_t)pointer % sizeof(float))
-        return pk_fail(PK_INVALID, "%s is at %p, which is not aligned for float32", name,
-                       (const void *)pointer);
     return PK_OK;
 }
 
@@ -165,7 +153,7 @@ static pk_status bind_output(pk_stream *stream, const pk_stream_chunk *chunk, in
     if (!repeats(&stream->output, frames, chunk->capacity, chunk->output_strides))
         PK_TRY(bind_side(stream, true, frames, chunk->capacity, chunk->output_strides,
                          &stream->output));
-    return check_pointer("output", chunk->output, &stream->output);
+    return pk_check_data("output", &stream->output.layout, chunk->output);
 }
 
 static pk_status bind_input(pk_stream *stream, const pk_stream_chunk *chunk) {
@@ -174,10 +162,9 @@ static pk_status bind_input(pk_stream *stream, const pk_stream_chunk *chunk) {
     if (!repeats(input, chunk->frames, chunk->frames, chunk->input_strides))
         PK_TRY(bind_side(stream, false, chunk->frames, chunk->frames, chunk->input_strides,
                          &stream->input));
-    PK_TRY(check_pointer("input", chunk->input, input));
-    int64_t distance = (int64_t)((uintptr_t)chunk->output - (uintptr_t)chunk->input);
-    if (distance + output->bytes.begin < input->bytes.end &&
-        distance + output->bytes.end > input->bytes.begin &&
+    PK_TRY(pk_check_data("input", &input->layout, chunk->input));
+    int64_t distance = pk_bytes_between(chunk->input, chunk->output);
+    if (pk_extents_meet(input->bytes, output->bytes, distance) &&
         pk_layouts_overlap(&input->layout, &output->layout, distance))
         return pk_fail(PK_INVALID, "output shares elements with input");
     return PK_OK;

@@ -14,11 +14,6 @@ typedef struct {
     const char *from;
 } conversion;
 
-static int64_t channel_offset(const pk_layout *layout, int64_t channel) {
-    int64_t block = pk_max(layout->channel_block, 1);
-    return channel / block * layout->shape.strides[1] + channel % block;
-}
-
 /* Copies `groups` runs of `lanes` channels, `pitch` channels apart, from channel `first` on. No run
  * crosses a block. The lanes become a last axis, for which a blocked layout has room. */
 static void copy_channels(const conversion *job, int64_t first, int64_t groups, int64_t pitch,
@@ -27,14 +22,14 @@ static void copy_channels(const conversion *job, int64_t first, int64_t groups, 
     pk_shape from = job->from_layout->shape;
     to.dims[1] = groups;
     to.dims[to.rank] = lanes;
-    to.strides[1] = channel_offset(job->to_layout, pitch);
-    from.strides[1] = channel_offset(job->from_layout, pitch);
-    to.strides[to.rank] = channel_offset(job->to_layout, 1);
-    from.strides[to.rank] = channel_offset(job->from_layout, 1);
+    to.strides[1] = pk_channel_offset(job->to_layout, pitch);
+    from.strides[1] = pk_channel_offset(job->from_layout, pitch);
+    to.strides[to.rank] = pk_channel_offset(job->to_layout, 1);
+    from.strides[to.rank] = pk_channel_offset(job->from_layout, 1);
     int64_t size = (int64_t)pk_type_size(job->to_layout->type);
     pk_copy_strided(job->kernels, (size_t)size, to.rank + 1, to.dims,
-                    job->to + channel_offset(job->to_layout, first) * size, to.strides,
-                    job->from + channel_offset(job->from_layout, first) * size, from.strides);
+                    job->to + pk_channel_offset(job->to_layout, first) * size, to.strides,
+                    job->from + pk_channel_offset(job->from_layout, first) * size, from.strides);
 }
 
 static void copy_blocks(const conversion *job) {

@@ -65,13 +65,8 @@ pk_status pk_check_target(const char *name, const pk_layout *layout, const void 
 
 bool pk_operands_overlap(const pk_layout *a, const void *a_data, const pk_layout *b,
                          const void *b_data) {
-    int64_t distance = (int64_t)((uintptr_t)b_data - (uintptr_t)a_data);
-    int64_t a_size = (int64_t)pk_type_size(a->type);
-    int64_t b_size = (int64_t)pk_type_size(b->type);
-    pk_range first = pk_layout_extent(a);
-    pk_range second = pk_layout_extent(b);
-    return distance + second.begin * b_size < first.end * a_size &&
-           distance + second.end * b_size > first.begin * a_size &&
+    int64_t distance = pk_bytes_between(a_data, b_data);
+    return pk_extents_meet(pk_byte_extent(a), pk_byte_extent(b), distance) &&
            pk_layouts_overlap(a, b, distance);
 }
 

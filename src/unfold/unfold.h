@@ -84,9 +84,4 @@ static inline pk_range pk_even_channels(const pk_layout *image, pk_range channel
     return channels;
 }
 
-static inline int64_t pk_channel_offset(const pk_layout *image, int64_t channel) {
-    int64_t block = pk_max(1, image->channel_block);
-    return channel / block * image->shape.strides[PK_CHANNEL] + channel % block;
-}
-
 #endif

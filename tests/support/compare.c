@@ -18,11 +18,6 @@ double pk_test_l2_norm(const double *values, int64_t count) {
     return sqrt(sum);
 }
 
-double pk_test_relative_error(const float *got, const double *want, int64_t count) {
-    double error = pk_test_l2_error(got, want, count);
-    return error == 0 ? 0 : error / pk_test_l2_norm(want, count);
-}
-
 int64_t pk_test_first_difference(const float *a, const float *b, int64_t count) {
     for (int64_t i = 0; i < count; i++) {
         bool same = a[i] == b[i] && !signbit(a[i]) == !signbit(b[i]);

@@ -11,9 +11,6 @@ double pk_test_l2_error(const float *got, const double *want, int64_t count);
 /* The L2 norm of the finite values. */
 double pk_test_l2_norm(const double *values, int64_t count);
 
-/* The error over the norm of `want`; 0 when there is no error. */
-double pk_test_relative_error(const float *got, const double *want, int64_t count);
-
 /* The first index at which the bits differ, or -1. Any NaN equals any other. */
 int64_t pk_test_first_difference(const float *a, const float *b, int64_t count);
 
