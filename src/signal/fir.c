@@ -91,10 +91,12 @@ void pk_fir_destroy(pk_fir *fir) {
 }
 
 const pk_fir_info *pk_fir_get_info(const pk_fir *fir) {
-    return &fir->info;
+    return fir ? &fir->info : NULL;
 }
 
 void pk_fir_reset(pk_fir *fir) {
+    if (!fir)
+        return;
     fir->clock = (pk_fir_clock){0};
     memset(fir->tracks, 0, fir->design.tracks * sizeof(pk_fir_track));
     memset(fir->data, 0, fir->design.state_floats * sizeof(float));

@@ -89,7 +89,7 @@ static pk_fir_strides dense_strides(const pk_fir *fir, int64_t frames) {
 
 int64_t pk_fir_output_frames(const pk_fir *fir, int64_t frames) {
     int64_t phases = 0;
-    if (frames < 0 || __builtin_mul_overflow(frames, fir->design.up, &phases) ||
+    if (!fir || frames < 0 || __builtin_mul_overflow(frames, fir->design.up, &phases) ||
         phases > PK_MAX_ELEMENTS)
         return -1;
     return pk_fir_outputs_of(fir, frames);
@@ -108,6 +108,8 @@ static int64_t remaining_frames(const pk_fir *fir) {
 }
 
 int64_t pk_fir_flush_frames(pk_fir *fir) {
+    if (!fir)
+        return -1;
     pk_fir_collect(fir);
     return remaining_frames(fir);
 }

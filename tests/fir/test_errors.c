@@ -134,12 +134,22 @@ static void each_allocation_may_fail(void **state) {
     }
 }
 
+static void no_filter_is_no_crash(void **state) {
+    (void)state;
+    assert_null(pk_fir_get_info(NULL));
+    assert_int_equal(pk_fir_output_frames(NULL, 1), -1);
+    assert_int_equal(pk_fir_flush_frames(NULL), -1);
+    pk_fir_reset(NULL);
+    assert_refused(pk_fir_flush(NULL, NULL, 0, NULL), PK_INVALID, "fir is NULL");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         pk_unit_test(bad_descriptors_are_refused),
         pk_unit_test(a_refused_call_changes_nothing),
         pk_unit_test(channels_of_one_buffer_may_feed_each_other),
         pk_unit_test(bad_convolutions_are_refused),
+        pk_unit_test(no_filter_is_no_crash),
         pk_unit_test(each_allocation_may_fail),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
