@@ -19,7 +19,8 @@ typedef struct pk_box {
     pk_range axes[2 + PK_MAX_SPATIAL];
 } pk_box;
 
-/* The output shares no element with the input; it may be the residual. */
+/* The output and the indices share no element with another operand, but the output may be the
+ * residual. */
 typedef struct pk_buffers {
     const void *input;
     void *output;

@@ -44,7 +44,20 @@ static pk_status check_indices(const pk_plan *plan, const pk_buffers *buffers) {
                                 : PK_OK;
     pk_layout indices = plan->info.output;
     indices.type = PK_INT64;
-    PK_TRY(pk_check_data("indices", &indices, buffers->indices));
+    return pk_check_data("indices", &indices, buffers->indices);
+}
+
+/* The layouts are those of the elements that the run touches. */
+static pk_status check_indices_apart(const pk_layout *input, const pk_layout *output,
+                                     const pk_buffers *buffers) {
+    if (!buffers->indices)
+        return PK_OK;
+    pk_layout indices = *output;
+    indices.type = PK_INT64;
+    if (pk_operands_overlap(&indices, buffers->indices, input, buffers->input))
+        return pk_fail(PK_INVALID, "indices shares elements with input");
+    if (pk_operands_overlap(&indices, buffers->indices, output, buffers->output))
+        return pk_fail(PK_INVALID, "indices shares elements with output");
     return PK_OK;
 }
 
@@ -67,6 +80,7 @@ static pk_status check_whole(const pk_plan *plan, const pk_buffers *buffers) {
     if (buffers->input_shift || buffers->output_shift)
         return pk_fail(PK_INVALID, "input_shift and output_shift are only for pk_plan_run_box");
     PK_TRY(check_residual_apart(plan, &plan->residual, &plan->info.output, buffers));
+    PK_TRY(check_indices_apart(&plan->info.input, &plan->info.output, buffers));
     int64_t distance = pk_bytes_between(buffers->input, buffers->output);
     if (!pk_extents_meet(plan->input_bytes, plan->output_bytes, distance))
         return PK_OK;
@@ -153,5 +167,6 @@ pk_status pk_plan_run_box(const pk_plan *plan, const pk_buffers *buffers, const 
     pk_layout residual = pk_layout_slice(&plan->residual, box, 0);
     PK_TRY(check_apart(&input, &output, buffers));
     PK_TRY(check_residual_apart(plan, &residual, &output, buffers));
+    PK_TRY(check_indices_apart(&input, &output, buffers));
     return run_here(plan, buffers, box, options);
 }

@@ -213,6 +213,24 @@ static void only_planning_allocates_and_each_allocation_may_fail(void **state) {
     assert_true(pk_test_fail_each_allocation(plan_and_run, NULL) >= 1);
 }
 
+static void indices_may_not_overlap_another_operand(void **state) {
+    (void)state;
+    int64_t input[4] = {0};
+    int64_t output[4];
+    pk_pool_desc desc = {.window = {{2}, {2}}, .indices = PK_INDICES_PLANE};
+    pk_plan *plan = NULL;
+    pk_box all = {{{0, 1}, {0, 1}, {0, 2}}};
+    assert_ok(
+        pk_pool_plan(&desc, &(pk_layout){pk_shape_new(3, (int64_t[]){1, 1, 4})}, NULL, &plan));
+    pk_buffers buffers = {input, output, .indices = input + 1};
+    assert_refused(pk_plan_run(plan, &buffers, NULL), PK_INVALID, "with input");
+    buffers.indices = output;
+    assert_refused(pk_plan_run_box(plan, &buffers, &all, NULL), PK_INVALID, "with output");
+    buffers.indices = output + 1;
+    assert_ok(pk_plan_run(plan, &buffers, NULL));
+    pk_plan_destroy(plan);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ceil_mode_drops_a_window_that_starts_in_the_end_padding),
@@ -224,6 +242,7 @@ int main(void) {
         cmocka_unit_test(nan_stays_in_every_lane_and_only_there),
         cmocka_unit_test(a_long_average_stays_accurate),
         cmocka_unit_test(offsets_and_indices_pass_32_bits),
+        cmocka_unit_test(indices_may_not_overlap_another_operand),
         cmocka_unit_test(scratch_does_not_grow_with_the_image),
         cmocka_unit_test(bytes_round_half_to_even_about_the_zero_point),
         cmocka_unit_test(bad_descriptors_are_refused),
