@@ -36,7 +36,8 @@ typedef enum pk_type {
     PK_FLOAT64
 } pk_type;
 
-/* `allocate` returns NULL when it fails. Any thread may call either function. */
+/* `allocate` returns NULL when it fails, and need not align. Any thread may call either function.
+ */
 typedef struct pk_allocator {
     void *(*allocate)(void *user, size_t bytes);
     void (*release)(void *user, void *block);

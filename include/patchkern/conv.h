@@ -29,7 +29,7 @@ typedef struct pk_conv_desc {
     const void *weights;
     pk_shape weight_shape;
     pk_type weight_type; /* float32, float16 or bfloat16 */
-    const float *bias;   /* one per output channel */
+    const float *bias;   /* one per output channel, or NULL */
     pk_window window;    /* its kernel may be left 0 */
     int64_t groups;
     pk_border border;
@@ -38,8 +38,8 @@ typedef struct pk_conv_desc {
     const pk_quantization *quantization;
 
     bool transposed;
-    int64_t output_padding[PK_MAX_SPATIAL];
-    int64_t output_size[PK_MAX_SPATIAL]; /* ONNX's output_shape, from which the pads follow */
+    int64_t output_padding[PK_MAX_SPATIAL]; /* outputs added at the end of each axis */
+    int64_t output_size[PK_MAX_SPATIAL];    /* ONNX's output_shape, from which the pads follow */
 
     /* "auto"; "direct" for the best that uses no transform; or one of pk_algorithm_name's. */
     const char *algorithm;
@@ -49,10 +49,10 @@ typedef struct pk_conv_desc {
 
 typedef struct pk_conv_plan_desc {
     pk_layout input;
-    pk_layout output;         /* rank 0 gives pk_conv_output_layout's */
-    pk_layout residual;       /* rank 0 for none; the output's dims, with any strides */
-    const char *algorithm;    /* in place of the conv's */
-    int tile[PK_MAX_SPATIAL]; /* forces "winograd", with that many outputs per tile on an axis */
+    pk_layout output;                /* rank 0 gives pk_conv_output_layout's */
+    pk_layout residual;              /* rank 0 for none; the output's dims, with any strides */
+    const char *algorithm;           /* in place of the conv's */
+    int tile[PK_MAX_SPATIAL];        /* forces "winograd", and its outputs per tile; 0 is free */
     const pk_activation *activation; /* in place of the conv's */
     bool cold_weights;               /* they leave the caches between runs, as in a large network */
     bool measure; /* times the candidates, on buffers of its own, and keeps the best */
@@ -73,7 +73,8 @@ PK_API size_t pk_conv_memory_bytes(const pk_conv *conv);
 PK_API pk_status pk_conv_output_layout(const pk_conv *conv, const pk_layout *input,
                                        pk_layout *output);
 
-/* Chooses the algorithm for these layouts. Threads may plan one conv at once. */
+/* Chooses the algorithm for these layouts, and may add transformed weights to the conv. Threads
+ * may plan one conv at once. */
 PK_API pk_status pk_conv_plan(pk_conv *conv, const pk_conv_plan_desc *desc, pk_plan **plan);
 
 #ifdef __cplusplus

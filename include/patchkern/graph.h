@@ -109,7 +109,8 @@ PK_API pk_status pk_graph_topological_sort(const pk_graph *graph, pk_node node, 
 PK_API size_t pk_graph_format(const pk_graph *graph, char *text, size_t size);
 PK_API size_t pk_graph_dot(const pk_graph *graph, char *text, size_t size);
 
-/* Makes a row-major tensor for each input from its fill. An external input fails the whole call. */
+/* Makes a row-major tensor for each input from its fill, for the caller to release. An external
+ * input fails the whole call. */
 PK_API pk_status pk_graph_from_fills(const pk_graph *graph, pk_tensor **inputs);
 
 /* Zero gives each field's default. */
@@ -152,7 +153,7 @@ PK_API const pk_plan_info *pk_program_plan_info(const pk_program *program, pk_no
 /* Writes a line per plan: its nodes, its algorithm and its strips. Returns as snprintf does. */
 PK_API size_t pk_program_explain(const pk_program *program, char *text, size_t size);
 
-/* The scratch for a run on that many threads, with the arena. */
+/* The scratch for a run on that many threads, with the arena; 0 counts as 1. */
 PK_API size_t pk_program_scratch_bytes(const pk_program *program, int threads);
 
 /* Takes a pointer per input and per output; an output shares no element with any other of them.

@@ -14,7 +14,7 @@ extern "C" {
 #endif
 
 /* The longest kernel on one axis. */
-#define PK_MAX_PATCH_KERNEL ((int64_t)1 << 22)
+#define PK_PATCH_MAX_KERNEL ((int64_t)1 << 22)
 
 /* Stands for the offset of a tap that is not live. */
 #define PK_DEAD_TAP INT64_MIN

@@ -26,7 +26,8 @@ typedef struct pk_buffers {
     void *output;
     const void *residual; /* when the plan has one */
     int64_t *indices;     /* when a max pool gives them; laid out as the output */
-    /* For a buffer that holds only a box: the element at offset i is at pointer[i - shift]. */
+    /* Only for pk_plan_run_box, on buffers that hold only a box: the element at offset i is at
+     * pointer[i - shift]. The indices shift with the output; the residual never does. */
     int64_t input_shift, output_shift;
 } pk_buffers;
 
@@ -54,12 +55,14 @@ typedef struct pk_plan_info {
     double cycles;                    /* the cost model's estimate, on one thread */
 } pk_plan_info;
 
+/* Valid as long as the plan. */
 PK_API const pk_plan_info *pk_plan_get_info(const pk_plan *plan);
 
 /* Writes the choice, and why each other algorithm declined or lost. Returns as snprintf does. */
 PK_API size_t pk_plan_explain(const pk_plan *plan, char *text, size_t size);
 
-/* The scratch for a run on that many threads. It does not grow with the image. */
+/* The scratch for a run on that many threads; 0 counts as 1. It does not grow with the image.
+ * Runs at the same time need one each. */
 PK_API size_t pk_plan_scratch_bytes(const pk_plan *plan, int threads);
 
 /* Computes the whole output. The bits do not depend on the number of threads. */

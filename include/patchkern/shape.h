@@ -23,7 +23,7 @@ typedef struct pk_shape {
     int64_t offset;
 } pk_shape;
 
-/* An operand, less its pointer. With a channel block B (8 for nChw8c, 16 for nChw16c), channel c
+/* An operand, less its pointer. With a channel block B (4, 8 or 16, as in nChw16c), channel c
  * lies at (c / B) * strides[1] + c % B. Spare lanes are ignored on input and zero on output. */
 typedef struct pk_layout {
     pk_shape shape;
@@ -47,7 +47,8 @@ PK_API pk_status pk_shape_check(const pk_shape *shape);
 /* The number of elements of a checked shape. */
 PK_API int64_t pk_shape_size(const pk_shape *shape);
 
-/* The bytes that a buffer needs, from its pointer to the end of the layout's last element. */
+/* The bytes that a buffer needs, from its pointer to the end of the layout's last element; 0 for
+ * a layout that is empty or not valid. */
 PK_API size_t pk_layout_bytes(const pk_layout *layout);
 
 /* With those strides, and the offset that puts the lowest element at 0. */

@@ -19,7 +19,7 @@ static pk_status multiply(const char *name, int64_t *product, int64_t factor) {
 
 static pk_status resolve_axis(pk_patch *patch, int a, pk_axis *axis) {
     PK_TRY(pk_axis_resolve(&patch->spec.window, a, patch->spec.input_shape[a], axis));
-    if (axis->kernel > PK_MAX_PATCH_KERNEL)
+    if (axis->kernel > PK_PATCH_MAX_KERNEL)
         return pk_fail(PK_TOO_LARGE, "kernel[%d] is %" PRId64 "; a patch's limit is 2^22", a,
                        axis->kernel);
     patch->pad_before[a] = axis->pad_before;
