@@ -395,10 +395,11 @@ static access choose_access(const pk_pool_job *job) {
     X(SUM, PART, PK_LANES > 4)                                                                     \
     X(MAX, WIDENED, PK_LANES > 4)                                                                  \
     X(SUM, WIDENED, true)                                                                          \
-    X(MAX, PACKED, !PK_FREE_PARTS) X(SUM, PACKED, !PK_FREE_PARTS)                                  \
-        X(MAX, PACKED_PART, PK_FREE_PARTS) X(SUM, PACKED_PART, PK_FREE_PARTS) X(MAX, PICKED, true) \
-            X(SUM, PICKED, true) X(MAX, RUNS, true) X(SUM, RUNS, true) X(POWERS, RUNS, true)       \
-                X(MAX, WIDENED_RUNS, true) X(SUM, WIDENED_RUNS, true) X(ARGMAX, GATHERED, true)
+    X(MAX, PACKED, !PK_FREE_PARTS)                                                                 \
+    X(SUM, PACKED, !PK_FREE_PARTS) X(MAX, PACKED_PART, PK_FREE_PARTS)                              \
+        X(SUM, PACKED_PART, PK_FREE_PARTS) X(MAX, PICKED, true) X(SUM, PICKED, true)               \
+            X(MAX, RUNS, true) X(SUM, RUNS, true) X(POWERS, RUNS, true) X(MAX, WIDENED_RUNS, true) \
+                X(SUM, WIDENED_RUNS, true) X(ARGMAX, GATHERED, true)
 
 typedef void plane_kernel(const pk_pool_job *job, const tiling *shape, const pk_pool_loop *plane);
 
