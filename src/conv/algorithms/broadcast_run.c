@@ -364,7 +364,6 @@ static bool run_short_line(pass *work, const pk_box *box) {
     const pk_axis *axis = problem->axes;
     pk_range outputs = box->axes[PK_SPACE];
     pk_range reach = pk_axis_reach(axis, outputs);
-    pk_range taps = {0, axis->kernel};
     int64_t count = pk_range_size(outputs);
     if (problem->rank > 1 || pk_range_size(box->axes[PK_BATCH]) > 1 || count > setup->piece ||
         reach.begin < 0 || reach.end > axis->input ||
@@ -373,8 +372,8 @@ static bool run_short_line(pass *work, const pk_box *box) {
         return false;
     work->channels = box->axes[PK_CHANNEL];
     work->depth.end = setup->chunk;
-    work->live = &taps;
-    list_runs(work, &taps);
+    work->zone.taps[0] = (pk_range){0, axis->kernel};
+    list_runs(work, work->zone.taps);
     for (int i = 0; i < work->lists; i++) {
         int64_t step = work->steps[PK_SPACE][i];
         work->first[i] = box->axes[PK_BATCH].begin * work->steps[PK_BATCH][i] +
@@ -384,7 +383,6 @@ static bool run_short_line(pass *work, const pk_box *box) {
     }
     work->job.rows = count;
     run_piece(work);
-    work->live = NULL;
     return true;
 }
 
