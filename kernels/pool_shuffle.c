@@ -132,11 +132,12 @@ PK_INLINE void shuffle(variant kind, const pk_pool_job *given, const strip *s) {
     }
 }
 
-#define VARIANTS(X)                                                                                \
-    X(MAX, 1, 0)                                                                                   \
-    X(MAX, 2, 0)                                                                                   \
-    X(MAX, 1, 1)                                                                                   \
-    X(MAX, 2, 1) X(SUM, 1, 0) X(SUM, 2, 0) X(SUM, 1, 1) X(SUM, 2, 1) X(POWERS, 1, 0) X(POWERS, 2, 0)
+/* clang-format off */
+#define VARIANTS(X) \
+    X(MAX, 1, 0) X(MAX, 2, 0) X(MAX, 1, 1) X(MAX, 2, 1) \
+    X(SUM, 1, 0) X(SUM, 2, 0) X(SUM, 1, 1) X(SUM, 2, 1) \
+    X(POWERS, 1, 0) X(POWERS, 2, 0)
+/* clang-format on */
 #define DEFINE(op, vectors, bytes)                                                                 \
     static void shuffle_##op##vectors##bytes(const pk_pool_job *job, const strip *s) {             \
         if (PK_LANES >= PK_POOL_SHUFFLE_LANES)                                                     \

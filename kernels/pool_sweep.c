@@ -386,20 +386,19 @@ static access choose_access(const pk_pool_job *job) {
 }
 
 /* The pairs that deserve a loop of their own, and on which ISAs. */
-#define VARIANTS(X)                                                                                \
-    X(MAX, WHOLE, !PK_FREE_PARTS)                                                                  \
-    X(SUM, WHOLE, !PK_FREE_PARTS)                                                                  \
-    X(POWERS, WHOLE, true)                                                                         \
-    X(ARGMAX, WHOLE, true)                                                                         \
-    X(MAX, PART, PK_LANES > 4)                                                                     \
-    X(SUM, PART, PK_LANES > 4)                                                                     \
-    X(MAX, WIDENED, PK_LANES > 4)                                                                  \
-    X(SUM, WIDENED, true)                                                                          \
-    X(MAX, PACKED, !PK_FREE_PARTS)                                                                 \
-    X(SUM, PACKED, !PK_FREE_PARTS) X(MAX, PACKED_PART, PK_FREE_PARTS)                              \
-        X(SUM, PACKED_PART, PK_FREE_PARTS) X(MAX, PICKED, true) X(SUM, PICKED, true)               \
-            X(MAX, RUNS, true) X(SUM, RUNS, true) X(POWERS, RUNS, true) X(MAX, WIDENED_RUNS, true) \
-                X(SUM, WIDENED_RUNS, true) X(ARGMAX, GATHERED, true)
+/* clang-format off */
+#define VARIANTS(X) \
+    X(MAX, WHOLE, !PK_FREE_PARTS) X(SUM, WHOLE, !PK_FREE_PARTS) \
+    X(POWERS, WHOLE, true) X(ARGMAX, WHOLE, true) \
+    X(MAX, PART, PK_LANES > 4) X(SUM, PART, PK_LANES > 4) \
+    X(MAX, WIDENED, PK_LANES > 4) X(SUM, WIDENED, true) \
+    X(MAX, PACKED, !PK_FREE_PARTS) X(SUM, PACKED, !PK_FREE_PARTS) \
+    X(MAX, PACKED_PART, PK_FREE_PARTS) X(SUM, PACKED_PART, PK_FREE_PARTS) \
+    X(MAX, PICKED, true) X(SUM, PICKED, true) \
+    X(MAX, RUNS, true) X(SUM, RUNS, true) \
+    X(POWERS, RUNS, true) X(MAX, WIDENED_RUNS, true) \
+    X(SUM, WIDENED_RUNS, true) X(ARGMAX, GATHERED, true)
+/* clang-format on */
 
 typedef void plane_kernel(const pk_pool_job *job, const tiling *shape, const pk_pool_loop *plane);
 
