@@ -164,6 +164,8 @@ static const char *consider(const pk_problem *problem, const pk_request *request
     }
     double vectors = (double)pk_ceil_div(row->output, problem->kernels->lanes);
     double load_cycles = (problem->kernels->lanes >= 16 ? 1.2 : 0.9) * (double)row->stride;
+    /* With nothing to slide, a tile only reads many rows of many planes at once. */
+    load_cycles *= slider.axis->kernel == 1 && filter->inputs > 1 ? 2 : 1;
     /* The vectors at a row's ends work out their live lanes for each entry. */
     double ends = pk_smaller(vectors, 2) * 10 * copies *
                   (double)(slider.entries * pk_ceil_div(slider.axis->output, slider.outputs));

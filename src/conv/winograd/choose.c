@@ -62,8 +62,15 @@ static void add_option(const pk_problem *problem, const pk_axis *axis, pk_range 
                   .strip = pk_larger(1, tiles / (double)tiling.lattices)}};
 }
 
-static void list_options(const pk_problem *problem, const pk_axis *axis, int forced,
-                         bool may_transform, options *list) {
+static bool has_form(const pk_filter *filter, int a, int points, int taps) {
+    for (const pk_form *form = filter->forms; form; form = form->next)
+        if (form->axes[a].points == points && form->axes[a].taps == taps)
+            return true;
+    return false;
+}
+
+static void list_options(const pk_problem *problem, const pk_axis *axis, int a, int forced,
+                         options *list) {
     pk_range live = {pk_axis_live_taps(axis, axis->output - 1).begin,
                      pk_axis_live_taps(axis, 0).end};
     list->count = 0;
@@ -72,7 +79,7 @@ static void list_options(const pk_problem *problem, const pk_axis *axis, int for
     if (forced <= 1)
         add_option(problem, axis, live, 1, 1, list);
     int64_t longest = pk_ceil_div(pk_range_size(live), axis->stride);
-    if (!may_transform || forced == 1 || (axis->stride > 1 && axis->dilation > 1))
+    if (a == PK_W || forced == 1 || (axis->stride > 1 && axis->dilation > 1))
         return;
     int64_t outputs = pk_ceil_div(axis->output, axis->dilation);
     for (int taps = 2; taps < PK_MAX_POINTS && taps <= longest; taps++) {
@@ -81,7 +88,10 @@ static void list_options(const pk_problem *problem, const pk_axis *axis, int for
             (taps == 2 && longest == 3))
             continue;
         for (int tile = 2; tile <= PK_MAX_TILE && tile + taps - 1 <= PK_MAX_POINTS; tile++)
-            if (forced ? tile == forced : pk_even_piece(outputs, tile) == tile)
+            /* Where a smaller tile makes as few, this one is of use only if its weights exist. */
+            if (forced ? tile == forced
+                       : pk_even_piece(outputs, tile) == tile ||
+                             has_form(problem->filter, a, tile + taps - 1, taps))
                 add_option(problem, axis, live, tile + taps - 1, taps, list);
     }
 }
@@ -213,8 +223,8 @@ static const char *consider(const pk_problem *problem, const pk_request *request
     state.rates = pk_tile_rates_of(problem, request);
     state.most_products = most_products(problem, request);
     for (int a = 0, given = problem->rank - PK_MAX_SPATIAL; a < PK_MAX_SPATIAL; a++, given++)
-        list_options(problem, given < 0 ? &unit : &problem->axes[given],
-                     given < 0 ? 0 : request->tile[given], a > PK_W, &state.axes[a]);
+        list_options(problem, given < 0 ? &unit : &problem->axes[given], a,
+                     given < 0 ? 0 : request->tile[given], &state.axes[a]);
     choice->cycles = INFINITY;
     try_axis(&state, 0, &(pk_tile_counts){(double)problem->batch, 1, 1, 1, 1, 1});
     if (choice->cycles == INFINITY)
