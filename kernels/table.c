@@ -6,6 +6,7 @@
 #define QUOTE(name) QUOTE_(name)
 
 extern const struct pk_activate_kernels PK_NAME(pk_activate);
+extern const struct pk_blend_kernels PK_NAME(pk_blend);
 extern const struct pk_combine_kernels PK_NAME(pk_combine);
 extern const struct pk_recode_kernels PK_NAME(pk_recode);
 extern const struct pk_tile_kernels PK_NAME(pk_tile);
@@ -34,6 +35,7 @@ const pk_kernels PK_JOIN(pk_kernels, LEVEL) = {
     .quads = QUADS,
     .lanes = PK_LANES,
     .activate = &PK_NAME(pk_activate),
+    .blend = &PK_NAME(pk_blend),
     .combine = &PK_NAME(pk_combine),
     .recode = &PK_NAME(pk_recode),
     .tile = &PK_NAME(pk_tile),

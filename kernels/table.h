@@ -16,6 +16,7 @@ typedef struct pk_kernels {
     const struct pk_fft_kernels *fft;
     const struct pk_fir_kernels *fir;
     const struct pk_combine_kernels *combine;
+    const struct pk_blend_kernels *blend;
     const struct pk_word_kernels *pairs; /* quantized, by widening */
     const struct pk_word_kernels *quads; /* by dot products of bytes, or NULL */
 } pk_kernels;

@@ -6,6 +6,7 @@ A network is one of the names below, an architecture of torchvision's, or an .on
 
 import argparse
 import math
+import os
 import time
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ import patchkern.onnxruntime
 NAMES = (
     "resnet18 resnet50 mobilenet_v2 unet piper resnet18_qdq resnet18_qdq_int8 resnet18_qoperator"
 )
+CORES = sorted(os.sched_getaffinity(0))
 Feeds = dict[str, NDArray[Any]]
 
 
@@ -44,7 +46,11 @@ def read_feeds(path: Path, session: ort.InferenceSession) -> Feeds:
 
 def session_options(threads: int) -> ort.SessionOptions:
     options = ort.SessionOptions()
-    options.intra_op_num_threads = threads
+    options.intra_op_num_threads, options.log_severity_level = threads, 3
+    if 1 < threads <= len(CORES):
+        # The scheduler may wake a worker on its caller's core, and then leave it there.
+        workers = ";".join(str(core + 1) for core in CORES[1:threads])
+        options.add_session_config_entry("session.intra_op_thread_affinities", workers)
     # Or else the idle session's threads would spin on the cores of the one being timed.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     return options
@@ -52,6 +58,7 @@ def session_options(threads: int) -> ort.SessionOptions:
 
 def race(sessions: list[ort.InferenceSession], feeds: Feeds, seconds: float) -> list[float]:
     """A turn is at least three runs, so that a session finds its own weights in the caches."""
+    os.sched_setaffinity(0, CORES[:1])
     best = [math.inf] * len(sessions)
     end = time.perf_counter() + seconds
     while math.inf in best or time.perf_counter() < end:
@@ -62,6 +69,7 @@ def race(sessions: list[ort.InferenceSession], feeds: Feeds, seconds: float) -> 
                 session.run(None, feeds)
                 best[i] = min(best[i], time.perf_counter() - start)
                 runs += 1
+    os.sched_setaffinity(0, CORES)
     return best
 
 

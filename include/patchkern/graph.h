@@ -22,27 +22,28 @@ typedef int32_t pk_node;
  * operations take any element type; add, multiply and activations take float32. A quantized conv
  * and a pool are the ordinary nodes on 8-bit tensors. */
 typedef enum pk_op {
-    PK_OP_INPUT = 0,    /* dims, type, fill. A dim of -1 is unknown until compiling */
-    PK_OP_CONSTANT,     /* tensor */
-    PK_OP_RESHAPE,      /* dims. One may be -1, to be inferred; any may be PK_SAME_DIM */
-    PK_OP_FLATTEN,      /* axis to last_axis, both included, become one */
-    PK_OP_SQUEEZE,      /* axes; with none, every axis of size 1 */
-    PK_OP_UNSQUEEZE,    /* axes, counted in the result */
-    PK_OP_TRANSPOSE,    /* axes: axis i of the result is axes[i]; with none, they are reversed */
-    PK_OP_PERMUTE,      /* the same */
-    PK_OP_BROADCAST,    /* dims, which the result has */
-    PK_OP_EXPAND,       /* dims, where 1 or -1 keeps the input's, as in ONNX and PyTorch */
-    PK_OP_SLICE,        /* axes, slices */
-    PK_OP_CONCATENATE,  /* axis; one input or more */
-    PK_OP_STACK,        /* axis, counted in the result; one input or more */
-    PK_OP_CONV,         /* conv, transposed or not */
-    PK_OP_POOL,         /* pool, with no indices */
-    PK_OP_ADD,          /* two inputs, which broadcast */
-    PK_OP_MULTIPLY,     /* two inputs, which broadcast */
-    PK_OP_ACTIVATION,   /* activation */
-    PK_OP_QUANTIZE,     /* to, activation: saturate(rint(x / scale) + zero_point); NaN is 0 */
-    PK_OP_DEQUANTIZE,   /* from[0] */
-    PK_OP_QUANTIZED_ADD /* from, to, activation: the real sum, rounded as in ONNX Runtime */
+    PK_OP_INPUT = 0,     /* dims, type, fill. A dim of -1 is unknown until compiling */
+    PK_OP_CONSTANT,      /* tensor */
+    PK_OP_RESHAPE,       /* dims. One may be -1, to be inferred; any may be PK_SAME_DIM */
+    PK_OP_FLATTEN,       /* axis to last_axis, both included, become one */
+    PK_OP_SQUEEZE,       /* axes; with none, every axis of size 1 */
+    PK_OP_UNSQUEEZE,     /* axes, counted in the result */
+    PK_OP_TRANSPOSE,     /* axes: axis i of the result is axes[i]; with none, they are reversed */
+    PK_OP_PERMUTE,       /* the same */
+    PK_OP_BROADCAST,     /* dims, which the result has */
+    PK_OP_EXPAND,        /* dims, where 1 or -1 keeps the input's, as in ONNX and PyTorch */
+    PK_OP_SLICE,         /* axes, slices */
+    PK_OP_CONCATENATE,   /* axis; one input or more */
+    PK_OP_STACK,         /* axis, counted in the result; one input or more */
+    PK_OP_CONV,          /* conv, transposed or not */
+    PK_OP_POOL,          /* pool, with no indices */
+    PK_OP_ADD,           /* two inputs, which broadcast */
+    PK_OP_MULTIPLY,      /* two inputs, which broadcast */
+    PK_OP_ACTIVATION,    /* activation */
+    PK_OP_QUANTIZE,      /* to, activation: saturate(rint(x / scale) + zero_point); NaN is 0 */
+    PK_OP_DEQUANTIZE,    /* from[0] */
+    PK_OP_QUANTIZED_ADD, /* from, to, activation: the real sum, rounded as in ONNX Runtime */
+    PK_OP_INTERPOLATE    /* sampling: resizes a float32 image of rank 4, bilinearly */
 } pk_op;
 
 /* In a reshape: the input's dim on the same axis, which is what 0 means in ONNX. */
@@ -52,6 +53,12 @@ typedef enum pk_op {
 typedef struct pk_slice {
     int64_t start, stop, step;
 } pk_slice;
+
+/* On one axis, output i of `count` lies at first + i * step in the input, or at its nearest end. */
+typedef struct pk_sampling {
+    int64_t count;
+    double first, step;
+} pk_sampling;
 
 /* The graph copies what this points to, and keeps its own reference to the conv or the tensor. */
 typedef struct pk_node_desc {
@@ -73,6 +80,7 @@ typedef struct pk_node_desc {
     pk_pool_desc pool;
     pk_activation activation;
     pk_encoding from[2], to; /* of 8-bit inputs, and of an 8-bit result */
+    pk_sampling sampling[2]; /* of rows and of columns */
 } pk_node_desc;
 
 /* "Reshape" and so on; NULL past the last. */

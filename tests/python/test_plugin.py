@@ -59,6 +59,7 @@ BETWEEN_CONVOLUTIONS = {
         *net.Split(x, [6, 10], axis=1, results=2)[::-1], axis=1
     ),
     "pooled": lambda net, x: net.MaxPool(x, kernel_shape=[2, 2], strides=[2, 2]),
+    "interpolated": lambda net, x: net.Resize(x, "", np.float32([1, 1, 16, 16]), mode="linear"),
     "enlarged": lambda net, x: net.Resize(x, "", np.float32([1, 1, 2, 3])),
 }
 

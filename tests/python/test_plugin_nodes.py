@@ -161,7 +161,7 @@ def draw_shape_operation(net):
     x = draw_image(net, random.integers(1, 7), rank)
     axis = int(random.integers(-2 - rank, 2 + rank))
     ends = [*range(-12, 12), -(2**63), 2**63 - 1]
-    match random.integers(5):
+    match random.integers(4):
         case 0:
             start, stop, step = *random.choice(ends, 2), random.choice([-3, -1, 1, 2])
             return [net.Slice(x, [start], [stop], [axis], [step])]
@@ -170,23 +170,31 @@ def draw_shape_operation(net):
             return net.Split(x, axis=axis, num_outputs=parts, results=parts)
         case 2:
             return [net.Flatten(net.Transpose(x), axis=axis)]
-        case 3:
-            return [net.Reshape(net.Concat(x, x, axis=axis), [0, -1, 2])]
-    scales = np.float32([1, 1, *random.choice([1, 2, 3, 5, 1.5], 2)])
-    return [
-        net.Resize(
-            net.input(net.floats(2, 3, 4, 5)),
-            "",
-            scales,
-            coordinate_transformation_mode=random.choice(["half_pixel", "asymmetric"]),
-            nearest_mode=random.choice(
-                ["floor", "ceil", "round_prefer_floor", "round_prefer_ceil"]
-            ),
-        )
-    ]
+    return [net.Reshape(net.Concat(x, x, axis=axis), [0, -1, 2])]
 
 
-@pytest.mark.parametrize("draw", [draw_convolution, draw_pool, draw_shape_operation])
+def draw_resize(net):
+    random = net.random
+    channels, mode = random.choice([1, 3, 16, 37]), random.choice(["linear", "nearest"])
+    image = net.floats(2, channels, *random.choice([1, 2, 5, 70], 2))
+    x = net.input(image)
+    if random.random() < 0.7:  # so that its channels are last
+        x = net.Transpose(net.input(np.moveaxis(image, 1, 3).copy()), perm=[0, 3, 1, 2])
+    scales = np.float32([1, 1, *random.choice([1, 2, 2, 3, 3, 4, 2.5, 0.6], 2)])
+    sizes = np.maximum(scales * image.shape, 1).astype(np.int64)
+    transforms = ["half_pixel", "asymmetric"] * 2 + ["pytorch_half_pixel", "align_corners"]
+    y = net.Resize(
+        x,
+        "",
+        *([scales] if random.random() < 0.5 else ["", sizes]),
+        mode=mode,
+        coordinate_transformation_mode=random.choice(transforms),
+        nearest_mode=random.choice(["floor", "ceil", "round_prefer_floor", "round_prefer_ceil"]),
+    )
+    return [net.Transpose(y, perm=[0, 2, 3, 1]) if random.random() < 0.5 else y]
+
+
+@pytest.mark.parametrize("draw", [draw_convolution, draw_pool, draw_shape_operation, draw_resize])
 def test_random_nodes_agree_with_the_cpu_provider(draw):
     claimed, wrong = 0, []
     for seed in range(CASES):
@@ -199,7 +207,7 @@ def test_random_nodes_agree_with_the_cpu_provider(draw):
         try:
             result = traced(model, net.feeds, claim="all")
             assert_close(result.outputs, want)
-            claimed += result.subgraphs
+            claimed += not result.left
         except Exception as error:
             if draw is draw_pool and "does not fit" in str(error):
                 continue  # the CPU provider gives a result even where no window fits

@@ -21,6 +21,8 @@ extern const pk_ort_operator pk_ort_quantized_operators[];
 /* Reads a float node with the quantization around it. Returns false if there is none to read. */
 bool pk_ort_read_qdq(pk_ort_reader *reader, const pk_ort_operator *entry);
 
+void pk_ort_read_resize(pk_ort_reader *reader);
+
 /* The bounds of a Relu or a Clip. */
 pk_activation pk_ort_read_clamp(pk_ort_reader *reader, const pk_ort_node *node);
 

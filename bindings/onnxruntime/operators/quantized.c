@@ -311,7 +311,8 @@ bool pk_ort_read_qdq(pk_ort_reader *reader, const pk_ort_operator *entry) {
     } else if (averages && quantizer_of(node)) {
         operands found = absorb_operands(reader, inputs, NULL);
         add_average(reader, &found);
-    } else if (entry->picks_elements && keeps_encoding(reader, inputs)) {
+    } else if (entry->picks_elements && pk_ort_says(node, "mode", "nearest", "nearest") &&
+               keeps_encoding(reader, inputs)) {
         read_on_integers(reader, entry, inputs);
     } else {
         return false;

@@ -1,5 +1,4 @@
 /* The shape operations, whose parameters must be constant. */
-#include <math.h>
 #include <stdlib.h>
 
 #include "arguments.h"
@@ -144,50 +143,6 @@ static void read_identity(pk_ort_reader *reader) {
     pk_ort_give(reader, reader->node->outputs[0], pk_ort_operand(reader, reader->node->inputs[0]));
 }
 
-/* Whether a Resize gives output i the input i / factor, for a whole factor. */
-static bool repeats_pixels(const pk_ort_node *node) {
-    const char *transform = "coordinate_transformation_mode";
-    if (!pk_ort_says(node, "mode", "nearest", "nearest"))
-        return false;
-    if (pk_ort_says(node, "nearest_mode", "round_prefer_floor", "floor"))
-        return pk_ort_says(node, transform, "half_pixel", "asymmetric");
-    return !pk_ort_says(node, "nearest_mode", "round_prefer_floor", "ceil") &&
-           pk_ort_says(node, transform, "half_pixel", "half_pixel");
-}
-
-/* From (batch, rows, repeats, columns, repeats, channels). */
-static void merge_repeats(pk_node_desc *desc, const pk_shape *input) {
-    const int64_t *dims = input->dims;
-    desc->count = 4;
-    memcpy(desc->dims, (int64_t[]){dims[0], dims[1] * dims[2], dims[3] * dims[4], dims[5]},
-           4 * sizeof *dims);
-}
-
-/* Enlarging an image by whole factors is a broadcast. It is made with the channels last. */
-static void read_resize(pk_ort_reader *reader) {
-    const pk_ort_node *node = reader->node;
-    pk_ort_require(reader, repeats_pixels(node) && !pk_ort_ints(reader, "axes", -1).given,
-                   "it does not just repeat pixels");
-    const float *scales = pk_ort_elements(reader, pk_ort_input(node, 2), PK_FLOAT32, 4);
-    for (int a = 0; scales && a < 4; a++)
-        pk_ort_require(reader,
-                       scales[a] >= 1 && scales[a] <= (a < 2 ? 1 : 64) &&
-                           scales[a] == floorf(scales[a]),
-                       "its scales are not small whole numbers");
-    if (!scales || reader->declined)
-        return;
-    const pk_ort_step steps[] = {
-        {{PK_OP_TRANSPOSE, .count = 4, .axes = {0, 2, 3, 1}}},
-        {{PK_OP_UNSQUEEZE, .count = 2, .axes = {2, 4}}},
-        {{PK_OP_EXPAND, .count = 6, .dims = {1, 1, (int64_t)scales[2], 1, (int64_t)scales[3], 1}}},
-        {{PK_OP_RESHAPE}, merge_repeats},
-        {{PK_OP_TRANSPOSE, .count = 4, .axes = {0, 3, 1, 2}}}};
-    pk_node result = pk_ort_operand(reader, node->inputs[0]);
-    for (size_t i = 0; i < sizeof steps / sizeof *steps; i++)
-        result = pk_ort_apply(reader, result, steps[i]);
-    pk_ort_give(reader, node->outputs[0], result);
-}
-
 const pk_ort_operator pk_ort_shape_operators[] = {
     {"Reshape", 5, PK_ORT_BESIDE, read_reshape, true},
     {"Expand", 8, PK_ORT_BESIDE, read_expand, true},
@@ -199,5 +154,5 @@ const pk_ort_operator pk_ort_shape_operators[] = {
     {"Split", 2, PK_ORT_BESIDE, read_split, true},
     {"Concat", 4, PK_ORT_BESIDE, read_concat, true},
     {"Identity", 1, PK_ORT_AFTER, read_identity, true},
-    {"Resize", 11, PK_ORT_BESIDE, read_resize, true},
+    {"Resize", 11, PK_ORT_BESIDE, pk_ort_read_resize, true},
     {0}};
