@@ -83,7 +83,8 @@ PK_INLINE pk_part lanes_from(pk_range lanes, int64_t first) {
                             pk_clamp(lanes.end - first, 0, PK_LANES));
 }
 
-/* `loads` has the line's pointers, and the tile's input starts at lane `lane`. */
+/* `loads` has the line's pointers, and the input of the tile's last vector starts at lane `lane`.
+ */
 PK_INLINE void add_entries(kind tile, const stretch *tiles, sweep loads, int64_t lane,
                            pk_range entries, pk_vec *sums) {
     const pk_slide_job *job = tiles->job;
@@ -114,7 +115,9 @@ PK_INLINE void add_residual(kind tile, const stretch *tiles, const float *from, 
         const float *cell = cell_at(&from, job->step.residual, p);
         PK_UNROLL
         for (int v = 0; v < tile.vectors; v++)
-            sums[v * outputs + p] += pk_load_if(tile.partial, cell + v * job->vectors.output, part);
+            sums[v * outputs + p] +=
+                pk_load_if(is_partial(tile.mode, tile.partial, tile.vectors, v),
+                           cell + v * job->vectors.output, part);
     }
 }
 
@@ -126,7 +129,7 @@ PK_INLINE void finish(kind tile, const stretch *tiles, const float *output, cons
         add_residual(tile, tiles, residual, part, sums);
     pk_clamp_all(&job->epilogue, tile.vectors * outputs, sums);
     int64_t pitch = job->step.output;
-    int64_t twin = tile.partial ? job->vectors.output : PK_LANES;
+    int64_t twin = tile.partial && tile.mode == PK_SLIDE_GROUPS ? job->vectors.output : PK_LANES;
     int64_t count = tiles->count;
     PK_UNROLL
     for (int p = 0; p < outputs; p++) {
@@ -135,7 +138,8 @@ PK_INLINE void finish(kind tile, const stretch *tiles, const float *output, cons
         float *to = (float *)cell_at(&output, pitch, p);
         PK_UNROLL
         for (int v = 0; v < tile.vectors; v++)
-            pk_store_if(tile.partial, to + v * twin, sums[v * outputs + p], part);
+            pk_store_if(is_partial(tile.mode, tile.partial, tile.vectors, v), to + v * twin,
+                        sums[v * outputs + p], part);
     }
 }
 
@@ -190,7 +194,7 @@ PK_INLINE void finish_line(kind tile, const stretch *tiles, const place *first, 
         finish((kind){tile.mode, tile.vectors, false}, tiles, output, residual,
                pk_first_lanes(width), sums);
     pk_activate_stored(&job->epilogue, output, NULL, job->step.output, tiles->count,
-                       tile.vectors * width);
+                       (tile.vectors - 1) * job->vectors.output + width);
 }
 
 /* One tile's worth of vectors, on every line. Along the row, a line may be another channel's. */
@@ -198,8 +202,9 @@ PK_INLINE void run_lines(kind tile, const stretch *tiles, const place *start, in
     static const float no_bias[2 * PK_LANES];
     const pk_slide_job *job = tiles->job;
     const place first = advanced(*start, &job->vectors, vector);
-    int64_t width = pk_min(job->vectors.output, job->width - vector * job->vectors.output);
-    int64_t lane = vector * job->vectors.input;
+    int64_t last = vector + tile.vectors - 1;
+    int64_t width = pk_min(job->vectors.output, job->width - last * job->vectors.output);
+    int64_t lane = last * job->vectors.input;
     const float *bias = job->epilogue.bias ? job->epilogue.bias + first.bias : no_bias;
     sweep loads = {.input = job->input + first.input,
                    .weights = job->weights + first.weight,
@@ -266,6 +271,16 @@ static pk_range whole_vectors(const pk_slide_job *job) {
     return (pk_range){begin, end - (job->mode < PK_SLIDE_ROW ? (end - begin) % WIDE : 0)};
 }
 
+/* Channels that end in a vector and a part of one still fill a wide tile. */
+__attribute__((noinline)) static void run_tail(const stretch *tiles, const place *start,
+                                               pk_range vectors) {
+    if (WIDE == 2 && PK_FREE_PARTS && !PK_INTEGERS && tiles->job->mode == PK_SLIDE_LANES &&
+        vectors.end - vectors.begin == 2)
+        run_lines((kind){PK_SLIDE_LANES, WIDE, true}, tiles, start, vectors.begin);
+    else
+        loops[tiles->job->mode].partial(tiles, start, vectors);
+}
+
 static void enter_stretch(stretch *tiles, int64_t first) {
     const pk_slide_job *job = tiles->job;
     tiles->count = pk_min(outputs_of(job->mode), job->step.count - first);
@@ -295,7 +310,7 @@ static void run(const pk_slide_job *job) {
             if (whole.end > whole.begin)
                 loops[job->mode].whole(&tiles, &at, whole);
             if (whole.end < job->vectors.count)
-                loops[job->mode].partial(&tiles, &at, (pk_range){whole.end, job->vectors.count});
+                run_tail(&tiles, &at, (pk_range){whole.end, job->vectors.count});
         }
 }
 

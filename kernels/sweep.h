@@ -57,6 +57,11 @@ PK_INLINE const float *cell_at(const float **pointer, int64_t step, int position
     return *pointer + position % 3 * step;
 }
 
+/* Small groups leave the same lanes idle in every vector; otherwise only the last is partial. */
+PK_INLINE bool is_partial(pk_slide_mode mode, bool partial, int vectors, int vector) {
+    return partial && (mode == PK_SLIDE_GROUPS || vector == vectors - 1);
+}
+
 /* The tile is `vectors` x `outputs`; a second vector is at the twin offsets. */
 PK_INLINE void slide_vectors(pk_slide_mode mode, bool partial, int vectors, int outputs, int taps,
                              int stride, const sweep *loads, pk_vec *sums) {
@@ -79,7 +84,8 @@ PK_INLINE void slide_vectors(pk_slide_mode mode, bool partial, int vectors, int 
         if (__builtin_expect(loads->live >> position & 1, 1)) {
             PK_UNROLL
             for (int v = 0; v < vectors; v++) {
-                pk_vec x = pk_hold(load_input(mode, partial, loads, v ? twin : cell));
+                pk_vec x = pk_hold(load_input(mode, is_partial(mode, partial, vectors, v), loads,
+                                              v ? twin : cell));
                 add_strided(outputs, taps, stride, position, x, weights[v],
                             sums + (int64_t)v * outputs);
             }
