@@ -17,7 +17,7 @@ double pk_stream_cycles(double floats, double footprint) {
 }
 
 static double cold_share(const pk_request *request) {
-    return request->cold_weights ? 0.8 : 0.12;
+    return request->cold_weights ? 0.3 : 0.12;
 }
 
 double pk_cold_penalty(const pk_request *request, double weights, double work) {
