@@ -11,6 +11,7 @@ typedef struct pk_narrowing {
     int16_t offset[2]; /* zero_point - low */
     uint8_t span[4];   /* high - low */
     uint8_t low[4];
+    bool plain;       /* all of uint8 with a zero point of 0, as after a ReLU */
     bool may_be_huge; /* the floats need pk_tame */
 } pk_narrowing;
 
@@ -18,8 +19,11 @@ static inline pk_narrowing pk_narrowing_to(int32_t zero_point, int32_t low, int3
     int16_t offset = (int16_t)(zero_point - low);
     uint8_t span = (uint8_t)(high - low);
     uint8_t base = (uint8_t)low;
-    return (pk_narrowing){
-        {offset, offset}, {span, span, span, span}, {base, base, base, base}, true};
+    return (pk_narrowing){{offset, offset},
+                          {span, span, span, span},
+                          {base, base, base, base},
+                          !zero_point && !low && high == UINT8_MAX,
+                          true};
 }
 
 #ifdef PK_VEC_H
@@ -43,13 +47,16 @@ PK_INLINE void pk_tame(int count, pk_vec *x) {
         x[i] = pk_at_most(x[i], pk_splat(INT16_MAX));
 }
 
-/* The bytes of 1 to 4 vectors, in order. All lanes are below 2^31. */
-PK_INLINE pk_octets pk_narrow(const pk_narrower *narrower, int count, const pk_vec *x) {
+/* The bytes of 1 to 4 vectors, in order. All lanes are below 2^31. `plain` is a constant. */
+PK_INLINE pk_octets pk_narrow(const pk_narrower *narrower, bool plain, int count, const pk_vec *x) {
     pk_bits rounded[4];
     PK_UNROLL
     for (int i = 0; i < 4; i++)
         rounded[i] = pk_round(x[i % count]);
-    return pk_min_bytes(pk_pack_bytes(rounded, narrower->offset), narrower->span) + narrower->low;
+    if (plain)
+        return pk_pack_bytes(rounded, false, narrower->offset);
+    return pk_min_bytes(pk_pack_bytes(rounded, true, narrower->offset), narrower->span) +
+           narrower->low;
 }
 #endif
 

@@ -53,7 +53,7 @@ PK_INLINE void recode(pk_recode_op op, const constants *how, char *to, const cha
     if (op == PK_RECODE_DEQUANTIZE)
         return;
     pk_tame(VECTORS, x);
-    pk_store_packed(to + at, (pk_bits)pk_narrow(&how->narrower, VECTORS, x), count);
+    pk_store_packed(to + at, (pk_bits)pk_narrow(&how->narrower, false, VECTORS, x), count);
 }
 
 PK_INLINE void recode_all(pk_recode_op op, const pk_recoding *given, char *to, const char *a,

@@ -59,7 +59,7 @@ PK_INLINE char *pk_byte_row(const pk_byte_rows *rows, int64_t i) {
 }
 
 /* Narrow rows share a vector of bytes. */
-PK_INLINE void pk_narrow_rows(int rows, int vectors, const pk_narrowing *narrowing,
+PK_INLINE void pk_narrow_rows(int rows, int vectors, bool plain, const pk_narrowing *narrowing,
                               const pk_vec *sums, pk_byte_rows to) {
     pk_narrower narrower = pk_narrower_of(narrowing);
     int together = 4 / vectors;
@@ -70,8 +70,9 @@ PK_INLINE void pk_narrow_rows(int rows, int vectors, const pk_narrowing *narrowi
         if (i >= to.count)
             break;
         if (i % together == 0)
-            bytes = pk_narrow(&narrower, (rows - i < together ? rows - i : together) * vectors,
-                              sums + (int64_t)i * vectors);
+            bytes =
+                pk_narrow(&narrower, plain, (rows - i < together ? rows - i : together) * vectors,
+                          sums + (int64_t)i * vectors);
         pk_store_some_bytes(pk_byte_row(&to, i), bytes, i % together * lanes, lanes, to.width);
     }
 }
@@ -92,11 +93,14 @@ PK_INLINE bool pk_store_narrowed_sums(int rows, int vectors, bool ragged,
         pk_tame(rows * vectors, sums);
     if (!ragged || PK_FREE_PARTS) {
         to.width = ragged ? to.width : lanes;
-        pk_narrow_rows(rows, vectors, epilogue->narrowing, sums, to);
+        if (PK_WORD == 4 && epilogue->narrowing->plain)
+            pk_narrow_rows(rows, vectors, true, epilogue->narrowing, sums, to);
+        else
+            pk_narrow_rows(rows, vectors, false, epilogue->narrowing, sums, to);
         return true;
     }
     char whole[MOST_ROWS * PK_VEC_BYTES];
-    pk_narrow_rows(rows, vectors, epilogue->narrowing, sums,
+    pk_narrow_rows(rows, vectors, false, epilogue->narrowing, sums,
                    (pk_byte_rows){whole, false, NULL, PK_VEC_BYTES, rows, lanes});
     pk_copy_byte_rows(to, whole);
     return true;

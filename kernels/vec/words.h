@@ -35,11 +35,11 @@ PK_INLINE pk_bits pk_round(pk_vec x) {
     return (pk_bits)_mm512_cvtps_epi32(x);
 }
 
-PK_INLINE pk_octets pk_pack_bytes(const pk_bits *x, pk_shorts offset) {
+PK_INLINE pk_octets pk_pack_bytes(const pk_bits *x, bool shifts, pk_shorts offset) {
     __m512i low = _mm512_packs_epi32((__m512i)x[0], (__m512i)x[1]);
     __m512i high = _mm512_packs_epi32((__m512i)x[2], (__m512i)x[3]);
-    __m512i bytes = _mm512_packus_epi16(_mm512_adds_epi16(low, (__m512i)offset),
-                                        _mm512_adds_epi16(high, (__m512i)offset));
+    __m512i bytes = _mm512_packus_epi16(shifts ? _mm512_adds_epi16(low, (__m512i)offset) : low,
+                                        shifts ? _mm512_adds_epi16(high, (__m512i)offset) : high);
     pk_bits order = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
     return (pk_octets)pk_permute((pk_vec)bytes, order);
 }
@@ -95,12 +95,12 @@ PK_INLINE pk_bits pk_round(pk_vec x) {
     return (pk_bits)simde_mm256_cvtps_epi32(x);
 }
 
-PK_INLINE pk_octets pk_pack_bytes(const pk_bits *x, pk_shorts offset) {
+PK_INLINE pk_octets pk_pack_bytes(const pk_bits *x, bool shifts, pk_shorts offset) {
     simde__m256i low = simde_mm256_packs_epi32((simde__m256i)x[0], (simde__m256i)x[1]);
     simde__m256i high = simde_mm256_packs_epi32((simde__m256i)x[2], (simde__m256i)x[3]);
-    simde__m256i bytes =
-        simde_mm256_packus_epi16(simde_mm256_adds_epi16(low, (simde__m256i)offset),
-                                 simde_mm256_adds_epi16(high, (simde__m256i)offset));
+    simde__m256i bytes = simde_mm256_packus_epi16(
+        shifts ? simde_mm256_adds_epi16(low, (simde__m256i)offset) : low,
+        shifts ? simde_mm256_adds_epi16(high, (simde__m256i)offset) : high);
     return (pk_octets)pk_permute((pk_vec)bytes, (pk_bits){0, 4, 1, 5, 2, 6, 3, 7});
 }
 
@@ -139,11 +139,12 @@ PK_INLINE pk_bits pk_round(pk_vec x) {
     return (pk_bits)vcvtnq_s32_f32(x);
 }
 
-PK_INLINE pk_octets pk_pack_bytes(const pk_bits *x, pk_shorts offset) {
+PK_INLINE pk_octets pk_pack_bytes(const pk_bits *x, bool shifts, pk_shorts offset) {
     int16x8_t low = vqmovn_high_s32(vqmovn_s32((int32x4_t)x[0]), (int32x4_t)x[1]);
     int16x8_t high = vqmovn_high_s32(vqmovn_s32((int32x4_t)x[2]), (int32x4_t)x[3]);
-    return (pk_octets)vqmovun_high_s16(vqmovun_s16(vqaddq_s16(low, (int16x8_t)offset)),
-                                       vqaddq_s16(high, (int16x8_t)offset));
+    return (pk_octets)vqmovun_high_s16(
+        vqmovun_s16(shifts ? vqaddq_s16(low, (int16x8_t)offset) : low),
+        shifts ? vqaddq_s16(high, (int16x8_t)offset) : high);
 }
 
 PK_INLINE pk_octets pk_min_bytes(pk_octets a, pk_octets b) {
@@ -165,11 +166,12 @@ PK_INLINE pk_bits pk_round(pk_vec x) {
     return (pk_bits)simde_mm_cvtps_epi32(x);
 }
 
-PK_INLINE pk_octets pk_pack_bytes(const pk_bits *x, pk_shorts offset) {
+PK_INLINE pk_octets pk_pack_bytes(const pk_bits *x, bool shifts, pk_shorts offset) {
     simde__m128i low = simde_mm_packs_epi32((simde__m128i)x[0], (simde__m128i)x[1]);
     simde__m128i high = simde_mm_packs_epi32((simde__m128i)x[2], (simde__m128i)x[3]);
-    return (pk_octets)simde_mm_packus_epi16(simde_mm_adds_epi16(low, (simde__m128i)offset),
-                                            simde_mm_adds_epi16(high, (simde__m128i)offset));
+    return (pk_octets)simde_mm_packus_epi16(
+        shifts ? simde_mm_adds_epi16(low, (simde__m128i)offset) : low,
+        shifts ? simde_mm_adds_epi16(high, (simde__m128i)offset) : high);
 }
 
 PK_INLINE pk_octets pk_min_bytes(pk_octets a, pk_octets b) {

@@ -5,7 +5,7 @@
 
 static pk_encoding draw_encoding(pk_random *random) {
     pk_type type = pk_random_pick(random, PK_UINT8, PK_UINT8, PK_INT8);
-    int64_t zero = pk_random_pick(random, 0, 0, 128, 255, pk_random_int(random, 0, 255));
+    int64_t zero = pk_random_pick(random, 0, 0, 0, 128, 255, pk_random_int(random, 0, 255));
     return (pk_encoding){type, 1, (int32_t)zero - (type == PK_INT8 ? 128 : 0)};
 }
 
