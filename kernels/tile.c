@@ -12,7 +12,8 @@ enum { MAX_VECTORS = 4, ROWS_1 = 10, ROWS_2 = 8, ROWS_3 = 8, ROWS_4 = 6, ROWS_3_
 #else
 enum { MAX_VECTORS = 2, ROWS_1 = 10, ROWS_2 = 6, ROWS_3 = 0, ROWS_4 = 0, ROWS_3_HALVES = 3 };
 #endif
-enum { MAX_ROWS = 10, MAX_SUMS = 24, PAIRS = PK_LANES >= 8 };
+/* Widened words are bound by their multiplies, which pairing does not save on whole vectors. */
+enum { MAX_ROWS = 10, MAX_SUMS = 24, PAIRS = PK_LANES >= 8 && !PK_WIDENED };
 
 typedef struct {
     const char *at;

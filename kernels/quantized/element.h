@@ -4,6 +4,7 @@
 #include "kernels/vec/hold.h"
 
 #define PK_INTEGERS 1
+#define PK_WIDENED (PK_WORD == 2)
 #if PK_WORD == 4
 #define PK_ORDERED_FACTORS (!PK_SIGNED_QUADS)
 #else

@@ -40,7 +40,8 @@ PK_INLINE bool pk_any(pk_bits mask) {
     return simde_mm_movemask_ps((pk_vec)mask) != 0;
 }
 
-PK_INLINE pk_vec pk_permute(pk_vec x, pk_bits index) {
+/* Not forced inline: it is long, and unrolled loops would hold hundreds of copies. */
+__attribute__((noinline, unused)) static pk_vec pk_permute(pk_vec x, pk_bits index) {
     index &= 3;
     return (pk_vec){x[index[0]], x[index[1]], x[index[2]], x[index[3]]};
 }

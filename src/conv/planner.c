@@ -23,10 +23,11 @@ static bool has_order(const pk_convolution *plan, const pk_view *view, pk_order 
 }
 
 /* Whether the caller's input has all that an algorithm may expect of a staged one. With a single
- * channel, staged pixels are rows too. */
+ * channel, staged pixels are rows too; and staged bytes may be read as words. */
 static bool serves_as_staged(const pk_convolution *plan, pk_order order) {
     const pk_view *given = &plan->operands.input;
-    return has_order(plan, given, order) && (plan->conv->in_channels > 1 || has_rows(plan, given));
+    return !plan->conv->quantized && has_order(plan, given, order) &&
+           (plan->conv->in_channels > 1 || has_rows(plan, given));
 }
 
 static bool takes_blocks(const pk_convolution *plan) {

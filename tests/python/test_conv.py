@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import torch
+from support import ISAS
 
 import patchkern as pk
 
@@ -268,7 +269,7 @@ def test_releases_its_operands(conv):
     assert [sys.getrefcount(array) for array in (x, out, residual, wrong)] == before
 
 
-@pytest.mark.parametrize("isa", pk.isas())
+@pytest.mark.parametrize("isa", ISAS)
 def test_plan_tells_the_choice(isa):
     plan = pk.Conv(WEIGHT, isa=isa).plan(X)
     assert (plan.isa, plan.output_shape, len(plan.tile)) == (isa, Y.shape, 2)

@@ -9,6 +9,7 @@ import onnxruntime
 import pytest
 import torch
 from onnx import helper, numpy_helper
+from support import ISAS
 from torch.nn import functional
 
 import patchkern as pk
@@ -72,7 +73,7 @@ def test_onnx_backend_case(folder):
     fed = [value.name for value in graph.input if value.name not in values]
     values |= {name: load(f"input_{i}") for i, name in enumerate(fed)}
     x, *weights = (values[name] for name in graph.node[0].input)
-    for isa in pk.isas():
+    for isa in ISAS:
         conv = pk.Conv(*weights, isa=isa, **keywords_of(graph.node[0]))
         for layout in LAYOUTS:
             assert_close(conv(layout(x)), load("output_0"), (isa, layout.__name__))
@@ -101,7 +102,7 @@ def draw_layer(random, rank, transposed):
 
 
 def check_every_way(random, x, weight, bias, keywords, wanted):
-    for isa in pk.isas():
+    for isa in ISAS:
         for algorithm in ("auto", "direct"):
             conv = pk.Conv(weight, bias, isa=isa, algorithm=algorithm, **keywords)
             for layout in LAYOUTS[:2]:
@@ -209,7 +210,7 @@ def test_epilogue_agrees_with_pytorch(activation, peer):
         for shape in [(2, 5, 9, 11), (19, 5, 3, 3), 19, (2, 19, 9, 11)]
     )
     wanted = peer(functional.conv2d(*doubles(x, weight, bias), padding=1) + torch.tensor(residual))
-    for isa in pk.isas():
+    for isa in ISAS:
         conv = pk.Conv(weight, bias, padding=1, activation=activation, isa=isa)
         for layout in LAYOUTS:
             assert_close(conv(layout(x), residual=layout(residual)), wanted.numpy(), (isa, layout))

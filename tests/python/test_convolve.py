@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy import signal
+from support import ISAS
 
 import patchkern as pk
 
@@ -29,7 +30,7 @@ def noise(rng, shape, is_complex):
     return real + 1j * rng.standard_normal(shape, np.float32) if is_complex else real
 
 
-@pytest.mark.parametrize("isa", pk.isas())
+@pytest.mark.parametrize("isa", ISAS)
 @pytest.mark.parametrize("name", ["convolve", "correlate"])
 @pytest.mark.parametrize(("size", "taps_size"), SIZES)
 def test_every_mode_matches_scipy(isa, name, size, taps_size):

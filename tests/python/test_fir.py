@@ -6,11 +6,12 @@ import threading
 import numpy as np
 import pytest
 from scipy import signal
+from support import ISAS
 
 import patchkern as pk
 
 ALGORITHMS = ["direct", "fft", "partitioned"]
-each_isa = pytest.mark.parametrize("isa", pk.isas())
+each_isa = pytest.mark.parametrize("isa", ISAS)
 
 
 def noise(rng, shape, is_complex=False):

@@ -4,6 +4,7 @@ import random
 
 import numpy as np
 import pytest
+from support import ISAS
 
 import patchkern as pk
 
@@ -60,7 +61,7 @@ def test_random_shape_operations_agree_with_numpy(dtype):
             np.testing.assert_array_equal(got, want, str(graph), strict=True)
 
 
-@pytest.mark.parametrize("isa", pk.isas())
+@pytest.mark.parametrize("isa", ISAS)
 def test_sums_and_products_broadcast(isa):
     rng = random.Random(1)
     for seed in range(300):

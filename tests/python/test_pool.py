@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from support import ISAS
 
 import patchkern as pk
 
@@ -53,7 +54,7 @@ def test_onnx_data(folder):
         onnx.numpy_helper.to_array(onnx.load_tensor(path))
         for path in sorted(folder.glob("test_data_set_0/*.pb"))
     )
-    for isa in pk.isas():
+    for isa in ISAS:
         for laid in x, channels_last(x):
             results = run_onnx_node(node.op_type, attributes, laid, len(wanted) == 2, isa)
             for got, want in zip(results, wanted, strict=True):
@@ -90,7 +91,7 @@ def test_random_geometries_agree_with_pytorch(seed):
     values, indices = max_pool(tensor, kernel, dilation=dilation, return_indices=True, **window)
     means = [avg_pool(tensor, kernel, count_include_pad=c, **window) for c in (False, True)]
     norms = lp_pool(tensor.abs(), 2.5, kernel if x.ndim > 3 else kernel[0], window["stride"])
-    for isa in pk.isas():
+    for isa in ISAS:
         options = window | {"isa": isa}
         np.testing.assert_array_equal(pk.max_pool(x, kernel, dilation=dilation, **options), values)
         got = pk.max_pool(x, kernel, dilation=dilation, return_indices=True, **options)
@@ -122,7 +123,7 @@ def test_bytes_pool_as_the_numbers_they_stand_for(seed, dtype):
         theirs = getattr(torch.nn.functional, f"{ours.__name__}{x.ndim - 2}d")
         want = np.rint(theirs(real, kernel, **window).numpy() * 8) + 7
         want = np.clip(want, limits.min, limits.max).astype(dtype)
-        for isa in pk.isas():
+        for isa in ISAS:
             got = ours(q, kernel, **window, **scales, **options, isa=isa)
             np.testing.assert_array_equal(got, want, strict=True)
 

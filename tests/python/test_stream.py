@@ -4,6 +4,7 @@ import random
 
 import numpy as np
 import pytest
+from support import ISAS
 
 import patchkern as pk
 
@@ -41,7 +42,7 @@ def test_random_chunkings_agree_with_pytorch(seed):
     theirs = getattr(torch.nn.functional, f"conv{'_transpose' * transposed}{rank}d")
     tensors = (torch.from_numpy(a).double() for a in (x, weight, normal(12)))
     want = theirs(*tensors, **options).tanh().numpy()
-    for isa in pk.isas():
+    for isa in ISAS:
         conv = pk.Conv(
             weight, normal(12), transposed=transposed, activation="tanh", isa=isa, **options
         )

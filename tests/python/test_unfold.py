@@ -4,6 +4,7 @@ import random
 
 import numpy as np
 import pytest
+from support import ISAS
 
 import patchkern as pk
 
@@ -30,7 +31,7 @@ def test_random_geometries_agree_with_pytorch(seed):
     )
     patches = torch.nn.functional.unfold(torch.from_numpy(x), kernel, **window)
     image = torch.nn.functional.fold(patches, size, kernel, **window)
-    for isa in pk.isas():
+    for isa in ISAS:
         got = pk.unfold(x, kernel, isa=isa, **window)
         np.testing.assert_array_equal(got, patches.numpy(), strict=True)
         np.testing.assert_array_equal(pk.fold(got, size, kernel, isa=isa, **window), image)

@@ -67,8 +67,8 @@ static int32_t finish(const layer *self, int64_t sum, int64_t channel, int64_t i
     float scale = given->input.scale * self->scales[given->weight_scale_count > 1 ? channel : 0];
     volatile float real = (float)sum * (output->type == PK_FLOAT32 ? scale : scale / output->scale);
     if (output->type != PK_FLOAT32) {
-        double value = rint(clamped(activation, real, output->scale)) + output->zero_point;
-        return (int32_t)fmin(fmax(value, lowest(output->type)), lowest(output->type) + 255);
+        float value = rintf(clamped(activation, real, output->scale)) + (float)output->zero_point;
+        return (int32_t)fminf(fmaxf(value, lowest(output->type)), lowest(output->type) + 255);
     }
     float result = real;
     if (self->residual) {

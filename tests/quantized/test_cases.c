@@ -93,6 +93,23 @@ static void huge_padding_takes_no_scratch(void **state) {
     }
 }
 
+/* Blocks that reach no border must not take bytes at an odd pitch for words. */
+static void a_reflected_input_may_have_any_pitch(void **state) {
+    (void)state;
+    pk_random random = pk_random_for_case(0);
+    pk_test_problem shapes = pk_test_cube(1, 8, 16, 40, 3);
+    shapes.desc.border = PK_BORDER_REFLECT;
+    layer pitched = plain_layer(shapes, (pk_encoding){PK_UINT8}, PK_INT32, ANY_VALUES, &random);
+    pk_conv_plan_desc desc = pk_test_dense_trial(&pitched.shapes, PK_TEST_CHANNELS_LAST).desc;
+    desc.input.shape.strides[2] = 9;
+    pk_conv *conv = NULL;
+    assert_ok(layer_create(&pitched, NULL, NULL, &conv));
+    for (int i = 0; i < 10; i++)
+        layer_check(&pitched, conv, desc, &random);
+    pk_conv_destroy(conv);
+    layer_free(&pitched);
+}
+
 static const int8_t weights[2] = {1, 2};
 static const float scales[2] = {1, 2};
 
@@ -201,6 +218,7 @@ int main(void) {
         pk_unit_test(sums_may_wrap_on_the_way),
         pk_unit_test(inputs_of_many_strips),
         pk_unit_test(huge_padding_takes_no_scratch),
+        pk_unit_test(a_reflected_input_may_have_any_pitch),
         pk_unit_test(scales_must_be_positive_and_finite),
         pk_unit_test(other_bad_fields_are_named),
         pk_unit_test(plans_check_their_types),
