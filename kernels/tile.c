@@ -18,8 +18,8 @@ enum { MAX_ROWS = 10, MAX_SUMS = 24, PAIRS = PK_LANES >= 8 && !PK_WIDENED };
 typedef struct {
     const char *at;
     int64_t step;
-    const char *burst;
-    int64_t burst_lines;
+    const char *bursts[2];
+    int64_t burst_lines[2];
 } prefetcher;
 
 /* Prefetches per step: enough to keep up when the operand serves only two register tiles. */
@@ -210,11 +210,13 @@ __attribute__((noinline)) static void activate_rows(const pk_tile_job *job, int6
                            pk_min(piece, job->width - done));
 }
 
-PK_INLINE void burst(prefetcher *cursor) {
-    const char *at = cursor->burst;
-    for (int64_t line = cursor->burst_lines; line > 0; line--, at += PK_CACHE_LINE)
-        __builtin_prefetch(at, 0, 2);
-    cursor->burst = at;
+__attribute__((noinline)) static void burst(prefetcher *cursor) {
+    for (int i = 0; i < 2; i++) {
+        const char *at = cursor->bursts[i];
+        for (int64_t line = cursor->burst_lines[i]; line > 0; line--, at += PK_CACHE_LINE)
+            __builtin_prefetch(at, 0, 2);
+        cursor->bursts[i] = at;
+    }
 }
 
 /* The tile is `across` vectors wide or, when paired, that many halves. */
@@ -256,7 +258,8 @@ PK_INLINE void run_tiles(int rows, int across, bool paired, const pk_tile_job *j
     for (; first < end; first += rows) {
         pk_vec sums[MAX_SUMS];
         first = pk_hold_index(first);
-        burst(cursor);
+        if (cursor->burst_lines[0] > 0)
+            burst(cursor);
         sum_tile(rows, across, paired, job, first, &ahead, sums);
         if (PK_INTEGERS)
             finish_integers(rows, vectors, job, first, sums);
@@ -306,9 +309,9 @@ const pk_tile_kernels PK_TYPED(pk_tile) = {
 };
 
 static prefetcher pace(const pk_tile_job *job, int64_t tiles, int64_t vectors) {
-    prefetcher cursor = {(const char *)job, 0, job->burst.first, 0};
-    if (job->burst.count > 0)
-        cursor.burst_lines = pk_ceil_div(job->burst.count, tiles * PK_CACHE_LINE);
+    prefetcher cursor = {(const char *)job, 0, {job->bursts[0].first, job->bursts[1].first}};
+    for (int i = 0; i < 2 && job->bursts[i].count > 0; i++)
+        cursor.burst_lines[i] = pk_ceil_div(job->bursts[i].count, tiles * PK_CACHE_LINE);
     if (job->ahead_bytes == 0)
         return cursor;
     int64_t steps = 1;

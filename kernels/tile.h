@@ -56,8 +56,8 @@ typedef struct pk_tile_job {
     /* What a later job will read, fetched into L2 at an even pace; may be 0 bytes. */
     const void *ahead;
     int64_t ahead_bytes;
-    /* More of the same, fetched in a burst before each register tile. */
-    pk_bytes burst;
+    /* More of the same, fetched in bursts before each register tile. */
+    pk_bytes bursts[2];
 } pk_tile_job;
 
 typedef struct pk_tile_kernels {

@@ -63,6 +63,7 @@ typedef struct pk_broadcast_setup {
     int64_t piece; /* pixels per kernel call */
     int64_t block[PK_BOX_RANK];
     int64_t block_pixels;
+    bool from_memory; /* the tensors are dense, and too large for the caches */
 } pk_broadcast_setup;
 
 typedef struct pk_row_setup {

@@ -96,12 +96,29 @@ static const char *declines(const pk_problem *problem, const pk_request *request
     return NULL;
 }
 
+/* Short sums over tensors that outgrow the caches wait on memory, unless it is asked early. */
+static bool waits_on_memory(const pk_problem *problem, const pk_request *request,
+                            const pk_broadcast_setup *setup) {
+    const pk_filter *filter = problem->filter;
+    int last = PK_SPACE + problem->rank - 1;
+    int64_t inputs = filter->groups * filter->inputs;
+    int64_t outputs = pk_filter_channels(filter);
+    double floats = pk_input_pixels(problem) * (double)inputs +
+                    (double)pk_problem_pixels(problem) * (double)outputs;
+    return request->operands.input.strides[last] == inputs &&
+           request->operands.output.strides[last] == outputs &&
+           problem->axes[last - PK_SPACE].stride <= 2 && setup->span >= outputs &&
+           setup->chunk == pk_filter_depth(filter) &&
+           floats * sizeof(float) > 0.6 * (double)pk_cpu()->l3_bytes;
+}
+
 static const char *consider(const pk_problem *problem, const pk_request *request,
                             pk_choice *choice) {
     const char *declined = declines(problem, request);
     if (declined)
         return declined;
     choice->scratch_bytes = pk_broadcast_set_up(problem, &choice->broadcast);
+    choice->broadcast.from_memory = waits_on_memory(problem, request, &choice->broadcast);
     const pk_filter *filter = problem->filter;
     double weights = (double)filter->bytes / sizeof(float);
     double blocks = (double)pk_ceil_div(pk_problem_pixels(problem), choice->broadcast.block_pixels);

@@ -117,6 +117,21 @@ static void look_ahead(pass *work) {
     job->ahead_bytes = work->ahead_floats * job->rows / work->pixels * (int64_t)sizeof(float);
 }
 
+/* Where the tensors are in memory: this call's share of the pixels that follow the piece. */
+static void fetch_next_piece(pass *work, int64_t channel) {
+    const pk_operands *operands = work->operands;
+    pk_tile_job *job = &work->job;
+    const pk_view *views[] = {&operands->input, &operands->output};
+    int64_t channels = pk_range_size(work->channels);
+    for (int i = INPUT; i <= OUTPUT; i++) {
+        int64_t size = (int64_t)pk_view_element(views[i]);
+        int64_t bytes = job->rows * work->steps[work->line_axis][i] * size;
+        const char *next = (const char *)views[i]->data + work->first[i] * size + bytes;
+        job->bursts[i] = (pk_bytes){next + bytes * (channel - work->channels.begin) / channels,
+                                    work->even >= job->rows ? bytes * job->width / channels : 0};
+    }
+}
+
 /* Points the job at the output, from that channel on. A blocked output takes whole vectors a block
  * apart, or else one block at a time. */
 static void aim_at_output(pass *work, int64_t channel) {
@@ -167,6 +182,8 @@ static void run_piece(pass *work) {
             job->epilogue.bias = pk_live_bias(filter, work->zone.taps, channel, job->width, bias);
         if (work->ahead_floats)
             look_ahead(work);
+        if (work->setup->from_memory)
+            fetch_next_piece(work, channel);
         work->problem->kernels->tile->run(job);
     }
     work->done += job->rows;

@@ -133,7 +133,7 @@ static void multiply_slice(const pk_block *block, int64_t point, slice channels,
         job->ahead_bytes = next ? count * filter->pitch * (int64_t)sizeof(float) : 0;
         job->run_count = list_runs(block, point, count, &at);
         block->problem->kernels->tile->run(job);
-        job->burst.count = 0;
+        job->bursts[0].count = 0;
     }
 }
 
@@ -154,7 +154,7 @@ static void multiply(pk_block *block, pk_range channels) {
         slice now = first;
         for (int64_t channel = channels.begin; channel < channels.end;) {
             job.output = block->products + point * block->product_point + channel - channels.begin;
-            job.burst = pk_next_burst(block);
+            job.bursts[0] = pk_next_burst(block);
             channel += now.width;
             bool wraps = channel == channels.end;
             bool ends = wraps && point + 1 == form->point_count;
