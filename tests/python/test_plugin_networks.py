@@ -61,7 +61,7 @@ def test_piper(phonemes):
     assert left.count("Conv") + left.count("FusedConv") <= 129 - 60
 
 
-def check_quantized(network, signed):
+def check_quantized(network, signed, left=0):
     """Within a step of the last DequantizeLinear. With int8 activations, the CPU provider runs some
     layers in float32, and is itself two steps from its unoptimised result."""
     graph = onnx.load_from_string(network.model).graph
@@ -70,8 +70,8 @@ def check_quantized(network, signed):
     result = traced(network.model, network.feeds)
     want = plain(network.model).run(None, network.feeds)[0]
     assert np.abs(result.outputs[0] - want).max() <= step * (2.001 if signed else 1.001)
-    assert result.subgraphs == 1
-    assert not [op for op in result.left if "Conv" in op or "Add" in op or "Pool" in op]
+    assert result.subgraphs == 1 + left
+    assert sum("Conv" in op or "Add" in op or "Pool" in op for op in result.left) == left
 
 
 # Without VNNI, the CPU provider's sums of full 8-bit weights saturate.
@@ -83,6 +83,5 @@ def test_seeded_quantized(resnet18, form, signed):
 @pytest.mark.download
 @pytest.mark.parametrize(("form", "signed"), FORMS)
 def test_pretrained_quantized(form, signed):
-    check_quantized(
-        models.quantized(models.NETWORKS["resnet18"](), form, signed, reduce_range=True), signed
-    )
+    network = models.quantized(models.NETWORKS["resnet18"](), form, signed, reduce_range=True)
+    check_quantized(network, signed, left=int(signed))  # one layer's sums could overflow int32
