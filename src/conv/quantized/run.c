@@ -71,17 +71,17 @@ static double block_pixels(const pk_problem *problem, const int64_t *block) {
     return pixels;
 }
 
-/* Halves one axis while the strip is too large, and that helps. */
+/* Halves one axis while the strip is too large. Once the window spans much of a strip, smaller
+ * blocks would only make the same words again. */
 static void shrink(const pk_problem *problem, const pk_choice *choice, int a, int64_t grain,
                    int64_t *block) {
     double room = (double)pk_l2_floats() / 4;
     for (double words = 0; block[a] > grain && (words = strip_words(problem, block, 0)) > room;) {
         int64_t size = block[a];
         block[a] = pk_round_up(pk_ceil_div(size, 2), grain);
-        bool helps =
-            strip_words(problem, block, 0) < 0.7 * words &&
-            (a == PK_CHANNEL || block_pixels(problem, block) >= (double)choice->least_pixels);
-        if (!helps && words <= MOST_WORDS) {
+        bool starves =
+            a != PK_CHANNEL && block_pixels(problem, block) < (double)choice->least_pixels;
+        if (strip_words(problem, block, 0) > 0.7 * words || (starves && words <= MOST_WORDS)) {
             block[a] = size;
             return;
         }
