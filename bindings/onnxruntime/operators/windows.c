@@ -104,12 +104,18 @@ static bool has_short_rows(const pk_ort_node *node) {
 }
 
 /* Between channels-first tensors, the CPU provider's matrix product is as good or better where many
- * channels become a few, and where a few short rows become many. */
+ * channels become a few, and where a few short rows become many. So it is where there is hardly
+ * any arithmetic: in groups of one tap, or with an output that is mostly gaps. */
 static bool gains_alone(const pk_ort_node *node, const pk_conv_desc *desc) {
     enum { FEW = 5, MANY = 32 };
     const int64_t *dims = desc->weight_shape.dims;
     int64_t ins = desc->transposed ? dims[0] / desc->groups : dims[1];
     int64_t outs = pk_ort_out_channels(desc) / desc->groups;
+    if (desc->groups > 1 && desc->weight_shape.strides[1] == 1 && outs <= FEW)
+        return false;
+    for (int a = 0; desc->transposed && a < PK_MAX_SPATIAL; a++)
+        if (desc->window.kernel[a] == 1 && desc->window.stride[a] > 1)
+            return false;
     return !(ins >= MANY && outs <= FEW) && !(ins <= FEW && outs >= MANY && has_short_rows(node));
 }
 
