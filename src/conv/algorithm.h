@@ -103,6 +103,7 @@ typedef struct pk_choice {
     const struct pk_algorithm *algorithm;
     double cycles;
     size_t scratch_bytes;
+    bool wrong_layout;           /* is why it declined, which staging may cure */
     size_t form_bytes;           /* that `prepare` will allocate */
     int64_t least_pixels;        /* smaller boxes waste the weights' traffic */
     int64_t channel_grain;       /* boxes run best on its multiples */
@@ -115,6 +116,11 @@ typedef struct pk_choice {
         pk_winograd_setup winograd;
     };
 } pk_choice;
+
+static inline const char *pk_decline_layout(pk_choice *choice, const char *reason) {
+    choice->wrong_layout = true;
+    return reason;
+}
 
 typedef struct pk_algorithm {
     const char *name;

@@ -36,17 +36,19 @@ static pk_status read_desc(const pk_conv_plan_desc *desc, const pk_wishes *wishe
                                  base->residual.shape.rank > 0, &plan->narrowing);
 }
 
-/* The plan goes by the name of its costliest part. */
+static bool outranks(const pk_choice *choice, const pk_choice *other) {
+    bool fallback = choice->algorithm == &pk_broadcast;
+    return fallback == (other->algorithm == &pk_broadcast) ? choice->cycles > other->cycles
+                                                           : !fallback;
+}
+
+/* The plan goes by its costliest part, and by broadcast, the fallback, only if all parts do. */
 static void describe(pk_convolution *plan) {
     pk_plan_info *info = &plan->base.info;
     const pk_choice *main = &(pk_choice){.algorithm = &pk_broadcast};
-    for (int64_t i = 0; i < plan->part_count; i++) {
-        const pk_choice *choice = &plan->parts[i].choice;
-        bool outranks = (choice->algorithm == &pk_broadcast) != (main->algorithm == &pk_broadcast);
-        if (choice->algorithm &&
-            (outranks ? main->algorithm == &pk_broadcast : choice->cycles > main->cycles))
-            main = choice;
-    }
+    for (int64_t i = 0; i < plan->part_count; i++)
+        if (outranks(&plan->parts[i].choice, main))
+            main = &plan->parts[i].choice;
     info->algorithm = main->algorithm->name;
     memcpy(info->tile, main->tile, sizeof info->tile);
     info->stages_input = plan->staging.input != PK_AS_GIVEN;

@@ -1,7 +1,6 @@
 /* The planner: for each way to stage the operands, each part takes its cheapest algorithm, and the
  * cheapest way wins. */
 #include <math.h>
-#include <string.h>
 
 #include "src/conv/blocking.h"
 #include "src/conv/cost.h"
@@ -103,6 +102,7 @@ typedef struct {
     double extra[PK_ALGORITHMS]; /* over the parts' choices, had they taken this one */
     bool accepted[PK_ALGORITHMS];
     const char *declined[PK_ALGORITHMS];
+    bool wrong_layout[PK_ALGORITHMS];
     bool granted; /* some part runs an algorithm that was wished for */
 } outcome;
 
@@ -128,6 +128,7 @@ static bool choose_part(const pk_convolution *plan, pk_part *part, const pk_wish
             &part->problem, &request, &choice);
         if (declined) {
             result->declined[i] = declined;
+            result->wrong_layout[i] = choice.wrong_layout;
             continue;
         }
         cycles[i] = choice.cycles;
@@ -187,9 +188,8 @@ static outcome try_staging(pk_convolution *plan, pk_order input, pk_order output
 static void record(pk_convolution *plan, const outcome *result) {
     for (int i = 0; i < PK_ALGORITHMS; i++) {
         pk_verdict *verdict = &plan->verdicts[i];
-        /* A later way's reason is not about the layout, unless the first one's was too. */
-        if (result->declined[i] &&
-            (!verdict->declined || !strstr(result->declined[i], "channels-")))
+        /* Staging can cure a layout, so any other reason says more. */
+        if (result->declined[i] && (!verdict->declined || !result->wrong_layout[i]))
             verdict->declined = result->declined[i];
         if (result->accepted[i] && result->cycles < INFINITY)
             verdict->cycles = fmin(verdict->cycles, result->cycles + result->extra[i]);

@@ -84,15 +84,17 @@ static double work_cycles(const pk_problem *problem, const pk_request *request,
                          : 1 + (double)pk_min(problem->filter->inputs, 128) / 256);
 }
 
-static const char *declines(const pk_problem *problem, const pk_request *request) {
+static const char *declines(const pk_problem *problem, const pk_request *request,
+                            pk_choice *choice) {
     const pk_filter *filter = problem->filter;
     int64_t block = request->operands.input.block;
     if (block && filter->groups > 1 && filter->inputs % block && block % filter->inputs)
-        return "a group straddles the input's blocks, and it is not channels-last";
+        return pk_decline_layout(choice, "a group straddles the input's blocks");
     block = request->operands.output.block;
     if (block ? block != problem->kernels->lanes && block < filter->panel_width
               : !request->output_pixels)
-        return "the output is not channels-last, nor in blocks of a vector";
+        return pk_decline_layout(choice,
+                                 "the output is not channels-last, nor in blocks of a vector");
     return NULL;
 }
 
@@ -114,7 +116,7 @@ static bool waits_on_memory(const pk_problem *problem, const pk_request *request
 
 static const char *consider(const pk_problem *problem, const pk_request *request,
                             pk_choice *choice) {
-    const char *declined = declines(problem, request);
+    const char *declined = declines(problem, request, choice);
     if (declined)
         return declined;
     choice->scratch_bytes = pk_broadcast_set_up(problem, &choice->broadcast);

@@ -213,7 +213,8 @@ static const char *consider(const pk_problem *problem, const pk_request *request
           fills_blocks(&request->operands.input, filter, filter->inputs)) ||
         !(request->output_pixels ||
           fills_blocks(&request->operands.output, filter, filter->outputs)))
-        return "the operands are not channels-last, nor in blocks of whole vectors";
+        return pk_decline_layout(
+            choice, "the operands are not channels-last, nor in blocks of whole vectors");
     int last = problem->rank - 1;
     pk_slider slider = pk_slider_for(problem->kernels, &problem->axes[last], false);
     int64_t entries = filter->taps / filter->kernel[last] * slider.entries;

@@ -155,7 +155,7 @@ static const char *consider(const pk_problem *problem, const pk_request *request
     if (entries > PK_SLIDE_MAX_ENTRIES)
         return "each output sums too many columns";
     if (!request->input_rows || !request->output_rows)
-        return "the operands are not channels-first";
+        return pk_decline_layout(choice, "the operands are not channels-first");
     double copies = (double)filter->inputs * (double)row->kernel;
     double planes = (double)problem->batch * (double)pk_filter_channels(filter);
     for (int a = 0; a < problem->rank - 2; a++) {

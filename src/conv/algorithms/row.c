@@ -382,9 +382,9 @@ static const char *consider(const pk_problem *problem, const pk_request *request
     if (isinf(filter->largest))
         return "a weight is not finite, and would meet the padding";
     if (request->operands.input.block)
-        return "the input is in blocks, not channels-first or channels-last";
+        return pk_decline_layout(choice, "the input is in channel blocks");
     if (!request->output_rows)
-        return "the output is not channels-first";
+        return pk_decline_layout(choice, "the output is not channels-first");
     pk_problem line = *problem;
     double lines = (double)problem->batch;
     choice->row.flat = is_pointwise(problem);

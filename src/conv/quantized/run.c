@@ -142,7 +142,7 @@ const char *pk_consider_words(const pk_problem *problem, const pk_request *reque
         choice->algorithm != &pk_row)
         return "it takes only float32";
     if (!request->input_pixels)
-        return "the operands are not channels-last";
+        return pk_decline_layout(choice, "the operands are not channels-last");
     /* Only the broadcast algorithm has a bias for each zone. */
     bool needs_halo = choice->algorithm != &pk_broadcast &&
                       pk_slot_zero(problem->filter->words->conv) && is_padded(problem);

@@ -174,7 +174,8 @@ static double most_products(const pk_problem *problem, const pk_request *request
     return most;
 }
 
-static const char *declines(const pk_problem *problem, const pk_request *request) {
+static const char *declines(const pk_problem *problem, const pk_request *request,
+                            pk_choice *choice) {
     const pk_filter *filter = problem->filter;
     if (filter->taps == 1)
         return "the kernel has one tap";
@@ -183,7 +184,7 @@ static const char *declines(const pk_problem *problem, const pk_request *request
     if (!(filter->largest < 0x1p60F))
         return "a weight is huge or not finite";
     if (!request->input_pixels || !request->output_pixels)
-        return "the operands are not channels-last";
+        return pk_decline_layout(choice, "the operands are not channels-last");
     for (int a = 0; a < problem->rank; a++) {
         const pk_axis *axis = &problem->axes[a];
         if (pk_max(axis->pad_before, axis->pad_after) >= pk_axis_span(axis) + axis->input ||
@@ -210,7 +211,7 @@ static const char *consider(const pk_problem *problem, const pk_request *request
                             pk_choice *choice) {
     static const pk_axis unit = {1, 1, 1, 1, 1, 0, 0};
     const pk_filter *filter = problem->filter;
-    const char *declined = declines(problem, request);
+    const char *declined = declines(problem, request, choice);
     if (declined)
         return declined;
     search state;
