@@ -11,7 +11,6 @@ import csv
 import math
 import statistics
 import tempfile
-import time
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -20,6 +19,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from timing import best_seconds
 
 import patchkern as pk
 
@@ -246,19 +246,6 @@ def opencv_rivals(problem: Problem) -> Rivals:
     return {"nchw": [Runner(run, lambda: y[None, None])]}
 
 
-def best_seconds(runners: list[Runner], budget: float) -> list[float]:
-    """Interleaved, in three turns each, of at least two runs."""
-    best = [math.inf] * len(runners)
-    for turn in range(3 * len(runners)):
-        index = turn % len(runners)
-        deadline, runs = time.perf_counter() + budget / 3, 0
-        while (start := time.perf_counter()) < deadline or runs < 2:
-            runners[index].run()
-            best[index] = min(best[index], time.perf_counter() - start)
-            runs += 1
-    return best
-
-
 def compare(problem: Problem, layout: str, ways: list[Runner], budget: float) -> list[float]:
     """Our time and the peer's."""
     ours = our_runner(problem, layout)
@@ -267,7 +254,7 @@ def compare(problem: Problem, layout: str, ways: list[Runner], budget: float) ->
         error = np.square(way.output() - ours.output()).sum() / np.square(ours.output()).sum()
         if not math.sqrt(error) < 1e-4:
             raise SystemExit(f"{problem.layer}: the results differ, by {math.sqrt(error):.2g}")
-    times = best_seconds([ours, *ways], budget)
+    times = best_seconds([way.run for way in (ours, *ways)], budget)
     return [times[0], min(times[1:])]
 
 

@@ -8,7 +8,6 @@ import argparse
 import math
 import random
 import statistics
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +15,7 @@ from typing import Any
 import numpy as np
 import torch
 import torch.nn.functional as F
+from timing import best_seconds
 
 import patchkern as pk
 
@@ -108,17 +108,6 @@ def patch_runners(layer: Layer, x: torch.Tensor, threads: int) -> tuple[Runner, 
         lambda: pk.fold(patches, size, kernel, threads=threads, **window),
         lambda: F.fold(tensor, size, kernel, **window),
     )
-
-
-def best_seconds(runners: tuple[Runner, ...], budget: float) -> list[float]:
-    best = [math.inf] * len(runners)
-    for turn in range(3 * len(runners)):
-        index = turn % len(runners)
-        deadline = time.perf_counter() + budget / 3
-        while (start := time.perf_counter()) < deadline:
-            runners[index]()
-            best[index] = min(best[index], time.perf_counter() - start)
-    return best
 
 
 def compare(layer: Layer, channels_last: bool, threads: int, budget: float) -> list[float]:

@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 from . import _arguments, _core
 from ._arguments import Activation, Padding, PerAxis
 from .conv import Conv
+from .pool import _AVERAGE, _MAX
 from .quantized import Encoding, QuantizedConv, pack_encoding
 from .tensor import Fill, Tensor
 
@@ -17,7 +18,6 @@ Slice: TypeAlias = slice | Sequence[int]
 
 _INT64 = np.iinfo(np.int64)
 _CACHED_PROGRAMS = 16
-_MAX, _AVERAGE = 0, 1
 
 
 class NodeInfo(NamedTuple):
