@@ -1,3 +1,4 @@
+/* The layers that the options ask for. */
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>

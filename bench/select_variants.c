@@ -1,3 +1,4 @@
+/* The combinations of layout, algorithm, ISA and so on that the options ask for. */
 #include <stdlib.h>
 #include <string.h>
 

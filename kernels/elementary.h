@@ -1,4 +1,4 @@
-/* The exponential and the logarithm of vectors.  */
+/* The exponential and the logarithm of vectors. */
 #ifndef PK_KERNELS_ELEMENTARY_H
 #define PK_KERNELS_ELEMENTARY_H
 

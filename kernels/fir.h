@@ -28,7 +28,6 @@ typedef struct pk_fir_dots {
     int64_t width;
     float *output;
     int64_t frames;
-
 } pk_fir_dots;
 
 typedef struct pk_fir_kernels {

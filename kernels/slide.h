@@ -35,7 +35,6 @@ typedef struct pk_slide_entry {
     pk_range lanes;     /* of the input, over all the vectors; the others are 0, and not read.
                          * With lanes of channels, all entries have the same, from 0. */
     int32_t taps;       /* 1 to PK_SLIDE_MAX_TAPS */
-
 } pk_slide_entry;
 
 /* A loop: how often, and how many floats each operand moves per turn. */
@@ -59,7 +58,6 @@ typedef struct pk_slide_job {
 
     pk_slide_loop planes, step, vectors, lines;
     int64_t width; /* output lanes over all the vectors, each of which stores vectors.output */
-
 } pk_slide_job;
 
 typedef struct pk_slide_kernels {

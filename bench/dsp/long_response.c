@@ -23,12 +23,8 @@ static void process_ours(void *filter, const float *input, int block, float *out
     require(pk_fir_process(filter, input, block, output, block, NULL));
 }
 
-static int ascending(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 static double ranked(double *values, int64_t count, double share) {
-    qsort(values, count, sizeof *values, ascending);
+    sort_seconds(values, count);
     return values[(int64_t)(share * (double)count)];
 }
 

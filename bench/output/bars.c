@@ -1,3 +1,4 @@
+/* The chart of bars. */
 #include <math.h>
 #include <stdlib.h>
 

@@ -1,3 +1,4 @@
+/* The roofline chart. */
 #include <math.h>
 
 #include "output/charts.h"

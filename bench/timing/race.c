@@ -36,6 +36,10 @@ static int ascending(const void *a, const void *b) {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
+void sort_seconds(double *values, int64_t count) {
+    qsort(values, (size_t)count, sizeof *values, ascending);
+}
+
 static double quantile(const double *sorted, int count, double share) {
     double at = share * (count - 1);
     double below = sorted[(int)at];
@@ -46,8 +50,8 @@ timing summarize_laps(lap_log *log) {
     int count = log->count;
     if (count == 0)
         return (timing){0};
-    qsort(log->real, (size_t)count, sizeof(double), ascending);
-    qsort(log->cpu, (size_t)count, sizeof(double), ascending);
+    sort_seconds(log->real, count);
+    sort_seconds(log->cpu, count);
     return (timing){log->real[0], quantile(log->real, count, 0.5),
                     (quantile(log->real, count, 0.75) - quantile(log->real, count, 0.25)) / 2,
                     quantile(log->cpu, count, 0.5), count};

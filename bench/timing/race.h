@@ -38,4 +38,7 @@ timing time_after(job before, job timed, double seconds);
 
 double now(void);
 
+/* Shortest first. */
+void sort_seconds(double *values, int64_t count);
+
 #endif

@@ -36,8 +36,7 @@ typedef enum pk_type {
     PK_FLOAT64
 } pk_type;
 
-/* `allocate` returns NULL when it fails, and need not align. Any thread may call either function.
- */
+/* `allocate` need not align, and returns NULL when it fails. Any thread may call both functions. */
 typedef struct pk_allocator {
     void *(*allocate)(void *user, size_t bytes);
     void (*release)(void *user, void *block);

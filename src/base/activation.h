@@ -1,3 +1,4 @@
+/* Checking activations. */
 #ifndef PK_BASE_ACTIVATION_H
 #define PK_BASE_ACTIVATION_H
 

@@ -1,3 +1,4 @@
+/* The library's version, and the element types. */
 #include "patchkern/base.h"
 
 static const struct {

@@ -1,3 +1,4 @@
+/* The table of node kinds, and what they share. */
 #include "src/graph/kind.h"
 #include "src/shape/layout.h"
 

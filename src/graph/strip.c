@@ -5,10 +5,6 @@
 #include "src/graph/program.h"
 #include "src/threads/team.h"
 
-/* Spare tasks even out workers of unequal speed, while they add less than this share of work. */
-static const double SPARE_OVERHEAD = 0.01;
-enum { MOST_TASKS_PER_WORKER = 8 };
-
 typedef struct {
     const pk_frame *frame;
     const pk_step *step;
@@ -160,8 +156,8 @@ pk_status pk_run_strips(const pk_frame *frame, const pk_step *step, const pk_run
     int workers = 0;
     PK_TRY(pk_team_size(options, step->cycles, step->scratch_bytes, &workers));
     job.tasks = workers;
-    while (workers > 1 && job.tasks < (int64_t)workers * MOST_TASKS_PER_WORKER &&
-           (double)job.tasks * step->task_cycles < SPARE_OVERHEAD * step->cycles)
+    while (workers > 1 && job.tasks < (int64_t)workers * PK_MOST_TASKS_PER_WORKER &&
+           (double)job.tasks * step->task_cycles < PK_SPARE_OVERHEAD * step->cycles)
         job.tasks *= 2;
     job.tasks = pk_min(job.tasks, job.images * job.units);
     return pk_team_run(options, workers, &(pk_job){run_task, &job, job.tasks, step->scratch_bytes});

@@ -3,11 +3,9 @@
 #include <math.h>
 
 #include "src/plan/plan.h"
+#include "src/threads/team.h"
 
-/* Spare tasks even out workers of unequal speed, while they add less than this share of work. */
-static const double SPARE_OVERHEAD = 0.01;
 static const double TASK_CYCLES = 2000;
-enum { MOST_TASKS_PER_WORKER = 8 };
 
 static int64_t units(const pk_plan *plan, int a) {
     return pk_ceil_div(plan->info.output.shape.dims[a], plan->cuts[a].grain);
@@ -55,10 +53,10 @@ pk_grid pk_plan_grid(const pk_plan *plan, int workers, bool spare) {
         cut_again(plan, &grid, factor);
         left /= factor;
     }
-    while (spare && workers > 1 && grid.tasks < (int64_t)workers * MOST_TASKS_PER_WORKER) {
+    while (spare && workers > 1 && grid.tasks < (int64_t)workers * PK_MOST_TASKS_PER_WORKER) {
         pk_grid finer = grid;
         double added = cut_again(plan, &finer, 2) + TASK_CYCLES * (double)grid.tasks;
-        if (added > SPARE_OVERHEAD * plan->info.cycles)
+        if (added > PK_SPARE_OVERHEAD * plan->info.cycles)
             break;
         grid = finer;
     }

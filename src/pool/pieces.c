@@ -6,7 +6,7 @@
 #include "src/shape/copy.h"
 
 /* The sizes of the pieces that a window is cut into. Each piece is consecutive taps, so that the
- * first maximum stays first.  */
+ * first maximum stays first. */
 static void cut_taps(const pk_pool *pool, const pk_pool_nest *taps, int64_t *sizes) {
     int64_t budget = PK_POOL_MAX_TAPS;
     bool cut = false;

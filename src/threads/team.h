@@ -4,6 +4,10 @@
 
 #include "patchkern/plan.h"
 
+/* Spare tasks even out workers of unequal speed, while they add less than this share of work. */
+#define PK_SPARE_OVERHEAD 0.01
+enum { PK_MOST_TASKS_PER_WORKER = 8 };
+
 typedef struct pk_job {
     /* `scratch` is the worker's own, and starts on a cache line. */
     void (*run)(void *context, int64_t task, char *scratch);

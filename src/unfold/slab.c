@@ -1,3 +1,4 @@
+/* Copying slabs between an image and its patches. */
 #include "src/shape/copy.h"
 #include "src/unfold/unfold.h"
 

@@ -265,7 +265,6 @@ static void next_line(const pass *work, scan *pixels) {
 }
 
 static void run_zone(pass *work, pk_range batch, const pk_zone_walk *zone) {
-
     list_runs(work, zone->taps);
     scan pixels;
     start_scan(work, batch, zone, &pixels);

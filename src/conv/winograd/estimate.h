@@ -20,7 +20,6 @@ typedef struct pk_tile_rates {
     const pk_request *request;
     double step; /* cycles per tile and step of the depth, in full register tiles */
     double rows; /* of a full register tile */
-
 } pk_tile_rates;
 
 pk_tile_rates pk_tile_rates_of(const pk_problem *problem, const pk_request *request);
