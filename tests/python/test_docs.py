@@ -20,7 +20,8 @@ def blocks(language):
         text = page.read_text()
         for block in re.finditer(rf"^```{language}\n(.*?)^```$", text, re.MULTILINE | re.DOTALL):
             line = text.count("\n", 0, block.start()) + 1
-            yield pytest.param(block[1], id=f"{page.name}:{line}")
+            marks = [pytest.mark.plugin] if "patchkern.onnxruntime" in block[1] else []
+            yield pytest.param(block[1], marks=marks, id=f"{page.name}:{line}")
 
 
 def run(command, folder):

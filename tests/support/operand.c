@@ -18,7 +18,9 @@ static void order_axes(int rank, pk_test_order order, pk_random *random, int *ax
 }
 
 pk_layout pk_test_layout(int rank, const int64_t *dims, pk_test_order order, pk_random *random) {
-    int block = order == PK_TEST_BLOCKED_8 ? 8 : 16 * (order == PK_TEST_BLOCKED_16);
+    static const int blocks[PK_TEST_ORDERS] = {
+        [PK_TEST_BLOCKED_4] = 4, [PK_TEST_BLOCKED_8] = 8, [PK_TEST_BLOCKED_16] = 16};
+    int block = blocks[order];
     pk_layout layout = {.shape = {.rank = rank}, .channel_block = block};
     int axes[PK_MAX_RANK] = {0};
     order_axes(rank, order, random, axes);
@@ -40,10 +42,11 @@ pk_layout pk_test_layout(int rank, const int64_t *dims, pk_test_order order, pk_
 }
 
 pk_layout pk_test_random_layout(int rank, const int64_t *dims, pk_random *random) {
-    pk_test_order order = pk_random_pick(
-        random, PK_TEST_CHANNELS_LAST, PK_TEST_CHANNELS_LAST, PK_TEST_CHANNELS_LAST,
-        PK_TEST_CHANNELS_LAST, PK_TEST_CHANNELS_FIRST, PK_TEST_CHANNELS_FIRST,
-        PK_TEST_CHANNELS_FIRST, PK_TEST_BLOCKED_8, PK_TEST_BLOCKED_16, PK_TEST_SHUFFLED);
+    pk_test_order order =
+        pk_random_pick(random, PK_TEST_CHANNELS_LAST, PK_TEST_CHANNELS_LAST, PK_TEST_CHANNELS_LAST,
+                       PK_TEST_CHANNELS_LAST, PK_TEST_CHANNELS_FIRST, PK_TEST_CHANNELS_FIRST,
+                       PK_TEST_CHANNELS_FIRST, PK_TEST_BLOCKED_4, PK_TEST_BLOCKED_8,
+                       PK_TEST_BLOCKED_16, PK_TEST_SHUFFLED);
     bool dense = order != PK_TEST_SHUFFLED && pk_random_chance(random, 55);
     return pk_test_layout(rank, dims, order, dense ? NULL : random);
 }

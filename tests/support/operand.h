@@ -9,6 +9,7 @@
 typedef enum pk_test_order {
     PK_TEST_CHANNELS_FIRST,
     PK_TEST_CHANNELS_LAST,
+    PK_TEST_BLOCKED_4,
     PK_TEST_BLOCKED_8,
     PK_TEST_BLOCKED_16,
     PK_TEST_SHUFFLED, /* the axes in any order */
