@@ -44,7 +44,10 @@ double pk_tile_cycles(const pk_kernels *kernels, int64_t rows, int64_t width, bo
     double sums = (double)rows * (double)across;
     double loads = (double)rows + tiles * (double)across;
     double step = pk_larger(pk_larger(sums / 2, loads * 0.55), tiles * FMA_LATENCY);
-    double ends = sums * (paired ? 0.9 : 0.6) + tiles * ((across == 1 ? 30 : 14) + 2 * runs);
+    /* Narrower vectors hide more of a tile's start and end. */
+    double exposed = kernels->lanes / 16.0;
+    double ends = sums * (paired ? 0.9 : 0.6 * exposed) +
+                  tiles * ((across == 1 ? 30 : 14 * exposed) + 2 * runs);
     return step * depth * (paired ? 0.52 : 1) + ends + 80;
 }
 

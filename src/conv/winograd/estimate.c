@@ -40,6 +40,10 @@ static sizes size_up(const pk_tile_rates *rates, const pk_tile_counts *counts,
     double calls = counts->points * chunks * panels;
     bool paired = pk_pairs_steps(rates->problem, pk_form_width(filter));
     double ending = rates->problem->kernels->lanes / rates->rows + (paired ? 2 : 0);
+    /* The shortest sums do not hide their stores. */
+    double exposed = pk_larger(0, 1 - counts->segments * (double)filter->inputs / 16);
+    ending +=
+        4 * exposed * (double)pk_ceil_div(pk_form_width(filter), rates->problem->kernels->lanes);
     return (sizes){.rates = rates,
                    .counts = counts,
                    .bundles = (double)filter->groups / bundle,
