@@ -135,6 +135,15 @@ static double run_length(const pk_convolution *plan, const int64_t *block) {
     return run;
 }
 
+/* A copy has no arithmetic to hide a large operand's trip to the outer caches behind. */
+static double exposed_traffic(pk_order order, const pk_layout *layout) {
+    double floats =
+        (double)pk_shape_size(&layout->shape) * (double)pk_type_size(layout->type) / sizeof(float);
+    return order != PK_AS_GIVEN && floats > (double)pk_l2_floats()
+               ? 0.5 * pk_stream_cycles(floats, floats)
+               : 0;
+}
+
 static double staging_cycles(const pk_convolution *plan, const int64_t *block) {
     const pk_staging *staging = &plan->staging;
     const pk_shape *shape = &plan->base.info.output.shape;
@@ -148,7 +157,9 @@ static double staging_cycles(const pk_convolution *plan, const int64_t *block) {
     double output =
         output_floats(plan, block) * (plan->base.residual.shape.rank ? 2 : 1) *
         copy_rate(plan, staging->output, &plan->operands.output, block[PK_CHANNEL], run);
-    return blocks * (input + output + BLOCK_CYCLES);
+    return blocks * (input + output + BLOCK_CYCLES) +
+           exposed_traffic(staging->input, &plan->base.info.input) +
+           exposed_traffic(staging->output, &plan->base.info.output);
 }
 
 /* Halves the axis where that costs least; false when every axis is down to its grain. */

@@ -83,7 +83,7 @@ static double work_cycles(const pk_problem *problem, const pk_request *request,
     /* Channels that lie in different cache lines are not prefetched, and crowd the cache's sets. */
     return cycles * (request->input_pixels || request->operands.input.block
                          ? 1
-                         : 1 + (double)pk_min(problem->filter->inputs, 128) / 256);
+                         : 1 + (double)pk_min(problem->filter->inputs, 128) / 160);
 }
 
 static const char *declines(const pk_problem *problem, const pk_request *request,
