@@ -22,7 +22,8 @@ typedef struct {
 /* The tiles of one stretch of the sliding axis. */
 typedef struct {
     const pk_slide_job *job;
-    int64_t count;     /* of outputs */
+    int64_t count; /* of outputs */
+    pk_bursts *bursts;
     int64_t cell_step; /* between positions */
     step entries[PK_SLIDE_MAX_ENTRIES];
 } stretch;
@@ -218,6 +219,8 @@ PK_INLINE void run_lines(kind tile, const stretch *tiles, const place *start, in
         loads.low = lanes_from(job->entries->lanes, lane);
     for (int64_t line = 0; line < job->lines.count; line++) {
         pk_vec sums[SUMS];
+        if (tile.mode < PK_SLIDE_ROW && tiles->bursts)
+            pk_burst(tiles->bursts);
         start_sums(tile, job, bias, sums);
         add_entries(tile, tiles, loads, lane,
                     tile.mode < PK_SLIDE_ROW ? job->line_entries[line]
@@ -298,6 +301,12 @@ static void enter_stretch(stretch *tiles, int64_t first) {
 static void run(const pk_slide_job *job) {
     stretch tiles;
     tiles.job = job;
+    pk_bursts bursts;
+    tiles.bursts = job->bursts[0].count > 0 ? &bursts : NULL;
+    if (tiles.bursts)
+        bursts = pk_bursts_over(job->bursts, pk_ceil_div(job->step.count, OUTPUTS) *
+                                                 pk_ceil_div(job->vectors.count, WIDE) *
+                                                 job->lines.count);
     tiles.cell_step = job->stride == 2 ? job->step.input / 2 : job->step.input;
     pk_range whole = whole_vectors(job);
     for (int64_t plane = 0; plane < job->planes.count; plane++)

@@ -11,6 +11,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "kernels/burst.h"
 #include "kernels/epilogue.h"
 #include "patchkern/window.h"
 
@@ -58,6 +59,7 @@ typedef struct pk_slide_job {
 
     pk_slide_loop planes, step, vectors, lines;
     int64_t width; /* output lanes over all the vectors, each of which stores vectors.output */
+    pk_bytes bursts[PK_BURSTS]; /* what a later job will touch; with lanes of channels */
 } pk_slide_job;
 
 typedef struct pk_slide_kernels {

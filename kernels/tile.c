@@ -18,8 +18,7 @@ enum { MAX_ROWS = 10, MAX_SUMS = 24, PAIRS = PK_LANES >= 8 && !PK_WIDENED };
 typedef struct {
     const char *at;
     int64_t step;
-    const char *bursts[2];
-    int64_t burst_lines[2];
+    pk_bursts bursts;
 } prefetcher;
 
 /* Prefetches per step: enough to keep up when the operand serves only two register tiles. */
@@ -210,15 +209,6 @@ __attribute__((noinline)) static void activate_rows(const pk_tile_job *job, int6
                            pk_min(piece, job->width - done));
 }
 
-__attribute__((noinline)) static void burst(prefetcher *cursor) {
-    for (int i = 0; i < 2; i++) {
-        const char *at = cursor->bursts[i];
-        for (int64_t line = cursor->burst_lines[i]; line > 0; line--, at += PK_CACHE_LINE)
-            __builtin_prefetch(at, 0, 2);
-        cursor->bursts[i] = at;
-    }
-}
-
 /* The tile is `across` vectors wide or, when paired, that many halves. */
 PK_INLINE void sum_tile(int rows, int across, bool paired, const pk_tile_job *job, int64_t first,
                         prefetcher *ahead, pk_vec *sums) {
@@ -258,8 +248,8 @@ PK_INLINE void run_tiles(int rows, int across, bool paired, const pk_tile_job *j
     for (; first < end; first += rows) {
         pk_vec sums[MAX_SUMS];
         first = pk_hold_index(first);
-        if (cursor->burst_lines[0] > 0)
-            burst(cursor);
+        if (cursor->bursts.lines[0] > 0)
+            pk_burst(&cursor->bursts);
         sum_tile(rows, across, paired, job, first, &ahead, sums);
         if (PK_INTEGERS)
             finish_integers(rows, vectors, job, first, sums);
@@ -309,9 +299,7 @@ const pk_tile_kernels PK_TYPED(pk_tile) = {
 };
 
 static prefetcher pace(const pk_tile_job *job, int64_t tiles, int64_t vectors) {
-    prefetcher cursor = {(const char *)job, 0, {job->bursts[0].first, job->bursts[1].first}};
-    for (int i = 0; i < 2 && job->bursts[i].count > 0; i++)
-        cursor.burst_lines[i] = pk_ceil_div(job->bursts[i].count, tiles * PK_CACHE_LINE);
+    prefetcher cursor = {(const char *)job, 0, pk_bursts_over(job->bursts, tiles)};
     if (job->ahead_bytes == 0)
         return cursor;
     int64_t steps = 1;

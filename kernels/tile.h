@@ -12,15 +12,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "kernels/burst.h"
 #include "kernels/epilogue.h"
 
 #define PK_TILE_MAX_VECTORS 4
 #define PK_TILE_MAX_HALVES 3
-
-typedef struct pk_bytes {
-    const char *first;
-    int64_t count;
-} pk_bytes;
 
 typedef struct pk_run {
     int64_t scalar, vector;
@@ -57,7 +53,7 @@ typedef struct pk_tile_job {
     const void *ahead;
     int64_t ahead_bytes;
     /* More of the same, fetched in bursts before each register tile. */
-    pk_bytes bursts[2];
+    pk_bytes bursts[PK_BURSTS];
 } pk_tile_job;
 
 typedef struct pk_tile_kernels {

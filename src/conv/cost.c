@@ -16,6 +16,10 @@ double pk_stream_cycles(double floats, double footprint) {
     return floats * ((1 - missed) / L3_RATE + missed / MEMORY_RATE);
 }
 
+double pk_cold_cycles(double weights) {
+    return weights / (1.2 * COLD_RATE);
+}
+
 static double cold_share(const pk_request *request) {
     return request->cold_weights ? 0.3 : 0.12;
 }
@@ -94,6 +98,13 @@ double pk_input_pixels(const pk_problem *problem) {
         pixels *= read < (double)axis->input ? read : (double)axis->input;
     }
     return pixels;
+}
+
+bool pk_outgrows_caches(const pk_problem *problem) {
+    const pk_filter *filter = problem->filter;
+    double per_group = pk_input_pixels(problem) * (double)filter->inputs +
+                       (double)pk_problem_pixels(problem) * (double)filter->outputs;
+    return per_group * (double)filter->groups * sizeof(float) > (double)pk_cpu()->l3_bytes / 2;
 }
 
 void pk_block_of_rows(const pk_problem *problem, int64_t pixels, int64_t *block) {

@@ -27,6 +27,9 @@ static inline int64_t pk_l2_floats(void) {
 /* Reading `floats` once, in order, from wherever a working set of `footprint` floats lives. */
 double pk_stream_cycles(double floats, double footprint);
 
+/* The least time in which weights come from memory. */
+double pk_cold_cycles(double weights);
+
 /* How long `work` would wait for weights that come from memory, as they do in a large network.
  * Unless the request says that they do, only a share of it: a hedge against a layer that runs
  * alone. */
@@ -73,6 +76,10 @@ double pk_mean_live_taps(const pk_axis *axis);
 
 /* Input cells that the outputs read, per channel. */
 double pk_input_pixels(const pk_problem *problem);
+
+/* Whether the input and the output are likely to be in memory, where prefetching them pays. From L3
+ * it costs more than it gains. */
+bool pk_outgrows_caches(const pk_problem *problem);
 
 /* A block of the output with all its channels and about `pixels` pixels, whole rows first. */
 void pk_block_of_rows(const pk_problem *problem, int64_t pixels, int64_t *block);

@@ -349,3 +349,25 @@ def test_thread_count_and_forking_keep_the_bits():
     child.join(60)
     child.kill()
     assert same.value
+
+
+def test_a_new_size_reuses_a_tile_that_it_would_not_have_chosen():
+    def image(size):
+        return integers(1, size, size, 64).transpose(0, 3, 1, 2)
+
+    weight = integers(64, 64, 3, 3)
+    first = pk.Conv(weight, padding=1)
+    tile = first.plan(image(64)).tile
+    packed = pk.Conv(weight).memory_bytes
+    conv = pk.Conv(weight, padding=1, transform_limit=first.memory_bytes - packed)
+    assert conv.plan(image(64)).tile == tile != (1, 1)
+    assert [conv.plan(image(size)).tile for size in range(33, 42)] == [tile] * 9
+
+
+@pytest.mark.parametrize(("groups", "kernel", "stride"), [(1, 1, 1), (40, 3, 1), (40, 5, 2)])
+def test_tensors_that_outgrow_the_caches(groups, kernel, stride):
+    x = integers(2, 401, 403, 40).transpose(0, 3, 1, 2)
+    weight = integers(40, 40 // groups, kernel, kernel)
+    geometry = {"groups": groups, "stride": stride, "padding": kernel // 2}
+    want = torch.nn.functional.conv2d(torch.from_numpy(x), torch.from_numpy(weight), **geometry)
+    np.testing.assert_array_equal(pk.Conv(weight, algorithm="direct", **geometry)(x), want.numpy())

@@ -107,13 +107,11 @@ static bool waits_on_memory(const pk_problem *problem, const pk_request *request
     int last = PK_SPACE + problem->rank - 1;
     int64_t inputs = filter->groups * filter->inputs;
     int64_t outputs = pk_filter_channels(filter);
-    double floats = pk_input_pixels(problem) * (double)inputs +
-                    (double)pk_problem_pixels(problem) * (double)outputs;
+
     return request->operands.input.strides[last] == inputs &&
            request->operands.output.strides[last] == outputs &&
            problem->axes[last - PK_SPACE].stride <= 2 && setup->span >= outputs &&
-           setup->chunk == pk_filter_depth(filter) &&
-           floats * sizeof(float) > 0.6 * (double)pk_cpu()->l3_bytes;
+           setup->chunk == pk_filter_depth(filter) && pk_outgrows_caches(problem);
 }
 
 static const char *consider(const pk_problem *problem, const pk_request *request,

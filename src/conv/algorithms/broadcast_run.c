@@ -123,12 +123,14 @@ static void fetch_next_piece(pass *work, int64_t channel) {
     pk_tile_job *job = &work->job;
     const pk_view *views[] = {&operands->input, &operands->output};
     int64_t channels = pk_range_size(work->channels);
+    /* Only the last axis is known to be dense. */
+    bool dense = work->line_axis == PK_SPACE + work->problem->rank - 1 && work->even >= job->rows;
     for (int i = INPUT; i <= OUTPUT; i++) {
         int64_t size = (int64_t)pk_view_element(views[i]);
-        int64_t bytes = job->rows * work->steps[work->line_axis][i] * size;
+        int64_t bytes = !dense ? 0 : job->rows * work->steps[work->line_axis][i] * size;
         const char *next = (const char *)views[i]->data + work->first[i] * size + bytes;
         job->bursts[i] = (pk_bytes){next + bytes * (channel - work->channels.begin) / channels,
-                                    work->even >= job->rows ? bytes * job->width / channels : 0};
+                                    bytes * job->width / channels};
     }
 }
 

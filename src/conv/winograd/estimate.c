@@ -27,7 +27,12 @@ pk_tile_rates pk_tile_rates_of(const pk_problem *problem, const pk_request *requ
     double step =
         pk_group_cycles(problem, 240, true, 2, 1) - pk_group_cycles(problem, 240, true, 1, 1);
     int64_t vectors = pk_ceil_div(pk_form_width(problem->filter), kernels->lanes);
-    return (pk_tile_rates){problem, request, step / 240, kernels->tile->max_rows[vectors]};
+    const pk_filter *filter = problem->filter;
+    double direct =
+        step / 240 * (double)(filter->groups * filter->inputs) * (double)pk_problem_pixels(problem);
+    for (int a = 0; a < problem->rank; a++)
+        direct *= pk_mean_live_taps(&problem->axes[a]);
+    return (pk_tile_rates){problem, request, step / 240, direct, kernels->tile->max_rows[vectors]};
 }
 
 static sizes size_up(const pk_tile_rates *rates, const pk_tile_counts *counts,
@@ -135,6 +140,12 @@ bool pk_estimate(const pk_tile_rates *rates, const pk_tile_counts *counts, doubl
     double transforms = transform_cycles(&size, setup->bundle);
     double least = (counts->tiles * size.multiply + size.calls * CALL_CYCLES) * size.bundles;
     double cold = pk_cold_penalty(rates->request, weights, least);
+    /* No hedge makes up for being slower than direct when the weights are cold. */
+    double waiting = pk_cold_cycles(weights) + transforms;
+    double packed = (double)rates->problem->filter->bytes / sizeof(float);
+    if (packed > (double)pk_l2_floats() / 2 &&
+        waiting > 1.1 * pk_larger(rates->direct, pk_cold_cycles(packed)))
+        cold = pk_larger(cold, waiting - transforms - least);
     if (transforms + least + cold >= bound)
         return false;
     choice->cycles = transforms + cold + choose_blocking(&size, setup);

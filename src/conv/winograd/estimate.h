@@ -18,8 +18,9 @@ typedef struct pk_tile_counts {
 typedef struct pk_tile_rates {
     const pk_problem *problem;
     const pk_request *request;
-    double step; /* cycles per tile and step of the depth, in full register tiles */
-    double rows; /* of a full register tile */
+    double step;   /* cycles per tile and step of the depth, in full register tiles */
+    double direct; /* cycles of the live taps at that rate */
+    double rows;   /* of a full register tile */
 } pk_tile_rates;
 
 pk_tile_rates pk_tile_rates_of(const pk_problem *problem, const pk_request *request);
