@@ -7,6 +7,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#ifdef _OPENMP
+#include <omp.h>
+#endif
+
 #if defined(__x86_64__)
 #include <cpuid.h>
 #endif
@@ -30,12 +34,19 @@ static const char *read_name(void) {
 #endif
 }
 
+/* Those of the first thread, since the caller may be a host's worker that is tied to one. */
 static int count_cores(void) {
-    cpu_set_t allowed;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
-        return CPU_COUNT(&allowed);
     long online = sysconf(_SC_NPROCESSORS_ONLN);
-    return online > 0 ? (int)online : 1;
+    int cores = online > 0 ? (int)online : 1;
+    cpu_set_t allowed;
+    if (sched_getaffinity(getpid(), sizeof allowed, &allowed) == 0)
+        cores = CPU_COUNT(&allowed);
+#ifdef _OPENMP
+    /* OMP_PROC_BIND ties the first thread too, and then only the runtime knows what it had. */
+    if (cores < online && omp_get_num_procs() > cores)
+        cores = omp_get_num_procs();
+#endif
+    return cores;
 }
 
 static size_t cache_bytes(int name, size_t typical) {

@@ -320,3 +320,8 @@ def test_info_names_the_algorithms_and_follows_the_environment():
     assert "conv: auto direct " in output("info")
     assert "portable, from PATCHKERN_ISA" in run("info", PATCHKERN_ISA="portable").stdout
     assert "portable" in error("info", PATCHKERN_ISA="mmx")
+
+
+def test_binding_openmp_threads_hides_no_core():
+    cores = len(os.sched_getaffinity(0))
+    assert f", {cores} core" in run("info", OMP_PROC_BIND="true").stdout
