@@ -1,8 +1,20 @@
 /* Any node is refused or added, and any graph prints, compiles and agrees with its nodes. */
+#include <float.h>
+
 #include "tests/fuzz/fuzz.h"
 #include "tests/graph/random_graph.h"
 
 const int pk_fuzz_quick_cases = 1000;
+
+static void spoil_sampling(pk_random *input, pk_sampling *sampling) {
+    static const double reals[] = {0, -1, DBL_MIN, 1e-17, 0x1p63, DBL_MAX, -DBL_MAX, INFINITY, NAN};
+    if (pk_random_chance(input, 30))
+        sampling->count = pk_fuzz_absurd(input);
+    if (pk_random_chance(input, 40))
+        sampling->first = reals[pk_random_int(input, 0, PK_COUNT(reals) - 1)];
+    if (pk_random_chance(input, 40))
+        sampling->step = reals[pk_random_int(input, 0, PK_COUNT(reals) - 1)];
+}
 
 static void spoil(pk_random *input, pk_node_desc *desc) {
     if (!pk_random_chance(input, 25))
@@ -26,6 +38,8 @@ static void spoil(pk_random *input, pk_node_desc *desc) {
         *wide[pk_random_int(input, 0, PK_COUNT(wide) - 1)] = value;
     else
         *narrow[pk_random_int(input, 0, PK_COUNT(narrow) - 1)] = (int)value;
+    for (int i = 0; i < 2 && desc->op == PK_OP_INTERPOLATE; i++)
+        spoil_sampling(input, &desc->sampling[i]);
     desc->fill.kind = PK_FILL_RANDOM;
     desc->name = "a \"name\"\n";
 }

@@ -1,4 +1,5 @@
-/* A compiled graph against its nodes, each run alone on row-major tensors. */
+/* A compiled graph against its nodes, each run alone on row-major tensors. A resize, which has no
+ * operator of its own to be tested through, is also held to its definition. */
 #include "kernels/integer.h"
 #include "tests/graph/random_graph.h"
 #include "tests/support/operand.h"
@@ -39,6 +40,42 @@ static pk_tensor *run_alone(const trial *self, pk_node n, const pk_node_desc *no
     return result;
 }
 
+/* The weight of an input on one axis: a triangle around the output's position. */
+static double weight_of(const pk_sampling *sampling, int64_t output, int64_t input, int64_t size) {
+    double at = fmin(fmax(sampling->first + (double)output * sampling->step, 0), (double)size - 1);
+    return fmax(0, 1 - fabs(at - (double)input));
+}
+
+static double resized_pixel(const pk_sampling *sampling, const float *plane, const int64_t *sizes,
+                            int64_t y, int64_t x) {
+    double sum = 0;
+    for (int64_t row = 0; row < sizes[0]; row++) {
+        double weight = weight_of(&sampling[0], y, row, sizes[0]);
+        for (int64_t column = 0; weight > 0 && column < sizes[1]; column++)
+            sum += weight * weight_of(&sampling[1], x, column, sizes[1]) *
+                   plane[row * sizes[1] + column];
+    }
+    return sum;
+}
+
+static void check_resize(const trial *self, const pk_node_desc *node, const pk_tensor *result) {
+    const pk_tensor *input = self->values[node->inputs[0]];
+    const int64_t *dims = pk_tensor_shape(input)->dims;
+    const float *got = pk_tensor_data(result);
+    int64_t rows = node->sampling[0].count;
+    int64_t columns = node->sampling[1].count;
+    pk_shape wanted = pk_nchw(dims[0], dims[1], rows, columns);
+    assert_true(pk_shape_equal(pk_tensor_shape(result), &wanted));
+    for (int64_t i = 0; i < pk_shape_size(&wanted); i++) {
+        const float *plane =
+            (const float *)pk_tensor_data(input) + i / (rows * columns) * dims[2] * dims[3];
+        double want =
+            resized_pixel(node->sampling, plane, dims + 2, i / columns % rows, i % columns);
+        if (!(fabs(got[i] - want) <= 1e-6 * self->scale))
+            pk_test_fail("a resize at %" PRId64 " is %g, not %g", i, got[i], want);
+    }
+}
+
 /* Any order of the axes, with pitches and reversals where the helpers take that rank. */
 static pk_layout random_layout(const pk_shape *shape, pk_random *random) {
     if (shape->rank < 3 || shape->rank > 6 || pk_shape_size(shape) == 0)
@@ -65,6 +102,8 @@ static void run_node_by_node(trial *self, pk_random *random) {
         self->values[n] = value;
         for (int64_t i = pk_shape_size(pk_tensor_shape(value)) - 1; i >= 0; i--)
             self->scale = fabsf(data[i]) > self->scale ? fabsf(data[i]) : self->scale;
+        if (node->op == PK_OP_INTERPOLATE)
+            check_resize(self, node, value);
         if (node->op != PK_OP_INPUT)
             continue;
         pk_layout *layout = &self->input_layouts[inputs];

@@ -101,6 +101,21 @@ static void draw_conv(draft *node) {
     (void)new_conv(desc, node->shape.rank - 2, in, out, kernel, &node->desc.conv);
 }
 
+/* Mostly a resize between pixel centres; or else any line, which may lie outside the image. */
+static void draw_sampling(draft *node) {
+    for (int i = 0; i < 2; i++) {
+        int64_t size = pk_clamp(node->shape.dims[2 + i], 1, 20);
+        int64_t count = pk_random_pick(node->random, size, size, 2 * size, 2 * size, size / 2,
+                                       size + 3, 1, i ? 131 : 5);
+        double step = (double)size / (double)pk_max(count, 1);
+        node->desc.sampling[i] =
+            pk_random_chance(node->random, 70)
+                ? (pk_sampling){count, (step - 1) / 2, step}
+                : (pk_sampling){count, (double)pk_random_int(node->random, -12, 40) / 4,
+                                (double)pk_random_int(node->random, 0, 24) / 6};
+    }
+}
+
 /* Partners have the first input's dims, where some node has. */
 static void draw_partners(draft *node) {
     bool joins = node->desc.op == PK_OP_CONCATENATE || node->desc.op == PK_OP_STACK;
@@ -133,6 +148,8 @@ static void draw_fields(draft *node) {
     else if (desc->op == PK_OP_ACTIVATION)
         desc->activation =
             (pk_activation){pk_random_int(node->random, 0, PK_ACT_GELU), -1, 0.5F, 0.2F};
+    else if (desc->op == PK_OP_INTERPOLATE)
+        draw_sampling(node);
     else
         draw_partners(node);
 }
@@ -154,11 +171,11 @@ pk_graph *random_graph(pk_random *random, const char *isa,
                                                 pk_random_pick(random, 1, 1, 1, 1, 2, 4));
         node.shape = shape_of(graph, node.inputs[0]);
         node.desc.inputs = node.inputs;
-        node.desc.op =
-            pk_random_chance(random, layers)
-                ? pk_random_pick(random, PK_OP_CONV, PK_OP_CONV, PK_OP_CONV, PK_OP_POOL, PK_OP_ADD,
-                                 PK_OP_ADD, PK_OP_ACTIVATION, PK_OP_ACTIVATION, PK_OP_CONCATENATE)
-                : pk_random_int(random, 0, PK_OP_ACTIVATION);
+        node.desc.op = pk_random_chance(random, layers)
+                           ? pk_random_pick(random, PK_OP_CONV, PK_OP_CONV, PK_OP_CONV, PK_OP_POOL,
+                                            PK_OP_ADD, PK_OP_ADD, PK_OP_ACTIVATION,
+                                            PK_OP_ACTIVATION, PK_OP_CONCATENATE, PK_OP_INTERPOLATE)
+                           : pk_random_int(random, 0, PK_OP_ACTIVATION);
         draw_fields(&node);
         if (spoil)
             spoil(random, &node.desc);
