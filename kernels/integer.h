@@ -5,6 +5,8 @@
 #include <stdint.h>
 
 #define PK_CACHE_LINE 64
+#define PK_LINE_FLOATS ((int64_t)(PK_CACHE_LINE / sizeof(float)))
+#define PK_MAX_LANES 16 /* floats in the widest vector */
 
 static inline int64_t pk_min(int64_t a, int64_t b) {
     return a < b ? a : b;

@@ -6,6 +6,7 @@
 #include "kernels/epilogue.h"
 #include "src/conv/conv.h"
 #include "src/geometry/box.h"
+#include "src/shape/layout.h"
 
 typedef struct pk_problem {
     const pk_kernels *kernels;
@@ -15,9 +16,10 @@ typedef struct pk_problem {
     pk_axis axes[PK_MAX_SPATIAL];
 } pk_problem;
 
-/* `data` is where element 0 would be; a stride along a dim of 1 may be anything. */
+/* A stride along a dim of 1 may be anything. */
 typedef struct pk_view {
-    float *data;
+    void *data;
+    int64_t offset; /* of element 0, which lies outside a buffer that holds only a box */
     int64_t strides[PK_BOX_RANK];
     int block;     /* of channels, or 0; their stride is then that of the blocks */
     bool of_bytes; /* its elements have 8 bits, and not 32 */
@@ -28,14 +30,12 @@ static inline size_t pk_view_element(const pk_view *view) {
 }
 
 static inline int64_t pk_channel_at(const pk_view *view, int64_t channel) {
-    if (!view->block)
-        return channel * view->strides[PK_CHANNEL];
-    return channel / view->block * view->strides[PK_CHANNEL] + channel % view->block;
+    return pk_blocked_offset(view->block, view->strides[PK_CHANNEL], channel);
 }
 
-/* For code that serves every element type. */
+/* Takes the sum over all the axes: a part of it could give an address that wraps. */
 static inline float *pk_view_at(const pk_view *view, int64_t offset) {
-    return (float *)((char *)view->data + offset * (int64_t)pk_view_element(view));
+    return (float *)((char *)view->data + (view->offset + offset) * (int64_t)pk_view_element(view));
 }
 
 typedef struct pk_operands {
@@ -71,8 +71,8 @@ typedef struct pk_row_setup {
     int64_t phases, pitch;
     int64_t strides[PK_MAX_SPATIAL], channel_stride; /* of the staged input */
     bool flat;                                       /* pointwise, so that its rows join */
-    bool reads_lines; /* and whole vectors of them are read where they lie */
-    bool in_place;    /* the input itself serves as the strip */
+    bool reads_lines; /* whole vectors of the input are read where they lie */
+    bool has_slack;   /* and so may a last part of one be, which leaves no use for a strip */
 } pk_row_setup;
 
 typedef struct pk_winograd_setup {
@@ -161,10 +161,9 @@ static inline int64_t pk_choice_grain(const pk_problem *problem, const pk_choice
 /* The epilogue of the outputs from `channel` on, whose residual is at that offset. */
 static inline pk_epilogue pk_epilogue_at(const pk_filter *filter, const pk_operands *operands,
                                          int64_t channel, int64_t residual) {
-    const float *from = operands->residual.data;
-    return (pk_epilogue){pk_filter_bias(filter, channel), from ? from + residual : NULL,
-                         operands->activation, filter->scales ? filter->scales + channel : NULL,
-                         operands->narrowing};
+    const float *from = operands->residual.data ? pk_view_at(&operands->residual, residual) : NULL;
+    return (pk_epilogue){pk_filter_bias(filter, channel), from, operands->activation,
+                         filter->scales ? filter->scales + channel : NULL, operands->narrowing};
 }
 
 #endif

@@ -6,7 +6,6 @@
 #include "src/conv/stage.h"
 
 static const double BLOCK_CYCLES = 500;
-enum { LINE_FLOATS = PK_CACHE_LINE / sizeof(float) };
 
 void pk_set_cuts(pk_convolution *plan) {
     pk_cut *cuts = plan->base.cuts;
@@ -40,8 +39,8 @@ void pk_set_cuts(pk_convolution *plan) {
                 part->origin[rank - 1] - pk_round_down(part->origin[rank - 1], last->grain);
         }
     last->cycles += plan->base.info.cycles * 4 / (double)pk_max(length, 16);
-    if (last->grain == 1 && length >= 16 * LINE_FLOATS)
-        last->grain = LINE_FLOATS;
+    if (last->grain == 1 && length >= 16 * PK_LINE_FLOATS)
+        last->grain = PK_LINE_FLOATS;
 }
 
 /* The most input cells on one axis that any `size` outputs read. */
@@ -80,7 +79,7 @@ static double staged_floats(pk_order order, int rank, const int64_t *size) {
     double plane = 1;
     for (int a = PK_SPACE; a < rank; a++)
         plane *= (double)size[a];
-    plane += order == PK_PLANES ? 2 * LINE_FLOATS : 0;
+    plane += order == PK_PLANES ? 2 * PK_LINE_FLOATS : 0;
     int64_t channels = order == PK_PIXELS ? pk_pixel_pitch(size[PK_CHANNEL]) : size[PK_CHANNEL];
     return order == PK_AS_GIVEN ? 0 : plane * (double)channels * (double)size[PK_BATCH];
 }
@@ -173,7 +172,7 @@ static bool shrink(const pk_convolution *plan, int64_t *block, bool keep_pixels)
         int64_t size = block[a];
         int64_t grain = plan->base.cuts[a].grain;
         if (a == PK_CHANNEL)
-            grain = pk_round_up(2 * (int64_t)LINE_FLOATS, grain);
+            grain = pk_round_up(2 * PK_LINE_FLOATS, grain);
         if (size <= grain || (a == PK_CHANNEL ? plan->conv->groups == 1 : keep_pixels))
             continue;
         block[a] = pk_round_up(pk_ceil_div(size, 2), grain);
@@ -193,7 +192,7 @@ static bool shrink(const pk_convolution *plan, int64_t *block, bool keep_pixels)
 }
 
 static size_t bytes_of(double floats) {
-    return (size_t)pk_round_up((int64_t)fmin(floats, 0x1p50), LINE_FLOATS) * sizeof(float);
+    return (size_t)pk_round_up((int64_t)fmin(floats, 0x1p50), PK_LINE_FLOATS) * sizeof(float);
 }
 
 /* With nothing staged, blocks let the parts of a transposed conv share their input in the cache. */

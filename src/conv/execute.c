@@ -24,9 +24,8 @@ static void run_phases(const pk_convolution *plan, const pk_part *part, const pk
     int64_t together = joined ? pk_range_size(phases) : 1;
     for (int64_t phase = phases.begin; phase < phases.end; phase += together) {
         pk_operands operands = pk_part_operands(part, whole);
-        operands.output.data = pk_view_at(&operands.output, phase * output_gap);
-        if (operands.residual.data)
-            operands.residual.data += phase * residual_gap;
+        operands.output.offset += phase * output_gap;
+        operands.residual.offset += phase * residual_gap;
         box.axes[PK_CHANNEL] = (pk_range){phase * channels + wanted.begin,
                                           (phase + together - 1) * channels + wanted.end};
         run_part(part, &operands, &box, scratch);
@@ -79,11 +78,11 @@ static void run_block(const pk_convolution *plan, const pk_operands *given, cons
         pk_box cells = pk_lowered_input_box(plan, block);
         if (!staging->only_borders || pk_reaches_halo(plan, &cells)) {
             operands.input = pk_staged_view(&given->input, staging->input, rank, &cells, scratch);
-            pk_stage_input(plan, given->input.data, &cells, &operands.input);
+            pk_stage_input(plan, &given->input, &cells, &operands.input);
         } else {
             for (int a = PK_SPACE; a < rank; a++)
-                operands.input.data = pk_view_at(&operands.input, -plan->source[a - PK_SPACE].halo *
-                                                                      operands.input.strides[a]);
+                operands.input.offset -=
+                    plan->source[a - PK_SPACE].halo * operands.input.strides[a];
         }
     }
     scratch += staging->input_bytes;
@@ -91,13 +90,13 @@ static void run_block(const pk_convolution *plan, const pk_operands *given, cons
         operands.output = operands.residual =
             pk_staged_view(&given->output, staging->output, rank, block, scratch);
         if (given->residual.data)
-            pk_stage_residual(plan, given->residual.data, block, &operands.residual);
+            pk_stage_residual(plan, &given->residual, block, &operands.residual);
         else
             operands.residual.data = NULL;
     }
     run_parts(plan, &operands, block, scratch + staging->output_bytes);
     if (staging->output != PK_AS_GIVEN)
-        pk_unstage_output(plan, &operands.output, block, given->output.data);
+        pk_unstage_output(plan, &operands.output, block, &given->output);
 }
 
 /* Cuts a box evenly, on the plan's grains, into blocks no larger than the plan's. */
@@ -128,12 +127,12 @@ void pk_conv_run_box(const pk_plan *base, const pk_buffers *buffers, const pk_bo
                      char *scratch) {
     const pk_convolution *plan = (const pk_convolution *)base;
     pk_operands operands = plan->operands;
-    operands.input.data =
-        (float *)pk_origin(buffers->input, &base->info.input, buffers->input_shift);
-    operands.output.data =
-        (float *)pk_origin(buffers->output, &base->info.output, buffers->output_shift);
-    if (buffers->residual)
-        operands.residual.data = (float *)pk_origin(buffers->residual, &base->residual, 0);
+    operands.input.data = (void *)buffers->input;
+    operands.input.offset = base->info.input.shape.offset - buffers->input_shift;
+    operands.output.data = buffers->output;
+    operands.output.offset = base->info.output.shape.offset - buffers->output_shift;
+    operands.residual.data = (void *)buffers->residual;
+    operands.residual.offset = base->residual.shape.offset;
     pk_finish_blocks(base, buffers, box);
     if (plan->staging.block[PK_BATCH] == 0) {
         run_parts(plan, &operands, box, scratch);

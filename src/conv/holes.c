@@ -6,6 +6,7 @@ enum { BATCH = 64 };
 
 typedef struct {
     int64_t count;
+    int64_t output, residual; /* the offsets that the lists start from */
     int64_t input_at[BATCH], output_at[BATCH], residual_at[BATCH];
 } holes;
 
@@ -15,16 +16,17 @@ static void fill(const pk_convolution *plan, const pk_operands *operands, pk_ran
     const pk_kernels *kernels = quantized ? &quantized->kernels : plan->base.kernels;
     int64_t widest = (int64_t)kernels->tile->max_vectors * kernels->lanes;
     for (int64_t channel = channels.begin; list->count && channel < channels.end; channel += widest)
-        kernels->tile->run(&(pk_tile_job){
-            .rows = list->count,
-            .width = pk_min(widest, channels.end - channel),
-            .scalars = operands->output.data,
-            .scalar_at = list->input_at,
-            .runs = &(pk_run){0},
-            .epilogue = pk_epilogue_at(plan->conv->filters, operands, channel, channel),
-            .residual_at = list->residual_at,
-            .output = pk_view_at(&operands->output, channel),
-            .output_at = list->output_at});
+        kernels->tile->run(
+            &(pk_tile_job){.rows = list->count,
+                           .width = pk_min(widest, channels.end - channel),
+                           .scalars = operands->output.data,
+                           .scalar_at = list->input_at,
+                           .runs = &(pk_run){0},
+                           .epilogue = pk_epilogue_at(plan->conv->filters, operands, channel,
+                                                      list->residual + channel),
+                           .residual_at = list->residual_at,
+                           .output = pk_view_at(&operands->output, list->output + channel),
+                           .output_at = list->output_at});
     list->count = 0;
 }
 
@@ -39,7 +41,9 @@ void pk_fill_holes(const pk_convolution *plan, const pk_operands *operands, cons
     pk_box pixels = *box;
     pixels.axes[PK_CHANNEL] = (pk_range){0, 1};
     int64_t at[PK_BOX_RANK];
-    pk_first_point(last, pixels.axes, at);
+    pk_first_point(last + 1, pixels.axes, at);
+    list.output = pk_dot(last + 1, at, operands->output.strides);
+    list.residual = pk_dot(last + 1, at, operands->residual.strides);
     do {
         bool whole_row = false;
         for (int a = PK_SPACE; a < last; a++)
@@ -47,8 +51,10 @@ void pk_fill_holes(const pk_convolution *plan, const pk_operands *operands, cons
         for (at[last] = box->axes[last].begin; at[last] < box->axes[last].end; at[last]++) {
             if (!whole_row && !is_hole(plan, last - PK_SPACE, at[last]))
                 continue;
-            list.output_at[list.count] = pk_dot(last + 1, at, operands->output.strides);
-            list.residual_at[list.count] = pk_dot(last + 1, at, operands->residual.strides);
+            list.output_at[list.count] =
+                pk_dot(last + 1, at, operands->output.strides) - list.output;
+            list.residual_at[list.count] =
+                pk_dot(last + 1, at, operands->residual.strides) - list.residual;
             if (++list.count == BATCH)
                 fill(plan, operands, box->axes[PK_CHANNEL], &list);
         }

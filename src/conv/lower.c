@@ -141,8 +141,7 @@ void pk_lower(pk_convolution *plan, const pk_axis *axes) {
 static void step_view(const pk_part *part, pk_view *view) {
     for (int a = 0; a < part->problem.rank; a++) {
         int64_t *stride = &view->strides[PK_SPACE + a];
-        if (view->data)
-            view->data = pk_view_at(view, part->origin[a] * *stride);
+        view->offset += part->origin[a] * *stride;
         if (part->problem.axes[a].output > 1)
             *stride *= part->step[a];
     }

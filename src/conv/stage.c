@@ -3,11 +3,11 @@
 #include "src/shape/copy.h"
 
 /* Strides that are multiples of this would put a transpose's rows in the same few cache sets. */
-enum { CROWDED = 256, LINE_FLOATS = PK_CACHE_LINE / sizeof(float) };
+enum { CROWDED = 256 };
 
 int64_t pk_pixel_pitch(int64_t channels) {
-    int64_t pitch = pk_round_up(channels, channels > LINE_FLOATS ? LINE_FLOATS : 1);
-    return pitch + (pitch % (CROWDED / 2) ? 0 : LINE_FLOATS);
+    int64_t pitch = pk_round_up(channels, channels > PK_LINE_FLOATS ? PK_LINE_FLOATS : 1);
+    return pitch + (pitch % (CROWDED / 2) ? 0 : PK_LINE_FLOATS);
 }
 
 int64_t pk_staged_strides(pk_order order, int rank, const pk_box *box, int64_t *strides) {
@@ -19,8 +19,8 @@ int64_t pk_staged_strides(pk_order order, int rank, const pk_box *box, int64_t *
     }
     strides[PK_CHANNEL] = 1;
     if (order == PK_PLANES) {
-        size = pk_round_up(size, LINE_FLOATS);
-        strides[PK_CHANNEL] = size + (size % CROWDED ? 0 : LINE_FLOATS);
+        size = pk_round_up(size, PK_LINE_FLOATS);
+        strides[PK_CHANNEL] = size + (size % CROWDED ? 0 : PK_LINE_FLOATS);
         size = channels * strides[PK_CHANNEL];
     }
     strides[PK_BATCH] = size;
@@ -29,10 +29,10 @@ int64_t pk_staged_strides(pk_order order, int rank, const pk_box *box, int64_t *
 
 pk_view pk_staged_view(const pk_view *given, pk_order order, int rank, const pk_box *box,
                        char *buffer) {
-    pk_view view = {.data = (float *)buffer, .of_bytes = given->of_bytes};
+    pk_view view = {.data = buffer, .of_bytes = given->of_bytes};
     pk_staged_strides(order, rank, box, view.strides);
     for (int a = 0; a < rank; a++)
-        view.data = pk_view_at(&view, -box->axes[a].begin * view.strides[a]);
+        view.offset -= box->axes[a].begin * view.strides[a];
     return view;
 }
 
@@ -42,40 +42,40 @@ typedef struct {
     bool outward;
     int rank, channel_block;
     int64_t dims[PK_MAX_RANK];
-    int64_t size;         /* of an element */
-    char *staged, *given; /* at the box's corner, but for the channels */
+    const pk_view *staged_view, *given_view;
+    int64_t staged, given; /* the offsets of the box's corner, but for the channels */
     int64_t staged_strides[PK_MAX_RANK], given_strides[PK_MAX_RANK];
 } transfer;
 
 static transfer new_transfer(const pk_convolution *plan, const pk_layout *layout,
-                             const float *given, const pk_view *staged, const pk_box *box) {
+                             const pk_view *given, const pk_view *staged, const pk_box *box) {
     transfer move = {.kernels = plan->base.kernels,
                      .rank = layout->shape.rank,
                      .channel_block = layout->channel_block,
-                     .size = (int64_t)pk_view_element(staged),
-                     .staged = (char *)staged->data,
-                     .given = (char *)given};
+                     .staged_view = staged,
+                     .given_view = given};
     for (int a = 0; a < move.rank; a++) {
         move.dims[a] = pk_range_size(box->axes[a]);
         move.staged_strides[a] = staged->strides[a];
         move.given_strides[a] = layout->shape.strides[a];
         if (a != PK_CHANNEL) {
-            move.staged += box->axes[a].begin * move.staged_strides[a] * move.size;
-            move.given += box->axes[a].begin * move.given_strides[a] * move.size;
+            move.staged += box->axes[a].begin * move.staged_strides[a];
+            move.given += box->axes[a].begin * move.given_strides[a];
         }
     }
     return move;
 }
 
 static void copy(const transfer *move, int rank, int64_t staged, int64_t given) {
-    staged *= move->size;
-    given *= move->size;
+    size_t size = pk_view_element(move->staged_view);
+    void *inside = pk_view_at(move->staged_view, move->staged + staged);
+    void *outside = pk_view_at(move->given_view, move->given + given);
     if (move->outward)
-        pk_copy_strided(move->kernels, (size_t)move->size, rank, move->dims, move->given + given,
-                        move->given_strides, move->staged + staged, move->staged_strides);
+        pk_copy_strided(move->kernels, size, rank, move->dims, outside, move->given_strides, inside,
+                        move->staged_strides);
     else
-        pk_copy_strided(move->kernels, (size_t)move->size, rank, move->dims, move->staged + staged,
-                        move->staged_strides, move->given + given, move->given_strides);
+        pk_copy_strided(move->kernels, size, rank, move->dims, inside, move->staged_strides,
+                        outside, move->given_strides);
 }
 
 /* Blocked channels go as part of a block, whole blocks, and part of a block. */
@@ -94,7 +94,7 @@ static void copy_channels(transfer move, pk_range channels) {
         int64_t lanes = pk_min(block - channel % block, channels.end - channel);
         move.dims[move.rank] = lanes;
         move.dims[PK_CHANNEL] = lanes == block ? (channels.end - channel) / block : 1;
-        copy(&move, move.rank + 1, channel * staged, channel / block * given + channel % block);
+        copy(&move, move.rank + 1, channel * staged, pk_blocked_offset(block, given, channel));
         channel += lanes * move.dims[PK_CHANNEL];
     }
 }
@@ -135,29 +135,29 @@ static void copy_stretches(const pk_convolution *plan, const transfer *move, con
             stretch_from(&plan->source[a - PK_SPACE], plan->conv->border, cell, box->axes[a].end);
         transfer piece = *move;
         piece.dims[a] = cells.count;
-        piece.staged += cell * piece.staged_strides[a] * piece.size;
-        piece.given += cells.first * piece.given_strides[a] * piece.size;
+        piece.staged += cell * piece.staged_strides[a];
+        piece.given += cells.first * piece.given_strides[a];
         piece.given_strides[a] *= cells.step;
         copy_stretches(plan, &piece, box, a + 1);
         cell += cells.count;
     }
 }
 
-void pk_stage_input(const pk_convolution *plan, const float *input, const pk_box *box,
+void pk_stage_input(const pk_convolution *plan, const pk_view *input, const pk_box *box,
                     const pk_view *staged) {
     pk_box images = {{box->axes[PK_BATCH], box->axes[PK_CHANNEL]}};
     transfer move = new_transfer(plan, &plan->base.info.input, input, staged, &images);
     copy_stretches(plan, &move, box, PK_SPACE);
 }
 
-void pk_stage_residual(const pk_convolution *plan, const float *residual, const pk_box *box,
+void pk_stage_residual(const pk_convolution *plan, const pk_view *residual, const pk_box *box,
                        const pk_view *staged) {
     copy_channels(new_transfer(plan, &plan->base.residual, residual, staged, box),
                   box->axes[PK_CHANNEL]);
 }
 
 void pk_unstage_output(const pk_convolution *plan, const pk_view *staged, const pk_box *box,
-                       float *output) {
+                       const pk_view *output) {
     const pk_layout *layout = &plan->base.info.output;
     transfer move = new_transfer(plan, layout, output, staged, box);
     move.outward = true;

@@ -15,14 +15,14 @@ int64_t pk_staged_strides(pk_order order, int rank, const pk_box *box, int64_t *
 pk_view pk_staged_view(const pk_view *given, pk_order order, int rank, const pk_box *box,
                        char *buffer);
 
-/* `box` is of the problems' input; `input` is the caller's element 0. */
-void pk_stage_input(const pk_convolution *plan, const float *input, const pk_box *box,
+/* `box` is of the problems' input. The caller's view gives only its data and its offset. */
+void pk_stage_input(const pk_convolution *plan, const pk_view *input, const pk_box *box,
                     const pk_view *staged);
 
-void pk_stage_residual(const pk_convolution *plan, const float *residual, const pk_box *box,
+void pk_stage_residual(const pk_convolution *plan, const pk_view *residual, const pk_box *box,
                        const pk_view *staged);
 void pk_unstage_output(const pk_convolution *plan, const pk_view *staged, const pk_box *box,
-                       float *output);
+                       const pk_view *output);
 
 /* Whether a box of the problems' input reaches the halo. */
 bool pk_reaches_halo(const pk_convolution *plan, const pk_box *box);

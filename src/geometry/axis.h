@@ -13,6 +13,9 @@ typedef struct pk_axis {
     int64_t pad_before, pad_after;
 } pk_axis;
 
+/* One cell, which a window leaves as it is. */
+static const pk_axis PK_UNIT_AXIS = {1, 1, 1, 1, 1, 0, 0};
+
 /* Checks a caller's window, and gives it with its defaults filled in. */
 pk_status pk_window_resolve(const pk_window *given, int rank, pk_window *resolved);
 

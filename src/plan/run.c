@@ -17,9 +17,10 @@ static bool is_the_output(const pk_plan *plan, const pk_buffers *buffers) {
         if (output->shape.dims[a] > 1 &&
             output->shape.strides[a] != plan->residual.shape.strides[a])
             return false;
+    int64_t apart = output->shape.offset - buffers->output_shift - plan->residual.shape.offset;
     return output->channel_block == plan->residual.channel_block &&
-           pk_origin(buffers->output, output, buffers->output_shift) ==
-               pk_origin(buffers->residual, &plan->residual, 0);
+           (uintptr_t)buffers->output + (uintptr_t)apart * pk_type_size(output->type) ==
+               (uintptr_t)buffers->residual;
 }
 
 static pk_status check_residual(const pk_plan *plan, const pk_buffers *buffers) {

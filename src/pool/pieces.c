@@ -120,8 +120,7 @@ void pk_pool_in_pieces(const pk_pool_pass *pass, const pk_box *outputs, const pk
 
     for (int64_t i = 0; i < sums.count; i++)
         sums.piece[i] = (float)sums.total[i];
-    pk_axis axes[PK_MAX_SPATIAL] = {PK_POOL_UNIT_AXIS, PK_POOL_UNIT_AXIS, PK_POOL_UNIT_AXIS,
-                                    PK_POOL_UNIT_AXIS};
+    pk_axis axes[PK_MAX_SPATIAL] = {PK_UNIT_AXIS, PK_UNIT_AXIS, PK_UNIT_AXIS, PK_UNIT_AXIS};
     pk_pool_pass finish = {pool, axes, pass->job, .in = partial.out, .out = pass->out};
     finish.job.indices = NULL;
     pk_pool_take_totals(&finish.job);

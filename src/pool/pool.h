@@ -75,9 +75,6 @@ int64_t pk_pool_dense_strides(const pk_pool *pool, const int64_t *sizes, int64_t
 /* A dense view of a box of outputs; `sizes` receives the box's own. */
 pk_pool_view pk_pool_dense_view(const pk_pool *pool, const pk_box *box, void *data, int64_t *sizes);
 
-/* An axis that a pass leaves as it is. */
-#define PK_POOL_UNIT_AXIS ((pk_axis){.kernel = 1, .stride = 1, .dilation = 1})
-
 /* Makes a job store unfinished totals as floats, for another job to take. */
 static inline void pk_pool_keep_totals(pk_pool_job *job) {
     job->out_type = PK_FLOAT32;

@@ -159,7 +159,7 @@ static pk_pool_view regroup(pk_pool_view view, int64_t block, int64_t image, int
                             int64_t group) {
     int64_t stride = view.strides[PK_CHANNEL];
     view.offset += image * view.strides[PK_BATCH];
-    view.offset += block ? channel / block * stride + channel % block : channel * stride;
+    view.offset += pk_blocked_offset(block, stride, channel);
     view.strides[PK_BATCH] = block ? stride : group * stride;
     view.strides[PK_CHANNEL] = block ? 1 : stride;
     return view;

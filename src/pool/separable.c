@@ -73,7 +73,7 @@ void pk_pool_separably(const pk_pool_pass *whole, const pk_box *block, pk_pool_r
 
     pk_axis axes[PK_MAX_SPATIAL];
     for (int a = 0; a < pool->rank; a++)
-        axes[a] = a < outer ? pool->axes[a] : PK_POOL_UNIT_AXIS;
+        axes[a] = a < outer ? pool->axes[a] : PK_UNIT_AXIS;
     pk_box columns = *block;
     columns.axes[PK_SPACE + outer] = reach;
     pk_pool_pass pass = {pool, axes, whole->job, .in = whole->in, .out.data = rows->data};
@@ -93,7 +93,7 @@ void pk_pool_separably(const pk_pool_pass *whole, const pk_box *block, pk_pool_r
         pool_down(&pass, columns);
 
     for (int a = 0; a < pool->rank; a++)
-        axes[a] = a < outer ? PK_POOL_UNIT_AXIS : *row;
+        axes[a] = a < outer ? PK_UNIT_AXIS : *row;
     pass.in = pass.out;
     pass.out = whole->out;
     pass.job = whole->job;

@@ -28,10 +28,13 @@ static inline char *pk_origin(const void *buffer, const pk_layout *layout, int64
     return (char *)buffer + (layout->shape.offset - shift) * (int64_t)pk_type_size(layout->type);
 }
 
-/* From channel 0 to that one. */
+/* From channel 0 to that one, in blocks that are `stride` apart; a block of 0 is none. */
+static inline int64_t pk_blocked_offset(int64_t block, int64_t stride, int64_t channel) {
+    return block ? channel / block * stride + channel % block : channel * stride;
+}
+
 static inline int64_t pk_channel_offset(const pk_layout *layout, int64_t channel) {
-    int64_t block = layout->channel_block ? layout->channel_block : 1;
-    return channel / block * layout->shape.strides[1] + channel % block;
+    return pk_blocked_offset(layout->channel_block, layout->shape.strides[1], channel);
 }
 
 #endif

@@ -7,8 +7,6 @@
 #include "src/base/memory.h"
 #include "src/signal/planner.h"
 
-enum { LINE = PK_CACHE_LINE / sizeof(float) };
-
 static pk_status check_count(const char *name, int64_t value, int64_t least, int64_t most) {
     if (value < least)
         return pk_fail(PK_INVALID, "%s is %" PRId64 "; it must be at least %" PRId64, name, value,
@@ -67,10 +65,10 @@ static void set_geometry(pk_fir_design *design, const pk_fir_desc *desc) {
 
 /* Long planes get an odd number of cache lines, so that they fall in different sets. */
 static pk_area reserve(int64_t *end, int64_t planes, int64_t floats) {
-    pk_area area = {*end, floats < LINE ? floats : pk_round_up(floats, LINE)};
-    if (floats >= 16 * LINE)
-        area.step |= LINE;
-    *end += pk_round_up(planes * area.step, LINE);
+    pk_area area = {*end, floats < PK_LINE_FLOATS ? floats : pk_round_up(floats, PK_LINE_FLOATS)};
+    if (floats >= 16 * PK_LINE_FLOATS)
+        area.step |= PK_LINE_FLOATS;
+    *end += pk_round_up(planes * area.step, PK_LINE_FLOATS);
     return area;
 }
 
@@ -79,7 +77,7 @@ static void lay_out_taps(pk_fir_design *design) {
     int64_t width = design->width;
     int64_t rows = design->tap_sets * design->phases;
     design->rows = reserve(end, rows * design->tap_parts, design->head);
-    *end += LINE; /* dot products read on for a vector */
+    *end += PK_LINE_FLOATS; /* dot products read on for a vector */
     pk_fir_band *band = &design->band;
     band->weights = reserve(end, design->tap_sets,
                             pk_round_up(band->outputs, band->group) * band->depth * width * width);

@@ -14,7 +14,7 @@ enum {
     BLOCK_FLOATS = 1 << 20, /* a block of larger frames has fewer */
     SHORT_MEMORY = 1 << 15, /* floats; up to here, more room buys fewer moves */
     SPARE_BLOCKS = 4,       /* come between two moves of the history */
-    LINE_FLOATS = PK_CACHE_LINE / sizeof(float)
+
 };
 static const double TRANSPOSING_CYCLES = 0.25; /* per float */
 static const double TRANSFORM_MARGIN = 1.3;
@@ -58,8 +58,8 @@ static void choose_sizes(int64_t hint, pk_stream *stream) {
 /* A plan may read all of its input, and a vector more, from the last place where it can start.
  * Rows are an odd number of cache lines, which spreads them over the cache's sets. */
 static pk_shape history_shape(const pk_stream *stream, const pk_axis *axis, bool channels_last) {
-    int64_t lines = (pk_ceil_div(stream->room + axis->input, LINE_FLOATS) + 1) | 1;
-    return pk_stream_shape(&stream->info.input, lines * LINE_FLOATS, channels_last);
+    int64_t lines = (pk_ceil_div(stream->room + axis->input, PK_LINE_FLOATS) + 1) | 1;
+    return pk_stream_shape(&stream->info.input, lines * PK_LINE_FLOATS, channels_last);
 }
 
 static pk_status plan_over(pk_conv *conv, const pk_wishes *wishes, const pk_stream *stream,

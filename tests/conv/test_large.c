@@ -7,13 +7,24 @@
 
 static const int64_t FAR = (int64_t)1 << 32;
 
-static float *map(const pk_layout *layout) {
-    void *data = mmap(NULL, pk_layout_bytes(layout), PROT_READ | PROT_WRITE,
-                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (data == MAP_FAILED)
-        pk_test_fail("cannot reserve %zu bytes of addresses", pk_layout_bytes(layout));
-    (void)madvise(data, pk_layout_bytes(layout), MADV_NOHUGEPAGE);
-    return data;
+/* A buffer that holds a layout from the first element of a box on. */
+typedef struct {
+    float *data;
+    int64_t shift;
+    size_t bytes;
+} mapping;
+
+static mapping map(const pk_layout *layout, const pk_box *box) {
+    int64_t point[PK_BOX_RANK] = {0};
+    pk_first_point(layout->shape.rank, box->axes, point);
+    mapping made = {.shift = pk_test_offset(layout, point)};
+    made.bytes = pk_layout_bytes(layout) - (size_t)made.shift * sizeof(float);
+    made.data = mmap(NULL, made.bytes, PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (made.data == MAP_FAILED)
+        pk_test_fail("cannot reserve %zu bytes of addresses", made.bytes);
+    (void)madvise(made.data, made.bytes, MADV_NOHUGEPAGE);
+    return made;
 }
 
 /* The box of `layout` that has the dims of `small`, and ends where it does. */
@@ -24,13 +35,13 @@ static pk_box far_corner(const pk_layout *layout, const pk_shape *small) {
     return box;
 }
 
-static void copy_corner(const pk_layout *layout, float *data, const pk_shape *small, float *values,
-                        bool inwards) {
+static void copy_corner(const pk_layout *layout, mapping buffer, const pk_shape *small,
+                        float *values, bool inwards) {
     pk_box box = far_corner(layout, small);
     int64_t point[PK_BOX_RANK] = {0};
     pk_first_point(small->rank, box.axes, point);
     do {
-        float *cell = &data[pk_test_offset(layout, point)];
+        float *cell = &buffer.data[pk_test_offset(layout, point) - buffer.shift];
         *(inwards ? cell : values) = *(inwards ? values : cell);
         values++;
     } while (pk_next_point(small->rank, box.axes, point));
@@ -46,21 +57,26 @@ static void try_corner(const pk_test_problem *problem, pk_conv *conv, pk_test_tr
         return;
     assert_ok(status);
     pk_test_trial_note(trial);
-    float *input = map(&desc->input);
-    float *output = map(&desc->output);
+    pk_box box = whole ? pk_whole_box(&desc->output.shape)
+                       : far_corner(&desc->output, &problem->output_shape);
+    pk_box read = pk_whole_box(&desc->input.shape);
+    if (!whole)
+        assert_ok(pk_plan_input_box(trial->plan, &box, &read));
+    mapping input = map(&desc->input, &read);
+    mapping output = map(&desc->output, &box);
     if (whole && desc->input.shape.dims[2] > problem->size[0])
-        (void)madvise(input, pk_layout_bytes(&desc->input), MADV_HUGEPAGE);
+        (void)madvise(input.data, input.bytes, MADV_HUGEPAGE);
     copy_corner(&desc->input, input, &problem->input_shape, problem->input, true);
-    pk_buffers buffers = {input, output};
-    pk_box box = far_corner(&desc->output, &problem->output_shape);
+    pk_buffers buffers = {input.data, output.data, .input_shift = input.shift,
+                          .output_shift = output.shift};
     assert_ok(whole ? pk_plan_run(trial->plan, &buffers, &(pk_run_options){.threads = 2})
                     : pk_plan_run_box(trial->plan, &buffers, &box, NULL));
     float *got = pk_test_calloc(pk_shape_size(&problem->output_shape), sizeof *got);
     copy_corner(&desc->output, output, &problem->output_shape, got, false);
     pk_test_problem_check(problem, got, false);
     free(got);
-    munmap(input, pk_layout_bytes(&desc->input));
-    munmap(output, pk_layout_bytes(&desc->output));
+    munmap(input.data, input.bytes);
+    munmap(output.data, output.bytes);
     pk_plan_destroy(trial->plan);
 }
 
@@ -78,9 +94,9 @@ static void try_algorithms(const pk_test_problem *problem, const pk_conv_plan_de
     pk_test_note("%s", "");
 }
 
-static pk_test_problem small_problem(int kind) {
+static pk_test_problem small_problem(int kind, int64_t batch) {
     pk_test_problem problem = pk_test_cube(2, 4, 4, 6, kind == 1 ? 1 : 3);
-    problem.batch = 2;
+    problem.batch = batch;
     problem.desc.groups = kind == 2 ? 4 : 1;
     problem.desc.transposed = kind == 3;
     problem.desc.window.stride[0] = problem.desc.window.stride[1] = 1 + (kind == 3);
@@ -92,7 +108,7 @@ static pk_test_problem small_problem(int kind) {
 static void a_stride_past_32_bits_on_each_axis(void **state) {
     (void)state;
     for (int kind = 0; kind < (pk_test_emulated() ? 1 : 4); kind++) {
-        pk_test_problem problem = small_problem(kind);
+        pk_test_problem problem = small_problem(kind, 2);
         for (int way = 0; way < 8; way++) {
             pk_conv_plan_desc desc = pk_test_dense_trial(&problem, way % 2).desc;
             desc.input.shape.strides[way / 2] += FAR;
@@ -118,7 +134,7 @@ static void the_far_end_of_a_huge_image(void **state) {
     if (pk_test_emulated())
         skip();
     for (int kind = 0; kind < 4; kind++) {
-        pk_test_problem problem = small_problem(kind);
+        pk_test_problem problem = small_problem(kind, 2);
         for (pk_test_order order = 0; order <= PK_TEST_CHANNELS_LAST; order++) {
             const pk_conv_plan_desc descs[] = {grown(problem, 50001, 50003, order),
                                                grown(problem, 6, FAR + 7, order),
@@ -126,6 +142,23 @@ static void the_far_end_of_a_huge_image(void **state) {
             for (int i = 0; i < PK_COUNT(descs); i++)
                 try_algorithms(&problem, &descs[i], false);
         }
+        pk_test_problem_free(&problem);
+    }
+}
+
+/* Element 0 would lie below address 0, which the sanitizers report if it is ever formed. */
+static void a_box_further_in_than_any_address(void **state) {
+    (void)state;
+    const int64_t beyond = (int64_t)1 << 46;
+    for (int kind = 0; kind < 4; kind++) {
+        pk_test_problem problem = small_problem(kind, 1);
+        pk_test_problem many = problem;
+        many.batch = beyond;
+        const pk_conv_plan_desc descs[] = {grown(problem, beyond + 7, 6, PK_TEST_CHANNELS_LAST),
+                                           grown(many, 6, 6, PK_TEST_CHANNELS_FIRST),
+                                           grown(many, 6, 6, PK_TEST_CHANNELS_LAST)};
+        for (int i = 0; i < PK_COUNT(descs); i++)
+            try_algorithms(&problem, &descs[i], false);
         pk_test_problem_free(&problem);
     }
 }
@@ -164,6 +197,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         pk_unit_test(a_stride_past_32_bits_on_each_axis),
         pk_unit_test(the_far_end_of_a_huge_image),
+        pk_unit_test(a_box_further_in_than_any_address),
         pk_unit_test(a_whole_input_of_more_than_2_to_the_31_elements),
         pk_unit_test(a_whole_output_of_more_than_2_to_the_31_elements),
     };

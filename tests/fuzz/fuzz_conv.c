@@ -74,12 +74,12 @@ static pk_layout input_of(const pk_test_problem *problem) {
 static void run_a_row(const pk_plan *plan, pk_random *input) {
     const pk_layout *layout = &pk_plan_get_info(plan)->output;
     int last = layout->shape.rank - 1;
-    bool addressable = pk_shape_size(&layout->shape) < (int64_t)1 << 38;
+
     pk_box box = {0};
     for (int a = 0; a <= last; a++) {
         int64_t size = layout->shape.dims[a];
-        int64_t at = pk_random_int(input, 0, addressable ? pk_min(size - 1, 9) : 0);
-        box.axes[a].begin = addressable && pk_random_chance(input, 50) ? size - 1 - at : at;
+        int64_t at = pk_random_int(input, 0, pk_min(size - 1, 9));
+        box.axes[a].begin = pk_random_chance(input, 50) ? size - 1 - at : at;
         box.axes[a].end = box.axes[a].begin + 1;
     }
     if (pk_abs(layout->shape.strides[last]) < 100)

@@ -128,7 +128,7 @@ static void fetch_next_piece(pass *work, int64_t channel) {
     for (int i = INPUT; i <= OUTPUT; i++) {
         int64_t size = (int64_t)pk_view_element(views[i]);
         int64_t bytes = !dense ? 0 : job->rows * work->steps[work->line_axis][i] * size;
-        const char *next = (const char *)views[i]->data + work->first[i] * size + bytes;
+        const char *next = (const char *)pk_view_at(views[i], work->first[i]) + bytes;
         job->bursts[i] = (pk_bytes){next + bytes * (channel - work->channels.begin) / channels,
                                     bytes * job->width / channels};
     }
@@ -168,8 +168,8 @@ static void run_piece(pass *work) {
         partial += channel - work->channels.begin;
         job->width = pk_min(panel.group_end, work->channels.end) - channel;
         job->paired = work->pairs && panel.group_end == (panel.group + 1) * filter->outputs;
-        job->scalars =
-            input->data + work->first[INPUT] + pk_channel_at(input, panel.group * filter->inputs);
+        int64_t first = work->first[INPUT] + pk_channel_at(input, panel.group * filter->inputs);
+        job->scalars = job->run_count ? pk_view_at(input, first) : input->data;
         job->vectors = pk_panel_weights(filter, panel);
         job->partial = work->depth.begin > 0 ? partial : NULL;
         job->output_gap = job->residual_gap = 0;
@@ -184,7 +184,7 @@ static void run_piece(pass *work) {
             job->epilogue.bias = pk_live_bias(filter, work->zone.taps, channel, job->width, bias);
         if (work->ahead_floats)
             look_ahead(work);
-        if (work->setup->from_memory)
+        if (work->setup->from_memory && job->run_count)
             fetch_next_piece(work, channel);
         work->problem->kernels->tile->run(job);
     }

@@ -3,7 +3,7 @@
 #include "src/conv/algorithms/slider.h"
 #include "src/conv/cost.h"
 
-enum { MOST_LANES = 16, MOST_LINES = 64 };
+enum { MOST_LINES = 64 };
 
 typedef struct {
     const pk_problem *problem;
@@ -103,8 +103,8 @@ static void run_rows(sweep *work, const pk_box *rows) {
         job->lines.output = operands->output.strides[last - 1];
         job->lines.residual = operands->residual.strides[last - 1];
     }
-    job->input = operands->input.data + at[PK_BATCH] * operands->input.strides[PK_BATCH] +
-                 pk_channel_at(&operands->input, work->input_channel);
+    int64_t image = at[PK_BATCH] * operands->input.strides[PK_BATCH] +
+                    pk_channel_at(&operands->input, work->input_channel);
     int64_t end = rows->axes[last].end;
     if (work->from_memory)
         fetch_next_rows(work, at);
@@ -112,6 +112,8 @@ static void run_rows(sweep *work, const pk_box *rows) {
          at[last]++) {
         pk_range outputs = {at[last], end};
         list_entries(work, at + PK_SPACE, outputs);
+        int64_t corner = image + pk_rebase_entries(work->entries, job->entry_count);
+        job->input = job->entry_count ? pk_view_at(&operands->input, corner) : operands->input.data;
         job->step =
             pk_slider_loop(&work->slider, operands, last, filter->inputs * filter->pitch, outputs);
         job->output = pk_view_at(&operands->output, offset_of(work, &operands->output, at));
@@ -206,7 +208,7 @@ static void run(const pk_problem *problem, const pk_choice *choice, const pk_ope
     (void)choice;
     const pk_filter *filter = problem->filter;
     int64_t width = filter->panel_width;
-    int32_t sources[2 * MOST_LANES] = {0};
+    int32_t sources[2 * PK_MAX_LANES] = {0};
     for (int32_t lane = 0; !is_depthwise(filter) && lane < width; lane++)
         sources[lane] = lane / (int32_t)filter->outputs * (int32_t)filter->inputs;
     sweep work;

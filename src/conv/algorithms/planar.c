@@ -15,6 +15,7 @@ typedef struct {
     pk_slider slider;
     pk_slide_job job;
     pk_slide_entry *entries;
+    int64_t corner; /* the offset in an input plane that the entries start from */
 } sweep;
 
 /* Adds the entries of each input channel and each tap of the row. Lanes in the padding load 0. */
@@ -54,6 +55,7 @@ static void list_entries(sweep *work, const int64_t *at, pk_range rows) {
         end = list_columns(work, pk_outer_tap(problem, &work->operands->input, outer, at, tap),
                            rows, end);
     work->job.entry_count = end - work->entries;
+    work->corner = pk_rebase_entries(work->entries, work->job.entry_count);
 }
 
 /* One job takes a panel's planes: those of one group, or of groups that have one each. */
@@ -76,10 +78,11 @@ static void run_planes(sweep *work, int64_t *at) {
         pk_panel panel = pk_filter_panel(filter, at[PK_CHANNEL]);
         int64_t end = filter->outputs == 1 ? panel.end : panel.group_end;
         planes->count = pk_min(end, channels.end) - at[PK_CHANNEL];
-        job->input = operands->input.data + at[PK_BATCH] * operands->input.strides[PK_BATCH] +
-                     panel.group * group_stride;
+        int64_t corner = work->corner + at[PK_BATCH] * operands->input.strides[PK_BATCH] +
+                         panel.group * group_stride;
+        job->input = job->entry_count ? pk_view_at(&operands->input, corner) : operands->input.data;
         job->weights = pk_panel_weights(filter, panel);
-        job->output = operands->output.data + pk_dot(rank, at, operands->output.strides);
+        job->output = pk_view_at(&operands->output, pk_dot(rank, at, operands->output.strides));
         job->epilogue = pk_epilogue_at(filter, operands, at[PK_CHANNEL],
                                        pk_dot(rank, at, operands->residual.strides));
         work->problem->kernels->slide->run(job);

@@ -10,7 +10,6 @@
 #include "src/shape/copy.h"
 
 /* A sum is not taken in parts, and the strip must stay small. */
-
 enum { MOST_DEPTH = 8192, MOST_STRIP = 1 << 20, MOST_ROWS = 64 };
 
 typedef struct {
@@ -20,7 +19,8 @@ typedef struct {
     pk_tile_job job;
     pk_run *runs;
     float *strip;
-    const float *cells_at; /* the strip, or the input where that serves */
+    const float *cells_at;  /* the strip, or the input where that serves */
+    int64_t channel_stride; /* of that */
     int64_t *weight_at, *output_at, *residual_at;
     pk_range cells[PK_MAX_SPATIAL]; /* of the input that the strip holds, padding included */
     pk_range zeroed_for;            /* the strip is 0 outside these cells of its rows */
@@ -34,7 +34,7 @@ static size_t carve(const pk_filter *filter, const pk_row_setup *setup, int64_t 
     work->weight_at = pk_carve(&cursor, MOST_ROWS * sizeof(int64_t));
     work->output_at = pk_carve(&cursor, MOST_ROWS * sizeof(int64_t));
     work->residual_at = pk_carve(&cursor, MOST_ROWS * sizeof(int64_t));
-    int64_t strip = setup->in_place ? 0 : filter->inputs * setup->channel_stride + lanes;
+    int64_t strip = setup->has_slack ? 0 : filter->inputs * setup->channel_stride + lanes;
     work->strip = pk_carve(&cursor, (size_t)strip * sizeof(float));
     return (size_t)(cursor - scratch);
 }
@@ -51,7 +51,8 @@ static void zero_padding(sweep *work, const pk_axis *axis, pk_range cells) {
     work->zeroed_for = unpadded ? (pk_range){-1, -1} : live;
 }
 
-static void fill_strip(sweep *work, const pk_box *block, int64_t group) {
+/* `from` is the offset of the block's image and group. */
+static void fill_strip(sweep *work, const pk_box *block, int64_t from) {
     const pk_problem *problem = work->problem;
     const pk_view *input = &work->operands->input;
     const pk_row_setup *setup = work->setup;
@@ -59,18 +60,6 @@ static void fill_strip(sweep *work, const pk_box *block, int64_t group) {
     int64_t dims[PK_MAX_RANK] = {problem->filter->inputs};
     int64_t from_strides[PK_MAX_RANK] = {input->strides[PK_CHANNEL]};
     int64_t to_strides[PK_MAX_RANK] = {setup->channel_stride};
-    const float *from = input->data + block->axes[PK_BATCH].begin * input->strides[PK_BATCH] +
-                        group * dims[0] * from_strides[0];
-    /* A pointwise layer's whole vectors need no copy either. */
-    bool direct = setup->reads_lines && input->strides[PK_SPACE] == 1 &&
-                  pk_range_size(block->axes[PK_SPACE]) % problem->kernels->lanes == 0;
-    work->cells_at = setup->in_place || direct
-                         ? from + pk_axis_start(problem->axes, block->axes[PK_SPACE].begin)
-                         : work->strip;
-    if (setup->reads_lines)
-        work->job.vector_step = direct ? from_strides[0] : setup->channel_stride;
-    if (setup->in_place || direct)
-        return;
     for (int a = 0; a <= last; a++) {
         const pk_axis *axis = &problem->axes[a];
         work->cells[a] = pk_axis_reach(axis, block->axes[PK_SPACE + a]);
@@ -96,8 +85,29 @@ static void fill_strip(sweep *work, const pk_box *block, int64_t group) {
         if (dims[1 + last] > 0)
             pk_copy_strided(problem->kernels, sizeof(float), last + 2, dims,
                             work->strip + phase * setup->pitch + live.begin, to_strides,
-                            from + (start + live.begin * axis->stride) * step, from_strides);
+                            pk_view_at(input, from + (start + live.begin * axis->stride) * step),
+                            from_strides);
     }
+}
+
+/* A line of the input serves as the strip, unless a vector would pass its end. */
+static void find_cells(sweep *work, const pk_box *block, int64_t group) {
+    const pk_problem *problem = work->problem;
+    const pk_view *input = &work->operands->input;
+    pk_range outputs = block->axes[PK_SPACE];
+    int64_t from = block->axes[PK_BATCH].begin * input->strides[PK_BATCH] +
+                   group * problem->filter->inputs * input->strides[PK_CHANNEL];
+    bool in_place =
+        work->setup->reads_lines && input->strides[PK_SPACE] == 1 &&
+        (work->setup->has_slack || pk_range_size(outputs) % problem->kernels->lanes == 0);
+    work->cells_at = in_place
+                         ? pk_view_at(input, from + pk_axis_start(problem->axes, outputs.begin))
+                         : work->strip;
+    work->channel_stride = in_place ? input->strides[PK_CHANNEL] : work->setup->channel_stride;
+    work->job.vector_step =
+        work->along_taps ? problem->axes[problem->rank - 1].dilation : work->channel_stride;
+    if (!in_place)
+        fill_strip(work, block, from);
 }
 
 /* The runs of one row of the kernel, which starts at that tap and that place in the strip. */
@@ -111,7 +121,7 @@ static void list_row(sweep *work, int64_t tap, int64_t cell) {
         int64_t phase = i * axis->dilation - shift * axis->stride;
         run[i] = work->along_taps
                      ? (pk_run){(tap * filter->inputs + i) * filter->pitch,
-                                cell + i * work->setup->channel_stride, axis->kernel}
+                                cell + i * work->channel_stride, axis->kernel}
                      : (pk_run){(tap + i) * filter->inputs * filter->pitch,
                                 cell + phase * work->setup->pitch + shift, filter->inputs};
     }
@@ -174,7 +184,7 @@ static void run_block(sweep *work, pk_box block) {
     for (int64_t group = all.begin / outputs; group * outputs < all.end; group++) {
         pk_range channels = pk_range_clip((pk_range){group * outputs, (group + 1) * outputs}, all);
         int64_t at[PK_BOX_RANK];
-        fill_strip(work, &block, group);
+        find_cells(work, &block, group);
         pk_first_point(last + 1, block.axes, at);
         do {
             run_row(work, at, channels, pk_range_size(block.axes[last]));
@@ -196,15 +206,13 @@ static void run_box(const pk_problem *problem, const pk_row_setup *setup,
         work.output_at[i] = i * operands->output.strides[PK_CHANNEL];
         work.residual_at[i] = i * operands->residual.strides[PK_CHANNEL];
     }
-    work.job =
-        (pk_tile_job){.runs = work.runs,
-                      .scalar_at = work.weight_at,
-                      .scalar_step = (work.along_taps ? filter->inputs : 1) * filter->pitch,
-                      .vector_step = work.along_taps ? axis->dilation : setup->channel_stride,
-                      .bias_by_row = true,
+    work.job = (pk_tile_job){.runs = work.runs,
+                             .scalar_at = work.weight_at,
+                             .scalar_step = (work.along_taps ? filter->inputs : 1) * filter->pitch,
+                             .bias_by_row = true,
 
-                      .residual_at = work.residual_at,
-                      .output_at = work.output_at};
+                             .residual_at = work.residual_at,
+                             .output_at = work.output_at};
     pk_box block = pk_first_block(rank, box, setup->block);
     do
         run_block(&work, block);
@@ -238,7 +246,8 @@ static pk_problem line_of(const pk_problem *problem, int64_t length) {
 }
 
 static pk_view line_view(const pk_view *view, int rank, const int64_t *at) {
-    return (pk_view){view->data ? pk_view_at(view, pk_dot(rank, at, view->strides)) : NULL,
+    return (pk_view){view->data,
+                     view->offset + pk_dot(rank, at, view->strides),
                      {0, view->strides[PK_CHANNEL], view->strides[rank - 1]},
                      .of_bytes = view->of_bytes};
 }
@@ -270,7 +279,7 @@ static void run(const pk_problem *problem, const pk_choice *choice, const pk_ope
 static bool lay_strip(const pk_problem *problem, pk_row_setup *setup) {
     int last = problem->rank - 1;
     const pk_axis *axis = &problem->axes[last];
-    int64_t line = PK_CACHE_LINE / sizeof(float);
+    int64_t line = PK_LINE_FLOATS;
     setup->phases = pk_min(axis->stride, pk_axis_span(axis));
     setup->pitch = pk_round_up(setup->block[PK_SPACE + last], line) +
                    pk_round_up((pk_axis_span(axis) - 1) / axis->stride, line);
@@ -316,21 +325,18 @@ static bool set_up(const pk_problem *problem, pk_row_setup *setup) {
 }
 
 /* A stream's short blocks would otherwise each copy a whole dilated window. */
-static void read_in_place(const pk_problem *problem, const pk_request *request,
-                          pk_row_setup *setup) {
+static bool has_slack(const pk_problem *problem, const pk_request *request) {
     const pk_axis *axis = problem->axes;
     pk_range reach = pk_axis_reach(axis, (pk_range){0, axis->output});
-    setup->in_place = request->input_has_slack && request->input_rows && problem->rank == 1 &&
-                      axis->stride == 1 && reach.begin >= 0 && reach.end <= axis->input;
-    if (setup->in_place)
-        setup->channel_stride = request->operands.input.strides[PK_CHANNEL];
+    return request->input_has_slack && request->input_rows && problem->rank == 1 &&
+           axis->stride == 1 && reach.begin >= 0 && reach.end <= axis->input;
 }
 
 /* Whether the input's planes serve as well as a strip: not when they crowd the cache's sets, or
  * when many output channels would each pay for misaligned loads. */
 static bool suits_cache(const pk_filter *filter, const pk_request *request) {
     int64_t plane = request->operands.input.strides[PK_CHANNEL];
-    int64_t line = PK_CACHE_LINE / sizeof(float);
+    int64_t line = PK_LINE_FLOATS;
     int64_t held = pk_l2_floats() / 2 / pk_gcd(pk_abs(plane), 1 << 14);
     bool crowded = plane % (8 * line) == 0 && (filter->outputs > 32 || filter->inputs > held);
     return request->input_rows && plane != 0 && !crowded &&
@@ -369,7 +375,7 @@ static double line_cycles(const pk_problem *problem, const pk_request *request,
                   : axis->stride == 2 && request->input_rows ? 4
                                                              : kernels->lanes;
     double strip = (double)(setup->channel_stride * filter->inputs) * rate / kernels->lanes;
-    if (setup->in_place || setup->reads_lines)
+    if (setup->reads_lines)
         return work;
     return work + blocks * (strip + 100 * (double)setup->phases);
 }
@@ -399,8 +405,9 @@ static const char *consider(const pk_problem *problem, const pk_request *request
     }
     if (!set_up(&line, &choice->row))
         return "a window spans too much of the input";
-    read_in_place(problem, request, &choice->row);
-    choice->row.reads_lines = choice->row.flat && suits_cache(filter, request);
+    choice->row.has_slack = has_slack(problem, request);
+    choice->row.reads_lines =
+        choice->row.has_slack || (choice->row.flat && suits_cache(filter, request));
     sweep unused;
     choice->scratch_bytes = carve(filter, &choice->row, problem->kernels->lanes, NULL, &unused);
     double weights = (double)filter->bytes / sizeof(float);

@@ -56,6 +56,13 @@ pk_slide_entry *pk_slider_list(const pk_slider *slider, pk_range outputs, int64_
     return list;
 }
 
+int64_t pk_rebase_entries(pk_slide_entry *entries, int64_t count) {
+    int64_t base = count > 0 ? entries->input : 0;
+    for (int64_t e = 0; e < count; e++)
+        entries[e].input -= base;
+    return base;
+}
+
 double pk_slider_cycles(const pk_slider *slider, double copies, double load_cycles) {
     const pk_axis *axis = slider->axis;
     double outputs = (double)axis->output;

@@ -27,6 +27,9 @@ pk_slide_loop pk_slider_loop(const pk_slider *slider, const pk_operands *operand
 pk_slide_entry *pk_slider_list(const pk_slider *slider, pk_range outputs, int64_t input_stride,
                                int64_t tap_stride, pk_slide_entry base, pk_slide_entry *list);
 
+/* Makes the entries' inputs relative to the first one's, and returns that. */
+int64_t pk_rebase_entries(pk_slide_entry *entries, int64_t count);
+
 /* The kernel on the whole axis, for one vector, with `copies` sets of entries. Each input vector
  * takes `load_cycles`. */
 double pk_slider_cycles(const pk_slider *slider, double copies, double load_cycles);

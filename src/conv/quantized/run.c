@@ -44,7 +44,10 @@ static pk_problem in_place_problem(const pk_problem *real) {
 }
 
 static pk_view in_place_view(const pk_view *bytes) {
-    pk_view words = {.data = bytes->data};
+    /* What the offset has over a whole word goes in the address. */
+    int64_t offset = pk_floor_div(bytes->offset, 4);
+    pk_view words = {bytes->data ? (char *)bytes->data + (bytes->offset - 4 * offset) : NULL,
+                     offset};
     for (int a = 0; a < PK_BOX_RANK; a++)
         words.strides[a] = a == PK_CHANNEL ? 1 : bytes->strides[a] / 4;
     return words;

@@ -101,9 +101,9 @@ static void fill_zone(const filling *work, const pk_zone_walk *walk) {
     lines zone;
     zone.count = 0;
     zone.growth = folds ? word : word / kernels->slots;
-    zone.job = (pk_word_job){.to = (char *)work->strip.data,
-                             .from = (const uint8_t *)work->input.data,
-                             .width = filter->inputs,
+    int64_t first_word = 0;
+    int64_t first_byte = 0;
+    zone.job = (pk_word_job){.width = filter->inputs,
                              .flip = words->conv->flip,
                              .zero = words->conv->zero,
                              .end = !dead};
@@ -117,14 +117,16 @@ static void fill_zone(const filling *work, const pk_zone_walk *walk) {
         const pk_axis *axis = &work->makers[a];
         pk_range cells = walk->outputs[a];
         int64_t stride = dead ? 0 : from[PK_SPACE + a];
-        zone.job.to += cells.begin * to[PK_SPACE + a] * word;
-        zone.job.from +=
+        first_word += cells.begin * to[PK_SPACE + a];
+        first_byte +=
             (pk_axis_start(axis, cells.begin) + walk->taps[a].begin * axis->dilation) * stride;
         if (pk_range_size(cells) > 1)
             add_loop(&zone, (pk_word_loop){pk_range_size(cells), to[PK_SPACE + a] * word,
                                            dead ? zone.job.width : axis->stride * stride});
     }
     add_loop(&zone, (pk_word_loop){work->images, to[PK_BATCH] * word, dead ? 0 : from[PK_BATCH]});
+    zone.job.to = (char *)pk_view_at(&work->strip, first_word);
+    zone.job.from = dead ? work->input.data : (const uint8_t *)pk_view_at(&work->input, first_byte);
     make_lines(&zone, folds ? kernels->fold : kernels->join);
 }
 
@@ -159,9 +161,9 @@ pk_view pk_make_strip(const pk_word_problem *problem, const pk_view *input, cons
         pk_staged_view(&(pk_view){0}, PK_PIXELS, PK_SPACE + real->rank, &cells, scratch);
     if (pk_ranges_size(real->rank, cells.axes + PK_SPACE) == 0)
         return strip;
-    work.input.data = pk_view_at(input, first);
+    work.input.offset += first;
     work.strip = strip;
-    work.strip.data += images.begin * strip.strides[PK_BATCH] + cells.axes[PK_CHANNEL].begin;
+    work.strip.offset += images.begin * strip.strides[PK_BATCH] + cells.axes[PK_CHANNEL].begin;
     pk_zone_walk zone;
     pk_first_zone(real->rank, work.makers, cells.axes + PK_SPACE, &zone);
     do

@@ -25,7 +25,7 @@ typedef struct pk_tile_verdict {
 /* A view with four spatial axes. */
 typedef struct pk_lifted {
     float *data;
-    int64_t batch, strides[PK_MAX_SPATIAL];
+    int64_t offset, batch, strides[PK_MAX_SPATIAL];
 } pk_lifted;
 
 typedef struct pk_block {
@@ -85,9 +85,9 @@ pk_bytes pk_next_burst(pk_block *block);
 void pk_winograd_run(const pk_problem *problem, const pk_choice *choice,
                      const pk_operands *operands, const pk_box *box, char *scratch);
 
-/* The bundle's first input channel, in the strip's image. */
-static inline const float *pk_strip_input(const pk_block *block, const pk_strip *strip) {
-    return block->input.data + strip->batch * block->input.batch +
+/* The offset of the bundle's first input channel, in the strip's image. */
+static inline int64_t pk_strip_input(const pk_block *block, const pk_strip *strip) {
+    return block->input.offset + strip->batch * block->input.batch +
            block->groups.begin * block->problem->filter->inputs;
 }
 

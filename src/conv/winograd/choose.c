@@ -209,7 +209,7 @@ static void complete(const pk_problem *problem, pk_choice *choice) {
 
 static const char *consider(const pk_problem *problem, const pk_request *request,
                             pk_choice *choice) {
-    static const pk_axis unit = {1, 1, 1, 1, 1, 0, 0};
+
     const pk_filter *filter = problem->filter;
     const char *declined = declines(problem, request, choice);
     if (declined)
@@ -224,7 +224,7 @@ static const char *consider(const pk_problem *problem, const pk_request *request
     state.rates = pk_tile_rates_of(problem, request);
     state.most_products = most_products(problem, request);
     for (int a = 0, given = problem->rank - PK_MAX_SPATIAL; a < PK_MAX_SPATIAL; a++, given++)
-        list_options(problem, given < 0 ? &unit : &problem->axes[given], a,
+        list_options(problem, given < 0 ? &PK_UNIT_AXIS : &problem->axes[given], a,
                      given < 0 ? 0 : request->tile[given], &state.axes[a]);
     choice->cycles = INFINITY;
     try_axis(&state, 0, &(pk_tile_counts){(double)problem->batch, 1, 1, 1, 1, 1});

@@ -10,7 +10,6 @@
 enum {
     EXPONENT = 1 << 23,
     ONE = 127 * EXPONENT,
-
     HEADROOM = 80 * EXPONENT, /* below 2^80, a product with a weight survives transforms and sums */
 };
 
@@ -64,12 +63,12 @@ static bool cover_axis(const pk_block *block, const pk_strip *strip, int a, cove
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): once per axis */
-static bool samples_reach(const pk_block *block, const cover *covers, int a, const float *from,
+static bool samples_reach(const pk_block *block, const cover *covers, int a, int64_t from,
                           int32_t least) {
     for (const samples *run = covers[a].runs; run < covers[a].runs + covers[a].count; run++) {
-        if (a == PK_X &&
-            !block->problem->kernels->winograd->all_reach(from + run->first, run->count, run->step,
-                                                          block->problem->filter->inputs, least))
+        if (a == PK_X && !block->problem->kernels->winograd->all_reach(
+                             block->input.data + (from + run->first), run->count, run->step,
+                             block->problem->filter->inputs, least))
             return false;
         for (int64_t i = 0; a < PK_X && i < run->count; i++)
             if (!samples_reach(block, covers, a + 1, from + run->first + i * run->step, least))
@@ -89,7 +88,7 @@ static bool is_plainly_safe(const pk_block *block, const pk_strip *strip, int32_
     for (int a = first; a < PK_MAX_SPATIAL; a++)
         if (!cover_axis(block, strip, a, &covers[a]))
             return false;
-    const float *from = pk_strip_input(block, strip);
+    int64_t from = pk_strip_input(block, strip);
     for (int64_t group = 0; group < pk_range_size(block->groups); group++)
         if (!samples_reach(block, covers, first, from + group * block->problem->filter->inputs,
                            (int32_t)pk_max(1, largest - spread(block))))
@@ -111,7 +110,7 @@ static int64_t outputs_after(const pk_block *block, int a) {
 
 /* Reads each cell once, and raises the windows that hold it.
  * NOLINTNEXTLINE(misc-no-recursion): once per axis */
-static void measure(const pk_block *block, const pk_strip *tile, int a, const float *from,
+static void measure(const pk_block *block, const pk_strip *tile, int a, int64_t from,
                     int32_t *magnitudes) {
     const pk_tiling *tiling = &block->tilings[a];
     const pk_axis *axis = &tiling->axis;
@@ -122,11 +121,11 @@ static void measure(const pk_block *block, const pk_strip *tile, int a, const fl
                                   (outputs - 1) * axis->stride + axis->kernel, axis->input);
     memset(magnitudes, 0, (size_t)(tiling->tile * later) * sizeof *magnitudes);
     for (int64_t cell = live.begin; cell < live.end; cell++) {
-        const float *at = from + (start + cell * axis->dilation) * block->input.strides[a];
+        int64_t at = from + (start + cell * axis->dilation) * block->input.strides[a];
         windows inner;
         if (a == PK_X)
-            inner.of[0] =
-                block->problem->kernels->winograd->magnitude(at, block->problem->filter->inputs);
+            inner.of[0] = block->problem->kernels->winograd->magnitude(
+                block->input.data + at, block->problem->filter->inputs);
         else
             measure(block, tile, a + 1, at, inner.of);
         int64_t end = pk_min(outputs, pk_floor_div(cell, axis->stride) + 1);

@@ -2,8 +2,6 @@
  * strip share the passes before the last. */
 #include "src/conv/winograd/block.h"
 
-enum { MOST_LANES = 16 };
-
 /* The cells of one segment of a strip. */
 typedef struct {
     const float *first; /* cell 0 of every axis, live or not */
@@ -13,7 +11,8 @@ typedef struct {
 } cells;
 
 static cells find_cells(const pk_block *block, const pk_strip *strip, const int64_t *segment) {
-    cells found = {.first = pk_strip_input(block, strip)};
+    cells found = {0};
+    int64_t first = pk_strip_input(block, strip);
     for (int a = PK_MAX_SPATIAL - block->problem->rank; a < PK_MAX_SPATIAL; a++) {
         const pk_tiling *tiling = &block->tilings[a];
         const pk_axis *axis = &tiling->axis;
@@ -22,11 +21,12 @@ static cells find_cells(const pk_block *block, const pk_strip *strip, const int6
         int64_t count = pk_strip_outputs(block, strip, a) + taps.taps - 1;
         found.live[a] = pk_live_steps(start, tiling->cell_step, count, axis->input);
         found.empty |= pk_range_size(found.live[a]) == 0;
-        found.first += start * block->input.strides[a];
+        first += start * block->input.strides[a];
         found.steps[a] = tiling->cell_step * block->input.strides[a];
     }
     for (int a = 0; a < PK_MAX_SPATIAL - block->problem->rank; a++)
         found.live[a] = (pk_range){0, 1};
+    found.first = block->input.data + (found.empty ? 0 : first);
     return found;
 }
 
@@ -34,7 +34,7 @@ static cells find_cells(const pk_block *block, const pk_strip *strip, const int6
 static void outer_pass(const pk_block *block, int a, pk_pass *pass, cells *from, float *buffer) {
     const pk_tiling *tilings = block->tilings;
     int other = PK_Z + PK_Y - a;
-    int64_t steps[PK_MAX_SPATIAL] = {[PK_X] = pk_round_up(pass->channels, MOST_LANES)};
+    int64_t steps[PK_MAX_SPATIAL] = {[PK_X] = pk_round_up(pass->channels, PK_MAX_LANES)};
     steps[PK_Y] = (block->pass_tiles * tilings[PK_X].tile + tilings[PK_X].taps - 1) * steps[PK_X];
     steps[PK_Z] = tilings[PK_Y].points * steps[PK_Y];
     int64_t row = from->live[other].begin;
@@ -124,8 +124,8 @@ int32_t pk_transform_input(const pk_block *block, const pk_strip *strip) {
     bool dense = block->input.strides[PK_X] == block->segment_pitch;
     int64_t joined = dense ? pk_joined_phases(block->problem, row->phases, row->pieces) : 1;
     union {
-        int32_t bits[MOST_LANES];
-        float values[MOST_LANES];
+        int32_t bits[PK_MAX_LANES];
+        float values[PK_MAX_LANES];
     } largest = {{0}};
     pk_range all[PK_MAX_SPATIAL];
     int64_t segment[PK_MAX_SPATIAL] = {0};

@@ -39,7 +39,8 @@ static pk_pass finishing_pass(const pk_block *block, const pk_strip *strip, pk_r
     int tile = tilings[PK_X].tile;
     pk_pass pass = {.points = &block->setup->form->points[PK_X],
                     .from = products,
-                    .to = block->output.data + offset_of(&block->output, strip) + channels.begin,
+                    .to = pk_view_at(&block->operands->output,
+                                     offset_of(&block->output, strip) + channels.begin),
                     .channels = pk_range_size(channels),
                     .live = stored_outputs(block, strip, PK_X),
                     .moves = true,
@@ -126,9 +127,8 @@ static void run_directly(const pk_block *block, const pk_strip *strip) {
         axis->stride *= lattices;
         axis->output = pk_strip_outputs(block, strip, a);
         box.axes[PK_SPACE + given] = stored_outputs(block, strip, a);
-        operands.output.data += strip->output[a] * block->output.strides[a];
-        if (operands.residual.data)
-            operands.residual.data += strip->output[a] * block->residual.strides[a];
+        operands.output.offset += strip->output[a] * block->output.strides[a];
+        operands.residual.offset += strip->output[a] * block->residual.strides[a];
         operands.output.strides[PK_SPACE + given] *= lattices;
         operands.residual.strides[PK_SPACE + given] *= lattices;
     }

@@ -2,14 +2,15 @@
 #include "src/conv/winograd/block.h"
 
 /* Adds some rows of a plane, each of `cells` whole pixels, and returns their bytes. */
-static int64_t add_rows(pk_block *block, const pk_lifted *view, const float *plane, pk_range rows,
+static int64_t add_rows(pk_block *block, const pk_lifted *view, int64_t plane, pk_range rows,
                         int64_t row_step, pk_range cells) {
     int64_t bytes = pk_range_size(cells) * view->strides[PK_X] * (int64_t)sizeof(float);
     int64_t total = 0;
     for (int64_t row = rows.begin; bytes > 0 && row < rows.end; row += row_step) {
         if (block->wanted_end == block->wanted + PK_MOST_WANTED)
             break;
-        const float *first = plane + row * view->strides[PK_Y] + cells.begin * view->strides[PK_X];
+        const float *first =
+            view->data + (plane + row * view->strides[PK_Y] + cells.begin * view->strides[PK_X]);
         *block->wanted_end++ = (pk_bytes){(const char *)first, bytes};
         total += bytes;
     }
@@ -23,8 +24,8 @@ static pk_range outputs_on(const pk_block *block, const pk_strip *strip, int a) 
 
 static int64_t add_outputs(pk_block *block, const pk_strip *strip, const pk_lifted *view) {
     pk_range planes = outputs_on(block, strip, PK_Z);
-    const float *image =
-        view->data + strip->batch * view->batch + strip->output[PK_W] * view->strides[PK_W];
+    int64_t image =
+        view->offset + strip->batch * view->batch + strip->output[PK_W] * view->strides[PK_W];
     int64_t total = 0;
     for (int64_t z = planes.begin; z < planes.end; z += block->tilings[PK_Z].lattices)
         total +=
@@ -42,8 +43,8 @@ static pk_range inputs_on(const pk_block *block, const pk_strip *strip, int a) {
 static int64_t add_inputs(pk_block *block, const pk_strip *strip) {
     const pk_lifted *view = &block->input;
     pk_range planes = inputs_on(block, strip, PK_Z);
-    const float *image = view->data + strip->batch * view->batch +
-                         inputs_on(block, strip, PK_W).begin * view->strides[PK_W];
+    int64_t image = view->offset + strip->batch * view->batch +
+                    inputs_on(block, strip, PK_W).begin * view->strides[PK_W];
     int64_t total = 0;
     for (int64_t z = planes.begin; z < planes.end; z += block->tilings[PK_Z].lattices)
         total +=

@@ -4,24 +4,23 @@
 #include "src/conv/cost.h"
 #include "src/conv/winograd/block.h"
 
-enum { LINE = PK_CACHE_LINE / sizeof(float) };
-
 /* An odd number of cache lines, so that rows this far apart use all of the cache's sets. */
 static int64_t odd_lines(int64_t floats) {
-    return (pk_ceil_div(floats, LINE) | 1) * LINE;
+    return (pk_ceil_div(floats, PK_LINE_FLOATS) | 1) * PK_LINE_FLOATS;
 }
 
 /* Returns the floats of a buffer between two passes. */
 static int64_t size_passes(pk_block *block, int64_t rows) {
     const pk_tiling *row = &block->tilings[PK_X];
     int64_t room = pk_l1_floats() * 2 / 5 / rows;
-    int64_t lines = pk_ceil_div(block->segment_pitch, LINE);
+    int64_t lines = pk_ceil_div(block->segment_pitch, PK_LINE_FLOATS);
     if (rows == 1) {
         block->pass_channels = block->segment_pitch;
         block->pass_tiles = block->setup->tiles;
         return 0;
     }
-    block->pass_channels = LINE * pk_even_piece(lines, pk_clamp(room / row->points / LINE, 1, 4));
+    block->pass_channels =
+        PK_LINE_FLOATS * pk_even_piece(lines, pk_clamp(room / row->points / PK_LINE_FLOATS, 1, 4));
     block->pass_tiles = pk_max(1, (room / block->pass_channels - row->taps + 1) / row->tile);
     return rows * (block->pass_tiles * row->tile + row->taps - 1) * block->pass_channels;
 }
@@ -45,8 +44,8 @@ size_t pk_block_carve(pk_block *block, char *scratch) {
     if (setup->in_place)
         block->input_point = block->product_point =
             pk_max(block->input_point, block->product_point);
-    block->input_point += block->input_point % (8 * (int64_t)LINE) ? 0 : LINE;
-    block->product_point += block->product_point % (8 * (int64_t)LINE) ? 0 : LINE;
+    block->input_point += block->input_point % (8 * PK_LINE_FLOATS) ? 0 : PK_LINE_FLOATS;
+    block->product_point += block->product_point % (8 * PK_LINE_FLOATS) ? 0 : PK_LINE_FLOATS;
     block->input_tile = odd_lines((points + setup->in_place) * block->input_point);
     block->product_tile = odd_lines((points + setup->in_place) * block->product_point);
     size_t halfway = (size_t)size_passes(block, points / block->tilings[PK_X].points);
@@ -254,7 +253,7 @@ static int64_t block_capacity(const pk_block *block, int64_t images) {
 }
 
 static pk_lifted lift(const pk_view *view, int rank) {
-    pk_lifted lifted = {view->data, view->strides[PK_BATCH], {0}};
+    pk_lifted lifted = {view->data, view->offset, view->strides[PK_BATCH], {0}};
     for (int a = 0; a < rank; a++)
         lifted.strides[PK_MAX_SPATIAL - rank + a] = view->strides[PK_SPACE + a];
     return lifted;
