@@ -7,6 +7,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "patchkern/fill.h"
+
 static const int64_t LARGEST_NUMBER = (int64_t)1 << 40;
 
 static text failure;
@@ -64,6 +66,12 @@ void *allocate_buffer(size_t bytes) {
 void *grow(void *items, int count, size_t size) {
     bool full = (count & (count - 1)) == 0;
     return full ? or_exit(realloc(items, (count ? 2 * (size_t)count : 1) * size)) : items;
+}
+
+float *random_floats(int64_t count, uint64_t seed, double bound) {
+    float *values = allocate_buffer((size_t)count * sizeof(float));
+    require(pk_fill_random(values, count, seed, -bound, bound));
+    return values;
 }
 
 text text_of(const char *format, ...) {

@@ -34,6 +34,9 @@ char *copy_string(const char *original);
 /* Makes room for one more item in an array of `count` that only this function has grown. */
 void *grow(void *items, int count, size_t size);
 
+/* Uniform in -bound..bound, the same on every run. free() releases them. */
+float *random_floats(int64_t count, uint64_t seed, double bound);
+
 /* A short string by value. What does not fit is cut off. */
 typedef struct {
     char chars[400];

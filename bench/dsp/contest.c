@@ -11,15 +11,6 @@
 enum { CHECKED_OUTPUTS = 61, TAPS_PER_PHASE = 20 };
 static const double SECONDS_EACH = 0.012;
 
-float *noise(int64_t count, uint64_t seed) {
-    float *values = allocate_buffer(count * sizeof(float));
-    for (int64_t i = 0; i < count; i++) {
-        seed = seed * 6364136223846793005U + 1442695040888963407U;
-        values[i] = (float)(seed >> 40) / (1 << 23) - 1;
-    }
-    return values;
-}
-
 void verify(const problem *task, const char *name, const float *output, int64_t samples) {
     int parts = parts_of(task);
     double error = 0;
@@ -102,8 +93,9 @@ static double rate_of(const field *all, const char *name) {
 /* Prints a row, and returns our speed over the best peer's. */
 static double compare(problem task) {
     int64_t history = (task.taps + 15) / 16 * 16 * parts_of(&task);
-    float *signal = noise(history + (task.samples + 2 * LARGEST_TRANSFORM) * parts_of(&task), 1);
-    float *weights = noise(2 * task.taps, 2);
+    float *signal =
+        random_floats(history + (task.samples + 2 * LARGEST_TRANSFORM) * parts_of(&task), 1, 1);
+    float *weights = random_floats(2 * task.taps, 2, 1);
     memset(signal, 0, history * sizeof(float));
     task.signal = signal + history;
     task.weights = weights;

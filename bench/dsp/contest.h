@@ -53,9 +53,6 @@ void compare_decimation(problem kind, const int64_t *factors, int count);
 
 void compare_long_response(int64_t taps, int64_t block);
 
-/* Uniform in -1..1, the same on every run. free() releases it. */
-float *noise(int64_t count, uint64_t seed);
-
 /* Ends the program unless some of the outputs, spread over all, match sums in double. */
 void verify(const problem *task, const char *name, const float *output, int64_t samples);
 

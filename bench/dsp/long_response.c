@@ -58,9 +58,9 @@ static double report(player *one, int64_t block) {
 }
 
 void compare_long_response(int64_t taps, int64_t block) {
-    float *weights = noise(taps, 2);
-    float *signal = noise(ROUND_SAMPLES, 1);
-    float *output = noise(ROUND_SAMPLES, 3);
+    float *weights = random_floats(taps, 2, 1);
+    float *signal = random_floats(ROUND_SAMPLES, 1, 1);
+    float *output = random_floats(ROUND_SAMPLES, 3, 1);
     problem task = {.taps = taps, .down = 1, .weights = weights, .signal = signal};
     pk_fir *fir = NULL;
     require(

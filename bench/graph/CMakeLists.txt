@@ -1,5 +1,6 @@
-# patchkern_graph_bench times whole graphs against oneDNN, and changes of layout against memcpy.
-add_executable(patchkern_graph_bench main.c blocks.c layouts.c)
+# patchkern_graph_bench times whole graphs against oneDNN, changes of layout against memcpy, and
+# compiling.
+add_executable(patchkern_graph_bench main.c blocks.c growth.c layouts.c nodes.c)
 target_link_libraries(patchkern_graph_bench PRIVATE patchkern_bench)
 get_target_property(definitions patchkern_bench COMPILE_DEFINITIONS)
 if(HAVE_ONEDNN IN_LIST definitions)

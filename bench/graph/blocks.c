@@ -12,19 +12,13 @@ static const double TURN_SECONDS = 0.04;
 enum { TURNS = 8 };
 static const double TOLERANCE = 1e-4;
 
-static float *new_random(int64_t count, double limit) {
-    float *values = allocate_buffer((size_t)count * sizeof(float));
-    require(pk_fill_random(values, count, (uint64_t)count, -limit, limit));
-    return values;
-}
-
 static void add_layer(network *net, block_layer layer) {
     const block_layer *before = net->count ? &net->layers[net->count - 1] : NULL;
     layer.in = before ? before->out : net->input_layout.shape.dims[1];
     layer.size = before ? output_size(before) : net->input_layout.shape.dims[2];
     int64_t terms = layer.depthwise ? 9 : layer.in;
-    layer.weights = new_random(layer.out * terms, sqrt(4.0 / (double)terms));
-    layer.bias = new_random(layer.out, 0.1);
+    layer.weights = random_floats(layer.out * terms, 2 * net->count + 1, sqrt(4.0 / (double)terms));
+    layer.bias = random_floats(layer.out, 2 * net->count + 2, 0.1);
     net->layers[net->count++] = layer;
     net->output_layout.shape = pk_nhwc(1, layer.out, output_size(&layer), output_size(&layer));
 }
@@ -37,7 +31,7 @@ static void make_network(network *net, int64_t image_size) {
     int64_t channels = 32;
     int64_t size = (image_size + 1) / 2;
     net->input_layout.shape = pk_nhwc(1, channels, size, size);
-    net->input = new_random(channels * size * size, 1);
+    net->input = random_floats(channels * size * size, 0, 1);
     for (int s = 0; s < COUNT_OF(stages); s++)
         for (int r = 0; r < stages[s].repeats; r++) {
             int64_t wide = channels * stages[s].expansion;
@@ -52,43 +46,12 @@ static void make_network(network *net, int64_t image_size) {
         }
 }
 
-static pk_node add_node(pk_graph *graph, pk_node_desc desc) {
-    pk_node node = 0;
-    require(pk_graph_add(graph, &desc, &node));
-    return node;
-}
-
-static pk_node add_conv(pk_graph *graph, pk_node x, const block_layer *layer) {
-    int64_t kernel = layer->depthwise ? 3 : 1;
-    int64_t pad = kernel / 2;
-    pk_conv_desc desc = {.weights = layer->weights,
-                         .weight_shape =
-                             pk_nchw(layer->out, layer->depthwise ? 1 : layer->in, kernel, kernel),
-                         .bias = layer->bias,
-                         .window = {.stride = {layer->stride, layer->stride},
-                                    .pad_before = {pad, pad},
-                                    .pad_after = {pad, pad}},
-                         .groups = layer->depthwise ? layer->in : 1};
-    pk_conv *conv = NULL;
-    require(pk_conv_create(&desc, &conv));
-    pk_node node = add_node(graph, (pk_node_desc){PK_OP_CONV, .inputs = &x, .conv = conv});
-    pk_conv_destroy(conv);
-    return node;
-}
-
-/* The activations and sums are nodes of their own, as a runtime would hand them over. */
 static pk_node add_network(pk_graph *graph, const network *net) {
     pk_node inputs[MOST_LAYERS];
-    pk_node x = add_node(graph, (pk_node_desc){PK_OP_INPUT, .count = 4, .dims = {-1, -1, -1, -1}});
+    pk_node x = add_input(graph);
     for (int i = 0; i < net->count; i++) {
         inputs[i] = x;
-        pk_node terms[] = {add_conv(graph, x, &net->layers[i]), inputs[i < 2 ? 0 : i - 2]};
-        x = terms[0];
-        if (net->layers[i].residual)
-            x = add_node(graph, (pk_node_desc){PK_OP_ADD, .inputs = terms});
-        if (net->layers[i].relu6)
-            x = add_node(graph, (pk_node_desc){PK_OP_ACTIVATION, .inputs = terms,
-                                               .activation = {PK_ACT_RELU6}});
+        x = add_layer_nodes(graph, &net->layers[i], x, inputs[i < 2 ? 0 : i - 2]);
     }
     return x;
 }

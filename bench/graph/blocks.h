@@ -28,6 +28,12 @@ static inline int64_t output_size(const block_layer *layer) {
     return (layer->size - 1) / layer->stride + 1;
 }
 
+/* An image whose dims are given when compiling. */
+pk_node add_input(pk_graph *graph);
+
+/* The activation and the sum are nodes of their own, as a runtime would hand them over. */
+pk_node add_layer_nodes(pk_graph *graph, const block_layer *layer, pk_node x, pk_node residual);
+
 /* oneDNN on the same layers, with ReLU6 and the sums as post-ops. */
 typedef struct {
     const char *name;
@@ -41,5 +47,8 @@ bool prepare_onednn(const network *net, peer_way way, int threads, job *work, fl
 /* Each prints a table, and fails if a result is wrong. */
 bool time_blocks(int64_t image_size, int threads);
 bool time_layouts(void);
+
+/* Prints the time and the memory of compiling a usual graph, and one of ten times the nodes. */
+void time_growth(void);
 
 #endif

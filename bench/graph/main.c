@@ -7,6 +7,10 @@
 enum { LARGEST_IMAGE = 4096 };
 
 int main(int argc, char **argv) {
+    if (argc == 2 && strcmp(argv[1], "growth") == 0) {
+        time_growth();
+        return 0;
+    }
     int64_t threads = 1;
     int64_t size = 224;
     bool blocks = argc >= 2 && argc <= 4 && strcmp(argv[1], "blocks") == 0 &&
@@ -17,8 +21,9 @@ int main(int argc, char **argv) {
             stderr,
             "usage: %s blocks [THREADS [IMAGE_SIZE]]   MobileNetV2 against oneDNN\n"
             "       %s layouts                         NCHW and NHWC against memcpy\n"
+            "       %s growth                          compiling, at two sizes\n"
             "The image's size is 32 to %d. PATCHKERN_ISA=avx2 holds both sides to AVX2.\n",
-            argv[0], argv[0], LARGEST_IMAGE);
+            argv[0], argv[0], argv[0], LARGEST_IMAGE);
         return 2;
     }
     if (blocks ? time_blocks(size, (int)threads) : time_layouts())

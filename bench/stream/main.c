@@ -27,13 +27,6 @@ typedef struct {
     float *chunks, *parts; /* the same in dense blocks, one after another */
 } contest;
 
-static float *new_floats(int64_t count) {
-    float *values = allocate_buffer((size_t)count * sizeof(float));
-    for (int64_t i = 0; i < count; i++)
-        values[i] = sinf((float)(i * i % 1009));
-    return values;
-}
-
 static void run_batch(void *context) {
     const contest *c = context;
     require(
@@ -76,8 +69,8 @@ static void verify(contest *c, bool channels_last) {
 
 static void compare(pk_conv *conv, const layer *of, bool channels_last) {
     int64_t count = FRAMES * of->channels;
-    contest c = {
-        of, NULL, NULL, new_floats(count), new_floats(count), new_floats(count), new_floats(count)};
+    contest c = {of, .signal = random_floats(count, 1, 1), .whole = random_floats(count, 2, 1),
+                 .chunks = random_floats(count, 3, 1), .parts = random_floats(count, 4, 1)};
     pk_shape (*shape)(int, const int64_t *) = channels_last ? pk_shape_channels_last : pk_shape_new;
     require(pk_conv_plan(
         conv, &(pk_conv_plan_desc){{shape(3, (int64_t[]){1, of->channels, FRAMES})}}, &c.plan));
@@ -108,7 +101,7 @@ int main(void) {
     for (const layer *of = layers; of < layers + COUNT_OF(layers); of++) {
         pk_shape shape =
             pk_shape_new(3, (int64_t[]){of->channels, of->channels / of->groups, of->taps});
-        float *weights = new_floats(pk_shape_size(&shape));
+        float *weights = random_floats(pk_shape_size(&shape), 5, 1);
         pk_conv_desc desc = {
             weights, shape, .groups = of->groups,
             .window = {.dilation = {of->dilation}, .pad_before = {(of->taps - 1) * of->dilation}}};
