@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "commands.h"
-#include "output/words.h"
 
 static bool run(int argc, char **argv) {
     static const char *const names[] = {"bench", "explain", "info"};

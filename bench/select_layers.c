@@ -6,7 +6,6 @@
 #include "layers/benchdnn.h"
 #include "layers/random.h"
 #include "layers/table.h"
-#include "output/words.h"
 #include "selection.h"
 
 enum { MOST_RANDOM_LAYERS = 100000 };

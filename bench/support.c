@@ -97,6 +97,14 @@ text join_sizes(int count, const int64_t *sizes) {
     return joined;
 }
 
+text printable(const char *name) {
+    text made = text_of("%s", name);
+    for (char *c = made.chars; *c; c++)
+        if ((unsigned char)*c < ' ' || *c == '\x7F')
+            *c = ' ';
+    return made;
+}
+
 int find_name(const char *word, const char *const *names, int count) {
     for (int i = 0; i < count; i++)
         if (strcasecmp(word, names[i]) == 0)

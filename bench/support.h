@@ -46,6 +46,9 @@ __attribute__((format(printf, 1, 2))) text text_of(const char *format, ...);
 __attribute__((format(printf, 2, 3))) void append(text *to, const char *format, ...);
 text join_sizes(int count, const int64_t *sizes); /* 3x3 */
 
+/* A user's text with its control characters replaced, for a terminal or for markup. */
+text printable(const char *name);
+
 /* The index of `word` in `names`, in any letter case. Otherwise -1, and a failure that lists them.
  */
 int find_name(const char *word, const char *const *names, int count);

@@ -2,7 +2,7 @@
 #ifndef BENCH_PROBLEM_H
 #define BENCH_PROBLEM_H
 
-#include "engines/tensor.h"
+#include "tensor.h"
 
 typedef struct {
     int64_t image, channel, pixel;

@@ -2,7 +2,7 @@
 #ifndef BENCH_VARIANT_H
 #define BENCH_VARIANT_H
 
-#include "engines/tensor.h"
+#include "tensor.h"
 
 typedef struct {
     layout_kind input, output;

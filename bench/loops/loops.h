@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "engines/tensor.h"
+#include "tensor.h"
 
 enum { MOST_LANES = 16 };
 

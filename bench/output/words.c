@@ -49,14 +49,6 @@ text format_timing(const timing *of) {
     return made;
 }
 
-text printable(const char *name) {
-    text made = text_of("%s", name);
-    for (char *c = made.chars; *c; c++)
-        if ((unsigned char)*c < ' ' || *c == '\x7F')
-            *c = ' ';
-    return made;
-}
-
 int text_width(const char *chars) {
     int width = 0;
     for (; *chars; chars++)

@@ -11,9 +11,6 @@ text format_share(double share);
 text format_giga(double per_second);
 text format_timing(const timing *of); /* the median and its spread */
 
-/* A user's text with its control characters replaced, for a terminal or for markup. */
-text printable(const char *name);
-
 /* The characters of UTF-8 text. */
 int text_width(const char *chars);
 

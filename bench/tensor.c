@@ -1,4 +1,4 @@
-#include "engines/tensor.h"
+#include "tensor.h"
 
 #include <string.h>
 
