@@ -49,24 +49,32 @@ static void time_warm(const trial *self) {
     free(lanes);
 }
 
-/* A pass runs one entry of every layer, as an inference would. A lone layer would stay warm, so
- * the caches are emptied before it. */
+/* Runs one entry of every layer, as an inference would. A lone layer would stay warm, so the caches
+ * are emptied before it. */
+static void run_pass(const trial *trials, int count, int entry_index, lap_log *logs) {
+    const variant_list *variants = &trials->session->variants;
+    int threads = variants->items[entry_index / (trials->count / variants->count)].threads;
+    for (int l = 0; l < count; l++) {
+        runner *next = trials[l].entries[entry_index].runner;
+        if (!next)
+            continue;
+        if (count == 1)
+            evict_caches(&threads);
+        log_lap(&logs[l], shim_time((job){warm_activations, next}, job_of(next), 1));
+    }
+}
+
 static void time_in_turn(const trial *trials, int count) {
     const session *of = trials->session;
     int entries = trials->count;
     lap_log *logs = allocate((size_t)count * (size_t)entries, sizeof *logs);
     double end = now() + of->seconds * count * of->variants.count * 2;
     for (int pass = 0; pass < LEAST_PASSES || (pass < MOST_LAPS && now() < end); pass++)
-        for (int i = 0; i < entries * count; i++) {
-            runner *next = trials[i % count].entries[i / count].runner;
-            int threads = of->variants.items[i / count * of->variants.count / entries].threads;
-            if (next && count == 1)
-                evict_caches(&threads);
-            if (next)
-                log_lap(&logs[i], shim_time((job){warm_activations, next}, job_of(next), 1));
-        }
-    for (int i = 0; i < entries * count; i++)
-        trials[i % count].entries[i / count].figures.run = summarize_laps(&logs[i]);
+        for (int e = 0; e < entries; e++)
+            run_pass(trials, count, e, &logs[(size_t)e * (size_t)count]);
+    for (int e = 0; e < entries; e++)
+        for (int l = 0; l < count; l++)
+            trials[l].entries[e].figures.run = summarize_laps(&logs[e * count + l]);
     free(logs);
     for (int i = 0; i < count * of->variants.count; i++) {
         result *into = result_at(of, trials->layer_index, 0) + i;

@@ -23,10 +23,14 @@ static int label_width(const session *self) {
     return width;
 }
 
+/* Worked out once, since every row asks. */
 static int title_width(const session *self) {
     static int width;
-    for (int l = width ? self->layers.count : 0; l < self->layers.count; l++)
-        width = widest(width ? width : 5, layer_title(&self->layers.items[l]).chars, WIDEST_TITLE);
+    if (width)
+        return width;
+    width = (int)strlen("layer");
+    for (int l = 0; l < self->layers.count; l++)
+        width = widest(width, layer_title(&self->layers.items[l]).chars, WIDEST_TITLE);
     return width;
 }
 

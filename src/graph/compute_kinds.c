@@ -3,7 +3,6 @@
 #include "src/base/activation.h"
 #include "src/conv/conv.h"
 #include "src/graph/elementwise.h"
-#include "src/shape/derive.h"
 #include "src/shape/layout.h"
 #include "src/shape/text.h"
 
@@ -104,19 +103,6 @@ static pk_status plan_pool(const pk_stage_desc *stage, pk_plan **plan) {
 
 const pk_kind pk_kind_pool = {"Pool",     PK_ROLE_COMPUTE,  1, hold_pool, .infer = infer_pool,
                               print_pool, .plan = plan_pool};
-
-/* The result follows an input of its own size, and is channels-last if any such input is. */
-pk_status pk_infer_broadcast(const pk_node_desc *node, const pk_layout *layouts,
-                             pk_layout *result) {
-    const pk_layout *first = &layouts[node->inputs[0]];
-    const pk_layout *last = &layouts[node->inputs[node->input_count - 1]];
-    pk_shape joint;
-    PK_TRY(pk_shape_broadcast(&first->shape, &last->shape, PK_MAX_RANK, &joint));
-    bool follows_last = pk_same_dims(&last->shape, &joint) &&
-                        (pk_is_channels_last(&last->shape) || !pk_same_dims(&first->shape, &joint));
-    *result = pk_dense_like(follows_last ? last : first, joint.rank, joint.dims);
-    return PK_OK;
-}
 
 static pk_status infer_elementwise(const pk_node_desc *node, const pk_layout *layouts,
                                    pk_layout *result) {

@@ -1,5 +1,6 @@
 /* The table of node kinds, and what they share. */
 #include "src/graph/kind.h"
+#include "src/shape/derive.h"
 #include "src/shape/layout.h"
 
 extern const pk_kind pk_kind_input, pk_kind_constant, pk_kind_reshape, pk_kind_flatten,
@@ -46,4 +47,17 @@ pk_layout pk_dense_like(const pk_layout *like, int rank, const int64_t *dims) {
     bool last = like->shape.rank == rank && pk_is_channels_last(&like->shape);
     return (pk_layout){last ? pk_shape_channels_last(rank, dims) : pk_shape_new(rank, dims),
                        like->type, 0};
+}
+
+/* The result follows an input of its own size, and is channels-last if any such input is. */
+pk_status pk_infer_broadcast(const pk_node_desc *node, const pk_layout *layouts,
+                             pk_layout *result) {
+    const pk_layout *first = &layouts[node->inputs[0]];
+    const pk_layout *last = &layouts[node->inputs[node->input_count - 1]];
+    pk_shape joint;
+    PK_TRY(pk_shape_broadcast(&first->shape, &last->shape, PK_MAX_RANK, &joint));
+    bool follows_last = pk_same_dims(&last->shape, &joint) &&
+                        (pk_is_channels_last(&last->shape) || !pk_same_dims(&first->shape, &joint));
+    *result = pk_dense_like(follows_last ? last : first, joint.rank, joint.dims);
+    return PK_OK;
 }
