@@ -1,6 +1,8 @@
 /* The peer: oneDNN 3, with its primitives, weights and buffers prepared outside the timing. It
  * computes in whichever layout is fastest for it. Only a channels-first input or output is held
  * against it: the reorder from or to that is timed too. */
+#include "engines/onednn.h"
+
 #include <omp.h>
 #include <oneapi/dnnl/dnnl.h>
 #include <oneapi/dnnl/dnnl_debug.h>
@@ -44,8 +46,7 @@ static bool ok(dnnl_status_t status) {
     return status == dnnl_success || refuse("oneDNN: %s", dnnl_status2str(status));
 }
 
-/* Beside the best ISA that we have for this CPU, oneDNN may use all that it has. */
-static const char *hold_to(const char *isa) {
+const char *hold_onednn_to(const char *isa) {
     static const struct {
         const char *ours, *theirs;
         dnnl_cpu_isa_t level;
@@ -60,7 +61,7 @@ static const char *hold_to(const char *isa) {
 }
 
 bool start_onednn(const char *isa, text *title) {
-    const char *held = hold_to(isa);
+    const char *held = hold_onednn_to(isa);
     TRY(ok(dnnl_engine_create(&engine, dnnl_cpu, 0)));
     TRY(ok(dnnl_stream_create(&stream, engine, dnnl_stream_default_flags)));
     blocked_layout = strncmp(isa, "avx512", 6) == 0 ? NCHW16C : NCHW8C;

@@ -4,6 +4,7 @@
 #include <oneapi/dnnl/dnnl.h>
 #include <string.h>
 
+#include "engines/onednn.h"
 #include "graph/blocks.h"
 #include "support.h"
 
@@ -122,8 +123,7 @@ static dnnl_format_tag_t start(bool blocked) {
     const char *isa = "";
     require(pk_isa_resolve(NULL, &isa));
     if (!engine) {
-        if (strstr(isa, "avx2"))
-            dnnl_set_max_cpu_isa(dnnl_cpu_isa_avx2);
+        hold_onednn_to(isa);
         dnnl_engine_create(&engine, dnnl_cpu, 0);
         dnnl_stream_create(&stream, engine, dnnl_stream_default_flags);
     }
