@@ -17,7 +17,7 @@ rng = np.random.default_rng(0)
 def compare(name: str, ours: Call, *peers: Call) -> None:
     """Checks our result against the first peer's, and then times all of them in turns."""
     want = peers[0]()
-    if np.linalg.norm(ours() - want) > 1e-4 * np.linalg.norm(want):
+    if not np.linalg.norm(ours() - want) <= 1e-4 * np.linalg.norm(want):
         raise SystemExit(f"{name}: the results differ")
     best = [np.inf] * (1 + len(peers))
     end = time.perf_counter() + 0.2

@@ -7,6 +7,7 @@ A network is one of the names below, an architecture of torchvision's, or an .on
 import argparse
 import math
 import os
+import sys
 import time
 from pathlib import Path
 from typing import Any
@@ -77,10 +78,11 @@ def compare(path: Path, threads: int, seconds: float) -> str:
     plain = ort.InferenceSession(path, session_options(threads), providers=["CPUExecutionProvider"])
     ours = patchkern.onnxruntime.session(path, session_options(threads))
     feeds = read_feeds(path, plain)
-    error = max(
+    errors = [
         np.linalg.norm(got.astype(float) - want) / np.linalg.norm(want.astype(float))
         for got, want in zip(ours.run(None, feeds), plain.run(None, feeds), strict=True)
-    )
+    ]
+    error = np.max(errors)  # which keeps a NaN, as max does not
     # In a quantized network, a value that rounds the other way is off by a whole step.
     if not error <= (5e-2 if b"QuantizeLinear" in path.read_bytes() else 1e-4):
         raise SystemExit(f"{path.stem}: the relative error is {error:.1e}")
@@ -96,6 +98,9 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=2, help="for each row")
     parser.add_argument("--folder", type=Path, default=Path("build/networks"), help="for models")
     arguments = parser.parse_args()
+    if max(arguments.threads) > len(CORES):
+        cause = " (OMP_PROC_BIND ties it: unset that)" if "OMP_PROC_BIND" in os.environ else ""
+        print(f"Threads will share cores: this process has {len(CORES)}{cause}.", file=sys.stderr)
     print(f"ONNX Runtime {ort.__version__}")
     print(f"{'network':24} threads {'alone, ms':>10} {'plugin, ms':>10} {'ratio':>8} {'error':>8}")
     for name in arguments.networks:
