@@ -92,7 +92,9 @@ static pk_status check_desc(const pk_graph *graph, const pk_node_desc *desc) {
     const pk_kind *kind = pk_kind_of(desc->op);
     if (desc->count < 0 || desc->count > PK_MAX_RANK)
         return pk_fail(PK_INVALID, "count is %d; it must be 0 to %d", desc->count, PK_MAX_RANK);
-    if (kind->role == PK_ROLE_JOIN ? desc->input_count < 1 : desc->input_count != kind->inputs)
+    if (kind->role == PK_ROLE_JOIN && desc->input_count < 1)
+        return pk_fail(PK_INVALID, "input_count is %d; it must be 1 or more", desc->input_count);
+    if (kind->role != PK_ROLE_JOIN && desc->input_count != kind->inputs)
         return pk_fail(PK_INVALID, "input_count is %d; it must be %d", desc->input_count,
                        kind->inputs);
     if (desc->input_count > 0 && !desc->inputs)

@@ -113,6 +113,9 @@ static pk_status plan(const pk_stage_desc *stage, pk_plan **result) {
 static pk_status hold(pk_node_desc *node) {
     for (int i = 0; i < 2; i++) {
         const pk_sampling *sampling = &node->sampling[i];
+        if (sampling->count < 0)
+            return pk_fail(PK_INVALID, "sampling[%d].count is %" PRId64 "; it must be 0 or more", i,
+                           sampling->count);
         if (!isfinite(sampling->first) || !isfinite(sampling->step) || sampling->step < 0)
             return pk_fail(PK_INVALID,
                            "sampling[%d] has first %g and step %g; they must be finite, and the "

@@ -75,7 +75,7 @@ static void bad_nodes_are_refused(void **state) {
     assert_int_equal(pk_graph_add(signal, &resize, &node), PK_INVALID);
     for (size_t i = 0; i < sizeof bad / sizeof *bad; i++) {
         resize.sampling[1] = bad[i];
-        assert_int_equal(pk_graph_add(image, &resize, &node), PK_INVALID);
+        assert_refused(pk_graph_add(image, &resize, &node), PK_INVALID, "sampling[1]");
     }
     pk_graph_destroy(image);
     pk_graph_destroy(signal);
