@@ -42,9 +42,10 @@ static pk_status bind_ends(pk_compiler *compiler) {
         compiler->uses[desc->outputs[i]]++;
     pk_graph_count_uses(graph, compiler->uses);
     PK_TRY(pk_graph_infer(graph, desc->input_layouts, compiler->uses, compiler->layouts));
-    program->layouts =
-        pk_alloc((size_t)graph->input_count + (size_t)desc->output_count, sizeof(pk_layout));
-    if (!program->layouts)
+    size_t ends = (size_t)graph->input_count + (size_t)desc->output_count;
+    program->layouts = pk_alloc(ends, sizeof(pk_layout));
+    program->extents = pk_alloc(ends, sizeof(pk_range));
+    if (!program->layouts || !program->extents)
         return PK_NO_MEMORY;
     pk_layout *outputs = program->layouts + graph->input_count;
     program->info =
@@ -55,6 +56,8 @@ static pk_status bind_ends(pk_compiler *compiler) {
     for (int i = 0; i < desc->output_count; i++)
         PK_TRY(pk_blame(graph->nodes[desc->outputs[i]], desc->outputs[i],
                         choose_output(compiler, i, &outputs[i])));
+    for (size_t i = 0; i < ends; i++)
+        program->extents[i] = pk_byte_extent(&program->layouts[i]);
     return PK_OK;
 }
 

@@ -2,6 +2,7 @@
 #include "src/graph/program.h"
 
 #include "src/base/memory.h"
+#include "src/shape/overlap.h"
 #include "src/shape/text.h"
 #include "src/tensor/operand.h"
 #include "src/threads/scratch.h"
@@ -19,6 +20,7 @@ void pk_program_destroy(pk_program *program) {
     pk_free(program->steps);
     pk_free(program->stages);
     pk_free(program->buffers);
+    pk_free(program->extents);
     pk_free(program->layouts);
     pk_free(program);
 }
@@ -89,15 +91,19 @@ pk_buffers pk_stage_buffers(const pk_frame *frame, const pk_stage *stage) {
                         .output = address(frame, stage->writes)};
 }
 
-static pk_status check_apart(const pk_program_info *info, const pk_frame *frame, int output) {
-    const pk_layout *layout = &info->outputs[output];
-    const void *data = frame->outputs[output];
-    for (int i = 0; i < info->input_count; i++)
-        if (pk_operands_overlap(layout, data, &info->inputs[i], frame->inputs[i]))
-            return pk_fail(PK_INVALID, "output %d shares elements with input %d", output, i);
-    for (int i = 0; i < output; i++)
-        if (pk_operands_overlap(layout, data, &info->outputs[i], frame->outputs[i]))
-            return pk_fail(PK_INVALID, "output %d shares elements with output %d", output, i);
+/* Against each input, and each output before it. */
+static pk_status check_apart(const pk_frame *frame, int output) {
+    const pk_program *program = frame->program;
+    int inputs = program->info.input_count;
+    int own = inputs + output;
+    for (int i = 0; i < own; i++) {
+        const void *other = i < inputs ? frame->inputs[i] : frame->outputs[i - inputs];
+        int64_t distance = pk_bytes_between(frame->outputs[output], other);
+        if (pk_extents_meet(program->extents[own], program->extents[i], distance) &&
+            pk_layouts_overlap(&program->layouts[own], &program->layouts[i], distance))
+            return pk_fail(PK_INVALID, "output %d shares elements with %s %d", output,
+                           i < inputs ? "input" : "output", i < inputs ? i : i - inputs);
+    }
     return PK_OK;
 }
 
@@ -111,7 +117,7 @@ static pk_status check_frame(const pk_frame *frame) {
     for (int i = 0; i < info->output_count; i++) {
         if (pk_check_data("it", &info->outputs[i], frame->outputs[i]) != PK_OK)
             return pk_fail(PK_INVALID, "output %d: %s", i, pk_last_error());
-        PK_TRY(check_apart(info, frame, i));
+        PK_TRY(check_apart(frame, i));
     }
     return PK_OK;
 }

@@ -44,6 +44,7 @@ typedef struct pk_step {
 struct pk_program {
     pk_program_info info;
     pk_layout *layouts; /* the inputs', then the outputs' */
+    pk_range *extents;  /* of each of those, in bytes */
     pk_buffer *buffers;
     pk_stage *stages;
     pk_step *steps;

@@ -164,6 +164,25 @@ static void bad_buffers_are_refused(void **state) {
     pk_graph_destroy(graph);
 }
 
+static void outputs_may_interleave_but_not_overlap(void **state) {
+    (void)state;
+    pk_graph *graph = new_graph();
+    pk_node x = add_image(graph, 1, 1, 2);
+    pk_node outputs[] = {add_activation(graph, x, PK_ACT_RELU), x};
+    pk_layout spaced[] = {{pk_nchw(1, 1, 1, 2)}, {pk_nchw(1, 1, 1, 2)}};
+    spaced[0].shape.strides[3] = spaced[1].shape.strides[3] = 2;
+    pk_program *program = NULL;
+    assert_ok(pk_graph_compile(graph, &(pk_compile_desc){outputs, 2, NULL, spaced}, &program));
+    const void *input = (const float[]){-1, 2};
+    float data[5] = {0};
+    assert_refused(pk_program_run(program, &input, (void *[]){data, data + 2}, NULL), PK_INVALID,
+                   "output 1 shares elements with output 0");
+    assert_ok(pk_program_run(program, &input, (void *[]){data, data + 1}, NULL));
+    assert_true(data[0] == 0 && data[1] == -1 && data[2] == 2 && data[3] == 2);
+    pk_program_destroy(program);
+    pk_graph_destroy(graph);
+}
+
 /* Copies a graph node by node, then does all else that allocates. */
 static pk_status copy_and_run(void *context) {
     const pk_graph *model = context;
@@ -214,6 +233,7 @@ int main(void) {
         cmocka_unit_test(new_sizes_pack_nothing),
         cmocka_unit_test(runs_allocate_nothing_and_may_be_concurrent),
         cmocka_unit_test(bad_buffers_are_refused),
+        cmocka_unit_test(outputs_may_interleave_but_not_overlap),
         cmocka_unit_test(each_allocation_may_fail),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
