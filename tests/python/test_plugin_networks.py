@@ -5,10 +5,9 @@ import numpy as np
 import onnx
 import pytest
 from plugin_support import assert_close, options, plain, traced
+from real_arithmetic import rounded_tensors, rounding_errors
 
 pytestmark = pytest.mark.plugin
-
-FORMS = [("QDQ", False), ("QDQ", True), ("QOperator", False)]
 
 
 @pytest.fixture(scope="module")
@@ -61,27 +60,67 @@ def test_piper(phonemes):
     assert left.count("Conv") + left.count("FusedConv") <= 129 - 60
 
 
-def check_quantized(network, signed, left=0):
-    """Within a step of the last DequantizeLinear. With int8 activations, the CPU provider runs some
-    layers in float32, and is itself two steps from its unoptimised result."""
-    graph = onnx.load_from_string(network.model).graph
-    last = next(node for node in graph.node if node.output[0] == graph.output[0].name)
-    step = next(onnx.numpy_helper.to_array(i) for i in graph.initializer if i.name == last.input[1])
+def quantized(network, form="QDQ", signed=False):
+    """Without VNNI, the CPU provider's sums of full 8-bit weights saturate."""
+    return models.quantized(network, form, signed, reduce_range=True)
+
+
+def count_layers(operators):
+    return sum("Conv" in op or "Add" in op or "Pool" in op for op in operators)
+
+
+def run_quantized(network, left=0):
     result = traced(network.model, network.feeds)
-    want = plain(network.model).run(None, network.feeds)[0]
-    assert np.abs(result.outputs[0] - want).max() <= step * (2.001 if signed else 1.001)
-    assert result.subgraphs == 1 + left
-    assert sum("Conv" in op or "Add" in op or "Pool" in op for op in result.left) == left
+    assert (result.subgraphs, count_layers(result.left)) == (1 + left, left)
+    return result.outputs[0]
 
 
-# Without VNNI, the CPU provider's sums of full 8-bit weights saturate.
-@pytest.mark.parametrize(("form", "signed"), FORMS)
-def test_seeded_quantized(resnet18, form, signed):
-    check_quantized(models.quantized(resnet18, form, signed, reduce_range=True), signed)
+def on_the_cpu(network):
+    return plain(network.model).run(None, network.feeds)[0]
+
+
+def check_each_rounding(network, left=0):
+    """Each 8-bit value is the nearest to the real one, but for float32's error at a near tie."""
+    model = onnx.load_from_string(network.model)
+    names = rounded_tensors(model.graph)
+    model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
+    result = traced(model.SerializeToString(), network.feeds, claim="all")
+    assert count_layers(result.left) == left
+    results = dict(zip(names, result.outputs[1:], strict=True))
+    errors = rounding_errors(model.graph, network.feeds, results)
+    assert len(errors) > 30
+    assert max(errors.values()) <= 0.5001, errors
+
+
+@pytest.mark.parametrize("form", ["QDQ", "QOperator"])
+def test_seeded_uint8(resnet18, form):
+    network = quantized(resnet18, form)
+    check_each_rounding(network)
+    np.testing.assert_array_equal(run_quantized(network), on_the_cpu(network))
+
+
+def test_seeded_int8(resnet18):
+    """With int8 the CPU provider runs some layers in float32. A near tie then rounds the other way,
+    and later layers spread that. With uint8, and the same real values, it keeps to integers."""
+    network = quantized(resnet18, signed=True)
+    check_each_rounding(network)
+    np.testing.assert_array_equal(run_quantized(network), on_the_cpu(quantized(resnet18)))
 
 
 @pytest.mark.download
-@pytest.mark.parametrize(("form", "signed"), FORMS)
-def test_pretrained_quantized(form, signed):
-    network = models.quantized(models.NETWORKS["resnet18"](), form, signed, reduce_range=True)
-    check_quantized(network, signed, left=int(signed))  # one layer's sums could overflow int32
+@pytest.mark.parametrize("form", ["QDQ", "QOperator"])
+def test_pretrained_uint8(form):
+    """One layer's sums pass int32, and wrap as the CPU provider's do."""
+    network = quantized(models.NETWORKS["resnet18"](), form)
+    np.testing.assert_array_equal(run_quantized(network), on_the_cpu(network))
+
+
+@pytest.mark.download
+def test_pretrained_int8():
+    """That layer is left to the CPU provider, which runs it and others in float32."""
+    network = quantized(models.NETWORKS["resnet18"](), signed=True)
+    check_each_rounding(network, left=1)
+    graph = onnx.load_from_string(network.model).graph
+    last = next(node for node in graph.node if node.output[0] == graph.output[0].name)
+    step = next(onnx.numpy_helper.to_array(i) for i in graph.initializer if i.name == last.input[1])
+    assert np.abs(run_quantized(network, left=1) - on_the_cpu(network)).max() <= 2.001 * step
