@@ -73,7 +73,7 @@ def test_tap_major_patches_with_a_pad_value(dtype):
         (lambda x: pk.fold(x[0], 5, 3), "output_size is 5"),
         (lambda x: pk.fold(x[0], (5,), 3), r"patches has shape \(2, 5, 5\)"),
         (lambda x: pk.fold(x[0], (9,), 5, accumulate=True), "out must be given"),
-        (lambda x: pk.fold(x[0], (9,), 5, out=x), r"shape \(2, 1, 9\)"),
+        (lambda x: pk.fold(x[0], (9,), 5, out=x), r"must be \(2, 1, 9\)"),
     ],
 )
 def test_bad_values_are_named(call, message):

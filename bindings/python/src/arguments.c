@@ -56,6 +56,25 @@ bool pk_py_per_axis(PyObject *object, const char *name, int rank, int64_t least,
     return is_absent(object) || read_ints(object, name, rank, least, values);
 }
 
+bool pk_py_int(PyObject *object, const char *name, int64_t least, int64_t *value) {
+    return is_absent(object) || read_int(object, name, least, value);
+}
+
+bool pk_py_int_list(PyObject *object, const char *name, int most, int *count, int64_t *values) {
+    if (is_absent(object))
+        return true;
+    PyObject *items = PySequence_Tuple(object);
+    if (!items)
+        return false;
+    Py_ssize_t size = PyTuple_Size(items);
+    bool ok = size <= most ||
+              pk_py_fail(PyExc_ValueError, "%s has %zd entries; the limit is %d", name, size, most);
+    for (*count = 0; ok && *count < size; ++*count)
+        ok = read_int(PyTuple_GetItem(items, *count), name, INT64_MIN, &values[*count]);
+    Py_DECREF(items);
+    return ok;
+}
+
 bool pk_py_choice(PyObject *object, const char *name, const char *const *names, int *index) {
     if (is_absent(object))
         return true;
@@ -155,25 +174,4 @@ bool pk_py_threads(PyObject *object, int *threads) {
         return false;
     *threads = count < PK_MAX_THREADS ? (int)count : PK_MAX_THREADS;
     return true;
-}
-
-PyObject *pk_py_tuple(int count, const int64_t *values) {
-    PyObject *tuple = PyTuple_New(count);
-    for (int i = 0; tuple && i < count; i++) {
-        PyObject *item = PyLong_FromLongLong(values[i]);
-        if (!item || PyTuple_SetItem(tuple, i, item) < 0)
-            Py_CLEAR(tuple);
-    }
-    return tuple;
-}
-
-PyObject *pk_py_names(const char *(*name)(int index)) {
-    PyObject *list = PyList_New(0);
-    for (int i = 0; list && name(i); i++) {
-        PyObject *item = PyUnicode_FromString(name(i));
-        if (!item || PyList_Append(list, item) < 0)
-            Py_CLEAR(list);
-        Py_XDECREF(item);
-    }
-    return list;
 }

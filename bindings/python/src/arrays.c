@@ -139,6 +139,25 @@ bool pk_py_output(PyObject *object, const char *name, unsigned types, pk_py_arra
     return borrow(object, name, types, true, array);
 }
 
+bool pk_py_type_of(PyObject *object, const char *name, pk_type *type) {
+    pk_py_array array = {0};
+    bool ok = pk_py_input(object, name, PK_PY_ANY_TYPE, &array);
+    *type = array.layout.type;
+    pk_py_release(&array);
+    return ok;
+}
+
+PyObject *pk_py_first_frames(const pk_py_array *array, int64_t frames) {
+    PyObject *end = PyLong_FromLongLong(frames);
+    PyObject *slice = end ? PySlice_New(NULL, end, NULL) : NULL;
+    PyObject *index = slice ? PyTuple_Pack(2, Py_Ellipsis, slice) : NULL;
+    PyObject *view = index ? PyObject_GetItem(array->owner, index) : NULL;
+    Py_XDECREF(end);
+    Py_XDECREF(slice);
+    Py_XDECREF(index);
+    return view;
+}
+
 /* NumPy aligns to only 16 bytes, so the array is a view into a slightly larger one. */
 static PyObject *new_aligned(const pk_shape *shape, int number, npy_intp size) {
     npy_intp dims[PK_MAX_RANK];

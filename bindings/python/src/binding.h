@@ -28,6 +28,10 @@ bool pk_py_check(pk_status status);
 /* Raises, with PyErr_Format's formats, and yields false. A macro, so that analysers see that. */
 #define pk_py_fail(exception, ...) (PyErr_Format(exception, __VA_ARGS__), false)
 
+/* Raises "NAME has shape GIVEN; it must be DIMS", followed by the remark. */
+void pk_py_refuse_shape(const char *name, const pk_shape *given, int rank, const int64_t *dims,
+                        const char *remark);
+
 /* Arrays */
 
 /* Element types are pk_type's, and this one, which reads as float32 with a last axis of 2. */
@@ -57,6 +61,18 @@ bool pk_py_new_array(const pk_layout *layout, pk_py_array *array);
 /* The same for complex64, from a shape that counts complex elements. */
 bool pk_py_new_complex_array(const pk_shape *shape, pk_py_array *array);
 
+/* The element type of an array; an empty one stands for its dtype. */
+bool pk_py_type_of(PyObject *object, const char *name, pk_type *type);
+
+/* For an operand with the output's shape. To the library, rank 0 would say that it is not given. */
+static inline bool pk_py_has_axes(const char *name, const pk_py_array *array) {
+    return array->layout.shape.rank > 0 ||
+           pk_py_fail(PyExc_ValueError, "%s has no axes; it must have the output's shape", name);
+}
+
+/* array[..., :frames] */
+PyObject *pk_py_first_frames(const pk_py_array *array, int64_t frames);
+
 /* Accepts an array that is all zeros, and one that failed to be borrowed or made. */
 static inline void pk_py_release(pk_py_array *array) {
     Py_CLEAR(array->owner);
@@ -64,8 +80,13 @@ static inline void pk_py_release(pk_py_array *array) {
 
 /* Arguments. An object that is NULL or None leaves the result as it is. */
 
+bool pk_py_int(PyObject *object, const char *name, int64_t least, int64_t *value);
+
 /* One int, or one per axis, each at least `least`. */
 bool pk_py_per_axis(PyObject *object, const char *name, int rank, int64_t least, int64_t *values);
+
+/* A sequence of at most `most` ints. */
+bool pk_py_int_list(PyObject *object, const char *name, int most, int *count, int64_t *values);
 
 /* Sets those fields of a window over `rank` spatial axes. Padding is an int, an int or a pair per
  * axis, or a name. */
@@ -80,10 +101,15 @@ bool pk_py_activation(PyObject *object, pk_activation *activation);
 
 bool pk_py_threads(PyObject *object, int *threads);
 
+/* Results */
+
 /* A tuple of ints. */
 PyObject *pk_py_tuple(int count, const int64_t *values);
 
 /* A list of name(0), name(1) and so on, up to the first NULL. */
 PyObject *pk_py_names(const char *(*name)(int index));
+
+/* The whole text of a function that writes as snprintf does. */
+PyObject *pk_py_text(size_t (*write)(const void *, char *, size_t), const void *subject);
 
 #endif

@@ -95,23 +95,14 @@ static bool read_channel_vector(PyObject *object, const char *name, pk_type type
                           (long long)desc->groups);
     if (shape->rank == 1 && shape->dims[0] == channels && (channels < 2 || shape->strides[0] == 1))
         return true;
-    PyObject *dims = pk_py_tuple(shape->rank, shape->dims);
-    if (dims)
-        PyErr_Format(PyExc_ValueError,
-                     "%s has shape %R; it must be (%lld,), one for each output channel", name, dims,
-                     (long long)channels);
-    Py_XDECREF(dims);
+    pk_py_refuse_shape(name, shape, 1, &channels, ", one for each output channel");
     return false;
 }
 
 bool pk_py_encoding(PyObject *object, pk_encoding *encoding) {
     PyObject *empty = NULL;
-    pk_py_array sample = {0};
-    bool ok = PyArg_Parse(object, "(Ofi)", &empty, &encoding->scale, &encoding->zero_point) &&
-              pk_py_input(empty, "the result", PK_PY_ANY_TYPE, &sample);
-    encoding->type = sample.layout.type;
-    pk_py_release(&sample);
-    return ok;
+    return PyArg_Parse(object, "(Ofi)", &empty, &encoding->scale, &encoding->zero_point) &&
+           pk_py_type_of(empty, "the result", &encoding->type);
 }
 
 /* quantized.py gives all four keywords, and dense arrays, which `lists` then borrows. */
@@ -207,12 +198,6 @@ static pk_status make_plan(void *context, const pk_py_operands *operands, pk_pla
     return pk_conv_plan(self->conv, &desc, plan);
 }
 
-/* To the library, rank 0 would say that the operand is not given. */
-static bool has_axes(const char *name, const pk_py_array *array) {
-    return array->layout.shape.rank > 0 ||
-           pk_py_fail(PyExc_ValueError, "%s has no axes; it must have the output's shape", name);
-}
-
 /* Python's parser costs as much as a small convolution, so it sees only the unusual calls. */
 static bool unpack(PyObject *arguments, PyObject *keywords, PyObject *values[OPERANDS]) {
     Py_ssize_t count = PyTuple_Size(arguments);
@@ -239,10 +224,10 @@ static bool borrow_operands(const pk_py_conv *self, PyObject *arguments, PyObjec
     pk_py_operands *to = &job->operands;
     unsigned types = self->output_types;
     return pk_py_input(input, "x", self->input_types, &to->input) &&
-           (job->out == Py_None ||
-            (pk_py_output(job->out, "out", types, &to->output) && has_axes("out", &to->output))) &&
+           (job->out == Py_None || (pk_py_output(job->out, "out", types, &to->output) &&
+                                    pk_py_has_axes("out", &to->output))) &&
            (residual == Py_None || (pk_py_input(residual, "residual", types, &to->residual) &&
-                                    has_axes("residual", &to->residual)));
+                                    pk_py_has_axes("residual", &to->residual)));
 }
 
 /* Borrows the operands and takes their plan. Whether or not it fails, end() must follow. */

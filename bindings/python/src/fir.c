@@ -67,7 +67,7 @@ static bool read_options(PyObject *arguments, PyObject **taps, pk_fir_desc *desc
     desc->interleaved = flags[3];
     desc->keep_denormals = flags[4];
     for (int i = 0; i < 5; i++)
-        if (!pk_py_per_axis(counts[i], names[i], 1, 1, fields[i]))
+        if (!pk_py_int(counts[i], names[i], 1, fields[i]))
             return false;
     return true;
 }
@@ -136,16 +136,6 @@ static bool get_output(const filter *self, PyObject *out, int64_t frames, bool i
     return true;
 }
 
-/* array[..., :frames] */
-static PyObject *first_frames(PyObject *array, int64_t frames) {
-    PyObject *slice = PyObject_CallFunction((PyObject *)&PySlice_Type, "L", (long long)frames);
-    PyObject *index = slice ? PyTuple_Pack(2, Py_Ellipsis, slice) : NULL;
-    PyObject *view = index ? PyObject_GetItem(array, index) : NULL;
-    Py_XDECREF(slice);
-    Py_XDECREF(index);
-    return view;
-}
-
 /* The filter is free. It is held from here, since borrowing `out` may let other threads run. */
 static PyObject *run(filter *self, pk_status (*call)(pk_fir *, const pk_fir_chunk *, int64_t *),
                      pk_fir_chunk *chunk, PyObject *out, int64_t frames, bool interleaved) {
@@ -157,7 +147,7 @@ static PyObject *run(filter *self, pk_status (*call)(pk_fir *, const pk_fir_chun
         pk_status status = call(self->fir, chunk, &frames);
         PyEval_RestoreThread(thread);
         if (pk_py_check(status))
-            result = frames < chunk->capacity ? first_frames(output.owner, frames)
+            result = frames < chunk->capacity ? pk_py_first_frames(&output, frames)
                                               : Py_NewRef(out == Py_None ? output.owner : out);
     }
     self->busy = false;
@@ -209,8 +199,7 @@ static PyObject *fir_flush(PyObject *object, PyObject *arguments, PyObject *keyw
 
 static PyObject *fir_output_length(PyObject *self, PyObject *length) {
     int64_t frames = 0;
-    return pk_py_per_axis(length, "length", 1, 0, &frames) &&
-                   count_outputs((filter *)self, frames, &frames)
+    return pk_py_int(length, "length", 0, &frames) && count_outputs((filter *)self, frames, &frames)
                ? PyLong_FromLongLong(frames)
                : NULL;
 }
@@ -247,7 +236,7 @@ static PyObject *fir_set_taps(PyObject *object, PyObject *arguments) {
     int64_t count = 0;
     int64_t crossfade = 0;
     bool ok = PyArg_ParseTuple(arguments, "OO", &objects[0], &objects[1]) && is_made(self) &&
-              pk_py_per_axis(objects[1], "crossfade", 1, 0, &crossfade) &&
+              pk_py_int(objects[1], "crossfade", 0, &crossfade) &&
               borrow_taps(&self->desc, objects[0], &taps, &count);
     if (ok) {
         pk_fir_taps *prepared = NULL;

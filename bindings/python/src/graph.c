@@ -32,17 +32,6 @@ bool pk_py_nodes(PyObject *object, int *count, pk_node **nodes) {
     return ok;
 }
 
-PyObject *pk_py_text(size_t (*write)(const void *, char *, size_t), const void *subject) {
-    size_t size = write(subject, NULL, 0) + 1;
-    char *text = PyMem_Malloc(size);
-    if (!text)
-        return PyErr_NoMemory();
-    write(subject, text, size);
-    PyObject *result = PyUnicode_FromString(text);
-    PyMem_Free(text);
-    return result;
-}
-
 static bool read_lists(PyObject *fields, pk_node_desc *desc) {
     int64_t slices[3 * PK_MAX_RANK] = {0};
     int64_t axis[2] = {0};
@@ -59,13 +48,8 @@ static bool read_lists(PyObject *fields, pk_node_desc *desc) {
     return ok;
 }
 
-/* An empty array stands for its dtype. */
 static bool read_type(PyObject *object, draft *node) {
-    pk_py_array sample = {0};
-    bool ok = pk_py_input(object, "the node", PK_PY_ANY_TYPE, &sample);
-    node->desc.type = sample.layout.type;
-    pk_py_release(&sample);
-    return ok;
+    return pk_py_type_of(object, "the node", &node->desc.type);
 }
 
 static bool read_fill(PyObject *object, draft *node) {

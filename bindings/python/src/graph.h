@@ -12,9 +12,6 @@ typedef struct pk_py_graph {
 /* A sequence of nodes. The caller passes them to PyMem_Free, even after a failure. */
 bool pk_py_nodes(PyObject *object, int *count, pk_node **nodes);
 
-/* The whole text of a function that writes as snprintf does. */
-PyObject *pk_py_text(size_t (*write)(const void *, char *, size_t), const void *subject);
-
 /* Graph.compile(nodes, inputs, outs, threads, strip_rows, isa). */
 PyObject *pk_py_compile(PyObject *graph, PyObject *arguments);
 

@@ -16,7 +16,7 @@ static bool read_strides(PyObject *object, const char *name, int rank, int64_t *
 }
 
 static bool read_inner_stride(PyObject *object, const char *name, int64_t *value) {
-    return pk_py_per_axis(object, name, 1, INT64_MIN, value) &&
+    return pk_py_int(object, name, INT64_MIN, value) &&
            (*value || object == Py_None || pk_py_fail(PyExc_ValueError, "%s is 0", name));
 }
 
@@ -186,8 +186,7 @@ static PyObject *offset_for(PyObject *self, PyObject *arguments) {
 
 static bool read_zone(const pk_patch *patch, PyObject *id, pk_zone *zone) {
     int64_t number = 0;
-    return pk_py_per_axis(id, "id", 1, 0, &number) &&
-           pk_py_check(pk_patch_zone(patch, number, zone));
+    return pk_py_int(id, "id", 0, &number) && pk_py_check(pk_patch_zone(patch, number, zone));
 }
 
 static PyObject *zone_fields(PyObject *self, PyObject *id) {

@@ -88,15 +88,8 @@ bool pk_py_run(const pk_plan *plan, const pk_buffers *buffers, const pk_run_opti
     return pk_py_check(status);
 }
 
-static PyObject *explain(const pk_plan *plan) {
-    size_t size = pk_plan_explain(plan, NULL, 0) + 1;
-    char *text = PyMem_Malloc(size);
-    if (!text)
-        return PyErr_NoMemory();
-    pk_plan_explain(plan, text, size);
-    PyObject *result = PyUnicode_FromString(text);
-    PyMem_Free(text);
-    return result;
+static size_t write_explanation(const void *plan, char *text, size_t size) {
+    return pk_plan_explain(plan, text, size);
 }
 
 PyObject *pk_py_describe_plan(const pk_plan *plan) {
@@ -108,5 +101,6 @@ PyObject *pk_py_describe_plan(const pk_plan *plan) {
     return Py_BuildValue("{s:s, s:s, s:N, s:N, s:n, s:N}", "isa", info->isa, "algorithm",
                          info->algorithm, "tile", pk_py_tuple(output->rank - 2, tile),
                          "output_shape", pk_py_tuple(output->rank, output->dims), "scratch_bytes",
-                         (Py_ssize_t)pk_plan_scratch_bytes(plan, 1), "explanation", explain(plan));
+                         (Py_ssize_t)pk_plan_scratch_bytes(plan, 1), "explanation",
+                         pk_py_text(write_explanation, plan));
 }

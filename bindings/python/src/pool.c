@@ -18,7 +18,7 @@ static bool read_positive(PyObject *object, const char *name, float *value) {
 
 static bool read_zero_point(PyObject *object, const char *name, int32_t *value) {
     int64_t wide = *value;
-    if (!pk_py_per_axis(object, name, 1, INT8_MIN, &wide))
+    if (!pk_py_int(object, name, INT8_MIN, &wide))
         return false;
     *value = (int32_t)wide;
     return wide <= UINT8_MAX ||
@@ -87,8 +87,7 @@ static bool borrow_output(PyObject *out, const pk_pool_desc *desc, pk_py_operand
     if (desc->indices)
         return pk_py_fail(PyExc_ValueError, "out cannot be given with return_indices");
     return pk_py_output(out, "out", PK_PY_TYPE(operands->input.layout.type), &operands->output) &&
-           (operands->output.layout.shape.rank > 0 ||
-            pk_py_fail(PyExc_ValueError, "out has no axes; it must have the output's shape"));
+           pk_py_has_axes("out", &operands->output);
 }
 
 static PyObject *pool(PyObject *Py_UNUSED(module), PyObject *arguments) {

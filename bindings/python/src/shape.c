@@ -3,32 +3,6 @@
 
 #include <string.h>
 
-static bool read_int(PyObject *object, const char *name, int64_t *value) {
-    int overflow = 0;
-    *value = PyLong_AsLongLongAndOverflow(object, &overflow);
-    if (overflow || (*value == -1 && PyErr_Occurred())) {
-        PyErr_Clear();
-        return pk_py_fail(PyExc_ValueError, "%s has %R; it takes only ints of 64 bits", name,
-                          object);
-    }
-    return true;
-}
-
-bool pk_py_int_list(PyObject *object, const char *name, int most, int *count, int64_t *values) {
-    if (!object || object == Py_None)
-        return true;
-    PyObject *items = PySequence_Tuple(object);
-    if (!items)
-        return false;
-    Py_ssize_t size = PyTuple_Size(items);
-    bool ok = size <= most ||
-              pk_py_fail(PyExc_ValueError, "%s has %zd entries; the limit is %d", name, size, most);
-    for (*count = 0; ok && *count < size; ++*count)
-        ok = read_int(PyTuple_GetItem(items, *count), name, &values[*count]);
-    Py_DECREF(items);
-    return ok;
-}
-
 bool pk_py_shape(PyObject *object, pk_shape *shape) {
     PyObject *dims = NULL;
     PyObject *strides = NULL;
@@ -44,7 +18,7 @@ bool pk_py_shape(PyObject *object, pk_shape *shape) {
     const int64_t *given = count >= 0 ? read.strides : NULL;
     if (offset == Py_None)
         return pk_py_check(pk_shape_strided(read.rank, read.dims, given, shape));
-    return read_int(offset, "offset", &read.offset) &&
+    return pk_py_int(offset, "offset", INT64_MIN, &read.offset) &&
            pk_py_check(pk_shape_offset(read.rank, read.dims, given, read.offset, shape));
 }
 
@@ -113,7 +87,7 @@ static PyObject *broadcast(PyObject *Py_UNUSED(module), PyObject *arguments) {
     int64_t ignore_from = PK_MAX_RANK;
     bool ok =
         PyArg_ParseTuple(arguments, "O&O&O", convert_shape, &shape, convert_shape, &other, &from) &&
-        (from == Py_None || read_int(from, "ignore_from", &ignore_from)) &&
+        pk_py_int(from, "ignore_from", INT64_MIN, &ignore_from) &&
         pk_py_check(pk_shape_broadcast(&shape, &other, ignore_from, &shape));
     return ok ? pk_py_from_shape(&shape) : NULL;
 }

@@ -4,9 +4,6 @@
 
 #include "binding.h"
 
-/* A sequence of at most `most` ints. NULL or None leaves the results as they are. */
-bool pk_py_int_list(PyObject *object, const char *name, int most, int *count, int64_t *values);
-
 /* A shape crosses as the tuple (dims, strides, offset). The last two may be None when it comes. */
 bool pk_py_shape(PyObject *object, pk_shape *shape);
 PyObject *pk_py_from_shape(const pk_shape *shape);

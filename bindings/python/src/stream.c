@@ -23,7 +23,7 @@ static int stream_init(PyObject *object, PyObject *arguments, PyObject *Py_UNUSE
     }
     if (!PyArg_ParseTuple(arguments, "OOOp:Stream", &conv, &block, &algorithm, &flushes) ||
         !PyArg_Parse(algorithm, "z", &self->algorithm_name) || !pk_py_as_conv(conv) ||
-        !pk_py_per_axis(block, "block", 1, 1, &self->block) ||
+        !pk_py_int(block, "block", 1, &self->block) ||
         !pk_py_check(pk_stream_delay(pk_py_as_conv(conv)->conv, &self->delay)))
         return -1;
     self->conv = Py_NewRef(conv);
@@ -60,14 +60,7 @@ static bool has_frames_of(const pk_shape *shape, const pk_shape *frame) {
 static bool check_frames(const char *name, const pk_shape *shape, const pk_shape *frame) {
     if (has_frames_of(shape, frame))
         return true;
-    PyObject *has = pk_py_tuple(shape->rank, shape->dims);
-    PyObject *needs = has ? pk_py_tuple(frame->rank - 1, frame->dims) : NULL;
-    if (needs)
-        PyErr_Format(PyExc_ValueError,
-                     "%s has shape %R; in this signal it must be %R and then time", name, has,
-                     needs);
-    Py_XDECREF(has);
-    Py_XDECREF(needs);
+    pk_py_refuse_shape(name, shape, frame->rank - 1, frame->dims, " and then time, in this signal");
     return false;
 }
 
@@ -99,17 +92,6 @@ static bool borrow_output(const pk_stream_info *info, PyObject *out, int64_t fra
     return pk_py_check(pk_shape_check(&layout.shape)) && pk_py_new_array(&layout, output);
 }
 
-static PyObject *first_frames(const pk_py_array *output, int64_t frames) {
-    PyObject *end = PyLong_FromLongLong(frames);
-    PyObject *slice = end ? PySlice_New(NULL, end, NULL) : NULL;
-    PyObject *index = slice ? PyTuple_Pack(2, Py_Ellipsis, slice) : NULL;
-    PyObject *view = index ? PyObject_GetItem(output->owner, index) : NULL;
-    Py_XDECREF(end);
-    Py_XDECREF(slice);
-    Py_XDECREF(index);
-    return view;
-}
-
 /* Flushes when there is no input. */
 static PyObject *run(stream_object *self, const pk_py_array *input, PyObject *out) {
     const pk_stream_info *info = pk_stream_get_info(self->stream);
@@ -132,7 +114,7 @@ static PyObject *run(stream_object *self, const pk_py_array *input, PyObject *ou
         PyEval_RestoreThread(thread);
         if (pk_py_check(status)) {
             self->has_begun = input != NULL;
-            result = frames < chunk.capacity ? first_frames(&output, frames)
+            result = frames < chunk.capacity ? pk_py_first_frames(&output, frames)
                                              : Py_NewRef(out == Py_None ? output.owner : out);
         }
     }

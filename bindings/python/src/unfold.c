@@ -44,12 +44,7 @@ static pk_layout flatten(pk_layout dense) {
 static bool adopt_strides(const char *name, const pk_shape *given, pk_layout *spread) {
     pk_shape flat = flatten(*spread).shape;
     if (given->rank != 3 || memcmp(given->dims, flat.dims, 3 * sizeof *flat.dims) != 0) {
-        PyObject *has = pk_py_tuple(given->rank, given->dims);
-        PyObject *needs = has ? pk_py_tuple(3, flat.dims) : NULL;
-        if (needs)
-            PyErr_Format(PyExc_ValueError, "%s has shape %R; it must be %R", name, has, needs);
-        Py_XDECREF(has);
-        Py_XDECREF(needs);
+        pk_py_refuse_shape(name, given, 3, flat.dims, "");
         return false;
     }
     pk_shape *shape = &spread->shape;
@@ -134,10 +129,7 @@ static bool make_image(const pk_layout *dense, call *job) {
     if (given->rank == dense->shape.rank &&
         memcmp(given->dims, dense->shape.dims, (size_t)given->rank * sizeof *given->dims) == 0)
         return true;
-    PyObject *needs = pk_py_tuple(dense->shape.rank, dense->shape.dims);
-    if (needs)
-        PyErr_Format(PyExc_ValueError, "out must have the shape %R", needs);
-    Py_XDECREF(needs);
+    pk_py_refuse_shape("out", given, dense->shape.rank, dense->shape.dims, "");
     return false;
 }
 
