@@ -1,7 +1,9 @@
 """Conv's Python interface: arrays, arguments, errors, the plan cache and threads."""
 
+import copy
 import ctypes
 import multiprocessing
+import pickle
 import sys
 import threading
 import tracemalloc
@@ -371,3 +373,36 @@ def test_tensors_that_outgrow_the_caches(groups, kernel, stride):
     geometry = {"groups": groups, "stride": stride, "padding": kernel // 2}
     want = torch.nn.functional.conv2d(torch.from_numpy(x), torch.from_numpy(weight), **geometry)
     np.testing.assert_array_equal(pk.Conv(weight, algorithm="direct", **geometry)(x), want.numpy())
+
+
+def test_cold_weights_reach_the_planner():
+    weight = integers(128, 128, 3, 3)
+    x = integers(1, 14, 14, 128).transpose(0, 3, 1, 2)
+    warm, cold = (pk.Conv(weight, padding=1, cold_weights=flag) for flag in (False, True))
+    assert str(cold.plan(x)) != str(warm.plan(x))
+    assert np.linalg.norm(cold(x) - warm(x)) <= 1e-5 * np.linalg.norm(warm(x))
+
+
+def test_a_conv_is_its_own_copy(conv):
+    assert copy.copy(conv) is copy.deepcopy([conv])[0] is conv
+
+
+def test_pickling_needs_the_weights(conv):
+    with pytest.raises(TypeError, match="picklable=True"):
+        pickle.dumps(conv)
+
+
+@pytest.mark.parametrize("protocol", range(pickle.HIGHEST_PROTOCOL + 1))
+def test_a_pickle_holds_what_the_conv_was_made_from(protocol):
+    weight, bias, stride = WEIGHT.copy(), np.ones(6, np.float32), [2, 1]
+    conv = pk.Conv(weight, bias, stride=stride, algorithm="direct", picklable=True)
+    weight[:] = bias[:] = stride[0] = 3
+    for _ in range(2):
+        conv = pickle.loads(pickle.dumps(conv, protocol))
+        np.testing.assert_array_equal(conv(X), Y[:, :, ::2] + 1)
+
+
+def test_a_spawned_process_takes_a_conv():
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        y = pool.apply_async(pk.Conv(WEIGHT, algorithm="direct", picklable=True), [X]).get(60)
+    np.testing.assert_array_equal(y, Y)

@@ -1,7 +1,9 @@
 """QuantizedConv and the graph's 8-bit nodes, against NumPy in int64, ONNX's data and runtime."""
 
+import copy
 import itertools
 import os
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -292,3 +294,16 @@ def test_nodes_refuse_wrong_types_and_scales():
         graph.dequantize(real, pk.Encoding(1))
     with pytest.raises(ValueError, match="positive and finite"):
         graph.quantize(real, pk.Encoding(0))
+
+
+def test_copies_and_later_dtypes_keep_the_first_arguments():
+    random = np.random.default_rng(0)
+    weight, x = draw(random, (5, 3, 3, 3), np.int8), draw(random, (1, 3, 8, 8), np.int8)
+    want = exact_sums(x, weight, stride=2)
+    stride = [2, 2]
+    conv = pk.QuantizedConv(weight, input_zero_point=0, output_dtype="int32", stride=stride)
+    for_uint8 = conv.memory_bytes
+    weight[:] = stride[0] = 1
+    for same in conv, copy.copy(conv), copy.deepcopy(conv), pickle.loads(pickle.dumps(conv)):
+        np.testing.assert_array_equal(same(x), want)
+    assert 2 * weight.nbytes <= for_uint8 < conv.memory_bytes

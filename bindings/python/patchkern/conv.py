@@ -1,6 +1,8 @@
 """Convolution and transposed convolution."""
 
+import copy
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
@@ -52,9 +54,13 @@ class Conv(_core.Conv):
         isa: One of isas(); by default PATCHKERN_ISA, or else the fastest.
         tile: Forces Winograd's algorithm, with this many outputs per tile on each axis.
         measure: Times the candidates on each new input layout, and keeps the fastest.
+        cold_weights: Plans for weights that leave the caches between calls, as in a large network.
         transform_limit: Bytes of transformed weights; by default 10 times the packed ones.
         flush_denormals: Treats denormal numbers as zero during a call.
+        picklable: Keeps a float32 copy of the weights for pickle, which cannot read packed ones.
     """
+
+    _arguments: tuple[Any, Any, dict[str, Any]] | None = None
 
     def __init__(
         self,
@@ -75,29 +81,54 @@ class Conv(_core.Conv):
         isa: str | None = None,
         tile: PerAxis | None = None,
         measure: bool = False,
+        cold_weights: bool = False,
         transform_limit: int | None = None,
         flush_denormals: bool = False,
+        picklable: bool = False,
     ) -> None:
-        super().__init__(
-            as_float32(weight, "weight"),
-            None if bias is None else np.asarray(as_float32(bias, "bias"), order="C"),
-            stride=stride,
-            dilation=dilation,
-            padding=padding,
-            padding_mode=padding_mode,
-            groups=groups,
-            transposed=transposed,
-            output_padding=output_padding,
-            output_size=output_size,
-            activation=activation,
-            algorithm=algorithm,
-            threads=threads,
-            isa=isa,
-            tile=tile,
-            measure=measure,
-            transform_limit=transform_limit,
-            flush_denormals=flush_denormals,
-        )
+        weight = as_float32(weight, "weight")
+        bias = None if bias is None else np.asarray(as_float32(bias, "bias"), order="C")
+        options = {
+            "stride": stride,
+            "dilation": dilation,
+            "padding": padding,
+            "padding_mode": padding_mode,
+            "groups": groups,
+            "transposed": transposed,
+            "output_padding": output_padding,
+            "output_size": output_size,
+            "activation": activation,
+            "algorithm": algorithm,
+            "threads": threads,
+            "isa": isa,
+            "tile": tile,
+            "measure": measure,
+            "cold_weights": cold_weights,
+            "transform_limit": transform_limit,
+            "flush_denormals": flush_denormals,
+        }
+        super().__init__(weight, bias, **options)
+        if picklable:
+            self._arguments = copy.deepcopy((weight, bias, options))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self._arguments is None:
+            raise TypeError(
+                "this Conv holds only packed weights; to pickle it, make it with picklable=True"
+            )
+        return Conv.__new__, (type(self),), vars(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        weight, bias, options = state["_arguments"]
+        super().__init__(weight, bias, **options)
+        vars(self).update(state)
+
+    def __copy__(self) -> Self:
+        """A Conv never changes, so it is its own copy."""
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
 
     def plan(
         self, x: Tensor, out: Tensor | None = None, residual: Tensor | None = None

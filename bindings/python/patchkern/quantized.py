@@ -1,5 +1,6 @@
 """Quantized convolution."""
 
+import copy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -111,7 +112,7 @@ class QuantizedConv:
         )[1:]
         self._weight = _integers(weight, "weight", _INT8, _UINT8)
         self._bias = None if bias is None else _integers(bias, "bias", np.int32)
-        self._options = options | {
+        self._options = copy.deepcopy(options) | {
             "weight_scale": _scales(1 if weight_scale is None else weight_scale, "weight_scale"),
             "weight_zero_point": _integers(
                 weight_zero_point, "weight_zero_point", np.int32
@@ -120,6 +121,15 @@ class QuantizedConv:
         self._convs: dict[np.dtype[Any], _core.Conv] = {}
         negative = self._input[1] < 0 or (output_dtype is None and self._output[1] < 0)
         self._conv_for(_INT8 if negative or as_array(input_zero_point).dtype == _INT8 else _UINT8)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy packs the weights again, at its first call."""
+        return vars(self) | {"_convs": {}}
+
+    @property
+    def memory_bytes(self) -> int:
+        """The bytes held now: the weights as given, and packed for each dtype of input."""
+        return self._weight.nbytes + sum(conv.memory_bytes for conv in list(self._convs.values()))
 
     def _result_dtype(self, dtype: np.dtype[Any]) -> np.dtype[Any]:
         return dtype if self._output_dtype is None else self._output_dtype

@@ -72,6 +72,7 @@ static bool read_choices(PyObject *keywords, pk_py_conv *self, pk_conv_desc *des
               read_ints(keywords, "tile", desc->weight_shape.rank - 2, 1, tile) &&
               read_ints(keywords, "transform_limit", 1, 1, &limit) &&
               read_flag(keywords, "measure", &self->measure) &&
+              read_flag(keywords, "cold_weights", &self->cold_weights) &&
               read_flag(keywords, "flush_denormals", &self->options.flush_denormals) &&
               pk_py_threads(option(keywords, "threads"), &self->options.threads);
     for (int a = 0; a < PK_MAX_SPATIAL; a++)
@@ -192,6 +193,7 @@ static pk_status make_plan(void *context, const pk_py_operands *operands, pk_pla
     pk_conv_plan_desc desc = {.input = operands->input.layout,
                               .output = operands->output.layout,
                               .residual = operands->residual.layout,
+                              .cold_weights = self->cold_weights,
                               .measure = self->measure};
     for (int a = 0; a < PK_MAX_SPATIAL; a++)
         desc.tile[a] = self->tile[a];

@@ -9,7 +9,7 @@ typedef struct pk_py_conv {
     pk_conv *conv;
     unsigned input_types, output_types;
     int tile[PK_MAX_SPATIAL];
-    bool measure;
+    bool measure, cold_weights;
     pk_run_options options;
     pk_py_plans plans;
 } pk_py_conv;
