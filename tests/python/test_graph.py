@@ -159,3 +159,65 @@ def test_pooling_ignores_no_argument():
         graph.max_pool(x, (2, 2, 2))
     with pytest.raises(ValueError, match="no padding"):
         graph.avg_pool(x, None, padding=1)
+
+
+@pytest.mark.parametrize("isa", ISAS)
+@pytest.mark.parametrize("align_corners", [False, True])
+@pytest.mark.parametrize("declared", [[1, 3, 6, 7], [None] * 4])
+def test_interpolation_agrees_with_torch_at_any_size(declared, align_corners, isa):
+    torch = pytest.importorskip("torch")
+    targets = [{"size": size} for size in (1, 9, (4, 150))]
+    targets += [{"scale_factor": scale} for scale in (1, 2, 0.5, 1.1, (1.7, 0.6), (1.05, 3))]
+    for target in targets:
+        keywords = {"mode": "bilinear", "align_corners": align_corners}
+        graph = pk.Graph()
+        first = graph.interpolate(graph.input(declared), **target, **keywords)
+        program = graph.compile([first, graph.interpolate(first, None, 3, **keywords)], isa=isa)
+        last = pk.Fill.random(1).make([2, 13, 2, 37]).transpose(0, 3, 1, 2)
+        for x in pk.Fill.random(2).make([1, 3, 6, 7]), last:
+            want = torch.from_numpy(x).double()
+            for got, step in zip(program(x), [target, {"scale_factor": 3}], strict=True):
+                want = torch.nn.functional.interpolate(want, **step, **keywords)
+                np.testing.assert_allclose(got, want.numpy(), 0, 1e-6, err_msg=str(target))
+
+
+@pytest.mark.parametrize(
+    ("dims", "keywords", "message"),
+    [
+        ([1, 1, 2, 2], {}, "either size or scale_factor"),
+        ([1, 1, 2, 2], {"size": 2, "scale_factor": 2}, "not both"),
+        ([1, 1, 2, 2], {"size": 2.5}, "size is 2.5"),
+        ([1, 1, 2, 2], {"size": (1, 2, 3)}, "one positive int or two"),
+        ([1, 1, 2, 2], {"scale_factor": float("nan")}, "scale_factor is nan"),
+        ([1, 1, 2, 2], {"scale_factor": 9e18}, "passes"),
+        ([1, 1, 2, 2], {"size": 2, "mode": "nearest"}, "mode is 'nearest'"),
+        ([1, 1, 2], {"size": 2}, "rank 4"),
+    ],
+)
+def test_bad_interpolations_are_named(dims, keywords, message):
+    graph = pk.Graph()
+    with pytest.raises(ValueError, match=message):
+        graph.interpolate(graph.input(dims), **{"mode": "bilinear"} | keywords)
+
+
+def test_later_nodes_do_not_change_a_program():
+    graph = pk.Graph()
+    program = graph.compile(graph.activation(graph.input([2]), "relu"))
+    graph.input([3])
+    assert program(np.float32([-1, 1])).tolist() == [0, 1]
+
+
+def test_constants_keep_their_values():
+    torch = pytest.importorskip("torch")
+    graph = pk.Graph()
+    precise = graph.constant(torch.tensor([0.1], dtype=torch.float64), "float64")
+    results = graph.compile([precise, graph.constant([200], "uint8")])()
+    assert [result.item() for result in results] == [0.1, 200]
+    with pytest.raises(ValueError, match="must fit int8"):
+        graph.constant([200], "int8")
+
+
+def test_a_pool_refuses_a_scale_of_zero():
+    graph = pk.Graph()
+    with pytest.raises(ValueError, match="output_scale is 0"):
+        graph.avg_pool(graph.input([1, 1, 4], "uint8"), 2, encodings=((1, 0), (0, 0)))

@@ -79,3 +79,8 @@ def test_tap_major_patches_with_a_pad_value(dtype):
 def test_bad_values_are_named(call, message):
     with pytest.raises(ValueError, match=message):
         call(integers(1, 2, 5, 5))
+
+
+def test_patches_hold_whole_channels():
+    with pytest.raises(ValueError, match="no multiple of the kernel's taps"):
+        pk.fold(np.ones((1, 2, 36), np.float32), (8, 8), 3)

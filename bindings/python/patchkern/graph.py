@@ -1,13 +1,14 @@
 """A graph of shape operations and layers, and the programs compiled from it."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from . import _arguments, _core
 from ._arguments import Activation, Padding, PerAxis
+from ._resize import Sampler, sampler
 from .conv import Conv
 from .pool import _AVERAGE, _MAX
 from .quantized import Encoding, QuantizedConv, pack_encoding
@@ -52,7 +53,7 @@ class Program:
     def __init__(
         self, graph: _core.Graph, outputs: Node | Iterable[Node], options: tuple[Any, ...]
     ) -> None:
-        self._graph = graph
+        self._graph = graph.copy()  # nodes that are added later are not this program's
         self._single = not isinstance(outputs, Iterable)
         self._outputs = tuple(outputs) if isinstance(outputs, Iterable) else (outputs,)
         self._options = options
@@ -104,6 +105,7 @@ class Graph:
     def __init__(self) -> None:
         self._graph = _core.Graph()
         self._dtypes: dict[Node, np.dtype[Any]] = {}
+        self._samplers: dict[Node, Sampler] = {}
 
     def _add(
         self,
@@ -143,7 +145,10 @@ class Graph:
         self, values: Any, dtype: DTypeLike = "float32", *, name: str | None = None
     ) -> Node:
         """A copy of the values, cast to that dtype."""
-        array = _arguments.as_array(values).astype(dtype, casting="same_kind", copy=False)
+        if np.dtype(dtype).kind in "iu":
+            array = _arguments.as_integers(values, "values", dtype)
+        else:
+            array = _arguments.as_array(values).astype(dtype, casting="same_kind", copy=False)
         return self._add("Constant", (), name, array.dtype, constant=array)
 
     def reshape(self, x: Node, dims: Iterable[int | None], *, name: str | None = None) -> Node:
@@ -261,6 +266,28 @@ class Graph:
         scales = {} if encodings is None else {"pool_scales": (*encodings[0], *encodings[1])}
         return self._pool(x, name, _AVERAGE, kernel, *window, **scales)
 
+    def interpolate(
+        self,
+        x: Node,
+        size: PerAxis | None = None,
+        scale_factor: float | Sequence[float] | None = None,
+        *,
+        mode: Literal["bilinear"],
+        align_corners: bool = False,
+        name: str | None = None,
+    ) -> Node:
+        """Resizes the rows and columns of a float32 image, as PyTorch's interpolate does."""
+        if mode != "bilinear":
+            raise ValueError(f"mode is {mode!r}; it must be 'bilinear'")
+        sample = sampler(size, scale_factor, align_corners)
+        try:
+            rows, columns = self.shape(x)[2:]
+        except ValueError:  # a dim is unknown until a run, or else adding the node says what fails
+            rows = columns = 0
+        node = self._add("Interpolate", [x], name, sampling=sample(rows, columns))
+        self._samplers[node] = sample
+        return node
+
     def add(self, a: Node, b: Node, *, name: str | None = None) -> Node:
         return self._add("Add", [a, b], name)
 
@@ -351,4 +378,4 @@ class Graph:
             strip_rows: Forces strips of this height wherever they can be used; -1 forbids them.
             isa: One of isas(). Each Conv keeps its own.
         """
-        return Program(self._graph, outputs, (threads, strip_rows, isa))
+        return Program(self._graph, outputs, (dict(self._samplers), threads, strip_rows, isa))

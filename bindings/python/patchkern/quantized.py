@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from . import _core
-from ._arguments import Tensor, as_array, as_float32
+from ._arguments import Tensor, as_array, as_float32, as_integers
 from .conv import Conv, PlanInfo
 
 _INT8, _UINT8 = np.dtype(np.int8), np.dtype(np.uint8)
@@ -18,20 +18,6 @@ class Encoding(NamedTuple):
 
     scale: float
     zero_point: int = 0
-
-
-def _integers(values: Any, name: str, *dtypes: DTypeLike) -> NDArray[Any]:
-    """A copy of the values, in the first of those dtypes that holds them."""
-    array = as_array(values)
-    if array.dtype.kind not in "iu":
-        raise TypeError(f"{name} has dtype {array.dtype}; it must hold integers")
-    if array.dtype in dtypes:
-        return array.copy()
-    for dtype in dtypes:
-        if np.array_equal(cast := array.astype(dtype, order="C"), array):
-            return cast
-    names = " or ".join(np.dtype(dtype).name for dtype in dtypes)
-    raise ValueError(f"{name} holds {array.min()} to {array.max()}; it must fit {names}")
 
 
 def _one(values: NDArray[Any], name: str) -> Any:
@@ -50,7 +36,7 @@ def pack_encoding(dtype: DTypeLike, scale: Any, zero_point: Any, name: str) -> t
     return (
         np.empty(0, dtype),
         _one(_scales(scale, f"{name}_scale"), f"{name}_scale"),
-        _one(_integers(zero_point, f"{name}_zero_point", np.int32), f"{name}_zero_point"),
+        _one(as_integers(zero_point, f"{name}_zero_point", np.int32), f"{name}_zero_point"),
     )
 
 
@@ -110,11 +96,11 @@ class QuantizedConv:
             0 if output_zero_point is None else output_zero_point,
             "output",
         )[1:]
-        self._weight = _integers(weight, "weight", _INT8, _UINT8)
-        self._bias = None if bias is None else _integers(bias, "bias", np.int32)
+        self._weight = as_integers(weight, "weight", _INT8, _UINT8)
+        self._bias = None if bias is None else as_integers(bias, "bias", np.int32)
         self._options = copy.deepcopy(options) | {
             "weight_scale": _scales(1 if weight_scale is None else weight_scale, "weight_scale"),
-            "weight_zero_point": _integers(
+            "weight_zero_point": as_integers(
                 weight_zero_point, "weight_zero_point", np.int32
             ).ravel(),
         }

@@ -105,9 +105,19 @@ static bool read_result(PyObject *object, draft *node) {
 }
 
 static bool read_pool_scales(PyObject *object, draft *node) {
-    pk_pool_desc *pool = &node->desc.pool;
-    return PyArg_Parse(object, "(fifi)", &pool->input_scale, &pool->input_zero_point,
-                       &pool->output_scale, &pool->output_zero_point);
+    PyObject *given[4] = {0};
+    return PyArg_Parse(object, "(OOOO)", &given[0], &given[1], &given[2], &given[3]) &&
+           pk_py_pool_scales(given, &node->desc.pool);
+}
+
+static bool read_sampling(PyObject *object, draft *node) {
+    pk_sampling *to = node->desc.sampling;
+    long long counts[2] = {0};
+    bool ok = PyArg_Parse(object, "((Ldd)(Ldd))", &counts[0], &to[0].first, &to[0].step, &counts[1],
+                          &to[1].first, &to[1].step);
+    to[0].count = counts[0];
+    to[1].count = counts[1];
+    return ok;
 }
 
 static const struct {
@@ -119,6 +129,7 @@ static const struct {
     {"pool", read_pool},         {"activation", read_activation},
     {"first", read_first},       {"second", read_second},
     {"result", read_result},     {"pool_scales", read_pool_scales},
+    {"sampling", read_sampling},
 };
 
 static bool read_node(PyObject *arguments, draft *node) {
@@ -138,6 +149,44 @@ static bool read_node(PyObject *arguments, draft *node) {
             return false;
     }
     return true;
+}
+
+/* An input whose shape cannot be inferred is left for compiling to refuse, if it is needed. */
+static bool resample(const pk_graph *graph, PyObject *samplers, const pk_layout *inputs,
+                     draft *node) {
+    pk_layout image;
+    pk_status status = pk_graph_infer_shape(graph, inputs, node->desc.inputs[0], &image);
+    if (status != PK_OK)
+        return status != PK_NO_MEMORY || pk_py_check(status);
+    PyObject *key = PyLong_FromLong(pk_graph_node_count(graph));
+    PyObject *sampler = key ? PyObject_GetItem(samplers, key) : NULL;
+    PyObject *sampling = sampler
+                             ? PyObject_CallFunction(sampler, "LL", (long long)image.shape.dims[2],
+                                                     (long long)image.shape.dims[3])
+                             : NULL;
+    bool ok = sampling && read_sampling(sampling, node);
+    Py_XDECREF(key);
+    Py_XDECREF(sampler);
+    Py_XDECREF(sampling);
+    return ok;
+}
+
+bool pk_py_copy_graph(const pk_graph *graph, PyObject *samplers, const pk_layout *inputs,
+                      pk_graph **copy) {
+    bool ok = pk_py_check(pk_graph_create(copy));
+    for (pk_node n = 0; ok && n < pk_graph_node_count(graph); n++) {
+        const pk_node_desc *given = NULL;
+        if (!pk_py_check(pk_graph_node(graph, n, &given)))
+            return false;
+        draft node = {*given};
+        node.desc.fill = (pk_fill){0};
+        for (int a = 0; given->op == PK_OP_INPUT && a < given->count; a++)
+            node.desc.dims[a] = -1;
+        if (samplers && given->op == PK_OP_INTERPOLATE)
+            ok = resample(*copy, samplers, inputs, &node);
+        ok = ok && pk_py_check(pk_graph_add(*copy, &node.desc, &(pk_node){0}));
+    }
+    return ok;
 }
 
 static pk_graph *graph_of(PyObject *self) {
@@ -247,6 +296,13 @@ static PyObject *graph_new(PyTypeObject *type, PyObject *Py_UNUSED(arguments),
     return self;
 }
 
+static PyObject *graph_copy(PyObject *self, PyObject *Py_UNUSED(arguments)) {
+    PyObject *copy = PyType_GenericAlloc(Py_TYPE(self), 0);
+    if (copy && !pk_py_copy_graph(graph_of(self), NULL, NULL, &((pk_py_graph *)copy)->graph))
+        Py_CLEAR(copy);
+    return copy;
+}
+
 static void graph_dealloc(PyObject *self) {
     pk_graph_destroy(graph_of(self));
     pk_py_free(self);
@@ -260,6 +316,7 @@ bool pk_py_add_graph(PyObject *module) {
         {"sort", graph_sort, METH_VARARGS},
         {"from_fills", graph_from_fills, METH_NOARGS},
         {"dot", graph_dot, METH_NOARGS},
+        {"copy", graph_copy, METH_NOARGS},
         {"compile", pk_py_compile, METH_VARARGS},
         {NULL},
     };

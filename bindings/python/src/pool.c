@@ -25,8 +25,7 @@ static bool read_zero_point(PyObject *object, const char *name, int32_t *value) 
            pk_py_fail(PyExc_ValueError, "%s is %R; it must fit 8 bits", name, object);
 }
 
-/* An output that has only a scale of its own has a zero point of 0. */
-static bool read_quantization(PyObject *const *given, pk_pool_desc *desc) {
+bool pk_py_pool_scales(PyObject *const *given, pk_pool_desc *desc) {
     if (!read_positive(given[0], "input_scale", &desc->input_scale) ||
         !read_zero_point(given[1], "input_zero_point", &desc->input_zero_point) ||
         !read_positive(given[2], "output_scale", &desc->output_scale) ||
@@ -109,7 +108,7 @@ static PyObject *pool(PyObject *Py_UNUSED(module), PyObject *arguments) {
         pk_py_input(x, "x", kind == PK_POOL_LP ? PK_PY_TYPE(PK_FLOAT32) : TYPES, &operands.input) &&
         pk_py_pool_window(operands.input.layout.shape.rank - 2, window, ceil_mode, &desc) &&
         read_positive(p, "p", &desc.p) && read_indices(indices, &desc) &&
-        read_quantization(scales, &desc) && pk_py_threads(threads, &options.threads) &&
+        pk_py_pool_scales(scales, &desc) && pk_py_threads(threads, &options.threads) &&
         borrow_output(out, &desc, &operands) &&
         pk_py_check(pk_pool_plan(&desc, &operands.input.layout, &operands.output.layout, &plan));
     PyObject *result = ok ? run(plan, &desc, &operands, out, &options) : NULL;

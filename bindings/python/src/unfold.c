@@ -111,8 +111,16 @@ static bool lay_image(PyObject *size, int rank, const call *job, pk_layout *imag
     if (patches->rank != 3)
         return pk_py_fail(PyExc_ValueError, "patches has %d axes; it must have 3", patches->rank);
     int64_t dims[2 + PK_MAX_SPATIAL] = {patches->dims[0], patches->dims[1]};
-    for (int a = 0; a < rank; a++)
-        dims[1] /= job->desc.window.kernel[a] ? job->desc.window.kernel[a] : 1;
+    for (int a = 0; a < rank; a++) {
+        int64_t taps = job->desc.window.kernel[a] ? job->desc.window.kernel[a] : 1;
+        if (dims[1] % taps)
+            return pk_py_fail(PyExc_ValueError,
+                              "patches has shape (%lld, %lld, %lld), whose axis 1 is no multiple "
+                              "of the kernel's taps",
+                              (long long)patches->dims[0], (long long)patches->dims[1],
+                              (long long)patches->dims[2]);
+        dims[1] /= taps;
+    }
     if (!pk_py_per_axis(size, "output_size", rank, 0, dims + 2))
         return false;
     bool channels_last = llabs(patches->strides[1]) < llabs(patches->strides[2]);
