@@ -4,6 +4,8 @@
  *     example_onnxruntime libpatchkern_onnxruntime.so model.onnx */
 #include <onnxruntime_c_api.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 static const char provider[] = "PatchkernExecutionProvider";
 static const OrtApi *ort;

@@ -43,27 +43,27 @@ static bool agrees(const pk_ort_form *theirs, const pk_layout *ours) {
     return same;
 }
 
-static const char *compare_outputs(const pk_ort_reader *reader, const pk_graph *graph) {
+static OrtStatus *compare_outputs(const pk_ort_reader *reader, const pk_graph *graph) {
     for (int i = 0; i < reader->unit.last->output_count; i++) {
         const pk_ort_value *value = reader->unit.last->outputs[i];
         pk_layout ours;
         if (!value || pk_ort_step_of(reader, value) == PK_ORT_NO_STEP)
             continue;
-        if (pk_graph_infer_shape(graph, NULL, pk_ort_step_of(reader, value), &ours) != PK_OK)
-            return pk_last_error();
+        PK_ORT_TRY(
+            pk_ort_status(pk_graph_infer_shape(graph, NULL, pk_ort_step_of(reader, value), &ours)));
         if (!agrees(&value->form, &ours))
-            return "its inferred shape differs from ours";
+            return pk_ort_fail(ORT_FAIL, "its inferred shape differs from ours");
     }
     return NULL;
 }
 
 /* Builds the unit that was just read, if its shapes are known. A window's batch can be any. */
-static const char *try_shapes(const pk_ort_reader *reader) {
+static OrtStatus *try_shapes(const pk_ort_reader *reader) {
     if (reader->input_count == 0)
-        return "all its inputs are constant";
+        return pk_ort_fail(ORT_FAIL, "all its inputs are constant");
     pk_ort_form *forms = calloc((size_t)reader->input_count, sizeof *forms);
     if (!forms)
-        return "out of memory";
+        return pk_ort_no_memory();
     bool fixed = true;
     for (int i = 0; i < reader->input_count; i++) {
         forms[i] = reader->inputs[i]->form;
@@ -71,15 +71,13 @@ static const char *try_shapes(const pk_ort_reader *reader) {
             forms[i].dims[0] = 1;
         fixed &= pk_ort_is_fixed(&forms[i]);
     }
-    const char *reason = NULL;
     pk_graph *graph = NULL;
-    if (fixed)
-        reason = pk_ort_recipe_build(&reader->recipe, forms, &graph) == PK_OK
-                     ? compare_outputs(reader, graph)
-                     : pk_last_error();
+    OrtStatus *status = fixed ? pk_ort_recipe_build(&reader->recipe, forms, &graph) : NULL;
+    if (fixed && !status)
+        status = compare_outputs(reader, graph);
     pk_graph_destroy(graph);
     free(forms);
-    return reason;
+    return status;
 }
 
 static void log_left(const partition *self, const pk_ort_node *node, const char *reason) {
@@ -95,7 +93,8 @@ static void find_units(const partition *self, pk_ort_reader *reader) {
         if (self->entries[n].head != n)
             continue;
         const char *reason = pk_ort_read(reader, &nodes[n]);
-        reason = reason ? reason : try_shapes(reader);
+        OrtStatus *failure = reason ? NULL : try_shapes(reader);
+        reason = failure ? pk_ort->GetErrorMessage(failure) : reason;
         if (reason) {
             log_left(self, &nodes[n], reason);
         } else {
@@ -103,6 +102,7 @@ static void find_units(const partition *self, pk_ort_reader *reader) {
             for (int i = 0; i < reader->unit.count; i++)
                 self->entries[reader->unit.nodes[i] - nodes].head = n;
         }
+        pk_ort_ok(failure);
         pk_ort_reader_forget(reader);
     }
 }

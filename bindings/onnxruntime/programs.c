@@ -28,12 +28,12 @@ static void log_program(const OrtLogger *logger, const pk_program *program) {
 }
 
 /* The runtime's tensors are all row-major. */
-static OrtStatus *compile(const pk_ort_programs *programs, pk_ort_program *made) {
+static OrtStatus *compile_graph(const pk_ort_programs *programs, const pk_graph *graph,
+                                pk_ort_program *made) {
     pk_layout *layouts = calloc((size_t)programs->output_count, sizeof *layouts);
     if (!layouts)
         return pk_ort_no_memory();
-    pk_graph *graph = NULL;
-    pk_status status = pk_ort_recipe_build(&programs->recipe, made->inputs, &graph);
+    pk_status status = PK_OK;
     for (int i = 0; status == PK_OK && i < programs->output_count; i++)
         status = pk_graph_infer_shape(graph, NULL, programs->outputs[i], &layouts[i]);
     pk_compile_desc desc = {.outputs = programs->outputs,
@@ -44,9 +44,16 @@ static OrtStatus *compile(const pk_ort_programs *programs, pk_ort_program *made)
         status = pk_graph_compile(graph, &desc, &made->program);
     if (status == PK_OK)
         log_program(programs->logger, made->program);
-    pk_graph_destroy(graph);
     free(layouts);
     return pk_ort_status(status);
+}
+
+static OrtStatus *compile(const pk_ort_programs *programs, pk_ort_program *made) {
+    pk_graph *graph = NULL;
+    OrtStatus *status = pk_ort_recipe_build(&programs->recipe, made->inputs, &graph);
+    status = status ? status : compile_graph(programs, graph, made);
+    pk_graph_destroy(graph);
+    return status;
 }
 
 static bool is_for(const pk_ort_program *program, const pk_ort_form *inputs, int count) {

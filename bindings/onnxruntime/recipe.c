@@ -42,28 +42,29 @@ void pk_ort_recipe_release(pk_ort_recipe *recipe) {
     *recipe = (pk_ort_recipe){0};
 }
 
-static pk_status add_node(pk_graph *graph, const pk_ort_step *step, const pk_ort_form *inputs) {
+static OrtStatus *add_node(pk_graph *graph, const pk_ort_step *step, const pk_ort_form *inputs) {
     pk_node_desc desc = step->desc;
     if (desc.op == PK_OP_INPUT) {
         const pk_ort_form *form = &inputs[pk_graph_input_count(graph)];
         desc.count = form->rank;
         memcpy(desc.dims, form->dims, sizeof desc.dims);
     }
-    if (step->adapt) {
-        pk_layout input;
-        pk_status status = pk_graph_infer_shape(graph, NULL, desc.inputs[0], &input);
-        if (status != PK_OK)
-            return status;
+    pk_layout input = {0};
+    if (step->guard || step->adapt)
+        PK_ORT_TRY(pk_ort_status(pk_graph_infer_shape(graph, NULL, desc.inputs[0], &input)));
+    const char *reason = step->guard ? step->guard(&desc, &input.shape) : NULL;
+    if (reason)
+        return pk_ort_fail(ORT_INVALID_ARGUMENT, "'%s': %s", desc.name, reason);
+    if (step->adapt)
         step->adapt(&desc, &input.shape);
-    }
     pk_node node = 0;
-    return pk_graph_add(graph, &desc, &node);
+    return pk_ort_status(pk_graph_add(graph, &desc, &node));
 }
 
-pk_status pk_ort_recipe_build(const pk_ort_recipe *recipe, const pk_ort_form *inputs,
-                              pk_graph **graph) {
-    pk_status status = pk_graph_create(graph);
-    for (int s = 0; status == PK_OK && s < recipe->count; s++)
-        status = add_node(*graph, &recipe->steps[s], inputs);
-    return status;
+OrtStatus *pk_ort_recipe_build(const pk_ort_recipe *recipe, const pk_ort_form *inputs,
+                               pk_graph **graph) {
+    PK_ORT_TRY(pk_ort_status(pk_graph_create(graph)));
+    for (int s = 0; s < recipe->count; s++)
+        PK_ORT_TRY(add_node(*graph, &recipe->steps[s], inputs));
+    return NULL;
 }

@@ -8,9 +8,13 @@
 /* Completes a node from the shape of its first input. */
 typedef void pk_ort_adapter(pk_node_desc *desc, const pk_shape *input);
 
+/* Says why a node cannot take that first input, where the graph would; or NULL. */
+typedef const char *pk_ort_guard(const pk_node_desc *desc, const pk_shape *input);
+
 typedef struct pk_ort_step {
     pk_node_desc desc; /* it owns its inputs, name, conv and tensor */
     pk_ort_adapter *adapt;
+    pk_ort_guard *guard; /* sees the node before it is adapted */
 } pk_ort_step;
 
 /* Step i becomes node i. */
@@ -25,7 +29,7 @@ bool pk_ort_recipe_add(pk_ort_recipe *recipe, pk_ort_step step);
 void pk_ort_recipe_release(pk_ort_recipe *recipe);
 
 /* Takes a form for each input step. Destroy the graph even when this fails. */
-pk_status pk_ort_recipe_build(const pk_ort_recipe *recipe, const pk_ort_form *inputs,
-                              pk_graph **graph);
+OrtStatus *pk_ort_recipe_build(const pk_ort_recipe *recipe, const pk_ort_form *inputs,
+                               pk_graph **graph);
 
 #endif

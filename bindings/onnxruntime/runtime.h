@@ -3,6 +3,7 @@
 #define PK_ORT_RUNTIME_H
 
 #include <onnxruntime_c_api.h>
+#include <string.h>
 
 #include "patchkern/graph.h"
 

@@ -216,3 +216,20 @@ def test_random_nodes_agree_with_the_cpu_provider(draw):
             wrong.append(f"seed {seed}, opset {net.opset}, {shapes}: {node}: {error!s:.90}")
     assert not wrong, "\n".join(wrong)
     assert claimed > CASES // 3
+
+
+@pytest.mark.parametrize(
+    ("opset", "sizes", "attributes", "message"),
+    [
+        (19, [2, 2, 3], {}, "do not add up"),
+        (19, [2, 2, 5], {}, "do not add up"),
+        (13, None, {"results": 3}, "equal parts"),
+        (19, None, {"results": 7, "num_outputs": 7}, "too short"),
+    ],
+)
+def test_a_split_must_fit_an_open_axis(opset, sizes, attributes, message):
+    net = Builder(opset=opset)
+    operands = [net.input(net.floats(1, 2, 8), "open"), *([np.int64(sizes)] if sizes else [])]
+    model = net.model(*net.Split(*operands, axis=2, **{"results": 3} | attributes))
+    with pytest.raises(Exception, match=f"patchkern: 'Split0_0': .*{message}"):
+        traced(model, net.feeds, claim="all")

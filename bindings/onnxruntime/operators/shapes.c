@@ -104,6 +104,28 @@ static void split_evenly(pk_node_desc *desc, const pk_shape *input) {
     desc->slices[0] = (pk_slice){part * size, (part + 1) * size, 1};
 }
 
+/* A slice would clamp parts that do not fit. These guard the last one. */
+
+static const char *ends_the_axis(const pk_node_desc *desc, const pk_shape *input) {
+    return desc->slices[0].stop == pk_shape_at_or(input, desc->axes[0], 0)
+               ? NULL
+               : "the sizes of the parts do not add up to the axis";
+}
+
+static const char *divides_the_axis(const pk_node_desc *desc, const pk_shape *input) {
+    return pk_shape_at_or(input, desc->axes[0], 0) % desc->slices[0].stop == 0
+               ? NULL
+               : "the axis does not divide into equal parts";
+}
+
+static const char *starts_on_the_axis(const pk_node_desc *desc, const pk_shape *input) {
+    pk_node_desc placed = *desc;
+    split_evenly(&placed, input);
+    return placed.slices[0].start <= pk_shape_at_or(input, desc->axes[0], 0)
+               ? NULL
+               : "the axis is too short for that many parts";
+}
+
 static void read_split(pk_ort_reader *reader) {
     const pk_ort_node *node = reader->node;
     pk_ort_list sizes = pk_ort_ints(reader, "split", 1);
@@ -122,6 +144,10 @@ static void read_split(pk_ort_reader *reader) {
             step.adapt = NULL;
             start += sizes.items[i];
         }
+        if (i == node->output_count - 1)
+            step.guard = sizes.given          ? ends_the_axis
+                         : node->version < 18 ? divides_the_axis
+                                              : starts_on_the_axis;
         pk_ort_give(reader, node->outputs[i], pk_ort_apply(reader, input, step));
     }
 }
