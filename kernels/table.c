@@ -11,6 +11,7 @@ extern const struct pk_combine_kernels PK_NAME(pk_combine);
 extern const struct pk_recode_kernels PK_NAME(pk_recode);
 extern const struct pk_tile_kernels PK_NAME(pk_tile);
 extern const struct pk_slide_kernels PK_NAME(pk_slide);
+extern const struct pk_stencil_kernels PK_NAME(pk_stencil);
 extern const struct pk_winograd_kernels PK_NAME(pk_winograd);
 extern const struct pk_copy_kernels PK_NAME(pk_copy);
 extern const struct pk_pool_kernels PK_NAME(pk_pool);
@@ -40,6 +41,7 @@ const pk_kernels PK_JOIN(pk_kernels, LEVEL) = {
     .recode = &PK_NAME(pk_recode),
     .tile = &PK_NAME(pk_tile),
     .slide = &PK_NAME(pk_slide),
+    .stencil = &PK_NAME(pk_stencil),
     .winograd = &PK_NAME(pk_winograd),
     .copy = &PK_NAME(pk_copy),
     .pool = &PK_NAME(pk_pool),

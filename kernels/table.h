@@ -9,6 +9,7 @@ typedef struct pk_kernels {
     const struct pk_recode_kernels *recode;
     const struct pk_tile_kernels *tile;
     const struct pk_slide_kernels *slide;
+    const struct pk_stencil_kernels *stencil;
     const struct pk_winograd_kernels *winograd;
     const struct pk_copy_kernels *copy;
     const struct pk_pool_kernels *pool;

@@ -7,8 +7,8 @@
 static const char automatic[] = "auto";
 static const char direct[] = "direct";
 
-const pk_algorithm *const pk_algorithms[PK_ALGORITHMS] = {&pk_broadcast, &pk_lanewise, &pk_planar,
-                                                          &pk_row, &pk_winograd};
+const pk_algorithm *const pk_algorithms[PK_ALGORITHMS] = {
+    &pk_broadcast, &pk_lanewise, &pk_planar, &pk_row, &pk_stencil, &pk_winograd};
 
 const char *pk_algorithm_name(int index) {
     return index >= 0 && index < PK_ALGORITHMS ? pk_algorithms[index]->name : NULL;

@@ -135,9 +135,9 @@ typedef struct pk_algorithm {
                 const pk_box *box, char *scratch);
 } pk_algorithm;
 
-enum { PK_ALGORITHMS = 5 };
+enum { PK_ALGORITHMS = 6 };
 
-extern const pk_algorithm pk_broadcast, pk_lanewise, pk_planar, pk_row, pk_winograd;
+extern const pk_algorithm pk_broadcast, pk_lanewise, pk_planar, pk_row, pk_stencil, pk_winograd;
 extern const pk_algorithm *const pk_algorithms[PK_ALGORITHMS];
 
 /* Checks a caller's name, and gives the library's copy of it. NULL is "auto". */

@@ -116,7 +116,7 @@ static bool probe(const pk_test_problem *problem, const char *isa, pk_random *in
     pk_conv *conv = NULL;
     pk_plan *plan = NULL;
     pk_conv_plan_desc desc = {.input = input_of(problem)};
-    desc.algorithm = pk_test_algorithm((int)pk_random_pick(input, 0, 0, 0, 1, 2, 3, 4, 5));
+    desc.algorithm = pk_test_algorithm((int)pk_random_pick(input, 0, 0, 0, 1, 2, 3, 4, 5, 6, 7));
     bool taken = create(problem, isa, &conv) == PK_OK && pk_conv_plan(conv, &desc, &plan) == PK_OK;
     if (taken) {
         *output = desc.output = pk_plan_get_info(plan)->output;

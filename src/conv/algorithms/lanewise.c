@@ -1,5 +1,6 @@
 /* Depthwise layers and small groups, channels-last: a vector holds several whole groups, and the
  * taps slide along the last axis. */
+#include "src/conv/algorithms/lanes.h"
 #include "src/conv/algorithms/slider.h"
 #include "src/conv/cost.h"
 
@@ -67,26 +68,6 @@ static int64_t offset_of(const sweep *work, const pk_view *view, const int64_t *
            pk_channel_at(view, work->channel);
 }
 
-/* Has the job prefetch what the lines after its own add to the input and the output. */
-static void fetch_next_rows(sweep *work, const int64_t *at) {
-    const pk_operands *operands = work->operands;
-    const pk_axis *axis = work->problem->axes;
-    int64_t lines = work->job.lines.count;
-    int64_t first = at[PK_SPACE] + lines;
-    pk_range rows[] = {{pk_axis_reach(axis, (pk_range){0, first}).end,
-                        pk_axis_reach(axis, (pk_range){0, first + lines}).end},
-                       {first, first + lines}};
-    const pk_view *views[] = {&operands->input, &operands->output};
-    for (int i = 0; i < PK_BURSTS; i++) {
-        const int64_t *strides = views[i]->strides;
-        pk_range wanted = pk_range_clip(rows[i], (pk_range){0, i ? axis->output : axis->input});
-        int64_t offset = at[PK_BATCH] * strides[PK_BATCH] + wanted.begin * strides[PK_SPACE];
-        work->job.bursts[i] = (pk_bytes){(const char *)pk_view_at(views[i], offset),
-                                         pk_range_size(wanted) * strides[PK_SPACE] *
-                                             (int64_t)pk_view_element(views[i])};
-    }
-}
-
 /* Rows that differ only on the axis before the last, which gives the kernel's lines. */
 static void run_rows(sweep *work, const pk_box *rows) {
     const pk_problem *problem = work->problem;
@@ -107,7 +88,7 @@ static void run_rows(sweep *work, const pk_box *rows) {
                     pk_channel_at(&operands->input, work->input_channel);
     int64_t end = rows->axes[last].end;
     if (work->from_memory)
-        fetch_next_rows(work, at);
+        pk_next_rows(problem, operands, at[PK_BATCH], rows->axes[PK_SPACE], job->bursts);
     for (int64_t stop = pk_min(end, at[last] + work->slider.lattices); at[last] < stop;
          at[last]++) {
         pk_range outputs = {at[last], end};
@@ -124,29 +105,6 @@ static void run_rows(sweep *work, const pk_box *rows) {
     }
 }
 
-/* The job's rows and the next one's fit L2 together. */
-static int64_t lines_in_cache(const sweep *work) {
-    const pk_operands *operands = work->operands;
-    int64_t line = work->problem->axes[0].stride * operands->input.strides[PK_SPACE] +
-                   operands->output.strides[PK_SPACE];
-    return pk_clamp(pk_l2_floats() / 4 / line, 2, 8);
-}
-
-/* Going down the columns of images that are in memory would wait for each line in turn. The box has
- * whole, dense rows. */
-static bool is_from_memory(const pk_problem *problem, const pk_operands *operands,
-                           const pk_box *box) {
-    const pk_filter *filter = problem->filter;
-    int64_t inputs = filter->groups * filter->inputs;
-    int64_t outputs = pk_filter_channels(filter);
-    return problem->rank == 2 && pk_outgrows_caches(problem) && !operands->input.block &&
-           !operands->output.block &&
-           operands->input.strides[PK_SPACE] == problem->axes[1].input * inputs &&
-           operands->output.strides[PK_SPACE] == problem->axes[1].output * outputs &&
-           pk_range_size(box->axes[PK_CHANNEL]) == outputs &&
-           pk_range_size(box->axes[PK_SPACE + 1]) == problem->axes[1].output;
-}
-
 static void run_channels(sweep *work, const pk_box *box) {
     const pk_problem *problem = work->problem;
     int outer = PK_SPACE + problem->rank - 1;
@@ -154,10 +112,11 @@ static void run_channels(sweep *work, const pk_box *box) {
     if (problem->rank > 1) {
         /* Rows far apart have no taps in common, and the offsets of dead ones could overflow. */
         const pk_axis *axis = &problem->axes[problem->rank - 2];
-        size[outer - 1] = pk_even_piece(pk_range_size(box->axes[outer - 1]),
-                                        axis->stride >= axis->input ? 1
-                                        : work->from_memory         ? lines_in_cache(work)
-                                                                    : MOST_LINES);
+        size[outer - 1] =
+            pk_even_piece(pk_range_size(box->axes[outer - 1]),
+                          axis->stride >= axis->input ? 1
+                          : work->from_memory         ? pk_rows_in_cache(problem, work->operands)
+                                                      : MOST_LINES);
     }
     pk_box part = *box;
     part.axes[PK_CHANNEL] = (pk_range){0, 1};
@@ -214,7 +173,7 @@ static void run(const pk_problem *problem, const pk_choice *choice, const pk_ope
     sweep work;
     work.problem = problem;
     work.operands = operands;
-    work.from_memory = is_from_memory(problem, operands, box);
+    work.from_memory = pk_rows_are_in_memory(problem, operands, box);
     work.slider = pk_slider_for(problem->kernels, &problem->axes[problem->rank - 1], false);
     work.entries = (pk_slide_entry *)scratch;
     work.job =
@@ -247,13 +206,7 @@ static double load_cycles(const pk_problem *problem, const pk_request *request) 
         return lanes >= 16 ? 1.7 : 1.1;
     int64_t window = problem->filter->taps / problem->filter->kernel[last] *
                      pk_min(problem->axes[last].input, 6 + problem->filter->kernel[last]);
-    int64_t held = pk_l1_floats() / pk_gcd(pixel, 1024);
-    return window > held * 3 / 4 ? 2.2 : 0.8;
-}
-
-/* Whether no panel's channels straddle two of a view's blocks. */
-static bool fills_blocks(const pk_view *view, const pk_filter *filter, int64_t channels) {
-    return view->block && view->block % (filter->bundle * channels) == 0;
+    return window > pk_pixels_in_l1(pixel) * 3 / 4 ? 2.2 : 0.8;
 }
 
 static const char *consider(const pk_problem *problem, const pk_request *request,
@@ -261,12 +214,9 @@ static const char *consider(const pk_problem *problem, const pk_request *request
     const pk_filter *filter = problem->filter;
     if (filter->bundle == 1)
         return "a vector does not hold two groups";
-    if (!(request->input_pixels ||
-          fills_blocks(&request->operands.input, filter, filter->inputs)) ||
-        !(request->output_pixels ||
-          fills_blocks(&request->operands.output, filter, filter->outputs)))
-        return pk_decline_layout(
-            choice, "the operands are not channels-last, nor in blocks of whole vectors");
+    const char *declined = pk_decline_unless_lanes(problem, request, choice);
+    if (declined)
+        return declined;
     int last = problem->rank - 1;
     pk_slider slider = pk_slider_for(problem->kernels, &problem->axes[last], false);
     int64_t entries = filter->taps / filter->kernel[last] * slider.entries;

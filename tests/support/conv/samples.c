@@ -1,6 +1,18 @@
 #include "tests/support/conv/trial.h"
 
-enum { DENSE, POINTWISE, STEM, DEPTHWISE, GROUPED, TRANSPOSED, SIGNAL, VOLUME, REFLECTED, KINDS };
+enum {
+    DENSE,
+    POINTWISE,
+    STEM,
+    DEPTHWISE,
+    STENCIL,
+    GROUPED,
+    TRANSPOSED,
+    SIGNAL,
+    VOLUME,
+    REFLECTED,
+    KINDS
+};
 
 static pk_test_problem shapes_of(int kind) {
     switch (kind) {
@@ -10,6 +22,8 @@ static pk_test_problem shapes_of(int kind) {
         return pk_test_cube(2, 3, 32, 57, 7);
     case DEPTHWISE:
         return pk_test_cube(2, 48, 48, 41, 5);
+    case STENCIL:
+        return pk_test_cube(2, 72, 72, 45, 3);
     case TRANSPOSED:
         return pk_test_cube(2, 32, 24, 17, 4);
     case SIGNAL:
@@ -28,7 +42,8 @@ bool pk_test_sample(int index, pk_test_problem *problem) {
     pk_conv_desc *desc = &problem->desc;
     problem->has_bias = true;
     problem->has_residual = index == DENSE;
-    desc->groups = index == DEPTHWISE ? problem->inputs : 8 * (index == GROUPED);
+    desc->groups =
+        index == DEPTHWISE || index == STENCIL ? problem->inputs : 8 * (index == GROUPED);
     desc->transposed = index == TRANSPOSED;
     desc->border = index == REFLECTED ? PK_BORDER_REFLECT : PK_BORDER_ZEROS;
     if (index == STEM || index == TRANSPOSED)

@@ -1,0 +1,174 @@
+/* 3x3 depthwise layers, channels-last: the taps slide along both axes. */
+#include "kernels/stencil.h"
+
+#include "src/conv/algorithms/lanes.h"
+#include "src/conv/cost.h"
+
+/* The lattice of an axis's outputs that starts with the first of those. */
+static pk_stencil_axis lattice_of(const pk_problem *problem, const pk_operands *operands, int a,
+                                  pk_range outputs) {
+    const pk_axis *axis = &problem->axes[a];
+    int64_t count = pk_ceil_div(pk_range_size(outputs), axis->dilation);
+    return (pk_stencil_axis){count,
+                             pk_live_steps(pk_axis_start(axis, outputs.begin), axis->dilation,
+                                           (count - 1) * axis->stride + axis->kernel, axis->input),
+                             axis->dilation * operands->input.strides[PK_SPACE + a],
+                             axis->dilation * operands->output.strides[PK_SPACE + a],
+                             axis->dilation * operands->residual.strides[PK_SPACE + a]};
+}
+
+static int64_t offset_of(const pk_view *view, int64_t image, int64_t row, int64_t column) {
+    return image * view->strides[PK_BATCH] + row * view->strides[PK_SPACE] +
+           column * view->strides[PK_SPACE + 1];
+}
+
+/* A job takes whole panels that are neighbours in every operand, or the rest of a begun one. */
+static int64_t job_end(const pk_filter *filter, const pk_operands *operands, pk_range channels) {
+    int64_t block = pk_gcd(operands->input.block, operands->output.block);
+    int64_t unit = channels.begin % filter->panel_width ? filter->panel_width : block;
+    return unit ? pk_min(channels.end, pk_round_up(channels.begin + 1, unit)) : channels.end;
+}
+
+/* One image's outputs that lie a dilation apart, from the box's corner. */
+static void run_lattice(const pk_problem *problem, const pk_operands *operands, const pk_box *box,
+                        const pk_bytes *bursts) {
+    const pk_filter *filter = problem->filter;
+    int64_t image = box->axes[PK_BATCH].begin;
+    int64_t y = box->axes[PK_SPACE].begin;
+    int64_t x = box->axes[PK_SPACE + 1].begin;
+    int64_t input = offset_of(&operands->input, image, pk_axis_start(&problem->axes[0], y),
+                              pk_axis_start(&problem->axes[1], x));
+    int64_t output = offset_of(&operands->output, image, y, x);
+    int64_t residual = offset_of(&operands->residual, image, y, x);
+    pk_stencil_job job = {.stride = (int)problem->axes[0].stride,
+                          .rows = lattice_of(problem, operands, 0, box->axes[PK_SPACE]),
+                          .columns = lattice_of(problem, operands, 1, box->axes[PK_SPACE + 1]),
+                          .weight_step = filter->pitch,
+                          .bursts = {bursts[0], bursts[1]}};
+    for (pk_range left = box->axes[PK_CHANNEL]; left.begin < left.end; left.begin += job.width) {
+        int64_t channel = left.begin;
+        job.width = job_end(filter, operands, left) - channel;
+        job.input = pk_view_at(&operands->input, input + pk_channel_at(&operands->input, channel));
+        job.weights = pk_panel_weights(filter, pk_filter_panel(filter, channel));
+        job.output =
+            pk_view_at(&operands->output, output + pk_channel_at(&operands->output, channel));
+        job.epilogue = pk_epilogue_at(filter, operands, channel,
+                                      residual + pk_channel_at(&operands->residual, channel));
+        problem->kernels->stencil->run(&job);
+    }
+}
+
+static void run_band(const pk_problem *problem, const pk_operands *operands, const pk_box *band,
+                     bool from_memory) {
+    pk_range corners[2];
+    for (int a = 0; a < 2; a++) {
+        pk_range outputs = band->axes[PK_SPACE + a];
+        corners[a] = pk_range_clip(
+            (pk_range){outputs.begin, outputs.begin + problem->axes[a].dilation}, outputs);
+    }
+    pk_bytes bursts[PK_BURSTS] = {0};
+    if (from_memory)
+        pk_next_rows(problem, operands, band->axes[PK_BATCH].begin, band->axes[PK_SPACE], bursts);
+    for (int i = 0; from_memory && i < PK_BURSTS; i++)
+        bursts[i].count /= pk_ranges_size(2, corners);
+    int64_t at[2];
+    pk_first_point(2, corners, at);
+    do {
+        pk_box box = *band;
+        box.axes[PK_SPACE].begin = at[0];
+        box.axes[PK_SPACE + 1].begin = at[1];
+        run_lattice(problem, operands, &box, bursts);
+        for (int i = 0; from_memory && i < PK_BURSTS; i++)
+            bursts[i].first += bursts[i].count;
+    } while (pk_next_point(2, corners, at));
+}
+
+/* How many of a lattice's pixels L1 can hold a cache line of. */
+static int64_t pixels_held(const pk_problem *problem, const pk_view *view) {
+    return pk_pixels_in_l1(view->strides[PK_SPACE + 1] * problem->axes[1].dilation);
+}
+
+/* Rows of a lattice in one job. Where the pitch crowds a strip's pixels into a few of L1's sets,
+ * more would evict each other's lines before the stores reach them. */
+static int64_t band_rows(const pk_problem *problem, const pk_operands *operands) {
+    int64_t stride = problem->axes[0].stride;
+    int64_t held = pixels_held(problem, stride > 1 ? &operands->input : &operands->output);
+    return pk_clamp(held / (7 * stride * stride), 2, PK_STENCIL_MAX_ROWS / stride);
+}
+
+static void run(const pk_problem *problem, const pk_choice *choice, const pk_operands *operands,
+                const pk_box *box, char *scratch) {
+    (void)choice, (void)scratch;
+
+    bool from_memory = pk_rows_are_in_memory(problem, operands, box);
+    int64_t lattices = problem->axes[0].dilation;
+    int64_t rows = band_rows(problem, operands);
+    if (from_memory)
+        rows = pk_clamp(pk_rows_in_cache(problem, operands) / lattices, 2, rows);
+    rows = pk_even_piece(pk_ceil_div(pk_range_size(box->axes[PK_SPACE]), lattices), rows);
+    int64_t size[PK_BOX_RANK] = {1, problem->filter->groups, rows * lattices,
+                                 problem->axes[1].output};
+    pk_box band = pk_first_block(PK_SPACE + 2, box, size);
+    do
+        run_band(problem, operands, &band, from_memory);
+    while (pk_next_block(PK_SPACE + 2, box, size, &band));
+}
+
+static bool suits(const pk_axis *axis, int64_t stride) {
+    return axis->kernel == PK_STENCIL_TAPS && axis->stride == stride &&
+           (stride == 1 || (stride == 2 && axis->dilation == 1));
+}
+
+static bool is_mostly_padding(const pk_axis *axis) {
+    return pk_max(axis->pad_before, axis->pad_after) >= pk_axis_span(axis) ||
+           axis->dilation > axis->input;
+}
+
+/* A vector of outputs, which takes 4.5 cycles of FMAs. */
+static double vector_cycles(const pk_problem *problem, const pk_operands *operands) {
+    int64_t lanes = problem->kernels->lanes;
+    bool strided = problem->axes[0].stride > 1;
+    if (operands->input.strides[PK_SPACE + 1] % lanes)
+        return strided ? 9 : 6.5;
+    if (strided)
+        return lanes >= 16 && pixels_held(problem, &operands->input) <= 96 ? 18 : 6.2;
+    return 4.6;
+}
+
+static double cycles_of(const pk_problem *problem, const pk_operands *operands) {
+    const pk_axis *down = &problem->axes[0];
+    const pk_axis *across = &problem->axes[1];
+    int64_t rows = pk_ceil_div(down->output, down->dilation);
+    int64_t columns = pk_ceil_div(across->output, across->dilation);
+    double bands = (double)pk_ceil_div(rows, band_rows(problem, operands));
+    double strips = (double)pk_ceil_div(columns, problem->kernels->stencil->columns);
+    double vectors = (double)pk_ceil_div(problem->filter->groups, problem->filter->bundle);
+    double jobs = bands * (operands->input.block || operands->output.block ? vectors : 1);
+    double per_vector =
+        (double)rows * ((double)columns * vector_cycles(problem, operands) + 2 * strips) +
+        14 * bands * strips;
+    return (double)problem->batch * (double)pk_min(down->dilation, down->output) *
+           (double)pk_min(across->dilation, across->output) *
+           (vectors * per_vector + bands * 60 + jobs * (30 + 15 * strips));
+}
+
+static const char *consider(const pk_problem *problem, const pk_request *request,
+                            pk_choice *choice) {
+    const pk_filter *filter = problem->filter;
+    const pk_axis *axes = problem->axes;
+    if (filter->inputs > 1 || filter->outputs > 1 || filter->bundle == 1)
+        return "the layer is not depthwise";
+    if (problem->rank != 2 || !suits(&axes[0], axes->stride) || !suits(&axes[1], axes->stride))
+        return "the window is not 3x3, with strides of 1 or undilated ones of 2";
+    if (is_mostly_padding(&axes[0]) || is_mostly_padding(&axes[1]))
+        return "the padding or the dilation is too large";
+    const char *declined = pk_decline_unless_lanes(problem, request, choice);
+    if (declined)
+        return declined;
+    choice->cycles = cycles_of(problem, &request->operands) + 100;
+    choice->channel_grain = filter->panel_width;
+    choice->channel_cut = 0.1 * choice->cycles;
+    return NULL;
+}
+
+const pk_algorithm pk_stencil = {"stencil", true, consider, NULL, run};
