@@ -23,6 +23,10 @@ PK_INLINE bool pk_clamps(const pk_epilogue *epilogue) {
     return epilogue->activation && epilogue->activation->kind == PK_ACT_CLAMP;
 }
 
+PK_INLINE bool pk_activates_stored(const pk_epilogue *epilogue) {
+    return epilogue->activation && !pk_clamps(epilogue);
+}
+
 PK_INLINE void pk_clamp_all(const pk_epilogue *epilogue, int count, pk_vec *sums) {
     if (!pk_clamps(epilogue))
         return;
@@ -35,7 +39,7 @@ PK_INLINE void pk_clamp_all(const pk_epilogue *epilogue, int count, pk_vec *sums
 
 PK_INLINE void pk_activate_stored(const pk_epilogue *epilogue, float *x, const int64_t *row_at,
                                   int64_t step, int64_t rows, int64_t width) {
-    if (epilogue->activation && !pk_clamps(epilogue))
+    if (pk_activates_stored(epilogue))
         PK_NAME(pk_activate).run(epilogue->activation, x, row_at, step, rows, width);
 }
 #endif

@@ -57,27 +57,6 @@ PK_INLINE const float *cell_at(const float **pointer, int64_t step, int position
     return *pointer + position % 3 * step;
 }
 
-/* Adds the first `count` cells of a line to a tile's `outputs` sums. */
-PK_INLINE void add_cells(int outputs, bool partial, const float *from, int64_t step, int64_t count,
-                         pk_part part, pk_vec *sums) {
-    PK_UNROLL
-    for (int p = 0; p < outputs; p++) {
-        if (p >= count)
-            break;
-        sums[p] += pk_load_if(partial, cell_at(&from, step, p), part);
-    }
-}
-
-PK_INLINE void store_cells(int outputs, bool partial, const float *to, int64_t step, int64_t count,
-                           pk_part part, const pk_vec *sums) {
-    PK_UNROLL
-    for (int p = 0; p < outputs; p++) {
-        if (p >= count)
-            break;
-        pk_store_if(partial, (float *)cell_at(&to, step, p), sums[p], part);
-    }
-}
-
 /* Small groups leave the same lanes idle in every vector; otherwise only the last is partial. */
 PK_INLINE bool is_partial(pk_slide_mode mode, bool partial, int vectors, int vector) {
     return partial && (mode == PK_SLIDE_GROUPS || vector == vectors - 1);

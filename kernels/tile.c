@@ -257,7 +257,7 @@ PK_INLINE void run_tiles(int rows, int across, bool paired, const pk_tile_job *j
             finish(rows, vectors, true, job, first, sums);
         else
             finish(rows, vectors, false, job, first, sums);
-        if (job->epilogue.activation && !pk_clamps(&job->epilogue))
+        if (pk_activates_stored(&job->epilogue))
             activate_rows(job, first, rows);
     }
     cursor->at = ahead.at;

@@ -87,13 +87,15 @@ PK_INLINE void pk_unzip(pk_weave weave, pk_vec low, pk_vec high, pk_vec *even, p
     __builtin_shufflevector(low, high, PK_LIST_LANES(PK_SHIFT_AT, 0, by))
 #endif
 
-/* The lanes of `low` from lane `by` on, and then the first of `high`. `by` is 1, 2, 3, 4 or 6. */
+/* The lanes of `low` from lane `by` on, and then the first of `high`. `by` is 1, 2, 3, 4, 6 or
+ * PK_LANES - 1. */
 PK_INLINE pk_vec pk_shift_lanes(pk_vec low, pk_vec high, int by) {
     return by == 1   ? PK_SHIFT(low, high, 1)
            : by == 2 ? PK_SHIFT(low, high, 2)
            : by == 3 ? PK_SHIFT(low, high, 3)
            : by == 4 ? PK_SHIFT(low, high, 4)
-                     : PK_SHIFT(low, high, 6);
+           : by == 6 ? PK_SHIFT(low, high, 6)
+                     : PK_SHIFT(low, high, PK_LANES - 1);
 }
 
 #define PK_LANE_AT(i, unused) (i)

@@ -75,6 +75,10 @@ typedef struct pk_row_setup {
     bool has_slack;   /* and so may a last part of one be, which leaves no use for a strip */
 } pk_row_setup;
 
+typedef struct pk_stencil_setup {
+    bool along_row; /* its vectors run; otherwise they hold channels */
+} pk_stencil_setup;
+
 typedef struct pk_winograd_setup {
     struct pk_winograd_axis {
         int points, taps; /* of the transform; 1 and 1 where there is none */
@@ -113,6 +117,7 @@ typedef struct pk_choice {
     union {
         pk_broadcast_setup broadcast;
         pk_row_setup row;
+        pk_stencil_setup stencil;
         pk_winograd_setup winograd;
     };
 } pk_choice;

@@ -1,0 +1,205 @@
+/* The stencil kernel's inner loops: a strip of a few vectors rolls down the rows. */
+#ifndef PK_KERNELS_ROLL_H
+#define PK_KERNELS_ROLL_H
+
+#include "kernels/vec/vec.h"
+
+#include "kernels/stencil.h"
+#include "kernels/sweep.h"
+#include "kernels/vec/shuffle.h"
+
+/* A strip's vectors, with lanes of channels and along the row. */
+#if PK_REGISTERS >= 32
+enum { COLUMNS = 7, ROW_VECTORS = 4 };
+#else
+enum { COLUMNS = 3, ROW_VECTORS = 2 };
+#endif
+enum { TAPS = PK_STENCIL_TAPS };
+
+/* What a strip's loops are compiled for. Along the row, its last vector is partial. */
+typedef struct {
+    int stride, vectors;
+    bool along_row;
+    bool full;    /* it has all its columns, and only its first and last positions may be dead */
+    bool partial; /* in every vector */
+} kind;
+
+/* Some columns of outputs, down all the job's rows. */
+typedef struct {
+    const float *input, *residual;
+    float *output;
+    int64_t columns;
+    uint32_t live;    /* a bit per position; along the row, only the first and the last */
+    pk_part loads[2]; /* of the last vector's inputs */
+    pk_part part;     /* of its outputs */
+} strip;
+
+/* A strip on its way down. Slot j of the sums is the row of outputs that was begun j steps ago. */
+typedef struct {
+    const pk_stencil_job *job;
+    strip at;
+    uint64_t row, live_rows; /* the input's, from the first live one */
+    int64_t step, down, output_step, output_down;
+    pk_vec bias, weights[TAPS][TAPS], sums[TAPS][COLUMNS];
+} roll;
+
+/* The slots that hold outputs of the job, and which of a stride's input rows comes next. */
+typedef struct {
+    int first, last, phase;
+} stage;
+
+PK_INLINE int64_t positions_of(int64_t outputs, int stride) {
+    return (outputs - 1) * stride + TAPS;
+}
+
+PK_INLINE int oldest_slot(kind tile) {
+    return (TAPS - 1) / tile.stride;
+}
+
+/* Tap `tap` of each row of the window that lies on this input goes to one column of sums. */
+PK_INLINE void add_tap(kind tile, stage now, int column, int tap, pk_vec x, roll *state) {
+    PK_UNROLL
+    for (int slot = now.last; slot >= now.first; slot--) {
+        int row = slot * tile.stride + now.phase;
+        if (row < TAPS)
+            state->sums[slot][column] =
+                pk_fma(x, state->weights[row][tap], state->sums[slot][column]);
+    }
+}
+
+PK_INLINE void add_pixels(kind tile, stage now, roll *state) {
+    int end = (int)positions_of(COLUMNS, tile.stride);
+    const float *from = state->at.input;
+    uint32_t live = (uint32_t)pk_hold_index(state->at.live);
+    PK_UNROLL
+    for (int position = 0; position < end; position++) {
+        const float *cell = cell_at(&from, state->step, position);
+        bool known = tile.full && position > 0 && position < end - 1;
+        if (!__builtin_expect(known || live >> position & 1, 1))
+            continue;
+        pk_vec x = pk_hold(pk_load_if(tile.partial, cell, state->at.part));
+        PK_UNROLL
+        for (int tap = 0; tap < TAPS; tap++) {
+            int column = (position - tap) / tile.stride;
+            if (column * tile.stride + tap == position && column >= 0 && column < COLUMNS)
+                add_tap(tile, now, column, tap, x, state);
+        }
+    }
+}
+
+/* Loads the middle taps' inputs, and shifts them for the other two. */
+PK_INLINE void add_line(kind tile, stage now, roll *state) {
+    const float *from = state->at.input + 1;
+    int64_t count = (int64_t)tile.vectors * tile.stride;
+    pk_vec x[2 * ROW_VECTORS + 1];
+    PK_UNROLL
+    for (int64_t i = 0; i < count; i++)
+        x[i] = pk_hold(pk_load_if(i >= count - tile.stride, from + i * PK_LANES,
+                                  state->at.loads[i % tile.stride]));
+    pk_vec before = state->at.live & 1 ? pk_splat(from[-1]) : pk_zero();
+    x[count] =
+        tile.stride == 1 && state->at.live & 2 ? pk_splat(from[count * PK_LANES]) : pk_zero();
+    PK_UNROLL
+    for (int64_t v = 0; v < tile.vectors; v++) {
+        pk_vec middle = x[v];
+        pk_vec right;
+        if (tile.stride == 1)
+            right = pk_shift_lanes(middle, x[v + 1], 1);
+        else
+            pk_unzip(PK_WEAVE_FLOATS, x[2 * v], x[2 * v + 1], &middle, &right);
+        pk_vec last = tile.stride == 1 ? middle : right;
+        add_tap(tile, now, (int)v, 0, pk_shift_lanes(before, last, PK_LANES - 1), state);
+        add_tap(tile, now, (int)v, 1, middle, state);
+        add_tap(tile, now, (int)v, 2, right, state);
+        before = last;
+    }
+}
+
+PK_INLINE bool is_cut(kind tile, int vector) {
+    return tile.along_row ? vector == tile.vectors - 1 : tile.partial;
+}
+
+PK_INLINE void finish_row(kind tile, roll *state, pk_vec *sums) {
+    const pk_stencil_job *job = state->job;
+    int64_t count = tile.full || tile.along_row ? tile.vectors : state->at.columns;
+    const float *residual = state->at.residual;
+    if (residual) {
+        int64_t step = tile.along_row ? PK_LANES : job->columns.residual;
+        state->at.residual += job->rows.residual;
+        PK_UNROLL
+        for (int v = 0; v < tile.vectors; v++)
+            if (v < count)
+                sums[v] += pk_load_if(is_cut(tile, v), cell_at(&residual, step, v), state->at.part);
+    }
+    pk_clamp_all(&job->epilogue, tile.vectors, sums);
+    const float *output = state->at.output;
+    PK_UNROLL
+    for (int v = 0; v < tile.vectors; v++) {
+        if (v >= count)
+            break;
+        pk_store_if(is_cut(tile, v), (float *)cell_at(&output, state->output_step, v), sums[v],
+                    state->at.part);
+    }
+    state->at.output += state->output_down;
+}
+
+/* Moves down by one row of outputs. Only the slots first..last hold any of the job's. */
+PK_INLINE void step_down(kind tile, int first, int last, roll *state) {
+    PK_UNROLL
+    for (int slot = last; slot >= first; slot--) {
+        PK_UNROLL
+        for (int v = 0; v < tile.vectors; v++)
+            state->sums[slot][v] = slot ? state->sums[slot - 1][v] : state->bias;
+    }
+    PK_UNROLL
+    for (int phase = 0; phase < tile.stride; phase++) {
+        bool wanted = first * tile.stride + phase < TAPS &&
+                      __builtin_expect(state->row < state->live_rows, 1);
+        if (wanted && tile.along_row)
+            add_line(tile, (stage){first, last, phase}, state);
+        else if (wanted)
+            add_pixels(tile, (stage){first, last, phase}, state);
+        state->at.input += state->down;
+        state->row++;
+        if (phase == 0 && last == oldest_slot(tile))
+            finish_row(tile, state, state->sums[last]);
+    }
+}
+
+/* One channel, or one vector of them. */
+PK_INLINE void roll_down(kind tile, const pk_stencil_job *job, const strip *top, int64_t channel) {
+    pk_slide_mode mode = tile.along_row ? PK_SLIDE_ROW : PK_SLIDE_LANES;
+    roll state;
+    state.job = job;
+    state.at = *top;
+    state.at.input += channel * (tile.along_row ? job->channels.input : 1);
+    state.at.output += channel * (tile.along_row ? job->channels.output : 1);
+    if (top->residual)
+        state.at.residual += channel * (tile.along_row ? job->channels.residual : 1);
+    if (tile.partial)
+        state.at.part = pk_first_lanes(pk_min(PK_LANES, job->channels.count - channel));
+    state.row = (uint64_t)-job->rows.live.begin;
+    state.live_rows = (uint64_t)(job->rows.live.end - job->rows.live.begin);
+    state.step = job->columns.input;
+    state.down = job->rows.input;
+    state.output_step = tile.along_row ? PK_LANES : job->columns.output;
+    state.output_down = job->rows.output;
+    state.bias = job->epilogue.bias ? load_factor(mode, job->epilogue.bias + channel) : pk_zero();
+    const float *weight = job->weights + channel * (tile.along_row ? 1 : TAPS * TAPS);
+    PK_UNROLL
+    for (int t = 0; t < TAPS * TAPS; t++)
+        state.weights[t / TAPS][t % TAPS] =
+            load_factor(mode, cell_at(&weight, job->weight_step, t));
+    int oldest = oldest_slot(tile);
+    PK_UNROLL
+    for (int slot = 0; slot < oldest; slot++)
+        step_down(tile, 0, slot, &state);
+    for (int64_t left = job->rows.count - oldest; left > 0; left--)
+        step_down(tile, 0, oldest, &state);
+    PK_UNROLL
+    for (int slot = 1; slot <= oldest; slot++)
+        if (slot == 1 || job->rows.count > 1) /* a lone row is whole after one of these */
+            step_down(tile, slot, oldest, &state);
+}
+
+#endif
