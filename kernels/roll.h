@@ -40,6 +40,8 @@ typedef struct {
     strip at;
     uint64_t row, live_rows; /* the input's, from the first live one */
     int64_t step, down, output_step, output_down;
+    const float *edges[2]; /* along the row: the first and the last position, or a 0 that stays */
+    int64_t edge_down[2];
     pk_vec bias, weights[TAPS][TAPS], sums[TAPS][COLUMNS];
 } roll;
 
@@ -96,9 +98,8 @@ PK_INLINE void add_line(kind tile, stage now, roll *state) {
     for (int64_t i = 0; i < count; i++)
         x[i] = pk_hold(pk_load_if(i >= count - tile.stride, from + i * PK_LANES,
                                   state->at.loads[i % tile.stride]));
-    pk_vec before = state->at.live & 1 ? pk_splat(from[-1]) : pk_zero();
-    x[count] =
-        tile.stride == 1 && state->at.live & 2 ? pk_splat(from[count * PK_LANES]) : pk_zero();
+    pk_vec before = pk_splat(*state->edges[0]);
+    x[count] = tile.stride == 1 ? pk_splat(*state->edges[1]) : pk_zero();
     PK_UNROLL
     for (int64_t v = 0; v < tile.vectors; v++) {
         pk_vec middle = x[v];
@@ -123,7 +124,7 @@ PK_INLINE void finish_row(kind tile, roll *state, pk_vec *sums) {
     const pk_stencil_job *job = state->job;
     int64_t count = tile.full || tile.along_row ? tile.vectors : state->at.columns;
     const float *residual = state->at.residual;
-    if (residual) {
+    if (__builtin_expect(residual != NULL, 0)) {
         int64_t step = tile.along_row ? PK_LANES : job->columns.residual;
         state->at.residual += job->rows.residual;
         PK_UNROLL
@@ -161,6 +162,9 @@ PK_INLINE void step_down(kind tile, int first, int last, roll *state) {
             add_pixels(tile, (stage){first, last, phase}, state);
         state->at.input += state->down;
         state->row++;
+        PK_UNROLL
+        for (int side = 0; side < 2; side++)
+            state->edges[side] += state->edge_down[side];
         if (phase == 0 && last == oldest_slot(tile))
             finish_row(tile, state, state->sums[last]);
     }
@@ -169,6 +173,7 @@ PK_INLINE void step_down(kind tile, int first, int last, roll *state) {
 /* One channel, or one vector of them. */
 PK_INLINE void roll_down(kind tile, const pk_stencil_job *job, const strip *top, int64_t channel) {
     pk_slide_mode mode = tile.along_row ? PK_SLIDE_ROW : PK_SLIDE_LANES;
+    static const float zero;
     roll state;
     state.job = job;
     state.at = *top;
@@ -184,6 +189,13 @@ PK_INLINE void roll_down(kind tile, const pk_stencil_job *job, const strip *top,
     state.down = job->rows.input;
     state.output_step = tile.along_row ? PK_LANES : job->columns.output;
     state.output_down = job->rows.output;
+    PK_UNROLL
+    for (int side = 0; side < 2; side++) {
+        bool live = tile.along_row && top->live >> side & 1;
+        state.edges[side] =
+            live ? state.at.input + (ptrdiff_t)side * (tile.vectors * PK_LANES + 1) : &zero;
+        state.edge_down[side] = live ? state.down : 0;
+    }
     state.bias = job->epilogue.bias ? load_factor(mode, job->epilogue.bias + channel) : pk_zero();
     const float *weight = job->weights + channel * (tile.along_row ? 1 : TAPS * TAPS);
     PK_UNROLL
