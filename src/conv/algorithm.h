@@ -63,6 +63,7 @@ typedef struct pk_broadcast_setup {
     int64_t piece; /* pixels per kernel call */
     int64_t block[PK_BOX_RANK];
     int64_t block_pixels;
+    bool by_taps;     /* a chunk is one tap, or a part of one, and goes over all its outputs */
     bool from_memory; /* the tensors are dense, and too large for the caches */
 } pk_broadcast_setup;
 

@@ -58,6 +58,11 @@ static inline pk_range pk_axis_live_taps(const pk_axis *axis, int64_t output) {
     return pk_live_steps(pk_axis_start(axis, output), axis->dilation, axis->kernel, axis->input);
 }
 
+static inline pk_range pk_axis_live_outputs(const pk_axis *axis, int64_t tap) {
+    return pk_live_steps(tap * axis->dilation - axis->pad_before, axis->stride, axis->output,
+                         axis->input);
+}
+
 /* The region that holds `output`, from that output on. */
 static inline pk_region pk_axis_region_from(const pk_axis *axis, int64_t output) {
     pk_region region = {{output, axis->output}, pk_axis_live_taps(axis, output)};

@@ -206,7 +206,8 @@ static double load_cycles(const pk_problem *problem, const pk_request *request) 
         return lanes >= 16 ? 1.7 : 1.1;
     int64_t window = problem->filter->taps / problem->filter->kernel[last] *
                      pk_min(problem->axes[last].input, 6 + problem->filter->kernel[last]);
-    return window > pk_pixels_in_l1(pixel) * 3 / 4 ? 2.2 : 0.8;
+    int64_t held = pk_pixels_in_l1(pixel);
+    return window > 3 * held ? 3.4 : window > held * 3 / 4 ? 2.2 : 0.8;
 }
 
 static const char *consider(const pk_problem *problem, const pk_request *request,

@@ -153,7 +153,7 @@ static double vector_cycles(const pk_problem *problem, const pk_operands *operan
     if (operands->input.strides[PK_SPACE + 1] % lanes)
         return strided ? 9 : 6.5;
     if (strided)
-        return lanes >= 16 && pixels_held(problem, &operands->input) <= 96 ? 18 : 6.2;
+        return lanes >= 16 && pixels_held(problem, &operands->input) <= 96 ? 30 : 6.2;
     return 4.6;
 }
 

@@ -2,7 +2,7 @@
  * its blocking. */
 #include <math.h>
 
-#include "src/conv/algorithms/broadcast.h"
+#include "src/conv/algorithms/broadcast/broadcast.h"
 #include "src/conv/cost.h"
 #include "src/conv/winograd/block.h"
 #include "src/conv/winograd/estimate.h"

@@ -1,6 +1,6 @@
 /* The output transform: in place along z and y, then along x into the output, with the epilogue. */
 #include "kernels/activate.h"
-#include "src/conv/algorithms/broadcast.h"
+#include "src/conv/algorithms/broadcast/broadcast.h"
 #include "src/conv/cost.h"
 #include "src/conv/winograd/block.h"
 
