@@ -20,20 +20,17 @@ double pk_cold_cycles(double weights) {
     return weights / (1.2 * COLD_RATE);
 }
 
-static double cold_share(const pk_request *request) {
-    return request->cold_weights ? 0.3 : 0.12;
-}
-
 double pk_cold_penalty(const pk_request *request, double weights, double work) {
     bool may_wait = request->cold_weights || weights > (double)pk_l2_floats();
-    return may_wait ? cold_share(request) * pk_larger(0, weights / COLD_RATE - work) : 0;
+    double share = request->cold_weights ? 0.3 : 0.12;
+    return may_wait ? share * pk_larger(0, weights / COLD_RATE - work) : 0;
 }
 
-double pk_row_cut(const pk_request *request, double weights, double work, double passes) {
+double pk_row_cut(const pk_request *request, double weights, double work) {
     /* Each side draws all the weights, with half the work to hide them behind. */
-    double waiting = pk_larger(0, 2 * weights / COLD_RATE - work);
-    return pk_stream_cycles(weights, weights) * (passes > 3 ? 0.15 : 0.5) +
-           (0.2 + cold_share(request)) * waiting;
+    double traffic =
+        request->cold_weights ? pk_cold_cycles(weights) : 1.5 * pk_stream_cycles(weights, weights);
+    return 2 * pk_overlapped(work / 2, traffic) - pk_overlapped(work, traffic);
 }
 
 double pk_overlapped(double work, double traffic) {

@@ -35,8 +35,8 @@ double pk_cold_cycles(double weights);
  * alone. */
 double pk_cold_penalty(const pk_request *request, double weights, double work);
 
-/* What a cut between rows repeats, where the output takes that many passes over the weights. */
-double pk_row_cut(const pk_request *request, double weights, double work, double passes);
+/* What a cut between rows repeats. */
+double pk_row_cut(const pk_request *request, double weights, double work);
 
 /* Work and prefetched traffic that run side by side. */
 double pk_overlapped(double work, double traffic);

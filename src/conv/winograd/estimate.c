@@ -9,7 +9,8 @@
 
 enum { MOST_TILES = 256, PASS_CHANNELS = 64 };
 
-static const double CALL_CYCLES = 100, STRIP_CYCLES = 140, LINE_CYCLES = 6;
+static const double CALL_CYCLES = 100, STRIP_CYCLES = 140, LINE_CYCLES = 6,
+                    SHARED_PIXEL_CYCLES = 200;
 
 /* A candidate's sizes, for one bundle of groups. */
 typedef struct {
@@ -150,12 +151,13 @@ bool pk_estimate(const pk_tile_rates *rates, const pk_tile_counts *counts, doubl
         return false;
     choice->cycles = transforms + cold + choose_blocking(&size, setup);
     choice->least_pixels = (int64_t)((double)setup->tiles * counts->tile);
-    choice->row_cut =
-        pk_row_cut(rates->request, weights, least, counts->tiles / (double)setup->tiles);
-    /* Both sides transform all of the input, and their outputs share pages. */
+    choice->row_cut = pk_row_cut(rates->request, weights, least);
+    /* Both sides transform all of the input, and the prefetchers pull each pixel's outputs from
+     * side to side. */
     const pk_filter *filter = rates->problem->filter;
     double inputs = counts->segments * (double)filter->inputs;
     double repeated = filter->groups > 1 ? 0 : inputs / (inputs + (double)filter->outputs);
-    choice->channel_cut = 1.2 * repeated * transforms + 0.04 * choice->cycles;
+    choice->channel_cut = 1.2 * repeated * transforms +
+                          SHARED_PIXEL_CYCLES * (double)pk_problem_pixels(rates->problem);
     return choice->cycles < bound;
 }

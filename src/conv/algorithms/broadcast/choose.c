@@ -198,7 +198,7 @@ static const char *consider(const pk_problem *problem, const pk_request *request
     choice->channel_grain = filter->groups > 1 ? filter->outputs
                             : few              ? problem->kernels->lanes
                                                : filter->panel_width;
-    choice->row_cut = pk_row_cut(request, weights, work, blocks);
+    choice->row_cut = pk_row_cut(request, weights, work);
     double input = pk_input_pixels(problem) * (double)filter->inputs;
     choice->channel_cut = 0.4 * pk_stream_cycles(input, input) + 0.01 * choice->cycles;
     return NULL;
