@@ -43,7 +43,7 @@ typedef enum pk_op {
     PK_OP_QUANTIZE,      /* to, activation: saturate(rint(x / scale) + zero_point); NaN is 0 */
     PK_OP_DEQUANTIZE,    /* from[0] */
     PK_OP_QUANTIZED_ADD, /* from, to, activation: the real sum, rounded as in ONNX Runtime */
-    PK_OP_INTERPOLATE    /* sampling: resizes a float32 image of rank 4, bilinearly */
+    PK_OP_INTERPOLATE    /* resize: a float32 image of rank 4, bilinearly */
 } pk_op;
 
 /* In a reshape: the input's dim on the same axis, which is what 0 means in ONNX. */
@@ -54,11 +54,22 @@ typedef struct pk_slice {
     int64_t start, stop, step;
 } pk_slice;
 
-/* On one axis, output i of `count` lies at first + i * step in the input, or at its nearest end. */
-typedef struct pk_sampling {
-    int64_t count;
-    double first, step;
-} pk_sampling;
+/* Where output i of a resized axis lies in the input. Past an end, it takes that end's value. */
+typedef enum pk_coordinates {
+    PK_COORDINATES_HALF_PIXEL = 0,     /* (i + 0.5) / scale - 0.5: ONNX's and PyTorch's default */
+    PK_COORDINATES_ALIGN_CORNERS,      /* evenly from the first input to the last */
+    PK_COORDINATES_ASYMMETRIC,         /* i / scale */
+    PK_COORDINATES_HALF_PIXEL_OR_FIRST /* a lone output lies at 0: ONNX's pytorch_half_pixel */
+} pk_coordinates;
+
+/* Rows, then columns. Each takes a size, or a scale, or neither to keep its length. An axis whose
+ * length stays is copied, whatever its scale. */
+typedef struct pk_resize_desc {
+    int64_t size[2]; /* the scale is then size / length */
+    double scale[2]; /* the size is then floor(length * scale) */
+    pk_coordinates coordinates;
+    bool float32_product; /* length * scale is a float, as in ONNX Runtime; PyTorch's is a double */
+} pk_resize_desc;
 
 /* The graph copies what this points to, and keeps its own reference to the conv or the tensor. */
 typedef struct pk_node_desc {
@@ -80,7 +91,7 @@ typedef struct pk_node_desc {
     pk_pool_desc pool;
     pk_activation activation;
     pk_encoding from[2], to; /* of 8-bit inputs, and of an 8-bit result */
-    pk_sampling sampling[2]; /* of rows and of columns */
+    pk_resize_desc resize;
 } pk_node_desc;
 
 /* "Reshape" and so on; NULL past the last. */

@@ -14,9 +14,14 @@ enum { BLOCK_PIXELS = 128, BLOCK_CHANNELS = 32 };
 
 static const double CYCLES_PER_PIXEL = 8, CYCLES_PER_VECTOR = 3;
 
+/* On one axis, output i lies at first + i * step in the input, or at its nearest end. */
+typedef struct {
+    double first, step;
+} sampling;
+
 typedef struct {
     pk_plan base;
-    pk_sampling sampling[2];
+    sampling axes[2];
 } interpolation;
 
 typedef struct {
@@ -26,9 +31,9 @@ typedef struct {
 
 /* The input elements around an output, `stride` apart. */
 static pk_between locate(const interpolation *self, int axis, int64_t output, int64_t stride) {
-    const pk_sampling *sampling = &self->sampling[axis - ROWS];
+    const sampling *line = &self->axes[axis - ROWS];
     int64_t last = self->base.info.input.shape.dims[axis] - 1;
-    double at = sampling->first + sampling->step * (double)output;
+    double at = line->first + line->step * (double)output;
     at = at < 0 ? 0 : at > (double)last ? (double)last : at;
     int64_t before = pk_min((int64_t)at, last);
     return (pk_between){before * stride, pk_min(before + 1, last) * stride,
@@ -90,6 +95,19 @@ static void run(const pk_plan *plan, const pk_buffers *buffers, const pk_box *bo
     }
 }
 
+static sampling sampling_of(const pk_stage_desc *stage, int axis) {
+    pk_coordinates coordinates = stage->node->resize.coordinates;
+    double scale = stage->node->resize.scale[axis - ROWS];
+    double length = (double)stage->input.shape.dims[axis];
+    double size = (double)stage->output.shape.dims[axis];
+    if (size == length || (size <= 1 && coordinates != PK_COORDINATES_HALF_PIXEL))
+        return (sampling){0, 1};
+    if (coordinates == PK_COORDINATES_ALIGN_CORNERS)
+        return (sampling){0, (length - 1) / (size - 1)};
+    double step = scale > 0 ? 1 / scale : length / size;
+    return (sampling){coordinates == PK_COORDINATES_ASYMMETRIC ? 0 : (step - 1) / 2, step};
+}
+
 static pk_status plan(const pk_stage_desc *stage, pk_plan **result) {
     static const pk_plan_ops ops = {.run = run, .input_box = input_box};
     interpolation *made = pk_alloc(1, sizeof *made);
@@ -105,23 +123,42 @@ static pk_status plan(const pk_stage_desc *stage, pk_plan **result) {
                               .output = stage->output,
                               .cycles = pixels * (CYCLES_PER_PIXEL + vectors * CYCLES_PER_VECTOR)},
                              .scratch_bytes = sizeof(workspace)},
-                            {stage->node->sampling[0], stage->node->sampling[1]}};
+                            {sampling_of(stage, ROWS), sampling_of(stage, COLUMNS)}};
     made->base.cuts[PK_CHANNEL].cycles = pixels * CYCLES_PER_PIXEL;
     return pk_plan_publish(&made->base, result);
 }
 
 static pk_status hold(pk_node_desc *node) {
+    const pk_resize_desc *resize = &node->resize;
+    if ((unsigned)resize->coordinates > PK_COORDINATES_HALF_PIXEL_OR_FIRST)
+        return pk_fail(PK_INVALID, "resize.coordinates is %d, which is unknown",
+                       (int)resize->coordinates);
     for (int i = 0; i < 2; i++) {
-        const pk_sampling *sampling = &node->sampling[i];
-        if (sampling->count < 0)
-            return pk_fail(PK_INVALID, "sampling[%d].count is %" PRId64 "; it must be 0 or more", i,
-                           sampling->count);
-        if (!isfinite(sampling->first) || !isfinite(sampling->step) || sampling->step < 0)
-            return pk_fail(PK_INVALID,
-                           "sampling[%d] has first %g and step %g; they must be finite, and the "
-                           "step 0 or more",
-                           i, sampling->first, sampling->step);
+        if (resize->size[i] < 0)
+            return pk_fail(PK_INVALID, "resize.size[%d] is %" PRId64 "; it must be 0 or more", i,
+                           resize->size[i]);
+        if (!isfinite(resize->scale[i]) || resize->scale[i] < 0)
+            return pk_fail(PK_INVALID, "resize.scale[%d] is %g; it must be finite, and 0 or more",
+                           i, resize->scale[i]);
+        if (resize->size[i] > 0 && resize->scale[i] > 0)
+            return pk_fail(PK_INVALID, "resize.size[%d] and resize.scale[%d] are both given", i, i);
     }
+    return PK_OK;
+}
+
+/* `i` is 0 for the rows and 1 for the columns. */
+static pk_status resize_length(const pk_resize_desc *resize, int i, int64_t *length) {
+    double scale = resize->scale[i];
+    if (resize->size[i] > 0 && *length == 0)
+        return pk_fail(PK_INVALID, "the input's axis %d is empty", ROWS + i);
+    if (resize->size[i] > 0)
+        *length = resize->size[i];
+    if (scale == 0 || *length == 0)
+        return PK_OK;
+    double size = resize->float32_product ? (float)*length * (float)scale : (double)*length * scale;
+    if (size >= 0x1p63)
+        return pk_fail(PK_TOO_LARGE, "resize.scale[%d] is %g, so the size passes 2^63", i, scale);
+    *length = (int64_t)size;
     return PK_OK;
 }
 
@@ -131,18 +168,25 @@ static pk_status infer(const pk_node_desc *node, const pk_layout *layouts, pk_la
     if (input->type != PK_FLOAT32 || input->shape.rank != RANK)
         return pk_fail(PK_INVALID, "the input is %s of rank %d; it must be float32 of rank 4",
                        pk_type_name(input->type), input->shape.rank);
-    int64_t resized[] = {dims[PK_BATCH], dims[PK_CHANNEL], node->sampling[0].count,
-                         node->sampling[1].count};
-    for (int a = ROWS; a < RANK; a++)
-        if (dims[a] == 0 && resized[a] > 0)
-            return pk_fail(PK_INVALID, "the input's axis %d is empty", a);
+    int64_t resized[] = {dims[PK_BATCH], dims[PK_CHANNEL], dims[ROWS], dims[COLUMNS]};
+    for (int i = 0; i < 2; i++)
+        PK_TRY(resize_length(&node->resize, i, &resized[ROWS + i]));
     *result = pk_dense_like(input, RANK, resized);
     return pk_shape_check(&result->shape);
 }
 
 static void print(const pk_node_desc *node, pk_text *text) {
-    pk_text_add(text, "[%" PRId64 ", %" PRId64 "]", node->sampling[0].count,
-                node->sampling[1].count);
+    static const char *const names[] = {"", ", align_corners", ", asymmetric",
+                                        ", half_pixel_or_first"};
+    const pk_resize_desc *resize = &node->resize;
+    for (int i = 0; i < 2; i++) {
+        pk_text_add(text, "%s", i ? ", " : "[");
+        if (resize->size[i] > 0)
+            pk_text_add(text, "%" PRId64, resize->size[i]);
+        else
+            pk_text_add(text, "x%g", resize->scale[i] > 0 ? resize->scale[i] : 1);
+    }
+    pk_text_add(text, "]%s", names[resize->coordinates]);
 }
 
 const pk_kind pk_kind_interpolate = {"Interpolate",  PK_ROLE_COMPUTE, 1,           hold,

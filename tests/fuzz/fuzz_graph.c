@@ -6,14 +6,16 @@
 
 const int pk_fuzz_quick_cases = 1000;
 
-static void spoil_sampling(pk_random *input, pk_sampling *sampling) {
-    static const double reals[] = {0, -1, DBL_MIN, 1e-17, 0x1p63, DBL_MAX, -DBL_MAX, INFINITY, NAN};
-    if (pk_random_chance(input, 30))
-        sampling->count = pk_fuzz_absurd(input);
+static void spoil_resize(pk_random *input, pk_resize_desc *resize) {
+    static const double reals[] = {0,      -1,      DBL_TRUE_MIN, 1e-17,    1e9,
+                                   0x1p63, DBL_MAX, -DBL_MAX,     INFINITY, NAN};
+    int64_t i = pk_random_int(input, 0, 1);
     if (pk_random_chance(input, 40))
-        sampling->first = reals[pk_random_int(input, 0, PK_COUNT(reals) - 1)];
-    if (pk_random_chance(input, 40))
-        sampling->step = reals[pk_random_int(input, 0, PK_COUNT(reals) - 1)];
+        resize->size[i] = pk_fuzz_absurd(input);
+    if (pk_random_chance(input, 60))
+        resize->scale[i] = reals[pk_random_int(input, 0, PK_COUNT(reals) - 1)];
+    if (pk_random_chance(input, 20))
+        resize->coordinates = (pk_coordinates)pk_random_int(input, -1, 4);
 }
 
 static void spoil(pk_random *input, pk_node_desc *desc) {
@@ -38,8 +40,8 @@ static void spoil(pk_random *input, pk_node_desc *desc) {
         *wide[pk_random_int(input, 0, PK_COUNT(wide) - 1)] = value;
     else
         *narrow[pk_random_int(input, 0, PK_COUNT(narrow) - 1)] = (int)value;
-    for (int i = 0; i < 2 && desc->op == PK_OP_INTERPOLATE; i++)
-        spoil_sampling(input, &desc->sampling[i]);
+    if (desc->op == PK_OP_INTERPOLATE)
+        spoil_resize(input, &desc->resize);
     desc->fill.kind = PK_FILL_RANDOM;
     desc->name = "a \"name\"\n";
 }

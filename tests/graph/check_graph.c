@@ -40,20 +40,44 @@ static pk_tensor *run_alone(const trial *self, pk_node n, const pk_node_desc *no
     return result;
 }
 
-/* The weight of an input on one axis: a triangle around the output's position. */
-static double weight_of(const pk_sampling *sampling, int64_t output, int64_t input, int64_t size) {
-    double at = fmin(fmax(sampling->first + (double)output * sampling->step, 0), (double)size - 1);
-    return fmax(0, 1 - fabs(at - (double)input));
+static int64_t resized_length(const pk_resize_desc *resize, int i, int64_t length) {
+    double scale = resize->scale[i];
+    if (scale == 0 || length == 0)
+        return resize->size[i] ? resize->size[i] : length;
+    return (int64_t)(resize->float32_product ? floorf((float)scale * (float)length)
+                                             : floor(scale * (double)length));
 }
 
-static double resized_pixel(const pk_sampling *sampling, const float *plane, const int64_t *sizes,
-                            int64_t y, int64_t x) {
+/* Where an output lies, by the formulas of ONNX's Resize. */
+static double position(const pk_resize_desc *resize, int i, int64_t length, int64_t output) {
+    double x = (double)output;
+    double size = (double)resized_length(resize, i, length);
+    double scale = resize->scale[i] > 0 ? resize->scale[i] : size / (double)length;
+    if (size == (double)length)
+        return x;
+    switch (resize->coordinates) {
+    case PK_COORDINATES_ALIGN_CORNERS:
+        return size > 1 ? x * (double)(length - 1) / (size - 1) : 0;
+    case PK_COORDINATES_ASYMMETRIC:
+        return x / scale;
+    case PK_COORDINATES_HALF_PIXEL_OR_FIRST:
+        return size > 1 ? (x + 0.5) / scale - 0.5 : 0;
+    default:
+        return (x + 0.5) / scale - 0.5;
+    }
+}
+
+/* The weight of an input on one axis: a triangle around the output's position. */
+static double weight_of(double at, int64_t input, int64_t length) {
+    return fmax(0, 1 - fabs(fmin(fmax(at, 0), (double)length - 1) - (double)input));
+}
+
+static double resized_pixel(const float *plane, const int64_t *sizes, double y, double x) {
     double sum = 0;
     for (int64_t row = 0; row < sizes[0]; row++) {
-        double weight = weight_of(&sampling[0], y, row, sizes[0]);
+        double weight = weight_of(y, row, sizes[0]);
         for (int64_t column = 0; weight > 0 && column < sizes[1]; column++)
-            sum += weight * weight_of(&sampling[1], x, column, sizes[1]) *
-                   plane[row * sizes[1] + column];
+            sum += weight * weight_of(x, column, sizes[1]) * plane[row * sizes[1] + column];
     }
     return sum;
 }
@@ -62,15 +86,16 @@ static void check_resize(const trial *self, const pk_node_desc *node, const pk_t
     const pk_tensor *input = self->values[node->inputs[0]];
     const int64_t *dims = pk_tensor_shape(input)->dims;
     const float *got = pk_tensor_data(result);
-    int64_t rows = node->sampling[0].count;
-    int64_t columns = node->sampling[1].count;
+    int64_t rows = resized_length(&node->resize, 0, dims[2]);
+    int64_t columns = resized_length(&node->resize, 1, dims[3]);
     pk_shape wanted = pk_nchw(dims[0], dims[1], rows, columns);
     assert_true(pk_shape_equal(pk_tensor_shape(result), &wanted));
     for (int64_t i = 0; i < pk_shape_size(&wanted); i++) {
         const float *plane =
             (const float *)pk_tensor_data(input) + i / (rows * columns) * dims[2] * dims[3];
         double want =
-            resized_pixel(node->sampling, plane, dims + 2, i / columns % rows, i % columns);
+            resized_pixel(plane, dims + 2, position(&node->resize, 0, dims[2], i / columns % rows),
+                          position(&node->resize, 1, dims[3], i % columns));
         if (!(fabs(got[i] - want) <= 1e-6 * self->scale))
             pk_test_fail("a resize at %" PRId64 " is %g, not %g", i, got[i], want);
     }

@@ -101,18 +101,17 @@ static void draw_conv(draft *node) {
     (void)new_conv(desc, node->shape.rank - 2, in, out, kernel, &node->desc.conv);
 }
 
-/* Mostly a resize between pixel centres; or else any line, which may lie outside the image. */
-static void draw_sampling(draft *node) {
+static void draw_resize(draft *node) {
+    pk_resize_desc *resize = &node->desc.resize;
+    resize->coordinates = pk_random_int(node->random, 0, PK_COORDINATES_HALF_PIXEL_OR_FIRST);
+    resize->float32_product = pk_random_chance(node->random, 50);
     for (int i = 0; i < 2; i++) {
         int64_t size = pk_clamp(node->shape.dims[2 + i], 1, 20);
-        int64_t count = pk_random_pick(node->random, size, size, 2 * size, 2 * size, size / 2,
-                                       size + 3, 1, i ? 131 : 5);
-        double step = (double)size / (double)pk_max(count, 1);
-        node->desc.sampling[i] =
-            pk_random_chance(node->random, 70)
-                ? (pk_sampling){count, (step - 1) / 2, step}
-                : (pk_sampling){count, (double)pk_random_int(node->random, -12, 40) / 4,
-                                (double)pk_random_int(node->random, 0, 24) / 6};
+        if (pk_random_chance(node->random, 50))
+            resize->size[i] =
+                pk_random_pick(node->random, 0, size, 2 * size, size / 2, size + 3, 1, i ? 131 : 5);
+        else
+            resize->scale[i] = (double)pk_random_pick(node->random, 10, 20, 20, 11, 23, 7, 3) / 10;
     }
 }
 
@@ -149,7 +148,7 @@ static void draw_fields(draft *node) {
         desc->activation =
             (pk_activation){pk_random_int(node->random, 0, PK_ACT_GELU), -1, 0.5F, 0.2F};
     else if (desc->op == PK_OP_INTERPOLATE)
-        draw_sampling(node);
+        draw_resize(node);
     else
         draw_partners(node);
 }

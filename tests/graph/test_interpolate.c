@@ -1,14 +1,41 @@
 /* Bilinear interpolation reproduces a plane, held at the image's edges. */
 #include <math.h>
 
-#include "tests/support/test.h"
+#include "tests/graph/build.h"
 
-enum { CHANNELS = 37, ROWS = 5, COLUMNS = 7, NEW_ROWS = 11, NEW_COLUMNS = 140 };
+enum { CHANNELS = 37, MOST_PIXELS = 11 * 140 };
 
-static const pk_sampling samplings[] = {{NEW_ROWS, -0.3, 0.5}, {NEW_COLUMNS, -0.475, 0.05}};
+/* Output i of `size` must lie at first + i * step in an input of `length`. */
+typedef struct {
+    int64_t length, size;
+    double first, step;
+} axis;
 
-static double plane(int64_t channel, double y, double x) {
-    return (double)channel + 3 * fmin(fmax(y, 0), ROWS - 1) - 2 * fmin(fmax(x, 0), COLUMNS - 1);
+typedef struct {
+    pk_resize_desc resize;
+    axis images[2][2]; /* the rows and columns of two inputs */
+} example;
+
+static const example examples[] = {
+    {{.size = {11, 0}, .scale = {0, 20}},
+     {{{5, 11, -3 / 11., 5 / 11.}, {7, 140, -0.475, 0.05}},
+      {{22, 11, 0.5, 2}, {2, 40, -0.475, 0.05}}}},
+    {{.scale = {1.1, 0.4}},
+     {{{5, 5, 0, 1}, {7, 2, 0.75, 2.5}}, {{12, 13, -1 / 22., 1 / 1.1}, {3, 1, 0.75, 2.5}}}},
+    {{.size = {9, 0}, .scale = {0, 0.5}, PK_COORDINATES_ALIGN_CORNERS},
+     {{{5, 9, 0, 0.5}, {7, 3, 0, 3}}, {{3, 9, 0, 0.25}, {2, 1, 0, 0}}}},
+    {{.size = {4, 0}, .scale = {0, 2.5}, PK_COORDINATES_ASYMMETRIC},
+     {{{5, 4, 0, 1.25}, {7, 17, 0, 0.4}}, {{2, 4, 0, 0.5}, {4, 10, 0, 0.4}}}},
+    {{.size = {1, 2}, .coordinates = PK_COORDINATES_HALF_PIXEL_OR_FIRST},
+     {{{5, 1, 0, 0}, {7, 2, 1.25, 3.5}}, {{2, 1, 0, 0}, {4, 2, 0.5, 2}}}},
+    {{{0}}, {{{5, 5, 0, 1}, {7, 7, 0, 1}}, {{2, 2, 0, 1}, {9, 9, 0, 1}}}}};
+
+static double position(axis along, int output) {
+    return fmin(fmax(along.first + output * along.step, 0), (double)along.length - 1);
+}
+
+static double plane(int channel, double y, double x) {
+    return channel + 3 * y - 2 * x;
 }
 
 static int64_t offset(const pk_layout *layout, int64_t c, int64_t y, int64_t x) {
@@ -16,73 +43,95 @@ static int64_t offset(const pk_layout *layout, int64_t c, int64_t y, int64_t x) 
     return c * strides[1] + y * strides[2] + x * strides[3];
 }
 
-static void check(const pk_graph *graph, pk_compile_desc desc) {
-    static float x[CHANNELS * ROWS * COLUMNS];
-    static float y[CHANNELS * NEW_ROWS * NEW_COLUMNS];
+/* The bits of `way` choose the two layouts, and strips. */
+static void check(const pk_graph *graph, axis rows, axis columns, int way, const char *isa) {
+    static float x[CHANNELS * MOST_PIXELS];
+    static float y[CHANNELS * MOST_PIXELS];
+    pk_layout from = {(way & 1 ? pk_nhwc : pk_nchw)(1, CHANNELS, rows.length, columns.length)};
+    pk_layout to = {(way & 2 ? pk_nhwc : pk_nchw)(1, CHANNELS, rows.size, columns.size)};
     for (int c = 0; c < CHANNELS; c++)
-        for (int i = 0; i < ROWS; i++)
-            for (int j = 0; j < COLUMNS; j++)
-                x[offset(desc.input_layouts, c, i, j)] = (float)plane(c, i, j);
+        for (int i = 0; i < rows.length; i++)
+            for (int j = 0; j < columns.length; j++)
+                x[offset(&from, c, i, j)] = (float)plane(c, i, j);
     memset(y, 0xFF, sizeof y);
-    pk_program *program = NULL;
-    assert_ok(pk_graph_compile(graph, &desc, &program));
+    pk_program *program = compile_one(
+        graph, pk_graph_node_count(graph) - 1,
+        (pk_compile_desc){.input_layouts = &from, &to, .strip_rows = way & 4 ? 2 : -1, .isa = isa});
     assert_ok(pk_program_run(program, (const void *[]){x}, (void *[]){y}, NULL));
     pk_program_destroy(program);
     for (int c = 0; c < CHANNELS; c++)
-        for (int i = 0; i < NEW_ROWS; i++)
-            for (int j = 0; j < NEW_COLUMNS; j++) {
-                double want = plane(c, samplings[0].first + i * samplings[0].step,
-                                    samplings[1].first + j * samplings[1].step);
-                assert_true(fabs(y[offset(desc.output_layouts, c, i, j)] - want) < 2e-5);
+        for (int i = 0; i < rows.size; i++)
+            for (int j = 0; j < columns.size; j++) {
+                double want = plane(c, position(rows, i), position(columns, j));
+                assert_true(fabs(y[offset(&to, c, i, j)] - want) < 2e-5);
             }
 }
 
-static pk_graph *start(int rank) {
-    pk_graph *graph = NULL;
-    pk_node node = 0;
-    pk_node_desc input = {PK_OP_INPUT, .count = rank, .dims = {1, CHANNELS, ROWS, COLUMNS}};
-    assert_ok(pk_graph_create(&graph));
-    assert_ok(pk_graph_add(graph, &input, &node));
-    return graph;
+static pk_status add_resize(pk_graph *graph, pk_node x, pk_resize_desc resize) {
+    pk_node_desc desc = {PK_OP_INTERPOLATE, .inputs = &x, .resize = resize};
+    return pk_graph_add(graph, &desc, &(pk_node){0});
 }
 
-static void every_layout_with_and_without_strips(void **state) {
+static void one_graph_is_right_at_two_sizes(void **state) {
     (void)state;
-    pk_graph *graph = start(4);
-    pk_node node = 0;
-    pk_node_desc copy = {PK_OP_ACTIVATION, .inputs = (pk_node[]){0}};
-    pk_node_desc resize = {PK_OP_INTERPOLATE, .inputs = (pk_node[]){1},
-                           .sampling = {samplings[0], samplings[1]}};
-    assert_ok(pk_graph_add(graph, &copy, &node));
-    assert_ok(pk_graph_add(graph, &resize, &node));
-    for (int isa = 0; pk_isa_name(isa); isa++)
-        for (int way = 0; way < 8; way++) {
-            pk_layout from = {(way & 1 ? pk_nhwc : pk_nchw)(1, CHANNELS, ROWS, COLUMNS)};
-            pk_layout to = {(way & 2 ? pk_nhwc : pk_nchw)(1, CHANNELS, NEW_ROWS, NEW_COLUMNS)};
-            check(graph, (pk_compile_desc){&node, 1, &from, &to, .strip_rows = way & 4 ? 2 : -1,
-                                           .isa = pk_isa_name(isa)});
+    for (size_t e = 0; e < sizeof examples / sizeof *examples; e++) {
+        const axis(*images)[2] = examples[e].images;
+        pk_graph *graph = new_graph();
+        pk_node x = add_activation(graph, add_image(graph, CHANNELS, 5, 7), PK_ACT_NONE);
+        assert_ok(add_resize(graph, x, examples[e].resize));
+        for_each_isa(isa) {
+            for (int way = 0; way < 16; way++)
+                check(graph, images[way / 8][0], images[way / 8][1], way, isa);
         }
+        pk_graph_destroy(graph);
+    }
+}
+
+static int64_t scaled_rows(int64_t rows, double scale, bool float32_product) {
+    pk_layout layout;
+    pk_graph *graph = new_graph();
+    pk_resize_desc resize = {.scale = {scale}, .float32_product = float32_product};
+    assert_ok(add_resize(graph, add_image(graph, 1, rows, 1), resize));
+    assert_ok(pk_graph_infer_shape(graph, NULL, 1, &layout));
     pk_graph_destroy(graph);
+    return layout.shape.dims[2];
+}
+
+static void sizes_round_as_in_pytorch_or_onnx_runtime(void **state) {
+    (void)state;
+    assert_int_equal(scaled_rows(100, 2.3, false), 229);
+    assert_int_equal(scaled_rows(10, 2.3F, false), 22);
+    assert_int_equal(scaled_rows(10, 2.3F, true), 23);
+    assert_int_equal(scaled_rows(3, 0.3, false), 0);
 }
 
 static void bad_nodes_are_refused(void **state) {
     (void)state;
-    const pk_sampling bad[] = {{-1, 0, 1}, {2, NAN, 1}, {2, 0, -1}, {2, 0, INFINITY}};
-    pk_graph *image = start(4);
-    pk_graph *signal = start(3);
-    pk_node node = 0;
-    pk_node_desc resize = {PK_OP_INTERPOLATE, .inputs = (pk_node[]){0}};
-    assert_int_equal(pk_graph_add(signal, &resize, &node), PK_INVALID);
-    for (size_t i = 0; i < sizeof bad / sizeof *bad; i++) {
-        resize.sampling[1] = bad[i];
-        assert_refused(pk_graph_add(image, &resize, &node), PK_INVALID, "sampling[1]");
-    }
-    pk_graph_destroy(image);
-    pk_graph_destroy(signal);
+    static const struct {
+        pk_resize_desc resize;
+        const char *message;
+    } bad[] = {{{.size = {2, -1}}, "resize.size[1] is -1"},
+               {{.scale = {NAN, 1}}, "resize.scale[0] is nan"},
+               {{.scale = {1, -1}}, "resize.scale[1] is -1"},
+               {{.scale = {1, INFINITY}}, "resize.scale[1] is inf"},
+               {{{2, 2}, {0, 2}}, "resize.size[1] and resize.scale[1]"},
+               {{.coordinates = 4}, "resize.coordinates is 4"}};
+    pk_graph *graph = new_graph();
+    pk_node image = add_image(graph, 1, 5, 7);
+    pk_node empty = add_image(graph, 1, 0, 7);
+    pk_node signal = add_node(graph, (pk_node_desc){.count = 3, .dims = {1, 1, 5}});
+    for (size_t i = 0; i < sizeof bad / sizeof *bad; i++)
+        assert_refused(add_resize(graph, image, bad[i].resize), PK_INVALID, bad[i].message);
+    assert_refused(add_resize(graph, image, (pk_resize_desc){.scale = {1e300}}), PK_TOO_LARGE,
+                   "resize.scale[0]");
+    assert_refused(add_resize(graph, empty, (pk_resize_desc){{2}}), PK_INVALID, "axis 2 is empty");
+    assert_refused(add_resize(graph, signal, (pk_resize_desc){0}), PK_INVALID, "rank 4");
+    pk_graph_destroy(graph);
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(every_layout_with_and_without_strips),
+    const struct CMUnitTest tests[] = {cmocka_unit_test(one_graph_is_right_at_two_sizes),
+                                       cmocka_unit_test(sizes_round_as_in_pytorch_or_onnx_runtime),
                                        cmocka_unit_test(bad_nodes_are_refused)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -168,6 +168,7 @@ def test_interpolation_agrees_with_torch_at_any_size(declared, align_corners, is
     torch = pytest.importorskip("torch")
     targets = [{"size": size} for size in (1, 9, (4, 150))]
     targets += [{"scale_factor": scale} for scale in (1, 2, 0.5, 1.1, (1.7, 0.6), (1.05, 3))]
+    targets += [{"scale_factor": float(np.float32(5 / 6))}]  # of 6 rows: 4, but 5 in float32
     for target in targets:
         keywords = {"mode": "bilinear", "align_corners": align_corners}
         graph = pk.Graph()

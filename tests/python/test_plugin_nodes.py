@@ -180,7 +180,7 @@ def draw_resize(net):
     x = net.input(image)
     if random.random() < 0.7:  # so that its channels are last
         x = net.Transpose(net.input(np.moveaxis(image, 1, 3).copy()), perm=[0, 3, 1, 2])
-    scales = np.float32([1, 1, *random.choice([1, 2, 2, 3, 3, 4, 2.5, 0.6], 2)])
+    scales = np.float32([1, 1, *random.choice([1, 2, 2, 3, 3, 4, 2.5, 2.3, 0.6], 2)])
     sizes = np.maximum(scales * image.shape, 1).astype(np.int64)
     transforms = ["half_pixel", "asymmetric"] * 2 + ["pytorch_half_pixel", "align_corners"]
     y = net.Resize(

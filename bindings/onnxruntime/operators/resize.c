@@ -6,25 +6,22 @@
 
 enum { MOST_REPEATS = 64 };
 
-typedef enum { HALF_PIXEL, PYTORCH_HALF_PIXEL, ASYMMETRIC, ALIGN_CORNERS, TRANSFORMS } transform;
+enum { UNKNOWN_TRANSFORM = -1 };
 
-static transform read_transform(const pk_ort_node *node) {
-    static const char *const names[] = {"half_pixel", "pytorch_half_pixel", "asymmetric",
-                                        "align_corners"};
-    int found = 0;
-    while (found < TRANSFORMS &&
-           !pk_ort_says(node, "coordinate_transformation_mode", names[0], names[found]))
-        found++;
-    return (transform)found;
+/* A pk_coordinates, or UNKNOWN_TRANSFORM. */
+static int read_transform(const pk_ort_node *node) {
+    static const char *const names[] = {[PK_COORDINATES_HALF_PIXEL] = "half_pixel",
+                                        [PK_COORDINATES_ALIGN_CORNERS] = "align_corners",
+                                        [PK_COORDINATES_ASYMMETRIC] = "asymmetric",
+                                        [PK_COORDINATES_HALF_PIXEL_OR_FIRST] =
+                                            "pytorch_half_pixel"};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        if (pk_ort_says(node, "coordinate_transformation_mode", names[0], names[i]))
+            return (int)i;
+    return UNKNOWN_TRANSFORM;
 }
 
-/* For rows and columns. Either the scales or the sizes are 0. */
-typedef struct {
-    float scales[2];
-    int64_t sizes[2];
-} target;
-
-static target read_target(pk_ort_reader *reader) {
+static pk_resize_desc read_target(pk_ort_reader *reader) {
     const int64_t *dims = reader->node->inputs[0]->form.dims;
     pk_ort_list sizes = pk_ort_ints(reader, NULL, 3);
     if (sizes.count > 0) {
@@ -32,25 +29,25 @@ static target read_target(pk_ort_reader *reader) {
                        sizes.count == 4 && sizes.items[2] > 0 && sizes.items[3] > 0 &&
                            sizes.items[0] == dims[0] && sizes.items[1] == dims[1],
                        "it may resize more than rows and columns");
-        return (target){.sizes = {sizes.items[2], sizes.items[3]}};
+        return (pk_resize_desc){.size = {sizes.items[2], sizes.items[3]}};
     }
     const float *scales = pk_ort_elements(reader, pk_ort_input(reader->node, 2), PK_FLOAT32, 4);
     if (!scales)
-        return (target){0};
+        return (pk_resize_desc){0};
     pk_ort_require(reader, scales[0] == 1 && scales[1] == 1,
                    "it resizes more than rows and columns");
     for (int a = 2; a < 4; a++)
         pk_ort_require(reader, scales[a] > 0 && scales[a] <= MOST_REPEATS,
                        "a scale is out of range");
-    return (target){{scales[2], scales[3]}};
+    return (pk_resize_desc){.scale = {scales[2], scales[3]}};
 }
 
 /* Whether output i is input i / factor, for any whole factor. */
 static bool repeats_pixels(const pk_ort_node *node) {
     if (pk_ort_says(node, "nearest_mode", "round_prefer_floor", "floor"))
-        return read_transform(node) == ASYMMETRIC;
+        return read_transform(node) == PK_COORDINATES_ASYMMETRIC;
     return !pk_ort_says(node, "nearest_mode", "round_prefer_floor", "ceil") &&
-           read_transform(node) == HALF_PIXEL;
+           read_transform(node) == PK_COORDINATES_HALF_PIXEL;
 }
 
 /* From (batch, rows, repeats, columns, repeats, channels). */
@@ -62,13 +59,13 @@ static void merge_repeats(pk_node_desc *desc, const pk_shape *input) {
 }
 
 /* Enlarging by whole factors is a broadcast. It is made with the channels last. */
-static void read_nearest(pk_ort_reader *reader, target wanted) {
+static void read_nearest(pk_ort_reader *reader, pk_resize_desc wanted) {
     const pk_ort_node *node = reader->node;
     int64_t factors[2];
     for (int i = 0; i < 2; i++) {
         int64_t size = node->inputs[0]->form.dims[2 + i];
         double scale =
-            wanted.sizes[i] && size > 0 ? (double)wanted.sizes[i] / (double)size : wanted.scales[i];
+            wanted.size[i] && size > 0 ? (double)wanted.size[i] / (double)size : wanted.scale[i];
         bool whole = scale >= 1 && scale <= MOST_REPEATS && scale == floor(scale);
         if (!pk_ort_require(reader, whole && repeats_pixels(node),
                             "it does not just repeat pixels"))
@@ -87,35 +84,20 @@ static void read_nearest(pk_ort_reader *reader, target wanted) {
     pk_ort_give(reader, node->outputs[0], result);
 }
 
-/* Until now, each sampling holds the target's size and scale, and `axis` the transform. */
-static void place_samples(pk_node_desc *desc, const pk_shape *input) {
-    for (int i = 0; i < 2; i++) {
-        double size = (double)pk_shape_at_or(input, 2 + i, 0);
-        int64_t count = desc->sampling[i].count;
-        double step = count ? size / (double)count : 1 / desc->sampling[i].step;
-        if (!count)
-            count = (int64_t)((float)size * (float)desc->sampling[i].step);
-        if (desc->axis == ALIGN_CORNERS)
-            step = count > 1 ? (size - 1) / (double)(count - 1) : 0;
-        bool centred = desc->axis == HALF_PIXEL || (desc->axis == PYTORCH_HALF_PIXEL && count > 1);
-        desc->sampling[i] = (pk_sampling){count, centred ? (step - 1) / 2 : 0, step};
-    }
-}
-
-static void read_linear(pk_ort_reader *reader, target wanted) {
-    const pk_ort_node *node = reader->node;
-    pk_ort_step step = {{PK_OP_INTERPOLATE, .axis = read_transform(node)}, place_samples};
+static void read_linear(pk_ort_reader *reader, pk_resize_desc wanted) {
+    int transform = read_transform(reader->node);
     pk_ort_require_float(reader);
-    pk_ort_require(reader, step.desc.axis != TRANSFORMS && !pk_ort_int(node, "antialias", 0),
+    pk_ort_require(reader,
+                   transform != UNKNOWN_TRANSFORM && !pk_ort_int(reader->node, "antialias", 0),
                    "it samples in another way");
-    for (int i = 0; i < 2; i++) {
-        /* The CPU provider copies an image whose size a scale leaves as it is. */
-        pk_ort_require(reader, wanted.sizes[i] || wanted.scales[i] == 1 || wanted.scales[i] >= 2,
+    /* Where a scale leaves one axis's length as it is, the CPU provider still resamples it. */
+    for (int i = 0; i < 2; i++)
+        pk_ort_require(reader, wanted.size[i] || wanted.scale[i] == 1 || wanted.scale[i] >= 2,
                        "a scale is below 2");
-        step.desc.sampling[i] = (pk_sampling){wanted.sizes[i], .step = wanted.scales[i]};
-    }
+    wanted.coordinates = (pk_coordinates)transform;
+    wanted.float32_product = true;
     reader->unit.worth = PK_ORT_AFTER;
-    pk_ort_map(reader, step);
+    pk_ort_map(reader, (pk_ort_step){{PK_OP_INTERPOLATE, .resize = wanted}});
 }
 
 void pk_ort_read_resize(pk_ort_reader *reader) {
@@ -124,7 +106,7 @@ void pk_ort_read_resize(pk_ort_reader *reader) {
                    !pk_ort_ints(reader, "axes", -1).given &&
                        pk_ort_says(node, "keep_aspect_ratio_policy", "stretch", "stretch"),
                    "it has axes, or keeps the aspect ratio");
-    target wanted = read_target(reader);
+    pk_resize_desc wanted = read_target(reader);
     if (pk_ort_says(node, "mode", "nearest", "nearest"))
         read_nearest(reader, wanted);
     else if (pk_ort_require(reader, pk_ort_says(node, "mode", "nearest", "linear"), "it is cubic"))

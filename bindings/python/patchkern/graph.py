@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from . import _arguments, _core
 from ._arguments import Activation, Padding, PerAxis
-from ._resize import Sampler, sampler
+from ._resize import pack_target
 from .conv import Conv
 from .pool import _AVERAGE, _MAX
 from .quantized import Encoding, QuantizedConv, pack_encoding
@@ -105,7 +105,6 @@ class Graph:
     def __init__(self) -> None:
         self._graph = _core.Graph()
         self._dtypes: dict[Node, np.dtype[Any]] = {}
-        self._samplers: dict[Node, Sampler] = {}
 
     def _add(
         self,
@@ -279,14 +278,8 @@ class Graph:
         """Resizes the rows and columns of a float32 image, as PyTorch's interpolate does."""
         if mode != "bilinear":
             raise ValueError(f"mode is {mode!r}; it must be 'bilinear'")
-        sample = sampler(size, scale_factor, align_corners)
-        try:
-            rows, columns = self.shape(x)[2:]
-        except ValueError:  # a dim is unknown until a run, or else adding the node says what fails
-            rows = columns = 0
-        node = self._add("Interpolate", [x], name, sampling=sample(rows, columns))
-        self._samplers[node] = sample
-        return node
+        resize = *pack_target(size, scale_factor), align_corners
+        return self._add("Interpolate", [x], name, resize=resize)
 
     def add(self, a: Node, b: Node, *, name: str | None = None) -> Node:
         return self._add("Add", [a, b], name)
@@ -378,4 +371,4 @@ class Graph:
             strip_rows: Forces strips of this height wherever they can be used; -1 forbids them.
             isa: One of isas(). Each Conv keeps its own.
         """
-        return Program(self._graph, outputs, (dict(self._samplers), threads, strip_rows, isa))
+        return Program(self._graph, outputs, (threads, strip_rows, isa))

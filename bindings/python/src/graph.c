@@ -110,14 +110,17 @@ static bool read_pool_scales(PyObject *object, draft *node) {
            pk_py_pool_scales(given, &node->desc.pool);
 }
 
-static bool read_sampling(PyObject *object, draft *node) {
-    pk_sampling *to = node->desc.sampling;
-    long long counts[2] = {0};
-    bool ok = PyArg_Parse(object, "((Ldd)(Ldd))", &counts[0], &to[0].first, &to[0].step, &counts[1],
-                          &to[1].first, &to[1].step);
-    to[0].count = counts[0];
-    to[1].count = counts[1];
-    return ok;
+static bool read_resize(PyObject *object, draft *node) {
+    long long size[2] = {0};
+    double scale[2] = {0};
+    int aligns = 0;
+    if (!PyArg_Parse(object, "((LL)(dd)p)", &size[0], &size[1], &scale[0], &scale[1], &aligns))
+        return false;
+    node->desc.resize =
+        (pk_resize_desc){{size[0], size[1]},
+                         {scale[0], scale[1]},
+                         aligns ? PK_COORDINATES_ALIGN_CORNERS : PK_COORDINATES_HALF_PIXEL};
+    return true;
 }
 
 static const struct {
@@ -129,7 +132,7 @@ static const struct {
     {"pool", read_pool},         {"activation", read_activation},
     {"first", read_first},       {"second", read_second},
     {"result", read_result},     {"pool_scales", read_pool_scales},
-    {"sampling", read_sampling},
+    {"resize", read_resize},
 };
 
 static bool read_node(PyObject *arguments, draft *node) {
@@ -151,40 +154,18 @@ static bool read_node(PyObject *arguments, draft *node) {
     return true;
 }
 
-/* An input whose shape cannot be inferred is left for compiling to refuse, if it is needed. */
-static bool resample(const pk_graph *graph, PyObject *samplers, const pk_layout *inputs,
-                     draft *node) {
-    pk_layout image;
-    pk_status status = pk_graph_infer_shape(graph, inputs, node->desc.inputs[0], &image);
-    if (status != PK_OK)
-        return status != PK_NO_MEMORY || pk_py_check(status);
-    PyObject *key = PyLong_FromLong(pk_graph_node_count(graph));
-    PyObject *sampler = key ? PyObject_GetItem(samplers, key) : NULL;
-    PyObject *sampling = sampler
-                             ? PyObject_CallFunction(sampler, "LL", (long long)image.shape.dims[2],
-                                                     (long long)image.shape.dims[3])
-                             : NULL;
-    bool ok = sampling && read_sampling(sampling, node);
-    Py_XDECREF(key);
-    Py_XDECREF(sampler);
-    Py_XDECREF(sampling);
-    return ok;
-}
-
-bool pk_py_copy_graph(const pk_graph *graph, PyObject *samplers, const pk_layout *inputs,
-                      pk_graph **copy) {
+/* Leaves the inputs' dims open. Destroy the copy even after a failure. */
+static bool copy_graph(const pk_graph *graph, pk_graph **copy) {
     bool ok = pk_py_check(pk_graph_create(copy));
     for (pk_node n = 0; ok && n < pk_graph_node_count(graph); n++) {
         const pk_node_desc *given = NULL;
         if (!pk_py_check(pk_graph_node(graph, n, &given)))
             return false;
-        draft node = {*given};
-        node.desc.fill = (pk_fill){0};
-        for (int a = 0; given->op == PK_OP_INPUT && a < given->count; a++)
-            node.desc.dims[a] = -1;
-        if (samplers && given->op == PK_OP_INTERPOLATE)
-            ok = resample(*copy, samplers, inputs, &node);
-        ok = ok && pk_py_check(pk_graph_add(*copy, &node.desc, &(pk_node){0}));
+        pk_node_desc node = *given;
+        node.fill = (pk_fill){0};
+        for (int a = 0; node.op == PK_OP_INPUT && a < node.count; a++)
+            node.dims[a] = -1;
+        ok = pk_py_check(pk_graph_add(*copy, &node, &(pk_node){0}));
     }
     return ok;
 }
@@ -298,7 +279,7 @@ static PyObject *graph_new(PyTypeObject *type, PyObject *Py_UNUSED(arguments),
 
 static PyObject *graph_copy(PyObject *self, PyObject *Py_UNUSED(arguments)) {
     PyObject *copy = PyType_GenericAlloc(Py_TYPE(self), 0);
-    if (copy && !pk_py_copy_graph(graph_of(self), NULL, NULL, &((pk_py_graph *)copy)->graph))
+    if (copy && !copy_graph(graph_of(self), &((pk_py_graph *)copy)->graph))
         Py_CLEAR(copy);
     return copy;
 }

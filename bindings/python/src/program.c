@@ -71,19 +71,11 @@ static bool check_types(const pk_graph *graph, const pk_layout *inputs) {
     return true;
 }
 
-static bool compile(const pk_graph *graph, PyObject *samplers, const pk_compile_desc *desc,
-                    pk_program **compiled) {
-    pk_graph *resampled = NULL;
-    bool ok = PyDict_Size(samplers) == 0 ||
-              pk_py_copy_graph(graph, samplers, desc->input_layouts, &resampled);
-    if (ok) {
-        PyThreadState *thread = PyEval_SaveThread();
-        pk_status status = pk_graph_compile(resampled ? resampled : graph, desc, compiled);
-        PyEval_RestoreThread(thread);
-        ok = pk_py_check(status);
-    }
-    pk_graph_destroy(resampled);
-    return ok;
+static bool compile(const pk_graph *graph, const pk_compile_desc *desc, pk_program **compiled) {
+    PyThreadState *thread = PyEval_SaveThread();
+    pk_status status = pk_graph_compile(graph, desc, compiled);
+    PyEval_RestoreThread(thread);
+    return pk_py_check(status);
 }
 
 PyObject *pk_py_compile(PyObject *graph_object, PyObject *arguments) {
@@ -91,11 +83,10 @@ PyObject *pk_py_compile(PyObject *graph_object, PyObject *arguments) {
     PyObject *nodes = NULL;
     PyObject *inputs = NULL;
     PyObject *outs = NULL;
-    PyObject *samplers = NULL;
     PyObject *threads = NULL;
     pk_compile_desc desc = {0};
-    if (!PyArg_ParseTuple(arguments, "OO!O!O!Oiz", &nodes, &PyTuple_Type, &inputs, &PyTuple_Type,
-                          &outs, &PyDict_Type, &samplers, &threads, &desc.strip_rows, &desc.isa) ||
+    if (!PyArg_ParseTuple(arguments, "OO!O!Oiz", &nodes, &PyTuple_Type, &inputs, &PyTuple_Type,
+                          &outs, &threads, &desc.strip_rows, &desc.isa) ||
         !pk_py_threads(threads, &desc.threads))
         return NULL;
     program *made = (program *)PyType_GenericAlloc((PyTypeObject *)program_type, 0);
@@ -113,7 +104,7 @@ PyObject *pk_py_compile(PyObject *graph_object, PyObject *arguments) {
         desc.output_layouts = all.layouts + input_count;
         made->options.threads = desc.threads;
         made->takes_outs = PyTuple_Size(outs) > 0;
-        ok = compile(graph, samplers, &desc, &made->program);
+        ok = compile(graph, &desc, &made->program);
     }
     release(&all);
     PyMem_Free(outputs);
