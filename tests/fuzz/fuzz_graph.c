@@ -18,6 +18,17 @@ static void spoil_resize(pk_random *input, pk_resize_desc *resize) {
         resize->coordinates = (pk_coordinates)pk_random_int(input, -1, 4);
 }
 
+/* No scale that is taken is large, since the floats of a checked graph must stay finite. */
+static void spoil_encoding(pk_random *input, pk_encoding *encoding) {
+    static const float scales[] = {0, -1, FLT_TRUE_MIN, FLT_MIN, 1e-20F, 1e-7F, 3, INFINITY, NAN};
+    if (pk_random_chance(input, 50))
+        encoding->scale = scales[pk_random_int(input, 0, PK_COUNT(scales) - 1)];
+    if (pk_random_chance(input, 15))
+        encoding->zero_point = (int32_t)pk_fuzz_absurd(input);
+    if (pk_random_chance(input, 15))
+        encoding->type = (pk_type)pk_random_int(input, -1, 9);
+}
+
 static void spoil(pk_random *input, pk_node_desc *desc) {
     if (!pk_random_chance(input, 25))
         return;
@@ -42,6 +53,10 @@ static void spoil(pk_random *input, pk_node_desc *desc) {
         *narrow[pk_random_int(input, 0, PK_COUNT(narrow) - 1)] = (int)value;
     if (desc->op == PK_OP_INTERPOLATE)
         spoil_resize(input, &desc->resize);
+    if (desc->op >= PK_OP_QUANTIZE && desc->op <= PK_OP_QUANTIZED_ADD) {
+        spoil_encoding(input, &desc->from[a % 2]);
+        spoil_encoding(input, &desc->to);
+    }
     desc->fill.kind = PK_FILL_RANDOM;
     desc->name = "a \"name\"\n";
 }

@@ -1,22 +1,37 @@
-/* A compiled graph against its nodes, each run alone on row-major tensors. A resize, which has no
- * operator of its own to be tested through, is also held to its definition. */
+/* A compiled graph against its nodes, each run alone on row-major tensors. */
 #include "kernels/integer.h"
+#include "tests/graph/definitions.h"
 #include "tests/graph/random_graph.h"
 #include "tests/support/operand.h"
 #include "tests/support/report.h"
 #include "tests/support/workers.h"
 
-enum { MOST_OUTPUTS = 3, MOST_ELEMENTS = 1 << 15 };
+enum { DRAWN_OUTPUTS = 3, MOST_OUTPUTS = DRAWN_OUTPUTS + MOST_NODES, MOST_ELEMENTS = 1 << 15 };
+
+static const double FUSED_ERROR = 5e-5, RESIZE_ERROR = 1e-6;
 
 typedef struct {
     const pk_graph *graph;
     pk_tensor *values[MOST_NODES];
-    double scale; /* the largest value of any node, to which errors are relative */
+    double scale; /* the largest float of any node, to which errors are relative */
     pk_compile_desc desc;
     pk_node outputs[MOST_OUTPUTS];
+    int watched[MOST_NODES]; /* the output that shows a Quantize of inexact values, or 0 */
     pk_layout input_layouts[MOST_NODES], output_layouts[MOST_OUTPUTS];
     const void *inputs[MOST_NODES];
 } trial;
+
+static const pk_node_desc *node_at(const trial *self, pk_node n) {
+    const pk_node_desc *node = NULL;
+    assert_ok(pk_graph_node(self->graph, n, &node));
+    return node;
+}
+
+static pk_layout layout_at(const trial *self, pk_node n) {
+    pk_layout layout;
+    assert_ok(pk_graph_infer_shape(self->graph, NULL, n, &layout));
+    return layout;
+}
 
 static pk_tensor *run_alone(const trial *self, pk_node n, const pk_node_desc *node) {
     pk_graph *graph = new_graph();
@@ -28,9 +43,8 @@ static pk_tensor *run_alone(const trial *self, pk_node n, const pk_node_desc *no
     alone.inputs = inputs;
     pk_program *program =
         compile_one(graph, add_node(graph, alone), (pk_compile_desc){.isa = self->desc.isa});
-    pk_layout layout;
+    pk_layout layout = layout_at(self, n);
     pk_tensor *result = NULL;
-    assert_ok(pk_graph_infer_shape(self->graph, NULL, n, &layout));
     assert_true(pk_shape_equal(&layout.shape, &pk_program_get_info(program)->outputs->shape));
     assert_ok(pk_tensor_create(&layout, &result));
     assert_ok(pk_program_run(program, NULL, (void *[]){pk_tensor_data(result)},
@@ -40,111 +54,105 @@ static pk_tensor *run_alone(const trial *self, pk_node n, const pk_node_desc *no
     return result;
 }
 
-static int64_t resized_length(const pk_resize_desc *resize, int i, int64_t length) {
-    double scale = resize->scale[i];
-    if (scale == 0 || length == 0)
-        return resize->size[i] ? resize->size[i] : length;
-    return (int64_t)(resize->float32_product ? floorf((float)scale * (float)length)
-                                             : floor(scale * (double)length));
-}
-
-/* Where an output lies, by the formulas of ONNX's Resize. */
-static double position(const pk_resize_desc *resize, int i, int64_t length, int64_t output) {
-    double x = (double)output;
-    double size = (double)resized_length(resize, i, length);
-    double scale = resize->scale[i] > 0 ? resize->scale[i] : size / (double)length;
-    if (size == (double)length)
-        return x;
-    switch (resize->coordinates) {
-    case PK_COORDINATES_ALIGN_CORNERS:
-        return size > 1 ? x * (double)(length - 1) / (size - 1) : 0;
-    case PK_COORDINATES_ASYMMETRIC:
-        return x / scale;
-    case PK_COORDINATES_HALF_PIXEL_OR_FIRST:
-        return size > 1 ? (x + 0.5) / scale - 0.5 : 0;
-    default:
-        return (x + 0.5) / scale - 0.5;
-    }
-}
-
-/* The weight of an input on one axis: a triangle around the output's position. */
-static double weight_of(double at, int64_t input, int64_t length) {
-    return fmax(0, 1 - fabs(fmin(fmax(at, 0), (double)length - 1) - (double)input));
-}
-
-static double resized_pixel(const float *plane, const int64_t *sizes, double y, double x) {
-    double sum = 0;
-    for (int64_t row = 0; row < sizes[0]; row++) {
-        double weight = weight_of(y, row, sizes[0]);
-        for (int64_t column = 0; weight > 0 && column < sizes[1]; column++)
-            sum += weight * weight_of(x, column, sizes[1]) * plane[row * sizes[1] + column];
-    }
-    return sum;
-}
-
-static void check_resize(const trial *self, const pk_node_desc *node, const pk_tensor *result) {
-    const pk_tensor *input = self->values[node->inputs[0]];
-    const int64_t *dims = pk_tensor_shape(input)->dims;
-    const float *got = pk_tensor_data(result);
-    int64_t rows = resized_length(&node->resize, 0, dims[2]);
-    int64_t columns = resized_length(&node->resize, 1, dims[3]);
-    pk_shape wanted = pk_nchw(dims[0], dims[1], rows, columns);
-    assert_true(pk_shape_equal(pk_tensor_shape(result), &wanted));
-    for (int64_t i = 0; i < pk_shape_size(&wanted); i++) {
-        const float *plane =
-            (const float *)pk_tensor_data(input) + i / (rows * columns) * dims[2] * dims[3];
-        double want =
-            resized_pixel(plane, dims + 2, position(&node->resize, 0, dims[2], i / columns % rows),
-                          position(&node->resize, 1, dims[3], i % columns));
-        if (!(fabs(got[i] - want) <= 1e-6 * self->scale))
-            pk_test_fail("a resize at %" PRId64 " is %g, not %g", i, got[i], want);
-    }
-}
-
 /* Any order of the axes, with pitches and reversals where the helpers take that rank. */
-static pk_layout random_layout(const pk_shape *shape, pk_random *random) {
+static pk_layout random_layout(pk_layout layout, pk_random *random) {
+    const pk_shape *shape = &layout.shape;
     if (shape->rank < 3 || shape->rank > 6 || pk_shape_size(shape) == 0)
-        return (pk_layout){*shape};
-    return pk_test_layout(shape->rank, shape->dims,
-                          pk_random_pick(random, PK_TEST_CHANNELS_LAST, PK_TEST_CHANNELS_LAST,
-                                         PK_TEST_CHANNELS_FIRST, PK_TEST_SHUFFLED),
-                          pk_random_chance(random, 25) ? random : NULL);
+        return layout;
+    pk_test_order order = pk_random_pick(random, PK_TEST_CHANNELS_LAST, PK_TEST_CHANNELS_LAST,
+                                         PK_TEST_CHANNELS_FIRST, PK_TEST_SHUFFLED);
+    pk_random *gaps = pk_random_chance(random, 25) ? random : NULL;
+    return (pk_layout){pk_test_layout(shape->rank, shape->dims, order, gaps).shape, layout.type};
 }
 
 static void *guarded(const pk_layout *layout) {
     return pk_guard_alloc(pk_layout_bytes(layout), PK_GUARD_AFTER);
 }
 
-static void run_node_by_node(trial *self, pk_random *random) {
+static void make_inputs(trial *self, pk_random *random) {
     pk_tensor *made[MOST_NODES];
     int inputs = 0;
     assert_ok(pk_graph_from_fills(self->graph, made));
     for (pk_node n = 0; n < pk_graph_node_count(self->graph); n++) {
-        const pk_node_desc *node = NULL;
-        assert_ok(pk_graph_node(self->graph, n, &node));
-        pk_tensor *value = node->op == PK_OP_INPUT ? made[inputs] : run_alone(self, n, node);
-        const float *data = pk_tensor_data(value);
-        self->values[n] = value;
-        for (int64_t i = pk_shape_size(pk_tensor_shape(value)) - 1; i >= 0; i--)
-            self->scale = fabsf(data[i]) > self->scale ? fabsf(data[i]) : self->scale;
-        if (node->op == PK_OP_INTERPOLATE)
-            check_resize(self, node, value);
-        if (node->op != PK_OP_INPUT)
+        if (node_at(self, n)->op != PK_OP_INPUT)
             continue;
+        pk_tensor *value = self->values[n] = made[inputs];
         pk_layout *layout = &self->input_layouts[inputs];
-        *layout = random_layout(pk_tensor_shape(value), random);
+        *layout = random_layout(layout_at(self, n), random);
         void *copy = guarded(layout);
-        assert_ok(pk_copy(layout, copy, pk_tensor_layout(value), data));
+        assert_ok(pk_copy(layout, copy, pk_tensor_layout(value), pk_tensor_data(value)));
         self->inputs[inputs++] = copy;
     }
 }
 
-static void compare(const trial *self, int output, const float *got) {
+/* Fusing changes a float's last bits, and so may tip a Quantize at a tie. Each one that could be
+ * tipped becomes an output, so that the nodes after it can be run alone on the same values. */
+static void watch_ties(trial *self) {
+    bool inexact[MOST_NODES] = {0};
+    for (pk_node n = 0; n < pk_graph_node_count(self->graph); n++) {
+        const pk_node_desc *node = node_at(self, n);
+        if (node->op == PK_OP_QUANTIZE && inexact[node->inputs[0]]) {
+            self->watched[n] = self->desc.output_count;
+            self->outputs[self->desc.output_count++] = n;
+        }
+        if (layout_at(self, n).type != PK_FLOAT32)
+            continue;
+        inexact[n] = node->op >= PK_OP_CONV && node->op != PK_OP_DEQUANTIZE;
+        for (int i = 0; i < node->input_count; i++)
+            inexact[n] |= inexact[node->inputs[i]];
+    }
+}
+
+static void check_definition(const trial *self, const pk_node_desc *node, const pk_tensor *value) {
+    pk_tensor *const *values = self->values;
+    if (node->op == PK_OP_INTERPOLATE)
+        check_resize(node, values[node->inputs[0]], value, RESIZE_ERROR * self->scale);
+    else if (node->op == PK_OP_QUANTIZE)
+        check_quantize(node, values[node->inputs[0]], value, 0);
+    else if (node->op == PK_OP_DEQUANTIZE)
+        check_dequantize(node, values[node->inputs[0]], value);
+    else if (node->op == PK_OP_QUANTIZED_ADD)
+        check_quantized_add(node, values[node->inputs[0]], values[node->inputs[1]], value);
+}
+
+static void run_node_by_node(trial *self, void *const *compiled) {
+    for (pk_node n = 0; n < pk_graph_node_count(self->graph); n++) {
+        const pk_node_desc *node = node_at(self, n);
+        if (node->op != PK_OP_INPUT)
+            self->values[n] = run_alone(self, n, node);
+        pk_tensor *value = self->values[n];
+        const pk_layout *layout = pk_tensor_layout(value);
+        const float *data = pk_tensor_data(value);
+        for (int64_t i = 0; layout->type == PK_FLOAT32 && i < pk_shape_size(&layout->shape); i++)
+            self->scale = fabsf(data[i]) > self->scale ? fabsf(data[i]) : self->scale;
+        check_definition(self, node, value);
+        int output = self->watched[n];
+        if (!output)
+            continue;
+        assert_ok(pk_copy(layout, pk_tensor_data(value), &self->output_layouts[output],
+                          compiled[output]));
+        check_quantize(node, self->values[node->inputs[0]], value,
+                       (float)(FUSED_ERROR * self->scale));
+    }
+}
+
+/* The gaps between the elements are compared too. */
+static void compare_bytes(const trial *self, int output, const void *got) {
+    const pk_layout *layout = &self->output_layouts[output];
+    const pk_tensor *value = self->values[self->outputs[output]];
+    void *want = guarded(layout);
+    assert_ok(pk_copy(layout, want, pk_tensor_layout(value), pk_tensor_data(value)));
+    if (memcmp(got, want, pk_layout_bytes(layout)) != 0)
+        pk_test_fail("the bytes of output %d differ", output);
+    pk_guard_free(want);
+}
+
+static void compare_floats(const trial *self, int output, const float *got) {
     const pk_layout *layout = &self->output_layouts[output];
     const float *want = pk_tensor_data(self->values[self->outputs[output]]);
     pk_shape_iterator walk = pk_shape_iter(&layout->shape);
     for (int64_t at = 0; pk_shape_next(&walk, &at); want++)
-        if (!(fabsf(got[at] - *want) <= 5e-5 * self->scale))
+        if (!(fabsf(got[at] - *want) <= FUSED_ERROR * self->scale))
             pk_test_fail("output %d at %" PRId64 " is %g, not %g", output, at, got[at], *want);
     int64_t written = 0;
     for (size_t i = pk_layout_bytes(layout) / sizeof(float); i > 0; i--)
@@ -172,19 +180,23 @@ static void run_compiled(trial *self, const pk_run_options *options, void **outp
 static void check_small(trial *self, pk_random *random) {
     void *whole[MOST_OUTPUTS];
     void *strips[MOST_OUTPUTS];
+    make_inputs(self, random);
+    watch_ties(self);
     int count = self->desc.output_count;
-    run_node_by_node(self, random);
     for (int i = 0; i < count; i++)
-        self->output_layouts[i] =
-            random_layout(pk_tensor_shape(self->values[self->outputs[i]]), random);
+        self->output_layouts[i] = random_layout(layout_at(self, self->outputs[i]), random);
     self->desc.input_layouts = self->input_layouts;
     self->desc.output_layouts = self->output_layouts;
     run_compiled(self, &(pk_run_options){.threads = 1}, whole);
     self->desc.strip_rows = (int)pk_random_int(random, 1, 5);
     run_compiled(self, &(pk_run_options){.threads = 3, .parallel_for = pk_test_backwards_for},
                  strips);
+    run_node_by_node(self, whole);
     for (int i = 0; i < count; i++) {
-        compare(self, i, whole[i]);
+        if (self->output_layouts[i].type == PK_FLOAT32)
+            compare_floats(self, i, whole[i]);
+        else
+            compare_bytes(self, i, whole[i]);
         if (memcmp(whole[i], strips[i], pk_layout_bytes(&self->output_layouts[i])) != 0)
             pk_test_fail("strips or threads change the bits of output %d", i);
         pk_guard_free(whole[i]);
@@ -199,7 +211,7 @@ static void check_small(trial *self, pk_random *random) {
 static bool is_small(const pk_graph *graph) {
     for (pk_node n = 0; n < pk_graph_node_count(graph); n++) {
         pk_layout layout;
-        if (pk_graph_infer_shape(graph, NULL, n, &layout) != PK_OK || layout.type != PK_FLOAT32)
+        if (pk_graph_infer_shape(graph, NULL, n, &layout) != PK_OK)
             return false;
         int64_t size = 1;
         for (int a = 0; a < layout.shape.rank; a++)
@@ -213,9 +225,9 @@ static bool is_small(const pk_graph *graph) {
 void check_compiled(const pk_graph *graph, const char *isa, pk_random *random) {
     trial self = {graph, .scale = 1};
     pk_node last = pk_graph_node_count(graph) - 1;
-    self.desc = (pk_compile_desc){self.outputs, (int)pk_random_pick(random, 1, 1, 2, MOST_OUTPUTS),
+    self.desc = (pk_compile_desc){self.outputs, (int)pk_random_pick(random, 1, 1, 2, DRAWN_OUTPUTS),
                                   .threads = 1, .isa = isa};
-    for (int i = 0; i < MOST_OUTPUTS; i++)
+    for (int i = 0; i < DRAWN_OUTPUTS; i++)
         self.outputs[i] = i ? (pk_node)pk_random_int(random, 0, last) : last;
     if (is_small(graph)) {
         check_small(&self, random);

@@ -8,13 +8,14 @@ typedef struct {
     const char *isa;
     pk_node inputs[3];
     pk_shape shape; /* of the first input */
+    pk_type type;   /* the same */
     pk_node_desc desc;
 } draft;
 
-static pk_shape shape_of(const pk_graph *graph, pk_node node) {
+static pk_layout layout_of(const pk_graph *graph, pk_node node) {
     pk_layout layout = {0};
     (void)pk_graph_infer_shape(graph, NULL, node, &layout);
-    return layout.shape;
+    return layout;
 }
 
 static int64_t any_axis(const draft *node) {
@@ -30,7 +31,8 @@ static void draw_source(draft *node) {
         desc->dims[a] =
             shrinks && pk_random_chance(node->random, 60) ? 1 : node->shape.dims[a + skipped];
     desc->fill = (pk_fill){.kind = PK_FILL_RANDOM, .seed = pk_graph_node_count(node->graph)};
-    pk_layout layout = {pk_shape_new(desc->count, desc->dims)};
+    desc->type = node->type;
+    pk_layout layout = {pk_shape_new(desc->count, desc->dims), node->type};
     if (desc->op == PK_OP_CONSTANT && pk_shape_size(&layout.shape) < 1 << 14) {
         assert_ok(pk_tensor_create(&layout, &desc->tensor));
         assert_ok(pk_fill_buffer(&desc->fill, &layout, pk_tensor_data(desc->tensor)));
@@ -115,7 +117,7 @@ static void draw_resize(draft *node) {
     }
 }
 
-/* Partners have the first input's dims, where some node has. */
+/* Partners have the first input's dims and size of element, where some node has. */
 static void draw_partners(draft *node) {
     bool joins = node->desc.op == PK_OP_CONCATENATE || node->desc.op == PK_OP_STACK;
     node->desc.input_count = joins ? (int)pk_random_pick(node->random, 2, 2, 3, 1) : 2;
@@ -123,10 +125,42 @@ static void draw_partners(draft *node) {
         for (int tries = (int)pk_random_pick(node->random, 6, 6, 1); tries > 0; tries--) {
             node->inputs[i] =
                 (pk_node)pk_random_int(node->random, 0, pk_graph_node_count(node->graph) - 1);
-            pk_shape shape = shape_of(node->graph, node->inputs[i]);
-            if (pk_shape_equal(&shape, &node->shape))
+            pk_layout other = layout_of(node->graph, node->inputs[i]);
+            if (pk_shape_equal(&other.shape, &node->shape) &&
+                pk_type_size(other.type) == pk_type_size(node->type))
                 break;
         }
+}
+
+/* Powers of two among the scales make ties. */
+static pk_encoding draw_encoding(draft *node, pk_type type) {
+    float scale = 1.0F / (float)pk_random_pick(node->random, 64, 128, 50, 77, 255);
+    int64_t zero = pk_random_pick(node->random, 128, 128, 0, 255, 97);
+    return (pk_encoding){type, scale, (int32_t)(type == PK_INT8 ? zero + INT8_MIN : zero)};
+}
+
+static void draw_recoding(draft *node) {
+    pk_node_desc *desc = &node->desc;
+    if (desc->op == PK_OP_QUANTIZED_ADD) {
+        draw_partners(node);
+        if (pk_random_chance(node->random, 50)) /* a neighbour, which may broadcast */
+            node->inputs[1] = (pk_node)pk_max(node->inputs[0] - 1, 0);
+    }
+    for (int i = 0; i < 2; i++)
+        desc->from[i] = draw_encoding(node, layout_of(node->graph, node->inputs[i]).type);
+    desc->to = draw_encoding(node, pk_random_pick(node->random, PK_INT8, PK_UINT8));
+    desc->activation = (pk_activation){pk_random_pick(node->random, PK_ACT_NONE, PK_ACT_NONE,
+                                                      PK_ACT_RELU, PK_ACT_RELU6, PK_ACT_CLAMP),
+                                       -1, 0.5F};
+}
+
+static pk_op draw_layer(draft *node) {
+    if (node->type != PK_FLOAT32)
+        return pk_random_pick(node->random, PK_OP_DEQUANTIZE, PK_OP_DEQUANTIZE, PK_OP_QUANTIZED_ADD,
+                              PK_OP_QUANTIZED_ADD, PK_OP_POOL, PK_OP_CONCATENATE, PK_OP_CONSTANT);
+    return pk_random_pick(node->random, PK_OP_CONV, PK_OP_CONV, PK_OP_CONV, PK_OP_POOL, PK_OP_ADD,
+                          PK_OP_ADD, PK_OP_ACTIVATION, PK_OP_ACTIVATION, PK_OP_CONCATENATE,
+                          PK_OP_INTERPOLATE, PK_OP_QUANTIZE);
 }
 
 static void draw_fields(draft *node) {
@@ -149,6 +183,8 @@ static void draw_fields(draft *node) {
             (pk_activation){pk_random_int(node->random, 0, PK_ACT_GELU), -1, 0.5F, 0.2F};
     else if (desc->op == PK_OP_INTERPOLATE)
         draw_resize(node);
+    else if (desc->op >= PK_OP_QUANTIZE)
+        draw_recoding(node);
     else
         draw_partners(node);
 }
@@ -168,12 +204,12 @@ pk_graph *random_graph(pk_random *random, const char *isa,
         draft node = {graph, random, isa};
         node.inputs[0] = (pk_node)pk_max(0, pk_graph_node_count(graph) -
                                                 pk_random_pick(random, 1, 1, 1, 1, 2, 4));
-        node.shape = shape_of(graph, node.inputs[0]);
+        pk_layout first = layout_of(graph, node.inputs[0]);
+        node.shape = first.shape;
+        node.type = first.type;
         node.desc.inputs = node.inputs;
         node.desc.op = pk_random_chance(random, layers)
-                           ? pk_random_pick(random, PK_OP_CONV, PK_OP_CONV, PK_OP_CONV, PK_OP_POOL,
-                                            PK_OP_ADD, PK_OP_ADD, PK_OP_ACTIVATION,
-                                            PK_OP_ACTIVATION, PK_OP_CONCATENATE, PK_OP_INTERPOLATE)
+                           ? draw_layer(&node)
                            : pk_random_int(random, 0, PK_OP_ACTIVATION);
         draw_fields(&node);
         if (spoil)

@@ -12,7 +12,7 @@ static void check(pk_random *random) {
 
 static void random_graphs(void **state) {
     (void)state;
-    pk_test_run_cases(1000, check);
+    pk_test_run_cases(1500, check);
 }
 
 int main(void) {
