@@ -117,7 +117,8 @@ static method across_channels(const pk_pool *pool) {
     method best = {(taps + STORE_COST) * per_output};
     if (job->in_type != PK_FLOAT32 || job->op > PK_REDUCE_SUM)
         return best;
-    if (pool->rank == 2 && row->kernel == 3 && row[-1].kernel == 3)
+    /* Squares serve only the valid zone, and a small one poorly. */
+    if (pool->rank == 2 && row->kernel == 3 && row[-1].kernel == 3 && row->input > 8)
         return (method){best.cost * 0.7, PK_POOL_SQUARES};
     if (!has_simple_row(pool) || live_taps(pool, pool->rank - 1) == 1 ||
         (row->output == 1 && channels > lanes))
