@@ -19,11 +19,22 @@ PK_INLINE pk_vec magnitude_up_to(pk_vec x, float limit) {
 }
 
 /* factor / (1 + e^-x). Below 0 it is factor * e^x / (1 + e^x), which cannot overflow. */
-PK_INLINE pk_vec times_sigmoid(pk_vec factor, pk_vec x) {
+PK_INLINE pk_vec times_far_sigmoid(pk_vec factor, pk_vec x) {
+    factor = pk_at_least(factor, pk_splat(-109));
     pk_vec e = lifted_exp(-magnitude_up_to(x, 109), -pk_zero());
     pk_bits negative = x < pk_zero();
     pk_vec sum = e + LIFT;
     return pk_select(negative, factor * e, factor) / pk_select(negative, sum, sum * (1 / LIFT));
+}
+
+/* The same, quicker where e^-x is a normal float. A lane's bits depend on that lane alone. */
+PK_INLINE pk_vec times_sigmoid(pk_vec factor, pk_vec x) {
+    pk_exponential e = pk_exp_parts(-x, -pk_zero());
+    pk_vec scale = pk_two_to(e.n);
+    pk_vec near = factor / (pk_fma(e.rest, scale, scale) + 1);
+    pk_bits far = (pk_vec)pk_magnitude(x) > 80;
+    return __builtin_expect(pk_any(far), 0) ? pk_select(far, times_far_sigmoid(factor, x), near)
+                                            : near;
 }
 
 /* From e^(-2|x|) - 1, which keeps its accuracy near 0. */
@@ -59,7 +70,7 @@ PK_INLINE pk_vec apply(pk_activation_kind kind, const pk_activation *activation,
     case PK_ACT_SIGMOID:
         return times_sigmoid(pk_splat(1), x);
     case PK_ACT_SILU:
-        return times_sigmoid(pk_at_least(x, pk_splat(-109)), x);
+        return times_sigmoid(x, x);
     case PK_ACT_TANH:
         return hyperbolic_tangent(x);
     case PK_ACT_HARD_SWISH:
