@@ -27,11 +27,9 @@ static size_t set_up(const pk_problem *problem, pk_broadcast_setup *setup) {
 
     int64_t vectors = pk_ceil_div(pk_min(filter->panel_width, filter->outputs), kernels->lanes);
     int64_t rows = kernels->tile->max_rows[vectors];
-    int64_t reads = pk_min(setup->chunk, 3 * filter->inputs);
-    /* A piece's inputs stay in L1, and its outputs in L2 until every panel has filled its part. */
-    int64_t piece = pk_min(pk_l1_floats() / 2 / reads, room / 4 / setup->span);
-    piece = pk_clamp(piece, 8 * rows, MOST_PIECE);
-    setup->piece = pk_round_down(piece, rows);
+    /* A piece's outputs stay in L2 until every panel has filled its part. */
+    setup->piece =
+        pk_round_down(pk_clamp(pk_l2_floats() / setup->span, 24 * rows, MOST_PIECE), rows);
 
     double stride = pk_input_pixels(problem) / (double)pk_problem_pixels(problem);
     double per_pixel = stride * (double)(filter->groups * filter->inputs) + (double)setup->span;
