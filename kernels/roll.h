@@ -42,7 +42,8 @@ typedef struct {
     int64_t step, down, output_step, output_down;
     const float *edges[2]; /* along the row: the first and the last position, or a 0 that stays */
     int64_t edge_down[2];
-    pk_vec bias, weights[TAPS][TAPS], sums[TAPS][COLUMNS];
+    const float *bias;
+    pk_vec weights[TAPS][TAPS], sums[TAPS][COLUMNS];
 } roll;
 
 /* The slots that hold outputs of the job, and which of a stride's input rows comes next. */
@@ -52,6 +53,10 @@ typedef struct {
 
 PK_INLINE int64_t positions_of(int64_t outputs, int stride) {
     return (outputs - 1) * stride + TAPS;
+}
+
+PK_INLINE pk_slide_mode mode_of(kind tile) {
+    return tile.along_row ? PK_SLIDE_ROW : PK_SLIDE_LANES;
 }
 
 PK_INLINE int oldest_slot(kind tile) {
@@ -150,7 +155,8 @@ PK_INLINE void step_down(kind tile, int first, int last, roll *state) {
     for (int slot = last; slot >= first; slot--) {
         PK_UNROLL
         for (int v = 0; v < tile.vectors; v++)
-            state->sums[slot][v] = slot ? state->sums[slot - 1][v] : state->bias;
+            state->sums[slot][v] =
+                slot ? state->sums[slot - 1][v] : load_factor(mode_of(tile), state->bias);
     }
     PK_UNROLL
     for (int phase = 0; phase < tile.stride; phase++) {
@@ -172,8 +178,8 @@ PK_INLINE void step_down(kind tile, int first, int last, roll *state) {
 
 /* One channel, or one vector of them. */
 PK_INLINE void roll_down(kind tile, const pk_stencil_job *job, const strip *top, int64_t channel) {
-    pk_slide_mode mode = tile.along_row ? PK_SLIDE_ROW : PK_SLIDE_LANES;
-    static const float zero;
+
+    static const float zeros[PK_LANES];
     roll state;
     state.job = job;
     state.at = *top;
@@ -193,15 +199,15 @@ PK_INLINE void roll_down(kind tile, const pk_stencil_job *job, const strip *top,
     for (int side = 0; side < 2; side++) {
         bool live = tile.along_row && top->live >> side & 1;
         state.edges[side] =
-            live ? state.at.input + (ptrdiff_t)side * (tile.vectors * PK_LANES + 1) : &zero;
+            live ? state.at.input + (ptrdiff_t)side * (tile.vectors * PK_LANES + 1) : zeros;
         state.edge_down[side] = live ? state.down : 0;
     }
-    state.bias = job->epilogue.bias ? load_factor(mode, job->epilogue.bias + channel) : pk_zero();
+    state.bias = job->epilogue.bias ? job->epilogue.bias + channel : zeros;
     const float *weight = job->weights + channel * (tile.along_row ? 1 : TAPS * TAPS);
     PK_UNROLL
     for (int t = 0; t < TAPS * TAPS; t++)
         state.weights[t / TAPS][t % TAPS] =
-            load_factor(mode, cell_at(&weight, job->weight_step, t));
+            load_factor(mode_of(tile), cell_at(&weight, job->weight_step, t));
     int oldest = oldest_slot(tile);
     PK_UNROLL
     for (int slot = 0; slot < oldest; slot++)

@@ -9,7 +9,7 @@ enum { FULL = 5, RAGGED, PARTIAL, FORMS };
 PK_INLINE void roll_channels(int stride, int form, const pk_stencil_job *job, const strip *top,
                              pk_range channels, pk_bursts *bursts) {
     bool along_row = form < FULL;
-    if (along_row ? form > ROW_VECTORS : form == RAGGED && PK_FREE_PARTS)
+    if (along_row ? form > ROW_VECTORS : form != PARTIAL && PK_FREE_PARTS)
         return;
     kind tile = {stride, along_row ? form : COLUMNS, along_row, form == FULL, form == PARTIAL};
     for (int64_t channel = channels.begin; channel < channels.end;
@@ -66,7 +66,7 @@ static void run_pixels(const pk_stencil_job *job) {
         top.live = ((1U << live.end) - 1) & (~0U << live.begin);
         bool full = top.columns == COLUMNS && live.begin <= 1 &&
                     live.end >= positions_of(COLUMNS, job->stride) - 1;
-        int64_t whole = full || !PK_FREE_PARTS ? channels - channels % PK_LANES : 0;
+        int64_t whole = PK_FREE_PARTS ? 0 : channels - channels % PK_LANES;
         if (whole > 0)
             forms[full ? FULL : RAGGED](job, &top, (pk_range){0, whole}, bursts);
         if (whole < channels)

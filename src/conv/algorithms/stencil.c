@@ -151,7 +151,7 @@ static double vector_cycles(const pk_problem *problem, const pk_operands *operan
     int64_t lanes = problem->kernels->lanes;
     bool strided = problem->axes[0].stride > 1;
     if (operands->input.strides[PK_SPACE + 1] % lanes)
-        return strided ? 9 : 6.5;
+        return strided ? 7 : 5.4;
     if (strided)
         return lanes >= 16 && pixels_held(problem, &operands->input) <= 96 ? 30 : 6.2;
     return 4.6;
