@@ -9,7 +9,7 @@
 
 enum { MOST_TILES = 256, PASS_CHANNELS = 64 };
 
-static const double CALL_CYCLES = 100, STRIP_CYCLES = 140, LINE_CYCLES = 6,
+static const double CALL_CYCLES = 100, STRIP_CYCLES = 140, LINE_CYCLES = 6, LEAP_CYCLES = 30,
                     SHARED_PIXEL_CYCLES = 200;
 
 /* A candidate's sizes, for one bundle of groups. */
@@ -61,6 +61,16 @@ static sizes size_up(const pk_tile_rates *rates, const pk_tile_counts *counts,
                    .calls = calls};
 }
 
+/* A dilated strip leaps along the row, which outruns the prefetchers and then crowds L1's sets. */
+static double leap_cycles(const sizes *size) {
+    const pk_problem *problem = size->rates->problem;
+    double leap =
+        (double)(problem->axes[problem->rank - 1].dilation - 1) * (double)problem->filter->inputs;
+    return size->counts->row_points > 1
+               ? LEAP_CYCLES * pk_smaller(1, leap / 768) * (double)pk_problem_pixels(problem)
+               : 0;
+}
+
 static double transform_cycles(const sizes *size, int64_t bundle) {
     const pk_filter *filter = size->rates->problem->filter;
     const pk_tile_counts *counts = size->counts;
@@ -79,7 +89,7 @@ static double transform_cycles(const sizes *size, int64_t bundle) {
                    : filter->inputs > 2 ? 1e-4
                                         : 0.02;
     per_point += pk_smaller(1, faint * counts->tile / 4) * counts->segments * 25;
-    return size->bundles * counts->tiles * counts->points * per_point;
+    return size->bundles * counts->tiles * counts->points * per_point + leap_cycles(size);
 }
 
 /* The products, the traffic and the bookkeeping, in blocks of at most `tiles`. */
