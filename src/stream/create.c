@@ -14,7 +14,6 @@ enum {
     BLOCK_FLOATS = 1 << 20, /* a block of larger frames has fewer */
     SHORT_MEMORY = 1 << 15, /* floats; up to here, more room buys fewer moves */
     SPARE_BLOCKS = 4,       /* come between two moves of the history */
-
 };
 static const double TRANSPOSING_CYCLES = 0.25; /* per float */
 static const double TRANSFORM_MARGIN = 1.3;

@@ -1,5 +1,6 @@
 /* Planning and running an algorithm on words: the input's own bytes where they can serve, or else a
  * strip at a time. */
+
 #include "src/conv/cost.h"
 #include "src/conv/quantized/strip.h"
 #include "src/conv/stage.h"
@@ -8,6 +9,8 @@
 static const double MOST_WORDS = 1 << 20;
 static const double BLOCK_CYCLES = 500;
 static const double THIN_BORDER_WORDS = 0.25; /* that are dead, for the mean output */
+
+enum { SMALL_MAP = 256 };
 
 static bool is_padded(const pk_problem *problem) {
     for (int a = 0; a < problem->rank; a++) {
@@ -139,6 +142,17 @@ static const char *consider_strips(const pk_problem *real, pk_request request, p
     return NULL;
 }
 
+static const char *consider_halo(const pk_problem *problem, const pk_request *request, bool halo,
+                                 pk_choice *choice) {
+    choice->words.halo = halo;
+    if (halo || !is_words_already(problem, &request->operands.input))
+        return consider_strips(problem, *request, choice);
+    pk_problem words = in_place_problem(problem);
+    pk_request asked = *request;
+    asked.operands.input = in_place_view(&request->operands.input);
+    return ask(&words, asked, choice);
+}
+
 const char *pk_consider_words(const pk_problem *problem, const pk_request *request,
                               pk_choice *choice) {
     if (choice->algorithm != &pk_broadcast && choice->algorithm != &pk_lanewise &&
@@ -147,16 +161,17 @@ const char *pk_consider_words(const pk_problem *problem, const pk_request *reque
     if (!request->input_pixels)
         return pk_decline_layout(choice, "the operands are not channels-last");
     /* Only the broadcast algorithm has a bias for each zone. */
-    bool needs_halo = choice->algorithm != &pk_broadcast &&
-                      pk_slot_zero(problem->filter->words->conv) && is_padded(problem);
-    if (needs_halo || !is_words_already(problem, &request->operands.input)) {
-        choice->words.halo = needs_halo || has_thin_borders(problem);
-        return consider_strips(problem, *request, choice);
-    }
-    pk_problem words = in_place_problem(problem);
-    pk_request asked = *request;
-    asked.operands.input = in_place_view(&request->operands.input);
-    return ask(&words, asked, choice);
+    bool has_zones = choice->algorithm == &pk_broadcast;
+    bool halo = (!has_zones && pk_slot_zero(problem->filter->words->conv) && is_padded(problem)) ||
+                (!is_words_already(problem, &request->operands.input) && has_thin_borders(problem));
+    pk_choice padded = *choice;
+    const char *declined = consider_halo(problem, request, halo, choice);
+    /* A small map's zones may cost more than all its dead taps. */
+    if (!declined && !halo && has_zones && is_padded(problem) &&
+        pk_problem_pixels(problem) <= SMALL_MAP &&
+        !consider_halo(problem, request, true, &padded) && padded.cycles < choice->cycles)
+        *choice = padded;
+    return declined;
 }
 
 void pk_run_words(const pk_problem *problem, const pk_choice *choice, const pk_operands *operands,
