@@ -66,9 +66,9 @@ PK_INLINE int oldest_slot(kind tile) {
 /* Tap `tap` of each row of the window that lies on this input goes to one column of sums. */
 PK_INLINE void add_tap(kind tile, stage now, int column, int tap, pk_vec x, roll *state) {
     PK_UNROLL
-    for (int slot = now.last; slot >= now.first; slot--) {
+    for (int slot = TAPS - 1; slot >= 0; slot--) {
         int row = slot * tile.stride + now.phase;
-        if (row < TAPS)
+        if (slot >= now.first && slot <= now.last && row < TAPS)
             state->sums[slot][column] =
                 pk_fma(x, state->weights[row][tap], state->sums[slot][column]);
     }
@@ -98,15 +98,19 @@ PK_INLINE void add_pixels(kind tile, stage now, roll *state) {
 PK_INLINE void add_line(kind tile, stage now, roll *state) {
     const float *from = state->at.input + 1;
     int64_t count = (int64_t)tile.vectors * tile.stride;
+    pk_part low = state->at.loads[0];
+    pk_part high = state->at.loads[1];
     pk_vec x[2 * ROW_VECTORS + 1];
     PK_UNROLL
     for (int64_t i = 0; i < count; i++)
         x[i] = pk_hold(pk_load_if(i >= count - tile.stride, from + i * PK_LANES,
-                                  state->at.loads[i % tile.stride]));
+                                  i % tile.stride ? high : low));
     pk_vec before = pk_splat(*state->edges[0]);
     x[count] = tile.stride == 1 ? pk_splat(*state->edges[1]) : pk_zero();
     PK_UNROLL
-    for (int64_t v = 0; v < tile.vectors; v++) {
+    for (int64_t v = 0; v < ROW_VECTORS; v++) {
+        if (v >= tile.vectors)
+            continue;
         pk_vec middle = x[v];
         pk_vec right;
         if (tile.stride == 1)
@@ -121,11 +125,29 @@ PK_INLINE void add_line(kind tile, stage now, roll *state) {
     }
 }
 
+PK_INLINE void take_row(kind tile, stage now, roll *state) {
+    bool wanted = now.first * tile.stride + now.phase < TAPS &&
+                  __builtin_expect(state->row < state->live_rows, 1);
+    if (wanted && tile.along_row)
+        add_line(tile, now, state);
+    else if (wanted)
+        add_pixels(tile, now, state);
+    state->at.input += state->down;
+    state->row++;
+    state->edges[0] += state->edge_down[0];
+    state->edges[1] += state->edge_down[1];
+}
+
 PK_INLINE bool is_cut(kind tile, int vector) {
     return tile.along_row ? vector == tile.vectors - 1 : tile.partial;
 }
 
-PK_INLINE void finish_row(kind tile, roll *state, pk_vec *sums) {
+PK_INLINE void finish_row(kind tile, roll *state) {
+    pk_vec sums[COLUMNS];
+    PK_UNROLL
+    for (int v = 0; v < COLUMNS; v++)
+        if (v < tile.vectors)
+            sums[v] = state->sums[oldest_slot(tile)][v];
     const pk_stencil_job *job = state->job;
     int64_t count = tile.full || tile.along_row ? tile.vectors : state->at.columns;
     const float *residual = state->at.residual;
@@ -142,7 +164,7 @@ PK_INLINE void finish_row(kind tile, roll *state, pk_vec *sums) {
     PK_UNROLL
     for (int v = 0; v < tile.vectors; v++) {
         if (v >= count)
-            break;
+            continue;
         pk_store_if(is_cut(tile, v), (float *)cell_at(&output, state->output_step, v), sums[v],
                     state->at.part);
     }
@@ -152,28 +174,18 @@ PK_INLINE void finish_row(kind tile, roll *state, pk_vec *sums) {
 /* Moves down by one row of outputs. Only the slots first..last hold any of the job's. */
 PK_INLINE void step_down(kind tile, int first, int last, roll *state) {
     PK_UNROLL
-    for (int slot = last; slot >= first; slot--) {
+    for (int slot = TAPS - 1; slot >= 0; slot--) {
         PK_UNROLL
-        for (int v = 0; v < tile.vectors; v++)
-            state->sums[slot][v] =
-                slot ? state->sums[slot - 1][v] : load_factor(mode_of(tile), state->bias);
+        for (int v = 0; v < COLUMNS; v++)
+            if (slot >= first && slot <= last && v < tile.vectors)
+                state->sums[slot][v] =
+                    slot ? state->sums[slot - 1][v] : load_factor(mode_of(tile), state->bias);
     }
-    PK_UNROLL
-    for (int phase = 0; phase < tile.stride; phase++) {
-        bool wanted = first * tile.stride + phase < TAPS &&
-                      __builtin_expect(state->row < state->live_rows, 1);
-        if (wanted && tile.along_row)
-            add_line(tile, (stage){first, last, phase}, state);
-        else if (wanted)
-            add_pixels(tile, (stage){first, last, phase}, state);
-        state->at.input += state->down;
-        state->row++;
-        PK_UNROLL
-        for (int side = 0; side < 2; side++)
-            state->edges[side] += state->edge_down[side];
-        if (phase == 0 && last == oldest_slot(tile))
-            finish_row(tile, state, state->sums[last]);
-    }
+    take_row(tile, (stage){first, last, 0}, state);
+    if (last == oldest_slot(tile))
+        finish_row(tile, state);
+    if (tile.stride > 1)
+        take_row(tile, (stage){first, last, 1}, state);
 }
 
 /* One channel, or one vector of them. */
@@ -209,15 +221,14 @@ PK_INLINE void roll_down(kind tile, const pk_stencil_job *job, const strip *top,
         state.weights[t / TAPS][t % TAPS] =
             load_factor(mode_of(tile), cell_at(&weight, job->weight_step, t));
     int oldest = oldest_slot(tile);
-    PK_UNROLL
-    for (int slot = 0; slot < oldest; slot++)
-        step_down(tile, 0, slot, &state);
+    step_down(tile, 0, 0, &state);
+    if (oldest > 1)
+        step_down(tile, 0, 1, &state);
     for (int64_t left = job->rows.count - oldest; left > 0; left--)
         step_down(tile, 0, oldest, &state);
-    PK_UNROLL
-    for (int slot = 1; slot <= oldest; slot++)
-        if (slot == 1 || job->rows.count > 1) /* a lone row is whole after one of these */
-            step_down(tile, slot, oldest, &state);
+    step_down(tile, 1, oldest, &state);
+    if (oldest > 1 && job->rows.count > 1)
+        step_down(tile, 2, oldest, &state);
 }
 
 #endif

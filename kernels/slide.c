@@ -112,7 +112,7 @@ PK_INLINE void add_residual(kind tile, const stretch *tiles, const float *from, 
     PK_UNROLL
     for (int p = 0; p < outputs; p++) {
         if (p >= tiles->count)
-            break;
+            continue;
         const float *cell = cell_at(&from, job->step.residual, p);
         PK_UNROLL
         for (int v = 0; v < tile.vectors; v++)
@@ -135,7 +135,7 @@ PK_INLINE void finish(kind tile, const stretch *tiles, const float *output, cons
     PK_UNROLL
     for (int p = 0; p < outputs; p++) {
         if (p >= count)
-            break;
+            continue;
         float *to = (float *)cell_at(&output, pitch, p);
         PK_UNROLL
         for (int v = 0; v < tile.vectors; v++)

@@ -1,8 +1,8 @@
 /* The broadcast kernel: a register tile of rows x vectors, summed over a list of runs.
  *
  *     sum[i][j] = over runs r, and k below r.count:
- *         scalars[scalar_at[i] + r.scalar + k * scalar_step] * vectors[r.vector + k * vector_step +
- * j]
+ *         scalars[scalar_at[i] + r.scalar + k * scalar_step] *
+ *         vectors[r.vector + k * vector_step + j]
  *
  * With pixels as rows and weights as vectors it is direct convolution, or a fast algorithm's
  * products; with output channels as rows and the input as vectors it runs along the row. */

@@ -69,7 +69,7 @@ PK_INLINE void pk_narrow_rows(int rows, int vectors, bool plain, const pk_narrow
     PK_UNROLL
     for (int i = 0; i < rows; i++) {
         if (i >= to.count)
-            break;
+            continue;
         if (i % together == 0)
             bytes =
                 pk_narrow(&narrower, plain, (rows - i < together ? rows - i : together) * vectors,

@@ -21,7 +21,7 @@ __attribute__((noinline, unused)) static pk_vec pk_load_part(const float *from, 
                     part & 8 ? at[3] : 0};
 }
 
-PK_INLINE void pk_store_part(float *to, pk_vec x, pk_part part) {
+__attribute__((noinline, unused)) static void pk_store_part(float *to, pk_vec x, pk_part part) {
     PK_UNROLL
     for (int lane = 0; lane < PK_LANES; lane++)
         if (part >> lane & 1)

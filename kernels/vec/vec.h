@@ -23,7 +23,8 @@
 
 /* PK_INLINE is for functions whose constant arguments select a loop's shape. PK_UNROLL goes before
  * a loop over registers, whose count is a constant after inlining. Sanitized builds do without
- * both, since instrumenting every copy takes the compiler many minutes. */
+ * both, since instrumenting every copy takes the compiler many minutes. Clang keeps the registers
+ * in memory if such a loop has a break, one turn, or bounds that follow an outer one. */
 #ifdef PK_COMPACT_KERNELS
 #define PK_INLINE static inline
 #define PK_UNROLL

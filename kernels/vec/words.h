@@ -1,11 +1,12 @@
 /* Vector operations for quantized kernels. None of them saturates a sum.
  *   pk_dot_pairs(x, w, sum)          adds each lane's two int16 products to its int32
- *   pk_dot_quads(x, w, sum)          the same for four bytes, on the levels that have it; w is
- * int8, and x is as PK_SIGNED_QUADS says pk_round(x)                      to the nearest int32, or
- * the even one; x is below 2^31, and one below -2^31 gives that pk_pack_bytes(x, offset) four
- * vectors of int32, each + an int16, saturated to uint8 pk_widen_half(from)              half a
- * vector of unsigned bytes, each to 16 bits pk_place_bytes(words, from, at)  a byte for each lane,
- * put at byte `at`, which is 0 so far */
+ *   pk_dot_quads(x, w, sum)          the same for four bytes, on the levels that have it;
+ *                                    w is int8, and x is as PK_SIGNED_QUADS says
+ *   pk_round(x)                      to the nearest int32, or the even one;
+ *                                    x is below 2^31, and one below -2^31 gives that
+ *   pk_pack_bytes(x, shifts, offset) four vectors of int32, each + an int16, saturated to uint8
+ *   pk_widen_half(from)              half a vector of unsigned bytes, each to 16 bits
+ *   pk_place_bytes(words, from, at)  a byte for each lane, put at byte `at`, which is 0 so far */
 #ifndef PK_VEC_WORDS_H
 #define PK_VEC_WORDS_H
 
