@@ -51,6 +51,9 @@ void pk_conv_explain(const pk_plan *base, pk_text *text) {
                         plan->parts[i].choice.winograd.tiles);
             break;
         }
+    const pk_choice *first = &plan->parts[0].choice;
+    if (first->algorithm == &pk_broadcast && first->broadcast.by_taps)
+        pk_text_add(text, "the map is small, and is summed tap by tap\n");
     explain_staging(plan, "input", plan->staging.input, text);
     explain_staging(plan, "output", plan->staging.output, text);
     for (int i = 0; i < PK_ALGORITHMS; i++)

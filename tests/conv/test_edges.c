@@ -48,6 +48,34 @@ static void depthwise_channels_and_pixels(void **state) {
     }
 }
 
+static void try_stencil(int64_t channels, int64_t height, int64_t width, int64_t stride,
+                        int64_t dilation) {
+    pk_test_problem problem = pk_test_cube(2, channels, channels, width, 3);
+    problem.size[0] = height;
+    problem.desc.groups = channels;
+    problem.desc.window = (pk_window){{3, 3},
+                                      {stride, stride},
+                                      {dilation, dilation},
+                                      .pad_before = {width % 3, (width + 1) % 2},
+                                      .pad_after = {height % 3, width / 2 % 2}};
+    problem.data = PK_TEST_INTEGERS;
+    problem.has_bias = width % 5;
+    problem.has_residual = width % 3 == 1;
+    if (pk_test_problem_measure(&problem))
+        pk_test_try_all_ways(&problem);
+}
+
+/* Past two strips of each kind, with every padding, and with pitches that shorten the bands. */
+static void stencil_strips(void **state) {
+    (void)state;
+    for (int64_t width = 1; width <= 270; width += step() * (width < 140 ? 1 : 7)) {
+        try_stencil(1 + width % 19, 1 + width % 7, width, 1, width % 11 ? 1 : 2);
+        try_stencil(1 + width % 19, 1 + width % 9, width, 2, 1);
+    }
+    try_stencil(20, 37, 9, 1, 1);
+    try_stencil(512, 9, 9, 1, 1);
+}
+
 static void small_groups(void **state) {
     (void)state;
     for (int64_t groups = 2; groups <= 17; groups += step())
@@ -102,7 +130,7 @@ int main(void) {
         pk_unit_test(output_channels), pk_unit_test(input_channels),
         pk_unit_test(pixels),          pk_unit_test(depthwise_channels_and_pixels),
         pk_unit_test(small_groups),    pk_unit_test(samples_along_a_row),
-        pk_unit_test(transform_tiles),
+        pk_unit_test(transform_tiles), pk_unit_test(stencil_strips),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -132,12 +132,49 @@ static void the_bits_do_not_depend_on_earlier_plans(void **state) {
     pk_test_problem_free(&problem);
 }
 
+/* Whether the channels-last plan's explanation has those words. It runs, and is checked. */
+static bool explains_with(pk_test_problem problem, const char *algorithm, const char *words) {
+    char text[2048];
+    pk_test_problem_fill(&problem, NULL);
+    pk_test_problem_solve(&problem);
+    pk_conv *conv = pk_test_conv_new(&problem, NULL, NULL);
+    pk_test_trial trial = pk_test_dense_trial(&problem, PK_TEST_CHANNELS_LAST);
+    trial.desc.algorithm = algorithm;
+    assert_true(pk_test_trial_start(&trial, conv));
+    pk_test_trial_run_parts(&trial, 5);
+    pk_plan_explain(trial.plan, text, sizeof text);
+    pk_test_trial_finish(&trial);
+    pk_conv_destroy(conv);
+    pk_test_problem_free(&problem);
+    return strstr(text, words) != NULL;
+}
+
+/* The larger count of inputs takes several partial sums for each tap. */
+static void a_small_map_is_summed_tap_by_tap(void **state) {
+    (void)state;
+    for (int64_t inputs = 200; inputs <= (pk_test_brief() ? 200 : 4200); inputs += 4000) {
+        pk_test_problem problem = pk_test_cube(2, inputs, 70, 3, 3);
+        problem.has_bias = problem.has_residual = true;
+        assert_true(explains_with(problem, "broadcast", "tap by tap"));
+    }
+    assert_false(explains_with(pk_test_cube(2, 8, 16, 30, 3), "broadcast", "tap by tap"));
+}
+
+static void few_channels_far_apart_take_no_transform(void **state) {
+    (void)state;
+    pk_test_problem problem = pk_test_cube(1, 16, 16, 4096, 3);
+    problem.desc.window.dilation[0] = 256;
+    assert_true(explains_with(problem, "auto", "winograd: lost"));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         pk_unit_test(plans_explain_themselves_and_can_be_forced),
         pk_unit_test(the_default_output_follows_the_input),
         pk_unit_test(a_measured_plan_is_as_right_as_any),
         pk_unit_test(the_bits_do_not_depend_on_earlier_plans),
+        pk_unit_test(a_small_map_is_summed_tap_by_tap),
+        pk_unit_test(few_channels_far_apart_take_no_transform),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
