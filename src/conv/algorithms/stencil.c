@@ -26,13 +26,15 @@ static int64_t offset_of(const pk_view *view, int64_t image, int64_t row, int64_
            column * view->strides[PK_SPACE + 1];
 }
 
-/* A job's channels do not pass a multiple of this; 0 for no limit. */
-static int64_t job_unit(const pk_problem *problem, const pk_choice *choice,
-                        const pk_operands *operands, int64_t channel) {
-    int64_t panel = problem->filter->panel_width;
+/* A job takes one wide plane, or a panel of narrow ones. With lanes of channels it takes whole
+ * panels that are neighbours in every operand, or the rest of a begun one. */
+static int64_t job_end(const pk_problem *problem, const pk_choice *choice,
+                       const pk_operands *operands, int64_t channel, pk_panel panel) {
     if (choice->stencil.along_row)
-        return problem->axes[1].output > problem->kernels->stencil->plane_columns ? 1 : panel;
-    return channel % panel ? panel : pk_gcd(operands->input.block, operands->output.block);
+        return problem->axes[1].output > problem->kernels->stencil->plane_columns ? channel + 1
+                                                                                  : panel.end;
+    int64_t block = pk_gcd(operands->input.block, operands->output.block);
+    return panel.lane ? panel.end : block ? pk_round_up(channel + 1, block) : INT64_MAX;
 }
 
 /* One image's outputs that lie a dilation apart, from the box's corner. */
@@ -57,11 +59,11 @@ static void run_lattice(const pk_problem *problem, const pk_choice *choice,
     const pk_stencil_kernels *kernels = problem->kernels->stencil;
     pk_range all = box->axes[PK_CHANNEL];
     for (int64_t channel = all.begin; channel < all.end; channel += job.channels.count) {
-        int64_t unit = job_unit(problem, choice, operands, channel);
+        pk_panel panel = pk_filter_panel(filter, channel);
         job.channels.count =
-            (unit ? pk_min(all.end, pk_round_up(channel + 1, unit)) : all.end) - channel;
+            pk_min(all.end, job_end(problem, choice, operands, channel, panel)) - channel;
         job.input = pk_view_at(&operands->input, input + pk_channel_at(&operands->input, channel));
-        job.weights = pk_panel_weights(filter, pk_filter_panel(filter, channel));
+        job.weights = pk_panel_weights(filter, panel);
         job.output =
             pk_view_at(&operands->output, output + pk_channel_at(&operands->output, channel));
         job.epilogue = pk_epilogue_at(filter, operands, channel,
