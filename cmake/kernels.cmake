@@ -27,9 +27,11 @@ function(patchkern_add_isa isa)
 endfunction()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  patchkern_add_isa(avx512 -mavx2 -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl
+  # By default GCC spills pointers to vector registers, where a tile's start waits behind the FMAs.
+  set(tuning $<$<C_COMPILER_ID:GNU>:-mtune=icelake-server>)
+  patchkern_add_isa(avx512 ${tuning} -mavx2 -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl
                     DOT avx512_vnni -mavx512vnni)
-  patchkern_add_isa(avx2 -mavx2 -mfma DOT avx2_vnni -mavxvnni)
+  patchkern_add_isa(avx2 ${tuning} -mavx2 -mfma DOT avx2_vnni -mavxvnni)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   # GCC schedules before it allocates registers, which hoists loads until a full tile spills.
   patchkern_add_isa(neon $<$<C_COMPILER_ID:GNU>:-fno-schedule-insns>

@@ -99,6 +99,18 @@ static void start_scan(pass *work, scan *pixels) {
     work->line_axis = line_axis;
 }
 
+/* Lines that go on from each other in every operand become one. */
+static void join_lines(const pass *work, scan *pixels) {
+    int64_t *line = &pixels->sizes[work->line_axis];
+    for (int a = work->line_axis - 1; a >= 0; a--) {
+        for (int i = 0; pixels->sizes[a] > 1 && i < work->lists; i++)
+            if (work->steps[a][i] != *line * work->steps[work->line_axis][i])
+                return;
+        *line *= pixels->sizes[a];
+        pixels->sizes[a] = 1;
+    }
+}
+
 static void next_line(const pass *work, scan *pixels) {
     for (int a = work->line_axis - 1; a >= 0; a--) {
         int64_t move = pixels->at[a] + 1 < pixels->sizes[a] ? 1 : -pixels->at[a];
@@ -114,6 +126,7 @@ static void run_zone(pass *work) {
     pk_list_runs(work);
     scan pixels;
     start_scan(work, &pixels);
+    join_lines(work, &pixels);
     int64_t line = pixels.sizes[work->line_axis];
     /* Pieces within one line all have the same lists, which matters when sums are short. */
     bool by_line = line >= LONG_LINE && work->problem->filter->taps > 1 &&
