@@ -207,7 +207,14 @@ static double load_cycles(const pk_problem *problem, const pk_request *request) 
     int64_t window = problem->filter->taps / problem->filter->kernel[last] *
                      pk_min(problem->axes[last].input, 6 + problem->filter->kernel[last]);
     int64_t held = pk_pixels_in_l1(pixel);
-    return window > 3 * held ? 3.4 : window > held * 3 / 4 ? 2.2 : 0.8;
+    if (window > 3 * held)
+        return 3.4;
+    /* A narrow vector comes back for the rest of each line, after a whole column. */
+    if (lanes < PK_LINE_FLOATS)
+        return window > held * 3 / 4                          ? 2.6
+               : held <= 96 && problem->axes[last].stride > 1 ? 1.5
+                                                              : 0.8;
+    return window > held * 3 / 2 ? 2.2 : window > held * 3 / 4 ? 1.2 : 0.8;
 }
 
 static const char *consider(const pk_problem *problem, const pk_request *request,

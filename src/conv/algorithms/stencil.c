@@ -120,7 +120,6 @@ static void run(const pk_problem *problem, const pk_choice *choice, const pk_ope
                 const pk_box *box, char *scratch) {
     (void)scratch;
     bool along_row = choice->stencil.along_row;
-
     bool from_memory = !along_row && pk_rows_are_in_memory(problem, operands, box);
     int64_t lattices = problem->axes[0].dilation;
     int64_t rows = along_row ? plane_rows(problem) : band_rows(problem, operands);
@@ -155,7 +154,7 @@ static double vector_cycles(const pk_problem *problem, const pk_operands *operan
     if (operands->input.strides[PK_SPACE + 1] % lanes)
         return strided ? 7 : 5.4;
     if (strided)
-        return lanes >= 16 && pixels_held(problem, &operands->input) <= 96 ? 30 : 6.2;
+        return lanes >= 16 && pixels_held(problem, &operands->input) <= 48 ? 9 : 6.2;
     return 4.6;
 }
 
