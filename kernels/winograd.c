@@ -249,7 +249,7 @@ PK_INLINE void inverse_pass(int count, const pk_pass *given) {
         inverse_pass(count, pass);                                                                 \
     }
 #define NAME_PASSES(count) [count] = {forward_##count, inverse_##count},
-#define EACH_COUNT(X) X(1) X(3) X(4) X(5) X(6) X(7) X(8) X(9) X(10)
+#define EACH_COUNT(X) X(1) X(3) X(4) X(5) X(6) X(7) X(8) X(9) X(10) X(12)
 
 EACH_COUNT(DEFINE_PASSES)
 

@@ -11,9 +11,14 @@
 #include "kernels/epilogue.h"
 #include "patchkern/window.h"
 
-#define PK_MAX_POINTS 10
-#define PK_MAX_PAIRS 4
+#define PK_MAX_POINTS 12
+#define PK_MAX_PAIRS 5
 #define PK_MAX_TILE 8
+
+/* Whether there is a transform of that many points. Eleven would add little but code. */
+static inline bool pk_has_points(int count) {
+    return count == 1 || (count > 2 && count <= PK_MAX_POINTS && count != 11);
+}
 
 /* Polynomials are in x^2, by rising power, without their leading 1. */
 typedef struct pk_points {

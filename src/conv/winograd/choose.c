@@ -8,7 +8,7 @@
 #include "src/conv/winograd/estimate.h"
 #include "src/conv/winograd/points.h"
 
-enum { MOST_OPTIONS = 48, MOST_SEGMENTS = 4096, LEAST_CHANNELS = 4 };
+enum { MOST_OPTIONS = 48, MOST_TAPS = 9, MOST_SEGMENTS = 4096, LEAST_CHANNELS = 4 };
 static const char *const OVER_LIMIT = "its weights would pass transform_limit";
 
 /* The relative error is about growth * ROUNDING * sqrt(additions in a row). The promise is 1e-5. */
@@ -82,17 +82,20 @@ static void list_options(const pk_problem *problem, const pk_axis *axis, int a, 
     if (a == PK_W || forced == 1 || (axis->stride > 1 && axis->dilation > 1))
         return;
     int64_t outputs = pk_ceil_div(axis->output, axis->dilation);
-    for (int taps = 2; taps < PK_MAX_POINTS && taps <= longest; taps++) {
+    for (int taps = 2; taps <= MOST_TAPS && taps <= longest; taps++) {
         /* Pieces are even, and short ones are worth it only when the kernel is short too. */
         if (pk_even_piece(longest, taps) != taps || (taps < 3 && longest > 4) ||
             (taps == 2 && longest == 3))
             continue;
-        for (int tile = 2; tile <= PK_MAX_TILE && tile + taps - 1 <= PK_MAX_POINTS; tile++)
+        for (int tile = 2; tile <= PK_MAX_TILE; tile++) {
+            if (!pk_has_points(tile + taps - 1))
+                continue;
             /* Where a smaller tile makes as few, this one is of use only if its weights exist. */
             if (forced ? tile == forced
                        : pk_even_piece(outputs, tile) == tile ||
                              has_form(problem->filter, a, tile + taps - 1, taps))
                 add_option(problem, axis, live, tile + taps - 1, taps, list);
+        }
     }
 }
 

@@ -2,7 +2,8 @@
 
 /* The pairs that minimise the error on random data, among short binary fractions: those make every
  * coefficient of the input and output transforms exact in float32. The growth is the root of the
- * sum over the points of |A|^2 |G|^2 |B|^2, per output and tap, at 3 taps. */
+ * sum over the points of |A|^2 |G|^2 |B|^2, per output and tap, at 3 taps; for 12 points, at the
+ * worst that a tile allows. */
 static const struct {
     double pairs[PK_MAX_PAIRS];
     double growth;
@@ -16,6 +17,7 @@ static const struct {
     [8] = {{0.5, 1, 2}, 4.54},
     [9] = {{0.25, 0.6875, 1.125, 2}, 6.98},
     [10] = {{0.375, 0.875, 1.25, 2.5}, 11.04},
+    [12] = {{0.375, 0.75, 1, 1.5, 3}, 25.87},
 };
 
 /* The product of x^2 - p^2 over the pairs but one. */

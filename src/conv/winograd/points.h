@@ -4,7 +4,7 @@
 
 #include "kernels/winograd.h"
 
-/* A count is 1, for no transform, or 3 to PK_MAX_POINTS. */
+/* A count is one that pk_has_points accepts; 1 is no transform. */
 pk_points pk_points_of(int count);
 
 /* What the weight of that tap, among `taps`, adds to a point. */
