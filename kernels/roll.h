@@ -188,38 +188,42 @@ PK_INLINE void step_down(kind tile, int first, int last, roll *state) {
         take_row(tile, (stage){first, last, 1}, state);
 }
 
-/* One channel, or one vector of them. */
-PK_INLINE void roll_down(kind tile, const pk_stencil_job *job, const strip *top, int64_t channel) {
-
+PK_INLINE void start_roll(kind tile, const pk_stencil_job *job, const strip *top, int64_t channel,
+                          roll *state) {
     static const float zeros[PK_LANES];
-    roll state;
-    state.job = job;
-    state.at = *top;
-    state.at.input += channel * (tile.along_row ? job->channels.input : 1);
-    state.at.output += channel * (tile.along_row ? job->channels.output : 1);
+    state->job = job;
+    state->at = *top;
+    state->at.input += channel * (tile.along_row ? job->channels.input : 1);
+    state->at.output += channel * (tile.along_row ? job->channels.output : 1);
     if (top->residual)
-        state.at.residual += channel * (tile.along_row ? job->channels.residual : 1);
+        state->at.residual += channel * (tile.along_row ? job->channels.residual : 1);
     if (tile.partial)
-        state.at.part = pk_first_lanes(pk_min(PK_LANES, job->channels.count - channel));
-    state.row = (uint64_t)-job->rows.live.begin;
-    state.live_rows = (uint64_t)(job->rows.live.end - job->rows.live.begin);
-    state.step = job->columns.input;
-    state.down = job->rows.input;
-    state.output_step = tile.along_row ? PK_LANES : job->columns.output;
-    state.output_down = job->rows.output;
+        state->at.part = pk_first_lanes(pk_min(PK_LANES, job->channels.count - channel));
+    state->row = (uint64_t)-job->rows.live.begin;
+    state->live_rows = (uint64_t)(job->rows.live.end - job->rows.live.begin);
+    state->step = job->columns.input;
+    state->down = job->rows.input;
+    state->output_step = tile.along_row ? PK_LANES : job->columns.output;
+    state->output_down = job->rows.output;
     PK_UNROLL
     for (int side = 0; side < 2; side++) {
         bool live = tile.along_row && top->live >> side & 1;
-        state.edges[side] =
-            live ? state.at.input + (ptrdiff_t)side * (tile.vectors * PK_LANES + 1) : zeros;
-        state.edge_down[side] = live ? state.down : 0;
+        state->edges[side] =
+            live ? state->at.input + (ptrdiff_t)side * (tile.vectors * PK_LANES + 1) : zeros;
+        state->edge_down[side] = live ? state->down : 0;
     }
-    state.bias = job->epilogue.bias ? job->epilogue.bias + channel : zeros;
+    state->bias = job->epilogue.bias ? job->epilogue.bias + channel : zeros;
     const float *weight = job->weights + channel * (tile.along_row ? 1 : TAPS * TAPS);
     PK_UNROLL
     for (int t = 0; t < TAPS * TAPS; t++)
-        state.weights[t / TAPS][t % TAPS] =
+        state->weights[t / TAPS][t % TAPS] =
             load_factor(mode_of(tile), cell_at(&weight, job->weight_step, t));
+}
+
+/* One channel, or one vector of them. */
+PK_INLINE void roll_down(kind tile, const pk_stencil_job *job, const strip *top, int64_t channel) {
+    roll state;
+    start_roll(tile, job, top, channel, &state);
     int oldest = oldest_slot(tile);
     step_down(tile, 0, 0, &state);
     if (oldest > 1)

@@ -96,5 +96,7 @@ static void run_planes(const pk_stencil_job *job) {
                            job->rows.output, job->rows.count, job->columns.count);
 }
 
-const pk_stencil_kernels PK_NAME(pk_stencil) = {COLUMNS, ROW_VECTORS *PK_LANES, run_pixels,
-                                                run_planes};
+const pk_stencil_kernels PK_NAME(pk_stencil) = {.pixel_columns = COLUMNS,
+                                                .plane_columns = ROW_VECTORS * PK_LANES,
+                                                .run_pixels = run_pixels,
+                                                .run_planes = run_planes};

@@ -150,7 +150,6 @@ static bool waits_on_memory(const pk_problem *problem, const pk_request *request
     int last = PK_SPACE + problem->rank - 1;
     int64_t inputs = filter->groups * filter->inputs;
     int64_t outputs = pk_filter_channels(filter);
-
     return request->operands.input.strides[last] == inputs &&
            request->operands.output.strides[last] == outputs &&
            problem->axes[last - PK_SPACE].stride <= 2 && setup->span >= outputs &&
@@ -162,7 +161,9 @@ static double choose_order(const pk_problem *problem, const pk_request *request,
                            pk_choice *choice) {
     choice->scratch_bytes = pk_broadcast_set_up(problem, &choice->broadcast);
     double by_zones = work_cycles(problem, request, &choice->broadcast);
-    if (problem->filter->taps == 1 || pk_problem_pixels(problem) > MOST_BY_TAPS)
+    /* The taps' partial sums add up in a row, which for accuracy is no longer than a chunk. */
+    int64_t taps = problem->filter->taps;
+    if (taps == 1 || taps > MOST_CHUNK || pk_problem_pixels(problem) > MOST_BY_TAPS)
         return by_zones;
     pk_broadcast_setup setup = {.by_taps = true};
     size_t scratch_bytes = set_up(problem, &setup);
@@ -185,12 +186,10 @@ static const char *consider(const pk_problem *problem, const pk_request *request
     double weights = (double)filter->bytes / sizeof(float);
     double blocks = (double)pk_ceil_div(pk_problem_pixels(problem), choice->broadcast.block_pixels);
     double reload = pk_stream_cycles(weights, weights);
-
     choice->cycles =
         pk_larger(work, blocks * reload) + 0.1 * reload + pk_cold_penalty(request, weights, work);
     choice->least_pixels = weights > (double)pk_l2_floats() / 2 ? 192 : 48;
-    /* A cut through a panel leaves narrower tiles, which beats idle threads only with few panels.
-     */
+    /* A cut through a panel leaves narrower tiles; only with few panels is that worth it. */
     bool few = filter->panels_per_bundle > 1 && filter->panels_per_bundle < 8 &&
                filter->panels_per_bundle % 2;
     choice->channel_grain = filter->groups > 1 ? filter->outputs
