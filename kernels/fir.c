@@ -10,6 +10,9 @@ enum {
     SWEEP_TAPS = 4,
     MOST_WAYS = 4,
     CHAINS = 4,
+    PHASES = 4,
+
+    MOST_ROUNDS = 5,
     PARTIAL_SUM = 256 * CHAINS * PK_LANES /* products, so that long sums stay accurate */
 };
 
@@ -141,10 +144,72 @@ PK_INLINE void row_tile(int vectors, const pk_fir_row *job, int64_t at, int64_t 
         pk_store_if(partial, to + v * PK_LANES, sums[v], loads.low);
 }
 
+/* The sums of every fourth tap, from each of the first four, all for the same inputs. */
+PK_INLINE void sum_phases(int rounds, int64_t rest, const float *input, const pk_vec *weights,
+                          pk_vec *sums) {
+    PK_UNROLL
+    for (int n = 0; n < rounds * PHASES; n += PHASES) {
+        pk_vec x = pk_hold(pk_load(input + n));
+        PK_UNROLL
+        for (int r = 0; r < PHASES; r++)
+            sums[r] = pk_fma(x, weights[n + r], n ? sums[r] : pk_zero());
+    }
+    if (rest == 0)
+        return;
+    pk_vec x = pk_hold(pk_load(input + rounds * PHASES));
+    PK_UNROLL
+    for (int r = 0; r < PHASES - 1; r++)
+        if (r < rest)
+            sums[r] = pk_fma(x, weights[rounds * PHASES + r], sums[r]);
+}
+
+/* With about as many taps as lanes, sweeps need a shifted input for most products. Here
+ * four taps share each input, and their sums are shifted instead. Returns the floats done. */
+PK_INLINE int64_t row_by_phases(int rounds, const pk_fir_row *job) {
+    int64_t rest = job->taps - rounds * PHASES;
+    pk_vec weights[(MOST_ROUNDS + 1) * PHASES];
+    pk_vec sums[PHASES];
+    PK_UNROLL
+    for (int k = 0; k < (rounds + 1) * PHASES - 1; k++)
+        weights[k] = pk_splat(job->weights[pk_min(k, job->taps - 1)]);
+    sum_phases(rounds, rest, job->input, weights, sums);
+    int64_t at = 0;
+    for (; job->frames - at > 2 * PK_LANES; at += PK_LANES) {
+        pk_vec next[PHASES];
+        sum_phases(rounds, rest, job->input + at + PK_LANES, weights, next);
+        pk_store(job->output + at,
+                 (sums[0] + pk_shift_lanes(sums[1], next[1], 1)) +
+                     (pk_shift_lanes(sums[2], next[2], 2) + pk_shift_lanes(sums[3], next[3], 3)));
+        PK_UNROLL
+        for (int r = 0; r < PHASES; r++)
+            sums[r] = next[r];
+    }
+    return at;
+}
+
+static int64_t short_row(const pk_fir_row *job) {
+    if (PK_LANES < 16 || job->width > 1 || job->adds || job->frames < 2 * TILE * PK_LANES)
+        return 0;
+    switch (job->taps / PHASES) {
+
+    case 2:
+        return row_by_phases(2, job);
+    case 3:
+        return row_by_phases(3, job);
+    case 4:
+        return row_by_phases(4, job);
+    case MOST_ROUNDS:
+        return row_by_phases(MOST_ROUNDS, job);
+
+    default:
+        return 0;
+    }
+}
+
 static void row(const pk_fir_row *given) {
     const pk_fir_row *job = (pk_fir_row[]){*given}; /* a copy, which no store can change */
     int64_t count = job->frames * job->width;
-    int64_t at = 0;
+    int64_t at = short_row(job);
     for (; count - at >= TILE * PK_LANES; at += TILE * PK_LANES)
         row_tile(TILE, job, at, PK_LANES);
     for (; count - at >= SMALL_TILE * PK_LANES; at += SMALL_TILE * PK_LANES)
