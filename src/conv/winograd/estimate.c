@@ -83,6 +83,8 @@ static double transform_cycles(const sizes *size, int64_t bundle) {
     double per_point = counts->segments * forward * (double)pk_ceil_div(inputs, lanes) +
                        back * (double)pk_ceil_div(outputs, lanes) +
                        (counts->segments + 1) * LINE_CYCLES / counts->row_points;
+    /* Narrow segments lie close, so their stores are misaligned and overlap. */
+    per_point += 2 * inputs < lanes ? 3.3 * (counts->segments - 1) / counts->joined : 0;
     /* With few channels, a pixel is often all but 0, and the guard has to look at every one. */
     double faint = filter->inputs > 16  ? 0
                    : filter->inputs > 3 ? 1 / (double)(1 << filter->inputs)
