@@ -11,7 +11,6 @@ enum {
     MOST_WAYS = 4,
     CHAINS = 4,
     PHASES = 4,
-
     MOST_ROUNDS = 5,
     PARTIAL_SUM = 256 * CHAINS * PK_LANES /* products, so that long sums stay accurate */
 };
@@ -191,7 +190,6 @@ static int64_t short_row(const pk_fir_row *job) {
     if (PK_LANES < 16 || job->width > 1 || job->adds || job->frames < 2 * TILE * PK_LANES)
         return 0;
     switch (job->taps / PHASES) {
-
     case 2:
         return row_by_phases(2, job);
     case 3:
@@ -200,7 +198,6 @@ static int64_t short_row(const pk_fir_row *job) {
         return row_by_phases(4, job);
     case MOST_ROUNDS:
         return row_by_phases(MOST_ROUNDS, job);
-
     default:
         return 0;
     }

@@ -210,7 +210,6 @@ static void run_box(const pk_problem *problem, const pk_row_setup *setup,
                              .scalar_at = work.weight_at,
                              .scalar_step = (work.along_taps ? filter->inputs : 1) * filter->pitch,
                              .bias_by_row = true,
-
                              .residual_at = work.residual_at,
                              .output_at = work.output_at};
     pk_box block = pk_first_block(rank, box, setup->block);

@@ -1,5 +1,4 @@
-/* 3x3 depthwise layers, with vectors of channels or along the row: the taps slide along both axes.
- */
+/* 3x3 depthwise layers, in vectors of channels or along the row. The taps slide along both axes. */
 #include <math.h>
 
 #include "kernels/stencil.h"

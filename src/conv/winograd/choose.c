@@ -212,7 +212,6 @@ static void complete(const pk_problem *problem, pk_choice *choice) {
 
 static const char *consider(const pk_problem *problem, const pk_request *request,
                             pk_choice *choice) {
-
     const pk_filter *filter = problem->filter;
     const char *declined = declines(problem, request, choice);
     if (declined)

@@ -42,7 +42,6 @@ static inline pk_tiling pk_tiling_of(const pk_axis *axis, pk_range live, int poi
 
 static inline void pk_tilings_of(const pk_problem *problem, const pk_winograd_setup *setup,
                                  pk_tiling *tilings) {
-
     for (int a = 0, given = problem->rank - PK_MAX_SPATIAL; a < PK_MAX_SPATIAL; a++, given++)
         tilings[a] = pk_tiling_of(given < 0 ? &PK_UNIT_AXIS : &problem->axes[given],
                                   setup->axes[a].live, setup->axes[a].points, setup->axes[a].taps);

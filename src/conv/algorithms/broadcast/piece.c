@@ -125,7 +125,6 @@ void pk_run_piece(pass *work) {
     const pk_filter *filter = work->problem->filter;
     const pk_view *input = &work->operands->input;
     pk_tile_job *job = &work->job;
-
     pk_panel_bias bias;
     for (int64_t channel = work->channels.begin; channel < work->channels.end;
          channel += job->width) {

@@ -26,7 +26,6 @@ static inline size_t carve(const pk_filter *filter, const pk_broadcast_setup *se
     work->runs = pk_carve(&cursor, (size_t)most_runs(filter, setup->chunk) * sizeof(pk_run));
     for (int i = 0; i < OPERANDS; i++)
         work->at[i] = pk_carve(&cursor, list);
-
     work->partial = pk_carve(
         &cursor, chunked ? (size_t)(setup->block_pixels * setup->span) * sizeof(float) : 0);
     return (size_t)(cursor - scratch);
@@ -316,7 +315,6 @@ void pk_broadcast_run(const pk_problem *problem, const pk_broadcast_setup *setup
     int rank = PK_SPACE + problem->rank;
     pass work = {.problem = problem, .setup = setup, .operands = operands};
     carve(problem->filter, setup, scratch, &work);
-
     set_steps(&work);
     set_job(&work);
     if (run_short_line(&work, box))
