@@ -1,12 +1,7 @@
 #include "src/threads/system.h"
 
 #include <fenv.h>
-#include <pthread.h>
 #include <time.h>
-
-#ifdef _OPENMP
-#include <omp.h>
-#endif
 
 #if defined(__x86_64__)
 enum { FLUSH_BITS = 0x8040 }; /* MXCSR's FTZ and DAZ */
@@ -45,42 +40,6 @@ void pk_float_mode_set(pk_float_mode mode) {
 pk_float_mode pk_float_mode_flushing(pk_float_mode mode) {
     return mode | FLUSH_BITS;
 }
-
-#ifdef _OPENMP
-/* libgomp's pool does not survive a fork, so it is let go first. LLVM's runtime mends itself. */
-static void release_pool(void) {
-#ifndef KMP_VERSION_MAJOR
-    omp_pause_resource_all(omp_pause_soft);
-#endif
-}
-
-static void watch_forks(void) {
-    (void)pthread_atfork(release_pool, NULL, NULL);
-}
-
-int pk_openmp_threads(void) {
-    return omp_get_active_level() < omp_get_max_active_levels() ? omp_get_max_threads() : 1;
-}
-
-void pk_openmp_for(void *pool, void (*task)(void *, size_t), void *context, size_t count) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    (void)pool;
-    (void)pthread_once(&once, watch_forks);
-#pragma omp parallel for num_threads((int)count) schedule(static, 1)
-    for (size_t i = 0; i < count; i++)
-        task(context, i);
-}
-#else
-int pk_openmp_threads(void) {
-    return 1;
-}
-
-void pk_openmp_for(void *pool, void (*task)(void *, size_t), void *context, size_t count) {
-    (void)pool;
-    for (size_t i = 0; i < count; i++)
-        task(context, i);
-}
-#endif
 
 double pk_seconds(void) {
     struct timespec now;

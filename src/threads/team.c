@@ -5,6 +5,7 @@
 #include "patchkern/cpu.h"
 #include "src/base/error.h"
 #include "src/base/memory.h"
+#include "src/threads/openmp.h"
 #include "src/threads/scratch.h"
 #include "src/threads/system.h"
 

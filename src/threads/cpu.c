@@ -7,9 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#ifdef _OPENMP
-#include <omp.h>
-#endif
+#include "src/threads/openmp.h"
 
 #if defined(__x86_64__)
 #include <cpuid.h>
@@ -41,11 +39,9 @@ static int count_cores(void) {
     cpu_set_t allowed;
     if (sched_getaffinity(getpid(), sizeof allowed, &allowed) == 0)
         cores = CPU_COUNT(&allowed);
-#ifdef _OPENMP
     /* OMP_PROC_BIND ties the first thread too, and then only the runtime knows what it had. */
-    if (cores < online && omp_get_num_procs() > cores)
-        cores = omp_get_num_procs();
-#endif
+    if (cores < online && pk_openmp_cores() > cores)
+        cores = pk_openmp_cores();
     return cores;
 }
 

@@ -1,0 +1,16 @@
+/* All that the library asks of OpenMP. A build links openmp.c, or no_openmp.c in its place. */
+#ifndef PK_THREADS_OPENMP_H
+#define PK_THREADS_OPENMP_H
+
+#include "patchkern/plan.h"
+
+/* The cores that the process had when the runtime started; 1 without OpenMP. */
+int pk_openmp_cores(void);
+
+/* The threads that OpenMP would give a region started here; 1 without OpenMP. */
+int pk_openmp_threads(void);
+
+/* A parallel-for with one thread for each index; a plain loop without OpenMP. */
+pk_parallel_for pk_openmp_for;
+
+#endif
