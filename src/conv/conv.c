@@ -206,7 +206,7 @@ pk_status pk_conv_create(const pk_conv_desc *desc, pk_conv **conv) {
     pk_conv *made = pk_alloc(1, sizeof *made);
     if (!made)
         return PK_NO_MEMORY;
-    *made = (pk_conv){.references = 1, .planning = PTHREAD_MUTEX_INITIALIZER};
+    *made = (pk_conv){.references = 1};
     pk_status status = fill(desc, made);
     if (status == PK_OK)
         *conv = made;
@@ -223,7 +223,6 @@ void pk_conv_destroy(pk_conv *conv) {
         pk_free(conv->filters[i].weights);
         pk_free(conv->filters[i].words);
     }
-    (void)pthread_mutex_destroy(&conv->planning);
     pk_free(conv->filters);
     pk_free(conv->bias);
     pk_free(conv->scales);

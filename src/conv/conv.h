@@ -2,11 +2,11 @@
 #ifndef PK_CONV_CONV_H
 #define PK_CONV_CONV_H
 
-#include <pthread.h>
 #include <stdatomic.h>
 
 #include "src/conv/filter.h"
 #include "src/conv/phases.h"
+#include "src/threads/lock.h"
 
 struct pk_conv {
     atomic_long references; /* the caller's, and one per plan */
@@ -29,7 +29,7 @@ struct pk_conv {
     struct pk_quantized *quantized; /* or NULL; with it, the bias is int32 */
     size_t packed_bytes;
 
-    pthread_mutex_t planning; /* guards the filters' forms */
+    pk_lock planning; /* guards the filters' forms */
     atomic_size_t form_bytes;
     size_t form_limit;
 };

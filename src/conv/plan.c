@@ -66,9 +66,9 @@ static pk_status fill(const pk_conv_plan_desc *desc, const pk_wishes *wishes,
     pk_status status = PK_OK;
     if (pk_shape_size(&plan->base.info.output.shape) > 0) {
         pk_lower(plan, axes);
-        (void)pthread_mutex_lock(&plan->conv->planning);
+        (void)pk_lock_acquire(&plan->conv->planning); /* a form is listed only when complete */
         status = pk_choose(plan, wishes);
-        (void)pthread_mutex_unlock(&plan->conv->planning);
+        pk_lock_release(&plan->conv->planning);
     }
     PK_TRY(status);
     describe(plan);

@@ -210,6 +210,6 @@ pk_status pk_form_make(const pk_problem *problem, const pk_winograd_setup *setup
         return status;
     }
     form->next = *forms;
-    *forms = form;
+    __atomic_store_n(forms, form, __ATOMIC_RELEASE); /* a forked child sees all of it, or none */
     return PK_OK;
 }
