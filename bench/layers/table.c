@@ -2,6 +2,7 @@
 
 #include <csv.h>
 #include <ctype.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,8 +20,15 @@ typedef struct {
     text *unused;
     int fields[MOST_COLUMNS]; /* of each column */
     int columns;              /* of the header; 0 until it is found */
+    char delimiter;
     int line, column;
-    bool row_has_cells, failed;
+    bool row_has_cells, row_failed, failed, text_has_ended;
+    /* The text of the row that is being read, up to the end of the current line. */
+    const char *row_start, *row_end;
+    int row_line;       /* the line that it starts on */
+    bool row_in_doubt;  /* one of its cells may have taken in other cells */
+    bool row_has_rows;  /* one of its cells has taken in other rows */
+    int misquoted_line; /* the first line above the header whose quotes are broken */
     draft row;
 } reader;
 
@@ -73,10 +81,64 @@ static bool read_cell(reader *self, const char *cell) {
            refuse("column %d (%s): %s", self->column + 1, field_names[which], last_failure());
 }
 
+static int is_space(unsigned char c) {
+    return c == ' ';
+}
+
+/* `bytes` is the size of all the text that it will be given. */
+static struct csv_parser new_parser(unsigned char options, char delimiter, size_t bytes) {
+    struct csv_parser parser;
+    csv_init(&parser, options);
+    csv_set_delim(&parser, (unsigned char)delimiter);
+    csv_set_space_func(&parser, is_space);
+    csv_set_blk_size(&parser, bytes + 2);
+    return parser;
+}
+
+static int count_of(char wanted, const char *word) {
+    int count = 0;
+    for (; *word; word++)
+        count += *word == wanted;
+    return count;
+}
+
+/* A stray quote is allowed as text, as in 3" or "a "b" c". But one that opens a cell, as in
+ * "a" b, makes libcsv read on to the next quote, across cells and rows. Two ditto marks do the
+ * same in valid CSV, and are known by the whole row's worth of delimiters between them. */
+static void watch_quotes(reader *self, const char *cell) {
+    const char ends[] = {self->delimiter, '\r', '\n', '\0'};
+    const char opening[] = {self->delimiter, '"', '\0'};
+    const char spaced_opening[] = {self->delimiter, ' ', '"', '\0'};
+    bool has_lines = strpbrk(cell, "\r\n") != NULL;
+    self->row_in_doubt |= has_lines || strstr(cell, opening) || strstr(cell, spaced_opening) ||
+                          (self->text_has_ended && strchr(cell, self->delimiter));
+    self->row_has_rows |= has_lines && self->columns && strchr(ends, cell[strspn(cell, " ")]) &&
+                          count_of(self->delimiter, cell) >= self->columns - 1;
+}
+
+/* A row in doubt must be strict CSV. */
+static bool is_misquoted(const reader *self) {
+    if (self->row_has_rows || !self->row_in_doubt)
+        return self->row_has_rows;
+    size_t bytes = (size_t)(self->row_end - self->row_start);
+    struct csv_parser parser = new_parser(CSV_STRICT | CSV_STRICT_FINI, self->delimiter, bytes);
+    bool strict = csv_parse(&parser, self->row_start, bytes, NULL, NULL, NULL) == bytes &&
+                  csv_fini(&parser, NULL, NULL, NULL) == 0;
+    csv_free(&parser);
+    return !strict;
+}
+
+static bool refuse_quotes(int line) {
+    return refuse("line %d, a quote opens a cell and does not end it; write a quote that is text "
+                  "twice, as in \"\"\"a\"\" b\"",
+                  line);
+}
+
 static void on_cell(void *cell, size_t size, void *context) {
     reader *self = context;
     (void)size;
-    self->failed = self->failed || !read_cell(self, trim(cell));
+    watch_quotes(self, cell);
+    self->row_failed = self->row_failed || !read_cell(self, trim(cell));
     self->column++;
 }
 
@@ -111,47 +173,63 @@ static bool read_row(reader *self) {
     return true;
 }
 
+/* Broken quotes come first, since they cause the row's other faults. Above the header they may
+ * only mean that the delimiter is another. */
+static bool finish_row(reader *self) {
+    bool fine = !self->row_failed && read_row(self);
+    if (!is_misquoted(self))
+        return fine || refuse("line %d, %s", self->line, last_failure());
+    if (!self->misquoted_line)
+        self->misquoted_line = self->row_line;
+    return !self->columns || refuse_quotes(self->row_line);
+}
+
 static void on_row(int terminator, void *context) {
     reader *self = context;
     (void)terminator;
-    self->failed = self->failed || !read_row(self);
+    self->failed = self->failed || !finish_row(self);
     self->column = 0;
-    self->row_has_cells = false;
+    self->row_start = NULL;
+    self->row_has_cells = self->row_in_doubt = false;
     self->row = (draft){0};
 }
 
-static int is_space(unsigned char c) {
-    return c == ' ';
-}
-
 /* Feeds libcsv a line at a time, so that a failure knows its line. */
-static bool read_rows(reader *self, const char *table, char delimiter) {
-    struct csv_parser parser;
-    csv_init(&parser, CSV_APPEND_NULL);
-    csv_set_delim(&parser, (unsigned char)delimiter);
-    csv_set_space_func(&parser, is_space);
-    csv_set_blk_size(&parser, strlen(table) + 2);
-    while (*table && !self->failed) {
+static bool read_rows(reader *self, const char *table) {
+    struct csv_parser parser =
+        new_parser(CSV_APPEND_NULL | CSV_REPALL_NL, self->delimiter, strlen(table));
+    for (; *table && !self->failed; table = self->row_end) {
         size_t length = line_length(table);
         self->line++;
+        self->row_end = table + length;
+        if (!self->row_start) {
+            self->row_start = table;
+            self->row_line = self->line;
+        }
         if (csv_parse(&parser, table, length, on_cell, on_row, self) != length)
-            self->failed = !refuse("%s", csv_strerror(csv_error(&parser)));
-        table += length;
+            self->failed = !refuse("line %d, %s", self->line, csv_strerror(csv_error(&parser)));
     }
-    csv_fini(&parser, on_cell, on_row, self);
+    self->text_has_ended = true;
+    if (!self->failed)
+        csv_fini(&parser, on_cell, on_row, self);
     csv_free(&parser);
-    return !self->failed || refuse("line %d, %s", self->line, last_failure());
+    return !self->failed;
 }
 
 /* The delimiter is the one that yields a header. */
 static bool parse_text(const char *table, layer_list *layers, text *unused) {
     int before = layers->count;
+    int misquoted_line = INT_MAX; /* becomes 0 if the quotes are sound under any delimiter */
     for (const char *delimiter = "\t,;"; *delimiter; delimiter++) {
-        reader attempt = {layers, unused};
-        TRY(read_rows(&attempt, table, *delimiter));
+        reader attempt = {layers, unused, .delimiter = *delimiter};
+        TRY(read_rows(&attempt, table));
         if (attempt.columns)
             return layers->count > before || refuse("there are no layers under the header");
+        if (attempt.misquoted_line < misquoted_line)
+            misquoted_line = attempt.misquoted_line;
     }
+    if (misquoted_line)
+        return refuse_quotes(misquoted_line);
     return refuse("no row is a header with the columns input and kernel, separated by tabs, commas "
                   "or semicolons");
 }
