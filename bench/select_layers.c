@@ -50,7 +50,7 @@ static bool read_layers(const options *given, layer_list *layers) {
 }
 
 static const char *name_at(const layer *of, size_t member) {
-    return (const char *)of + member;
+    return *(const char *const *)((const char *)of + member);
 }
 
 static bool is_among(const char *name, const word_list *names) {

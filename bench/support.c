@@ -1,6 +1,7 @@
 #include "support.h"
 
 #include <math.h>
+#include <search.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,13 +10,25 @@
 
 #include "patchkern/fill.h"
 
-static const int64_t LARGEST_NUMBER = (int64_t)1 << 40;
+enum { LONGEST_SHOWN_NAME = 160 };
 
 static text failure;
+static void *kept_strings; /* a tree of tsearch's */
+
+/* Ends the text with dots within its first `bytes`, and splits no UTF-8 character. */
+static void cut_short(text *self, size_t bytes) {
+    static const char dots[] = "...";
+    size_t end = bytes - strlen(dots);
+    while (end > 0 && (self->chars[end] & 0xC0) == 0x80)
+        end--;
+    memcpy(self->chars + end, dots, sizeof dots);
+}
 
 static void append_list(text *to, const char *format, va_list arguments) {
     size_t used = strlen(to->chars);
-    (void)vsnprintf(to->chars + used, sizeof to->chars - used, format, arguments);
+    size_t room = sizeof to->chars - used;
+    if (vsnprintf(to->chars + used, room, format, arguments) >= (int)room)
+        cut_short(to, sizeof to->chars - 1);
 }
 
 bool refuse(const char *format, ...) {
@@ -57,6 +70,31 @@ void *allocate(size_t count, size_t size) {
 
 char *copy_string(const char *original) {
     return or_exit(strdup(original));
+}
+
+char *copy_start(const char *original, size_t bytes) {
+    return or_exit(strndup(original, bytes));
+}
+
+char *join_strings(const char *first, const char *second) {
+    char *joined = NULL;
+    return or_exit(asprintf(&joined, "%s%s", first, second) < 0 ? NULL : joined);
+}
+
+static int by_bytes(const void *a, const void *b) {
+    return strcmp(a, b);
+}
+
+const char *keep_string(const char *original) {
+    void *node = tfind(original, &kept_strings, by_bytes);
+    if (!node)
+        node = or_exit(tsearch(copy_string(original), &kept_strings, by_bytes));
+    return *(const char **)node;
+}
+
+void free_kept_strings(void) {
+    tdestroy(kept_strings, free);
+    kept_strings = NULL;
 }
 
 void *allocate_buffer(size_t bytes) {
@@ -102,6 +140,13 @@ text printable(const char *name) {
     for (char *c = made.chars; *c; c++)
         if ((unsigned char)*c < ' ' || *c == '\x7F')
             *c = ' ';
+    return made;
+}
+
+text shown_name(const char *name) {
+    text made = printable(name);
+    if (strlen(made.chars) > LONGEST_SHOWN_NAME)
+        cut_short(&made, LONGEST_SHOWN_NAME);
     return made;
 }
 

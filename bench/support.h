@@ -31,13 +31,19 @@ void require(pk_status status);
 void *allocate(size_t count, size_t size); /* zeroed */
 void *allocate_buffer(size_t bytes);       /* on a cache line, not zeroed */
 char *copy_string(const char *original);
+char *copy_start(const char *original, size_t bytes);
+char *join_strings(const char *first, const char *second);
 /* Makes room for one more item in an array of `count` that only this function has grown. */
 void *grow(void *items, int count, size_t size);
+
+/* A copy that lasts until free_kept_strings(). Equal strings share one copy. */
+const char *keep_string(const char *original);
+void free_kept_strings(void);
 
 /* Uniform in -bound..bound, the same on every run. free() releases them. */
 float *random_floats(int64_t count, uint64_t seed, double bound);
 
-/* A short string by value. What does not fit is cut off. */
+/* A short string by value. What does not fit is replaced by three dots. */
 typedef struct {
     char chars[400];
 } text;
@@ -49,9 +55,14 @@ text join_sizes(int count, const int64_t *sizes); /* 3x3 */
 /* A user's text with its control characters replaced, for a terminal or for markup. */
 text printable(const char *name);
 
+/* The same, cut short enough to leave room for more text after it. */
+text shown_name(const char *name);
+
 /* The index of `word` in `names`, in any letter case. Otherwise -1, and a failure that lists them.
  */
 int find_name(const char *word, const char *const *names, int count);
+
+static const int64_t LARGEST_NUMBER = (int64_t)1 << 40;
 
 /* Takes 64, and 64.0 as data frames write it. */
 bool parse_number(const char *word, int64_t least, int64_t *value);

@@ -1,6 +1,5 @@
 #include "layers/draft.h"
 
-#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
@@ -18,27 +17,51 @@ static size_t times_sign(const char *at) {
     return strncmp(at, "\xC3\x97", 2) == 0 ? 2 : 0;
 }
 
+static bool add_size(const char *digits, size_t length, int64_t least, size_list *sizes) {
+    return parse_number(text_of("%.*s", (int)length, digits).chars, least,
+                        &sizes->values[sizes->count++]);
+}
+
+/* Reads (3, 3), (3,), [3, 3] or [3 3], as Python and NumPy print them. Without the brackets, a
+ * comma could be a decimal point or a mark for thousands. */
+static bool parse_tuple(const char *word, int64_t least, int most, size_list *sizes) {
+    const char *at = word + 1 + strspn(word + 1, " ");
+    for (size_t length = 0; sizes->count < most && (length = strcspn(at, " ,)]"));) {
+        TRY(add_size(at, length, least, sizes));
+        at += length + strspn(at + length, " ");
+        at += *at == ',' ? 1 + strspn(at + 1, " ") : 0;
+    }
+    if (!*at)
+        return refuse("'%.40s' has no closing bracket; in a table with commas between its cells, "
+                      "put such a cell in quotes",
+                      word);
+    return (sizes->count > 0 && strcmp(at, word[0] == '(' ? ")" : "]") == 0) ||
+           refuse(most == 1 ? "'%.40s' is not %d number"
+                            : "'%.40s' is not 1 to %d sizes in brackets, such as (3, 3)",
+                  word, most);
+}
+
 bool parse_sizes(const char *word, int64_t least, int most, size_list *sizes) {
     *sizes = (size_list){0};
+    if (word[0] == '(' || word[0] == '[')
+        return parse_tuple(word, least, most, sizes);
     for (const char *at = word;; at += times_sign(at)) {
-        int length = 0;
+        size_t length = 0;
         while (at[length] && !times_sign(at + length))
             length++;
         if (sizes->count == most || (length == 0 && most > 1))
             return refuse(most == 1 ? "'%.40s' is not %d number"
                                     : "'%.40s' is not 1 to %d sizes joined by x, such as 3x3",
                           word, most);
-        TRY(parse_number(text_of("%.*s", length, at).chars, least, &sizes->values[sizes->count++]));
+        TRY(add_size(at, length, least, sizes));
         at += length;
         if (!*at)
             return true;
     }
 }
 
-static bool set_name(char *name, const char *word) {
-    if (strlen(word) >= NAME_BYTES)
-        return refuse("it has %zu bytes; the most is %d", strlen(word), NAME_BYTES - 1);
-    (void)snprintf(name, NAME_BYTES, "%s", word);
+static bool set_name(const char **name, const char *word) {
+    *name = keep_string(word);
     return is_utf8(word) || refuse("it is not UTF-8 text");
 }
 
@@ -47,11 +70,11 @@ bool set_field(draft *self, field which, const char *word) {
     int index = 0;
     switch (which) {
     case FIELD_NAME:
-        return set_name(self->made.name, word);
+        return set_name(&self->made.name, word);
     case FIELD_NETWORK:
-        return set_name(self->made.network, word);
+        return set_name(&self->made.network, word);
     case FIELD_CLASS:
-        return set_name(self->made.class_name, word);
+        return set_name(&self->made.class_name, word);
     case FIELD_OP:
         TRY((index = find_name(word, operator_names, OP_COUNT)) >= 0);
         self->made.op = (operator_kind)index;
@@ -63,6 +86,8 @@ bool set_field(draft *self, field which, const char *word) {
     default:
         if (which == FIELD_PAD && (self->same_padding = strcasecmp(word, "same") == 0))
             return true;
+        if (which == FIELD_PAD && strcasecmp(word, "valid") == 0)
+            word = "0";
         return parse_sizes(word, which < FIELD_PAD, which < FIELD_INPUT ? 1 : PK_MAX_SPATIAL,
                            &self->sizes[which]);
     }

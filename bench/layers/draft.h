@@ -42,7 +42,7 @@ typedef struct {
     bool same_padding;
 } draft;
 
-/* Reads up to `most` numbers joined by x, such as 3x3. */
+/* Reads up to `most` numbers, written as 3x3 or as (3, 3). */
 bool parse_sizes(const char *word, int64_t least, int most, size_list *sizes);
 
 bool set_field(draft *self, field which, const char *word);

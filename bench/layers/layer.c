@@ -1,7 +1,5 @@
 #include "layers/layer.h"
 
-#include <stdio.h>
-
 #include "patchkern/shape.h"
 
 const char *const operator_names[OP_COUNT] = {"conv", "maxpool", "avgpool", "fir"};
@@ -97,8 +95,9 @@ bool complete_layer(layer *self) {
                       self->groups, self->in_channels, self->out_channels);
     for (int a = 0; a < self->rank; a++)
         TRY(complete_axis(self, a));
-    if (!self->class_name[0])
-        (void)snprintf(self->class_name, NAME_BYTES, "%s", classify(self));
+    self->name = self->name ? self->name : "";
+    self->network = self->network ? self->network : "";
+    self->class_name = self->class_name ? self->class_name : classify(self);
     return true;
 }
 

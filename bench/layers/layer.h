@@ -8,10 +8,9 @@
 typedef enum { OP_CONV, OP_MAX_POOL, OP_AVG_POOL, OP_FIR, OP_COUNT } operator_kind;
 extern const char *const operator_names[OP_COUNT];
 
-enum { NAME_BYTES = 128 };
-
 typedef struct {
-    char name[NAME_BYTES], network[NAME_BYTES], class_name[NAME_BYTES];
+    /* The layer does not own these. complete_layer leaves none of them NULL. */
+    const char *name, *network, *class_name;
     int row;       /* in its table, from 1 */
     int64_t count; /* how often it occurs in its network */
     operator_kind op;
@@ -30,7 +29,7 @@ typedef struct {
 /* Appends a copy, and numbers its row. */
 void add_layer(layer_list *list, const layer *added);
 
-/* Checks the geometry, and works out the output and, if it is empty, the class. */
+/* Checks the geometry, and works out the output and, if it is NULL, the class. */
 bool complete_layer(layer *self);
 
 double volume(int rank, const int64_t *sizes);

@@ -1,7 +1,6 @@
 #include "layers/random.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 /* Between a layer that is all overhead and one that makes a sweep slow. */
@@ -164,7 +163,7 @@ static void draw_padding(layer *made, dice state) {
 
 static bool draw_layer(int class_index, dice state, layer *made) {
     *made = (layer){.count = 1, .rank = 2, .groups = 1, .batch = one_of(state, "11111123")};
-    (void)snprintf(made->class_name, NAME_BYTES, "%s", classes_drawn[class_index].name);
+    made->class_name = classes_drawn[class_index].name;
     made->in_channels = channels(state, 12, 512);
     made->out_channels = one_in(state, 2) ? made->in_channels : channels(state, 12, 512);
     made->input[0] = between(state, 7, 200);

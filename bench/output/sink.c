@@ -3,6 +3,7 @@
 #include <csv.h>
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "support.h"
@@ -26,11 +27,12 @@ static void put_json_string(const char *value) {
 
 /* An apostrophe keeps a spreadsheet from taking the text for a formula. */
 static void put_csv_string(const char *value) {
-    text cell = text_of("%s%s", value[0] && strchr("=+-@\t\r", value[0]) ? "'" : "", value);
-    if (cell.chars[strcspn(cell.chars, ",;\"\t\r\n")])
-        csv_fwrite(stdout, cell.chars, strlen(cell.chars));
+    char *cell = join_strings(value[0] && strchr("=+-@\t\r", value[0]) ? "'" : "", value);
+    if (cell[strcspn(cell, ",;\"\t\r\n")])
+        csv_fwrite(stdout, cell, strlen(cell));
     else
-        (void)fputs(cell.chars, stdout);
+        (void)fputs(cell, stdout);
+    free(cell);
 }
 
 void put_string(sink *self, const char *key, const char *value) {

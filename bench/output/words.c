@@ -61,7 +61,7 @@ text describe_problem(const measurement *of) {
 }
 
 text layer_title(const layer *of) {
-    text made = printable(of->name);
+    text made = shown_name(of->name);
     append(&made, "%s%s%s%s", of->name[0] ? ": " : "", of->op ? operator_names[of->op] : "",
            of->op ? " " : "", layer_summary(of).chars);
     return made;
@@ -69,7 +69,7 @@ text layer_title(const layer *of) {
 
 text describe_layer(const layer *of) {
     return text_of("%s (%s): output %" PRId64 "x%" PRId64 "x%s, %.4g MFLOP", layer_title(of).chars,
-                   printable(of->class_name).chars, of->batch, of->out_channels,
+                   shown_name(of->class_name).chars, of->batch, of->out_channels,
                    join_sizes(of->rank, of->output).chars, layer_flops(of) / 1e6);
 }
 

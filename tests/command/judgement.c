@@ -51,7 +51,7 @@ typedef struct {
 
 static void set_up(fixture *self, const double *seconds, double spread) {
     *self =
-        (fixture){.layers = {{.count = 1}, {.count = 3}},
+        (fixture){.layers = {{"", "", "", .count = 1}, {"", "", "", .count = 3}},
                   .variants = {{NCHW, NCHW, "auto", "portable"}, {NHWC, NHWC, "auto", "portable"}}};
     self->session = (session){&self->given, {self->layers, 2}, {self->variants, 2}, self->results};
     for (int i = 0; i < 4; i++)

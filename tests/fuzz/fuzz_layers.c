@@ -72,4 +72,5 @@ void pk_fuzz_target(pk_random *input) {
     if (input->size > 0)
         read_everywhere((const char *)input->bytes, input->size);
     read_made_up(input);
+    free_kept_strings();
 }
