@@ -4,11 +4,11 @@
 #include <stdio.h>
 #include <string.h>
 
-typedef enum { HEADING, FIELD, TENSOR, TRANSPOSED, WORD, WORDS, NUMBER, SWITCH, PEER, FORMAT } kind;
+typedef enum { HEADING, FIELD, TENSOR, DIRECTION, WORD, WORDS, NUMBER, SWITCH, PEER, FORMAT } kind;
 
 typedef struct {
     kind kind;
-    size_t target; /* a field, or else an offset in the options */
+    size_t target; /* a field, a direction, or else an offset in the options */
     const char *name, *argument, *help;
 } flag;
 
@@ -26,7 +26,7 @@ static const flag flags[] = {
     {FIELD, FIELD_PAD_BEFORE, "pad-before", "SIZE", "on one side"},
     {FIELD, FIELD_PAD_AFTER, "pad-after", "SIZE", "on the other"},
     {FIELD, FIELD_GROUPS, "groups", "N", "[1]"},
-    {TRANSPOSED, 0, "transposed", NULL, "a transposed convolution"},
+    {DIRECTION, TRANSPOSED, "transposed", NULL, "a transposed convolution; also for descriptors"},
     {FIELD, FIELD_OUTPUT_PADDING, "output-padding", "SIZE", "of a transposed convolution [0]"},
     {FIELD, FIELD_OP, "op", "NAME", "conv, maxpool, avgpool or fir [conv]"},
     {FIELD, FIELD_NAME, "name", "TEXT", "what to call it"},
@@ -37,6 +37,7 @@ static const flag flags[] = {
     {WORDS, AT(rows), "row", "LIST", "only these, such as 3,11-17"},
     {WORD, AT(table), "table", "FILE", "CSV or TSV, in the columns that --list writes"},
     {WORD, AT(benchdnn), "benchdnn", "FILE", "benchdnn's descriptors, such as ic16ih7oc16kh3ph1"},
+    {DIRECTION, FORWARD, "no-transposed", NULL, "descriptors are forward, whatever their sizes"},
     {NUMBER, AT(random), "random", "N", "plausible layers with odd sizes, of every class"},
     {NUMBER, AT(seed), "seed", "N", "for --random [1]"},
     {SWITCH, AT(list), "list", NULL, "write the layers as a table, and time nothing"},
@@ -107,14 +108,16 @@ static bool apply(const flag *f, char *argument, options *parsed) {
     static const char *const formats[] = {"text", "json", "csv"};
     void *target = (char *)parsed + f->target;
     int index = 0;
-    parsed->has_layer |= f->kind == FIELD || f->kind == TENSOR || f->kind == TRANSPOSED;
+    parsed->has_layer |= f->kind == FIELD || f->kind == TENSOR;
     switch (f->kind) {
     case FIELD:
         return set_field(&parsed->layer, (field)f->target, argument);
     case TENSOR:
         return set_input_tensor(&parsed->layer, argument);
-    case TRANSPOSED:
-        return set_field(&parsed->layer, FIELD_TRANSPOSED, "1");
+    case DIRECTION:
+        parsed->direction = (direction)f->target;
+        parsed->layer.made.transposed = parsed->direction == TRANSPOSED;
+        return true;
     case WORDS:
         return add_words(target, argument);
     case NUMBER:

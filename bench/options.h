@@ -3,6 +3,7 @@
 #define BENCH_OPTIONS_H
 
 #include "engines/engine.h"
+#include "layers/descriptor.h"
 #include "layers/draft.h"
 
 typedef enum { FORMAT_TEXT, FORMAT_JSON, FORMAT_CSV } format_kind;
@@ -21,6 +22,7 @@ typedef struct {
     draft layer;
     const char *table, *benchdnn;
     word_list descriptors;
+    direction direction; /* of the layer, or of the descriptors */
     int64_t random, seed;
     word_list networks, classes, rows;
 

@@ -8,14 +8,26 @@
 #include "layers/table.h"
 #include "selection.h"
 
-enum { MOST_RANDOM_LAYERS = 100000 };
+static void warn_of_unused(const char *source, const char *kind, const text *unused) {
+    if (unused->chars[0])
+        (void)fprintf(stderr, "patchkern: %s: these %s are not used: %s\n", source, kind,
+                      printable(unused->chars).chars);
+}
 
 static bool read_users_table(const char *path, layer_list *layers) {
     text unused = {0};
     TRY(read_table(path, layers, &unused));
-    if (unused.chars[0])
-        (void)fprintf(stderr, "patchkern: %s: these columns are not used: %s\n", path,
-                      printable(unused.chars).chars);
+    warn_of_unused(path, "columns", &unused);
+    return true;
+}
+
+static bool read_descriptors(const options *given, layer_list *layers) {
+    text unused = {0};
+    for (int i = 0; i < given->descriptors.count; i++)
+        TRY(parse_benchdnn(given->descriptors.items[i], given->direction, layers, &unused));
+    if (given->benchdnn)
+        TRY(read_benchdnn(given->benchdnn, given->direction, layers, &unused));
+    warn_of_unused(given->benchdnn ? given->benchdnn : "benchdnn", "options", &unused);
     return true;
 }
 
@@ -28,24 +40,23 @@ static bool check_layer_flags(const draft *flags) {
 
 static bool read_layers(const options *given, layer_list *layers) {
     bool described = given->benchdnn || given->descriptors.count;
-    if (given->has_layer + (given->table != NULL) + described + (given->random > 0) > 1)
+    bool flagged = given->has_layer || (given->direction != UNSTATED && !described);
+    if (flagged + (given->table != NULL) + described + (given->random > 0) > 1)
         return refuse(
             "give only one of: a layer's flags, --table, --random, benchdnn's descriptors");
-    if (given->has_layer) {
+    if (flagged) {
         layer made;
         TRY(check_layer_flags(&given->layer) && finish_draft(&given->layer, &made));
         add_layer(layers, &made);
         return true;
     }
-    if (given->random > MOST_RANDOM_LAYERS)
-        return refuse("--random: the most is %d", MOST_RANDOM_LAYERS);
+    if (given->random > MOST_LAYERS)
+        return refuse("--random: the most is %d", MOST_LAYERS);
     if (given->random)
         return draw_layers((int)given->random, (uint64_t)given->seed, given->classes.items,
                            given->classes.count, layers);
-    for (int i = 0; i < given->descriptors.count; i++)
-        TRY(parse_benchdnn(given->descriptors.items[i], layers));
     if (described)
-        return !given->benchdnn || read_benchdnn(given->benchdnn, layers);
+        return read_descriptors(given, layers);
     return given->table ? read_users_table(given->table, layers) : read_built_in_table(layers);
 }
 

@@ -1,13 +1,12 @@
-/* Convolution descriptors as oneDNN's benchdnn writes them, such as mb1_ic16ih7oc16kh3ph1n"name".
- * What a descriptor leaves out gets benchdnn's default, so the batch is 2. */
+/* benchdnn's batch files: descriptors, options and # comments. */
 #ifndef BENCH_BENCHDNN_H
 #define BENCH_BENCHDNN_H
 
-#include "layers/layer.h"
+#include "layers/descriptor.h"
 
-/* Each appends to `layers`. A batch file has descriptors, # comments, and options, of which
- * --mb, --conv and --deconv count; --batch is refused, and the others are passed over. */
-bool parse_benchdnn(const char *batch, layer_list *layers);
-bool read_benchdnn(const char *path, layer_list *layers);
+/* Each appends to `layers`. `stated` holds until the text says --conv or --deconv. `unused` gains
+ * the names of the options that have no effect here. Only a file may include others. */
+bool parse_benchdnn(const char *batch, direction stated, layer_list *layers, text *unused);
+bool read_benchdnn(const char *path, direction stated, layer_list *layers, text *unused);
 
 #endif

@@ -21,6 +21,8 @@ typedef struct {
     pk_window window; /* explicit, with no field left to its default */
 } layer;
 
+enum { MOST_LAYERS = 100000 }; /* from any one source */
+
 typedef struct {
     layer *items;
     int count;

@@ -9,7 +9,7 @@
 #include "layers/draft.h"
 #include "layers/text_file.h"
 
-enum { MOST_COLUMNS = 256, UNUSED = -1, MOST_LAYERS = 100000 };
+enum { MOST_COLUMNS = 256, UNUSED = -1 };
 
 static const char built_in[] = {
 #include "layers.tsv.inc"

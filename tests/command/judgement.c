@@ -13,7 +13,7 @@
 static void a_damaged_output_is_caught(void **state) {
     (void)state;
     layer_list layers = {0};
-    assert_true(parse_benchdnn("mb2ic8oc5ih9kh3ph1", &layers));
+    assert_true(parse_benchdnn("mb2ic8oc5ih9kh3ph1", FORWARD, &layers, &(text){0}));
     problem *given = new_problem(layers.items, PK_FLOAT32, 0);
     variant how = {NCHW, NCHW, "checked", "portable", .threads = 1};
     entry made = open_entry(PEER_NONE, given, &how, -1);

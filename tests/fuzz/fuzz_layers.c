@@ -41,7 +41,8 @@ static void read_everywhere(const char *bytes, size_t size) {
     layer_list layers = {0};
     check_layers(parse_table(bytes, size, &layers, &(text){0}), &layers);
     char *string = memcpy(allocate(size + 1, 1), bytes, size);
-    check_layers(parse_benchdnn(string, &layers), &layers);
+    for (direction stated = UNSTATED; stated <= TRANSPOSED; stated++)
+        check_layers(parse_benchdnn(string, stated, &layers, &(text){0}), &layers);
     draft flags = {0};
     (void)set_input_tensor(&flags, string);
     free(string);
