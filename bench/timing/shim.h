@@ -19,7 +19,8 @@ typedef struct {
     double real, cpu;
 } lap;
 
-/* Runs `before`, if it has a function, and then times `runs` runs of `timed` as one. */
+/* Runs `before`, if it has a function, and then times `runs` runs of `timed` as one. No flag or
+ * variable of Google Benchmark's affects it, so it does not go with the functions below. */
 lap shim_time(job before, job timed, int64_t runs);
 
 /* Takes the --benchmark_ flags out of the arguments. */
