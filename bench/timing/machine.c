@@ -14,8 +14,6 @@
 #include "support.h"
 #include "timing/race.h"
 
-static const size_t LARGEST_SWEEP = (size_t)192 << 20;
-
 void run_team(void *context) {
     const team *self = context;
 #ifdef _OPENMP
@@ -86,12 +84,15 @@ static void copy_half(void *context, int thread) {
     memcpy(own, own + self->bytes / 2, self->bytes / 2);
 }
 
-/* A working set that the caches do not hold. A server's L3 can read as hundreds of MiB, of which
- * one core gets a part. */
+/* A working set that the caches do not hold. A small guest of a server may see more L3 than it can
+ * spare memory for, but then it gets only a part of that L3. */
 static size_t beyond_caches(void) {
+    static size_t bytes;
     const pk_cpu_info *cpu = pk_cpu();
-    size_t bytes = 2 * (cpu->l3_bytes + cpu->l2_bytes * (size_t)cpu->cores);
-    return bytes < LARGEST_SWEEP ? bytes : LARGEST_SWEEP;
+    if (bytes == 0)
+        bytes = (size_t)fmin(2 * (double)(cpu->l3_bytes + cpu->l2_bytes * (size_t)cpu->cores),
+                             memory_limit() / 8);
+    return bytes;
 }
 
 const char *const memory_level_names[MEMORY_LEVELS] = {"L2", "L3", "memory"};
