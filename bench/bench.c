@@ -25,24 +25,6 @@ static void measure_all(const session *self) {
     endings[self->options->format](self);
 }
 
-/* A wrong result is an error, and so is a layer that every variant declined. */
-static bool check_results(const session *self) {
-    bool fine = true;
-    for (int l = 0; l < self->layers.count; l++) {
-        bool ran = false;
-        for (int v = 0; v < self->variants.count; v++) {
-            const result *row = result_at(self, l, v);
-            ran = ran || row->ours.verdict != DECLINED;
-            if (row->ours.verdict == WRONG)
-                return refuse("a result is wrong: %s", replay_line(self, row).chars);
-        }
-        if (!ran && fine)
-            fine = refuse("row %d did not run: %s", self->layers.items[l].row,
-                          result_at(self, l, 0)->ours.problem);
-    }
-    return fine;
-}
-
 static bool list_layers(const options *given) {
     layer_list layers = {0};
     bool fine = select_layers(given, &layers);
@@ -54,7 +36,7 @@ static bool list_layers(const options *given) {
 
 static bool run_session(const session *self) {
     if (self->options->google)
-        return run_under_google(self);
+        return run_under_google(self) && check_results(self);
     TRY(check_report_paths(self->options));
     measure_all(self);
     return write_reports(self) && check_results(self);

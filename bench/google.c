@@ -12,20 +12,18 @@ typedef struct {
     const void *of;
     problem *given;
     entry made;
-    bool wrong;
 } current_benchmark;
 
 typedef struct {
-    const result *row;
+    result *row;
     peer_kind peer; /* PEER_NONE for our own run */
     current_benchmark *current;
 } benchmark;
 
 static void close_current(current_benchmark *self) {
     close_entry(&self->made);
-    free(self->made.figures.problem);
     destroy_problem(self->given);
-    *self = (current_benchmark){.wrong = self->wrong};
+    *self = (current_benchmark){0};
 }
 
 /* Not race(), since Google Benchmark cannot time within a benchmark. */
@@ -53,23 +51,31 @@ static entry fastest_way(const benchmark *self, problem *given) {
     return best;
 }
 
+static void make_current(const benchmark *self) {
+    current_benchmark *current = self->current;
+    close_current(current);
+    current->of = self;
+    current->given =
+        new_problem(self->row->layer, self->row->how->type, self->row->how->zero_point);
+    if (self->peer != PEER_NONE) {
+        current->made = fastest_way(self, current->given);
+        return;
+    }
+    current->made = open_entry(PEER_NONE, current->given, self->row->how, -1);
+    free(self->row->ours.problem);
+    self->row->ours = current->made.figures;
+}
+
 static job open_benchmark(void *context, const char **problem_text) {
     const benchmark *self = context;
-    current_benchmark *current = self->current;
-    if (current->of != self) {
-        close_current(current);
-        current->of = self;
-        current->given =
-            new_problem(self->row->layer, self->row->how->type, self->row->how->zero_point);
-        current->made = self->peer == PEER_NONE
-                            ? open_entry(PEER_NONE, current->given, self->row->how, -1)
-                            : fastest_way(self, current->given);
-        current->wrong = current->wrong || current->made.figures.verdict == WRONG;
-    }
-    runner *made = current->made.runner;
+    bool past_limit = self->row->past_limit;
+    if (!past_limit && self->current->of != self)
+        make_current(self);
+    runner *made = past_limit ? NULL : self->current->made.runner;
     if (made)
         return (job){made->run, made};
-    *problem_text = self->peer == PEER_NONE ? current->made.figures.problem : "the peer declined";
+    *problem_text =
+        self->peer == PEER_NONE || past_limit ? self->row->ours.problem : "the peer declined";
     return (job){0};
 }
 
@@ -77,11 +83,10 @@ static job open_benchmark(void *context, const char **problem_text) {
  * spreadsheet could take it for a formula. */
 static text benchmark_name(const session *of, const benchmark *self) {
     const layer *own = self->row->layer;
+    const char *group = own->network[0] ? own->network : "layer";
     text name = text_of("%s/%s/%d/%s/%s/%s", operator_names[own->op],
-                        own->name[0]      ? own->name
-                        : own->network[0] ? own->network
-                                          : "layer",
-                        own->row, layer_summary(own).chars,
+                        shown_name(own->name[0] ? own->name : group).chars, own->row,
+                        layer_summary(own).chars,
                         session_label(of, (int)(self->row->how - of->variants.items)).chars,
                         self->peer == PEER_NONE ? "patchkern" : peer_names[self->peer]);
     for (char *c = name.chars; *c; c++)
@@ -107,6 +112,5 @@ bool run_under_google(const session *self) {
     bool matched = shim_run_registered();
     close_current(&current);
     free(benchmarks);
-    return (matched || refuse("no benchmark matches the filter")) &&
-           (!current.wrong || refuse("a result is wrong"));
+    return matched || refuse("no benchmark matches the filter");
 }

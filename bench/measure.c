@@ -54,11 +54,14 @@ static void time_warm(const trial *self) {
 static void run_pass(const trial *trials, int count, int entry_index, lap_log *logs) {
     const variant_list *variants = &trials->session->variants;
     int threads = variants->items[entry_index / (trials->count / variants->count)].threads;
+    int runners = 0;
+    for (int l = 0; l < count; l++)
+        runners += trials[l].entries[entry_index].runner != NULL;
     for (int l = 0; l < count; l++) {
         runner *next = trials[l].entries[entry_index].runner;
         if (!next)
             continue;
-        if (count == 1)
+        if (runners == 1)
             evict_caches(&threads);
         log_lap(&logs[l], shim_time((job){warm_activations, next}, job_of(next), 1));
     }
@@ -118,6 +121,8 @@ static timing time_conversion(pk_layout from, pk_layout to, double seconds) {
 /* A network pays for conversions only at its ends. */
 static void time_conversions(const session *self, int layer_index, int variant_index) {
     result *into = result_at(self, layer_index, variant_index);
+    if (into->past_limit)
+        return;
     const layer *of = into->layer;
     const variant *how = into->how;
     bool first = layer_index == 0 || strcmp(of[-1].network, of->network) != 0;

@@ -1,6 +1,7 @@
 #include "session.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -20,30 +21,45 @@ static double bytes_needed(const session *self, const layer *of) {
            (input_elements(of) + output_elements(of) + 4 * weight_elements(of));
 }
 
-static bool check_memory(const session *self) {
-    double limit = memory_limit();
-    double held = 0;
-    for (const layer *of = self->layers.items; of < self->layers.items + self->layers.count; of++) {
-        bool together = self->options->cold && held > 0 && strcmp(of->network, of[-1].network) == 0;
-        held = (together ? held : 0) + bytes_needed(self, of);
-        if (held > limit)
-            return refuse(
-                "row %d (%s) needs about %.3g GiB to compare, and this machine has %.3g GiB",
-                of->row, layer_summary(of).chars, held / 0x1p30, limit / 0x1p30);
-    }
-    return true;
+/* `held` is the memory of the layers that are timed together with this one. */
+static bool check_limits(const session *self, const layer *of, double held, double memory) {
+    double bytes = held + bytes_needed(self, of);
+    if (bytes > memory)
+        return refuse("it needs about %.3g GiB to compare%s, and this machine has %.3g GiB",
+                      bytes / 0x1p30, held > 0 ? " with the layers before it" : "",
+                      memory / 0x1p30);
+    if (terms_per_output(of) > MOST_TERMS)
+        return refuse("it sums %.3g terms for an output; the most is %.3g", terms_per_output(of),
+                      MOST_TERMS);
+    return layer_flops(of) <= MOST_FLOPS ||
+           refuse("it takes %.3g operations a run; the most is %.3g", layer_flops(of), MOST_FLOPS);
 }
 
-static bool check_work(const layer_list *layers) {
-    for (const layer *of = layers->items; of < layers->items + layers->count; of++) {
-        if (terms_per_output(of) > MOST_TERMS)
-            return refuse("row %d (%s) sums %.3g terms for an output; the most is %.3g", of->row,
-                          layer_summary(of).chars, terms_per_output(of), MOST_TERMS);
-        if (layer_flops(of) > MOST_FLOPS)
-            return refuse("row %d (%s) takes %.3g operations a run; the most is %.3g", of->row,
-                          layer_summary(of).chars, layer_flops(of), MOST_FLOPS);
+static void rule_out(const session *self, int layer_index, const char *reason) {
+    for (int v = 0; v < self->variants.count; v++) {
+        result *row = result_at(self, layer_index, v);
+        row->past_limit = true;
+        row->ours.problem = copy_string(reason);
     }
-    return true;
+}
+
+/* Returns how many layers are left. */
+static int apply_limits(const session *self) {
+    double memory = memory_limit();
+    double held = 0;
+    int left = 0;
+    for (int l = 0; l < self->layers.count; l++) {
+        const layer *of = &self->layers.items[l];
+        if (!self->options->cold || (l > 0 && strcmp(of->network, of[-1].network) != 0))
+            held = 0;
+        if (check_limits(self, of, held, memory)) {
+            held += bytes_needed(self, of);
+            left++;
+        } else {
+            rule_out(self, l, last_failure());
+        }
+    }
+    return left;
 }
 
 /* The fastest of the variants' ISAs. */
@@ -58,7 +74,6 @@ bool open_session(const options *given, session *self) {
     *self = (session){.options = given};
     TRY(select_layers(given, &self->layers));
     TRY(select_variants(given, &self->variants));
-    TRY(check_memory(self) && check_work(&self->layers));
     TRY(start_peer(given->peer, peer_isa(&self->variants), &self->peer_title));
     bool single = self->layers.count == 1;
     double usual = single ? ONE_LAYER_MILLISECONDS : MANY_LAYERS_MILLISECONDS;
@@ -69,7 +84,35 @@ bool open_session(const options *given, session *self) {
     for (int l = 0; l < self->layers.count; l++)
         for (int v = 0; v < self->variants.count; v++)
             *result_at(self, l, v) = (result){&self->layers.items[l], &self->variants.items[v]};
-    return true;
+    return apply_limits(self) > 0 || check_results(self);
+}
+
+/* The reason of the first variant that was tried, if all that were tried declined; or NULL. */
+static const char *why_not_run(const session *self, int layer_index) {
+    const char *reason = NULL;
+    for (int v = 0; v < self->variants.count; v++) {
+        const measurement *ours = &result_at(self, layer_index, v)->ours;
+        if (ours->verdict != DECLINED)
+            return NULL;
+        reason = reason ? reason : ours->problem;
+    }
+    return reason;
+}
+
+bool check_results(const session *self) {
+    int missing = 0;
+    for (int l = 0; l < self->layers.count; l++) {
+        const layer *of = &self->layers.items[l];
+        if (!why_not_run(self, l))
+            continue;
+        (void)fprintf(stderr, "patchkern: row %d (%s) did not run: %s\n", of->row,
+                      layer_summary(of).chars, why_not_run(self, l));
+        missing++;
+    }
+    for (int i = 0; i < self->layers.count * self->variants.count; i++)
+        if (self->results[i].ours.verdict == WRONG)
+            return refuse("a result is wrong: %s", replay_line(self, &self->results[i]).chars);
+    return missing == 0 || refuse("%d of %d layers did not run", missing, self->layers.count);
 }
 
 void close_session(session *self) {

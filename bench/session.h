@@ -23,6 +23,7 @@ typedef struct {
     const layer *layer;
     const variant *how;
     measurement ours;
+    bool past_limit; /* the layer is too large to try, so `ours` has declined from the start */
     phases phases;
     double peak_flops, clock_rate; /* while it ran, since a CPU's clock drifts */
     /* Converting the input from NCHW or NHWC, and the output back; zeros where there is no need. */
@@ -42,9 +43,13 @@ typedef struct {
     bool detailed;
 } session;
 
-/* Close it even after a failure. */
+/* It fails if every layer is past a limit. Close it even after a failure. */
 bool open_session(const options *given, session *self);
 void close_session(session *self);
+
+/* A wrong result is an error. So is a layer that every variant declined, and each of those is named
+ * on the standard error. */
+bool check_results(const session *self);
 
 result *result_at(const session *self, int layer_index, int variant_index);
 text session_label(const session *self, int variant_index);

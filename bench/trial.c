@@ -92,6 +92,8 @@ static void screen(entry *ways, int way, double ratio) {
 static void open_variant(trial *self, int variant_index) {
     peer_kind peer = self->session->options->peer;
     const result *of = result_at(self->session, self->layer_index, variant_index);
+    if (of->past_limit)
+        return;
     problem **given = &self->problems[of->how->type];
     if (!*given)
         *given = new_problem(of->layer, of->how->type, of->how->zero_point);
@@ -117,6 +119,8 @@ trial open_trial(const session *of, int layer_index) {
 
 static void store(const trial *self, int variant_index) {
     result *into = result_at(self->session, self->layer_index, variant_index);
+    if (into->past_limit)
+        return;
     const entry *peer = fastest_peer_entry(self, variant_index);
     into->ours = our_entry(self, variant_index)->figures;
     if (peer)

@@ -115,6 +115,7 @@ static void put_totals(sink *out, const char *key, const session *self, grouping
             put_string(out, "name", of->name);
             put_string(out, "variant", session_label(self, v).chars);
             put_number(out, "layers", of->layers);
+            put_number(out, "left_out", of->left_out);
             put_number(out, "compared", of->compared);
             put_figure(out, "mean_gflops", of->flops / 1e9);
             put_figure(out, "mean_ratio", of->ratio);

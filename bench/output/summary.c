@@ -7,8 +7,10 @@
 
 /* Until finish(), the means hold sums of logarithms, and `summed_ratio` our seconds. */
 static void add_result(total *self, const result *added) {
-    if (added->ours.verdict != VERIFIED)
+    if (added->ours.verdict != VERIFIED) {
+        self->left_out++;
         return;
+    }
     double count = (double)added->layer->count;
     double ratio = result_ratio(added);
     self->layers++;

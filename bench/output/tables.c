@@ -105,10 +105,15 @@ grid conversion_table(const session *self, int layer_index) {
                       self, layer_index, NULL, add_conversions);
 }
 
+static text layers_counted(const total *of) {
+    return of->left_out ? text_of("%d of %d", of->layers, of->layers + of->left_out)
+                        : text_of("%d", of->layers);
+}
+
 static void add_classes(grid *into, total_list totals) {
     for (const total *of = totals.items; of < totals.items + totals.count; of++) {
         add_cell(into, text_of("%s", of->name));
-        add_cell(into, text_of("%d", of->layers));
+        add_cell(into, layers_counted(of));
         add_cell(into, format_giga(of->flops));
         add_cell(into, format_ratio(of->ratio));
         add_cell(into, format_ratio(of->worst ? result_ratio(of->worst) : 0));
@@ -138,7 +143,7 @@ grid network_table(const session *self, int variant_index) {
         if (!of->name[0])
             continue;
         add_cell(&made, text_of("%s", of->name));
-        add_cell(&made, text_of("%d", of->layers));
+        add_cell(&made, layers_counted(of));
         add_cell(&made, format_seconds(of->seconds));
         add_cell(&made, format_seconds(of->peer_seconds));
         add_cell(&made, format_ratio(of->summed_ratio));
