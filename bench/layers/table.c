@@ -2,7 +2,6 @@
 
 #include <csv.h>
 #include <ctype.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -109,11 +108,14 @@ static void watch_quotes(reader *self, const char *cell) {
     const char ends[] = {self->delimiter, '\r', '\n', '\0'};
     const char opening[] = {self->delimiter, '"', '\0'};
     const char spaced_opening[] = {self->delimiter, ' ', '"', '\0'};
+    int delimiters = count_of(self->delimiter, cell);
+    if (delimiters == 0)
+        return;
     bool has_lines = strpbrk(cell, "\r\n") != NULL;
-    self->row_in_doubt |= has_lines || strstr(cell, opening) || strstr(cell, spaced_opening) ||
-                          (self->text_has_ended && strchr(cell, self->delimiter));
-    self->row_has_rows |= has_lines && self->columns && strchr(ends, cell[strspn(cell, " ")]) &&
-                          count_of(self->delimiter, cell) >= self->columns - 1;
+    self->row_in_doubt |=
+        has_lines || self->text_has_ended || strstr(cell, opening) || strstr(cell, spaced_opening);
+    self->row_has_rows |= has_lines && self->columns && delimiters >= self->columns - 1 &&
+                          strchr(ends, cell[strspn(cell, " ")]);
 }
 
 /* A row in doubt must be strict CSV. */
@@ -126,12 +128,6 @@ static bool is_misquoted(const reader *self) {
                   csv_fini(&parser, NULL, NULL, NULL) == 0;
     csv_free(&parser);
     return !strict;
-}
-
-static bool refuse_quotes(int line) {
-    return refuse("line %d, a quote opens a cell and does not end it; write a quote that is text "
-                  "twice, as in \"\"\"a\"\" b\"",
-                  line);
 }
 
 static void on_cell(void *cell, size_t size, void *context) {
@@ -181,7 +177,10 @@ static bool finish_row(reader *self) {
         return fine || refuse("line %d, %s", self->line, last_failure());
     if (!self->misquoted_line)
         self->misquoted_line = self->row_line;
-    return !self->columns || refuse_quotes(self->row_line);
+    return !self->columns ||
+           refuse("line %d, a quote opens a cell and does not end it; write a quote that is text "
+                  "twice, as in \"\"\"a\"\" b\"",
+                  self->row_line);
 }
 
 static void on_row(int terminator, void *context) {
@@ -219,19 +218,18 @@ static bool read_rows(reader *self, const char *table) {
 /* The delimiter is the one that yields a header. */
 static bool parse_text(const char *table, layer_list *layers, text *unused) {
     int before = layers->count;
-    int misquoted_line = INT_MAX; /* becomes 0 if the quotes are sound under any delimiter */
+    int misquoted_line = 0;
     for (const char *delimiter = "\t,;"; *delimiter; delimiter++) {
         reader attempt = {layers, unused, .delimiter = *delimiter};
         TRY(read_rows(&attempt, table));
         if (attempt.columns)
             return layers->count > before || refuse("there are no layers under the header");
-        if (attempt.misquoted_line < misquoted_line)
-            misquoted_line = attempt.misquoted_line;
+        misquoted_line = misquoted_line ? misquoted_line : attempt.misquoted_line;
     }
-    if (misquoted_line)
-        return refuse_quotes(misquoted_line);
+    text hint = text_of("; at line %d, a quote opens a cell that may take it in", misquoted_line);
     return refuse("no row is a header with the columns input and kernel, separated by tabs, commas "
-                  "or semicolons");
+                  "or semicolons%s",
+                  misquoted_line ? hint.chars : "");
 }
 
 bool parse_table(const char *bytes, size_t size, layer_list *layers, text *unused) {

@@ -250,7 +250,6 @@ SHEETS = [(0, ",", "\n"), (2, "\t", "\r\n"), (4, ";", "\r"), (4, ",", "\r\n")]
         ["a", '"stem', "c", "d"],
         ["a", '"stem', '"c"', "d"],
         ["a", '"stem""', "c"],
-        ["a", '"stem" conv'],
         ["a", '"', '"', "d"],
     ],
 )
@@ -266,6 +265,7 @@ def test_a_stray_quote_loses_no_row(names, sheet, tmp_path):
         ('input,in_channels,out_channels,kernel,name,stride\n\n9,4,4,3,"a" b,2', 3),
         ('input,in_channels,out_channels,kernel,"my" notes\n9,4,4,3,"a"\n9,4,4,3,b\n', 1),
         ('"Our" layers\ninput,in_channels,out_channels,kernel\n9,4,4,3\n', 1),
+        ('name,input,in_channels,out_channels,kernel\n"a" b,9,4,4,3\n', 2),
     ],
 )
 def test_a_stray_quote_loses_no_cell_and_no_header(text, line, tmp_path):
@@ -279,6 +279,7 @@ def test_quotes_that_lose_nothing_are_read(sheet, tmp_path):
         '3" disk': '3" disk',
         '"""stem"" conv"': '"stem" conv',
         '"one, two;\t""three"", four, five,\nsix"': 'one, two;\t"three", four, five,\nsix',
+        '"a "b" on\ntwo lines"': 'a "b" on\ntwo lines',
         '"a "b" c"': 'a "b" c',
         '"the "big" one, really"': 'the "big" one, really',
     }
