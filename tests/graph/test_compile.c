@@ -77,16 +77,25 @@ static void the_arena_is_shared(void **state) {
     pk_graph_destroy(graph);
 }
 
+static size_t arena_bytes(pk_graph *graph, pk_node output, int strip_rows) {
+    pk_program *program =
+        compile_one(graph, output, (pk_compile_desc){.threads = 1, .strip_rows = strip_rows});
+    size_t bytes = pk_program_get_info(program)->arena_bytes;
+    pk_program_destroy(program);
+    return bytes;
+}
+
+/* Strips pay when a few rows fit the L2 cache and the tensor does not, so the width follows it. */
 static void a_wide_tensor_is_never_whole(void **state) {
     (void)state;
+    const int64_t height = 224;
+    int64_t width = 2 * (1 + (int64_t)pk_cpu()->l2_bytes / (16 << 10));
+    size_t narrowest = sizeof(float) * 96 * (size_t)(height / 2 * width / 2);
     pk_graph *graph = new_graph();
-    pk_node x = add_block(graph, add_image(graph, 16, 112, 112), 96, 24, 2);
+    pk_node x = add_block(graph, add_image(graph, 16, height, width), 96, 24, 2);
     x = add_pair(graph, PK_OP_ADD, x, add_block(graph, x, 144, 24, 1));
-    pk_program *program = compile_one(graph, x, (pk_compile_desc){.threads = 1});
-    size_t narrowest = sizeof(float) * 96 * 56 * 56;
-    if (pk_cpu()->l2_bytes <= 2 * narrowest)
-        assert_in_range(pk_program_get_info(program)->arena_bytes, 0, narrowest - 1);
-    pk_program_destroy(program);
+    assert_in_range(arena_bytes(graph, x, 0), 0, narrowest - 1);
+    assert_true(arena_bytes(graph, x, -1) > narrowest);
     pk_graph_destroy(graph);
 }
 
