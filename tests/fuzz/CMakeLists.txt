@@ -28,8 +28,8 @@ foreach(source ${targets})
 
   add_executable(test_${program} seeded.c)
   target_link_libraries(test_${program} PRIVATE target_${name})
-  file(GLOB seeds CONFIGURE_DEPENDS seeds/${name}/*)
-  add_test(NAME test_${program} COMMAND test_${program} ${seeds})
+  target_compile_definitions(test_${program} PRIVATE PK_FUZZ_NAME="${name}")
+  add_test(NAME test_${program} COMMAND test_${program})
   set_tests_properties(test_${program} PROPERTIES LABELS fuzz TIMEOUT 900)
 
   if(PATCHKERN_FUZZ)

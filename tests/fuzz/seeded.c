@@ -1,20 +1,29 @@
-/* Runs a target without libFuzzer: on each file named, and then on random bytes or on random edits
- * of those files. PATCHKERN_TEST_SCALE=0 replays the files alone. */
+/* Runs a target without libFuzzer: on files, and then on random bytes or on random edits of the
+ * files. These are the files named, or else the target's seeds. PATCHKERN_TEST_SCALE=0 replays the
+ * files alone. */
+#include <glob.h>
 #include <stdio.h>
 
 #include "tests/fuzz/fuzz.h"
 
+#define SEEDS PK_SOURCE_DIR "/tests/fuzz/seeds/"
+
 enum { MOST_BYTES = 4096, RANDOM_BYTES = 512 };
 
+/* Only the first `edited_count` are edited. The rest are the runs of extreme choices that every
+ * target gets, and edits of those would explore less than random bytes do. */
 static char **paths;
-static int path_count;
+static int path_count, edited_count;
 
 static size_t read_file(const char *path, uint8_t *bytes) {
     FILE *file = fopen(path, "rb");
     if (!file)
         pk_test_fail("cannot open %s", path);
     size_t size = fread(bytes, 1, MOST_BYTES, file);
+    bool whole = !ferror(file) && fgetc(file) == EOF;
     (void)fclose(file);
+    if (!whole)
+        pk_test_fail("%s is not a file of at most %d bytes", path, MOST_BYTES);
     return size;
 }
 
@@ -42,8 +51,8 @@ static void try_random_input(pk_random *random) {
     size_t size = RANDOM_BYTES;
     for (size_t i = 0; i < size; i++)
         bytes[i] = (uint8_t)pk_random_bits(random);
-    if (path_count > 0 && pk_random_chance(random, 80)) {
-        size = read_file(paths[pk_random_int(random, 0, path_count - 1)], bytes);
+    if (edited_count > 0 && pk_random_chance(random, 80)) {
+        size = read_file(paths[pk_random_int(random, 0, edited_count - 1)], bytes);
         for (int64_t edits = pk_random_int(random, 1, 4); edits > 0 && size > 0; edits--)
             size = edit(random, bytes, size);
     }
@@ -52,6 +61,8 @@ static void try_random_input(pk_random *random) {
 
 static void the_files_pass(void **state) {
     (void)state;
+    if (path_count == 0)
+        pk_test_fail("there are no files in %s", SEEDS);
     for (int i = 0; i < path_count; i++) {
         uint8_t bytes[MOST_BYTES];
         pk_test_note("%s", paths[i]);
@@ -65,9 +76,20 @@ static void random_inputs_pass(void **state) {
     pk_test_run_cases(pk_fuzz_quick_cases, try_random_input);
 }
 
+static void find_seeds(void) {
+    static glob_t found;
+    (void)glob(SEEDS PK_FUZZ_NAME "/*", 0, NULL, &found);
+    edited_count = (int)found.gl_pathc;
+    (void)glob(SEEDS "choices/*", GLOB_APPEND, NULL, &found);
+    paths = found.gl_pathv;
+    path_count = (int)found.gl_pathc;
+}
+
 int main(int count, char **arguments) {
     paths = arguments + 1;
-    path_count = count - 1;
+    path_count = edited_count = count - 1;
+    if (path_count == 0)
+        find_seeds();
     const struct CMUnitTest tests[] = {pk_unit_test(the_files_pass),
                                        pk_unit_test(random_inputs_pass)};
     return cmocka_run_group_tests(tests, NULL, NULL);
