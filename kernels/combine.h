@@ -1,4 +1,4 @@
-/* Element-wise sums and products, with the piecewise linear activations in the same pass. */
+/* Element-wise sums and products, with a clamp in the same pass. */
 #ifndef PK_KERNELS_COMBINE_H
 #define PK_KERNELS_COMBINE_H
 
@@ -7,10 +7,10 @@
 
 typedef enum pk_combine_op { PK_COMBINE_FIRST, PK_COMBINE_ADD, PK_COMBINE_MULTIPLY } pk_combine_op;
 
-/* to = clamp(leaky_relu(a op b)), on rows of dense floats. Steps are floats from row to row. */
+/* to = clamp(a op b), on rows of dense floats. Steps are floats from row to row. */
 typedef struct pk_combine_job {
     pk_combine_op op;
-    float slope, min, max;
+    float min, max;
     float *to;
     const float *a, *b;
     int64_t to_step, a_step, b_step;

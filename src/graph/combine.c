@@ -15,9 +15,9 @@ static const double RECODE_CYCLES = 5; /* per vector */
 
 typedef struct {
     pk_elementwise base;
-    pk_combine_job job;   /* but for its rows */
-    pk_activation smooth; /* what the job cannot do */
-    bool recodes;         /* in place of those */
+    pk_combine_job job;       /* but for its rows */
+    pk_activation activation; /* unless it is a clamp, which the job does */
+    bool recodes;             /* in place of those */
     pk_recoding recoding;
 } combine_plan;
 
@@ -62,8 +62,8 @@ static void combine(const combine_plan *plan, const int64_t *dims, const struct 
     job.rows = dims[0];
     job.width = dims[1];
     kernels->combine->run(&job);
-    if (plan->smooth.kind != PK_ACT_NONE)
-        kernels->activate->run(&plan->smooth, job.to, NULL, job.to_step, job.rows, job.width);
+    if (plan->activation.kind != PK_ACT_NONE)
+        kernels->activate->run(&plan->activation, job.to, NULL, job.to_step, job.rows, job.width);
 }
 
 static void recode(const combine_plan *plan, const int64_t *dims, const struct operand *used) {
@@ -96,7 +96,7 @@ static void run_plane(const combine_plan *plan, const plane *whole, float *scrat
     bool direct = true;
     for (int i = 0; i < PK_OPERANDS; i++)
         direct &= is_direct(plan, whole, i);
-    if (direct && plan->smooth.kind == PK_ACT_NONE) {
+    if (direct && plan->activation.kind == PK_ACT_NONE) {
         run_block(plan, whole, scratch);
         return;
     }
@@ -165,15 +165,13 @@ pk_status pk_plan_combine(pk_combine_op op, const pk_stage_desc *stage, pk_plan 
     PK_TRY(pk_activation_resolve(&stage->activation, &activation));
     PK_TRY(pk_elementwise_start(stage, sizeof(combine_plan), &start));
     combine_plan *made = (combine_plan *)start;
-    made->job = (pk_combine_job){.op = op, .slope = 1, .min = -INFINITY, .max = INFINITY};
-    if (activation.kind == PK_ACT_LEAKY_RELU) {
-        made->job.slope = activation.slope;
-    } else if (activation.kind == PK_ACT_CLAMP) {
+    made->job = (pk_combine_job){.op = op, .min = -INFINITY, .max = INFINITY};
+    if (activation.kind == PK_ACT_CLAMP) {
         made->job.min = activation.min;
         made->job.max = activation.max;
     } else if (activation.kind != PK_ACT_NONE) {
-        made->smooth = activation;
-        start->base.info.cycles *= SMOOTH_COST;
+        made->activation = activation;
+        start->base.info.cycles *= activation.kind == PK_ACT_LEAKY_RELU ? 1 : SMOOTH_COST;
     }
     return publish(&start->base, names[op], plan);
 }

@@ -81,6 +81,18 @@ def test_sums_and_products_broadcast(isa):
         np.testing.assert_array_equal(product, a * b)
 
 
+@pytest.mark.parametrize("slope", [0, 0.5])
+def test_leaky_relu_is_one_function_alone_and_fused(slope):
+    values = np.float32([[[-np.inf, -2, 0, 3, np.inf, np.nan]]])
+    graph = pk.Graph()
+    x = graph.input(values.shape)
+    sources = x, graph.multiply(x, graph.constant([1])), graph.conv(x, pk.Conv([[[1.0]]]))
+    outputs = [graph.activation(source, ("leaky_relu", slope)) for source in sources]
+    want = [-np.inf if slope else 0, -2 * slope, 0, 3, np.inf, np.nan]
+    for result in graph.compile(outputs)(values):
+        np.testing.assert_array_equal(result.ravel(), want)
+
+
 @pytest.mark.parametrize("strip_rows", [0, 3])
 @pytest.mark.parametrize(
     "name", ["relu", "relu6", "leaky_relu", "sigmoid", "tanh", "silu", "hardswish", "gelu"]
