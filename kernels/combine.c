@@ -12,7 +12,7 @@ PK_INLINE void combine_vector(variant kind, const pk_combine_job *row, int64_t a
     pk_vec x = pk_load_if(partial, row->a + at, part);
     if (kind.op != PK_COMBINE_FIRST) {
         pk_vec y = kind.scalar ? pk_splat(*row->b) : pk_load_if(partial, row->b + at, part);
-        x = kind.op == PK_COMBINE_ADD ? x + y : x * y;
+        x = kind.op == PK_COMBINE_ADD ? x + y : kind.op == PK_COMBINE_MULTIPLY ? x * y : x / y;
     }
     x = pk_at_most(pk_at_least(x, pk_splat(row->min)), pk_splat(row->max));
     pk_store_if(partial, row->to + at, x, part);
@@ -32,17 +32,22 @@ PK_INLINE void combine_rows(variant kind, pk_combine_job job) {
     }
 }
 
+PK_INLINE void combine_two(pk_combine_op op, const pk_combine_job *job) {
+    if (job->b_is_scalar)
+        combine_rows((variant){op, true}, *job);
+    else
+        combine_rows((variant){op, false}, *job);
+}
+
 static void run(const pk_combine_job *job) {
     if (job->op == PK_COMBINE_FIRST)
         combine_rows((variant){PK_COMBINE_FIRST, false}, *job);
-    else if (job->op == PK_COMBINE_ADD && job->b_is_scalar)
-        combine_rows((variant){PK_COMBINE_ADD, true}, *job);
     else if (job->op == PK_COMBINE_ADD)
-        combine_rows((variant){PK_COMBINE_ADD, false}, *job);
-    else if (job->b_is_scalar)
-        combine_rows((variant){PK_COMBINE_MULTIPLY, true}, *job);
+        combine_two(PK_COMBINE_ADD, job);
+    else if (job->op == PK_COMBINE_MULTIPLY)
+        combine_two(PK_COMBINE_MULTIPLY, job);
     else
-        combine_rows((variant){PK_COMBINE_MULTIPLY, false}, *job);
+        combine_two(PK_COMBINE_DIVIDE, job);
 }
 
 const pk_combine_kernels PK_NAME(pk_combine) = {.run = run};

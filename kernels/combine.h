@@ -1,11 +1,16 @@
-/* Element-wise sums and products, with a clamp in the same pass. */
+/* Element-wise sums, products and quotients, with a clamp in the same pass. */
 #ifndef PK_KERNELS_COMBINE_H
 #define PK_KERNELS_COMBINE_H
 
 #include <stdbool.h>
 #include <stdint.h>
 
-typedef enum pk_combine_op { PK_COMBINE_FIRST, PK_COMBINE_ADD, PK_COMBINE_MULTIPLY } pk_combine_op;
+typedef enum pk_combine_op {
+    PK_COMBINE_FIRST,
+    PK_COMBINE_ADD,
+    PK_COMBINE_MULTIPLY,
+    PK_COMBINE_DIVIDE
+} pk_combine_op;
 
 /* to = clamp(a op b), on rows of dense floats. Steps are floats from row to row. */
 typedef struct pk_combine_job {

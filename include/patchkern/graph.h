@@ -19,7 +19,7 @@ typedef struct pk_program pk_program;
 typedef int32_t pk_node;
 
 /* Each operation, with the fields of pk_node_desc that it reads. Axes may be negative. Shape
- * operations take any element type; add, multiply and activations take float32. A quantized conv
+ * operations take any element type; arithmetic and activations take float32. A quantized conv
  * and a pool are the ordinary nodes on 8-bit tensors. */
 typedef enum pk_op {
     PK_OP_INPUT = 0,     /* dims, type, fill. A dim of -1 is unknown until compiling */
@@ -43,7 +43,8 @@ typedef enum pk_op {
     PK_OP_QUANTIZE,      /* to, activation: saturate(rint(x / scale) + zero_point); NaN is 0 */
     PK_OP_DEQUANTIZE,    /* from[0] */
     PK_OP_QUANTIZED_ADD, /* from, to, activation: the real sum, rounded as in ONNX Runtime */
-    PK_OP_INTERPOLATE    /* resize: a float32 image of rank 4, bilinearly */
+    PK_OP_INTERPOLATE,   /* resize: a float32 image of rank 4, bilinearly */
+    PK_OP_DIVIDE         /* two inputs, which broadcast */
 } pk_op;
 
 /* In a reshape: the input's dim on the same axis, which is what 0 means in ONNX. */
@@ -145,6 +146,8 @@ typedef struct pk_compile_desc {
     int threads;     /* the number to tune for and to reserve scratch for; runs may use any */
     int strip_rows;  /* forces strips of this height wherever they can be used; -1 forbids them */
     const char *isa; /* see pk_isa_resolve; each conv keeps its own */
+    /* As in pk_conv_desc, for every conv that it can run. The others keep their own. */
+    const char *algorithm;
 } pk_compile_desc;
 
 typedef struct pk_program_info {

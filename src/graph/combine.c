@@ -1,4 +1,4 @@
-/* Sums, products, activations and their 8-bit kin, block by block. An operand whose rows are not
+/* Arithmetic, activations and their 8-bit kin, block by block. An operand whose rows are not
  * dense goes through the scratch. */
 #include <math.h>
 
@@ -120,8 +120,9 @@ static void run(const pk_plan *base, const pk_buffers *buffers, const pk_box *bo
     const combine_plan *plan = (const combine_plan *)base;
     pk_rows rows = pk_elementwise_rows(&plan->base, buffers, box);
     int outer = rows.rank - 2;
-    /* The kernel's scalar is the second. */
-    bool swaps = !plan->recodes && rows.strides[PK_FIRST][outer + 1] == 0;
+    /* The kernel's scalar is the second, so operands that commute may change places. */
+    bool swaps = !plan->recodes && plan->job.op != PK_COMBINE_DIVIDE &&
+                 rows.strides[PK_FIRST][outer + 1] == 0;
     pk_range ranges[PK_MAX_RANK] = {0};
     int64_t at[PK_MAX_RANK] = {0};
     for (int a = 0; a < outer; a++)
@@ -159,7 +160,7 @@ pk_status pk_plan_recode(const pk_recoding *how, const pk_stage_desc *stage, pk_
 }
 
 pk_status pk_plan_combine(pk_combine_op op, const pk_stage_desc *stage, pk_plan **plan) {
-    static const char *const names[] = {"activate", "add", "multiply"};
+    static const char *const names[] = {"activate", "add", "multiply", "divide"};
     pk_activation activation;
     pk_elementwise *start = NULL;
     PK_TRY(pk_activation_resolve(&stage->activation, &activation));

@@ -3,7 +3,7 @@
 
 #include "src/base/isa.h"
 #include "src/base/memory.h"
-#include "src/conv/conv.h"
+#include "src/conv/algorithm.h"
 #include "src/graph/compiler.h"
 #include "src/shape/layout.h"
 #include "src/threads/scratch.h"
@@ -18,7 +18,8 @@ static pk_status check_desc(const pk_graph *graph, const pk_compile_desc *desc) 
         PK_TRY(pk_graph_check_node(graph, desc->outputs[i]));
     if (desc->strip_rows < -1)
         return pk_fail(PK_INVALID, "strip_rows is %d; it must be -1 or more", desc->strip_rows);
-    return PK_OK;
+    const char *algorithm = NULL;
+    return pk_algorithm_resolve(desc->algorithm, &algorithm);
 }
 
 static pk_status choose_output(const pk_compiler *compiler, int i, pk_layout *output) {

@@ -61,6 +61,13 @@ static pk_status plan_conv(const pk_stage_desc *stage, pk_plan **plan) {
         desc.activation = &stage->activation;
     if (stage->second)
         desc.residual = *stage->second;
+    if (stage->algorithm) {
+        pk_conv_plan_desc preferred = desc;
+        preferred.algorithm = stage->algorithm;
+        pk_status status = pk_conv_plan(stage->node->conv, &preferred, plan);
+        if (status != PK_UNSUPPORTED)
+            return status;
+    }
     return pk_conv_plan(stage->node->conv, &desc, plan);
 }
 
@@ -120,8 +127,10 @@ static unsigned binary_epilogue(const pk_node_desc *node) {
 }
 
 static pk_status plan_binary(const pk_stage_desc *stage, pk_plan **plan) {
-    return pk_plan_combine(stage->node->op == PK_OP_ADD ? PK_COMBINE_ADD : PK_COMBINE_MULTIPLY,
-                           stage, plan);
+    static const pk_combine_op ops[] = {[PK_OP_ADD] = PK_COMBINE_ADD,
+                                        [PK_OP_MULTIPLY] = PK_COMBINE_MULTIPLY,
+                                        [PK_OP_DIVIDE] = PK_COMBINE_DIVIDE};
+    return pk_plan_combine(ops[stage->node->op], stage, plan);
 }
 
 const pk_kind pk_kind_add = {
@@ -129,6 +138,9 @@ const pk_kind pk_kind_add = {
     plan_binary};
 const pk_kind pk_kind_multiply = {
     "Multiply", PK_ROLE_COMPUTE, 2, .infer = infer_elementwise, .epilogue = binary_epilogue,
+    plan_binary};
+const pk_kind pk_kind_divide = {
+    "Divide",   PK_ROLE_COMPUTE, 2, .infer = infer_elementwise, .epilogue = binary_epilogue,
     plan_binary};
 
 static pk_status hold_activation(pk_node_desc *node) {

@@ -85,7 +85,8 @@ static pk_status emit_compute(pk_compiler *compiler, pk_node n) {
                           compiler->kernels,
                           compiler->layouts[head->inputs[0]],
                           {value->place.shape, compiler->layouts[n].type, 0},
-                          .cold_weights = compiler->cold_weights};
+                          .cold_weights = compiler->cold_weights,
+                          .algorithm = compiler->desc->algorithm};
     if (second != PK_NO_NODE) {
         desc.second = &compiler->layouts[second];
         stage.reads[PK_READS_SECOND] = compiler->values[second].place.buffer;

@@ -26,6 +26,7 @@ typedef struct pk_stage_desc {
     const pk_layout *second;  /* the other input, or a residual, or NULL: pk_buffers.residual */
     pk_activation activation; /* as the caller gave it */
     bool cold_weights;        /* the graph has more than the caches hold */
+    const char *algorithm;    /* that a conv tries before its own, or NULL */
 } pk_stage_desc;
 
 /* `layouts` is indexed by node. Only `infer` is needed by every kind. */

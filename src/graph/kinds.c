@@ -8,7 +8,7 @@ extern const pk_kind pk_kind_input, pk_kind_constant, pk_kind_reshape, pk_kind_f
     pk_kind_expand, pk_kind_slice, pk_kind_concatenate, pk_kind_stack;
 extern const pk_kind pk_kind_conv, pk_kind_pool, pk_kind_add, pk_kind_multiply, pk_kind_activation;
 extern const pk_kind pk_kind_quantize, pk_kind_dequantize, pk_kind_quantized_add;
-extern const pk_kind pk_kind_interpolate;
+extern const pk_kind pk_kind_interpolate, pk_kind_divide;
 
 static const pk_kind *const kinds[] = {
     [PK_OP_INPUT] = &pk_kind_input,
@@ -33,6 +33,7 @@ static const pk_kind *const kinds[] = {
     [PK_OP_DEQUANTIZE] = &pk_kind_dequantize,
     [PK_OP_QUANTIZED_ADD] = &pk_kind_quantized_add,
     [PK_OP_INTERPOLATE] = &pk_kind_interpolate,
+    [PK_OP_DIVIDE] = &pk_kind_divide,
 };
 
 const pk_kind *pk_kind_of(pk_op op) {

@@ -62,7 +62,7 @@ def test_random_shape_operations_agree_with_numpy(dtype):
 
 
 @pytest.mark.parametrize("isa", ISAS)
-def test_sums_and_products_broadcast(isa):
+def test_arithmetic_broadcasts(isa):
     rng = random.Random(1)
     for seed in range(300):
         dims = rng.choices([1, 2, 3, 19, 70], k=rng.randrange(4)) + [2] * rng.choice([0, 0, 5])
@@ -76,9 +76,11 @@ def test_sums_and_products_broadcast(isa):
         graph = pk.Graph()
         x, y = graph.input(a.shape), graph.constant(b) if seed % 2 else graph.input(b.shape)
         outputs = graph.activation(graph.add(x, y), ("leaky_relu", 0.5)), graph.multiply(y, x)
-        total, product = graph.compile(outputs, isa=isa)(*arrays[: 2 - seed % 2])
+        program = graph.compile([*outputs, graph.divide(x, y)], isa=isa)
+        total, product, quotient = program(*arrays[: 2 - seed % 2])
         np.testing.assert_array_equal(total, np.where(a + b < 0, (a + b) / 2, a + b))
         np.testing.assert_array_equal(product, a * b)
+        np.testing.assert_array_equal(quotient, a / b)
 
 
 @pytest.mark.parametrize("slope", [0, 0.5])

@@ -287,6 +287,9 @@ class Graph:
     def multiply(self, a: Node, b: Node, *, name: str | None = None) -> Node:
         return self._add("Multiply", [a, b], name)
 
+    def divide(self, a: Node, b: Node, *, name: str | None = None) -> Node:
+        return self._add("Divide", [a, b], name)
+
     def activation(self, x: Node, activation: Activation, *, name: str | None = None) -> Node:
         """Any activation that a Conv takes."""
         return self._add("Activation", [x], name, activation=activation)
