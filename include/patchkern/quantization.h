@@ -28,7 +28,8 @@ typedef struct pk_encoding {
     int32_t zero_point;
 } pk_encoding;
 
-/* With an int32 output no scale is read. A layer whose sum could overflow int32 is refused. */
+/* With an int32 output no scale is read. A layer is refused if its convolution could overflow
+ * int32. The bias may take the sum past int32, unless that is the output's type. */
 typedef struct pk_quantization {
     pk_encoding input;  /* int8 or uint8 */
     pk_encoding output; /* int8, uint8, int32 or float32 */
@@ -38,9 +39,8 @@ typedef struct pk_quantization {
     const int32_t *weight_zero_points;
     int64_t weight_zero_point_count;
     const int32_t *bias; /* one per output channel, at input.scale * weight_scale; or NULL */
-    /* Takes a layer that could overflow, and lets its sums wrap, as ONNX allows. Quantizers give a
-     * channel whose weights have all but vanished a bias near the end of the range. */
-    bool may_overflow;
+    bool
+        may_overflow; /* takes a layer that would be refused for overflow, and lets its sums wrap */
 } pk_quantization;
 
 #ifdef __cplusplus

@@ -69,9 +69,9 @@ def count_layers(operators):
     return sum("Conv" in op or "Add" in op or "Pool" in op for op in operators)
 
 
-def run_quantized(network, left=0):
+def run_quantized(network):
     result = traced(network.model, network.feeds)
-    assert (result.subgraphs, count_layers(result.left)) == (1 + left, left)
+    assert (result.subgraphs, count_layers(result.left)) == (1, 0)
     return result.outputs[0]
 
 
@@ -79,13 +79,13 @@ def on_the_cpu(network):
     return plain(network.model).run(None, network.feeds)[0]
 
 
-def check_each_rounding(network, left=0):
+def check_each_rounding(network):
     """Each 8-bit value is the nearest to the real one, but for float32's error at a near tie."""
     model = onnx.load_from_string(network.model)
     names = rounded_tensors(model.graph)
     model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
     result = traced(model.SerializeToString(), network.feeds, claim="all")
-    assert count_layers(result.left) == left
+    assert count_layers(result.left) == 0
     results = dict(zip(names, result.outputs[1:], strict=True))
     errors = rounding_errors(model.graph, network.feeds, results)
     assert len(errors) > 30
@@ -108,19 +108,9 @@ def test_seeded_int8(resnet18):
 
 
 @pytest.mark.download
-@pytest.mark.parametrize("form", ["QDQ", "QOperator"])
-def test_pretrained_uint8(form):
-    """One layer's sums pass int32, and wrap as the CPU provider's do."""
-    network = quantized(models.NETWORKS["resnet18"](), form)
-    np.testing.assert_array_equal(run_quantized(network), on_the_cpu(network))
-
-
-@pytest.mark.download
-def test_pretrained_int8():
-    """That layer is left to the CPU provider, which runs it and others in float32."""
-    network = quantized(models.NETWORKS["resnet18"](), signed=True)
-    check_each_rounding(network, left=1)
-    graph = onnx.load_from_string(network.model).graph
-    last = next(node for node in graph.node if node.output[0] == graph.output[0].name)
-    step = next(onnx.numpy_helper.to_array(i) for i in graph.initializer if i.name == last.input[1])
-    assert np.abs(run_quantized(network, left=1) - on_the_cpu(network)).max() <= 2.001 * step
+@pytest.mark.parametrize(("form", "signed"), [("QDQ", False), ("QDQ", True), ("QOperator", False)])
+def test_pretrained_quantized(form, signed):
+    """One layer's bias takes its sums past int32, where the CPU provider's wrap."""
+    network = quantized(models.NETWORKS["resnet18"](), form, signed)
+    check_each_rounding(network)
+    assert run_quantized(network).argmax() == on_the_cpu(network).argmax()

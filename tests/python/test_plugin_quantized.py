@@ -102,11 +102,24 @@ def test_qoperator_subgraph(net):
     assert net.check_steps((y, *encoding)) == []
 
 
-def test_a_bias_at_the_end_of_the_range(net):
-    weights, scales, zeros = net.weights((4, 8, 3, 3), 4)
-    scales[:2], bias = 1e-7, np.int32([2**31 - 9999, 9999 - 2**31, 0, 0])
-    y = net.QLinearConv(*net.image(8), weights, scales, zeros, STEP, net.zero, bias)
-    assert net.check_steps((y, STEP, net.zero)) == []
+@pytest.mark.parametrize("form", ["QDQ", "QOperator"])
+def test_a_bias_takes_sums_past_int32(net, form):
+    """The CPU provider's integer sums wrap here, so the oracle is float64."""
+    weights, scales, zeros = net.weights((4, 8, 1, 1), 4)
+    scales[:2], bias = 1e-7, np.int32([2**31 - 99, 99 - 2**31, 0, 0])
+    limits = np.iinfo(net.zero.dtype)
+    image = net.random.integers(limits.min, limits.max, (2, 8, 9, 11), net.zero.dtype)
+    operands = (net.input(image), SCALE, net.zero), (weights, scales, zeros), (bias, SCALE * scales)
+    if form == "QDQ":
+        y = net.quantize(net.Conv(*(net.DequantizeLinear(*each, axis=0) for each in operands)))[0]
+    else:
+        y = net.QLinearConv(*operands[0], *operands[1], STEP, net.zero, bias)
+    result = traced(net.model(net.DequantizeLinear(y, STEP, net.zero)), net.feeds)
+    sums = np.einsum("nchw,oc->nhwo", image.astype(float) - net.zero, weights[..., 0, 0]) + bias
+    assert sums.max() >= 2**31 > -(2**31) > sums.min()
+    want = np.moveaxis(sums * SCALE * scales, 3, 1)
+    assert result.left == []
+    assert np.abs(result.outputs[0] - want).max() <= 0.5001 * STEP
 
 
 def test_the_runtime_still_fuses_what_is_left(net):

@@ -185,7 +185,7 @@ def test_a_scale_must_be_positive_and_finite(name, value):
     ("given", "error", "message"),
     [
         ({"weight": np.full((1, 70000, 1), 127)}, ValueError, "could overflow int32"),
-        ({"bias": [2**31 - 5, 0]}, ValueError, "could overflow int32"),
+        ({"bias": [2**31 - 5, 0], "output_dtype": "int32"}, ValueError, "could overflow int32"),
         ({"bias": [2**31, 0]}, ValueError, "bias holds .* int32"),
         ({"bias": [0.5, 1]}, TypeError, "bias has dtype float64"),
         ({"bias": [1]}, ValueError, "bias has shape"),

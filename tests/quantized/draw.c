@@ -28,6 +28,8 @@ static layer draw_layer(pk_random *random) {
         shapes.desc.activation =
             (pk_activation){pk_random_int(random, PK_ACT_RELU, PK_ACT_CLAMP), -1.3F, 2.71875F};
     layer_data data = pk_random_pick(random, ANY_VALUES, ANY_VALUES, EXTREMES, WORST_PRODUCTS);
+    if (shapes.has_bias && quantization.output.type != PK_INT32 && pk_random_chance(random, 25))
+        data = HUGE_BIAS;
     return layer_new(shapes, quantization, data, random);
 }
 

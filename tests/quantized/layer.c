@@ -12,9 +12,9 @@ static int32_t *draw(int64_t count, pk_type type, layer_data data, int32_t worst
     int32_t *values = pk_test_calloc(count, sizeof *values);
     for (int64_t i = 0; i < count; i++) {
         int32_t byte = (int32_t)(pk_random_bits(random) >> 56);
-        values[i] = lowest(type) + (data == ANY_VALUES ? byte
-                                    : data == EXTREMES ? byte % 2 * 255
-                                                       : worst);
+        values[i] = lowest(type) + (data == ANY_VALUES       ? byte
+                                    : data == WORST_PRODUCTS ? worst
+                                                             : byte % 2 * 255);
     }
     return values;
 }
@@ -61,9 +61,10 @@ static int32_t finish(const layer *self, int64_t sum, int64_t channel, int64_t i
     const pk_quantization *given = &self->quantization;
     const pk_encoding *output = &given->output;
     const pk_activation *activation = &self->shapes.desc.activation;
-    assert_true(sum >= INT32_MIN && sum <= INT32_MAX);
-    if (output->type == PK_INT32)
+    if (output->type == PK_INT32) {
+        assert_true(sum >= INT32_MIN && sum <= INT32_MAX);
         return (int32_t)sum;
+    }
     float scale = given->input.scale * self->scales[given->weight_scale_count > 1 ? channel : 0];
     volatile float real = (float)sum * (output->type == PK_FLOAT32 ? scale : scale / output->scale);
     if (output->type != PK_FLOAT32) {
@@ -107,8 +108,11 @@ layer layer_new(pk_test_problem shapes, pk_quantization quantization, layer_data
     if (quantization.weight_zero_point_count == 0)
         self.zero_points[0] = lowest(weight_type) + 128;
     self.bias = pk_test_calloc(shapes.outputs, sizeof(int32_t));
-    for (int64_t i = 0; shapes.has_bias && i < shapes.outputs; i++)
-        self.bias[i] = (int32_t)(pk_random_bits(random) >> 48) - (1 << 15);
+    for (int64_t i = 0; shapes.has_bias && i < shapes.outputs; i++) {
+        int32_t drawn = (int32_t)(pk_random_bits(random) >> 48);
+        const int32_t biases[] = {INT32_MAX - drawn, INT32_MIN + drawn, drawn - (1 << 15)};
+        self.bias[i] = biases[data == HUGE_BIAS ? i % 3 : 2];
+    }
     if (shapes.has_residual) {
         float *residual = pk_test_calloc(count, sizeof(float));
         pk_random_fill(random, residual, count, -4, 4);

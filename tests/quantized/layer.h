@@ -7,8 +7,9 @@
 
 typedef enum layer_data {
     ANY_VALUES,
-    EXTREMES,      /* each value is the lowest or the highest of its type */
-    WORST_PRODUCTS /* every input is its type's highest, and every weight its lowest */
+    EXTREMES,       /* each value is the lowest or the highest of its type */
+    WORST_PRODUCTS, /* every input is its type's highest, and every weight its lowest */
+    HUGE_BIAS       /* as EXTREMES, and two channels in three have a bias near an end of int32 */
 } layer_data;
 
 /* Tensors are row-major, with an int32 for each element; a float32 output gives its bits. */

@@ -40,6 +40,21 @@ static void the_deepest_sum_that_fits_is_exact(void **state) {
     layer_free(&deep);
 }
 
+/* The layers are wider and longer than one block of such sums. */
+static void a_bias_may_take_the_sum_past_int32(void **state) {
+    (void)state;
+    pk_random random = pk_random_for_case(0);
+    const pk_type outputs[] = {PK_UINT8, PK_INT8, PK_FLOAT32};
+    for (int rank = 1; rank <= 3; rank++) {
+        pk_test_problem shapes = pk_test_cube(rank, 8, 261, (int64_t[]){300, 14, 7}[rank - 1], 2);
+        shapes.has_bias = true;
+        layer wide = plain_layer(shapes, (pk_encoding){PK_UINT8, 1, 77}, outputs[rank - 1],
+                                 HUGE_BIAS, &random);
+        check_dense(&wide, NULL, &random);
+        layer_free(&wide);
+    }
+}
+
 /* The products of the bytes as they are pass int32; those of the centred ones do not. */
 static void sums_may_wrap_on_the_way(void **state) {
     (void)state;
@@ -215,6 +230,7 @@ static void any_allocation_may_fail(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         pk_unit_test(the_deepest_sum_that_fits_is_exact),
+        pk_unit_test(a_bias_may_take_the_sum_past_int32),
         pk_unit_test(sums_may_wrap_on_the_way),
         pk_unit_test(inputs_of_many_strips),
         pk_unit_test(huge_padding_takes_no_scratch),

@@ -99,9 +99,6 @@ static void add_conv(pk_ort_reader *reader, const operands *given) {
                                     {given->output.data->form.type}};
     if (given->output.scale)
         quantization.output = read_encoding(reader, given->output);
-    /* The CPU provider's sums wrap too, but it may run a QDQ node of int8 in float32. */
-    quantization.may_overflow =
-        quantization.output.type == PK_UINT8 || pk_ort_is(reader->node, "QLinearConv");
     if (weights.scale) {
         pk_ort_constant scales = read_scales(reader, weights);
         quantization.weight_scales = scales.data;

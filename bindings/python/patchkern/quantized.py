@@ -52,7 +52,7 @@ class QuantizedConv:
     - int32: ``sum``, as ONNX's ConvInteger, with no scales at all.
 
     Args:
-        weight: int8 or uint8, with Conv's axes. A layer that could overflow int32 is refused.
+        weight: int8 or uint8, with Conv's axes. Refused if the products' sum could pass int32.
         bias: int32, at the scale input_scale * weight_scale.
         weight_scale, weight_zero_point: One number, or one for each output channel.
         output_dtype: By default that of ``x``, which is uint8 or int8.

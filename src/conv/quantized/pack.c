@@ -94,20 +94,30 @@ static totals pack_channel(const packer *work, const float *from, int64_t channe
     return sums;
 }
 
-/* The bounds are those of the worst input, so no other layer is refused. */
-static pk_status check_range(const pk_conv *conv, int64_t channel, totals sums, int64_t bias) {
-    const pk_encoding *input = &conv->quantized->input;
+/* The sum that lies furthest past int32 for any input, or 0 if they all fit. */
+static int64_t overflowing_sum(const pk_encoding *input, totals sums, int64_t bias) {
     int64_t low = pk_lowest_value(input->type) - input->zero_point;
     int64_t high = low + UINT8_MAX;
     int64_t negative = sums.all - sums.positive;
     int64_t most = bias + sums.positive * high + negative * low;
     int64_t least = bias + sums.positive * low + negative * high;
-    if (conv->quantized->may_overflow || (most <= INT32_MAX && least >= INT32_MIN))
+    return most > INT32_MAX ? most : least < INT32_MIN ? least : 0;
+}
+
+/* Where only the bias takes a sum past int32, and the sum is to be scaled, the filter is wide. */
+static pk_status check_range(const pk_conv *conv, int64_t channel, totals sums, int64_t bias,
+                             bool *wide) {
+    const pk_quantized *quantized = conv->quantized;
+    int64_t worst = overflowing_sum(&quantized->input, sums, bias);
+    bool widens =
+        worst && quantized->output.type != PK_INT32 && !overflowing_sum(&quantized->input, sums, 0);
+    *wide |= widens;
+    if (!worst || widens || quantized->may_overflow)
         return PK_OK;
     return pk_fail(PK_TOO_LARGE,
                    "the weights and bias of output channel %" PRId64
                    " could overflow int32: the sum can reach %" PRId64,
-                   channel % conv->out_channels, most > INT32_MAX ? most : least);
+                   channel % conv->out_channels, worst);
 }
 
 static pk_status pack_channels(const pk_conv *conv, const packer *work, float *dense) {
@@ -123,7 +133,7 @@ static pk_status pack_channels(const pk_conv *conv, const packer *work, float *d
         int32_t bias = 0;
         if (filter->bias)
             memcpy(&bias, filter->bias + channel, sizeof bias);
-        PK_TRY(check_range(conv, channel, sums, bias));
+        PK_TRY(check_range(conv, channel, sums, bias, &work->words->wide));
         work->bias[channel] = (int32_t)(uint32_t)(bias - sums.all * pk_slot_zero(conv->quantized));
     }
     return PK_OK;
@@ -176,6 +186,8 @@ pk_status pk_word_filter_pack(const pk_conv *conv, pk_filter *filter,
         words->filter.bias = (const float *)work.bias;
         words->filter.tap_sums = work.tap_sums;
         status = pack_channels(conv, &work, dense);
+        if (words->wide)
+            words->filter.scales = NULL;
         if (work.tap_sums)
             accumulate(&sizes, (uint32_t *)work.tap_sums);
     }

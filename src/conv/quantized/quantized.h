@@ -29,6 +29,7 @@ enum { PK_TABLE_SLACK = 16 };
 typedef struct pk_word_filter {
     const pk_quantized *conv;
     int folded;       /* an axis, or PK_UNFOLDED */
+    bool wide;        /* its bias can take a sum past int32, so wide.c finishes the sums */
     pk_filter filter; /* its bias makes up for the zero point under every tap */
     int32_t tables[]; /* that the filter points to */
 } pk_word_filter;
@@ -66,5 +67,16 @@ const char *pk_consider_words(const pk_problem *problem, const pk_request *reque
                               pk_choice *choice);
 void pk_run_words(const pk_problem *problem, const pk_choice *choice, const pk_operands *operands,
                   const pk_box *box, char *scratch);
+
+/* The part of pk_run_words that the kernels do. It leaves a wide filter's sums as wrapped int32. */
+void pk_run_on_words(const pk_problem *problem, const pk_choice *choice,
+                     const pk_operands *operands, const pk_box *box, char *scratch);
+
+enum { PK_WIDE_BYTES = 1 << 17 };
+
+/* wide.c: pk_run_words for a wide filter. It needs a channels-last output, and PK_WIDE_BYTES more
+ * scratch. */
+void pk_run_wide(const pk_problem *problem, const pk_choice *choice, const pk_operands *operands,
+                 const pk_box *box, char *scratch);
 
 #endif

@@ -160,6 +160,9 @@ const char *pk_consider_words(const pk_problem *problem, const pk_request *reque
         return "it takes only float32";
     if (!request->input_pixels)
         return pk_decline_layout(choice, "the operands are not channels-last");
+    bool wide = problem->filter->words->wide;
+    if (wide && choice->algorithm == &pk_row)
+        return "its bias can take a sum past int32";
     /* Only the broadcast algorithm has a bias for each zone. */
     bool has_zones = choice->algorithm == &pk_broadcast;
     bool halo = (!has_zones && pk_slot_zero(problem->filter->words->conv) && is_padded(problem)) ||
@@ -171,11 +174,12 @@ const char *pk_consider_words(const pk_problem *problem, const pk_request *reque
         pk_problem_pixels(problem) <= SMALL_MAP &&
         !consider_halo(problem, request, true, &padded) && padded.cycles < choice->cycles)
         *choice = padded;
+    choice->scratch_bytes += wide ? PK_WIDE_BYTES : 0;
     return declined;
 }
 
-void pk_run_words(const pk_problem *problem, const pk_choice *choice, const pk_operands *operands,
-                  const pk_box *box, char *scratch) {
+void pk_run_on_words(const pk_problem *problem, const pk_choice *choice,
+                     const pk_operands *operands, const pk_box *box, char *scratch) {
     const pk_word_setup *setup = &choice->words;
     pk_operands used = *operands;
     if (setup->block[PK_BATCH] == 0) {
@@ -196,4 +200,10 @@ void pk_run_words(const pk_problem *problem, const pk_choice *choice, const pk_o
             pk_make_strip(&lowered, &operands->input, &block, choice->channel_grain, scratch);
         choice->algorithm->run(&lowered.words, choice, &used, &block, scratch + setup->strip_bytes);
     } while (pk_next_block(rank, box, size, &block));
+}
+
+void pk_run_words(const pk_problem *problem, const pk_choice *choice, const pk_operands *operands,
+                  const pk_box *box, char *scratch) {
+    (problem->filter->words->wide ? pk_run_wide : pk_run_on_words)(problem, choice, operands, box,
+                                                                   scratch);
 }

@@ -1,0 +1,85 @@
+/* Filters whose bias can take a sum past int32. The kernels leave a block of wrapped sums in the
+ * scratch. Without the bias each fits int32, so its true value can be recovered and finished here,
+ * with the same roundings as in the kernels. */
+#include <math.h>
+
+#include "kernels/activate.h"
+#include "kernels/combine.h"
+#include "kernels/recode.h"
+#include "src/conv/quantized/quantized.h"
+#include "src/conv/stage.h"
+
+enum { BLOCK_CHANNELS = 256, BLOCK_WORDS = PK_WIDE_BYTES / sizeof(int32_t) };
+
+/* A block holds as many whole rows as fit. */
+static void size_block(int rank, const pk_box *box, int64_t *size) {
+    size[PK_CHANNEL] = pk_min(pk_range_size(box->axes[PK_CHANNEL]), BLOCK_CHANNELS);
+    int64_t pixels = BLOCK_WORDS / pk_pixel_pitch(size[PK_CHANNEL]);
+    for (int a = rank - 1; a >= 0; a--)
+        if (a != PK_CHANNEL) {
+            size[a] = pk_even_piece(pk_range_size(box->axes[a]), pixels);
+            pixels /= size[a];
+        }
+}
+
+static void scale_sums(const pk_filter *filter, pk_range channels, const uint32_t *sums,
+                       float *scaled) {
+    const int32_t *bias = (const int32_t *)filter->bias + channels.begin;
+    const float *scales = filter->scales + channels.begin;
+    for (int64_t i = 0; i < pk_range_size(channels); i++) {
+        int32_t products = (int32_t)(sums[i] - (uint32_t)bias[i]);
+        scaled[i] = (float)((double)products + bias[i]) * scales[i];
+    }
+}
+
+/* Stores one pixel's `width` channels, from the point `at` on. */
+static void store(const pk_problem *problem, const pk_operands *operands, const int64_t *at,
+                  const float *scaled, int64_t width) {
+    const pk_kernels *kernels = problem->kernels;
+    int rank = PK_SPACE + problem->rank;
+    float *to = pk_view_at(&operands->output, pk_dot(rank, at, operands->output.strides));
+    if (operands->narrowing) {
+        pk_recoding how = {PK_RECODE_QUANTIZE, .scale = 1, .narrowing = *operands->narrowing};
+        kernels->recode->run(&how, to, scaled, scaled, width);
+        return;
+    }
+    pk_combine_job job = {PK_COMBINE_FIRST, -INFINITY, INFINITY,  to,
+                          scaled,           scaled,    .rows = 1, .width = width};
+    if (operands->residual.data) {
+        job.op = PK_COMBINE_ADD;
+        job.b = pk_view_at(&operands->residual, pk_dot(rank, at, operands->residual.strides));
+    }
+    kernels->combine->run(&job);
+    if (operands->activation)
+        kernels->activate->run(operands->activation, to, NULL, width, 1, width);
+}
+
+static void finish_block(const pk_problem *problem, const pk_operands *operands,
+                         const pk_view *sums, pk_box block) {
+    int rank = PK_SPACE + problem->rank;
+    pk_range channels = block.axes[PK_CHANNEL];
+    block.axes[PK_CHANNEL].end = channels.begin + 1;
+    int64_t at[PK_BOX_RANK];
+    pk_first_point(rank, block.axes, at);
+    do {
+        float scaled[BLOCK_CHANNELS];
+        scale_sums(problem->filter, channels,
+                   (const uint32_t *)pk_view_at(sums, pk_dot(rank, at, sums->strides)), scaled);
+        store(problem, operands, at, scaled, pk_range_size(channels));
+    } while (pk_next_point(rank, block.axes, at));
+}
+
+void pk_run_wide(const pk_problem *problem, const pk_choice *choice, const pk_operands *operands,
+                 const pk_box *box, char *scratch) {
+    int rank = PK_SPACE + problem->rank;
+    int64_t size[PK_BOX_RANK];
+    size_block(rank, box, size);
+    pk_box block = pk_first_block(rank, box, size);
+    do {
+        pk_view sums = pk_staged_view(&(pk_view){0}, PK_PIXELS, rank, &block, scratch);
+        pk_operands unfinished = {operands->input, sums, sums};
+        unfinished.residual.data = NULL;
+        pk_run_on_words(problem, choice, &unfinished, &block, scratch + PK_WIDE_BYTES);
+        finish_block(problem, operands, &sums, block);
+    } while (pk_next_block(rank, box, size, &block));
+}
