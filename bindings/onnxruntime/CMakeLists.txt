@@ -12,9 +12,20 @@ add_library(patchkern_onnxruntime MODULE ${sources})
 target_include_directories(patchkern_onnxruntime PRIVATE .)
 target_include_directories(patchkern_onnxruntime SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
 target_compile_definitions(patchkern_onnxruntime PRIVATE _GNU_SOURCE)
-target_link_libraries(patchkern_onnxruntime PRIVATE patchkern_static m Threads::Threads)
+target_compile_options(patchkern_onnxruntime PRIVATE -ffp-contract=off)
+target_link_libraries(patchkern_onnxruntime PRIVATE patchkern_hosted m Threads::Threads)
 target_link_options(patchkern_onnxruntime PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,nodelete)
 set_target_properties(patchkern_onnxruntime PROPERTIES C_VISIBILITY_PRESET hidden)
+
+if(TARGET test_support_threads)
+  add_executable(test_plugin_fork ${PROJECT_SOURCE_DIR}/tests/plugin/fork.c builder.c programs.c
+                 recipe.c runtime.c)
+  target_include_directories(test_plugin_fork PRIVATE .)
+  target_include_directories(test_plugin_fork SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
+  target_link_libraries(test_plugin_fork PRIVATE test_support_threads)
+  add_test(NAME test_plugin_fork COMMAND test_plugin_fork)
+  set_tests_properties(test_plugin_fork PROPERTIES LABELS plugin)
+endif()
 
 if(PATCHKERN_PYTHON)
   set_target_properties(patchkern_onnxruntime PROPERTIES LIBRARY_OUTPUT_DIRECTORY

@@ -22,9 +22,14 @@ static OrtStatus *read_node(const OrtNode *source, pk_ort_node *node) {
                           .reserved = taken ? "another provider has it" : NULL,
                           .input_count = (int)(counts.inputs + counts.captures),
                           .output_count = (int)counts.outputs};
-    PK_ORT_TRY(pk_ort->Node_GetName(source, &node->name));
-    PK_ORT_TRY(pk_ort->Node_GetDomain(source, &node->domain));
-    PK_ORT_TRY(pk_ort->Node_GetOperatorType(source, &node->op));
+    const char *text = NULL;
+    PK_ORT_TRY(pk_ort->Node_GetName(source, &text));
+    PK_ORT_TRY(pk_ort_copy_text(text, &node->name));
+    PK_ORT_TRY(pk_ort->Node_GetDomain(source, &text));
+    PK_ORT_TRY(pk_ort_copy_text(text, &node->domain));
+    PK_ORT_TRY(pk_ort->Node_GetOperatorType(source, &text));
+    PK_ORT_TRY(pk_ort_copy_text(text, &node->op));
+    PK_ORT_TRY(pk_ort_attributes_read(source, &node->attributes));
     return pk_ort->Node_GetSinceVersion(source, &node->version);
 }
 
@@ -63,15 +68,19 @@ static int compare_names(const void *a, const void *b) {
     return strcmp(((const pk_ort_value *)a)->name, ((const pk_ort_value *)b)->name);
 }
 
-pk_ort_value *pk_ort_model_find(const pk_ort_model *model, const OrtValueInfo *info) {
+/* NULL if no node touches a value of that name. */
+static pk_ort_value *find_value(const pk_ort_model *model, const OrtValueInfo *info) {
     pk_ort_value key = {0};
-    if (!info || !pk_ort_ok(pk_ort->GetValueInfoName(info, &key.name)))
+    if (!info || !pk_ort_ok(pk_ort->GetValueInfoName(info, (const char **)&key.name)))
         return NULL;
     return bsearch(&key, model->values, (size_t)model->value_count, sizeof key, compare_names);
 }
 
-/* A value whose type the runtime cannot give stays unusable. */
+/* Takes a value with the runtime's own name. One whose type the runtime cannot give stays unusable.
+ */
 static OrtStatus *describe(pk_ort_value *value) {
+    PK_ORT_TRY(pk_ort_copy_text(value->name, &value->name));
+    value->port = PK_ORT_NO_PORT;
     PK_ORT_TRY(pk_ort->ValueInfo_IsConstantInitializer(value->info, &value->constant));
     PK_ORT_TRY(pk_ort->ValueInfo_IsGraphOutput(value->info, &value->is_output));
     value->uses = value->is_output;
@@ -93,7 +102,7 @@ static OrtStatus *read_values(pk_ort_model *model, const OrtValueInfo *const *in
     for (size_t i = 0; i < links; i++)
         if (infos[i]) {
             values[count].info = infos[i];
-            PK_ORT_TRY(pk_ort->GetValueInfoName(infos[i], &values[count++].name));
+            PK_ORT_TRY(pk_ort->GetValueInfoName(infos[i], (const char **)&values[count++].name));
         }
     qsort(values, count, sizeof *values, compare_names);
     for (size_t i = 0; i < count; i++)
@@ -102,7 +111,7 @@ static OrtStatus *read_values(pk_ort_model *model, const OrtValueInfo *const *in
             PK_ORT_TRY(describe(&values[model->value_count++]));
         }
     for (size_t i = 0; i < links; i++)
-        model->links[i] = pk_ort_model_find(model, infos[i]);
+        model->links[i] = find_value(model, infos[i]);
     return NULL;
 }
 
@@ -143,7 +152,45 @@ OrtStatus *pk_ort_model_read(const OrtGraph *graph, pk_ort_model *model) {
     return status;
 }
 
+static OrtStatus *bind_ends(pk_ort_model *model, const OrtNode *fused, link_counts counts,
+                            const OrtValueInfo **infos) {
+    PK_ORT_TRY(pk_ort->Node_GetInputs(fused, infos, counts.inputs));
+    for (size_t i = 0; i < counts.inputs; i++) {
+        pk_ort_value *input = find_value(model, infos[i]);
+        if (input)
+            input->port = (int)i;
+    }
+    PK_ORT_TRY(pk_ort->Node_GetOutputs(fused, infos, counts.outputs));
+    for (size_t i = 0; i < counts.outputs; i++) {
+        model->results[i] = find_value(model, infos[i]);
+        if (!model->results[i])
+            return pk_ort_fail(ORT_FAIL, "no node gives output %zu", i);
+    }
+    model->result_count = (int)counts.outputs;
+    return NULL;
+}
+
+OrtStatus *pk_ort_model_bind(pk_ort_model *model, const OrtNode *fused) {
+    link_counts counts;
+    PK_ORT_TRY(count_links(fused, &counts));
+    model->results = calloc(counts.outputs + 1, sizeof(void *));
+    const OrtValueInfo **infos = calloc(counts.inputs + counts.outputs + 1, sizeof(void *));
+    OrtStatus *status =
+        model->results && infos ? bind_ends(model, fused, counts, infos) : pk_ort_no_memory();
+    free(infos);
+    return status;
+}
+
 void pk_ort_model_release(pk_ort_model *model) {
+    for (int n = 0; n < model->node_count; n++) {
+        free(model->nodes[n].name);
+        free(model->nodes[n].domain);
+        free(model->nodes[n].op);
+        pk_ort_attributes_release(&model->nodes[n].attributes);
+    }
+    for (int v = 0; v < model->value_count; v++)
+        free(model->values[v].name);
+    free(model->results);
     free(model->nodes);
     free(model->values);
     free(model->links);

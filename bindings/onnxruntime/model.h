@@ -1,24 +1,31 @@
-/* One of the runtime's graphs as plain arrays. It is valid as long as that graph. */
+/* One of the runtime's graphs as plain arrays. It outlives that graph, but for the `info` of its
+ * values and the `source` of its nodes. */
 #ifndef PK_ORT_MODEL_H
 #define PK_ORT_MODEL_H
 
-#include "runtime.h"
+#include "attributes.h"
 
 typedef struct pk_ort_node pk_ort_node;
 
+enum { PK_ORT_NO_PORT = -1 };
+
 typedef struct pk_ort_value {
-    const char *name;
+    char *name;
     const OrtValueInfo *info;
+    /* Unless the value is constant, its rank and dims may be stale: the runtime does not check
+     * them. They may decide what to claim, but never a result. */
     pk_ort_form form;
     bool constant;
     bool is_output; /* of the graph */
     int uses;       /* by nodes, and as an output of the graph */
+    int port;       /* which input of the fused node it is, or PK_ORT_NO_PORT */
     const pk_ort_node *producer, *last_consumer;
 } pk_ort_value;
 
 struct pk_ort_node {
     const OrtNode *source;
-    const char *name, *domain, *op;
+    char *name, *domain, *op;
+    pk_ort_attributes attributes;
     int version;          /* the opset that last changed the operator */
     const char *reserved; /* why it is not for the plugin, whatever it is; or NULL */
     /* Those that are left out are NULL. The inputs include what the node's subgraphs capture. */
@@ -30,15 +37,18 @@ typedef struct pk_ort_model {
     pk_ort_node *nodes;   /* each after those that it depends on */
     pk_ort_value *values; /* by name */
     int node_count, value_count;
-    pk_ort_value **links; /* the nodes' inputs and outputs */
+    pk_ort_value **links;   /* the nodes' inputs and outputs */
+    pk_ort_value **results; /* the fused node's outputs */
+    int result_count;
 } pk_ort_model;
 
 /* Release the model even when this fails. */
 OrtStatus *pk_ort_model_read(const OrtGraph *graph, pk_ort_model *model);
 void pk_ort_model_release(pk_ort_model *model);
 
-/* NULL if no node touches a value of that name. */
-pk_ort_value *pk_ort_model_find(const pk_ort_model *model, const OrtValueInfo *info);
+/* Sets the ports and the results of a claimed subgraph, from the node that the runtime made of it.
+ */
+OrtStatus *pk_ort_model_bind(pk_ort_model *model, const OrtNode *fused);
 
 /* NULL for one that is left out. */
 static inline const pk_ort_value *pk_ort_input(const pk_ort_node *node, int index) {

@@ -43,18 +43,26 @@ static bool agrees(const pk_ort_form *theirs, const pk_layout *ours) {
     return same;
 }
 
-static OrtStatus *compare_outputs(const pk_ort_reader *reader, const pk_graph *graph) {
-    for (int i = 0; i < reader->unit.last->output_count; i++) {
-        const pk_ort_value *value = reader->unit.last->outputs[i];
+/* `results` has room for the unit's outputs. */
+static OrtStatus *compare_outputs(const pk_ort_reader *reader, const pk_ort_form *inputs,
+                                  pk_node *results) {
+    const pk_ort_node *last = reader->unit.last;
+    int count = 0;
+    for (int i = 0; i < last->output_count; i++)
+        if (last->outputs[i])
+            results[count++] = pk_ort_step_of(reader, last->outputs[i]);
+    pk_graph *graph = NULL;
+    OrtStatus *status = pk_ort_recipe_build(&reader->recipe, inputs, &graph, results, count);
+    for (int i = 0; !status && i < last->output_count; i++) {
         pk_layout ours;
-        if (!value || pk_ort_step_of(reader, value) == PK_ORT_NO_STEP)
+        if (!last->outputs[i])
             continue;
-        PK_ORT_TRY(
-            pk_ort_status(pk_graph_infer_shape(graph, NULL, pk_ort_step_of(reader, value), &ours)));
-        if (!agrees(&value->form, &ours))
-            return pk_ort_fail(ORT_FAIL, "its inferred shape differs from ours");
+        status = pk_ort_status(pk_graph_infer_shape(graph, NULL, *results++, &ours));
+        if (!status && !agrees(&last->outputs[i]->form, &ours))
+            status = pk_ort_fail(ORT_FAIL, "its inferred shape differs from ours");
     }
-    return NULL;
+    pk_graph_destroy(graph);
+    return status;
 }
 
 /* Builds the unit that was just read, if its shapes are known. A window's batch can be any. */
@@ -62,20 +70,18 @@ static OrtStatus *try_shapes(const pk_ort_reader *reader) {
     if (reader->input_count == 0)
         return pk_ort_fail(ORT_FAIL, "all its inputs are constant");
     pk_ort_form *forms = calloc((size_t)reader->input_count, sizeof *forms);
-    if (!forms)
-        return pk_ort_no_memory();
-    bool fixed = true;
-    for (int i = 0; i < reader->input_count; i++) {
+    pk_node *results = calloc((size_t)reader->unit.last->output_count, sizeof *results);
+    OrtStatus *status = forms && results ? NULL : pk_ort_no_memory();
+    bool fixed = forms && results;
+    for (int i = 0; fixed && i < reader->input_count; i++) {
         forms[i] = reader->inputs[i]->form;
         if (reader->unit.worth == PK_ORT_ALONE && forms[i].dims[0] < 0)
             forms[i].dims[0] = 1;
         fixed &= pk_ort_is_fixed(&forms[i]);
     }
-    pk_graph *graph = NULL;
-    OrtStatus *status = fixed ? pk_ort_recipe_build(&reader->recipe, forms, &graph) : NULL;
-    if (fixed && !status)
-        status = compare_outputs(reader, graph);
-    pk_graph_destroy(graph);
+    if (fixed)
+        status = compare_outputs(reader, forms, results);
+    free(results);
     free(forms);
     return status;
 }
@@ -230,8 +236,22 @@ static OrtStatus *adjust_edges(const partition *self) {
     return NULL;
 }
 
+/* Release 1.23.0 cannot pass a tensor between a plugin and the CPU provider. */
+static bool can_run_claims(const partition *self) {
+    int claimed = 0;
+    for (int n = 0; n < self->model.node_count; n++)
+        claimed += entry_of(self, &self->model.nodes[n])->claimed;
+    if (claimed == 0 || claimed == self->model.node_count || !pk_ort_is_before("1.23.1"))
+        return true;
+    pk_ort_log(self->logger, ORT_LOGGING_LEVEL_WARNING,
+               "patchkern leaves this graph: to share one with the CPU provider, it needs ONNX "
+               "Runtime 1.23.1 or later");
+    return false;
+}
+
 static OrtStatus *announce(const partition *self, OrtEpGraphSupportInfo *claims) {
-    const OrtNodeFusionOptions options = {PK_ORT_VERSION, .drop_constant_initializers = true};
+    /* The session's replacements for constants show only as inputs of the fused node. */
+    const OrtNodeFusionOptions options = {PK_ORT_VERSION, .drop_constant_initializers = false};
     const OrtNode **members = calloc((size_t)self->model.node_count + 1, sizeof(void *));
     if (!members)
         return pk_ort_no_memory();
@@ -258,11 +278,14 @@ static OrtStatus *choose(partition *self, bool all) {
         return pk_ort_no_memory();
     if (!all)
         PK_ORT_TRY(pk_ort_reserve_nodes(&self->model));
-    pk_ort_reader reader;
-    OrtStatus *status = pk_ort_reader_start(&reader, &self->model);
+    pk_ort_constants constants;
+    pk_ort_reader reader = {0};
+    OrtStatus *status = pk_ort_constants_start(&constants, &self->model, NULL);
+    status = status ? status : pk_ort_reader_start(&reader, &constants);
     if (!status)
         find_units(self, &reader);
     pk_ort_reader_release(&reader);
+    pk_ort_constants_release(&constants);
     PK_ORT_TRY(status);
     for (int n = 0; n < self->model.node_count; n++) {
         entry *unit = &self->entries[n];
@@ -279,7 +302,8 @@ OrtStatus *pk_ort_claim(const OrtGraph *graph, bool all, const OrtLogger *logger
     partition self = {.logger = logger};
     OrtStatus *status = pk_ort_model_read(graph, &self.model);
     status = status ? status : choose(&self, all);
-    status = status ? status : announce(&self, claims);
+    if (!status && can_run_claims(&self))
+        status = announce(&self, claims);
     free(self.entries);
     free(self.demands);
     pk_ort_model_release(&self.model);

@@ -9,12 +9,23 @@ void pk_ort_program_release(pk_ort_program *program) {
     free(program);
 }
 
-void pk_ort_programs_release(pk_ort_programs *programs) {
+/* A forked child may find the list half changed, by a thread that stayed behind. It cannot tell
+ * which programs the list owns then, so it leaves them all and starts afresh. */
+static void lock_list(pk_ort_programs *programs) {
+    if (pk_lock_acquire(&programs->lock))
+        memset(programs->kept, 0, sizeof programs->kept);
+}
+
+void pk_ort_programs_destroy(pk_ort_programs *programs) {
+    if (!programs)
+        return;
+    lock_list(programs);
     for (int i = 0; i < PK_ORT_KEPT_PROGRAMS; i++)
         pk_ort_program_release(programs->kept[i]);
     pk_ort_recipe_release(&programs->recipe);
     free(programs->outputs);
-    pthread_mutex_destroy(&programs->lock);
+    free(programs->ports);
+    free(programs);
 }
 
 static void log_program(const OrtLogger *logger, const pk_program *program) {
@@ -29,29 +40,36 @@ static void log_program(const OrtLogger *logger, const pk_program *program) {
 
 /* The runtime's tensors are all row-major. */
 static OrtStatus *compile_graph(const pk_ort_programs *programs, const pk_graph *graph,
-                                pk_ort_program *made) {
+                                const pk_node *outputs, pk_ort_program *made) {
     pk_layout *layouts = calloc((size_t)programs->output_count, sizeof *layouts);
     if (!layouts)
         return pk_ort_no_memory();
     pk_status status = PK_OK;
     for (int i = 0; status == PK_OK && i < programs->output_count; i++)
-        status = pk_graph_infer_shape(graph, NULL, programs->outputs[i], &layouts[i]);
-    pk_compile_desc desc = {.outputs = programs->outputs,
+        status = pk_graph_infer_shape(graph, NULL, outputs[i], &layouts[i]);
+    pk_compile_desc desc = {.outputs = outputs,
                             .output_count = programs->output_count,
                             .output_layouts = layouts,
-                            .threads = programs->threads};
+                            .threads = programs->options->threads,
+                            .algorithm = programs->options->algorithm};
     if (status == PK_OK)
         status = pk_graph_compile(graph, &desc, &made->program);
     if (status == PK_OK)
-        log_program(programs->logger, made->program);
+        log_program(programs->options->logger, made->program);
     free(layouts);
     return pk_ort_status(status);
 }
 
 static OrtStatus *compile(const pk_ort_programs *programs, pk_ort_program *made) {
+    pk_node *outputs = calloc((size_t)programs->output_count, sizeof *outputs);
+    if (!outputs)
+        return pk_ort_no_memory();
+    memcpy(outputs, programs->outputs, (size_t)programs->output_count * sizeof *outputs);
     pk_graph *graph = NULL;
-    OrtStatus *status = pk_ort_recipe_build(&programs->recipe, made->inputs, &graph);
-    status = status ? status : compile_graph(programs, graph, made);
+    OrtStatus *status = pk_ort_recipe_build(&programs->recipe, made->inputs, &graph, outputs,
+                                            programs->output_count);
+    status = status ? status : compile_graph(programs, graph, outputs, made);
+    free(outputs);
     pk_graph_destroy(graph);
     return status;
 }
@@ -75,11 +93,11 @@ static pk_ort_program *promote(pk_ort_programs *programs, pk_ort_program *progra
 
 static pk_ort_program *find(pk_ort_programs *programs, const pk_ort_form *inputs) {
     pk_ort_program *found = NULL;
-    pthread_mutex_lock(&programs->lock);
+    lock_list(programs);
     for (int i = 0; !found && i < PK_ORT_KEPT_PROGRAMS && programs->kept[i]; i++)
         if (is_for(programs->kept[i], inputs, programs->input_count))
             found = promote(programs, programs->kept[i], i);
-    pthread_mutex_unlock(&programs->lock);
+    pk_lock_release(&programs->lock);
     return found;
 }
 
@@ -99,9 +117,9 @@ OrtStatus *pk_ort_programs_get(pk_ort_programs *programs, const pk_ort_form *inp
         free(made);
         return status;
     }
-    pthread_mutex_lock(&programs->lock);
+    lock_list(programs);
     pk_ort_program *oldest = promote(programs, made, PK_ORT_KEPT_PROGRAMS - 1);
-    pthread_mutex_unlock(&programs->lock);
+    pk_lock_release(&programs->lock);
     pk_ort_program_release(oldest);
     *program = made;
     return NULL;

@@ -2,10 +2,11 @@
 #ifndef PK_ORT_PROGRAMS_H
 #define PK_ORT_PROGRAMS_H
 
-#include <pthread.h>
 #include <stdatomic.h>
 
+#include "options.h"
 #include "recipe.h"
+#include "src/threads/lock.h"
 
 enum { PK_ORT_KEPT_PROGRAMS = 32 };
 
@@ -18,11 +19,11 @@ typedef struct pk_ort_program {
 typedef struct pk_ort_programs {
     pk_ort_recipe recipe;
     int input_count, output_count;
-    pk_node *outputs;
-    int threads;
-    const OrtLogger *logger;
+    size_t *ports;    /* by input of the recipe: which of the fused node's it is */
+    pk_node *outputs; /* the steps that give them */
+    const pk_ort_options *options;
 
-    pthread_mutex_t lock;
+    pk_lock lock;
     pk_ort_program *kept[PK_ORT_KEPT_PROGRAMS]; /* the latest first */
 } pk_ort_programs;
 
@@ -31,7 +32,7 @@ OrtStatus *pk_ort_programs_get(pk_ort_programs *programs, const pk_ort_form *inp
                                pk_ort_program **program);
 void pk_ort_program_release(pk_ort_program *program);
 
-/* Frees the recipe and the outputs too. */
-void pk_ort_programs_release(pk_ort_programs *programs);
+/* Frees the recipe, the ports and the outputs too. Accepts NULL. */
+void pk_ort_programs_destroy(pk_ort_programs *programs);
 
 #endif

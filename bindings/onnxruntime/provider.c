@@ -5,19 +5,11 @@
 #include "patchkern/cpu.h"
 #include "subgraph.h"
 
-/* Where the runtime keeps a provider's options among the session's. */
-#define OPTION(name) "ep.patchkernexecutionprovider." name
-
 typedef struct {
     OrtEp base;
-    const OrtLogger *logger;
-    int threads;
-    bool claims_all;
+    pk_ort_options options;
     bool has_compiled;
 } provider;
-
-/* Release 1.23 numbers the subgraphs afresh for each graph that it offers, so their names clash. */
-static bool compiles_only_once;
 
 static const char *provider_name(const OrtEp *base) {
     (void)base;
@@ -32,14 +24,18 @@ static bool is_control_flow(const char *op) {
 
 static OrtStatus *claim(OrtEp *base, const OrtGraph *graph, OrtEpGraphSupportInfo *claims) {
     const provider *self = (const provider *)base;
+    if (self->options.saves_context)
+        return NULL;
     const OrtNode *parent = NULL;
     const char *op = NULL;
     PK_ORT_TRY(pk_ort->Graph_GetParentNode(graph, &parent));
     if (parent)
         PK_ORT_TRY(pk_ort->Node_GetOperatorType(parent, &op));
+    /* Early releases number the subgraphs afresh for each graph, so that their names clash. */
+    bool compiles_only_once = pk_ort_is_before("1.24.4");
     if ((op && !is_control_flow(op)) || (compiles_only_once && (parent || self->has_compiled)))
         return NULL;
-    return pk_ort_claim(graph, self->claims_all, self->logger, claims);
+    return pk_ort_claim(graph, self->options.claims_all, self->options.logger, claims);
 }
 
 static void release_subgraphs(OrtEp *base, OrtNodeComputeInfo **subgraphs, size_t count) {
@@ -57,38 +53,12 @@ static OrtStatus *compile(OrtEp *base, const OrtGraph **graphs, const OrtNode **
     self->has_compiled = true;
     for (size_t i = 0; i < count; i++) {
         OrtStatus *status =
-            pk_ort_subgraph_create(graphs[i], fused[i], self->threads, self->logger, &subgraphs[i]);
+            pk_ort_subgraph_create(graphs[i], fused[i], &self->options, &subgraphs[i]);
         if (status) {
             release_subgraphs(base, subgraphs, i);
             return status;
         }
     }
-    return NULL;
-}
-
-/* Leaves `text` as it is when the option is not set. */
-static OrtStatus *read_option(const OrtSessionOptions *options, const char *key, char *text,
-                              size_t size) {
-    int present = 0;
-    PK_ORT_TRY(pk_ort->HasSessionConfigEntry(options, key, &present));
-    return present ? pk_ort->GetSessionConfigEntry(options, key, text, &size) : NULL;
-}
-
-static OrtStatus *read_options(const OrtSessionOptions *options, provider *self) {
-    char threads[64] = "0";
-    char claims[64] = "gainful";
-    PK_ORT_TRY(read_option(options, OPTION("threads"), threads, sizeof threads));
-    PK_ORT_TRY(read_option(options, OPTION("claim"), claims, sizeof claims));
-    char *end = NULL;
-    long count = strtol(threads, &end, 10);
-    if (end == threads || *end || count < 0)
-        return pk_ort_fail(ORT_INVALID_ARGUMENT, "threads is '%s'; it must be 0 or more", threads);
-    count = count ? count : pk_cpu()->cores;
-    self->threads = count < PK_MAX_THREADS ? (int)count : PK_MAX_THREADS;
-    self->claims_all = strcmp(claims, "all") == 0;
-    if (!self->claims_all && strcmp(claims, "gainful") != 0)
-        return pk_ort_fail(ORT_INVALID_ARGUMENT, "claim is '%s'; it must be gainful or all",
-                           claims);
     return NULL;
 }
 
@@ -101,11 +71,14 @@ static OrtStatus *create_provider(OrtEpFactory *factory, const OrtHardwareDevice
                        .GetName = provider_name,
                        .GetCapability = claim,
                        .Compile = compile,
-                       .ReleaseNodeComputeInfos = release_subgraphs},
-                      logger};
+                       .ReleaseNodeComputeInfos = release_subgraphs}};
     const char *isa = NULL;
     PK_ORT_TRY(pk_ort_status(pk_isa_resolve(NULL, &isa)));
-    PK_ORT_TRY(read_options(options, &draft));
+    PK_ORT_TRY(pk_ort_options_read(options, logger, &draft.options));
+    if (draft.options.saves_context)
+        pk_ort_log(logger, ORT_LOGGING_LEVEL_WARNING,
+                   "ep.context_enable is set, but patchkern has no compiled form to save. It "
+                   "leaves every node of this session to the CPU provider");
     provider *self = malloc(sizeof *self);
     if (!self)
         return pk_ort_no_memory();
@@ -181,7 +154,7 @@ PK_API OrtStatus *CreateEpFactories(const char *name, const OrtApiBase *base,
     if (!pk_ort)
         return base->GetApi(1)->CreateStatus(ORT_FAIL,
                                              "patchkern needs ONNX Runtime 1.23 or later");
-    compiles_only_once = strncmp(base->GetVersionString(), "1.23.", 5) == 0;
+    pk_ort_release = base->GetVersionString();
     *count = room > 0;
     if (room > 0)
         factories[0] = &factory;

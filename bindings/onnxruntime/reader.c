@@ -1,5 +1,6 @@
 #include "reader.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "operators/arguments.h"
@@ -8,9 +9,10 @@
 /* An operator that a later opset changes stays with the runtime until the change is looked at. */
 enum { NEWEST_OPSET = 25 };
 
-OrtStatus *pk_ort_reader_start(pk_ort_reader *reader, const pk_ort_model *model) {
-    size_t count = (size_t)model->value_count + 1;
-    *reader = (pk_ort_reader){.model = model,
+OrtStatus *pk_ort_reader_start(pk_ort_reader *reader, const pk_ort_constants *constants) {
+    size_t count = (size_t)constants->model->value_count + 1;
+    *reader = (pk_ort_reader){.model = constants->model,
+                              .constants = constants,
                               .steps = calloc(count, sizeof(pk_node)),
                               .inputs = calloc(count, sizeof(void *))};
     if (!reader->steps || !reader->inputs)
@@ -49,6 +51,8 @@ void pk_ort_absorb(pk_ort_reader *reader, const pk_ort_node *node) {
 
 pk_node pk_ort_add(pk_ort_reader *reader, pk_ort_step step) {
     step.desc.name = reader->node->name;
+    for (int i = 0; i < step.desc.input_count && !reader->declined; i++)
+        step.inexact |= reader->recipe.steps[step.desc.inputs[i]].inexact;
     pk_ort_require(reader, pk_ort_recipe_add(&reader->recipe, step), "out of memory");
     return reader->declined ? PK_ORT_NO_STEP : reader->recipe.count - 1;
 }
@@ -75,7 +79,7 @@ void *pk_ort_add_constant(pk_ort_reader *reader, const pk_ort_form *form, pk_nod
 }
 
 static pk_node copy_constant(pk_ort_reader *reader, const pk_ort_value *value) {
-    pk_ort_constant constant = pk_ort_constant_of(reader, value);
+    pk_ort_tensor constant = pk_ort_constant_of(reader, value);
     pk_node step = PK_ORT_NO_STEP;
     void *copy = pk_ort_add_constant(reader, &constant.form, &step);
     if (copy && constant.count > 0)
@@ -108,19 +112,55 @@ static const pk_ort_operator *find_operator(const pk_ort_node *node) {
     return NULL;
 }
 
+/* Whether a list of names, which spaces separate, holds that one. */
+static bool lists(const char *names, const char *name) {
+    while (names && *names) {
+        size_t length = strcspn(names, " ");
+        if (length == strlen(name) && strncmp(names, name, length) == 0)
+            return true;
+        names += length + strspn(names + length, " ");
+    }
+    return false;
+}
+
+static bool is_understood(const pk_ort_operator *entry, const pk_ort_attribute *attribute) {
+    if (!entry || attribute->type == ORT_OP_ATTR_UNDEFINED)
+        return false;
+    bool is_zero = attribute->type == ORT_OP_ATTR_INT && attribute->integers[0] == 0;
+    return lists(entry->attributes, attribute->name) ||
+           (is_zero && lists(entry->zero_attributes, attribute->name));
+}
+
+/* An attribute that nobody read could change the results. */
+static void check_attributes(pk_ort_reader *reader, const pk_ort_node *node) {
+    const pk_ort_operator *entry = find_operator(node);
+    pk_ort_require(reader, node->version <= NEWEST_OPSET, "its opset is newer than ours");
+    for (int i = 0; i < node->attributes.count && !reader->declined; i++) {
+        const pk_ort_attribute *attribute = &node->attributes.items[i];
+        if (is_understood(entry, attribute))
+            continue;
+        snprintf(reader->reason, sizeof reader->reason, "the attribute '%s' of %s is not ours",
+                 attribute->name, node->op);
+        reader->declined = reader->reason;
+    }
+}
+
 const char *pk_ort_read(pk_ort_reader *reader, const pk_ort_node *node) {
     const pk_ort_operator *entry = find_operator(node);
     reader->node = node;
     reader->unit = (pk_ort_unit){{node}, node, 1, entry ? entry->worth : PK_ORT_NEVER};
     reader->declined = NULL;
-    if (!entry || node->version < entry->since || node->version > NEWEST_OPSET)
+    if (!entry || node->version < entry->since)
         return "the operator is not ours";
     if (node->reserved)
         return node->reserved;
     if (!pk_ort_input(node, 0) || node->output_count < 1 || !node->outputs[0] ||
         !node->outputs[0]->form.usable)
         return "its output's type or rank is not ours";
-    if (!pk_ort_read_qdq(reader, entry))
+    check_attributes(reader, node);
+    if (!reader->declined && !pk_ort_read_qdq(reader, entry))
         entry->read(reader);
+    for (int i = 1; i < reader->unit.count; i++)
+        check_attributes(reader, reader->unit.nodes[i]);
     return reader->declined;
 }

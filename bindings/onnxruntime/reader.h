@@ -3,7 +3,7 @@
 #ifndef PK_ORT_READER_H
 #define PK_ORT_READER_H
 
-#include "model.h"
+#include "constants.h"
 #include "recipe.h"
 
 enum { PK_ORT_NO_STEP = -1, PK_ORT_UNIT_NODES = 12 };
@@ -28,6 +28,7 @@ typedef struct pk_ort_unit {
 
 typedef struct pk_ort_reader {
     const pk_ort_model *model;
+    const pk_ort_constants *constants;
     pk_ort_recipe recipe;
     pk_node *steps;              /* by value: the step that gives it */
     const pk_ort_value **inputs; /* by input step */
@@ -36,10 +37,11 @@ typedef struct pk_ort_reader {
     const pk_ort_node *node; /* the one being read */
     pk_ort_unit unit;
     const char *declined;
+    char reason[128]; /* for `declined` to point to */
 } pk_ort_reader;
 
 /* Release the reader even when this fails. */
-OrtStatus *pk_ort_reader_start(pk_ort_reader *reader, const pk_ort_model *model);
+OrtStatus *pk_ort_reader_start(pk_ort_reader *reader, const pk_ort_constants *constants);
 void pk_ort_reader_release(pk_ort_reader *reader);
 
 /* Empties the recipe, which must hold only the latest unit. */

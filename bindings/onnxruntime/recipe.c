@@ -42,29 +42,49 @@ void pk_ort_recipe_release(pk_ort_recipe *recipe) {
     *recipe = (pk_ort_recipe){0};
 }
 
-static OrtStatus *add_node(pk_graph *graph, const pk_ort_step *step, const pk_ort_form *inputs) {
-    pk_node_desc desc = step->desc;
+/* `desc` is the step's, with nodes for its inputs. */
+static pk_node add_step(pk_ort_builder *builder, const pk_ort_step *step, pk_node_desc desc,
+                        const pk_ort_form *inputs) {
+    builder->name = desc.name;
     if (desc.op == PK_OP_INPUT) {
-        const pk_ort_form *form = &inputs[pk_graph_input_count(graph)];
+        const pk_ort_form *form = &inputs[pk_graph_input_count(builder->graph)];
         desc.count = form->rank;
         memcpy(desc.dims, form->dims, sizeof desc.dims);
     }
-    pk_layout input = {0};
+    pk_shape input = {0};
     if (step->guard || step->adapt)
-        PK_ORT_TRY(pk_ort_status(pk_graph_infer_shape(graph, NULL, desc.inputs[0], &input)));
-    const char *reason = step->guard ? step->guard(&desc, &input.shape) : NULL;
-    if (reason)
-        return pk_ort_fail(ORT_INVALID_ARGUMENT, "'%s': %s", desc.name, reason);
-    if (step->adapt)
-        step->adapt(&desc, &input.shape);
-    pk_node node = 0;
-    return pk_ort_status(pk_graph_add(graph, &desc, &node));
+        input = pk_ort_shape_of(builder, desc.inputs[0]);
+    const char *reason = step->guard ? step->guard(&desc, &input) : NULL;
+    if (pk_ort_insist(builder, !reason, reason) && step->adapt)
+        step->adapt(&desc, &input);
+    return step->expand ? step->expand(builder, &desc) : pk_ort_build(builder, desc);
+}
+
+static int most_inputs(const pk_ort_recipe *recipe) {
+    int most = 0;
+    for (int s = 0; s < recipe->count; s++)
+        if (recipe->steps[s].desc.input_count > most)
+            most = recipe->steps[s].desc.input_count;
+    return most;
 }
 
 OrtStatus *pk_ort_recipe_build(const pk_ort_recipe *recipe, const pk_ort_form *inputs,
-                               pk_graph **graph) {
+                               pk_graph **graph, pk_node *results, int count) {
     PK_ORT_TRY(pk_ort_status(pk_graph_create(graph)));
-    for (int s = 0; s < recipe->count; s++)
-        PK_ORT_TRY(add_node(*graph, &recipe->steps[s], inputs));
-    return NULL;
+    pk_node *nodes = calloc((size_t)recipe->count + (size_t)most_inputs(recipe) + 1, sizeof *nodes);
+    if (!nodes)
+        return pk_ort_no_memory();
+    pk_node *operands = nodes + recipe->count;
+    pk_ort_builder builder = {*graph};
+    for (int s = 0; s < recipe->count && !builder.failure; s++) {
+        pk_node_desc desc = recipe->steps[s].desc;
+        for (int i = 0; i < desc.input_count; i++)
+            operands[i] = nodes[desc.inputs[i]];
+        desc.inputs = operands;
+        nodes[s] = add_step(&builder, &recipe->steps[s], desc, inputs);
+    }
+    for (int i = 0; i < count; i++)
+        results[i] = nodes[results[i]];
+    free(nodes);
+    return builder.failure;
 }

@@ -3,7 +3,7 @@
 #ifndef PK_ORT_RECIPE_H
 #define PK_ORT_RECIPE_H
 
-#include "runtime.h"
+#include "builder.h"
 
 /* Completes a node from the shape of its first input. */
 typedef void pk_ort_adapter(pk_node_desc *desc, const pk_shape *input);
@@ -11,13 +11,20 @@ typedef void pk_ort_adapter(pk_node_desc *desc, const pk_shape *input);
 /* Says why a node cannot take that first input, where the graph would; or NULL. */
 typedef const char *pk_ort_guard(const pk_node_desc *desc, const pk_shape *input);
 
+/* Adds the nodes that a step needs for its inputs' shapes, and gives the one with the result. The
+ * desc's inputs are nodes of the graph by now. */
+typedef pk_node pk_ort_expander(pk_ort_builder *builder, const pk_node_desc *desc);
+
 typedef struct pk_ort_step {
     pk_node_desc desc; /* it owns its inputs, name, conv and tensor */
     pk_ort_adapter *adapt;
-    pk_ort_guard *guard; /* sees the node before it is adapted */
+    pk_ort_guard *guard;     /* sees the node before it is adapted */
+    pk_ort_expander *expand; /* in place of adding the desc as it is */
+    /* It is or follows a convolution whose sums round, so its last bits differ from the CPU
+     * provider's in any case. */
+    bool inexact;
 } pk_ort_step;
 
-/* Step i becomes node i. */
 typedef struct pk_ort_recipe {
     pk_ort_step *steps;
     int count, capacity;
@@ -28,8 +35,9 @@ bool pk_ort_recipe_add(pk_ort_recipe *recipe, pk_ort_step step);
 
 void pk_ort_recipe_release(pk_ort_recipe *recipe);
 
-/* Takes a form for each input step. Destroy the graph even when this fails. */
+/* Takes a form for each input step, and turns each of the `count` steps in `results` into its node.
+ * Destroy the graph even when this fails. */
 OrtStatus *pk_ort_recipe_build(const pk_ort_recipe *recipe, const pk_ort_form *inputs,
-                               pk_graph **graph);
+                               pk_graph **graph, pk_node *results, int count);
 
 #endif

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 const OrtApi *pk_ort;
+const char *pk_ort_release;
 
 OrtStatus *pk_ort_fail(OrtErrorCode code, const char *format, ...) {
     char message[1024] = "patchkern: ";
@@ -32,6 +33,11 @@ bool pk_ort_ok(OrtStatus *status) {
         return true;
     pk_ort->ReleaseStatus(status);
     return false;
+}
+
+OrtStatus *pk_ort_copy_text(const char *text, char **copy) {
+    *copy = strdup(text);
+    return *copy ? NULL : pk_ort_no_memory();
 }
 
 bool pk_ort_logs(const OrtLogger *logger, OrtLoggingLevel level) {

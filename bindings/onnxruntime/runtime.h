@@ -14,6 +14,11 @@ enum { PK_ORT_VERSION = 23 };
 
 /* Set when the runtime loads the plugin. */
 extern const OrtApi *pk_ort;
+extern const char *pk_ort_release; /* such as "1.24.2" */
+
+static inline bool pk_ort_is_before(const char *release) {
+    return strverscmp(pk_ort_release, release) < 0;
+}
 
 #define PK_ORT_TRY(call)                                                                           \
     do {                                                                                           \
@@ -31,6 +36,9 @@ OrtStatus *pk_ort_status(pk_status status);
 
 /* Whether a call succeeded, where the reason is of no use. */
 bool pk_ort_ok(OrtStatus *status);
+
+/* Free the copy. */
+OrtStatus *pk_ort_copy_text(const char *text, char **copy);
 
 bool pk_ort_logs(const OrtLogger *logger, OrtLoggingLevel level);
 __attribute__((format(printf, 3, 4))) void

@@ -1,77 +1,54 @@
+/* The weights are packed when the session loads. Only the first run shows whether the session has
+ * replaced any constant, and if it has, the subgraph is read again. */
 #include "subgraph.h"
 
 #include <stdlib.h>
 
-#include "programs.h"
-#include "reader.h"
+#include "call.h"
+#include "translate.h"
 
 typedef struct {
     OrtNodeComputeInfo base;
-    pk_ort_programs programs;
-    size_t *ports; /* by input of the recipe: which of the fused node's it is */
+    const pk_ort_options *options;
+    pk_ort_model model;
+    uint64_t digest;                  /* of the model's own constants */
+    pk_ort_programs *loaded;          /* made from those; NULL once they prove to be replaced */
+    pk_ort_programs *_Atomic settled; /* made from the session's constants; NULL before a run */
 } subgraph;
 
-/* One run's operands. */
-typedef struct {
-    OrtKernelContext *context;
-    OrtStatus *failure; /* of the runtime's parallel-for */
-    pk_ort_form *forms;
-    const void **inputs;
-    void **outputs;
-} call;
-
-static void parallel_for(void *pool, void (*task)(void *, size_t), void *context, size_t count) {
-    call *run = pool;
-    if (!run->failure)
-        run->failure = pk_ort->KernelContext_ParallelFor(run->context, task, count, 0, context);
-}
-
-static OrtStatus *fetch_inputs(const subgraph *self, const call *run) {
-    for (int i = 0; i < self->programs.input_count; i++) {
-        const OrtValue *value = NULL;
-        PK_ORT_TRY(pk_ort->KernelContext_GetInput(run->context, self->ports[i], &value));
-        PK_ORT_TRY(pk_ort_form_of_value(value, &run->forms[i]));
-        if (!run->forms[i].usable)
-            return pk_ort_fail(ORT_INVALID_ARGUMENT, "an input has over %d axes", PK_MAX_RANK);
-        PK_ORT_TRY(pk_ort->GetTensorData(value, &run->inputs[i]));
+/* Several first runs may race. They all see the same constants, so either all of them choose the
+ * loaded programs, or none touches those but the winner. */
+static OrtStatus *settle(subgraph *self, const pk_ort_constants *constants) {
+    uint64_t digest = 0;
+    PK_ORT_TRY(pk_ort_constants_digest(constants, &digest));
+    if (digest == self->digest) {
+        self->settled = self->loaded;
+        return NULL;
     }
+    pk_ort_programs *made = NULL;
+    PK_ORT_TRY(pk_ort_translate(constants, self->options, &made));
+    pk_ort_programs *unused = made;
+    if (atomic_compare_exchange_strong(&self->settled, &(pk_ort_programs *){NULL}, made)) {
+        unused = self->loaded;
+        self->loaded = NULL;
+    }
+    pk_ort_programs_destroy(unused);
     return NULL;
-}
-
-static OrtStatus *run_program(const pk_program *program, int threads, call *run) {
-    const pk_program_info *info = pk_program_get_info(program);
-    for (int i = 0; i < info->output_count; i++) {
-        const pk_shape *shape = &info->outputs[i].shape;
-        OrtValue *value = NULL;
-        PK_ORT_TRY(pk_ort->KernelContext_GetOutput(run->context, (size_t)i, shape->dims,
-                                                   (size_t)shape->rank, &value));
-        PK_ORT_TRY(pk_ort->GetTensorMutableData(value, &run->outputs[i]));
-    }
-    pk_run_options options = {.threads = threads, .parallel_for = parallel_for, .pool = run};
-    pk_status status = pk_program_run(program, run->inputs, run->outputs, &options);
-    return run->failure ? run->failure : pk_ort_status(status);
 }
 
 static OrtStatus *compute(OrtNodeComputeInfo *base, void *state, OrtKernelContext *context) {
     (void)state;
     subgraph *self = (subgraph *)base;
-    if (self->programs.output_count == 0) /* the runtime keeps nodes whose results have no use */
+    if (self->model.result_count == 0) /* the runtime keeps nodes whose results have no use */
         return NULL;
-    size_t inputs = (size_t)self->programs.input_count;
-    size_t pointers = inputs + (size_t)self->programs.output_count;
-    call run = {context, .forms = malloc(inputs * sizeof(pk_ort_form) + pointers * sizeof(void *))};
-    if (!run.forms)
-        return pk_ort_no_memory();
-    run.inputs = (const void **)(run.forms + inputs);
-    run.outputs = (void **)(run.inputs + inputs);
-    pk_ort_program *program = NULL;
-    OrtStatus *status = fetch_inputs(self, &run);
-    status = status ? status : pk_ort_programs_get(&self->programs, run.forms, &program);
-    if (program)
-        status = run_program(program->program, self->programs.threads, &run);
-    pk_ort_program_release(program);
-    free(run.forms);
-    return status;
+    if (!self->settled) {
+        pk_ort_constants constants;
+        OrtStatus *status = pk_ort_constants_start(&constants, &self->model, context);
+        status = status ? status : settle(self, &constants);
+        pk_ort_constants_release(&constants);
+        PK_ORT_TRY(status);
+    }
+    return pk_ort_call(self->settled, context);
 }
 
 static OrtStatus *create_state(OrtNodeComputeInfo *base, OrtNodeComputeContext *context,
@@ -86,100 +63,25 @@ static void release_state(OrtNodeComputeInfo *base, void *state) {
     (void)state;
 }
 
-/* A node that declines here is part of a later node's unit, or else it shows as a missing value. */
-static OrtStatus *read_units(pk_ort_reader *reader, const char **declined) {
-    const pk_ort_model *model = reader->model;
-    bool *done = calloc((size_t)model->node_count + 1, sizeof *done);
-    if (!done)
-        return pk_ort_no_memory();
-    for (int n = 0; n < model->node_count; n++) {
-        if (done[n])
-            continue;
-        const char *reason = pk_ort_read(reader, &model->nodes[n]);
-        *declined = reason ? reason : *declined;
-        for (int i = 0; !reason && i < reader->unit.count; i++)
-            done[reader->unit.nodes[i] - model->nodes] = true;
-    }
-    free(done);
-    return NULL;
-}
-
-/* `infos` has room for the fused node's inputs and outputs. */
-static OrtStatus *bind(subgraph *self, pk_ort_reader *reader, const OrtNode *fused,
-                       const OrtValueInfo **infos, size_t inputs) {
-    const char *declined = "a value is missing";
-    PK_ORT_TRY(read_units(reader, &declined));
-    self->programs.input_count = reader->input_count;
-    self->ports = calloc((size_t)reader->input_count + 1, sizeof *self->ports);
-    self->programs.outputs = calloc((size_t)self->programs.output_count + 1, sizeof(pk_node));
-    if (!self->ports || !self->programs.outputs)
-        return pk_ort_no_memory();
-    PK_ORT_TRY(pk_ort->Node_GetInputs(fused, infos, inputs));
-    for (int i = 0; i < reader->input_count; i++) {
-        size_t *port = &self->ports[i];
-        while (*port < inputs &&
-               pk_ort_model_find(reader->model, infos[*port]) != reader->inputs[i])
-            ++*port;
-        if (*port == inputs)
-            return pk_ort_fail(ORT_FAIL, "'%s': %s", reader->inputs[i]->name, declined);
-    }
-    PK_ORT_TRY(pk_ort->Node_GetOutputs(fused, infos, (size_t)self->programs.output_count));
-    for (int i = 0; i < self->programs.output_count; i++) {
-        const pk_ort_value *value = pk_ort_model_find(reader->model, infos[i]);
-        if (!value || pk_ort_step_of(reader, value) == PK_ORT_NO_STEP)
-            return pk_ort_fail(ORT_FAIL, "output %d: %s", i, declined);
-        self->programs.outputs[i] = pk_ort_step_of(reader, value);
-    }
-    self->programs.recipe = reader->recipe;
-    reader->recipe = (pk_ort_recipe){0};
-    return NULL;
-}
-
-/* Where the model fixes every shape, the first run finds its program ready. A failure waits for
- * that run, which in a branch may never come. */
-static void compile_ahead(subgraph *self, const pk_ort_reader *reader) {
-    pk_ort_form *forms = calloc((size_t)reader->input_count + 1, sizeof *forms);
-    bool fixed = forms && self->programs.output_count > 0;
-    for (int i = 0; fixed && i < reader->input_count; i++) {
-        forms[i] = reader->inputs[i]->form;
-        fixed = pk_ort_is_fixed(&forms[i]);
-    }
-    pk_ort_program *program = NULL;
-    if (fixed && pk_ort_ok(pk_ort_programs_get(&self->programs, forms, &program)))
-        pk_ort_program_release(program);
-    free(forms);
-}
-
-static OrtStatus *translate(subgraph *self, const pk_ort_model *model, const OrtNode *fused) {
-    size_t inputs = 0;
-    size_t outputs = 0;
-    PK_ORT_TRY(pk_ort->Node_GetNumInputs(fused, &inputs));
-    PK_ORT_TRY(pk_ort->Node_GetNumOutputs(fused, &outputs));
-    self->programs.output_count = (int)outputs;
-    const OrtValueInfo **infos = calloc(inputs + outputs + 1, sizeof(void *));
-    if (!infos)
-        return pk_ort_no_memory();
-    pk_ort_reader reader;
-    OrtStatus *status = pk_ort_reader_start(&reader, model);
-    status = status ? status : bind(self, &reader, fused, infos, inputs);
-    if (!status)
-        compile_ahead(self, &reader);
-    pk_ort_reader_release(&reader);
-    free(infos);
+static OrtStatus *load(subgraph *self, const OrtGraph *graph, const OrtNode *fused) {
+    PK_ORT_TRY(pk_ort_model_read(graph, &self->model));
+    PK_ORT_TRY(pk_ort_model_bind(&self->model, fused));
+    pk_ort_constants constants;
+    OrtStatus *status = pk_ort_constants_start(&constants, &self->model, NULL);
+    status = status ? status : pk_ort_constants_digest(&constants, &self->digest);
+    status = status ? status : pk_ort_translate(&constants, self->options, &self->loaded);
+    pk_ort_constants_release(&constants);
     return status;
 }
 
-OrtStatus *pk_ort_subgraph_create(const OrtGraph *graph, const OrtNode *fused, int threads,
-                                  const OrtLogger *logger, OrtNodeComputeInfo **compute_info) {
+OrtStatus *pk_ort_subgraph_create(const OrtGraph *graph, const OrtNode *fused,
+                                  const pk_ort_options *options,
+                                  OrtNodeComputeInfo **compute_info) {
     subgraph *self = malloc(sizeof *self);
     if (!self)
         return pk_ort_no_memory();
-    *self = (subgraph){{PK_ORT_VERSION, create_state, compute, release_state},
-                       {.threads = threads, .logger = logger, .lock = PTHREAD_MUTEX_INITIALIZER}};
-    pk_ort_model model;
-    OrtStatus *status = pk_ort_model_read(graph, &model);
-    status = status ? status : translate(self, &model, fused);
-    pk_ort_model_release(&model);
+    *self = (subgraph){{PK_ORT_VERSION, create_state, compute, release_state}, options};
+    OrtStatus *status = load(self, graph, fused);
     if (status)
         pk_ort_subgraph_destroy(&self->base);
     else
@@ -191,7 +93,7 @@ void pk_ort_subgraph_destroy(OrtNodeComputeInfo *compute_info) {
     subgraph *self = (subgraph *)compute_info;
     if (!self)
         return;
-    pk_ort_programs_release(&self->programs);
-    free(self->ports);
+    pk_ort_programs_destroy(self->settled ? self->settled : self->loaded);
+    pk_ort_model_release(&self->model);
     free(self);
 }

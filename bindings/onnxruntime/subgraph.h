@@ -2,12 +2,12 @@
 #ifndef PK_ORT_SUBGRAPH_H
 #define PK_ORT_SUBGRAPH_H
 
-#include "runtime.h"
+#include "options.h"
 
-/* Packs the weights of `graph`, for which the runtime made the node `fused`. The runtime's pool
- * has that many threads. The logger must outlive the subgraph. */
-OrtStatus *pk_ort_subgraph_create(const OrtGraph *graph, const OrtNode *fused, int threads,
-                                  const OrtLogger *logger, OrtNodeComputeInfo **compute_info);
+/* Packs the weights of `graph`, for which the runtime made the node `fused`. The options must
+ * outlive the subgraph. */
+OrtStatus *pk_ort_subgraph_create(const OrtGraph *graph, const OrtNode *fused,
+                                  const pk_ort_options *options, OrtNodeComputeInfo **compute_info);
 
 /* Accepts NULL. */
 void pk_ort_subgraph_destroy(OrtNodeComputeInfo *compute_info);

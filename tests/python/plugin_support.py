@@ -11,6 +11,8 @@ from onnx import TensorProto, helper, numpy_helper
 
 import patchkern.onnxruntime as plugin
 
+RELEASE = tuple(int(part) for part in ort.__version__.split(".")[:3])
+
 
 def options(threads=1):
     made = ort.SessionOptions()
@@ -60,7 +62,7 @@ class Builder:
 
     def __init__(self, seed=0, opset=19):
         self.random, self.opset = np.random.default_rng(seed), opset
-        self.nodes, self.inputs, self.constants, self.feeds = [], [], [], {}
+        self.nodes, self.inputs, self.constants, self.infos, self.feeds = [], [], [], [], {}
 
     def floats(self, *dims):
         return self.random.standard_normal(dims, np.float32)
@@ -72,6 +74,13 @@ class Builder:
         kind = helper.np_dtype_to_tensor_dtype(data.dtype)
         self.inputs.append(helper.make_tensor_value_info(name, kind, shape))
         self.feeds[name] = data
+        return name
+
+    def stale(self, data, dims):
+        """An input that passes a Max, which the plugin leaves, and is declared with other dims."""
+        name = self.Max(self.input(data, "no rank"))
+        kind = helper.np_dtype_to_tensor_dtype(data.dtype)
+        self.infos.append(helper.make_tensor_value_info(name, kind, [int(dim) for dim in dims]))
         return name
 
     def name_of(self, operand):
@@ -96,7 +105,9 @@ class Builder:
 
     def graph(self, *outputs, kind=TensorProto.FLOAT):
         results = [helper.make_tensor_value_info(name, kind, None) for name in outputs]
-        return helper.make_graph(self.nodes, "net", self.inputs, results, self.constants)
+        return helper.make_graph(
+            self.nodes, "net", self.inputs, results, self.constants, value_info=self.infos
+        )
 
     def model(self, *outputs, **keywords):
         opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid("com.microsoft", 1)]
@@ -108,4 +119,14 @@ class Builder:
         model = self.model(*outputs)
         result = traced(model, self.feeds, settings(), **keywords)
         assert_close(result.outputs, plain(model, settings()).run(None, self.feeds))
+        return result
+
+    def check_bits(self, *outputs, settings=unoptimized, **keywords):
+        """The same, where the two must agree exactly, and the plugin must have run something."""
+        model = self.model(*outputs)
+        result = traced(model, self.feeds, settings(), **keywords)
+        wanted = plain(model, settings()).run(None, self.feeds)
+        for ours, theirs in zip(result.outputs, wanted, strict=True):
+            np.testing.assert_array_equal(ours, theirs, strict=True)
+        assert result.subgraphs > 0
         return result

@@ -6,9 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import onnx
-import onnxruntime as ort
 import pytest
-from plugin_support import Builder, assert_close, options, plain, traced, unoptimized
+from plugin_support import RELEASE, Builder, assert_close, options, plain, traced, unoptimized
 
 import patchkern.onnxruntime as plugin
 
@@ -176,7 +175,22 @@ def test_branches_that_capture_values_and_weights(condition):
         branches[branch] = inner.graph(inner.Relu(branch) if branch[0] == "t" else branch)
     chosen = net.If(net.input(np.array(condition)), **branches)
     y = net.Mish(net.Add(net.conv(chosen, 16, 16), x))  # the runtime expands it afterwards
-    assert "Conv" not in net.check(y).left or ort.__version__.startswith("1.23.")
+    assert "Conv" not in net.check(y).left or RELEASE < (1, 24, 4)
+
+
+def test_convolutions_before_inside_and_after_a_loop():
+    net, x = start()
+    weights, info = net.name_of(net.floats(16, 16, 1, 1) / 4), onnx.helper.make_tensor_value_info
+    nodes = [
+        onnx.helper.make_node("Conv", ["carried", weights], ["next"]),
+        onnx.helper.make_node("Identity", ["going"], ["still"]),
+    ]
+    inputs = [info("i", 7, []), info("going", 9, []), info("carried", 1, None)]
+    body = onnx.helper.make_graph(
+        nodes, "body", inputs, [info("still", 9, []), info("next", 1, None)]
+    )
+    y = net.conv(net.Loop(np.int64(3), np.array(True), x, body=body), 16, 16)
+    assert net.check(y).subgraphs == 5 or RELEASE < (1, 24, 4)
 
 
 @pytest.fixture(scope="module")
@@ -228,19 +242,6 @@ def test_a_path_with_external_weights(tmp_path):
         result = traced(model, net.feeds)
         assert result.left == []
         assert_close(result.outputs, plain(path).run(None, net.feeds))
-
-
-def test_options_are_optional_and_reusable(open_model):
-    shared = options()
-    for settings in None, shared, shared:
-        assert plugin.session(open_model, settings).get_providers()[0] == plugin.PROVIDER
-    if plugin.PROVIDER in ort.get_available_providers():
-        assert plugin.PROVIDER not in ort.InferenceSession(open_model, shared).get_providers()
-
-
-def test_a_bad_option_is_refused(open_model):
-    with pytest.raises(Exception, match="claim is 'most'"):
-        plugin.session(open_model, options(), claim="most")
 
 
 def test_the_c_example(tmp_path):

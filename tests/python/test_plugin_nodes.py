@@ -122,6 +122,8 @@ def draw_window(random, rank):
 
 def draw_image(net, channels, rank):
     dims = (net.random.integers(1, 3), channels, *net.random.integers(1, 10, rank))
+    if net.random.random() < 0.25:
+        return net.stale(net.floats(*dims), (1, channels, *net.random.integers(1, 10, rank)))
     return net.input(net.floats(*dims), net.random.choice(["fixed", "open", "no rank"]))
 
 
@@ -137,7 +139,7 @@ def draw_convolution(net):
     if random.random() < 0.4:
         window["output_padding"] = random.integers(0, stride).tolist()
     if random.random() < 0.3:
-        size = stride * net.feeds[x].shape[2:] + random.integers(-2, 4, rank)
+        size = stride * net.feeds["x0"].shape[2:] + random.integers(-2, 4, rank)
         window["output_shape"] = np.maximum(size, 1).tolist()
     weights = net.floats(groups * ins, outs, *window["kernel_shape"])
     return [net.ConvTranspose(x, weights, *bias, group=groups, **window)]
@@ -207,10 +209,8 @@ def test_random_nodes_agree_with_the_cpu_provider(draw):
         try:
             result = traced(model, net.feeds, claim="all")
             assert_close(result.outputs, want)
-            claimed += not result.left
+            claimed += result.left in ([], ["Max"])
         except Exception as error:
-            if draw is draw_pool and "does not fit" in str(error):
-                continue  # the CPU provider gives a result even where no window fits
             node = " ".join(onnx.printer.to_text(net.nodes[-1]).split())
             shapes = net.feeds["x0"].shape, want[0].shape
             wrong.append(f"seed {seed}, opset {net.opset}, {shapes}: {node}: {error!s:.90}")

@@ -1,23 +1,19 @@
 #include "arguments.h"
 
-pk_ort_constant pk_ort_constant_of(pk_ort_reader *reader, const pk_ort_value *value) {
-    const OrtValue *tensor = NULL;
-    pk_ort_constant constant = {.count = 1};
+pk_ort_tensor pk_ort_constant_of(pk_ort_reader *reader, const pk_ort_value *value) {
+    const pk_ort_tensor *tensor = NULL;
     if (!pk_ort_require(reader, value && value->constant, "a parameter is not constant"))
-        return (pk_ort_constant){0};
-    bool read = pk_ort_ok(pk_ort->ValueInfo_GetInitializerValue(value->info, &tensor)) && tensor &&
-                pk_ort_ok(pk_ort_form_of_value(tensor, &constant.form)) && constant.form.usable &&
-                pk_ort_ok(pk_ort->GetTensorData(tensor, &constant.data));
-    if (!pk_ort_require(reader, read, "a constant's type or rank is not ours"))
-        return (pk_ort_constant){0};
-    for (int a = 0; a < constant.form.rank; a++)
-        constant.count *= constant.form.dims[a];
-    return constant;
+        return (pk_ort_tensor){0};
+    bool read =
+        pk_ort_ok(pk_ort_constants_get(reader->constants, value, &tensor)) && tensor->form.usable;
+    return pk_ort_require(reader, read, "a constant's type or rank is not ours")
+               ? *tensor
+               : (pk_ort_tensor){0};
 }
 
 const void *pk_ort_elements(pk_ort_reader *reader, const pk_ort_value *value, pk_type type,
                             int64_t count) {
-    pk_ort_constant constant = pk_ort_constant_of(reader, value);
+    pk_ort_tensor constant = pk_ort_constant_of(reader, value);
     bool fits = constant.form.type == type && constant.count == count && constant.data;
     return pk_ort_require(reader, fits, "a parameter has another type or size") ? constant.data
                                                                                 : NULL;
@@ -28,41 +24,30 @@ float pk_ort_scalar(pk_ort_reader *reader, const pk_ort_value *value, float fall
     return scalar ? *scalar : fallback;
 }
 
-static const OrtOpAttr *find(const pk_ort_node *node, const char *name) {
-    const OrtOpAttr *attribute = NULL;
-    return pk_ort_ok(pk_ort->Node_GetAttributeByName(node->source, name, &attribute)) ? attribute
-                                                                                      : NULL;
-}
-
-/* The bytes that were read, or -1. */
-static int64_t fetch(const OrtOpAttr *attribute, OrtOpAttrType type, void *data, size_t room) {
-    size_t bytes = 0;
-    return attribute && pk_ort_ok(pk_ort->ReadOpAttr(attribute, type, data, room, &bytes))
-               ? (int64_t)bytes
-               : -1;
+/* NULL if the node has none of that name and type. */
+static const pk_ort_attribute *find(const pk_ort_node *node, const char *name, OrtOpAttrType type) {
+    const pk_ort_attribute *attribute = pk_ort_attributes_find(&node->attributes, name);
+    return attribute && attribute->type == type ? attribute : NULL;
 }
 
 int64_t pk_ort_int(const pk_ort_node *node, const char *name, int64_t fallback) {
-    int64_t value = 0;
-    return fetch(find(node, name), ORT_OP_ATTR_INT, &value, sizeof value) < 0 ? fallback : value;
+    const pk_ort_attribute *attribute = find(node, name, ORT_OP_ATTR_INT);
+    return attribute ? attribute->integers[0] : fallback;
 }
 
 float pk_ort_float(const pk_ort_node *node, const char *name, float fallback) {
-    float value = 0;
-    return fetch(find(node, name), ORT_OP_ATTR_FLOAT, &value, sizeof value) < 0 ? fallback : value;
+    const pk_ort_attribute *attribute = find(node, name, ORT_OP_ATTR_FLOAT);
+    return attribute ? attribute->real : fallback;
 }
 
 bool pk_ort_says(const pk_ort_node *node, const char *name, const char *fallback,
                  const char *text) {
-    const OrtOpAttr *attribute = find(node, name);
-    char value[32] = "";
-    if (attribute && fetch(attribute, ORT_OP_ATTR_STRING, value, sizeof value - 1) < 0)
-        return false;
-    return strcmp(*value ? value : fallback, text) == 0;
+    const pk_ort_attribute *attribute = find(node, name, ORT_OP_ATTR_STRING);
+    return strcmp(attribute && *attribute->text ? attribute->text : fallback, text) == 0;
 }
 
 static pk_ort_list list_of_constant(pk_ort_reader *reader, const pk_ort_value *value) {
-    pk_ort_constant constant = pk_ort_constant_of(reader, value);
+    pk_ort_tensor constant = pk_ort_constant_of(reader, value);
     pk_type type = constant.form.type;
     pk_ort_list list = {.given = true};
     if (pk_ort_require(reader,
@@ -80,10 +65,16 @@ pk_ort_list pk_ort_ints(pk_ort_reader *reader, const char *name, int input) {
     const pk_ort_value *value = input < 0 ? NULL : pk_ort_input(reader->node, input);
     if (value)
         return list_of_constant(reader, value);
-    const OrtOpAttr *attribute = name ? find(reader->node, name) : NULL;
+    const pk_ort_attribute *attribute = name ? find(reader->node, name, ORT_OP_ATTR_INTS) : NULL;
     pk_ort_list list = {.given = attribute != NULL};
-    int64_t bytes = fetch(attribute, ORT_OP_ATTR_INTS, list.items, sizeof list.items);
-    if (attribute && pk_ort_require(reader, bytes >= 0, "an attribute is too long"))
-        list.count = (int)(bytes / (int64_t)sizeof *list.items);
+    for (; attribute && list.count < attribute->count; list.count++)
+        list.items[list.count] = attribute->integers[list.count];
     return list;
+}
+
+void pk_ort_take_list(pk_ort_reader *reader, pk_ort_list list, pk_node_desc *desc, int64_t *field) {
+    if (!pk_ort_require(reader, list.count <= PK_MAX_RANK, "it has too many axes"))
+        return;
+    desc->count = list.count;
+    memcpy(field, list.items, (size_t)list.count * sizeof *field);
 }

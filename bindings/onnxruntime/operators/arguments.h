@@ -4,15 +4,8 @@
 
 #include "reader.h"
 
-/* The runtime's memory, dense and row-major. */
-typedef struct pk_ort_constant {
-    pk_ort_form form;
-    const void *data;
-    int64_t count;
-} pk_ort_constant;
-
 /* All zeros after declining. */
-pk_ort_constant pk_ort_constant_of(pk_ort_reader *reader, const pk_ort_value *value);
+pk_ort_tensor pk_ort_constant_of(pk_ort_reader *reader, const pk_ort_value *value);
 
 /* The elements of a constant that has that type and count; NULL after declining. */
 const void *pk_ort_elements(pk_ort_reader *reader, const pk_ort_value *value, pk_type type,
@@ -27,8 +20,6 @@ float pk_ort_float(const pk_ort_node *node, const char *name, float fallback);
 /* Whether a string attribute has that text; one that is not there has the fallback. */
 bool pk_ort_says(const pk_ort_node *node, const char *name, const char *fallback, const char *text);
 
-enum { PK_ORT_LONGEST_LIST = 16 };
-
 typedef struct pk_ort_list {
     bool given;
     int count;
@@ -38,5 +29,8 @@ typedef struct pk_ort_list {
 /* A list of the node being read, from an attribute or from a constant input, whichever its opset
  * has. Either may be ruled out, with NULL or -1. */
 pk_ort_list pk_ort_ints(pk_ort_reader *reader, const char *name, int input);
+
+/* Copies a list into a node's dims or axes, and sets its count. */
+void pk_ort_take_list(pk_ort_reader *reader, pk_ort_list list, pk_node_desc *desc, int64_t *field);
 
 #endif

@@ -43,17 +43,13 @@ static void read_chain(pk_ort_reader *reader) {
     give(reader, result);
 }
 
-/* The negative or the reciprocal of the second input, which is constant. */
-static pk_node inverse(pk_ort_reader *reader, pk_op op) {
-    pk_ort_constant constant = pk_ort_constant_of(reader, pk_ort_input(reader->node, 1));
+static pk_node negated_constant(pk_ort_reader *reader, const pk_ort_value *value) {
+    pk_ort_tensor constant = pk_ort_constant_of(reader, value);
     pk_node step = PK_ORT_NO_STEP;
     pk_ort_require(reader, constant.form.type == PK_FLOAT32, "it is not float32");
     float *data = pk_ort_add_constant(reader, &constant.form, &step);
-    for (int64_t i = 0; data && i < constant.count; i++) {
-        float value = ((const float *)constant.data)[i];
-        data[i] = op == PK_OP_ADD ? -value : 1 / value;
-        pk_ort_require(reader, op == PK_OP_ADD || isnormal(data[i]), "a divisor has no reciprocal");
-    }
+    for (int64_t i = 0; data && i < constant.count; i++)
+        data[i] = -((const float *)constant.data)[i];
     return step;
 }
 
@@ -61,7 +57,7 @@ static void read_subtraction(pk_ort_reader *reader) {
     const pk_ort_value *second = pk_ort_input(reader->node, 1);
     pk_node first = operand(reader, 0);
     pk_node negative = second && second->constant
-                           ? inverse(reader, PK_OP_ADD)
+                           ? negated_constant(reader, second)
                            : with_scalar(reader, PK_OP_MULTIPLY, operand(reader, 1), -1);
     give(reader, combine(reader, PK_OP_ADD, first, negative));
 }
@@ -75,17 +71,22 @@ static const pk_ort_node *next_with(const pk_ort_node *node, const char *op,
                : NULL;
 }
 
-static bool is_scalar(pk_ort_reader *reader, const pk_ort_value *value, float wanted) {
+/* How far an exporter's irrational or repeating constant may be from the true one, relatively. */
+static const float FEW_DIGITS = 1e-6F;
+
+static bool is_scalar(pk_ort_reader *reader, const pk_ort_value *value, float wanted,
+                      float tolerance) {
     return value && value->constant && value->form.usable && value->form.type == PK_FLOAT32 &&
-           value->form.rank == 0 && fabsf(pk_ort_scalar(reader, value, 0) / wanted - 1) < 1e-6F;
+           value->form.rank == 0 &&
+           fabsf(pk_ort_scalar(reader, value, 0) - wanted) <= tolerance * wanted;
 }
 
 /* The `op` that alone uses a node's result, where its other input is that number. */
 static const pk_ort_node *next_with_scalar(pk_ort_reader *reader, const pk_ort_node *node,
                                            const char *op, float scalar) {
     const pk_ort_node *next = node ? pk_ort_only_user(node->outputs[0], op) : NULL;
-    return next && (is_scalar(reader, pk_ort_input(next, 0), scalar) ||
-                    is_scalar(reader, pk_ort_input(next, 1), scalar))
+    return next && (is_scalar(reader, pk_ort_input(next, 0), scalar, 0) ||
+                    is_scalar(reader, pk_ort_input(next, 1), scalar, 0))
                ? next
                : NULL;
 }
@@ -106,7 +107,7 @@ static bool read_pattern(pk_ort_reader *reader, pk_activation_kind kind, int cou
 /* Before opset 20, GELU is (erf(x / sqrt 2) + 1) * x * 0.5. */
 static bool read_gelu_pattern(pk_ort_reader *reader) {
     const pk_ort_node *node = reader->node;
-    if (!is_scalar(reader, pk_ort_input(node, 1), (float)M_SQRT2))
+    if (!is_scalar(reader, pk_ort_input(node, 1), (float)M_SQRT2, FEW_DIGITS))
         return false;
     const pk_ort_node *erf = pk_ort_only_user(node->outputs[0], "Erf");
     const pk_ort_node *sum = next_with_scalar(reader, erf, "Add", 1);
@@ -119,7 +120,7 @@ static void read_division(pk_ort_reader *reader) {
     if (read_gelu_pattern(reader))
         return;
     pk_node first = operand(reader, 0);
-    give(reader, combine(reader, PK_OP_MULTIPLY, first, inverse(reader, PK_OP_MULTIPLY)));
+    give(reader, combine(reader, PK_OP_DIVIDE, first, operand(reader, 1)));
 }
 
 static void read_negation(pk_ort_reader *reader) {
@@ -159,7 +160,8 @@ static void read_hard_sigmoid(pk_ort_reader *reader) {
     float alpha = pk_ort_float(reader->node, "alpha", 0.2F);
     float beta = pk_ort_float(reader->node, "beta", 0.5F);
     const pk_ort_node *product = next_with(reader->node, "Mul", reader->node->inputs[0]);
-    if (fabsf(6 * alpha - 1) < 1e-6F && beta == 0.5F &&
+    /* With any less than a sixth, the gate would not yet be 0 at -3, nor 1 at 3. */
+    if (alpha >= 1.0F / 6 && 6 * alpha < 1 + FEW_DIGITS && beta == 0.5F &&
         read_pattern(reader, PK_ACT_HARD_SWISH, 1, &product))
         return;
     pk_node scaled = with_scalar(reader, PK_OP_MULTIPLY, operand(reader, 0), alpha);
@@ -195,13 +197,13 @@ const pk_ort_operator pk_ort_elementwise_operators[] = {
     {"Div", 7, PK_ORT_AFTER, read_division},
     {"Neg", 6, PK_ORT_AFTER, read_negation},
     {"Relu", 6, PK_ORT_BESIDE, read_clamp},
-    {"LeakyRelu", 6, PK_ORT_BESIDE, read_leaky_relu},
+    {"LeakyRelu", 6, PK_ORT_BESIDE, read_leaky_relu, "alpha"},
     {"PRelu", 7, PK_ORT_AFTER, read_prelu},
-    {"Clip", 6, PK_ORT_BESIDE, read_clamp},
+    {"Clip", 6, PK_ORT_BESIDE, read_clamp, "min max"},
     {"Tanh", 6, PK_ORT_AFTER, read_tanh},
     {"Sigmoid", 6, PK_ORT_BESIDE, read_sigmoid},
-    {"HardSigmoid", 6, PK_ORT_AFTER, read_hard_sigmoid},
+    {"HardSigmoid", 6, PK_ORT_AFTER, read_hard_sigmoid, "alpha beta"},
     {"HardSwish", 14, PK_ORT_BESIDE, read_hard_swish},
-    {"Gelu", 20, PK_ORT_AFTER, read_gelu},
+    {"Gelu", 20, PK_ORT_AFTER, read_gelu, "approximate"},
     {"Gelu", 1, PK_ORT_AFTER, read_gelu, .domain = "com.microsoft"},
     {0}};

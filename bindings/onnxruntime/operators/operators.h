@@ -9,6 +9,9 @@ typedef struct pk_ort_operator {
     int since; /* the first version that `read` understands */
     pk_ort_worth worth;
     void (*read)(pk_ort_reader *reader);
+    /* The attributes that `read` reads, or that cannot change its result; then those that it takes
+     * only when they are 0. Spaces separate the names. Any other attribute declines the node. */
+    const char *attributes, *zero_attributes;
     bool picks_elements; /* each output element is one of the input's, whatever their scale */
     const char *domain;  /* NULL for ONNX's own */
 } pk_ort_operator;
@@ -21,6 +24,7 @@ extern const pk_ort_operator pk_ort_quantized_operators[];
 /* Reads a float node with the quantization around it. Returns false if there is none to read. */
 bool pk_ort_read_qdq(pk_ort_reader *reader, const pk_ort_operator *entry);
 
+void pk_ort_read_mean(pk_ort_reader *reader);
 void pk_ort_read_resize(pk_ort_reader *reader);
 
 /* The bounds of a Relu or a Clip. */

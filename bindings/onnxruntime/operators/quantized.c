@@ -53,7 +53,7 @@ static pk_encoding read_encoding(pk_ort_reader *reader, encoded tensor) {
 static int32_t *read_zero_points(pk_ort_reader *reader, encoded tensor, int64_t *count) {
     if (!tensor.zero_point)
         return NULL;
-    pk_ort_constant zeros = pk_ort_constant_of(reader, tensor.zero_point);
+    pk_ort_tensor zeros = pk_ort_constant_of(reader, tensor.zero_point);
     int32_t *widened = calloc((size_t)zeros.count + 1, sizeof *widened);
     pk_ort_require(reader, tensor.data && zeros.form.type == tensor.data->form.type,
                    "a zero point has another type");
@@ -64,8 +64,8 @@ static int32_t *read_zero_points(pk_ort_reader *reader, encoded tensor, int64_t 
     return widened;
 }
 
-static pk_ort_constant read_scales(pk_ort_reader *reader, encoded tensor) {
-    pk_ort_constant scales = pk_ort_constant_of(reader, tensor.scale);
+static pk_ort_tensor read_scales(pk_ort_reader *reader, encoded tensor) {
+    pk_ort_tensor scales = pk_ort_constant_of(reader, tensor.scale);
     pk_ort_require(reader, scales.form.type == PK_FLOAT32 && scales.form.rank <= 1 && scales.count,
                    "its scales are not a list of float32");
     return scales;
@@ -73,7 +73,7 @@ static pk_ort_constant read_scales(pk_ort_reader *reader, encoded tensor) {
 
 /* A QDQ bias has an encoding of its own, which must be that of the sums. */
 static void check_bias(pk_ort_reader *reader, encoded bias, const pk_quantization *quantization) {
-    pk_ort_constant scales = read_scales(reader, bias);
+    pk_ort_tensor scales = read_scales(reader, bias);
     int64_t count = 0;
     int32_t *zeros = read_zero_points(reader, bias, &count);
     for (int64_t i = 0; i < count && !reader->declined; i++)
@@ -91,7 +91,7 @@ static void check_bias(pk_ort_reader *reader, encoded bias, const pk_quantizatio
 static void add_conv(pk_ort_reader *reader, const operands *given) {
     encoded weights = given->inputs[1];
     encoded bias = given->inputs[2];
-    pk_ort_constant packed = pk_ort_constant_of(reader, weights.data);
+    pk_ort_tensor packed = pk_ort_constant_of(reader, weights.data);
     pk_ort_require(reader, has_8_bits(weights.data), "its weights are not int8 or uint8");
     pk_conv_desc desc =
         pk_ort_describe_conv(reader, &packed, pk_ort_is(reader->node, "ConvTranspose"));
@@ -100,7 +100,7 @@ static void add_conv(pk_ort_reader *reader, const operands *given) {
     if (given->output.scale)
         quantization.output = read_encoding(reader, given->output);
     if (weights.scale) {
-        pk_ort_constant scales = read_scales(reader, weights);
+        pk_ort_tensor scales = read_scales(reader, weights);
         quantization.weight_scales = scales.data;
         quantization.weight_scale_count = scales.count;
     }
@@ -133,7 +133,6 @@ static void add_average(pk_ort_reader *reader, const operands *given) {
     pk_encoding from = read_encoding(reader, given->inputs[0]);
     pk_encoding to = read_encoding(reader, given->output);
     pk_ort_require(reader, from.type == to.type, "it changes the type");
-    pk_ort_require(reader, !pk_ort_int(reader->node, "channels_last", 0), "its channels are last");
     pk_ort_step step =
         pk_ort_describe_pool(reader, PK_POOL_AVERAGE, strstr(reader->node->op, "Global"));
     step.desc.pool.input_scale = from.scale;
@@ -166,7 +165,12 @@ static void read_linear_add(pk_ort_reader *reader) {
             &(operands){{inputs_from(node, 0), inputs_from(node, 3)}, output_with(node, 6)});
 }
 
+/* Unlike AveragePool, this operator counts as padding what a window overhangs in ceil mode. */
 static void read_linear_average(pk_ort_reader *reader) {
+    pk_ort_require(reader,
+                   !pk_ort_int(reader->node, "ceil_mode", 0) ||
+                       !pk_ort_int(reader->node, "count_include_pad", 0),
+                   "it counts padding in ceil mode");
     add_average(reader, &(operands){{inputs_from(reader->node, 0)}, output_with(reader->node, 3)});
 }
 
@@ -318,11 +322,14 @@ bool pk_ort_read_qdq(pk_ort_reader *reader, const pk_ort_operator *entry) {
 }
 
 const pk_ort_operator pk_ort_quantized_operators[] = {
-    {"QuantizeLinear", 10, PK_ORT_BESIDE, read_quantize},
-    {"DequantizeLinear", 10, PK_ORT_BEFORE, read_dequantize},
-    {"QLinearConv", 10, PK_ORT_ALONE, read_linear_conv},
-    {"ConvInteger", 10, PK_ORT_ALONE, read_integer_conv},
+    {"QuantizeLinear", 10, PK_ORT_BESIDE, read_quantize, "axis saturate output_dtype",
+     "block_size precision"},
+    {"DequantizeLinear", 10, PK_ORT_BEFORE, read_dequantize, "axis output_dtype", "block_size"},
+    {"QLinearConv", 10, PK_ORT_ALONE, read_linear_conv, PK_ORT_WINDOW "dilations group"},
+    {"ConvInteger", 10, PK_ORT_ALONE, read_integer_conv, PK_ORT_WINDOW "dilations group"},
     {"QLinearAdd", 1, PK_ORT_AFTER, read_linear_add, .domain = "com.microsoft"},
-    {"QLinearAveragePool", 1, PK_ORT_BESIDE, read_linear_average, .domain = "com.microsoft"},
-    {"QLinearGlobalAveragePool", 1, PK_ORT_BESIDE, read_linear_average, .domain = "com.microsoft"},
+    {"QLinearAveragePool", 1, PK_ORT_BESIDE, read_linear_average,
+     PK_ORT_WINDOW "ceil_mode count_include_pad", "channels_last", .domain = "com.microsoft"},
+    {"QLinearGlobalAveragePool", 1, PK_ORT_BESIDE, read_linear_average, NULL, "channels_last",
+     .domain = "com.microsoft"},
     {0}};

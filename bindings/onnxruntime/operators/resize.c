@@ -1,10 +1,11 @@
 /* Resizing images. The CPU provider is fast at it only between its own convolutions. */
 #include <math.h>
+#include <stdlib.h>
 
 #include "arguments.h"
 #include "operators.h"
 
-enum { MOST_REPEATS = 64 };
+enum { RANK = 4, MOST_REPEATS = 64 };
 
 enum { UNKNOWN_TRANSFORM = -1 };
 
@@ -21,94 +22,181 @@ static int read_transform(const pk_ort_node *node) {
     return UNKNOWN_TRANSFORM;
 }
 
-static pk_resize_desc read_target(pk_ort_reader *reader) {
-    const int64_t *dims = reader->node->inputs[0]->form.dims;
-    pk_ort_list sizes = pk_ort_ints(reader, NULL, 3);
-    if (sizes.count > 0) {
+/* Gives the rows and columns in `resize`. With sizes, `dims` has all four, and `count` is not 0. */
+static pk_node_desc read_target(pk_ort_reader *reader) {
+    const int64_t *declared = reader->node->inputs[0]->form.dims;
+    pk_node_desc desc = {PK_OP_INTERPOLATE};
+    pk_ort_take_list(reader, pk_ort_ints(reader, NULL, 3), &desc, desc.dims);
+    if (desc.count > 0) {
+        bool positive = desc.count == RANK;
+        for (int a = 0; a < RANK; a++)
+            positive &= desc.dims[a] > 0;
         pk_ort_require(reader,
-                       sizes.count == 4 && sizes.items[2] > 0 && sizes.items[3] > 0 &&
-                           sizes.items[0] == dims[0] && sizes.items[1] == dims[1],
+                       positive && desc.dims[0] == declared[0] && desc.dims[1] == declared[1],
                        "it may resize more than rows and columns");
-        return (pk_resize_desc){.size = {sizes.items[2], sizes.items[3]}};
+        desc.resize = (pk_resize_desc){.size = {desc.dims[2], desc.dims[3]}};
+        return desc;
     }
-    const float *scales = pk_ort_elements(reader, pk_ort_input(reader->node, 2), PK_FLOAT32, 4);
+    const float *scales = pk_ort_elements(reader, pk_ort_input(reader->node, 2), PK_FLOAT32, RANK);
     if (!scales)
-        return (pk_resize_desc){0};
+        return desc;
     pk_ort_require(reader, scales[0] == 1 && scales[1] == 1,
                    "it resizes more than rows and columns");
-    for (int a = 2; a < 4; a++)
+    for (int a = 2; a < RANK; a++)
         pk_ort_require(reader, scales[a] > 0 && scales[a] <= MOST_REPEATS,
                        "a scale is out of range");
-    return (pk_resize_desc){.scale = {scales[2], scales[3]}};
+    desc.resize = (pk_resize_desc){.scale = {scales[2], scales[3]}};
+    return desc;
 }
 
-/* Whether output i is input i / factor, for any whole factor. */
-static bool repeats_pixels(const pk_ort_node *node) {
-    if (pk_ort_says(node, "nearest_mode", "round_prefer_floor", "floor"))
-        return read_transform(node) == PK_COORDINATES_ASYMMETRIC;
-    return !pk_ort_says(node, "nearest_mode", "round_prefer_floor", "ceil") &&
-           read_transform(node) == PK_COORDINATES_HALF_PIXEL;
+static const char *is_an_image(const pk_node_desc *desc, const pk_shape *input) {
+    (void)desc;
+    return input->rank == RANK ? NULL : "its input is not of rank 4";
 }
 
-/* From (batch, rows, repeats, columns, repeats, channels). */
-static void merge_repeats(pk_node_desc *desc, const pk_shape *input) {
-    const int64_t *dims = input->dims;
-    desc->count = 4;
-    memcpy(desc->dims, (int64_t[]){dims[0], dims[1] * dims[2], dims[3] * dims[4], dims[5]},
-           4 * sizeof *dims);
+static bool keeps_batch_and_channels(const pk_node_desc *desc, const pk_shape *input) {
+    return desc->count == 0 || (desc->dims[0] == input->dims[0] && desc->dims[1] == input->dims[1]);
+}
+
+static const char *check_linear(const pk_node_desc *desc, const pk_shape *input) {
+    return keeps_batch_and_channels(desc, input)
+               ? NULL
+               : "its sizes have another batch or other channels than its input";
+}
+
+/* The whole factors that enlarge an image of those dims. False if there are none. */
+static bool find_factors(const pk_node_desc *desc, const int64_t *dims, int64_t *factors) {
+    for (int i = 0; i < 2; i++) {
+        int64_t size = desc->resize.size[i];
+        double scale =
+            size && dims[2 + i] > 0 ? (double)size / (double)dims[2 + i] : desc->resize.scale[i];
+        if (scale < 1 || scale > MOST_REPEATS || scale != floor(scale))
+            return false;
+        factors[i] = (int64_t)scale;
+    }
+    return true;
 }
 
 /* Enlarging by whole factors is a broadcast. It is made with the channels last. */
-static void read_nearest(pk_ort_reader *reader, pk_resize_desc wanted) {
-    const pk_ort_node *node = reader->node;
-    int64_t factors[2];
-    for (int i = 0; i < 2; i++) {
-        int64_t size = node->inputs[0]->form.dims[2 + i];
-        double scale =
-            wanted.size[i] && size > 0 ? (double)wanted.size[i] / (double)size : wanted.scale[i];
-        bool whole = scale >= 1 && scale <= MOST_REPEATS && scale == floor(scale);
-        if (!pk_ort_require(reader, whole && repeats_pixels(node),
-                            "it does not just repeat pixels"))
-            return;
-        factors[i] = (int64_t)scale;
-    }
-    const pk_ort_step steps[] = {
-        {{PK_OP_TRANSPOSE, .count = 4, .axes = {0, 2, 3, 1}}},
-        {{PK_OP_UNSQUEEZE, .count = 2, .axes = {2, 4}}},
-        {{PK_OP_EXPAND, .count = 6, .dims = {1, 1, factors[0], 1, factors[1], 1}}},
-        {{PK_OP_RESHAPE}, merge_repeats},
-        {{PK_OP_TRANSPOSE, .count = 4, .axes = {0, 3, 1, 2}}}};
-    pk_node result = pk_ort_operand(reader, node->inputs[0]);
-    for (size_t i = 0; i < sizeof steps / sizeof *steps; i++)
-        result = pk_ort_apply(reader, result, steps[i]);
-    pk_ort_give(reader, node->outputs[0], result);
+static pk_node repeat_pixels(pk_ort_builder *builder, pk_node image, const int64_t *dims,
+                             const int64_t *factors) {
+    const pk_node_desc nodes[] = {
+        {PK_OP_TRANSPOSE, .count = 4, .axes = {0, 2, 3, 1}},
+        {PK_OP_UNSQUEEZE, .count = 2, .axes = {2, 4}},
+        {PK_OP_EXPAND, .count = 6, .dims = {1, 1, factors[0], 1, factors[1], 1}},
+        {PK_OP_RESHAPE, .count = 4,
+         .dims = {dims[0], dims[2] * factors[0], dims[3] * factors[1], dims[1]}},
+        {PK_OP_TRANSPOSE, .count = 4, .axes = {0, 3, 1, 2}}};
+    for (size_t i = 0; i < sizeof nodes / sizeof *nodes; i++)
+        image = pk_ort_build_on(builder, image, nodes[i]);
+    return image;
 }
 
-static void read_linear(pk_ort_reader *reader, pk_resize_desc wanted) {
+/* The input element that an output takes, worked out in float32 as the CPU provider does. */
+typedef float nearest_rule(float output, float scale);
+
+static float asymmetric_floor(float output, float scale) {
+    return floorf(output / scale);
+}
+
+static float half_pixel_prefer_ceil(float output, float scale) {
+    return roundf((output + 0.5F) / scale - 0.5F);
+}
+
+static float half_pixel_prefer_floor(float output, float scale) {
+    return ceilf((output + 0.5F) / scale - 0.5F - 0.5F);
+}
+
+/* Resizes one axis by joining a slice of the input for each output. */
+static pk_node pick_along(pk_ort_builder *builder, pk_node image, int axis, int64_t size,
+                          nearest_rule *rule) {
+    int64_t length = pk_ort_shape_of(builder, image).dims[axis];
+    if (length == size ||
+        !pk_ort_insist(builder, length > 0 && size <= INT32_MAX, "an axis is empty, or too long"))
+        return image;
+    pk_node *parts = calloc((size_t)size, sizeof *parts);
+    for (int64_t i = 0; i < size && pk_ort_insist(builder, parts, "out of memory"); i++) {
+        int64_t at = (int64_t)fmaxf(rule((float)i, (float)size / (float)length), 0);
+        at = at < length ? at : length - 1;
+        parts[i] = pk_ort_build_on(
+            builder, image,
+            (pk_node_desc){PK_OP_SLICE, .count = 1, .axes = {axis}, .slices = {{at, at + 1}}});
+    }
+    image = pk_ort_build(builder, (pk_node_desc){PK_OP_CONCATENATE, .inputs = parts,
+                                                 .input_count = (int)size, .axis = axis});
+    free(parts);
+    return image;
+}
+
+/* The factors are whole unless the model declared other dims than the input has. */
+static pk_node resize_nearest(pk_ort_builder *builder, const pk_node_desc *desc,
+                              nearest_rule *rule) {
+    pk_node image = desc->inputs[0];
+    pk_shape shape = pk_ort_shape_of(builder, image);
+    int64_t factors[2];
+    if (keeps_batch_and_channels(desc, &shape) && find_factors(desc, shape.dims, factors))
+        return repeat_pixels(builder, image, shape.dims, factors);
+    for (int a = 0; a < RANK; a++)
+        image = pick_along(builder, image, a, desc->dims[a], rule);
+    return image;
+}
+
+static pk_node resize_floor(pk_ort_builder *builder, const pk_node_desc *desc) {
+    return resize_nearest(builder, desc, asymmetric_floor);
+}
+
+static pk_node resize_prefer_ceil(pk_ort_builder *builder, const pk_node_desc *desc) {
+    return resize_nearest(builder, desc, half_pixel_prefer_ceil);
+}
+
+static pk_node resize_prefer_floor(pk_ort_builder *builder, const pk_node_desc *desc) {
+    return resize_nearest(builder, desc, half_pixel_prefer_floor);
+}
+
+/* NULL unless output i is input i / factor, for any whole factor. */
+static pk_ort_expander *expander_of(const pk_ort_node *node) {
+    static const char name[] = "nearest_mode";
+    static const char fallback[] = "round_prefer_floor";
+    if (read_transform(node) == PK_COORDINATES_ASYMMETRIC)
+        return pk_ort_says(node, name, fallback, "floor") ? resize_floor : NULL;
+    if (read_transform(node) != PK_COORDINATES_HALF_PIXEL)
+        return NULL;
+    if (pk_ort_says(node, name, fallback, "round_prefer_ceil"))
+        return resize_prefer_ceil;
+    return pk_ort_says(node, name, fallback, fallback) ? resize_prefer_floor : NULL;
+}
+
+static void read_nearest(pk_ort_reader *reader, pk_node_desc desc) {
+    const pk_ort_node *node = reader->node;
+    pk_ort_expander *expand = expander_of(node);
+    int64_t factors[2];
+    pk_ort_require(reader, expand && find_factors(&desc, node->inputs[0]->form.dims, factors),
+                   "it does not just repeat pixels");
+    pk_ort_map(reader, (pk_ort_step){desc, .guard = is_an_image, expand});
+}
+
+static void read_linear(pk_ort_reader *reader, pk_node_desc desc) {
+    pk_resize_desc *wanted = &desc.resize;
     int transform = read_transform(reader->node);
     pk_ort_require_float(reader);
-    pk_ort_require(reader,
-                   transform != UNKNOWN_TRANSFORM && !pk_ort_int(reader->node, "antialias", 0),
-                   "it samples in another way");
+    pk_ort_require(reader, transform != UNKNOWN_TRANSFORM, "it samples in another way");
     /* Where a scale leaves one axis's length as it is, the CPU provider still resamples it. */
     for (int i = 0; i < 2; i++)
-        pk_ort_require(reader, wanted.size[i] || wanted.scale[i] == 1 || wanted.scale[i] >= 2,
+        pk_ort_require(reader, wanted->size[i] || wanted->scale[i] == 1 || wanted->scale[i] >= 2,
                        "a scale is below 2");
-    wanted.coordinates = (pk_coordinates)transform;
-    wanted.float32_product = true;
+    wanted->coordinates = (pk_coordinates)transform;
+    wanted->float32_product = true;
     reader->unit.worth = PK_ORT_AFTER;
-    pk_ort_map(reader, (pk_ort_step){{PK_OP_INTERPOLATE, .resize = wanted}});
+    pk_ort_map(reader, (pk_ort_step){desc, .guard = check_linear});
 }
 
 void pk_ort_read_resize(pk_ort_reader *reader) {
     const pk_ort_node *node = reader->node;
-    pk_ort_require(reader,
-                   !pk_ort_ints(reader, "axes", -1).given &&
-                       pk_ort_says(node, "keep_aspect_ratio_policy", "stretch", "stretch"),
-                   "it has axes, or keeps the aspect ratio");
-    pk_resize_desc wanted = read_target(reader);
+    pk_ort_require(reader, pk_ort_says(node, "keep_aspect_ratio_policy", "stretch", "stretch"),
+                   "it keeps the aspect ratio");
+    pk_node_desc desc = read_target(reader);
     if (pk_ort_says(node, "mode", "nearest", "nearest"))
-        read_nearest(reader, wanted);
+        read_nearest(reader, desc);
     else if (pk_ort_require(reader, pk_ort_says(node, "mode", "nearest", "linear"), "it is cubic"))
-        read_linear(reader, wanted);
+        read_linear(reader, desc);
 }

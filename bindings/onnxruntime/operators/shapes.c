@@ -4,17 +4,9 @@
 #include "arguments.h"
 #include "operators.h"
 
-/* Copies a list into a node's dims or axes, and sets its count. */
-static void take(pk_ort_reader *reader, pk_ort_list list, pk_node_desc *desc, int64_t *field) {
-    if (!pk_ort_require(reader, list.count <= PK_MAX_RANK, "it has too many axes"))
-        return;
-    desc->count = list.count;
-    memcpy(field, list.items, (size_t)list.count * sizeof *field);
-}
-
 static void read_reshape(pk_ort_reader *reader) {
     pk_ort_step step = {{PK_OP_RESHAPE}};
-    take(reader, pk_ort_ints(reader, NULL, 1), &step.desc, step.desc.dims);
+    pk_ort_take_list(reader, pk_ort_ints(reader, NULL, 1), &step.desc, step.desc.dims);
     bool copies_zeros = pk_ort_int(reader->node, "allowzero", 0) == 0;
     for (int a = 0; a < step.desc.count; a++)
         if (copies_zeros && step.desc.dims[a] == 0)
@@ -24,7 +16,7 @@ static void read_reshape(pk_ort_reader *reader) {
 
 static void read_expand(pk_ort_reader *reader) {
     pk_ort_step step = {{PK_OP_EXPAND}};
-    take(reader, pk_ort_ints(reader, NULL, 1), &step.desc, step.desc.dims);
+    pk_ort_take_list(reader, pk_ort_ints(reader, NULL, 1), &step.desc, step.desc.dims);
     pk_ort_map(reader, step);
 }
 
@@ -47,7 +39,7 @@ static void read_flatten(pk_ort_reader *reader) {
 static void map_axes(pk_ort_reader *reader, pk_op op, pk_ort_list axes) {
     pk_ort_step step = {{op}};
     pk_ort_require(reader, axes.count > 0 || !axes.given, "its list of axes is empty");
-    take(reader, axes, &step.desc, step.desc.axes);
+    pk_ort_take_list(reader, axes, &step.desc, step.desc.axes);
     pk_ort_map(reader, step);
 }
 
@@ -131,6 +123,9 @@ static void read_split(pk_ort_reader *reader) {
     pk_ort_list sizes = pk_ort_ints(reader, "split", 1);
     pk_ort_require(reader, !sizes.given || sizes.count == node->output_count,
                    "its sizes are not one per output");
+    pk_ort_require(reader,
+                   pk_ort_int(node, "num_outputs", node->output_count) == node->output_count,
+                   "num_outputs is not the count of its outputs");
     pk_node input = pk_ort_operand(reader, node->inputs[0]);
     int64_t start = 0;
     for (int i = 0; i < node->output_count && !reader->declined; i++) {
@@ -152,6 +147,37 @@ static void read_split(pk_ort_reader *reader) {
     }
 }
 
+/* The first input that has elements, or else the first of all. */
+static pk_shape reference_shape(pk_ort_builder *builder, const pk_node_desc *desc) {
+    for (int i = 0; i < desc->input_count; i++) {
+        pk_shape shape = pk_ort_shape_of(builder, desc->inputs[i]);
+        if (pk_shape_size(&shape) > 0)
+            return shape;
+    }
+    return pk_ort_shape_of(builder, desc->inputs[0]);
+}
+
+/* The CPU provider asks of an empty input only its length on the joined axis. */
+static pk_node concatenate(pk_ort_builder *builder, const pk_node_desc *desc) {
+    pk_shape wanted = reference_shape(builder, desc);
+    int64_t axis = desc->axis + (desc->axis < 0 ? wanted.rank : 0);
+    pk_node *inputs = calloc((size_t)desc->input_count, sizeof *inputs);
+    for (int i = 0; i < desc->input_count && pk_ort_insist(builder, inputs, "out of memory"); i++) {
+        pk_shape shape = pk_ort_shape_of(builder, desc->inputs[i]);
+        inputs[i] = desc->inputs[i];
+        if (pk_shape_size(&shape) > 0 || axis < 0 || axis >= wanted.rank ||
+            shape.rank != wanted.rank)
+            continue;
+        wanted.dims[axis] = shape.dims[axis];
+        inputs[i] = pk_ort_build_reshape(builder, inputs[i], wanted.rank, wanted.dims);
+    }
+    pk_node_desc joined = *desc;
+    joined.inputs = inputs;
+    pk_node result = pk_ort_build(builder, joined);
+    free(inputs);
+    return result;
+}
+
 static void read_concat(pk_ort_reader *reader) {
     const pk_ort_node *node = reader->node;
     pk_node *inputs = calloc((size_t)node->input_count, sizeof *inputs);
@@ -159,7 +185,8 @@ static void read_concat(pk_ort_reader *reader) {
         for (int i = 0; i < node->input_count; i++)
             inputs[i] = pk_ort_operand(reader, node->inputs[i]);
         pk_ort_step step = {{PK_OP_CONCATENATE, .inputs = inputs, .input_count = node->input_count,
-                             .axis = pk_ort_int(node, "axis", 1)}};
+                             .axis = pk_ort_int(node, "axis", 1)},
+                            .expand = concatenate};
         pk_ort_give(reader, node->outputs[0], pk_ort_add(reader, step));
     }
     free(inputs);
@@ -170,15 +197,18 @@ static void read_identity(pk_ort_reader *reader) {
 }
 
 const pk_ort_operator pk_ort_shape_operators[] = {
-    {"Reshape", 5, PK_ORT_BESIDE, read_reshape, true},
-    {"Expand", 8, PK_ORT_BESIDE, read_expand, true},
-    {"Flatten", 1, PK_ORT_BESIDE, read_flatten, true},
-    {"Squeeze", 1, PK_ORT_BESIDE, read_squeeze, true},
-    {"Unsqueeze", 1, PK_ORT_BESIDE, read_unsqueeze, true},
-    {"Transpose", 1, PK_ORT_BESIDE, read_transpose, true},
-    {"Slice", 1, PK_ORT_BESIDE, read_slice, true},
-    {"Split", 2, PK_ORT_BESIDE, read_split, true},
-    {"Concat", 4, PK_ORT_BESIDE, read_concat, true},
-    {"Identity", 1, PK_ORT_AFTER, read_identity, true},
-    {"Resize", 11, PK_ORT_BESIDE, pk_ort_read_resize, true},
+    {"Reshape", 5, PK_ORT_BESIDE, read_reshape, "allowzero", .picks_elements = true},
+    {"Expand", 8, PK_ORT_BESIDE, read_expand, .picks_elements = true},
+    {"Flatten", 1, PK_ORT_BESIDE, read_flatten, "axis", .picks_elements = true},
+    {"Squeeze", 1, PK_ORT_BESIDE, read_squeeze, "axes", .picks_elements = true},
+    {"Unsqueeze", 1, PK_ORT_BESIDE, read_unsqueeze, "axes", .picks_elements = true},
+    {"Transpose", 1, PK_ORT_BESIDE, read_transpose, "perm", .picks_elements = true},
+    {"Slice", 1, PK_ORT_BESIDE, read_slice, "starts ends axes", .picks_elements = true},
+    {"Split", 2, PK_ORT_BESIDE, read_split, "axis split num_outputs", .picks_elements = true},
+    {"Concat", 4, PK_ORT_BESIDE, read_concat, "axis", .picks_elements = true},
+    {"Identity", 1, PK_ORT_AFTER, read_identity, .picks_elements = true},
+    {"Resize", 11, PK_ORT_BESIDE, pk_ort_read_resize,
+     "mode nearest_mode coordinate_transformation_mode keep_aspect_ratio_policy cubic_coeff_a "
+     "exclude_outside extrapolation_value",
+     "antialias", .picks_elements = true},
     {0}};

@@ -3,8 +3,8 @@
 #include "windows.h"
 
 #include <math.h>
-#include <stdlib.h>
 
+#include "normalisation.h"
 #include "operators.h"
 
 /* Reads `count` values, none below `least`. Returns whether the attribute is there. */
@@ -75,7 +75,7 @@ static void read_output_size(pk_ort_reader *reader, int rank, pk_conv_desc *desc
     }
 }
 
-pk_conv_desc pk_ort_describe_conv(pk_ort_reader *reader, const pk_ort_constant *weights,
+pk_conv_desc pk_ort_describe_conv(pk_ort_reader *reader, const pk_ort_tensor *weights,
                                   bool transposed) {
     const pk_ort_form *form = &weights->form;
     pk_conv_desc desc = {.weights = weights->data,
@@ -119,68 +119,30 @@ static bool gains_alone(const pk_ort_node *node, const pk_conv_desc *desc) {
     return !(ins >= MANY && outs <= FEW) && !(ins <= FEW && outs >= MANY && has_short_rows(node));
 }
 
+bool pk_ort_sums_exactly(const pk_conv_desc *desc) {
+    enum { FINEST_FRACTION = 1 << 16 };
+    const float *weights = desc->weights;
+    int64_t count = desc->quantization ? 0 : pk_shape_size(&desc->weight_shape);
+    for (int64_t i = 0; i < count; i++)
+        if (weights[i] * FINEST_FRACTION != rintf(weights[i] * FINEST_FRACTION))
+            return false;
+    return true;
+}
+
 pk_node pk_ort_add_conv(pk_ort_reader *reader, const pk_conv_desc *desc, pk_node input) {
     pk_conv *conv = NULL;
     if (reader->declined || !pk_ort_check(reader, pk_conv_create(desc, &conv)))
         return PK_ORT_NO_STEP;
-    return pk_ort_apply(reader, input, (pk_ort_step){{PK_OP_CONV, .conv = conv}});
-}
-
-/* Whether a batch normalisation is for inference, with constants for that many channels. */
-static bool is_affine(const pk_ort_node *node, int64_t channels) {
-    bool affine = node->input_count == 5 && node->output_count == 1 && node->outputs[0] &&
-                  pk_ort_int(node, "training_mode", 0) == 0 && pk_ort_int(node, "spatial", 1) == 1;
-    for (int i = 1; affine && i < node->input_count; i++) {
-        const pk_ort_value *value = node->inputs[i];
-        affine = value && value->constant && value->form.usable && value->form.type == PK_FLOAT32 &&
-                 value->form.rank == 1 && value->form.dims[0] == channels;
-    }
-    return affine;
-}
-
-static void scale_weights(const pk_conv_desc *desc, const float *gains, float *scaled) {
-    const int64_t *dims = desc->weight_shape.dims;
-    int64_t taps = desc->weight_shape.strides[1];
-    const float *weights = desc->weights;
-    for (int64_t row = 0; row < dims[0]; row++)
-        for (int64_t column = 0; column < dims[1]; column++) {
-            int64_t group = row / (dims[0] / desc->groups);
-            float gain = gains[desc->transposed ? group * dims[1] + column : row];
-            for (int64_t tap = 0; tap < taps; tap++)
-                *scaled++ = *weights++ * gain;
-        }
-}
-
-/* Adds the convolution with a batch normalisation folded into it. */
-static void add_normalised(pk_ort_reader *reader, pk_conv_desc desc, pk_node input,
-                           const pk_ort_node *norm) {
-    enum { SCALE, SHIFT, MEAN, VARIANCE, PARAMETERS };
-    int64_t channels = pk_ort_out_channels(&desc);
-    const float *given[PARAMETERS];
-    for (int i = 0; i < PARAMETERS; i++)
-        given[i] = pk_ort_elements(reader, norm->inputs[i + 1], PK_FLOAT32, channels);
-    float *gains =
-        calloc((size_t)(2 * channels + pk_shape_size(&desc.weight_shape)), sizeof(float));
-    if (pk_ort_require(reader, gains, "out of memory")) {
-        float epsilon = pk_ort_float(norm, "epsilon", 1e-5F);
-        float *bias = gains + channels;
-        for (int64_t c = 0; c < channels; c++) {
-            gains[c] = given[SCALE][c] / sqrtf(given[VARIANCE][c] + epsilon);
-            bias[c] =
-                ((desc.bias ? desc.bias[c] : 0) - given[MEAN][c]) * gains[c] + given[SHIFT][c];
-        }
-        scale_weights(&desc, gains, bias + channels);
-        desc.bias = bias;
-        desc.weights = bias + channels;
-        pk_ort_give(reader, norm->outputs[0], pk_ort_add_conv(reader, &desc, input));
-    }
-    free(gains);
+    return pk_ort_apply(
+        reader, input,
+        (pk_ort_step){{PK_OP_CONV, .conv = conv}, .inexact = !pk_ort_sums_exactly(desc)});
 }
 
 static void read_conv(pk_ort_reader *reader) {
     const pk_ort_node *node = reader->node;
     pk_ort_require_float(reader);
-    pk_ort_constant weights = pk_ort_constant_of(reader, pk_ort_input(node, 1));
+    pk_ort_tensor weights = pk_ort_constant_of(reader, pk_ort_input(node, 1));
+    pk_ort_require(reader, weights.form.type == PK_FLOAT32, "its weights are not float32");
     pk_conv_desc desc = pk_ort_describe_conv(reader, &weights, pk_ort_is(node, "ConvTranspose"));
     if (reader->declined)
         return;
@@ -191,41 +153,55 @@ static void read_conv(pk_ort_reader *reader) {
         reader->unit.worth = PK_ORT_BESIDE;
     pk_node input = pk_ort_operand(reader, node->inputs[0]);
     const pk_ort_node *norm = pk_ort_only_user(node->outputs[0], "BatchNormalization");
-    if (norm && is_affine(norm, channels)) {
+    if (norm && pk_ort_is_affine(norm, channels)) {
         pk_ort_absorb(reader, norm);
-        add_normalised(reader, desc, input, norm);
+        pk_ort_give(reader, norm->outputs[0],
+                    pk_ort_add_normalised_conv(reader, desc, input, norm));
     } else {
         pk_ort_give(reader, node->outputs[0], pk_ort_add_conv(reader, &desc, input));
     }
 }
 
-/* One with no convolution to fold into gets a depthwise one of a single tap. */
-static void read_normalisation(pk_ort_reader *reader) {
-    const pk_ort_form *form = &reader->node->inputs[0]->form;
-    int64_t channels = form->dims[1];
-    pk_ort_require_float(reader);
-    if (!pk_ort_require(reader, form->rank > 2 && channels > 0 && is_affine(reader->node, channels),
-                        "it is not a constant map of an image's channels"))
-        return;
-    float *ones = calloc((size_t)channels, sizeof *ones);
-    if (pk_ort_require(reader, ones, "out of memory")) {
-        for (int64_t c = 0; c < channels; c++)
-            ones[c] = 1;
-        int64_t dims[PK_MAX_RANK] = {channels, 1, 1, 1, 1, 1, 1, 1};
-        pk_conv_desc desc = {ones, pk_shape_new(form->rank, dims), .groups = channels};
-        add_normalised(reader, desc, pk_ort_operand(reader, reader->node->inputs[0]), reader->node);
-    }
-    free(ones);
+/* How far the window passes the padded input on one axis. */
+static int64_t overhang_of(const pk_window *window, int axis, const pk_shape *input) {
+    if (is_same(window) || axis + 2 >= input->rank)
+        return 0;
+    return extent(window, axis) - input->dims[axis + 2] - window->pad_before[axis] -
+           window->pad_after[axis];
 }
 
-/* The CPU provider takes a window that overhangs a too small input by less than a stride. */
-static void admit_small_input(pk_node_desc *desc, const pk_shape *input) {
+/* Cuts the window down to the padded input, as the only one on its axis. */
+static void shorten(pk_window *window, int axis, int64_t overhang) {
+    int64_t length = extent(window, axis) - overhang;
+    window->kernel[axis] = length > 0 ? (length - 1) / window->dilation[axis] + 1 : 1;
+    window->stride[axis] = length + 1;
+}
+
+/* Where a window overhangs a too small input by less than a stride, the CPU provider pools what it
+ * covers. Up to two strides, it gives an empty result. */
+static pk_node pool_any_size(pk_ort_builder *builder, const pk_node_desc *desc) {
+    pk_shape input = pk_ort_shape_of(builder, desc->inputs[0]);
+    pk_node_desc pool = *desc;
+    pk_node_desc emptied = {PK_OP_SLICE};
+    for (int a = 0; a < PK_MAX_SPATIAL; a++) {
+        int64_t overhang = overhang_of(&pool.pool.window, a, &input);
+        int64_t stride = pool.pool.window.stride[a];
+        if (overhang <= 0 || overhang >= 2 * stride)
+            continue;
+        if (overhang >= stride)
+            emptied.axes[emptied.count++] = a + 2;
+        shorten(&pool.pool.window, a, overhang);
+    }
+    pk_node result = pk_ort_build(builder, pool);
+    return emptied.count > 0 ? pk_ort_build_on(builder, result, emptied) : result;
+}
+
+/* Before opset 19, an average that counts padding divides by its whole window even then. */
+static void count_overhang(pk_node_desc *desc, const pk_shape *input) {
     pk_window *window = &desc->pool.window;
-    for (int a = 0; a + 2 < input->rank && a < PK_MAX_SPATIAL && !is_same(window); a++) {
-        int64_t overhang =
-            extent(window, a) - input->dims[a + 2] - window->pad_before[a] - window->pad_after[a];
-        if (overhang > 0 && overhang < window->stride[a] && window->padding != PK_PAD_POOL_CEIL &&
-            !desc->pool.count_include_pad) {
+    for (int a = 0; a < PK_MAX_SPATIAL; a++) {
+        int64_t overhang = overhang_of(window, a, input);
+        if (overhang > 0 && overhang < window->stride[a]) {
             window->pad_after[a] += overhang;
             window->padding = PK_PAD_EXPLICIT;
         }
@@ -258,7 +234,11 @@ pk_ort_step pk_ort_describe_pool(pk_ort_reader *reader, pk_pool_kind kind, bool 
         pk_ort_require(reader, !pool.window.padding, "it has both ceil_mode and auto_pad");
         pool.window.padding = PK_PAD_POOL_CEIL;
     }
-    return (pk_ort_step){{PK_OP_POOL, .pool = pool}, admit_small_input};
+    bool counts_overhang =
+        pool.count_include_pad && node->version < 19 && pool.window.padding != PK_PAD_POOL_CEIL;
+    return (pk_ort_step){{PK_OP_POOL, .pool = pool},
+                         counts_overhang ? count_overhang : NULL,
+                         .expand = pool_any_size};
 }
 
 static void read_pool(pk_ort_reader *reader) {
@@ -272,37 +252,19 @@ static void read_pool(pk_ort_reader *reader) {
     pk_ort_map(reader, pk_ort_describe_pool(reader, kind, strstr(op, "Global")));
 }
 
-/* Exporters write global pooling as a mean over the spatial axes. */
-static void read_mean(pk_ort_reader *reader) {
-    const pk_ort_node *node = reader->node;
-    int rank = node->inputs[0]->form.rank;
-    pk_ort_list axes = pk_ort_ints(reader, "axes", 1);
-    unsigned reduced = 0;
-    for (int i = 0; i < axes.count; i++)
-        if (axes.items[i] >= -rank && axes.items[i] < rank)
-            reduced |= 1U << (axes.items[i] + (axes.items[i] < 0 ? rank : 0));
-    pk_ort_require_float(reader);
-    if (!pk_ort_require(reader,
-                        rank > 2 && rank <= 2 + PK_MAX_SPATIAL && reduced == (1U << rank) - 4,
-                        "its axes are not the spatial ones"))
-        return;
-    pk_node mean = pk_ort_apply(reader, pk_ort_operand(reader, node->inputs[0]),
-                                pk_ort_describe_pool(reader, PK_POOL_AVERAGE, true));
-    if (!pk_ort_int(node, "keepdims", 1))
-        mean =
-            pk_ort_apply(reader, mean, (pk_ort_step){{PK_OP_FLATTEN, .axis = 1, .last_axis = -1}});
-    pk_ort_give(reader, node->outputs[0], mean);
-}
-
 const pk_ort_operator pk_ort_window_operators[] = {
-    {"Conv", 1, PK_ORT_ALONE, read_conv},
-    {"ConvTranspose", 1, PK_ORT_ALONE, read_conv},
-    {"BatchNormalization", 7, PK_ORT_BESIDE, read_normalisation},
-    {"MaxPool", 1, PK_ORT_ALONE, read_pool, .picks_elements = true},
-    {"AveragePool", 7, PK_ORT_ALONE, read_pool},
-    {"LpPool", 2, PK_ORT_ALONE, read_pool},
+    {"Conv", 1, PK_ORT_ALONE, read_conv, PK_ORT_WINDOW "dilations group"},
+    {"ConvTranspose", 1, PK_ORT_ALONE, read_conv,
+     PK_ORT_WINDOW "dilations group output_padding output_shape"},
+    {"BatchNormalization", 7, PK_ORT_BESIDE, pk_ort_read_normalisation,
+     "epsilon momentum spatial training_mode"},
+    {"MaxPool", 1, PK_ORT_ALONE, read_pool, PK_ORT_WINDOW "dilations ceil_mode storage_order",
+     .picks_elements = true},
+    {"AveragePool", 7, PK_ORT_ALONE, read_pool,
+     PK_ORT_WINDOW "dilations ceil_mode count_include_pad"},
+    {"LpPool", 2, PK_ORT_ALONE, read_pool, PK_ORT_WINDOW "dilations ceil_mode p"},
     {"GlobalMaxPool", 1, PK_ORT_BESIDE, read_pool},
     {"GlobalAveragePool", 1, PK_ORT_BESIDE, read_pool},
-    {"GlobalLpPool", 2, PK_ORT_BESIDE, read_pool},
-    {"ReduceMean", 1, PK_ORT_AFTER, read_mean},
+    {"GlobalLpPool", 2, PK_ORT_BESIDE, read_pool, "p"},
+    {"ReduceMean", 1, PK_ORT_AFTER, pk_ort_read_mean, "axes keepdims noop_with_empty_axes"},
     {0}};

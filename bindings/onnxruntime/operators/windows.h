@@ -4,11 +4,18 @@
 
 #include "arguments.h"
 
+/* The attributes that every window has, to start an operator's list. */
+#define PK_ORT_WINDOW "auto_pad kernel_shape pads strides "
+
 /* The geometry and the weights of the node being read. */
-pk_conv_desc pk_ort_describe_conv(pk_ort_reader *reader, const pk_ort_constant *weights,
+pk_conv_desc pk_ort_describe_conv(pk_ort_reader *reader, const pk_ort_tensor *weights,
                                   bool transposed);
 
 int64_t pk_ort_out_channels(const pk_conv_desc *desc);
+
+/* Whether the weights are whole numbers, or binary fractions such as 1/16. On whole numbers their
+ * sums are then exact in any order, which a model can rely on. Learned weights never are. */
+bool pk_ort_sums_exactly(const pk_conv_desc *desc);
 
 /* Packs the weights, and adds the step. */
 pk_node pk_ort_add_conv(pk_ort_reader *reader, const pk_conv_desc *desc, pk_node input);

@@ -1,5 +1,6 @@
 """Runs ONNX models in ONNX Runtime, with patchkern as an execution provider."""
 
+import contextlib
 import os
 import threading
 from pathlib import Path
@@ -34,26 +35,41 @@ def register() -> None:
             ort.register_execution_provider_library(PROVIDER, str(library_path()))
 
 
+def _put_in_options(options: ort.SessionOptions, settings: dict[str, str]) -> None:
+    """Early releases take a plugin only through the options, which keep it for later sessions."""
+    if not options.has_providers():
+        devices = [device for device in ort.get_ep_devices() if device.ep_name == PROVIDER]
+        options.add_provider_for_devices(devices, {})
+    for name, value in settings.items():
+        key = f"ep.{PROVIDER.lower()}.{name}"
+        with contextlib.suppress(RuntimeError):  # the entry is not there
+            if options.get_session_config_entry(key) == value:
+                continue  # the runtime would warn of writing it again
+        options.add_session_config_entry(key, value)
+
+
 def session(
     model: str | os.PathLike[str] | bytes,
     options: ort.SessionOptions | None = None,
     *,
     claim: Literal["gainful", "all"] = "gainful",
+    algorithm: str = "auto",
 ) -> ort.InferenceSession:
     """An `InferenceSession` with the plugin in front of the CPU provider.
 
     `model` is a path or a serialised model. With `claim="all"`, the plugin takes every node that
-    it can run, even where the CPU provider would be as fast.
+    it can run, even where the CPU provider would be as fast. `algorithm` is any that `Conv` takes,
+    such as "direct"; a layer that it cannot run is planned as usual.
     """
     register()
     options = options or ort.SessionOptions()
-    settings = {"threads": str(max(options.intra_op_num_threads, 0)), "claim": claim}
+    threads = str(max(options.intra_op_num_threads, 0))
+    settings = {"threads": threads, "claim": claim, "algorithm": algorithm}
     providers = None
     if PROVIDER in ort.get_available_providers():
         providers = [(PROVIDER, settings), "CPUExecutionProvider"]
-    elif not options.has_providers():  # early releases take a plugin only through the options
-        devices = [device for device in ort.get_ep_devices() if device.ep_name == PROVIDER]
-        options.add_provider_for_devices(devices, settings)
+    else:
+        _put_in_options(options, settings)
     made = ort.InferenceSession(model, options, providers=providers, enable_fallback=False)
     if made.get_providers()[0] != PROVIDER:
         raise ValueError(f"options already puts {made.get_providers()[0]} in front of the plugin")

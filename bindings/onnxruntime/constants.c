@@ -1,0 +1,75 @@
+#include "constants.h"
+
+#include <stdlib.h>
+
+OrtStatus *pk_ort_constants_start(pk_ort_constants *constants, const pk_ort_model *model,
+                                  const OrtKernelContext *run) {
+    *constants = (pk_ort_constants){model, run,
+                                    calloc((size_t)model->value_count + 1, sizeof(pk_ort_tensor))};
+    return constants->tensors ? NULL : pk_ort_no_memory();
+}
+
+void pk_ort_constants_release(pk_ort_constants *constants) {
+    for (int v = 0; constants->tensors && v < constants->model->value_count; v++)
+        free(constants->tensors[v].copy);
+    free(constants->tensors);
+}
+
+OrtStatus *pk_ort_constants_get(const pk_ort_constants *constants, const pk_ort_value *value,
+                                const pk_ort_tensor **tensor) {
+    pk_ort_tensor *kept = &constants->tensors[value - constants->model->values];
+    *tensor = kept;
+    if (kept->data)
+        return NULL;
+    const OrtValue *given = NULL;
+    if (constants->run)
+        PK_ORT_TRY(pk_ort->KernelContext_GetInput(constants->run, (size_t)value->port, &given));
+    else
+        PK_ORT_TRY(pk_ort->ValueInfo_GetInitializerValue(value->info, &given));
+    if (!given)
+        return pk_ort_fail(ORT_FAIL, "the constant '%s' has no value", value->name);
+    return pk_ort_tensor_read(given, kept);
+}
+
+/* It is one-to-one in each argument, so a change in a single word always shows. */
+static uint64_t mix(uint64_t digest, uint64_t word) {
+    digest = (digest ^ word) * 0x9E3779B97F4A7C15U;
+    return digest ^ digest >> 29;
+}
+
+/* Several independent lanes keep up with memory. */
+static uint64_t mix_bytes(uint64_t digest, const unsigned char *bytes, size_t count) {
+    enum { LANES = 4 };
+    uint64_t lanes[LANES] = {0};
+    size_t at = 0;
+    for (; at + sizeof lanes <= count; at += sizeof lanes) {
+        uint64_t words[LANES];
+        memcpy(words, bytes + at, sizeof words);
+        for (int i = 0; i < LANES; i++)
+            lanes[i] = mix(lanes[i], words[i]);
+    }
+    for (int i = 0; i < LANES; i++)
+        digest = mix(digest, lanes[i]);
+    for (; at < count; at++)
+        digest = mix(digest, bytes[at]);
+    return digest;
+}
+
+static uint64_t mix_tensor(uint64_t digest, const pk_ort_tensor *tensor) {
+    digest = mix(mix(digest, tensor->form.type), (uint64_t)tensor->form.rank);
+    for (int a = 0; a < tensor->form.rank; a++)
+        digest = mix(digest, (uint64_t)tensor->form.dims[a]);
+    return mix_bytes(digest, tensor->data, pk_ort_tensor_bytes(tensor));
+}
+
+OrtStatus *pk_ort_constants_digest(const pk_ort_constants *constants, uint64_t *digest) {
+    const pk_ort_model *model = constants->model;
+    *digest = 0;
+    for (int v = 0; v < model->value_count; v++)
+        if (model->values[v].constant) {
+            const pk_ort_tensor *tensor = NULL;
+            PK_ORT_TRY(pk_ort_constants_get(constants, &model->values[v], &tensor));
+            *digest = mix_tensor(*digest, tensor);
+        }
+    return NULL;
+}

@@ -1,0 +1,19 @@
+/* The provider's options, as a session gives them. */
+#ifndef PK_ORT_OPTIONS_H
+#define PK_ORT_OPTIONS_H
+
+#include "runtime.h"
+
+typedef struct pk_ort_options {
+    int threads;           /* of the runtime's pool */
+    bool claims_all;       /* every node that the plugin can run, even where that gains nothing */
+    const char *algorithm; /* for pk_compile_desc; NULL for "auto" */
+    bool saves_context;    /* the session is to save its compiled model */
+    const OrtLogger *logger;
+} pk_ort_options;
+
+/* An unknown option or value is an error that names it. */
+OrtStatus *pk_ort_options_read(const OrtSessionOptions *session, const OrtLogger *logger,
+                               pk_ort_options *options);
+
+#endif

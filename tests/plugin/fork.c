@@ -1,0 +1,66 @@
+/* A child that is forked while a thread is changing a subgraph's list of programs goes on. */
+#include "programs.h"
+#include "tests/support/test.h"
+#include "tests/threads/child.h"
+
+/* A run that succeeds asks the runtime nothing else. */
+static OrtStatus *log_nothing(const OrtLogger *logger, OrtLoggingLevel *least) {
+    (void)logger;
+    *least = ORT_LOGGING_LEVEL_FATAL;
+    return NULL;
+}
+
+static pk_ort_programs *new_relu(void) {
+    static const pk_ort_options options = {.threads = 1};
+    const pk_ort_step steps[] = {
+        {{PK_OP_INPUT, "x"}},
+        {{PK_OP_ACTIVATION, "relu", (pk_node[]){0}, 1, .activation = {PK_ACT_RELU}}}};
+    pk_ort_programs *programs = pk_test_calloc(1, sizeof *programs);
+    *programs = (pk_ort_programs){.input_count = 1,
+                                  .output_count = 1,
+                                  .outputs = pk_test_calloc(1, sizeof(pk_node)),
+                                  .options = &options};
+    programs->outputs[0] = 1;
+    for (int i = 0; i < PK_COUNT(steps); i++)
+        assert_true(pk_ort_recipe_add(&programs->recipe, steps[i]));
+    return programs;
+}
+
+/* More sizes than are kept, so that every program in the list is dropped. */
+static bool runs_many_sizes(void *programs) {
+    enum { SIZES = 2 * PK_ORT_KEPT_PROGRAMS };
+    const float x[SIZES] = {3};
+    bool correct = true;
+    for (int size = 1; correct && size <= SIZES; size++) {
+        float y[SIZES] = {0};
+        pk_ort_program *found = NULL;
+        correct =
+            !pk_ort_programs_get(programs, &(pk_ort_form){true, PK_FLOAT32, 1, {size}}, &found) &&
+            pk_program_run(found->program, (const void *[]){x}, (void *[]){y},
+                           &(pk_run_options){.threads = 1}) == PK_OK &&
+            y[0] == 3;
+        pk_ort_program_release(found);
+    }
+    return correct;
+}
+
+static void a_child_takes_over_a_half_changed_list(void **state) {
+    (void)state;
+    static const OrtApi runtime = {.Logger_GetLoggingSeverityLevel = log_nothing};
+    pk_ort = &runtime;
+    pk_ort_programs *programs = new_relu();
+    assert_true(runs_many_sizes(programs));
+    pk_lock_acquire(&programs->lock);
+    pk_ort_program *second = programs->kept[1];
+    programs->kept[1] = programs->kept[0];
+    assert_true(pk_test_in_child(runs_many_sizes, programs));
+    programs->kept[1] = second;
+    pk_lock_release(&programs->lock);
+    assert_true(runs_many_sizes(programs));
+    pk_ort_programs_destroy(programs);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {pk_unit_test(a_child_takes_over_a_half_changed_list)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
