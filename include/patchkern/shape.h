@@ -21,6 +21,9 @@ typedef struct pk_shape {
     int64_t dims[PK_MAX_RANK];
     int64_t strides[PK_MAX_RANK];
     int64_t offset;
+    /* Tells strides that are all 0 from strides that were left out, which an input or weights may
+     * not have. Every shape that the library makes from dims has it set. */
+    bool has_strides;
 } pk_shape;
 
 /* An operand, less its pointer. With a channel block B (4, 8 or 16, as in nChw16c), channel c

@@ -31,6 +31,7 @@ static pk_status check_weights(const pk_conv_desc *desc) {
     if (pk_shape_size(shape) > MAX_WEIGHTS)
         return pk_fail(PK_TOO_LARGE, "weight_shape has %" PRId64 " elements; the limit is 2^40",
                        pk_shape_size(shape));
+    PK_TRY(pk_check_strides("weight_shape", shape));
     pk_type type = desc->weight_type;
     if (!desc->quantization && type != PK_FLOAT32 && type != PK_FLOAT16 && type != PK_BFLOAT16)
         return pk_fail(PK_INVALID,

@@ -191,7 +191,9 @@ static pk_status bind_input(const pk_graph *graph, pk_node n, const pk_layout *g
                        node->count);
     if (given->channel_block)
         return pk_fail(PK_UNSUPPORTED, "it is given a channel block, which a graph does not take");
+    PK_TRY(pk_check_strides("layout", &given->shape));
     *layout = *given;
+    layout->shape.has_strides = true; /* for the views that are made of it */
     return PK_OK;
 }
 

@@ -5,6 +5,7 @@
 
 #include "kernels/integer.h"
 #include "src/base/error.h"
+#include "src/shape/layout.h"
 #include "src/shape/text.h"
 
 pk_status pk_axis_index(int64_t axis, int rank, int *index) {
@@ -52,6 +53,14 @@ static pk_status give(const pk_shape *made, pk_shape *result) {
     PK_TRY(check_call(made, result));
     *result = *made;
     return PK_OK;
+}
+
+/* A shape that lacks strides hands that on, so that deriving from it hides nothing. */
+static pk_status give_derived(const pk_shape *source, pk_shape *made, pk_shape *result) {
+    made->has_strides = !pk_lacks_strides(source);
+    if (!made->has_strides)
+        memset(made->strides, 0, sizeof made->strides);
+    return give(made, result);
 }
 
 static void append(pk_shape *shape, int64_t dim, int64_t stride) {
@@ -135,7 +144,7 @@ pk_status pk_shape_view(const pk_shape *shape, int rank, const int64_t *dims, pk
         return pk_fail(PK_INVALID, "%s with strides %s is not contiguous enough to view as %s",
                        pk_dims(shape).text, pk_list(shape->rank, shape->strides).text,
                        pk_dims(&view).text);
-    return give(&view, result);
+    return give_derived(shape, &view, result);
 }
 
 void pk_shape_take(pk_shape *shape, int axis, int64_t first, int64_t count, int64_t step) {
@@ -165,7 +174,7 @@ pk_status pk_shape_range(const pk_shape *shape, int count, const pk_range *range
                            a, ranges[a].begin, ranges[a].end, dim);
         pk_shape_take(&made, a, begin, end - begin, 1);
     }
-    return give(&made, result);
+    return give_derived(shape, &made, result);
 }
 
 pk_status pk_shape_step(const pk_shape *shape, int count, const int64_t *steps, pk_shape *result) {
@@ -179,7 +188,7 @@ pk_status pk_shape_step(const pk_shape *shape, int count, const int64_t *steps, 
         int64_t kept = pk_ceil_div(dim, pk_abs(pk_max(steps[a], -INT64_MAX)));
         pk_shape_take(&made, a, steps[a] < 0 ? dim - 1 : 0, kept, steps[a]);
     }
-    return give(&made, result);
+    return give_derived(shape, &made, result);
 }
 
 static pk_status drop_ones(const pk_shape *shape, unsigned set, pk_shape *result) {
@@ -187,7 +196,7 @@ static pk_status drop_ones(const pk_shape *shape, unsigned set, pk_shape *result
     for (int a = 0; a < shape->rank; a++)
         if (shape->dims[a] != 1 || !(set >> a & 1))
             append(&made, shape->dims[a], shape->strides[a]);
-    return give(&made, result);
+    return give_derived(shape, &made, result);
 }
 
 pk_status pk_shape_squeeze(const pk_shape *shape, int count, const int64_t *axes,
@@ -227,7 +236,7 @@ pk_status pk_shape_unsqueeze(const pk_shape *shape, int64_t axis, pk_shape *resu
         if (a < shape->rank)
             append(&made, shape->dims[a], shape->strides[a]);
     }
-    return give(&made, result);
+    return give_derived(shape, &made, result);
 }
 
 pk_status pk_shape_extend_front(const pk_shape *shape, int64_t rank, pk_shape *result) {
@@ -238,7 +247,7 @@ pk_status pk_shape_extend_front(const pk_shape *shape, int64_t rank, pk_shape *r
     pk_shape made = *shape;
     while (made.rank < rank)
         PK_TRY(pk_shape_unsqueeze(&made, 0, &made));
-    return give(&made, result);
+    return give_derived(shape, &made, result);
 }
 
 pk_status pk_shape_broadcast(const pk_shape *shape, const pk_shape *other, int64_t ignore_from,
@@ -263,7 +272,7 @@ pk_status pk_shape_broadcast(const pk_shape *shape, const pk_shape *other, int64
             return pk_fail(PK_INVALID, "%s and %s do not broadcast", pk_dims(shape).text,
                            pk_dims(other).text);
     }
-    return give(&made, result);
+    return give_derived(shape, &made, result);
 }
 
 pk_status pk_shape_permute(const pk_shape *shape, int count, const int64_t *axes,
@@ -278,7 +287,7 @@ pk_status pk_shape_permute(const pk_shape *shape, int count, const int64_t *axes
         int64_t a = (axes[i] + count) % count;
         append(&made, shape->dims[a], shape->strides[a]);
     }
-    return give(&made, result);
+    return give_derived(shape, &made, result);
 }
 
 pk_status pk_shape_transpose(const pk_shape *shape, int64_t a, int64_t b, pk_shape *result) {

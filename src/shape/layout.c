@@ -2,6 +2,7 @@
 
 #include "kernels/integer.h"
 #include "src/base/error.h"
+#include "src/shape/text.h"
 
 /* Saturates just past the limit, for pk_shape_check to refuse. A size of 0 counts as 1. */
 static int64_t grow(int64_t product, int64_t size) {
@@ -12,7 +13,7 @@ static int64_t grow(int64_t product, int64_t size) {
 }
 
 pk_shape pk_shape_new(int rank, const int64_t *dims) {
-    pk_shape shape = {.rank = rank > 0 && !dims ? -1 : rank};
+    pk_shape shape = {.rank = rank > 0 && !dims ? -1 : rank, .has_strides = true};
     if (rank > PK_MAX_RANK || !dims)
         return shape;
     int64_t stride = 1;
@@ -123,6 +124,25 @@ pk_status pk_layout_check(const char *name, const pk_layout *layout) {
         return pk_fail(PK_INVALID, "%s: rank is %d; with a channel block it must be 2 to %d", name,
                        layout->shape.rank, PK_MAX_RANK - 1);
     return PK_OK;
+}
+
+bool pk_lacks_strides(const pk_shape *shape) {
+    bool needs = false;
+    bool has = shape->has_strides;
+    for (int a = 0; a < shape->rank; a++) {
+        needs |= shape->dims[a] > 1;
+        has |= shape->strides[a] != 0;
+    }
+    return needs && !has;
+}
+
+pk_status pk_check_strides(const char *name, const pk_shape *shape) {
+    if (!pk_lacks_strides(shape))
+        return PK_OK;
+    return pk_fail(PK_INVALID,
+                   "%s: dims are %s, but strides are all 0; make the shape with pk_shape_new, or "
+                   "set has_strides to repeat one element",
+                   name, pk_dims(shape).text);
 }
 
 pk_shape pk_layout_unblocked(const pk_layout *layout) {

@@ -8,6 +8,12 @@
 /* pk_shape_check, and the type and the channel block; a message starts with `name`. */
 pk_status pk_layout_check(const char *name, const pk_layout *layout);
 
+/* Whether a checked shape was written without the strides that its dims need. */
+bool pk_lacks_strides(const pk_shape *shape);
+
+/* Refuses such a shape; a message starts with `name`. */
+pk_status pk_check_strides(const char *name, const pk_shape *shape);
+
 /* The offsets from a non-empty layout's lowest element to one past its highest. */
 pk_range pk_layout_extent(const pk_layout *layout);
 

@@ -4,6 +4,7 @@
 #include "src/base/error.h"
 #include "src/base/isa.h"
 #include "src/base/memory.h"
+#include "src/shape/layout.h"
 #include "src/signal/product.h"
 #include "src/tensor/operand.h"
 
@@ -86,6 +87,7 @@ pk_status pk_convolve_shape(const pk_convolve_desc *desc, pk_shape *shape) {
 static pk_status bind(const char *name, const pk_signal *signal, const pk_layout *output_layout,
                       const float *output, pk_image *image) {
     pk_layout layout = layout_of(&signal->shape, signal->is_complex);
+    PK_TRY(pk_check_strides(name, &signal->shape));
     PK_TRY(pk_check_source(name, &layout, signal->data));
     if (pk_operands_overlap(&layout, signal->data, output_layout, output))
         return pk_fail(PK_INVALID, "the output overlaps %s", name);

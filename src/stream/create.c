@@ -112,6 +112,8 @@ static pk_status fill(pk_conv *conv, const pk_stream_desc *desc, pk_stream *stre
         PK_TRY(pk_algorithm_resolve(desc->algorithm, &wishes.algorithm));
     PK_TRY(pk_layout_check("chunk", &(pk_layout){desc->chunk}));
     PK_TRY(pk_timeline_of(conv, &desc->chunk, axes, &stream->time));
+    if (conv->in_channels > 1 || conv->out_channels > 1) /* the strides give the channels' place */
+        PK_TRY(pk_check_strides("chunk", &desc->chunk));
     stream->last = desc->chunk.rank - 1;
     stream->keeps_denormals = desc->keep_denormals;
     stream->input.frames = stream->output.frames = -1;

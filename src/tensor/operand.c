@@ -20,6 +20,7 @@ pk_status pk_check_source(const char *name, const pk_layout *layout, const void 
     if (!layout)
         return pk_fail(PK_INVALID, "%s: the layout is NULL", name);
     PK_TRY(pk_layout_check(name, layout));
+    PK_TRY(pk_check_strides(name, &layout->shape));
     return pk_check_data(name, layout, data);
 }
 

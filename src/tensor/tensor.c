@@ -26,6 +26,7 @@ pk_status pk_tensor_wrap(const pk_layout *layout, void *data, void (*release)(vo
     if (!made)
         return PK_NO_MEMORY;
     *made = (pk_tensor){1, *layout, data, NULL, release, user};
+    made->layout.shape.has_strides = true;
     *tensor = made;
     return PK_OK;
 }

@@ -62,7 +62,8 @@ static void bad_weights(void **state) {
     refuses(conv.groups = 3, PK_INVALID, "groups is 3");
     refuses(conv.groups = -2, PK_INVALID, "groups is -2");
     refuses(conv.weight_shape = pk_nchw(HUGE_SIZE, HUGE_SIZE, 3, 3), PK_TOO_LARGE, "dims[1]");
-    refuses(conv.weight_shape = ((pk_shape){4, {1 << 15, 1 << 15, 3, 3}}), PK_NO_MEMORY, "memory");
+    refuses(conv.weight_shape = ((pk_shape){4, {1 << 15, 1 << 15, 3, 3}, .has_strides = true}),
+            PK_NO_MEMORY, "memory");
 }
 
 static void bad_windows(void **state) {
