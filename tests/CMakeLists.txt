@@ -40,4 +40,12 @@ foreach(topic ${topics})
   patchkern_add_topic(${topic})
 endforeach()
 
+# This one loads the shared library in a forked child. It runs again with threads tied to cores.
+add_dependencies(test_threads_fork patchkern)
+target_compile_definitions(test_threads_fork PRIVATE PK_SHARED_LIBRARY="$<TARGET_FILE:patchkern>")
+if(NOT CMAKE_CROSSCOMPILING AND PATCHKERN_OPENMP)
+  add_test(NAME test_threads_fork_bound COMMAND test_threads_fork)
+  set_tests_properties(test_threads_fork_bound PROPERTIES ENVIRONMENT OMP_PROC_BIND=true)
+endif()
+
 add_subdirectory(fuzz)

@@ -78,9 +78,7 @@ static pk_status reserve_scratch(pk_program *program, int threads) {
         if (step->scratch_bytes > program->scratch_bytes)
             program->scratch_bytes = step->scratch_bytes;
     }
-    PK_TRY(pk_scratch_join(pk_program_scratch_bytes(program, threads)));
-    program->uses_scratch = true;
-    return PK_OK;
+    return pk_scratch_reserve(&program->reserved, pk_program_scratch_bytes(program, threads));
 }
 
 static pk_status run_passes(pk_compiler *compiler) {

@@ -15,8 +15,7 @@ void pk_program_destroy(pk_program *program) {
         pk_plan_destroy(program->stages[s].plan);
     for (int b = 0; b < program->buffer_count; b++)
         pk_tensor_release(program->buffers[b].tensor);
-    if (program->uses_scratch)
-        pk_scratch_leave();
+    pk_scratch_leave(&program->reserved);
     pk_free(program->steps);
     pk_free(program->stages);
     pk_free(program->buffers);
@@ -154,7 +153,7 @@ pk_status pk_program_run(const pk_program *program, const void *const *inputs, v
         return run_steps(&frame, own);
     pk_loan loan;
     own.scratch_bytes = pk_program_scratch_bytes(program, own.threads);
-    PK_TRY(pk_scratch_borrow(own.scratch_bytes, &loan));
+    PK_TRY(pk_scratch_borrow(&((pk_program *)program)->reserved, own.scratch_bytes, &loan));
     own.scratch = loan.data;
     pk_status status = run_steps(&frame, own);
     pk_scratch_return(loan);

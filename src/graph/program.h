@@ -49,9 +49,9 @@ struct pk_program {
     pk_stage *stages;
     pk_step *steps;
     int buffer_count, buffer_capacity, stage_capacity;
-    size_t scratch_bytes;  /* per worker, for the step that needs most */
-    double longest_cycles; /* of any step */
-    bool uses_scratch;     /* it has joined the library's */
+    size_t scratch_bytes;     /* per worker, for the step that needs most */
+    double longest_cycles;    /* of any step */
+    pk_scratch_user reserved; /* the one field that runs write */
 };
 
 /* One run's pointers. */

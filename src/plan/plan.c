@@ -2,7 +2,6 @@
 
 #include "src/base/memory.h"
 #include "src/shape/layout.h"
-#include "src/threads/scratch.h"
 #include "src/threads/team.h"
 
 static void release(pk_plan *plan) {
@@ -19,7 +18,10 @@ pk_status pk_plan_publish(pk_plan *plan, pk_plan **result) {
         plan->cuts[a].grain += plan->cuts[a].grain == 0;
     plan->input_bytes = pk_byte_extent(&plan->info.input);
     plan->output_bytes = pk_byte_extent(&plan->info.output);
-    pk_status status = pk_scratch_join(pk_plan_scratch_bytes(plan, 1));
+    plan->reserved = (pk_scratch_user){0};
+    pk_status status = pk_check_strides("input", &plan->info.input.shape);
+    if (status == PK_OK)
+        status = pk_scratch_reserve(&plan->reserved, pk_plan_scratch_bytes(plan, 1));
     if (status == PK_OK)
         *result = plan;
     else
@@ -30,8 +32,8 @@ pk_status pk_plan_publish(pk_plan *plan, pk_plan **result) {
 void pk_plan_destroy(pk_plan *plan) {
     if (!plan)
         return;
+    pk_scratch_leave(&plan->reserved);
     release(plan);
-    pk_scratch_leave();
 }
 
 const pk_plan_info *pk_plan_get_info(const pk_plan *plan) {

@@ -8,6 +8,7 @@
 #include "src/geometry/box.h"
 #include "src/shape/layout.h"
 #include "src/tensor/operand.h"
+#include "src/threads/scratch.h"
 
 typedef struct pk_plan_ops {
     /* The box is non-empty and inside the output. `scratch` starts on a cache line. */
@@ -35,9 +36,11 @@ struct pk_plan {
     size_t scratch_bytes; /* per worker */
     pk_cut cuts[PK_BOX_RANK];
     pk_range input_bytes, output_bytes; /* extents, set by pk_plan_publish */
+    pk_scratch_user reserved;           /* the one field that runs write */
 };
 
-/* Completes a filled plan that came from pk_alloc, and hands it out; on failure it is released. */
+/* Completes a filled plan that came from pk_alloc, checks that its input has strides, and hands it
+ * out. On failure it is released. */
 pk_status pk_plan_publish(pk_plan *plan, pk_plan **result);
 
 /* The elements of a box, widened to whole channel blocks. */

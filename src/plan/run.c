@@ -107,12 +107,18 @@ static void run_task(void *context, int64_t task, char *scratch) {
         job->plan->ops->run(job->plan, job->buffers, &box, scratch);
 }
 
+static pk_status run_call(call *job, int64_t tasks, int workers, const pk_run_options *options) {
+    pk_plan *plan = (pk_plan *)job->plan;
+    return pk_team_run(options, workers,
+                       &(pk_job){run_task, job, tasks, plan->scratch_bytes, &plan->reserved});
+}
+
 static pk_status run_here(const pk_plan *plan, const pk_buffers *buffers, const pk_box *box,
                           const pk_run_options *options) {
     int workers = 0;
     PK_TRY(pk_team_size(options, 0, plan->scratch_bytes, &workers));
     call job = {.plan = plan, .buffers = buffers, .box = box};
-    return pk_team_run(options, workers, &(pk_job){run_task, &job, 1, plan->scratch_bytes});
+    return run_call(&job, 1, workers, options);
 }
 
 static pk_status check_given(const pk_plan *plan, const pk_buffers *buffers) {
@@ -128,8 +134,7 @@ pk_status pk_plan_run(const pk_plan *plan, const pk_buffers *buffers,
         return PK_OK;
     PK_TRY(check_whole(plan, buffers));
     call job = {.plan = plan, .buffers = buffers, .grid = pk_plan_grid(plan, workers, true)};
-    return pk_team_run(options, workers,
-                       &(pk_job){run_task, &job, job.grid.tasks, plan->scratch_bytes});
+    return run_call(&job, job.grid.tasks, workers, options);
 }
 
 pk_status pk_plan_run_part(const pk_plan *plan, const pk_buffers *buffers, int part, int parts,

@@ -1,6 +1,5 @@
 #include "patchkern/cpu.h"
 
-#include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdlib.h>
@@ -8,6 +7,7 @@
 #include <unistd.h>
 
 #include "src/threads/openmp.h"
+#include "src/threads/system.h"
 
 #if defined(__x86_64__)
 #include <cpuid.h>
@@ -52,13 +52,8 @@ static size_t cache_bytes(int name, size_t typical) {
 
 /* sysconf gives the whole package's L3 on AMD, of which one core reaches a part. */
 static size_t shared_cache_bytes(void) {
-    char text[32] = "";
-    int file = open("/sys/devices/system/cpu/cpu0/cache/index3/size", O_RDONLY | O_CLOEXEC);
-    if (file >= 0) {
-        if (read(file, text, sizeof text - 1) < 0)
-            text[0] = 0;
-        (void)close(file);
-    }
+    char text[32];
+    pk_read_system_file("/sys/devices/system/cpu/cpu0/cache/index3/size", text, sizeof text);
     size_t kibibytes = strtoul(text, NULL, 10);
     return kibibytes ? kibibytes << 10 : cache_bytes(_SC_LEVEL3_CACHE_SIZE, 8 << 20);
 }

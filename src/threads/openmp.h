@@ -10,7 +10,7 @@ int pk_openmp_cores(void);
 /* The threads that OpenMP would give a region started here; 1 without OpenMP. */
 int pk_openmp_threads(void);
 
-/* A parallel-for with one thread for each index; a plain loop without OpenMP. */
+/* A parallel-for with one thread for each of 2 or more indices; a plain loop without OpenMP. */
 pk_parallel_for pk_openmp_for;
 
 #endif

@@ -1,62 +1,191 @@
 #include "src/threads/scratch.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
 
+#include "src/base/error.h"
 #include "src/base/memory.h"
 
-enum { SLOTS = 256, NO_SLOT = -1 };
+enum { NO_SLOT = -1 };
 
+/* Only the thread that holds a slot touches its block, or gives it a first user. While it has
+ * users, the block only grows, and stays between the same two powers of two. */
 static struct slot {
-    _Alignas(PK_CACHE_LINE) atomic_bool busy;
-    char *data;
-    size_t bytes;
-} slots[SLOTS];
+    _Alignas(PK_CACHE_LINE) _Atomic uintptr_t holder; /* a thread, or 0 */
+    atomic_long users;
+    atomic_size_t bytes;
+    _Atomic(char *) data;
+} slots[PK_SCRATCH_SLOTS];
 
-static atomic_long users;
-static atomic_int slots_used;
+static atomic_int slots_used, last_lent;
+
+/* In a forked child, the other threads will never return what they held. */
+static void recall_loans(void) {
+    for (int i = 0; i < slots_used; i++)
+        if (slots[i].holder != (uintptr_t)pthread_self())
+            slots[i].holder = 0;
+}
+
+__attribute__((constructor)) static void watch_forks(void) {
+    (void)pthread_atfork(NULL, NULL, recall_loans);
+}
 
 static bool claim(struct slot *slot) {
-    return !atomic_load_explicit(&slot->busy, memory_order_relaxed) &&
-           !atomic_exchange_explicit(&slot->busy, true, memory_order_acquire);
+    uintptr_t nobody = 0;
+    return !slot->holder &&
+           atomic_compare_exchange_strong(&slot->holder, &nobody, (uintptr_t)pthread_self());
+}
+
+/* In this order, a child forked at any point finds a block that is no smaller than it says. The new
+ * one is NULL, or no smaller than the old. */
+static void replace(struct slot *slot, char *data, size_t bytes) {
+    if (!data)
+        slot->bytes = 0;
+    char *old = atomic_exchange(&slot->data, data);
+    slot->bytes = bytes;
+    pk_free(old);
+}
+
+static bool is_abandoned(const struct slot *slot) {
+    return slot->users == 0 && slot->bytes > 0;
+}
+
+/* Called after each step that can leave a block with neither a user nor a holder. */
+static void sweep(struct slot *slot) {
+    while (is_abandoned(slot) && claim(slot)) {
+        if (is_abandoned(slot))
+            replace(slot, NULL, 0);
+        slot->holder = 0;
+    }
 }
 
 static void release(struct slot *slot) {
-    atomic_store_explicit(&slot->busy, false, memory_order_release);
+    slot->holder = 0;
+    sweep(slot);
 }
 
-static int claim_any(size_t least_bytes, int count) {
-    for (int i = 0; i < count; i++) {
-        if (!claim(&slots[i]))
-            continue;
-        if (slots[i].bytes >= least_bytes)
+static void drop_user(struct slot *slot) {
+    slot->users--;
+    sweep(slot);
+}
+
+/* What a slot that has `held` bytes is to a need for `bytes`. */
+typedef bool size_test(size_t held, size_t bytes);
+
+static bool is_enough(size_t held, size_t bytes) {
+    return held >= bytes;
+}
+
+static bool is_empty(size_t held, size_t bytes) {
+    (void)bytes;
+    return held == 0;
+}
+
+static bool same_octave(size_t held, size_t bytes) {
+    return (held ^ bytes) < (held & bytes);
+}
+
+static bool is_just_enough(size_t held, size_t bytes) {
+    return held >= bytes && same_octave(held, bytes);
+}
+
+static bool is_just_short(size_t held, size_t bytes) {
+    return held < bytes && same_octave(held, bytes);
+}
+
+static bool claim_if(struct slot *slot, size_test *suits, size_t bytes) {
+    if (!suits(slot->bytes, bytes) || !claim(slot))
+        return false;
+    if (suits(slot->bytes, bytes))
+        return true;
+    release(slot);
+    return false;
+}
+
+static int claim_first(int count, size_test *suits, size_t bytes) {
+    for (int i = 0; i < count; i++)
+        if (claim_if(&slots[i], suits, bytes))
             return i;
-        release(&slots[i]);
-    }
     return NO_SLOT;
 }
 
-static void replace(struct slot *slot, char *data, size_t bytes) {
-    pk_free(slot->data);
-    slot->data = data;
-    slot->bytes = bytes;
+/* Records a slot that has just counted the user. One that had counted it before is corrected. */
+static void record(pk_scratch_user *user, int slot) {
+    uint64_t bit = (uint64_t)1 << slot % 64;
+    if (atomic_fetch_or(&user->slots[slot / 64], bit) & bit)
+        drop_user(&slots[slot]);
 }
 
-pk_status pk_scratch_borrow(size_t bytes, pk_loan *loan) {
-    int used = atomic_load(&slots_used);
-    int slot = claim_any(bytes, used);
-    if (slot != NO_SLOT) {
-        *loan = (pk_loan){slots[slot].data, slot};
-        return PK_OK;
-    }
+/* Lends a new block, which the user reserves. It takes the place of one that is a little smaller,
+ * or else an empty slot. When there is neither, it lasts only for the loan. */
+static pk_status lend_new(pk_scratch_user *user, size_t bytes, pk_loan *loan) {
     char *data = pk_alloc(bytes, 1);
     if (!data)
         return PK_NO_MEMORY;
-    slot = claim_any(0, SLOTS);
-    if (slot != NO_SLOT)
-        replace(&slots[slot], data, bytes);
-    while (used <= slot && !atomic_compare_exchange_weak(&slots_used, &used, slot + 1))
-        continue;
+    int slot = claim_first(slots_used, is_just_short, bytes);
+    if (slot == NO_SLOT)
+        slot = claim_first(PK_SCRATCH_SLOTS, is_empty, bytes);
     *loan = (pk_loan){data, slot};
+    if (slot == NO_SLOT)
+        return PK_OK;
+    for (int used = slots_used; used <= slot;)
+        (void)atomic_compare_exchange_weak(&slots_used, &used, slot + 1);
+    slots[slot].users++;
+    replace(&slots[slot], data, bytes);
+    record(user, slot);
+    return PK_OK;
+}
+
+/* Counts one more user of a block that is just large enough. It may be on loan. */
+static bool add_user(struct slot *slot, size_t bytes) {
+    long users = is_just_enough(slot->bytes, bytes) ? slot->users : 0;
+    while (users > 0 && !atomic_compare_exchange_weak(&slot->users, &users, users + 1))
+        continue;
+    if (users == 0)
+        return false;
+    if (is_just_enough(slot->bytes, bytes))
+        return true;
+    drop_user(slot);
+    return false;
+}
+
+static bool share_block(pk_scratch_user *user, size_t bytes) {
+    for (int i = 0; i < slots_used; i++)
+        if (add_user(&slots[i], bytes)) {
+            record(user, i);
+            return true;
+        }
+    return false;
+}
+
+pk_status pk_scratch_reserve(pk_scratch_user *user, size_t bytes) {
+    size_t reserved = user->bytes;
+    if (bytes > reserved && !share_block(user, bytes)) {
+        pk_loan loan;
+        PK_TRY(lend_new(user, bytes, &loan));
+        pk_scratch_return(loan);
+    }
+    while (bytes > reserved && !atomic_compare_exchange_weak(&user->bytes, &reserved, bytes))
+        continue;
+    return PK_OK;
+}
+
+void pk_scratch_leave(pk_scratch_user *user) {
+    for (int i = 0; i < slots_used; i++)
+        if (user->slots[i / 64] >> i % 64 & 1)
+            drop_user(&slots[i]);
+}
+
+pk_status pk_scratch_borrow(pk_scratch_user *user, size_t bytes, pk_loan *loan) {
+    PK_TRY(pk_scratch_reserve(user, bytes));
+    int slot = last_lent;
+    if (!claim_if(&slots[slot], is_enough, bytes)) {
+        slot = claim_first(slots_used, is_enough, bytes);
+        if (slot == NO_SLOT)
+            return lend_new(user, bytes, loan);
+        atomic_store_explicit(&last_lent, slot, memory_order_relaxed);
+    }
+    *loan = (pk_loan){slots[slot].data, slot};
     return PK_OK;
 }
 
@@ -65,27 +194,4 @@ void pk_scratch_return(pk_loan loan) {
         pk_free(loan.data);
     else
         release(&slots[loan.slot]);
-}
-
-pk_status pk_scratch_join(size_t bytes) {
-    atomic_fetch_add(&users, 1);
-    pk_loan loan;
-    pk_status status = pk_scratch_borrow(bytes, &loan);
-    if (status == PK_OK)
-        pk_scratch_return(loan);
-    else
-        pk_scratch_leave();
-    return status;
-}
-
-void pk_scratch_leave(void) {
-    if (atomic_fetch_sub(&users, 1) != 1)
-        return;
-    for (int i = 0; i < atomic_load(&slots_used); i++) {
-        if (!claim(&slots[i]))
-            continue;
-        if (atomic_load(&users) == 0)
-            replace(&slots[i], NULL, 0);
-        release(&slots[i]);
-    }
 }

@@ -1,21 +1,36 @@
-/* The scratch that runs borrow when the caller gives none. All plans share it, so that it stays
- * in the cache from layer to layer. Borrowing is lock-free, and allocates only when more runs or
- * threads than ever before need it at once. */
+/* The scratch that runs borrow when the caller gives none.
+ *
+ * Each block belongs to the users that reserved it, and goes with the last of them. A user reserves
+ * only blocks of less than twice its need, so a small plan never keeps a large arena alive. But a
+ * run borrows any block that is large enough, and first tries the one that was lent last, so that
+ * one block stays in the cache from layer to layer. Nothing here takes a lock. */
 #ifndef PK_THREADS_SCRATCH_H
 #define PK_THREADS_SCRATCH_H
 
 #include "patchkern/base.h"
+
+enum { PK_SCRATCH_SLOTS = 256 };
+
+/* A plan's or a program's reservations. All zeros is a user that has none. */
+typedef struct pk_scratch_user {
+    _Atomic size_t bytes;                          /* of its largest */
+    _Atomic uint64_t slots[PK_SCRATCH_SLOTS / 64]; /* a bit for each block that it reserved */
+} pk_scratch_user;
 
 typedef struct pk_loan {
     char *data;
     int slot;
 } pk_loan;
 
-/* Registers a user, and sees that a block of that size exists. The last to leave frees them all. */
-pk_status pk_scratch_join(size_t bytes);
-void pk_scratch_leave(void);
+/* Sees that a block of that size exists until the user leaves. */
+pk_status pk_scratch_reserve(pk_scratch_user *user, size_t bytes);
 
-pk_status pk_scratch_borrow(size_t bytes, pk_loan *loan);
+/* Gives up the user's reservations. A block that is on loan goes when it is returned. */
+void pk_scratch_leave(pk_scratch_user *user);
+
+/* Allocates only for more than the user has reserved, or when other runs hold every block that is
+ * large enough. The new block is then the user's too. */
+pk_status pk_scratch_borrow(pk_scratch_user *user, size_t bytes, pk_loan *loan);
 void pk_scratch_return(pk_loan loan);
 
 #endif

@@ -1,7 +1,9 @@
 #include "src/threads/system.h"
 
+#include <fcntl.h>
 #include <fenv.h>
 #include <time.h>
+#include <unistd.h>
 
 #if defined(__x86_64__)
 enum { FLUSH_BITS = 0x8040 }; /* MXCSR's FTZ and DAZ */
@@ -45,4 +47,12 @@ double pk_seconds(void) {
     struct timespec now;
     (void)clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+void pk_read_system_file(const char *path, char *text, size_t size) {
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t length = file >= 0 ? read(file, text, size - 1) : 0;
+    text[length > 0 ? length : 0] = 0;
+    if (file >= 0)
+        (void)close(file);
 }

@@ -6,7 +6,6 @@
 #include "src/base/error.h"
 #include "src/base/memory.h"
 #include "src/threads/openmp.h"
-#include "src/threads/scratch.h"
 #include "src/threads/system.h"
 
 /* Less work than this does not pay for waking a thread. */
@@ -107,7 +106,8 @@ pk_status pk_team_run(const pk_run_options *options, int workers, const pk_job *
     workers = (int)pk_clamp(job->tasks, 1, workers);
     pk_loan loan = {.data = options->scratch};
     if (!options->scratch)
-        PK_TRY(pk_scratch_borrow(pk_team_scratch_bytes(job->scratch_bytes, workers), &loan));
+        PK_TRY(pk_scratch_borrow(job->borrower, pk_team_scratch_bytes(job->scratch_bytes, workers),
+                                 &loan));
     team crew = {job, workers, pk_align(loan.data), pk_float_mode_get()};
     if (options->flush_denormals)
         crew.mode = pk_float_mode_flushing(crew.mode);

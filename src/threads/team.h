@@ -3,6 +3,7 @@
 #define PK_THREADS_TEAM_H
 
 #include "patchkern/plan.h"
+#include "src/threads/scratch.h"
 
 /* Spare tasks even out workers of unequal speed, while they add less than this share of work. */
 #define PK_SPARE_OVERHEAD 0.01
@@ -13,7 +14,8 @@ typedef struct pk_job {
     void (*run)(void *context, int64_t task, char *scratch);
     void *context;
     int64_t tasks;
-    size_t scratch_bytes; /* per worker */
+    size_t scratch_bytes;      /* per worker */
+    pk_scratch_user *borrower; /* needed when the options give no scratch */
 } pk_job;
 
 /* What a caller must supply for that many workers, at any alignment. */

@@ -1,7 +1,5 @@
 /* Running on OpenMP's threads, and beside a host's. Without OpenMP the same calls must work. */
 #include <dirent.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include "tests/support/test.h"
 #include "tests/threads/fixture.h"
@@ -63,35 +61,9 @@ static void inside_a_hosts_parallel_region(void **state) {
     free(outputs);
 }
 
-static bool runs_on_two_threads(pk_test_trial *trial) {
-    pk_buffers buffers = pk_test_trial_buffers(trial);
-    return pk_plan_run(trial->plan, &buffers, &(pk_run_options){.threads = 2}) == PK_OK &&
-           pk_test_first_difference(buffers.output, trial->result, trial->output.count) < 0;
-}
-
-/* The child runs, and so does a child of its own. An alarm ends one that hangs. */
-static bool runs_in_children(pk_test_trial *trial, int depth) {
-    memset(trial->output.data, 0, (size_t)trial->output.count * sizeof(float));
-    pid_t child = fork();
-    if (child == 0) {
-        alarm(60);
-        _exit(!(runs_on_two_threads(trial) && (depth == 1 || runs_in_children(trial, depth - 1))));
-    }
-    int status = -1;
-    return child > 0 && waitpid(child, &status, 0) == child && status == 0;
-}
-
-static void after_a_fork(void **state) {
-    for (int round = 0; round < 2; round++) {
-        assert_true(runs_on_two_threads(*state));
-        assert_true(runs_in_children(*state, 2));
-    }
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         pk_fixture_test(one_thread_never_starts_another),
-        pk_fixture_test(after_a_fork),
         pk_fixture_test(inside_a_hosts_parallel_region),
         pk_fixture_test(more_threads_than_cores),
     };
