@@ -6,6 +6,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from . import _core
+
 Tensor: TypeAlias = Any
 """A NumPy array, or anything with the buffer protocol or DLPack."""
 
@@ -14,8 +16,9 @@ Padding: TypeAlias = int | str | Sequence[int | Sequence[int]]
 Activation: TypeAlias = str | tuple[str, float] | tuple[str, float, float] | None
 
 
-def as_array(values: Any) -> NDArray[Any]:
+def as_array(values: Any, name: str = "an argument") -> NDArray[Any]:
     """Constants as a NumPy array, from a list, an array or a tensor of any dtype."""
+    values = _core.resolve(values, name)
     if hasattr(values, "detach"):  # PyTorch exports neither parameters nor bfloat16 as they are
         values = values.detach()
         values = (
@@ -28,7 +31,7 @@ def as_array(values: Any) -> NDArray[Any]:
 
 def as_float32(values: Any, name: str) -> NDArray[np.float32]:
     """Weights, a bias or taps of any real dtype, as float32 with any strides."""
-    array = as_array(values)
+    array = as_array(values, name)
     if not np.can_cast(array.dtype, np.float32, "same_kind"):
         raise TypeError(f"{name} has dtype {array.dtype}; it must hold real numbers")
     return array.astype(np.float32, copy=False)
@@ -36,7 +39,7 @@ def as_float32(values: Any, name: str) -> NDArray[np.float32]:
 
 def as_integers(values: Any, name: str, *dtypes: DTypeLike) -> NDArray[Any]:
     """A copy of the values, in the first of those dtypes that holds them."""
-    array = as_array(values)
+    array = as_array(values, name)
     if array.dtype.kind not in "iu":
         raise TypeError(f"{name} has dtype {array.dtype}; it must hold integers")
     if array.dtype in dtypes:

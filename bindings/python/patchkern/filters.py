@@ -11,7 +11,7 @@ from ._arguments import Tensor, as_array, as_float32
 
 
 def _as_taps(values: Any) -> NDArray[Any]:
-    array = as_array(values)
+    array = as_array(values, "taps")
     if array.dtype.kind == "c":
         return array.astype(np.complex64, copy=False)
     return as_float32(array, "taps")

@@ -17,6 +17,7 @@ class Tensor:
     """
 
     def __init__(self, data: _arguments.Tensor) -> None:
+        data = _core.resolve(data, "data", True)
         array = np.from_dlpack(data) if _only_dlpack(data) else np.asarray(data)
         if not array.flags.aligned:
             raise ValueError("data is not aligned for its dtype")

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+/* The oldest NumPy that pyproject.toml allows is 1.24, which has the API of 1.23. */
+#define NPY_TARGET_VERSION NPY_1_23_API_VERSION
 #define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
 #include <numpy/arrayobject.h>
 
@@ -54,7 +56,7 @@ static void explain_dlpack_failure(PyObject *object, const char *name, unsigned 
         Py_XDECREF(error[i]);
 }
 
-static PyObject *as_ndarray(PyObject *object, const char *name, unsigned types) {
+static PyObject *as_ndarray(PyObject *object, const char *name, unsigned types, bool writes) {
     if (PyArray_Check(object))
         return Py_NewRef(object);
     if (PyObject_CheckBuffer(object)) {
@@ -67,9 +69,11 @@ static PyObject *as_ndarray(PyObject *object, const char *name, unsigned types) 
         return PyErr_Format(PyExc_TypeError,
                             "%s is a %R; it must be a NumPy array, a buffer or a DLPack tensor",
                             name, (PyObject *)Py_TYPE(object));
-    PyObject *array = PyObject_CallFunctionObjArgs(from_dlpack, object, NULL);
+    PyObject *tensor = pk_py_resolve(object, name, writes);
+    PyObject *array = tensor ? PyObject_CallFunctionObjArgs(from_dlpack, tensor, NULL) : NULL;
     if (!array)
         explain_dlpack_failure(object, name, types);
+    Py_XDECREF(tensor);
     return array;
 }
 
@@ -91,6 +95,7 @@ static void describe(int type, pk_py_array *array) {
     pk_shape *shape = &array->layout.shape;
     int size_bits = __builtin_ctzl(pk_type_size(array->layout.type));
     shape->rank = PyArray_NDIM(source);
+    shape->has_strides = true;
     for (int a = 0; a < shape->rank; a++) {
         shape->dims[a] = PyArray_DIM(source, a);
         shape->strides[a] = PyArray_STRIDE(source, a) >> size_bits;
@@ -125,7 +130,7 @@ static bool adopt(const char *name, unsigned types, bool writes, pk_py_array *ar
 
 static bool borrow(PyObject *object, const char *name, unsigned types, bool writes,
                    pk_py_array *array) {
-    array->owner = as_ndarray(object, name, types);
+    array->owner = as_ndarray(object, name, types, writes);
     if (array->owner && !adopt(name, types, writes, array))
         pk_py_release(array);
     return array->owner != NULL;

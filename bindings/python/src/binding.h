@@ -7,6 +7,12 @@
 
 #include "patchkern/patchkern.h"
 
+/* From Python 3.12 on these take no reference, which 3.11 needs. Return Py_NewRef(Py_None). */
+#undef Py_RETURN_NONE
+#undef Py_RETURN_TRUE
+#undef Py_RETURN_FALSE
+#undef Py_RETURN_NOTIMPLEMENTED
+
 /* Each topic adds its functions and types to the module. */
 #define PK_TOPIC(name) bool pk_py_add_##name(PyObject *module);
 #include "topics.h"
@@ -50,9 +56,14 @@ typedef struct pk_py_array {
 } pk_py_array;
 
 /* Borrows a NumPy array, a buffer or a DLPack tensor whose element type is among `types`. Only an
- * input whose elements are misaligned is copied. `name` is for messages. */
+ * input that is misaligned, or lazily negated or conjugated, is copied. `name` is for messages. */
 bool pk_py_input(PyObject *object, const char *name, unsigned types, pk_py_array *array);
 bool pk_py_output(PyObject *object, const char *name, unsigned types, pk_py_array *array);
+
+/* The object, or a copy of a PyTorch tensor whose negation or conjugation is pending. It refuses a
+ * tensor that is being traced or has no memory, and a copy where the memory is wanted `in_place`.
+ */
+PyObject *pk_py_resolve(PyObject *object, const char *name, bool in_place);
 
 /* Makes an uninitialised array with the dims and strides of a dense layout, aligned to 64 bytes.
  * To return it, return array->owner and do not release it. */

@@ -1,5 +1,6 @@
 /* _core.Fir: a pk_fir. filters.py casts the taps and gives the defaults. */
 #include "samples.h"
+#include "turns.h"
 
 #include <stdlib.h>
 
@@ -7,7 +8,7 @@ typedef struct {
     PyObject ob_base;
     pk_fir *fir;
     pk_fir_desc desc; /* without its pointers; 0 channels means chunks of one axis */
-    bool busy;        /* some thread is using it, without the GIL */
+    pk_py_turn turn;
 } filter;
 
 static bool is_made(const filter *self) {
@@ -15,8 +16,8 @@ static bool is_made(const filter *self) {
 }
 
 static bool is_free(const filter *self) {
-    return is_made(self) &&
-           (!self->busy || pk_py_fail(PyExc_RuntimeError, "another thread is using this Fir"));
+    return is_made(self) && (!pk_py_is_taken(&self->turn) ||
+                             pk_py_fail(PyExc_RuntimeError, "another thread is using this Fir"));
 }
 
 static bool refuse_shape(const char *name, const pk_shape *shape, int64_t channels,
@@ -141,16 +142,16 @@ static PyObject *run(filter *self, pk_status (*call)(pk_fir *, const pk_fir_chun
                      pk_fir_chunk *chunk, PyObject *out, int64_t frames, bool interleaved) {
     pk_py_array output = {0};
     PyObject *result = NULL;
-    self->busy = true;
+    pk_py_take_turn(&self->turn);
     if (get_output(self, out, frames, interleaved, &output, chunk)) {
-        PyThreadState *thread = PyEval_SaveThread();
+        PyThreadState *thread = pk_py_begin_change();
         pk_status status = call(self->fir, chunk, &frames);
-        PyEval_RestoreThread(thread);
+        pk_py_end_change(thread);
         if (pk_py_check(status))
             result = frames < chunk->capacity ? pk_py_first_frames(&output, frames)
                                               : Py_NewRef(out == Py_None ? output.owner : out);
     }
-    self->busy = false;
+    pk_py_end_turn(&self->turn);
     pk_py_release(&output);
     return result;
 }
@@ -214,7 +215,7 @@ static PyObject *fir_reset(PyObject *object, PyObject *Py_UNUSED(arguments)) {
     if (!is_free(self))
         return NULL;
     pk_fir_reset(self->fir);
-    Py_RETURN_NONE;
+    return Py_NewRef(Py_None);
 }
 
 static PyObject *fir_copy(PyObject *object, PyObject *Py_UNUSED(arguments)) {

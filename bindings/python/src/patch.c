@@ -228,7 +228,7 @@ static PyObject *scan(PyObject *self, PyObject *visit) {
                 (long long)now.output_offset, pk_py_tuple(rank, now.input_coords),
                 (long long)now.input_center_offset)))
             return NULL;
-    Py_RETURN_NONE;
+    return Py_NewRef(Py_None);
 }
 
 static PyObject *scan_zone(PyObject *self, PyObject *arguments) {
@@ -251,7 +251,7 @@ static PyObject *scan_zone(PyObject *self, PyObject *arguments) {
                 (long long)now.inner_loop_input_full_stride)))
             return NULL;
     } while (by_line ? pk_zone_scanner_next_line(&now) : pk_zone_scanner_next(&now));
-    Py_RETURN_NONE;
+    return Py_NewRef(Py_None);
 }
 
 bool pk_py_add_patch(PyObject *module) {

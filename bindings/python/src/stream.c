@@ -1,5 +1,6 @@
 /* _core.Stream: a pk_stream, made once the first chunk has shown its dims. */
 #include "conv.h"
+#include "turns.h"
 
 #include <stdlib.h>
 
@@ -9,7 +10,8 @@ typedef struct {
     const char *algorithm_name; /* held by `algorithm` */
     int64_t block, delay;
     bool keeps_denormals;
-    bool has_begun, is_busy;
+    bool has_begun;
+    pk_py_turn turn;
     pk_stream *stream;
 } stream_object;
 
@@ -40,13 +42,13 @@ static void stream_dealloc(PyObject *object) {
     pk_py_free(object);
 }
 
-/* On success, the caller must clear is_busy. */
+/* On success, the caller must end the turn. */
 static bool claim(stream_object *self) {
     if (!self->conv)
         return pk_py_fail(PyExc_TypeError, "this Stream is not initialised");
-    if (self->is_busy)
+    if (pk_py_is_taken(&self->turn))
         return pk_py_fail(PyExc_RuntimeError, "this Stream is in use on another thread");
-    self->is_busy = true;
+    pk_py_take_turn(&self->turn);
     return true;
 }
 
@@ -108,15 +110,15 @@ static PyObject *run(stream_object *self, const pk_py_array *input, PyObject *ou
         pk_stream_chunk chunk = {
             input ? input->data : NULL,     given->dims[last],          given->strides, output.data,
             output.layout.shape.dims[last], output.layout.shape.strides};
-        PyThreadState *thread = PyEval_SaveThread();
+        PyThreadState *thread = pk_py_begin_change();
         pk_status status =
             (input ? pk_stream_process : pk_stream_flush)(self->stream, &chunk, NULL);
-        PyEval_RestoreThread(thread);
-        if (pk_py_check(status)) {
+        if (status == PK_OK)
             self->has_begun = input != NULL;
+        pk_py_end_change(thread);
+        if (pk_py_check(status))
             result = frames < chunk.capacity ? pk_py_first_frames(&output, frames)
                                              : Py_NewRef(out == Py_None ? output.owner : out);
-        }
     }
     pk_py_release(&output);
     return result;
@@ -137,7 +139,7 @@ static PyObject *stream_call(PyObject *object, PyObject *arguments, PyObject *ke
     bool ok = pk_py_input(chunk, "chunk", PK_PY_TYPE(PK_FLOAT32), &input) &&
               prepare(self, &input.layout.shape);
     PyObject *result = ok ? run(self, &input, out) : NULL;
-    self->is_busy = false;
+    pk_py_end_turn(&self->turn);
     pk_py_release(&input);
     return result;
 }
@@ -154,7 +156,7 @@ static PyObject *stream_flush(PyObject *object, PyObject *arguments, PyObject *k
         result = run(self, NULL, out);
     else if (pk_py_new_array(&(pk_layout){pk_shape_new(3, (int64_t[3]){0})}, &nothing))
         result = nothing.owner;
-    self->is_busy = false;
+    pk_py_end_turn(&self->turn);
     return result;
 }
 
@@ -163,8 +165,9 @@ static PyObject *stream_reset(PyObject *object, PyObject *Py_UNUSED(arguments)) 
     if (!claim(self))
         return NULL;
     pk_stream_reset(self->stream);
-    self->has_begun = self->is_busy = false;
-    Py_RETURN_NONE;
+    self->has_begun = false;
+    pk_py_end_turn(&self->turn);
+    return Py_NewRef(Py_None);
 }
 
 static PyObject *stream_delay(PyObject *self, void *Py_UNUSED(closure)) {
