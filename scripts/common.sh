@@ -78,6 +78,12 @@ need_onnxruntime() {
     fi
 }
 
+# A newer Python than the package needs, to build a wheel, and the oldest, to use it.
+need_two_pythons() {
+    from_conda python-new 'python=3.14.*=*cp314' python-build &&
+        from_conda python-old python=3.11 numpy=1.24
+}
+
 # quietly COMMAND...: shows its output only if it fails.
 quietly() {
     local output

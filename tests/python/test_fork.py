@@ -4,6 +4,7 @@ import itertools
 import os
 import signal
 import threading
+import time
 from contextlib import contextmanager
 
 import numpy as np
@@ -75,3 +76,23 @@ def test_while_another_thread_filters(make, shape):
     with repeating(lambda: moving_sum(chunk)):
         for _ in range(FORKS):
             assert passes_in_child(lambda: moving_sum(silence).item() == chunk[..., -8:].sum())
+
+
+@pytest.mark.plugin
+def test_while_another_thread_registers_the_plugin(monkeypatch):
+    import patchkern.onnxruntime as plugin
+
+    inside = threading.Event()
+    devices = plugin.ort.get_ep_devices()
+
+    def slow_devices():
+        inside.set()
+        time.sleep(0.1)
+        return devices
+
+    monkeypatch.setattr(plugin.ort, "get_ep_devices", slow_devices)
+    thread = threading.Thread(target=plugin.register)
+    thread.start()
+    inside.wait()
+    assert passes_in_child(lambda: plugin.register() is None)
+    thread.join()

@@ -13,6 +13,11 @@ from . import _core
 PROVIDER = "PatchkernExecutionProvider"
 
 _registering = threading.Lock()
+os.register_at_fork(
+    before=_registering.acquire,
+    after_in_parent=_registering.release,
+    after_in_child=_registering.release,
+)
 
 
 def library_path() -> Path:

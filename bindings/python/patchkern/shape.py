@@ -4,9 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from numpy.exceptions import AxisError
+import numpy as np
 
 from . import _core
+
+# NumPy 1.25 moved it.
+_AxisError = getattr(np, "exceptions", np).AxisError
 
 Fallback = TypeVar("Fallback")
 
@@ -58,7 +61,7 @@ class Shape:
         try:
             return self.dims[axis]
         except IndexError:
-            raise AxisError(axis, self.rank) from None
+            raise _AxisError(axis, self.rank) from None
 
     def at_or(self, axis: int, fallback: Fallback) -> int | Fallback:
         """An axis's dim, or the fallback where there is no such axis."""
