@@ -18,6 +18,7 @@ typedef struct {
 
 /* What GCC calls to open a region, and a function that only LLVM's and Intel's runtimes have. */
 void GOMP_parallel_start(void (*body)(void *), void *data, unsigned threads);
+/* NOLINTNEXTLINE(readability-redundant-declaration): their headers do not make it weak */
 __attribute__((weak)) void kmp_set_defaults(const char *settings);
 
 /* What our regions have left on this thread. */

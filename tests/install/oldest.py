@@ -24,7 +24,7 @@ assert np.array_equal(stream(x), sums)
 assert np.array_equal(fir(x[0, 0])[1:], sums[0, 0])
 assert np.array_equal(pk.convolve(x[0, 0] * np.complex64(1j), [1, 1], "valid"), sums[0, 0] * 1j)
 assert np.array_equal(pk.max_pool(x, 2), x[..., 1::2])
-with contextlib.suppress(np.AxisError):
+with contextlib.suppress(IndexError):
     pk.Shape([2])[1]
     sys.exit("there is no axis 1")
 
