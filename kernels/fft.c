@@ -207,6 +207,8 @@ PK_INLINE void leaves(int first, int second, bool inverse, const pk_fft_nodes *n
         pair x[LEAF];
         load_all(LEAF, from + done, PAIR, x);
         at.taps = first == MULTIPLY ? taps + done : NULL;
+        if (first == MULTIPLY) /* it ends the forward transform, and starts the inverse */
+            leaf_stage(SPLIT_FLOATS, false, &at, x);
         leaf_stage(first, inverse, &at, x);
         leaf_stage(second, inverse, &at, x);
         store_all(LEAF, to + done, PAIR, x);
@@ -215,7 +217,8 @@ PK_INLINE void leaves(int first, int second, bool inverse, const pk_fft_nodes *n
     }
 }
 
-static void forward(const pk_fft_nodes *nodes, float *work, float *spectrum) {
+/* All of the forward transform but its last stage. */
+static void descend(const pk_fft_nodes *nodes, float *work) {
     int64_t pairs = nodes->pairs;
     for (; pairs > LEAF; pairs /= 4)
         level(false, nodes, pairs, work);
@@ -226,14 +229,10 @@ static void forward(const pk_fft_nodes *nodes, float *work, float *spectrum) {
     else if (PK_QUADS > 1)
         leaves(TRANSPOSE_QUADS, 0, false, nodes, work, NULL, work);
     leaves(SPLIT_QUADS, TRANSPOSE_FLOATS, false, nodes, work, NULL, work);
-    leaves(SPLIT_FLOATS, 0, false, nodes, work, NULL, spectrum);
 }
 
-static void inverse(const pk_fft_nodes *nodes, const float *taps, float *work) {
-    if (taps)
-        leaves(MULTIPLY, SPLIT_FLOATS, true, nodes, work, taps, work);
-    else
-        leaves(SPLIT_FLOATS, 0, true, nodes, work, NULL, work);
+/* All of the inverse but its first stage. */
+static void ascend(const pk_fft_nodes *nodes, float *work) {
     leaves(TRANSPOSE_FLOATS, SPLIT_QUADS, true, nodes, work, NULL, work);
     bool odd = __builtin_ctzll(nodes->pairs) % 2;
     if (odd)
@@ -244,6 +243,22 @@ static void inverse(const pk_fft_nodes *nodes, const float *taps, float *work) {
         leaves(TRANSPOSE_QUADS, 0, true, nodes, work, NULL, work);
     for (int64_t pairs = odd ? 8 : 16; pairs <= nodes->pairs; pairs *= 4)
         level(true, nodes, pairs, work);
+}
+
+static void forward(const pk_fft_nodes *nodes, float *work, float *spectrum) {
+    descend(nodes, work);
+    leaves(SPLIT_FLOATS, 0, false, nodes, work, NULL, spectrum);
+}
+
+static void inverse(const pk_fft_nodes *nodes, float *work) {
+    leaves(SPLIT_FLOATS, 0, true, nodes, work, NULL, work);
+    ascend(nodes, work);
+}
+
+static void filter(const pk_fft_nodes *nodes, const float *taps, float *work) {
+    descend(nodes, work);
+    leaves(MULTIPLY, SPLIT_FLOATS, true, nodes, work, taps, work);
+    ascend(nodes, work);
 }
 
 static void multiply(int64_t floats, const pk_fft_products lists[2], float *sum) {
@@ -358,6 +373,7 @@ const pk_fft_kernels PK_NAME(pk_fft) = {
     .forward = forward,
     .multiply = multiply,
     .inverse = inverse,
+    .filter = filter,
     .merge = merge,
     .leave = leave,
 };

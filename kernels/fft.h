@@ -50,8 +50,10 @@ typedef struct pk_fft_kernels {
     /* The sum of the products in both lists, of spectra of that many floats. */
     void (*multiply)(int64_t floats, const pk_fft_products lists[2], float *sum);
 
-    /* Back up to the nodes, after one product with `taps` unless that is NULL. */
-    void (*inverse)(const pk_fft_nodes *nodes, const float *taps, float *work);
+    /* Back up to the nodes. */
+    void (*inverse)(const pk_fft_nodes *nodes, float *work);
+    /* `forward`, one product with the spectrum `taps`, and `inverse`. */
+    void (*filter)(const pk_fft_nodes *nodes, const float *taps, float *work);
     void (*merge)(const pk_fft_nodes *node, pk_range columns, float *work);
     /* The root's pass, writing only the floats in `kept`, which starts on a whole vector. */
     void (*leave)(const pk_fft_nodes *root, pk_range columns, bool is_complex, const float *work,

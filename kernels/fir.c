@@ -1,5 +1,8 @@
 #include "kernels/fir.h"
 
+#include "kernels/vec/vec.h"
+
+#include "kernels/chain.h"
 #include "kernels/integer.h"
 #include "kernels/sweep.h"
 #include "kernels/vec/shuffle.h"
@@ -12,7 +15,7 @@ enum {
     CHAINS = 4,
     PHASES = 4,
     MOST_ROUNDS = 5,
-    PARTIAL_SUM = 256 * CHAINS * PK_LANES /* products, so that long sums stay accurate */
+    PARTIAL_SUM = PK_SHORT_CHAIN * CHAINS * PK_LANES /* products */
 };
 
 /* Taps a vector apart share their loads, so each sweep takes `taps` of those. */
@@ -221,18 +224,30 @@ PK_INLINE pk_vec load_weights(const float *weights, int64_t at, int shift) {
     return shift ? pk_permute(each, pk_lane_numbers() >> shift) : each;
 }
 
+/* Takes whole rounds of the chains, from `at` up to `end`. */
+PK_INLINE pk_vec add_chains(const float *input, const float *weights, int64_t *at, int64_t end,
+                            int shift) {
+    pk_vec sums[CHAINS] = {0};
+    while (end - *at >= CHAINS * PK_LANES) {
+        PK_UNROLL
+        for (int c = 0; c < CHAINS; c++, *at += PK_LANES)
+            sums[c] = pk_fma(pk_load(input + *at), load_weights(weights, *at, shift), sums[c]);
+    }
+    return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}
+
 /* The first lanes hold the sums for a frame. */
 PK_INLINE pk_vec dot(const float *input, const float *weights, int64_t count, int shift) {
     pk_vec total = pk_zero();
     int64_t at = 0;
-    while (count - at >= CHAINS * PK_LANES) {
-        pk_vec sums[CHAINS] = {0};
-        for (int64_t end = pk_min(count, at + PARTIAL_SUM); end - at >= CHAINS * PK_LANES;) {
-            PK_UNROLL
-            for (int c = 0; c < CHAINS; c++, at += PK_LANES)
-                sums[c] = pk_fma(pk_load(input + at), load_weights(weights, at, shift), sums[c]);
-        }
-        total += (sums[0] + sums[1]) + (sums[2] + sums[3]);
+    if (count > PARTIAL_SUM) {
+        pk_total chains = {{0}};
+        while (count - at >= CHAINS * PK_LANES)
+            pk_add_to_total(
+                &chains, add_chains(input, weights, &at, pk_min(count, at + PARTIAL_SUM), shift));
+        total = pk_round_total(&chains);
+    } else if (count >= CHAINS * PK_LANES) {
+        total = add_chains(input, weights, &at, count, shift);
     }
     for (; count - at >= PK_LANES; at += PK_LANES)
         total = pk_fma(pk_load(input + at), load_weights(weights, at, shift), total);
@@ -288,26 +303,8 @@ static void add(float *to, const float *from, int64_t count) {
     }
 }
 
-static bool all_finite(const float *samples, int64_t count) {
-    pk_bits largest[CHAINS] = {0};
-    int64_t at = 0;
-    while (count - at >= CHAINS * PK_LANES) {
-        PK_UNROLL
-        for (int c = 0; c < CHAINS; c++, at += PK_LANES)
-            largest[c] = pk_max_bits(largest[c], pk_magnitude(pk_load(samples + at)));
-    }
-    pk_bits all =
-        pk_max_bits(pk_max_bits(largest[0], largest[1]), pk_max_bits(largest[2], largest[3]));
-    for (; at < count; at += PK_LANES) {
-        pk_part part = pk_first_lanes(pk_min(PK_LANES, count - at));
-        all = pk_max_bits(all, pk_magnitude(pk_load_part(samples + at, part)));
-    }
-    return !pk_any(all >= pk_magnitude(pk_splat(__builtin_inff())));
-}
-
 const pk_fir_kernels PK_NAME(pk_fir) = {.tile = TILE * PK_LANES,
                                         .small_tile = SMALL_TILE * PK_LANES,
                                         .row = row,
                                         .dots = dots,
-                                        .add = add,
-                                        .all_finite = all_finite};
+                                        .add = add};

@@ -36,7 +36,6 @@ typedef struct pk_fir_kernels {
     void (*row)(const pk_fir_row *job);
     void (*dots)(const pk_fir_dots *job);
     void (*add)(float *to, const float *from, int64_t count);
-    bool (*all_finite)(const float *samples, int64_t count);
 } pk_fir_kernels;
 
 #endif

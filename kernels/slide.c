@@ -1,5 +1,6 @@
 #include "kernels/vec/vec.h"
 
+#include "kernels/chain.h"
 #include "kernels/integer.h"
 #include "kernels/slide.h"
 #include "kernels/sweep.h"
@@ -26,6 +27,7 @@ typedef struct {
     pk_bursts *bursts;
     int64_t cell_step; /* between positions */
     step entries[PK_SLIDE_MAX_ENTRIES];
+    int16_t chain_ends[PK_SLIDE_MAX_ENTRIES]; /* the entry that follows each one's chain */
 } stretch;
 
 /* What a tile's loops are compiled for. */
@@ -33,6 +35,7 @@ typedef struct {
     pk_slide_mode mode;
     int vectors;
     bool partial;
+    bool chained; /* its sum has several chains */
 } kind;
 
 PK_INLINE int outputs_of(pk_slide_mode mode) {
@@ -103,6 +106,28 @@ PK_INLINE void add_entries(kind tile, const stretch *tiles, sweep loads, int64_t
         }
         slide_taps(tile, entry->taps, job, loads, sums);
     }
+}
+
+/* The bias is a chain by itself, so that no entry's chain depends on which others are listed. */
+PK_INLINE void add_chains(kind tile, const stretch *tiles, sweep loads, int64_t lane,
+                          pk_range entries, pk_vec *sums) {
+    int count = tile.vectors * outputs_of(tile.mode);
+    pk_total totals[SUMS];
+    memset(totals, 0, (size_t)count * sizeof *totals);
+    for (pk_range chain = {0, entries.begin};;) {
+        PK_UNROLL
+        for (int n = 0; n < count; n++) {
+            pk_add_to_total(&totals[n], sums[n]);
+            sums[n] = pk_zero();
+        }
+        if (chain.end >= entries.end)
+            break;
+        chain = (pk_range){chain.end, pk_min(entries.end, tiles->chain_ends[chain.end])};
+        add_entries(tile, tiles, loads, lane, chain, sums);
+    }
+    PK_UNROLL
+    for (int n = 0; n < count; n++)
+        sums[n] = pk_round_total(&totals[n]);
 }
 
 PK_INLINE void add_residual(kind tile, const stretch *tiles, const float *from, pk_part part,
@@ -222,10 +247,12 @@ PK_INLINE void run_lines(kind tile, const stretch *tiles, const place *start, in
         if (tile.mode < PK_SLIDE_ROW && tiles->bursts)
             pk_burst(tiles->bursts);
         start_sums(tile, job, bias, sums);
-        add_entries(tile, tiles, loads, lane,
-                    tile.mode < PK_SLIDE_ROW ? job->line_entries[line]
-                                             : (pk_range){0, job->entry_count},
-                    sums);
+        pk_range entries =
+            tile.mode < PK_SLIDE_ROW ? job->line_entries[line] : (pk_range){0, job->entry_count};
+        if (tile.chained)
+            add_chains(tile, tiles, loads, lane, entries, sums);
+        else
+            add_entries(tile, tiles, loads, lane, entries, sums);
         finish_line(tile, tiles, &first, line, width, sums);
         loads.input += job->lines.input;
         if (tile.mode >= PK_SLIDE_ROW) {
@@ -237,18 +264,26 @@ PK_INLINE void run_lines(kind tile, const stretch *tiles, const place *start, in
 
 typedef void vector_loop(const stretch *tiles, const place *start, pk_range vectors);
 
-/* A function for whole vectors and one for partial ones, so that each has the registers. */
-#define DEFINE_LOOPS(mode)                                                                         \
-    static void whole_##mode(const stretch *tiles, const place *start, pk_range vectors) {         \
+/* A function for whole vectors and one for partial ones, so that each has the registers; and both
+ * again for sums of several chains, which integers never need. */
+#define DEFINE_PAIR(mode, name, chained)                                                           \
+    static void whole_##name(const stretch *tiles, const place *start, pk_range vectors) {         \
         enum { STEP = (mode) >= PK_SLIDE_ROW ? 1 : WIDE };                                         \
         for (int64_t vector = vectors.begin; vector < vectors.end; vector += STEP)                 \
-            run_lines((kind){mode, STEP, false}, tiles, start, vector);                            \
+            run_lines((kind){mode, STEP, false, chained}, tiles, start, vector);                   \
     }                                                                                              \
-    static void partial_##mode(const stretch *tiles, const place *start, pk_range vectors) {       \
+    static void partial_##name(const stretch *tiles, const place *start, pk_range vectors) {       \
         for (int64_t vector = vectors.begin; vector < vectors.end; vector++)                       \
-            run_lines((kind){mode, 1, true}, tiles, start, vector);                                \
+            run_lines((kind){mode, 1, true, chained}, tiles, start, vector);                       \
     }
-#define NAME_LOOPS(mode) [mode] = {whole_##mode, partial_##mode},
+#if PK_INTEGERS
+#define DEFINE_LOOPS(mode) DEFINE_PAIR(mode, mode##_0, false)
+#define NAME_LOOPS(mode) [mode] = {{whole_##mode##_0, partial_##mode##_0}},
+#else
+#define DEFINE_LOOPS(mode) DEFINE_PAIR(mode, mode##_0, false) DEFINE_PAIR(mode, mode##_1, true)
+#define NAME_LOOPS(mode)                                                                           \
+    [mode] = {{whole_##mode##_0, partial_##mode##_0}, {whole_##mode##_1, partial_##mode##_1}},
+#endif
 #if PK_INTEGERS
 #define EACH_MODE(X) X(PK_SLIDE_LANES) X(PK_SLIDE_GROUPS)
 #else
@@ -257,7 +292,15 @@ typedef void vector_loop(const stretch *tiles, const place *start, pk_range vect
 
 EACH_MODE(DEFINE_LOOPS)
 
-static const struct { vector_loop *whole, *partial; } loops[] = {EACH_MODE(NAME_LOOPS)};
+typedef struct {
+    vector_loop *whole, *partial;
+} loop_pair;
+
+static const loop_pair loops[][2] = {EACH_MODE(NAME_LOOPS)};
+
+static const loop_pair *loops_of(const pk_slide_job *job) {
+    return &loops[job->mode][!PK_INTEGERS && job->chain];
+}
 
 /* The vectors whose loads are whole for every entry, and which store all that a vector can. */
 static pk_range whole_vectors(const pk_slide_job *job) {
@@ -278,10 +321,10 @@ static pk_range whole_vectors(const pk_slide_job *job) {
 __attribute__((noinline)) static void run_tail(const stretch *tiles, const place *start,
                                                pk_range vectors) {
     if (WIDE == 2 && PK_FREE_PARTS && !PK_INTEGERS && tiles->job->mode == PK_SLIDE_LANES &&
-        vectors.end - vectors.begin == 2)
+        vectors.end - vectors.begin == 2 && !tiles->job->chain)
         run_lines((kind){PK_SLIDE_LANES, WIDE, true}, tiles, start, vectors.begin);
     else
-        loops[tiles->job->mode].partial(tiles, start, vectors);
+        loops_of(tiles->job)->partial(tiles, start, vectors);
 }
 
 static void enter_stretch(stretch *tiles, int64_t first) {
@@ -298,9 +341,20 @@ static void enter_stretch(stretch *tiles, int64_t first) {
     }
 }
 
+static void find_chains(stretch *tiles) {
+    const pk_slide_job *job = tiles->job;
+    for (int64_t e = job->entry_count - 1, end = e + 1; e >= 0; e--) {
+        if (job->entries[e].number / job->chain != job->entries[end - 1].number / job->chain)
+            end = e + 1;
+        tiles->chain_ends[e] = (int16_t)end;
+    }
+}
+
 static void run(const pk_slide_job *job) {
     stretch tiles;
     tiles.job = job;
+    if (!PK_INTEGERS && job->chain)
+        find_chains(&tiles);
     pk_bursts bursts;
     tiles.bursts = job->bursts[0].count > 0 ? &bursts : NULL;
     if (tiles.bursts)
@@ -315,9 +369,9 @@ static void run(const pk_slide_job *job) {
             at.weight = plane * job->planes.weight;
             enter_stretch(&tiles, first);
             if (whole.begin > 0)
-                loops[job->mode].partial(&tiles, &at, (pk_range){0, whole.begin});
+                loops_of(job)->partial(&tiles, &at, (pk_range){0, whole.begin});
             if (whole.end > whole.begin)
-                loops[job->mode].whole(&tiles, &at, whole);
+                loops_of(job)->whole(&tiles, &at, whole);
             if (whole.end < job->vectors.count)
                 run_tail(&tiles, &at, (pk_range){whole.end, job->vectors.count});
         }

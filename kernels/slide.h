@@ -36,6 +36,7 @@ typedef struct pk_slide_entry {
     pk_range lanes;     /* of the input, over all the vectors; the others are 0, and not read.
                          * With lanes of channels, all entries have the same, from 0. */
     int32_t taps;       /* 1 to PK_SLIDE_MAX_TAPS */
+    int32_t number;     /* rises along the list; it counts the entries that were left out, too */
 } pk_slide_entry;
 
 /* A loop: how often, and how many floats each operand moves per turn. */
@@ -49,6 +50,9 @@ typedef struct pk_slide_job {
     pk_slide_mode mode;
     const pk_slide_entry *entries;
     int64_t entry_count;
+    /* Entries make one chain (see chain.h) when their numbers have the same quotient by this. With
+     * 0, or with integers, all do. */
+    int32_t chain;
     const pk_range *line_entries; /* that each line takes, with lanes of channels */
     int stride; /* 2 puts output p at position 2 * p, and positions half a step apart */
     const float *input, *weights;

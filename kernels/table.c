@@ -13,6 +13,8 @@ extern const struct pk_tile_kernels PK_NAME(pk_tile);
 extern const struct pk_slide_kernels PK_NAME(pk_slide);
 extern const struct pk_stencil_kernels PK_NAME(pk_stencil);
 extern const struct pk_winograd_kernels PK_NAME(pk_winograd);
+extern const struct pk_energy_kernels PK_NAME(pk_energy);
+extern const struct pk_peak_kernels PK_NAME(pk_peaks);
 extern const struct pk_copy_kernels PK_NAME(pk_copy);
 extern const struct pk_pool_kernels PK_NAME(pk_pool);
 extern const struct pk_accumulate_kernels PK_NAME(pk_accumulate);
@@ -43,6 +45,8 @@ const pk_kernels PK_JOIN(pk_kernels, LEVEL) = {
     .slide = &PK_NAME(pk_slide),
     .stencil = &PK_NAME(pk_stencil),
     .winograd = &PK_NAME(pk_winograd),
+    .energy = &PK_NAME(pk_energy),
+    .peaks = &PK_NAME(pk_peaks),
     .copy = &PK_NAME(pk_copy),
     .pool = &PK_NAME(pk_pool),
     .accumulate = &PK_NAME(pk_accumulate),

@@ -11,6 +11,8 @@ typedef struct pk_kernels {
     const struct pk_slide_kernels *slide;
     const struct pk_stencil_kernels *stencil;
     const struct pk_winograd_kernels *winograd;
+    const struct pk_energy_kernels *energy;
+    const struct pk_peak_kernels *peaks;
     const struct pk_copy_kernels *copy;
     const struct pk_pool_kernels *pool;
     const struct pk_accumulate_kernels *accumulate;

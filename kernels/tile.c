@@ -1,5 +1,6 @@
 #include "kernels/vec/vec.h"
 
+#include "kernels/chain.h"
 #include "kernels/element.h"
 #include "kernels/integer.h"
 #include "kernels/tile.h"
@@ -298,19 +299,140 @@ const pk_tile_kernels PK_TYPED(pk_tile) = {
     .run = run,
 };
 
+static int64_t count_steps(const pk_tile_job *job) {
+    int64_t steps = 0;
+    for (int64_t r = 0; r < job->run_count; r++)
+        steps += job->runs[r].count;
+    return steps;
+}
+
 static prefetcher pace(const pk_tile_job *job, int64_t tiles, int64_t vectors) {
     prefetcher cursor = {(const char *)job, 0, pk_bursts_over(job->bursts, tiles)};
     if (job->ahead_bytes == 0)
         return cursor;
-    int64_t steps = 1;
-    for (int64_t r = 0; r < job->run_count; r++)
-        steps += job->runs[r].count * tiles;
     cursor.at = job->ahead;
-    cursor.step = pk_min(lines_ahead(vectors) * PK_CACHE_LINE, job->ahead_bytes / steps + 1);
+    cursor.step = pk_min(lines_ahead(vectors) * PK_CACHE_LINE,
+                         job->ahead_bytes / (count_steps(job) * tiles + 1) + 1);
     return cursor;
 }
 
 /* The rows are shared evenly, since a last tile of one or two would wait on the FMA's latency. */
+PK_INLINE void run_rows(const pk_tile_job *job, int64_t across, uint32_t tiles,
+                        prefetcher *cursor) {
+    int64_t rows = (uint32_t)job->rows / tiles;
+    int64_t in_taller = (job->rows - rows * tiles) * (rows + 1);
+    if (in_taller)
+        loops[across - 1][rows][job->paired](job, 0, in_taller, cursor);
+    loops[across - 1][rows - 1][job->paired](job, in_taller, job->rows, cursor);
+}
+
+#if !PK_INTEGERS
+/* A sum of several chains goes a band of register tiles at a time, through buffers on the stack. */
+enum { BAND_TILES = 8, BAND_ROWS = BAND_TILES * MAX_ROWS, BAND_VECTORS = BAND_TILES * MAX_SUMS };
+
+typedef struct {
+    int64_t across, steps;
+    int64_t length; /* of each chain but the last */
+    prefetcher cursor;
+    int64_t sum_at[BAND_ROWS];
+    pk_vec sums[BAND_VECTORS];
+    pk_total totals[BAND_VECTORS];
+} chains;
+
+static pk_tile_job band_of(const pk_tile_job *job, int64_t first, int64_t rows) {
+    pk_tile_job band = *job;
+    band.rows = rows;
+    band.scalar_at += first;
+    band.output_at += first;
+    if (job->partial)
+        band.partial_at += first;
+    if (job->epilogue.residual)
+        band.residual_at += first;
+    if (job->epilogue.bias && job->bias_by_row)
+        band.epilogue.bias += first;
+    return band;
+}
+
+/* Runs the next `count` steps, which start `done` steps into the job's first run, and moves the job
+ * on. The runs at the chain's ends are cut for the length of the call. */
+static void run_chain(chains *work, pk_tile_job *job, int64_t *done, int64_t count,
+                      uint32_t tiles) {
+    pk_run *first = job->runs;
+    pk_run *last = first;
+    int64_t taken = *done + count; /* of the last run */
+    for (; taken > last->count; last++)
+        taken -= last->count;
+    pk_run ends[] = {*first, *last};
+    last->count = taken;
+    *first = (pk_run){first->scalar + *done * job->scalar_step,
+                      first->vector + *done * job->vector_step, first->count - *done};
+    job->run_count = last + 1 - first;
+    run_rows(job, work->across, tiles, &work->cursor);
+    *first = ends[0];
+    *last = ends[1];
+    job->runs = last + (taken == last->count);
+    *done = taken == last->count ? 0 : taken;
+}
+
+/* Moves the float32 sums to the totals, or with `back` brings both together in the sums. */
+static void settle(chains *work, int64_t vectors, bool first, bool back) {
+    if (first)
+        memset(work->totals, 0, (size_t)vectors * sizeof(pk_total));
+    for (int64_t n = 0; n < vectors; n++) {
+        pk_add_to_total(&work->totals[n], work->sums[n]);
+        work->sums[n] = back ? pk_round_total(&work->totals[n]) : pk_zero();
+    }
+}
+
+/* A few chains add up in float32, which the register tiles do at little cost, before they go to the
+ * totals. The last chain is the band's own job, with all that came before as its partial sum. */
+static void run_band(chains *work, pk_tile_job band, uint32_t tiles) {
+    int64_t vectors = band.rows * pk_ceil_div(band.width, PK_LANES);
+    int64_t few = pk_clamp(band.chain / 6, 1, 16);
+    pk_tile_job early = band;
+    early.epilogue = (pk_epilogue){0};
+    early.output = (float *)work->sums;
+    early.output_at = work->sum_at;
+    early.output_gap = 0;
+    int64_t done = 0;
+    int64_t left = work->steps;
+    for (int64_t count = 1; left > work->length; count++) {
+        run_chain(work, &early, &done, work->length, tiles);
+        early.partial = early.output;
+        early.partial_at = work->sum_at;
+        left -= work->length;
+        bool ends = left <= work->length;
+        if (ends ? count > few : count % few == 0)
+            settle(work, vectors, count == few, ends);
+    }
+    band.runs = early.runs;
+    band.partial = early.output;
+    band.partial_at = work->sum_at;
+    run_chain(work, &band, &done, left, tiles);
+}
+
+__attribute__((noinline)) static void run_chains(const pk_tile_job *job, int64_t steps,
+                                                 int64_t across, int64_t tiles) {
+    chains work;
+    work.across = across;
+    work.steps = steps;
+    work.length = pk_round_up(pk_even_piece(steps, job->chain), 2);
+    work.cursor = pace(job, tiles, job->paired ? 1 : across);
+    work.cursor.bursts = pk_bursts_over(job->bursts, tiles * pk_ceil_div(steps, work.length));
+    int64_t pitch = pk_round_up(job->width, PK_LANES);
+    int64_t rows = pk_min(job->rows, BAND_ROWS);
+    for (int64_t row = 0; row < rows; row++)
+        work.sum_at[row] = row * pitch;
+    int64_t together = pk_even_piece(tiles, BAND_TILES);
+    for (int64_t tile = 0, first = 0; tile < tiles; tile += together) {
+        int64_t end = pk_min(tiles, tile + together);
+        pk_tile_job band = band_of(job, first, job->rows * end / tiles - first);
+        run_band(&work, band, (uint32_t)(end - tile));
+        first += band.rows;
+    }
+}
+#endif
+
 static void run(const pk_tile_job *job) {
     const pk_tile_kernels *self = &PK_TYPED(pk_tile);
     bool paired = job->paired;
@@ -319,10 +441,13 @@ static void run(const pk_tile_job *job) {
     /* Rows fit 32 bits, whose division is quicker. */
     uint32_t most = (uint32_t)(paired ? self->max_paired_rows : self->max_rows)[across];
     uint32_t tiles = ((uint32_t)job->rows + most - 1) / most;
-    int64_t rows = (uint32_t)job->rows / tiles;
-    int64_t in_taller = (job->rows - rows * tiles) * (rows + 1);
+#if !PK_INTEGERS
+    int64_t steps = job->chain ? count_steps(job) : 0;
+    if (steps > job->chain) {
+        run_chains(job, steps, across, tiles);
+        return;
+    }
+#endif
     prefetcher cursor = pace(job, tiles, paired ? 1 : across);
-    if (in_taller)
-        loops[across - 1][rows][paired](job, 0, in_taller, &cursor);
-    loops[across - 1][rows - 1][paired](job, in_taller, job->rows, &cursor);
+    run_rows(job, across, tiles, &cursor);
 }

@@ -28,11 +28,14 @@ typedef struct pk_run {
 typedef struct pk_tile_job {
     int64_t rows;  /* 1 to 2^30 */
     int64_t width; /* 1 to max_vectors * lanes */
-    const pk_run *runs;
+    pk_run *runs;  /* a sum of several chains changes them, and puts them back */
     int64_t run_count;
     /* Takes two steps at a time, in half vectors: for narrow widths, it fills the lanes and halves
      * the broadcasts. It needs even counts and a scalar_step of 1, and rounds differently. */
     bool paired;
+    /* The most steps in a chain (see chain.h): an even number. With 0, or with
+     * integers, the sum is one chain. */
+    int64_t chain;
 
     const float *scalars;
     const int64_t *scalar_at;

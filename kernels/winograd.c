@@ -1,6 +1,7 @@
 #include "kernels/vec/vec.h"
 
 #include "kernels/integer.h"
+#include "kernels/vec/shuffle.h"
 #include "kernels/winograd.h"
 
 #include <math.h>
@@ -21,48 +22,66 @@ PK_INLINE pk_vec even_terms(int degree, const float *coefficients, const pk_vec 
     return sum;
 }
 
-PK_INLINE void forward_vector(int count, const pk_points *points, const pk_vec *cells, float *to,
-                              int64_t step) {
+/* Returns the points' energy, in which only the first `long_lanes` lanes count the last point. */
+PK_INLINE pk_vec forward_vector(int count, const pk_points *points, const pk_vec *cells, float *to,
+                                int64_t step, int64_t long_lanes) {
     int zero = 1 - count % 2;
     int pairs = (count - 1) / 2;
+    pk_vec energy = pk_splat(-0.0F);
     if (zero) {
-        pk_store(to, even_terms(pairs, points->all, cells));
+        pk_vec value = even_terms(pairs, points->all, cells);
+        pk_store(to, value);
         to = stepped(to, step);
+        energy = value * value * pk_splat(points->gains[0]);
     }
     PK_UNROLL
     for (int i = 0; i < pairs; i++) {
         pk_vec even = even_terms(pairs - 1, points->others[i], cells + zero);
         pk_vec odd = even_terms(pairs - 1, points->others[i], cells + zero + 1);
         pk_vec point = pk_splat(points->powers[1][i]);
-        pk_store(to, pk_fma(point, even, odd));
+        pk_vec plus = pk_fma(point, even, odd);
+        pk_vec minus = pk_fma(-point, even, odd);
+        pk_store(to, plus);
         to = stepped(to, step);
-        pk_store(to, pk_fma(-point, even, odd));
+        pk_store(to, minus);
         to = stepped(to, step);
+        energy = pk_fma(pk_fma(plus, plus, minus * minus), pk_splat(points->gains[zero + 2 * i]),
+                        energy);
     }
-    pk_store(to, even_terms(pairs, points->all, cells + zero));
+    pk_vec value = even_terms(pairs, points->all, cells + zero);
+    pk_store(to, value);
+    if (__builtin_expect(long_lanes < PK_LANES, 0))
+        value = pk_select(pk_lane_numbers() < (int32_t)pk_max(0, long_lanes), value, pk_zero());
+    return pk_fma(value * value, pk_splat(points->gains[count - 1]), energy);
 }
 
+/* Where a forward pass stands. */
+typedef struct {
+    const float *from;
+    float *to, *energies;
+    int64_t line;
+    uint32_t live;
+} place;
+
 /* One line; `edge` where some cells or lanes are not to be read. */
-PK_INLINE void forward_line(int count, bool edge, bool watch, const pk_pass *pass,
-                            const pk_points *points, const float *from, float *to, uint32_t live,
-                            pk_bits *largest) {
+PK_INLINE void forward_line(int count, bool edge, bool weighs, const pk_pass *pass,
+                            const pk_points *points, const place *at) {
     for (int64_t channel = 0; channel < pass->channels; channel += PK_LANES) {
         pk_part part = pk_first_lanes(pk_min(PK_LANES, pass->channels - channel));
         pk_vec cells[PK_MAX_POINTS];
-        const float *cell = from + channel;
+        const float *cell = at->from + channel;
         PK_UNROLL
         for (int i = 0; i < count; i++) {
-            cells[i] = !edge || live >> i & 1 ? pk_load_if(edge, cell, part) : pk_zero();
+            cells[i] = !edge || at->live >> i & 1 ? pk_load_if(edge, cell, part) : pk_zero();
             cell = stepped(cell, pass->cells.from);
         }
-        if (watch) {
-            pk_bits line = pk_magnitude(cells[0]);
-            PK_UNROLL
-            for (int i = 1; i < count; i++)
-                line = pk_max_bits(line, pk_magnitude(cells[i]));
-            *largest = pk_max_bits(*largest, line);
+        pk_vec energy = forward_vector(count, points, cells, at->to + channel, pass->cells.to,
+                                       pass->long_channels - channel);
+        if (weighs) {
+            float *total = at->energies + channel;
+            pk_store(total, pk_fma(energy, pk_splat(pass->line_gains[at->line]),
+                                   at->line ? pk_load(total) : pk_splat(PK_LEAST_ENERGY)));
         }
-        forward_vector(count, points, cells, to + channel, pass->cells.to);
     }
 }
 
@@ -91,18 +110,17 @@ PK_INLINE pk_range outside(const pk_pass *pass, pk_range inside, int side) {
     return side ? (pk_range){inside.end, pass->outer.count} : (pk_range){0, inside.begin};
 }
 
-PK_INLINE void forward_turns(int count, bool edge, bool watch, const pk_pass *pass,
-                             const pk_points *points, pk_range turns, pk_bits *largest) {
+PK_INLINE void forward_turns(int count, bool edge, bool weighs, const pk_pass *pass,
+                             const pk_points *points, pk_range turns) {
     for (int64_t turn = turns.begin; turn < turns.end; turn++) {
-        uint32_t live = edge ? live_bits(pass, turn, count) : 0;
-        const float *from = pass->from + turn * pass->outer.from;
-        float *to = pass->to + turn * pass->outer.to;
-        int64_t left = pass->inner.count;
+        place at = {pass->from + turn * pass->outer.from, pass->to + turn * pass->outer.to,
+                    weighs ? pass->energies + turn * pass->energy_step : NULL, 0,
+                    edge ? live_bits(pass, turn, count) : 0};
         do {
-            forward_line(count, edge, watch, pass, points, from, to, live, largest);
-            from += pass->inner.from;
-            to += pass->inner.to;
-        } while (--left > 0);
+            forward_line(count, edge, weighs, pass, points, &at);
+            at.from += pass->inner.from;
+            at.to += pass->inner.to;
+        } while (++at.line < pass->inner.count);
     }
 }
 
@@ -110,18 +128,14 @@ PK_INLINE void forward_pass(int count, const pk_pass *given) {
     /* Copies, which the stores cannot be thought to change. */
     const pk_pass pass = *given;
     const pk_points points = *given->points;
-    pk_bits largest = pk_splat_bits(0);
     pk_range inside = interior(&pass, count);
-    if (pass.largest)
-        forward_turns(count, false, true, &pass, &points, inside, &largest);
+    if (pass.energies)
+        forward_turns(count, false, true, &pass, &points, inside);
     else
-        forward_turns(count, false, false, &pass, &points, inside, &largest);
+        forward_turns(count, false, false, &pass, &points, inside);
     for (int side = 0; side < 2; side++)
-        forward_turns(count, true, true, &pass, &points, outside(&pass, inside, side), &largest);
-    if (pass.largest) {
-        float *kept = (float *)pass.largest;
-        pk_store(kept, (pk_vec)pk_max_bits(largest, (pk_bits)pk_load(kept)));
-    }
+        forward_turns(count, true, pass.energies != NULL, &pass, &points,
+                      outside(&pass, inside, side));
 }
 
 /* How an inverse line ends: as it is; with the bias; with the whole epilogue; or in part. */
@@ -266,31 +280,4 @@ static void inverse(const pk_pass *pass) {
     passes[pass->points->count].inverse(pass);
 }
 
-PK_INLINE pk_bits magnitudes_at(const float *x, int64_t left) {
-    return pk_magnitude(left >= PK_LANES ? pk_load(x) : pk_load_part(x, pk_first_lanes(left)));
-}
-
-static int32_t magnitude(const float *x, int64_t count) {
-    pk_bits lanes = pk_splat_bits(0);
-    for (int64_t i = 0; i < count; i += PK_LANES)
-        lanes = pk_max_bits(lanes, magnitudes_at(x + i, count - i));
-    int32_t largest = 0;
-    for (int lane = 0; lane < PK_LANES; lane++)
-        largest = lanes[lane] > largest ? lanes[lane] : largest;
-    return largest;
-}
-
-static bool all_reach(const float *x, int64_t pixels, int64_t step, int64_t channels,
-                      int32_t least) {
-    for (; pixels > 0; pixels--, x += step) {
-        int64_t i = 0;
-        while (!pk_any(magnitudes_at(x + i, channels - i) >= least)) {
-            i += PK_LANES;
-            if (i >= channels)
-                return false;
-        }
-    }
-    return true;
-}
-
-const pk_winograd_kernels PK_NAME(pk_winograd) = {forward, inverse, magnitude, all_reach};
+const pk_winograd_kernels PK_NAME(pk_winograd) = {forward, inverse};

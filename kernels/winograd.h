@@ -15,6 +15,9 @@
 #define PK_MAX_PAIRS 5
 #define PK_MAX_TILE 8
 
+/* Smaller squares may vanish, so an energy never claims to be less. */
+#define PK_LEAST_ENERGY 0x1p-100F
+
 /* Whether there is a transform of that many points. Eleven would add little but code. */
 static inline bool pk_has_points(int count) {
     return count == 1 || (count > 2 && count <= PK_MAX_POINTS && count != 11);
@@ -26,6 +29,7 @@ typedef struct pk_points {
     float all[PK_MAX_PAIRS];                  /* the product of x^2 - p^2 over the pairs */
     float others[PK_MAX_PAIRS][PK_MAX_PAIRS]; /* the same without one pair */
     float powers[PK_MAX_TILE][PK_MAX_PAIRS];  /* of each p */
+    float gains[PK_MAX_POINTS]; /* the square of each point's largest weight in an output's error */
 } pk_points;
 
 typedef struct pk_pass_loop {
@@ -45,7 +49,13 @@ typedef struct pk_pass {
     pk_range live;      /* cells of the first outer turn; they move back by a tile each turn */
     bool moves;
 
-    int32_t *largest; /* forward: when set, a vector of magnitudes to raise to those read */
+    /* Forward: when set, each outer turn gives its channels' energies, `energy_step` floats on from
+     * the last turn's. An energy is PK_LEAST_ENERGY plus the square of every point, times the
+     * point's gain and its line's. */
+    float *energies;
+    int64_t energy_step;
+    const float *line_gains;
+    int64_t long_channels; /* the others have a tap fewer, and no use for the point at infinity */
 
     bool finishes; /* inverse: `to` is the output, and gets the epilogue */
     pk_epilogue epilogue;
@@ -55,13 +65,6 @@ typedef struct pk_pass {
 typedef struct pk_winograd_kernels {
     void (*forward)(const pk_pass *pass); /* cells that are not live count as 0 */
     void (*inverse)(const pk_pass *pass); /* and here they are not stored */
-
-    /* The largest magnitude, as bits, which order as the floats do with NaN highest. */
-    int32_t (*magnitude)(const float *x, int64_t count);
-
-    /* Whether each of some pixels has a channel whose magnitude is at least that. */
-    bool (*all_reach)(const float *x, int64_t pixels, int64_t step, int64_t channels,
-                      int32_t magnitude);
 } pk_winograd_kernels;
 
 #endif

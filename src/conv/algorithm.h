@@ -51,6 +51,7 @@ typedef struct pk_request {
     bool input_rows, output_rows;     /* the last axis has stride 1 (in the residual too) */
     bool input_pixels, output_pixels; /* the channels have */
     const int *tile;                  /* forced sizes; 0 leaves an axis free */
+    bool forced;                      /* the caller asked for this algorithm by name */
     bool cold_weights;
     size_t scratch_room;  /* bytes that staging is likely to leave */
     size_t form_room;     /* bytes of new transformed weights that are allowed */
@@ -85,13 +86,15 @@ typedef struct pk_winograd_setup {
         int points, taps; /* of the transform; 1 and 1 where there is none */
         pk_range live;    /* the kernel's taps that some output uses */
     } axes[PK_MAX_SPATIAL];
-    int64_t tiles;   /* in a block */
-    int64_t panels;  /* whose products are held at once */
-    int64_t bundle;  /* groups transformed together */
-    int64_t chunk;   /* of the depth, in one partial sum */
-    bool in_place;   /* all the panels' products go where the previous point's inputs were */
-    int spread_bits; /* log2 of the largest ratio between magnitudes that a tile may hold */
-    bool prefetches; /* the weights, which do not stay in L2 */
+    int64_t tiles;  /* in a block */
+    int64_t panels; /* whose products are held at once */
+    int64_t bundle; /* groups transformed together */
+    int64_t chunk;  /* of the depth, in one partial sum */
+    int64_t chain;  /* of the tile kernel's job */
+    bool in_place;  /* all the panels' products go where the previous point's inputs were */
+    float risk;     /* the guard's bound on a squared error, over its promise, per unit of energy */
+    bool avoids_sparse; /* tiles that are mostly zeros are computed directly */
+    bool prefetches;    /* the weights, which do not stay in L2 */
     const struct pk_form *form;
     pk_broadcast_setup fallback;
 } pk_winograd_setup;

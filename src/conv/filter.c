@@ -62,6 +62,22 @@ static float largest_magnitude(const float *values, size_t count) {
     return isnan(value) ? INFINITY : value;
 }
 
+static pk_traits traits_of(const pk_filter *filter, int64_t count) {
+    int64_t depth = pk_filter_depth(filter);
+    pk_traits traits = {.whole = pk_all_whole(filter->weights, count),
+                        .sign = pk_common_sign(filter->weights, count),
+                        .varies = depth > PK_MEDIUM_CHAIN};
+    for (int64_t channel = 0; channel < pk_filter_channels(filter) && !traits.repeats; channel++) {
+        const float *weights = pk_panel_weights(filter, pk_filter_panel(filter, channel));
+        /* Weights may repeat from one input channel to the next, or from one tap to the next. */
+        traits.repeats = pk_weights_repeat(weights, depth, filter->pitch, 1) ||
+                         (filter->inputs > 2 &&
+                          pk_weights_repeat(weights, depth, filter->pitch, filter->inputs));
+        traits.varies = traits.varies && pk_weights_vary(weights, depth, filter->pitch);
+    }
+    return traits;
+}
+
 pk_status pk_filter_pack(pk_filter *filter, const pk_filter_source *source,
                          const pk_kernels *kernels) {
     lay_out(filter, kernels);
@@ -74,5 +90,6 @@ pk_status pk_filter_pack(pk_filter *filter, const pk_filter_source *source,
     for (int64_t channel = 0; channel < pk_filter_channels(filter);)
         channel = pack_channels(filter, source, kernels, channel);
     filter->largest = largest_magnitude(filter->weights, count);
+    filter->traits = traits_of(filter, (int64_t)count);
     return PK_OK;
 }

@@ -5,6 +5,7 @@
 #include "kernels/integer.h"
 #include "kernels/table.h"
 #include "patchkern/conv.h"
+#include "src/base/traits.h"
 
 /* Output channels lie in panels of [tap][input channel of the group][pitch]. A panel holds part of
  * one group or, where groups are small, a `bundle` of whole ones. A vector may be read from any
@@ -20,6 +21,7 @@ typedef struct pk_filter {
     const float *bias;   /* the conv's, or NULL */
     const float *scales; /* the same, of a quantized conv */
     float largest;       /* magnitude; infinite when a weight is not finite */
+    pk_traits traits;
     struct pk_form *forms;
     struct pk_word_filter *words; /* what a quantized conv's algorithms run in its place */
     const int32_t *tap_sums;      /* of that one, for pk_live_bias; or NULL */
@@ -47,6 +49,12 @@ typedef struct pk_panel {
 
 static inline int64_t pk_filter_depth(const pk_filter *filter) {
     return filter->taps * filter->inputs;
+}
+
+/* The `chain` of a kernel's job: 0 where the whole sum is short enough. */
+static inline int64_t pk_filter_chain(const pk_filter *filter) {
+    int64_t longest = pk_longest_chain(filter->traits);
+    return pk_filter_depth(filter) > longest ? longest : 0;
 }
 
 static inline int64_t pk_filter_channels(const pk_filter *filter) {

@@ -19,6 +19,7 @@ typedef struct {
     pk_buffers buffers;
     double model_cycles, best_seconds;
     pk_wishes best;
+    bool is_auto;
 } contest;
 
 /* Ones: all zeros would be mapped to one page, and other bits could be slow denormals. */
@@ -60,6 +61,7 @@ static pk_status enter(contest *state, pk_wishes wishes) {
     bool first = state->best_seconds == INFINITY;
     pk_plan *plan = NULL;
     wishes.trial = true;
+    wishes.measures_auto = state->is_auto;
     pk_status status = pk_conv_plan_with(state->conv, state->desc, &wishes, &plan);
     if (status != PK_OK)
         return status == PK_UNSUPPORTED && !first ? PK_OK : status;
@@ -95,6 +97,7 @@ static pk_status enter_all(contest *state, const pk_wishes *wishes) {
 
 pk_status pk_measure(pk_conv *conv, const pk_conv_plan_desc *desc, pk_wishes *wishes) {
     contest state = {.conv = conv, .desc = desc, .best_seconds = INFINITY, .best = *wishes};
+    state.is_auto = wishes->algorithm != pk_winograd.name;
     pk_status status = enter_all(&state, wishes);
     for (size_t i = 0; i < sizeof state.blocks / sizeof *state.blocks; i++)
         pk_free(state.blocks[i]);

@@ -59,6 +59,7 @@ typedef struct pk_wishes {
     const char *algorithm; /* resolved */
     int tile[PK_MAX_SPATIAL];
     bool cold_weights;
+    bool measures_auto;  /* the measuring mode named the algorithm, and not the caller */
     bool trial;          /* keeps new forms to itself */
     const pk_axis *axes; /* a stream's, in place of the conv's; the output is then given */
 } pk_wishes;

@@ -123,6 +123,7 @@ static bool choose_part(const pk_convolution *plan, pk_part *part, const pk_wish
         cycles[i] = INFINITY;
         if (!allowed && algorithm != &pk_broadcast)
             continue;
+        request.forced = wishes->algorithm == algorithm->name && !wishes->measures_auto;
         pk_choice choice = {.algorithm = algorithm};
         const char *declined = (plan->conv->quantized ? pk_consider_words : algorithm->consider)(
             &part->problem, &request, &choice);

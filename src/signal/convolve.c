@@ -126,6 +126,7 @@ static pk_status run_smaller_as_taps(pk_product *product) {
         pk_image larger = product->taps;
         product->taps = product->signal;
         product->signal = larger;
+        product->swapped = true;
     }
     float *taps = make_dense(product->kernels, &product->taps, false);
     pk_status status = taps ? pk_product_run(product) : PK_NO_MEMORY;

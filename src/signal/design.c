@@ -89,6 +89,7 @@ static void lay_out_taps(pk_fir_design *design) {
         stage->taps = reserve(end, rows, window * stage->partitions);
         stage->output_work = reserve(end, design->tracks * design->phases, window);
         stage->output = reserve(end, design->tracks * design->phases, window);
+        stage->edge_window = reserve(end, design->tracks, window);
     }
 }
 
@@ -103,11 +104,15 @@ static void lay_out_state(pk_fir_design *design) {
         int64_t window = 2 * stage->block * design->width;
         stage->input_work = reserve(end, design->tracks, window);
         stage->spectra = reserve(end, design->tracks, window * (stage->partitions + stage->delay));
-        design->ring_frames = 4 * stage->block;
-        while (design->ring_frames < 3 * stage->block + design->piece)
+        design->ring_scale = 1 / (float)(2 * window);
+        /* New taps do the last period's job again, from the oldest partition's samples on. */
+        design->ring_frames = pk_max(design->ring_frames, stage->block);
+        while (design->ring_frames < (stage->partitions + 3) * stage->block + design->piece)
             design->ring_frames *= 2;
     }
     design->ring = reserve(end, design->tracks, design->ring_frames * design->width);
+    design->ring_peaks = reserve(
+        end, design->tracks, design->stage_count ? design->ring_frames / design->stages->block : 0);
 }
 
 static void lay_out_scratch(pk_fir_design *design) {
@@ -118,6 +123,7 @@ static void lay_out_scratch(pk_fir_design *design) {
     *end = design->state_floats;
     design->work =
         reserve(end, design->phases + (design->phases > 1), design->sizes[0].frames * width);
+    design->quiet = reserve(end, 1, design->sizes[0].frames * width);
     design->phased = reserve(end, picks ? 2 * design->phases : 0, design->piece * width);
     design->staged = reserve(end, design->tracks, outputs * width);
     design->faded = reserve(end, 1, outputs * width);

@@ -11,7 +11,7 @@
 
 #include "kernels/integer.h"
 #include "patchkern/fir.h"
-#include "src/signal/transform.h"
+#include "src/fft/transform.h"
 
 enum { PK_MAX_HEAD_SIZES = 4, PK_MAX_STAGES = 13 };
 
@@ -59,8 +59,8 @@ typedef struct pk_fir_stage {
         delay; /* 1: the job is spread over its period, and heard in the next; 0: both at once */
     int64_t calls; /* expected in a period */
     pk_transform *transform;
-    pk_area input_work, spectra;       /* in the filter */
-    pk_area taps, output_work, output; /* in the taps */
+    pk_area input_work, spectra;                    /* in the filter */
+    pk_area taps, output_work, output, edge_window; /* in the taps */
 } pk_fir_stage;
 
 typedef struct pk_fir_design {
@@ -93,8 +93,9 @@ typedef struct pk_fir_design {
     int64_t state_floats, all_floats; /* of the filter: those that last, and with the scratch */
     int64_t room;                     /* for new frames after the history */
     int64_t ring_frames;
-    pk_area samples, ring;
-    pk_area work, phased, staged, faded, flaws;
+    float ring_scale; /* of its samples, so that no stage's transform can overflow */
+    pk_area samples, ring, ring_peaks;
+    pk_area work, quiet, phased, staged, faded, flaws;
 } pk_fir_design;
 
 static inline bool pk_fir_transforms(const pk_fir_design *design) {

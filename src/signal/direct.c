@@ -7,22 +7,22 @@
 #include "kernels/tile.h"
 #include "src/signal/planner.h"
 
-enum { PARTIAL_SUM = 2048 }; /* taps, so that long sums stay accurate */
-
 static int64_t to_imaginary(const pk_fir_design *design) {
     return design->tap_parts == 2 ? design->rows.step : 0;
 }
 
-/* Outputs of one row of taps, whose windows end at the input's frames 0, 1 and so on. */
+/* Outputs of one row of taps, whose windows end at the input's frames 0, 1 and so on. The row
+ * kernel adds its chains in float32, so the longest sums are left to dot products. */
 static void filter_row(const pk_fir_design *design, const pk_fir_piece *piece,
-                       const float *weights_end, int64_t taps, float *output) {
+                       const float *weights_end, int64_t taps, int64_t chain, float *output) {
     int64_t width = design->width;
-    int64_t share = pk_fir_row_share(design, taps, piece->frames);
-    for (int64_t left = taps; left > 0 && share > 0; left -= PARTIAL_SUM)
+    bool few_chains = taps <= chain * PK_SHORT_CHAIN;
+    int64_t share = few_chains ? pk_fir_row_share(design, taps, piece->frames) : 0;
+    for (int64_t left = taps; left > 0 && share > 0; left -= chain)
         design->kernels->fir->row(&(pk_fir_row){.input = piece->input + (1 - left) * width,
                                                 .weights = weights_end - left,
                                                 .imaginary = to_imaginary(design),
-                                                .taps = pk_min(left, PARTIAL_SUM),
+                                                .taps = pk_min(left, chain),
                                                 .width = width,
                                                 .output = output,
                                                 .frames = share,
@@ -44,18 +44,21 @@ static pk_planes rows_of(const pk_fir *fir, const pk_fir_piece *piece, int voice
     return pk_fir_rows_of(design, fir->taps[voice], design->rows, piece->track, design->tap_parts);
 }
 
-void pk_fir_direct_phases(const pk_fir *fir, const pk_fir_piece *piece, int voice) {
+void pk_fir_direct_phase(const pk_fir *fir, const pk_fir_piece *piece, int voice, int64_t phase) {
     const pk_fir_design *design = &fir->design;
-    pk_planes rows = rows_of(fir, piece, voice);
-    for (int64_t phase = 0; phase < design->phases; phase++) {
-        int64_t taps = pk_min(design->head, pk_fir_phase_taps(design, fir->taps[voice], phase));
-        float *output = pk_plane(piece->output[voice], phase);
-        if (taps == 0)
-            memset(output, 0, piece->frames * design->width * sizeof(float));
-        else
-            filter_row(design, piece, pk_plane(rows, phase * design->tap_parts) + design->head,
-                       taps, output);
-    }
+    int64_t taps = pk_fir_head_taps(design, fir->taps[voice], phase);
+    float *output = pk_plane(piece->output[voice], phase);
+    if (taps == 0)
+        memset(output, 0, piece->frames * design->width * sizeof(float));
+    else
+        filter_row(design, piece,
+                   pk_plane(rows_of(fir, piece, voice), phase * design->tap_parts) + design->head,
+                   taps, pk_longest_chain(fir->taps[voice]->traits), output);
+}
+
+void pk_fir_direct_phases(const pk_fir *fir, const pk_fir_piece *piece, int voice) {
+    for (int64_t phase = 0; phase < fir->design.phases; phase++)
+        pk_fir_direct_phase(fir, piece, voice, phase);
 }
 
 static void resample_by_dots(const pk_fir *fir, const pk_fir_piece *piece, int voice,
@@ -86,8 +89,10 @@ static void resample_by_band(const pk_fir *fir, const pk_fir_piece *piece, int v
     const pk_fir_band *band = &design->band;
     int64_t width = design->width;
     int64_t span = pk_fir_phase_taps(design, fir->taps[voice], 0);
+    int64_t chain = pk_longest_chain(fir->taps[voice]->traits);
     pk_run run;
     pk_tile_job job = {.rows = periods,
+                       .chain = span * width > chain ? chain : 0,
                        .runs = &run,
                        .run_count = 1,
                        .scalars = piece->input +

@@ -7,7 +7,10 @@
 #include "src/signal/taps.h"
 
 typedef struct pk_fir_track {
-    int64_t clean_from;           /* the time after its latest NaN or infinity; 0 for none */
+    int64_t clean_from; /* the time after its latest NaN or infinity; 0 for none */
+    /* Times from which no sample has been negative, and from which all have been small whole
+     * numbers. Unless the taps are whole, no sample counts as one. */
+    int64_t non_negative_from, whole_from;
     int64_t steps[PK_MAX_STAGES]; /* that each stage's job has done */
 } pk_fir_track;
 
@@ -19,13 +22,21 @@ typedef struct pk_fir_clock {
     int64_t faded;      /* outputs so far, in a crossfade */
 } pk_fir_clock;
 
+/* How the head filters a piece of some length. */
+typedef struct pk_fir_choice {
+    int64_t frames;
+    const pk_fir_size *size; /* NULL for directly */
+    int64_t padding;         /* the frames that fill up its last block */
+} pk_fir_choice;
+
 enum { PK_NEW_TAPS, PK_OLD_TAPS, PK_NEXT_TAPS, PK_HELD_TAPS };
 
 struct pk_fir {
     pk_fir_design design;
     pk_fir_info info;
     pk_fir_clock clock;
-    float *data; /* the design's all_floats */
+    pk_fir_choice chosen; /* for the last piece, since the next is mostly as long */
+    float *data;          /* the design's all_floats */
     pk_fir_track *tracks;
     int64_t *band_rows; /* the offsets of each period's inputs, and then of its outputs */
 
@@ -69,12 +80,19 @@ void pk_fir_run(pk_fir *fir, const pk_fir_call *call);
 bool pk_fir_render(pk_fir *fir, const pk_fir_piece *piece);
 
 /* direct.c: the head of every phase at the input's rate, or the whole filter at the output's. */
+void pk_fir_direct_phase(const pk_fir *fir, const pk_fir_piece *piece, int voice, int64_t phase);
 void pk_fir_direct_phases(const pk_fir *fir, const pk_fir_piece *piece, int voice);
 void pk_fir_direct_resample(const pk_fir *fir, const pk_fir_piece *piece, int voice);
 
 /* overlap.c: the head of every phase, by overlap-save where that is cheaper. Returns false when
- * a transform met a NaN or an infinity. */
+ * a transform would meet a NaN or an infinity. */
 bool pk_fir_head(pk_fir *fir, const pk_fir_piece *piece, int voice);
+
+/* plain.c: what a plain sum would keep, and a transform must be given back: the sign of outputs
+ * whose terms share one, and whole outputs from whole terms. */
+void pk_fir_note_samples(pk_fir *fir, const pk_fir_piece *piece);
+void pk_fir_restore(const pk_fir *fir, const pk_fir_piece *piece, int voice);
+float pk_fir_spread(const pk_fir *fir, const pk_fir_taps *taps, int64_t track);
 
 /* stages.c */
 void pk_fir_add_stages(pk_fir *fir, const pk_fir_piece *piece);

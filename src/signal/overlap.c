@@ -1,9 +1,12 @@
 /* Overlap-save over the history and a piece. It keeps no state, so a piece may have any length. */
 #include "src/signal/filter.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
+#include "kernels/peaks.h"
+#include "src/fft/guard.h"
 #include "src/signal/planner.h"
 
 /* NULL when direct filtering is cheapest. A whole piece takes the size that it was cut for, which
@@ -26,9 +29,92 @@ static const pk_fir_size *choose_size(const pk_fir_design *design, int64_t frame
     return best;
 }
 
+static pk_fir_choice choose(const pk_fir_design *design, int64_t frames) {
+    const pk_fir_size *size = choose_size(design, frames);
+    return (pk_fir_choice){frames, size,
+                           size ? pk_round_up(frames, size->frames - design->history) - frames : 0};
+}
+
+/* A block on its way through the guard. */
+typedef struct {
+    const pk_fir *fir;
+    const pk_transform *transform;
+    const pk_fft_job *job;
+    int voice;
+    const pk_fir_piece *piece;
+    int64_t first; /* of the block's frames, in the piece */
+    int64_t phase; /* that the guard has in hand */
+} block;
+
+static inline void run_job(const pk_transform *transform, const pk_fft_job *job) {
+    pk_transform_run(transform, job, (pk_range){0, transform->step_count},
+                     PK_FFT_ANALYSE | PK_FFT_SYNTHESISE);
+}
+
+static pk_status filter_quiet(const pk_fft_block *guard) {
+    const block *at = guard->context;
+    pk_fft_job job = *at->job;
+    job.phases = 1;
+    job.taps.data = pk_plane(job.taps, at->phase);
+    job.output.data = guard->spare;
+    job.first_half = guard->quiet;
+    job.second_half = guard->quiet + at->transform->floats / 2;
+    run_job(at->transform, &job);
+    return PK_OK;
+}
+
+static void sum_directly(const pk_fft_block *guard, int64_t row, pk_range columns) {
+    (void)row;
+    const block *at = guard->context;
+    int64_t skipped = (at->first + columns.begin - guard->box[1].begin) * at->fir->design.width;
+    pk_fir_piece part = *at->piece;
+    part.input += skipped;
+    part.frames = columns.end - columns.begin;
+    part.output[at->voice].data += skipped;
+    pk_fir_direct_phase(at->fir, &part, at->voice, at->phase);
+}
+
+/* Does the block's job, if it cannot overflow, and then its quiet outputs. Each phase has windows
+ * of its own length. */
+static void run_guarded(block *at, float *window, float spread) {
+    const pk_fft_job *job = at->job;
+    const pk_fir_design *design = &at->fir->design;
+    int64_t floats = at->transform->floats;
+    float peak = design->kernels->peaks->largest(window, floats);
+    if (peak <= PK_FFT_HUGE)
+        run_job(at->transform, job);
+    float *scratch = pk_area_plane(at->fir->data, design->quiet, 0);
+    pk_fft_block guard = {.kernels = design->kernels,
+                          .samples = {window, 0, design->width},
+                          .dims = {1, floats / design->width},
+                          .window = {1},
+                          .box = {{0, 1}, {design->history, job->kept.end / design->width}},
+                          .output.width = design->width,
+                          .spread = spread,
+                          .filter = filter_quiet,
+                          .sum = sum_directly,
+                          .context = at,
+                          .filter_cycles = pk_transform_cycles(design->kernels, floats),
+                          .product_cycles =
+                              (double)(design->width * design->tap_parts) / design->kernels->lanes,
+                          .quiet = scratch,
+                          .spare = scratch};
+    for (at->phase = 0; at->phase < design->phases; at->phase++) {
+        guard.window[1] = pk_fir_head_taps(design, at->fir->taps[at->voice], at->phase);
+        guard.output.data = pk_plane(job->output, at->phase);
+        if (guard.window[1] == 0)
+            sum_directly(&guard, 0, guard.box[1]);
+        else
+            (void)pk_fft_give_quiet_outputs(
+                &guard, peak <= PK_FFT_HUGE ? pk_fft_quiet_limit(peak, spread) : FLT_MAX);
+    }
+}
+
 bool pk_fir_head(pk_fir *fir, const pk_fir_piece *piece, int voice) {
     const pk_fir_design *design = &fir->design;
-    const pk_fir_size *size = choose_size(design, piece->frames);
+    if (piece->frames != fir->chosen.frames)
+        fir->chosen = choose(design, piece->frames);
+    const pk_fir_size *size = fir->chosen.size;
     if (!size) {
         pk_fir_direct_phases(fir, piece, voice);
         return true;
@@ -37,27 +123,40 @@ bool pk_fir_head(pk_fir *fir, const pk_fir_piece *piece, int voice) {
     int64_t history = design->history * width;
     int64_t hop = size->frames * width - history;
     int64_t floats = piece->frames * width;
-    if (piece->frames < design->piece) /* so that stale samples add no noise */
-        memset(piece->input + floats, 0, (pk_round_up(floats, hop) - floats) * sizeof(float));
+    if (fir->chosen.padding > 0) /* so that stale samples add no noise */
+        memset(piece->input + floats, 0, fir->chosen.padding * width * sizeof(float));
+
+    int64_t shortest = pk_fir_head_taps(design, fir->taps[voice], design->phases - 1);
+    pk_loudness level =
+        design->kernels->peaks->measure(piece->input - history, history + floats, shortest * width);
+    if (!isfinite(level.peak))
+        return false;
+    float spread = pk_fir_spread(fir, fir->taps[voice], piece->track);
+    bool even = level.peak <= PK_FFT_HUGE && level.peak <= level.floor * spread;
 
     float *work = pk_area_plane(fir->data, design->work, 0);
-    pk_fft_job job = {.is_complex = width == 2,
-                      .input_work = work,
-                      .spectra = work,
-                      .slots = 1,
-                      .phases = design->phases,
-                      .taps =
-                          pk_fir_rows_of(design, fir->taps[voice], size->spectra, piece->track, 1),
-                      .output_work = pk_area_planes(fir->data, design->work, design->phases > 1)};
-    bool finite = true;
+    pk_planes taps = pk_fir_rows_of(design, fir->taps[voice], size->spectra, piece->track, 1);
     for (int64_t at = 0; at < floats; at += hop) {
-        job.first_half = piece->input + at - history;
-        job.second_half = job.first_half + size->transform->floats / 2;
-        job.output = pk_planes_at(piece->output[voice], at);
-        job.kept = (pk_range){history, history + pk_min(hop, floats - at)};
-        pk_transform_run(size->transform, &job, (pk_range){0, size->transform->step_count},
-                         PK_FFT_ANALYSE | PK_FFT_SYNTHESISE);
-        finite &= isfinite(job.output.data[0]) != 0; /* it would have reached every output */
+        float *window = piece->input + at - history;
+        pk_fft_job job = {.is_complex = width == 2,
+                          .first_half = window,
+                          .second_half = window + size->transform->floats / 2,
+                          .input_work = work,
+                          .spectra = work,
+                          .slots = 1,
+                          .newest = 0,
+                          .phases = design->phases,
+                          .taps = taps,
+                          .partitions = {0, 1},
+                          .output_work =
+                              pk_area_planes(fir->data, design->work, design->phases > 1),
+                          .output = pk_planes_at(piece->output[voice], at),
+                          .kept = {history, history + pk_min(hop, floats - at)}};
+        if (even)
+            run_job(size->transform, &job);
+        else
+            run_guarded(&(block){fir, size->transform, &job, voice, piece, at / width}, window,
+                        spread);
     }
-    return finite;
+    return true;
 }

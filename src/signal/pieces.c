@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "kernels/fir.h"
+#include "kernels/peaks.h"
 #include "src/shape/copy.h"
 #include "src/threads/system.h"
 
@@ -102,7 +102,7 @@ static pk_planes append(cursor *at, int64_t frames) {
     return piece;
 }
 
-/* Whether a piece may go unchecked, since a flaw shows in its outputs and it can be done again. */
+/* Whether a piece may go unchecked, since the head finds any flaw and it can be done again. */
 static bool can_retry(const cursor *at) {
     const pk_fir_design *design = &at->fir->design;
     return design->size_count > 0 && design->stage_count == 0 && at->output >= 0;
@@ -121,7 +121,7 @@ static bool borrow(cursor *at, int64_t frames, pk_planes *piece) {
         if (fir->clock.clean_from > fir->clock.time - design->history)
             return false;
         for (int64_t t = 0; t < design->tracks && !can_retry(at); t++)
-            if (!design->kernels->fir->all_finite(pk_plane(*piece, t), frames * design->width))
+            if (!design->kernels->peaks->all_finite(pk_plane(*piece, t), frames * design->width))
                 return false;
     }
     at->borrowed = true;

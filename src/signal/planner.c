@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "kernels/chain.h"
 #include "kernels/fir.h"
 #include "kernels/integer.h"
 #include "kernels/tile.h"
@@ -15,8 +16,10 @@ enum {
     PIECE_FLOATS = 1 << 16,  /* of all the channels, so that it stays in L2 */
     MAX_PHASES = 1 << 12,    /* through transforms */
     MAX_PERIOD = 1 << 15,    /* of a band, on either side */
-    MAX_BAND_SPAN = 1 << 12, /* longer sums would lose accuracy */
-    LEVELS = 27              /* of block sizes, up to the most taps */
+    MAX_BAND_SPAN = 1 << 12, /* longer sums are as quick by dot products */
+    /* Where frames hold several channels. Longer sums may need dot products, which cannot. */
+    MAX_JOINT_SPAN = PK_SHORT_CHAIN * PK_SHORT_CHAIN,
+    LEVELS = 27 /* of block sizes, up to the most taps */
 };
 
 static const double FMA_LATENCY = 4;
@@ -114,7 +117,8 @@ static double plan_direct(pk_fir_design *design, int64_t block) {
     set_width(design, design->output_parts);
     double apart =
         (double)design->tracks * (TRACK_CYCLES + pk_fir_phases_cycles(design, design->span, block));
-    if (!design->interleaved || design->tap_sets > 1 || design->channels == 1)
+    if (!design->interleaved || design->tap_sets > 1 || design->channels == 1 ||
+        design->span > MAX_JOINT_SPAN)
         return apart;
     set_width(design, design->channels * design->output_parts);
     apart += STAGING_CYCLES * (double)(design->width * block) / design->kernels->lanes;

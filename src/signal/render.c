@@ -7,13 +7,13 @@
 #include <math.h>
 #include <string.h>
 
-#include "kernels/fir.h"
+#include "kernels/peaks.h"
 #include "src/shape/copy.h"
 
 /* Zeroes and marks the samples that are not finite. Returns whether there were any. */
 static bool clean(const pk_fir_design *design, const pk_fir_piece *piece, bool *flaws) {
     int64_t floats = piece->frames * design->width;
-    if (design->kernels->fir->all_finite(piece->input, floats))
+    if (design->kernels->peaks->all_finite(piece->input, floats))
         return false;
     memset(flaws, 0, piece->frames);
     for (int64_t at = 0; at < floats; at++)
@@ -68,12 +68,16 @@ static void pick(const pk_fir *fir, pk_planes phases, int64_t count, float *outp
 }
 
 static bool transform(pk_fir *fir, const pk_fir_piece *piece) {
-    bool finite = true;
-    for (int voice = 0; voice < piece->voices && !piece->skipped; voice++)
-        finite &= pk_fir_head(fir, piece, voice);
+    int voices = piece->skipped ? 0 : piece->voices;
+    pk_fir_note_samples(fir, piece);
+    for (int voice = 0; voice < voices; voice++)
+        if (!pk_fir_head(fir, piece, voice))
+            return false;
     if (fir->design.stage_count > 0)
         pk_fir_add_stages(fir, piece);
-    return finite;
+    for (int voice = 0; voice < voices; voice++)
+        pk_fir_restore(fir, piece, voice);
+    return true;
 }
 
 static bool transform_and_pick(pk_fir *fir, const pk_fir_piece *piece) {

@@ -3,12 +3,14 @@
 #include <math.h>
 #include <string.h>
 
-#include "kernels/fir.h"
+#include "kernels/peaks.h"
 #include "src/base/error.h"
 #include "src/base/memory.h"
+#include "src/fft/guard.h"
 
-enum { HEADER_BYTES = PK_CACHE_LINE };
-_Static_assert(sizeof(pk_fir_taps) <= HEADER_BYTES, "the data follow the header");
+/* A transform's worst error is 1e-6 of the largest sum that its samples could give. Below this sum,
+ * that is well under the half that rounding can undo. */
+static const double MOST_ROUNDED_SUM = 1 << 18;
 
 /* The taps of one phase, in the caller's memory. */
 typedef struct {
@@ -65,23 +67,56 @@ static void pack_band(const packer *pack, int64_t set, float *weights) {
     }
 }
 
-/* `taps` is the first partition. `scratch` holds two windows. */
-static void pack_spectra(const pk_transform *transform, int64_t width, const phase_view *view,
-                         pk_range taps, float *scratch, float *spectra) {
+/* Sums of the magnitudes of some of a phase's taps, and of their squares. */
+typedef struct {
+    double magnitudes, squares;
+} norms;
+
+static norms norms_of(const phase_view *view, pk_range taps) {
+    norms sums = {0, 0};
+    for (int64_t k = taps.begin, end = pk_min(taps.end, view->count); k < end; k++)
+        for (int part = 0; part < view->parts; part++) {
+            double value = view->values[k * view->step + part];
+            sums = (norms){sums.magnitudes + fabs(value), sums.squares + value * value};
+        }
+    return sums;
+}
+
+/* `taps` is the first partition, and the samples will come times `input_scale`. `scratch` holds two
+ * windows. */
+static void pack_spectra(const packer *pack, const pk_transform *transform, const phase_view *view,
+                         pk_range taps, float input_scale, float *scratch, float *spectra) {
     int64_t half = transform->floats / 2;
+    int64_t width = pack->design->width;
+    float scale = 1 / ((float)half * input_scale);
     pk_fft_job job = {.is_complex = width == 2,
                       .first_half = scratch,
                       .second_half = scratch + half,
                       .input_work = scratch + 2 * half,
                       .spectra = spectra,
                       .slots = transform->partitions};
+    double squares = 0;
     for (; job.newest < job.slots && taps.begin < view->count; job.newest++) {
         memset(scratch, 0, transform->floats * sizeof(float));
         for (int part = 0; part < view->parts; part++)
-            put_taps(view, part, taps, 1.0F / (float)half, scratch + part, width);
+            put_taps(view, part, taps, scale, scratch + part, width);
         pk_transform_run(transform, &job, (pk_range){0, transform->step_count}, PK_FFT_ANALYSE);
+        squares += norms_of(view, taps).squares;
         taps = (pk_range){taps.end, 2 * taps.end - taps.begin};
     }
+    double gain = pack->design->kernels->peaks->largest(spectra, transform->floats * job.slots);
+    if (squares > 0)
+        pack->taps->spread = fminf(pack->taps->spread, pk_fft_spread(gain / scale / sqrt(squares)));
+}
+
+static void note_traits(const packer *pack, const phase_view *view) {
+    pk_fir_taps *taps = pack->taps;
+    for (int part = 0; part < view->parts && view->count > PK_SHORT_CHAIN; part++)
+        taps->traits.repeats |= pk_weights_repeat(view->values + part, view->count, view->step, 1);
+    if (taps->traits.whole)
+        taps->whole_limit = (float)fmin(
+            taps->whole_limit,
+            MOST_ROUNDED_SUM / fmax(1, norms_of(view, (pk_range){0, view->count}).magnitudes));
 }
 
 static void pack_phase(const packer *pack, int64_t set, int64_t phase, float *scratch) {
@@ -90,19 +125,19 @@ static void pack_phase(const packer *pack, int64_t set, int64_t phase, float *sc
     int64_t index = set * design->phases + phase;
     float *data = pack->taps->data;
     pk_range head = {0, design->head};
+    note_traits(pack, &view);
     for (int part = 0; part < view.parts; part++) {
         float *row = pk_area_plane(data, design->rows, index * view.parts + part);
         put_taps(&view, part, head, 1, row + design->head - 1, -1);
     }
     for (const pk_fir_size *size = design->sizes; size < design->sizes + design->size_count; size++)
-        pack_spectra(size->transform, design->width, &view, head, scratch,
+        pack_spectra(pack, size->transform, &view, head, 1, scratch,
                      pk_area_plane(data, size->spectra, index));
     for (int s = 0; s < design->stage_count; s++) {
         const pk_fir_stage *stage = &design->stages[s];
         int64_t first = stage->block * (1 + stage->delay);
-        pack_spectra(stage->transform, design->width, &view,
-                     (pk_range){first, first + stage->block}, scratch,
-                     pk_area_plane(data, stage->taps, index));
+        pack_spectra(pack, stage->transform, &view, (pk_range){first, first + stage->block},
+                     design->ring_scale, scratch, pk_area_plane(data, stage->taps, index));
     }
 }
 
@@ -120,7 +155,7 @@ static pk_status check_taps(const pk_fir_design *design, const float *values, in
     if (!values)
         return pk_fail(PK_INVALID, "taps is NULL");
     int parts = design->tap_parts;
-    if (design->kernels->fir->all_finite(values, design->tap_sets * count * parts))
+    if (design->kernels->peaks->all_finite(values, design->tap_sets * count * parts))
         return PK_OK;
     int64_t at = 0;
     while (isfinite(values[at]))
@@ -129,12 +164,20 @@ static pk_status check_taps(const pk_fir_design *design, const float *values, in
                    values[at]);
 }
 
+static size_t edge_bytes(const pk_fir_design *design) {
+    return (size_t)(design->tracks * design->stage_count) * sizeof(pk_edge);
+}
+
 static pk_fir_taps *allocate(const pk_fir_design *design) {
-    char *block =
-        pk_alloc_zeroed(design->taps_floats + HEADER_BYTES / sizeof(float), sizeof(float));
-    if (block)
-        ((pk_fir_taps *)block)->data = (float *)(block + HEADER_BYTES);
-    return (pk_fir_taps *)block;
+    size_t data_bytes = (size_t)design->taps_floats * sizeof(float);
+    char *block = pk_alloc_zeroed(
+        sizeof(pk_fir_taps) + edge_bytes(design) + data_bytes + 2 * (size_t)PK_CACHE_LINE, 1);
+    if (!block)
+        return NULL;
+    pk_fir_taps *taps = pk_carve(&block, sizeof *taps);
+    taps->edges = pk_carve(&block, edge_bytes(design));
+    taps->data = pk_carve(&block, data_bytes);
+    return taps;
 }
 
 pk_status pk_fir_taps_create(const pk_fir_design *design, const float *values, int64_t count,
@@ -148,6 +191,13 @@ pk_status pk_fir_taps_create(const pk_fir_design *design, const float *values, i
         return PK_NO_MEMORY;
     }
     pack.taps->count = pk_ceil_div(count, design->tap_step);
+    pack.taps->spread = pk_fft_spread(1);
+    if (pk_fir_transforms(design)) {
+        int64_t floats = design->tap_sets * count * design->tap_parts;
+        pack.taps->traits.whole = pk_all_whole(values, floats);
+        pack.taps->traits.sign = design->tap_parts == 1 ? pk_common_sign(values, floats) : 0;
+        pack.taps->whole_limit = INFINITY;
+    }
     for (int64_t set = 0; set < design->tap_sets; set++)
         pack_set(&pack, set, scratch);
     pk_free(scratch);
@@ -158,8 +208,10 @@ pk_status pk_fir_taps_create(const pk_fir_design *design, const float *values, i
 pk_fir_taps *pk_fir_taps_copy(const pk_fir_design *design, const pk_fir_taps *taps) {
     pk_fir_taps *copy = allocate(design);
     if (copy) {
-        copy->count = taps->count;
-        copy->crossfade = taps->crossfade;
+        pk_fir_taps own = *copy;
+        *copy = *taps;
+        copy->edges = memcpy(own.edges, taps->edges, edge_bytes(design));
+        copy->data = own.data;
         memcpy(copy->data, taps->data, design->taps_floats * sizeof(float));
     }
     return copy;

@@ -3,6 +3,8 @@
 #ifndef PK_SIGNAL_TAPS_H
 #define PK_SIGNAL_TAPS_H
 
+#include "src/base/traits.h"
+#include "src/fft/edge.h"
 #include "src/signal/design.h"
 
 struct pk_fir_taps {
@@ -10,7 +12,11 @@ struct pk_fir_taps {
     struct pk_fir_taps *next; /* among those retired */
     int64_t count;            /* of those that are used */
     int64_t crossfade;
-    float *data; /* the design's taps_floats */
+    pk_traits traits;
+    float whole_limit; /* transforms are exact, once rounded, on whole samples up to this */
+    float spread;      /* for the guard, on samples of both signs */
+    pk_edge *edges;    /* [track][stage] */
+    float *data;       /* the design's taps_floats */
 };
 
 /* Checks the caller's taps, and packs them. pk_free releases the result. */
@@ -23,6 +29,11 @@ pk_fir_taps *pk_fir_taps_copy(const pk_fir_design *design, const pk_fir_taps *ta
 static inline int64_t pk_fir_phase_taps(const pk_fir_design *design, const pk_fir_taps *taps,
                                         int64_t phase) {
     return pk_max(0, pk_ceil_div(taps->count - phase, design->up));
+}
+
+static inline int64_t pk_fir_head_taps(const pk_fir_design *design, const pk_fir_taps *taps,
+                                       int64_t phase) {
+    return pk_min(design->head, pk_fir_phase_taps(design, taps, phase));
 }
 
 /* A track's planes, in an area of the taps that has `each` of them for each phase. */

@@ -33,9 +33,11 @@ static pk_slide_entry *list_line(const sweep *work, const int64_t *at, int64_t l
     for (int a = 0; a < last; a++)
         live[a] = a < last - 1 ? pk_axis_live_taps(&problem->axes[a], at[a])
                                : (pk_range){line_tap, line_tap + 1};
+    int64_t rows = pk_ranges_size(last, live);
     pk_first_point(last, live, tap);
-    for (bool more = pk_ranges_size(last, live) > 0; more; more = pk_next_point(last, live, tap)) {
+    for (int64_t row = 0; row < rows; row++, pk_next_point(last, live, tap)) {
         pk_slide_entry base = pk_outer_tap(problem, input, last, at, tap);
+        base.number = (int32_t)((line_tap * rows + row) * work->slider.entries);
         base.lanes.end = work->input_lanes;
         end = pk_slider_list(&work->slider, outputs, input->strides[PK_SPACE + last],
                              filter->inputs * filter->pitch, base, end);
@@ -179,6 +181,7 @@ static void run(const pk_problem *problem, const pk_choice *choice, const pk_ope
     work.job =
         (pk_slide_job){.mode = is_depthwise(filter) ? PK_SLIDE_LANES : PK_SLIDE_GROUPS,
                        .entries = work.entries,
+                       .chain = pk_slider_chain(&work.slider, filter, filter->inputs),
                        .line_entries = work.line_entries,
                        .stride = work.slider.stride,
                        .members = filter->inputs,

@@ -28,14 +28,16 @@ static pk_slide_entry *list_columns(const sweep *work, pk_slide_entry outer, pk_
     const pk_axis *axis = &problem->axes[problem->rank - 1];
     int64_t span = (work->job.width - 1) * axis->stride + 1;
     for (int64_t channel = 0; channel < filter->inputs; channel++)
-        for (int64_t tap = 0; tap < axis->kernel; tap++) {
+        for (int64_t tap = 0; tap < axis->kernel;
+             tap++, outer.number += (int32_t)work->slider.entries) {
             int64_t start = pk_axis_start(axis, work->box->axes[last].begin) + tap * axis->dilation;
             if (start >= axis->input || start + span <= 0)
                 continue;
             pk_slide_entry base = {.input = outer.input + channel * strides[PK_CHANNEL] + start,
                                    .weight = outer.weight +
                                              (tap * filter->inputs + channel) * filter->pitch,
-                                   .lanes = {pk_max(0, -start), pk_min(span, axis->input - start)}};
+                                   .lanes = {pk_max(0, -start), pk_min(span, axis->input - start)},
+                                   .number = outer.number};
             end = pk_slider_list(&work->slider, rows, strides[last - 1],
                                  axis->kernel * filter->inputs * filter->pitch, base, end);
         }
@@ -51,9 +53,13 @@ static void list_entries(sweep *work, const int64_t *at, pk_range rows) {
         live[a] = pk_axis_live_taps(&problem->axes[a], at[a]);
     pk_slide_entry *end = work->entries;
     pk_first_point(outer, live, tap);
-    for (bool more = pk_ranges_size(outer, live) > 0; more; more = pk_next_point(outer, live, tap))
-        end = list_columns(work, pk_outer_tap(problem, &work->operands->input, outer, at, tap),
-                           rows, end);
+    int64_t planes = pk_ranges_size(outer, live);
+    int64_t each = problem->filter->inputs * problem->axes[outer + 1].kernel * work->slider.entries;
+    for (int64_t plane = 0; plane < planes; plane++, pk_next_point(outer, live, tap)) {
+        pk_slide_entry base = pk_outer_tap(problem, &work->operands->input, outer, at, tap);
+        base.number = (int32_t)(plane * each);
+        end = list_columns(work, base, rows, end);
+    }
     work->job.entry_count = end - work->entries;
     work->corner = pk_rebase_entries(work->entries, work->job.entry_count);
 }
@@ -131,6 +137,7 @@ static void run(const pk_problem *problem, const pk_choice *choice, const pk_ope
     work.job =
         (pk_slide_job){.mode = stride == 2 ? PK_SLIDE_ROW_2 : PK_SLIDE_ROW,
                        .entries = work.entries,
+                       .chain = pk_slider_chain(&work.slider, problem->filter, 1),
                        .stride = work.slider.stride,
                        .vectors = {pk_ceil_div(width, lanes), lanes * stride, 0, 0, lanes, lanes},
 

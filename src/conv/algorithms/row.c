@@ -9,7 +9,7 @@
 #include "src/conv/cost.h"
 #include "src/shape/copy.h"
 
-/* A sum is not taken in parts, and the strip must stay small. */
+/* The weights are not taken in parts that fit the cache, and the strip must stay small. */
 enum { MOST_DEPTH = 8192, MOST_STRIP = 1 << 20, MOST_ROWS = 64 };
 
 typedef struct {
@@ -207,6 +207,7 @@ static void run_box(const pk_problem *problem, const pk_row_setup *setup,
         work.residual_at[i] = i * operands->residual.strides[PK_CHANNEL];
     }
     work.job = (pk_tile_job){.runs = work.runs,
+                             .chain = pk_filter_chain(filter),
                              .scalar_at = work.weight_at,
                              .scalar_step = (work.along_taps ? filter->inputs : 1) * filter->pitch,
                              .bias_by_row = true,

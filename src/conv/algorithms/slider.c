@@ -37,7 +37,7 @@ pk_slide_entry *pk_slider_list(const pk_slider *slider, pk_range outputs, int64_
     for (int64_t phase = 0; phase < slider->phases; phase++) {
         int64_t taps = pk_ceil_div(axis->kernel - phase, slider->phases);
         int64_t piece = pk_even_piece(taps, PK_SLIDE_MAX_TAPS);
-        for (int64_t done = 0; done < taps; done += piece) {
+        for (int64_t done = 0; done < taps; done += piece, base.number++) {
             int64_t tap = phase + done * slider->phases;
             int64_t start = pk_axis_start(axis, outputs.begin) + tap * axis->dilation;
             *list = base;
@@ -54,6 +54,11 @@ pk_slide_entry *pk_slider_list(const pk_slider *slider, pk_range outputs, int64_
         }
     }
     return list;
+}
+
+int32_t pk_slider_chain(const pk_slider *slider, const pk_filter *filter, int64_t members) {
+    int64_t steps = pk_ceil_div(slider->axis->kernel, slider->entries) * members;
+    return pk_filter_chain(filter) ? (int32_t)pk_max(1, pk_filter_chain(filter) / steps) : 0;
 }
 
 int64_t pk_rebase_entries(pk_slide_entry *entries, int64_t count) {

@@ -23,9 +23,12 @@ pk_slide_loop pk_slider_loop(const pk_slider *slider, const pk_operands *operand
                              int64_t tap_stride, pk_range outputs);
 
 /* Writes a copy of `base` for each run of taps that is live for some of the lattice's outputs, and
- * returns their end. */
+ * returns their end. The runs take the slider's `entries` numbers from base.number on. */
 pk_slide_entry *pk_slider_list(const pk_slider *slider, pk_range outputs, int64_t input_stride,
                                int64_t tap_stride, pk_slide_entry base, pk_slide_entry *list);
+
+/* The job's `chain`, where each entry takes that many input channels. */
+int32_t pk_slider_chain(const pk_slider *slider, const pk_filter *filter, int64_t members);
 
 /* Makes the entries' inputs relative to the first one's, and returns that. */
 int64_t pk_rebase_entries(pk_slide_entry *entries, int64_t count);

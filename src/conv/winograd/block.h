@@ -14,13 +14,7 @@ typedef struct pk_strip {
     int64_t batch;
     int64_t output[PK_MAX_SPATIAL]; /* the first tile's first */
     int64_t slot, tiles;            /* in the block */
-    bool doubtful;                  /* its tiles have verdicts */
 } pk_strip;
-
-typedef struct pk_tile_verdict {
-    bool unsafe;                               /* to be computed directly */
-    uint8_t silent[PK_MAX_TILE * PK_MAX_TILE]; /* a bit per output whose window is all zeros */
-} pk_tile_verdict;
 
 /* A view with four spatial axes. */
 typedef struct pk_lifted {
@@ -39,7 +33,6 @@ typedef struct pk_block {
 
     pk_strip *strips;
     int64_t strip_count, tiles;
-    pk_tile_verdict *verdicts;
 
     /* Transformed inputs are [tile][point][segment][channel of the bundle]. */
     float *inputs;
@@ -58,6 +51,15 @@ typedef struct pk_block {
     pk_bytes *wanted, *wanted_end, *wanted_next;
     int64_t burst_bytes; /* per kernel call */
 
+    /* The guard's: see guard.h. */
+    float *energies; /* as one point of each tile's transformed inputs, and one more such row */
+    float *peaks;    /* the largest of those, for each channel of the bundle */
+    pk_channel_set *sets; /* of the panels in hand */
+    float *least;         /* [set][output channel]: what a pixel must hold to pass the screen */
+    int64_t *witnesses;   /* the offsets of such pixels along a strip */
+    uint64_t *doubts;     /* by tile */
+    float *maxima;        /* [window of a tile's row][input channel] */
+
     char *fallback; /* scratch for unsafe tiles */
 } pk_block;
 
@@ -65,17 +67,15 @@ typedef struct pk_block {
  * less the fallback's. */
 size_t pk_block_carve(pk_block *block, char *scratch);
 
-/* input.c: transforms a strip, and returns the largest magnitude that it read. */
-int32_t pk_transform_input(const pk_block *block, const pk_strip *strip);
+/* input.c: transforms a strip, and takes its tiles' energies. */
+void pk_transform_input(const pk_block *block, const pk_strip *strip);
 
-/* guard.c: decides which of a strip's outputs the transform may give. */
-void pk_guard_strip(const pk_block *block, pk_strip *strip, int32_t largest);
+/* output.c: gives a screened strip's outputs for those channels, from its products where the guard
+ * allows it, and otherwise directly. */
+void pk_finish_strip(const pk_block *block, const pk_strip *strip, pk_range channels);
 
-/* output.c: transforms a strip's products back, for those channels. */
-void pk_transform_output(const pk_block *block, const pk_strip *strip, pk_range channels);
-
-/* output.c: computes a strip's unsafe tiles, for the bundle's channels. */
-void pk_redo_unsafe(const pk_block *block, const pk_strip *strip);
+/* output.c: gives a strip's outputs without any transform. */
+void pk_run_directly(const pk_block *block, const pk_strip *strip, pk_range channels);
 
 /* prefetch.c: lists the block's wanted rows, to be dealt out over that many kernel calls. */
 void pk_list_wanted(pk_block *block, int64_t calls);

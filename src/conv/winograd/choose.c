@@ -5,14 +5,12 @@
 #include "src/conv/algorithms/broadcast/broadcast.h"
 #include "src/conv/cost.h"
 #include "src/conv/winograd/block.h"
+#include "src/conv/winograd/error.h"
 #include "src/conv/winograd/estimate.h"
 #include "src/conv/winograd/points.h"
 
 enum { MOST_OPTIONS = 48, MOST_TAPS = 9, MOST_SEGMENTS = 4096, LEAST_CHANNELS = 4 };
 static const char *const OVER_LIMIT = "its weights would pass transform_limit";
-
-/* The relative error is about growth * ROUNDING * sqrt(additions in a row). The promise is 1e-5. */
-static const double ROUNDING = 1.7e-8, MOST_ERROR = 6e-6;
 
 typedef struct {
     struct pk_winograd_axis transform;
@@ -99,16 +97,6 @@ static void list_options(const pk_problem *problem, const pk_axis *axis, int a, 
     }
 }
 
-/* The longest partial sums that keep the error in bounds; 0 when none does. */
-static int64_t longest_chunk(double growth, double depth) {
-    double additions = MOST_ERROR / ROUNDING / growth;
-    additions = additions * additions - 26;
-    for (int64_t chunk = 512; chunk >= 32; chunk /= 2)
-        if (pk_smaller((double)chunk, depth) + depth / (double)chunk <= additions)
-            return chunk;
-    return 0;
-}
-
 /* Groups go together until the transforms have a few vectors of channels to loop over. */
 static int64_t choose_bundle(const pk_filter *filter) {
     return pk_even_piece(filter->groups, pk_max(1, 64 / pk_max(filter->inputs, filter->outputs)));
@@ -116,15 +104,17 @@ static int64_t choose_bundle(const pk_filter *filter) {
 
 static void evaluate(search *state, const pk_tile_counts *counts) {
     const pk_filter *filter = state->problem->filter;
-    int64_t chunk = longest_chunk(counts->growth, counts->segments * (double)filter->inputs);
-    if (!chunk || counts->segments > MOST_SEGMENTS) {
-        state->declined = chunk ? "the kernel has too many pieces" : "it would be too inexact";
-        return;
-    }
     pk_choice *trial = &state->trial;
     pk_winograd_setup *setup = &trial->winograd;
-    setup->chunk = chunk;
-    setup->spread_bits = counts->growth < 12 ? 8 : counts->growth < 24 ? 7 : 6;
+    if (counts->segments > MOST_SEGMENTS) {
+        state->declined = "the kernel has too many pieces";
+        return;
+    }
+    if (!pk_bound_error(filter, counts->growth, (int64_t)counts->segments * filter->inputs,
+                        state->request->forced, setup)) {
+        state->declined = "it would be too inexact";
+        return;
+    }
     if (!pk_estimate(&state->rates, counts, state->best->cycles, trial))
         return;
     for (int a = 0; a < PK_MAX_SPATIAL; a++)
@@ -186,6 +176,12 @@ static const char *declines(const pk_problem *problem, const pk_request *request
         return "a group has too few channels to pay for the transforms";
     if (!(filter->largest < 0x1p60F))
         return "a weight is huge or not finite";
+    if (!request->forced && filter->traits.whole)
+        return "the weights are whole numbers, whose sums must be exact";
+    if (!request->forced && filter->traits.sign)
+        return "the weights have one sign, which their sums must keep";
+    if (!request->forced && filter->traits.repeats)
+        return "the weights repeat, so that their rounding errors would add up";
     if (!request->input_pixels || !request->output_pixels)
         return pk_decline_layout(choice, "the operands are not channels-last");
     for (int a = 0; a < problem->rank; a++) {

@@ -7,10 +7,15 @@
 #include "src/conv/cost.h"
 #include "src/conv/winograd/form.h"
 
-enum { MOST_TILES = 256, PASS_CHANNELS = 64 };
+enum { MOST_TILES = 256, PASS_CHANNELS = 64, MOST_SPARSE_CHANNELS = 128 };
 
 static const double CALL_CYCLES = 100, STRIP_CYCLES = 140, LINE_CYCLES = 6, LEAP_CYCLES = 30,
-                    SHARED_PIXEL_CYCLES = 200;
+                    SHARED_PIXEL_CYCLES = 200, JUDGED_TILE_CYCLES = 500, PIXEL_CYCLES = 15,
+                    SWITCH_CYCLES = 200;
+
+/* The share of zeros after a ReLU, and in a sparse input.
+ */
+static const double USUAL_ZEROS = 0.5, MOST_ZEROS = 0.95;
 
 /* A candidate's sizes, for one bundle of groups. */
 typedef struct {
@@ -77,7 +82,7 @@ static double transform_cycles(const sizes *size, int64_t bundle) {
     int64_t lanes = size->rates->problem->kernels->lanes;
     int64_t inputs = bundle * filter->inputs;
     int64_t outputs = bundle * filter->outputs;
-    double forward = counts->forward * (inputs % lanes ? 1.3 : 0.9) + (double)lanes / 8;
+    double forward = counts->forward * (inputs % lanes ? 1.7 : 1.2) + (double)lanes / 8;
     forward *= 0.25 + 0.75 / counts->joined;
     double back = counts->back * 1.6 + (outputs % lanes ? 2 : 0.2);
     double per_point = counts->segments * forward * (double)pk_ceil_div(inputs, lanes) +
@@ -85,13 +90,25 @@ static double transform_cycles(const sizes *size, int64_t bundle) {
                        (counts->segments + 1) * LINE_CYCLES / counts->row_points;
     /* Narrow segments lie close, so their stores are misaligned and overlap. */
     per_point += 2 * inputs < lanes ? 3.3 * (counts->segments - 1) / counts->joined : 0;
-    /* With few channels, a pixel is often all but 0, and the guard has to look at every one. */
-    double faint = filter->inputs > 16  ? 0
-                   : filter->inputs > 3 ? 1 / (double)(1 << filter->inputs)
-                   : filter->inputs > 2 ? 1e-4
-                                        : 0.02;
-    per_point += pk_smaller(1, faint * counts->tile / 4) * counts->segments * 25;
     return size->bundles * counts->tiles * counts->points * per_point + leap_cycles(size);
+}
+
+/* The guard's work when that share of the inputs are zeros. It reads a pixel's channels until a few
+ * are not zeros, and judges a whole tile if one of its witnesses has none. */
+static double guard_cycles(const sizes *size, double zeros) {
+    const pk_problem *problem = size->rates->problem;
+    const pk_filter *filter = problem->filter;
+    const pk_tile_counts *counts = size->counts;
+    int64_t lanes = problem->kernels->lanes;
+    int64_t pitch = pk_set_pitch(problem);
+    double inputs = (double)filter->inputs;
+    double pixel = PIXEL_CYCLES + pk_smaller(inputs, 3 / (1 - zeros)) * (double)(pitch / lanes);
+    double witnesses = counts->tile / (double)filter->taps;
+    double failing = inputs > MOST_SPARSE_CHANNELS ? 0 : (1 + witnesses) * pow(zeros, inputs);
+    double maxima = 2 * (double)(filter->taps * pk_ceil_div(filter->inputs, lanes));
+    double judged = JUDGED_TILE_CYCLES + counts->tile * (PIXEL_CYCLES + maxima + pixel);
+    double sets = (double)(filter->groups * pk_ceil_div(filter->outputs, pitch));
+    return counts->tiles * sets * (witnesses * pixel + pk_smaller(1, failing) * judged);
 }
 
 /* The products, the traffic and the bookkeeping, in blocks of at most `tiles`. */
@@ -162,11 +179,16 @@ bool pk_estimate(const pk_tile_rates *rates, const pk_tile_counts *counts, doubl
     if (transforms + least + cold >= bound)
         return false;
     choice->cycles = transforms + cold + choose_blocking(&size, setup);
+    const pk_filter *filter = rates->problem->filter;
+    setup->avoids_sparse = choice->cycles + guard_cycles(&size, MOST_ZEROS) > 0.8 * rates->direct;
+    /* Three channels are an image's, and not a ReLU's. */
+    choice->cycles += guard_cycles(&size, filter->inputs == 3 ? 0 : USUAL_ZEROS);
+    /* A hedge against inputs that switch between the two ways from tile to tile. */
+    choice->cycles += setup->avoids_sparse ? SWITCH_CYCLES * counts->tiles * size.bundles : 0;
     choice->least_pixels = (int64_t)((double)setup->tiles * counts->tile);
     choice->row_cut = pk_row_cut(rates->request, weights, least);
     /* Both sides transform all of the input, and the prefetchers pull each pixel's outputs from
      * side to side. */
-    const pk_filter *filter = rates->problem->filter;
     double inputs = counts->segments * (double)filter->inputs;
     double repeated = filter->groups > 1 ? 0 : inputs / (inputs + (double)filter->outputs);
     choice->channel_cut = 1.2 * repeated * transforms +

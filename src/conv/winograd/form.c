@@ -42,6 +42,11 @@ static size_t carve(const pk_problem *problem, const pk_tiling *tilings, char *b
     form->products_before = pk_carve(&cursor, (size_t)(form->point_count + 1) * sizeof(int64_t));
     form->infinite_axes = pk_carve(&cursor, (size_t)form->point_count);
     form->short_axes = pk_carve(&cursor, (size_t)form->segment_count);
+    form->line_gains =
+        pk_carve(&cursor, (size_t)(form->point_count / tilings[PK_X].points) * sizeof(float));
+    form->set_pitch = pk_set_pitch(problem);
+    int64_t columns = filter->groups * pk_round_up(filter->outputs, form->set_pitch);
+    form->energies = pk_carve(&cursor, (size_t)(columns * (filter->inputs + 1)) * sizeof(float));
     form->weights = pk_carve(&cursor, (size_t)(floats + problem->kernels->lanes) * sizeof(float));
     return (size_t)(cursor - block);
 }
@@ -54,6 +59,10 @@ size_t pk_form_bytes(const pk_problem *problem, const pk_winograd_setup *setup) 
 }
 
 static void fill_tables(pk_form *form, const pk_tiling *tilings) {
+    float *gain = form->line_gains;
+    for (int z = 0; z < tilings[PK_Z].points; z++)
+        for (int y = 0; y < tilings[PK_Y].points; y++)
+            *gain++ = form->points[PK_Z].gains[z] * form->points[PK_Y].gains[y];
     for (int64_t segment = 0; segment < form->segment_count; segment++) {
         int64_t rest = segment;
         for (int a = PK_X; a >= 0; rest /= pk_segments(&tilings[a--]))
@@ -202,9 +211,11 @@ pk_status pk_form_make(const pk_problem *problem, const pk_winograd_setup *setup
     carve(problem, tilings, (char *)form, form);
     memcpy(form->axes, setup->axes, sizeof form->axes);
     for (int a = 0; a < PK_MAX_SPATIAL; a++)
-        form->points[a] = pk_points_of(tilings[a].points);
+        form->points[a] = pk_points_of(tilings[a].points, tilings[a].taps);
     fill_tables(form, tilings);
     pk_status status = fill_weights(problem, tilings, form);
+    if (status == PK_OK)
+        status = pk_form_fill_energies(form);
     if (status != PK_OK) {
         pk_free(form);
         return status;

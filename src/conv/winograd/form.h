@@ -2,6 +2,7 @@
 #ifndef PK_CONV_WINOGRAD_FORM_H
 #define PK_CONV_WINOGRAD_FORM_H
 
+#include "kernels/energy.h"
 #include "kernels/winograd.h"
 #include "src/conv/algorithm.h"
 
@@ -16,7 +17,45 @@ typedef struct pk_form {
     uint8_t *infinite_axes;   /* of each point, a bit per axis */
     uint8_t *short_axes;      /* of each segment; it is live where the two share no bit */
     float *weights;
+
+    /* For the guard: the gain of each line of points along x, and the tables of the channel sets.
+     */
+    float *line_gains;
+    float *energies; /* [group][set][input channel, and then the gains][set_pitch] */
+    int64_t set_pitch;
 } pk_form;
+
+/* Output channels of one group that the guard judges together. */
+typedef struct pk_channel_set {
+    int64_t group;
+    pk_range channels;
+    pk_energy_table table;
+    int64_t index; /* among the sets that are in hand */
+} pk_channel_set;
+
+/* A group's sets have this many channels, but for the last. */
+static inline int64_t pk_set_pitch(const pk_problem *problem) {
+    int64_t pitch = problem->kernels->lanes;
+    while (pitch < pk_min(problem->filter->outputs, problem->kernels->energy->max_width))
+        pitch *= 2;
+    return pitch;
+}
+
+/* The set that holds a channel. */
+static inline pk_channel_set pk_form_set(const pk_form *form, int64_t channel) {
+    const pk_filter *filter = form->filter;
+    int64_t pitch = form->set_pitch;
+    int64_t group = filter->groups > 1 ? channel / filter->outputs : 0;
+    int64_t within = (channel - group * filter->outputs) & -pitch;
+    int64_t before = group * ((filter->outputs + pitch - 1) & -pitch) + within;
+    int64_t first = group * filter->outputs + within;
+    int64_t width = pk_min(pitch, filter->outputs - within);
+    const float *weights = form->energies + before * (filter->inputs + 1);
+    return (pk_channel_set){
+        group,
+        {first, first + width},
+        {weights, weights + filter->inputs * pitch, filter->inputs, width, pitch}};
+}
 
 /* A form's panels hold one group each, whatever the filter's do. */
 static inline int64_t pk_form_width(const pk_filter *filter) {
@@ -43,6 +82,9 @@ size_t pk_form_bytes(const pk_problem *problem, const pk_winograd_setup *setup);
 
 /* Makes a form at the head of the list. */
 pk_status pk_form_make(const pk_problem *problem, const pk_winograd_setup *setup, pk_form **forms);
+
+/* energies.c: fills in the tables of a form whose other fields are set. */
+pk_status pk_form_fill_energies(pk_form *form);
 
 void pk_forms_free(pk_form *forms);
 

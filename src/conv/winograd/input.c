@@ -8,6 +8,7 @@ typedef struct {
     int64_t steps[PK_MAX_SPATIAL];
     pk_range live[PK_MAX_SPATIAL];
     bool empty;
+    bool is_short; /* along x: it has a tap fewer than the transform */
 } cells;
 
 static cells find_cells(const pk_block *block, const pk_strip *strip, const int64_t *segment) {
@@ -21,6 +22,7 @@ static cells find_cells(const pk_block *block, const pk_strip *strip, const int6
         int64_t count = pk_strip_outputs(block, strip, a) + taps.taps - 1;
         found.live[a] = pk_live_steps(start, tiling->cell_step, count, axis->input);
         found.empty |= pk_range_size(found.live[a]) == 0;
+        found.is_short = taps.taps < tiling->taps;
         first += start * block->input.strides[a];
         found.steps[a] = tiling->cell_step * block->input.strides[a];
     }
@@ -48,24 +50,33 @@ static void outer_pass(const pk_block *block, int a, pk_pass *pass, cells *from,
     pass->cells = (pk_pass_loop){0, from->steps[a], steps[a]};
     pass->live = from->live[a];
     block->problem->kernels->winograd->forward(pass);
-    pass->largest = NULL;
     from->first = buffer;
     from->live[a] = (pk_range){0, tilings[a].points};
     for (int b = PK_Z; b <= PK_X; b++)
         from->steps[b] = steps[b];
 }
 
+/* Where the results go: for a tile of the block, and an offset within one of its points. */
+typedef struct {
+    int64_t slot, offset;
+    int64_t long_end; /* the offset at which short segments begin */
+} target;
+
 static void transform_cells(const pk_block *block, cells from, int64_t tiles, int64_t channels,
-                            float *to, int32_t *largest) {
+                            target to) {
     const pk_tiling *tilings = block->tilings;
-    pk_pass pass = {.channels = channels, .largest = largest};
+    pk_pass pass = {.channels = channels};
     for (int a = PK_Z; a < PK_X; a++)
         if (tilings[a].points > 1 && !from.empty)
             outer_pass(block, a, &pass, &from, block->halfway[a - PK_Z]);
     int tile = tilings[PK_X].tile;
     pass.points = &block->setup->form->points[PK_X];
     pass.from = from.first;
-    pass.to = to;
+    pass.to = block->inputs + to.slot * block->input_tile + to.offset;
+    pass.energies = block->energies + to.slot * block->input_point + to.offset;
+    pass.energy_step = block->input_point;
+    pass.long_channels = to.long_end - to.offset;
+    pass.line_gains = block->setup->form->line_gains;
     pass.outer = (pk_pass_loop){tiles, tile * from.steps[PK_X], block->input_tile};
     pass.inner = (pk_pass_loop){(int64_t)tilings[PK_Z].points * tilings[PK_Y].points,
                                 from.steps[tilings[PK_Y].points > 1 ? PK_Y : PK_Z],
@@ -90,48 +101,45 @@ static cells piece_of(const pk_block *block, const cells *whole, int64_t tile, i
 }
 
 static void transform_piece(const pk_block *block, cells piece, int64_t tiles, int64_t channels,
-                            float *to, int32_t *largest) {
+                            target to) {
     for (int64_t channel = 0; channel < channels; channel += block->pass_channels) {
         transform_cells(block, piece, tiles, pk_min(block->pass_channels, channels - channel),
-                        to + channel, largest);
+                        (target){to.slot, to.offset + channel, to.long_end});
         piece.first += block->pass_channels;
     }
 }
 
 /* Transforms neighbouring segments: as one, in the pieces where their live cells are the same. */
 static void transform_segments(const pk_block *block, const pk_strip *strip, const cells *wholes,
-                               int64_t count, float *to, int32_t *largest) {
+                               int64_t count, target to) {
     int64_t channels = pk_range_size(block->groups) * block->problem->filter->inputs;
+    to.long_end = INT32_MAX;
+    for (int64_t i = count - 1; i >= 0 && wholes[i].is_short; i--)
+        to.long_end = to.offset + i * block->segment_pitch;
     int64_t together = pk_even_piece(strip->tiles, block->pass_tiles);
-    for (int64_t tile = 0; tile < strip->tiles;
-         tile += together, to += together * block->input_tile) {
+    for (int64_t tile = 0; tile < strip->tiles; tile += together, to.slot += together) {
         int64_t tiles = pk_min(together, strip->tiles - tile);
         cells first = piece_of(block, wholes, tile, tiles);
         pk_range live = first.live[PK_X];
         pk_range last =
             count > 1 ? piece_of(block, &wholes[count - 1], tile, tiles).live[PK_X] : live;
         bool alike = last.begin == live.begin && last.end == live.end;
-        transform_piece(block, first, tiles, alike ? count * channels : channels, to, largest);
+        transform_piece(block, first, tiles, alike ? count * channels : channels, to);
         for (int64_t i = 1; !alike && i < count; i++)
             transform_piece(block, piece_of(block, &wholes[i], tile, tiles), tiles, channels,
-                            to + i * block->segment_pitch, largest);
+                            (target){to.slot, to.offset + i * block->segment_pitch, to.long_end});
     }
 }
 
-int32_t pk_transform_input(const pk_block *block, const pk_strip *strip) {
-    const pk_kernels *kernels = block->problem->kernels;
+void pk_transform_input(const pk_block *block, const pk_strip *strip) {
     const pk_tiling *row = &block->tilings[PK_X];
     bool dense = block->input.strides[PK_X] == block->segment_pitch;
     int64_t joined = dense ? pk_joined_phases(block->problem, row->phases, row->pieces) : 1;
-    union {
-        int32_t bits[PK_MAX_LANES];
-        float values[PK_MAX_LANES];
-    } largest = {{0}};
     pk_range all[PK_MAX_SPATIAL];
     int64_t segment[PK_MAX_SPATIAL] = {0};
     for (int a = 0; a < PK_MAX_SPATIAL; a++)
         all[a] = (pk_range){0, pk_segments(&block->tilings[a])};
-    float *to = block->inputs + strip->slot * block->input_tile;
+    target to = {strip->slot, 0};
     do {
         cells wholes[PK_MOST_JOINED];
         wholes[0] = find_cells(block, strip, segment);
@@ -139,8 +147,7 @@ int32_t pk_transform_input(const pk_block *block, const pk_strip *strip) {
             segment[PK_X]++;
             wholes[i] = find_cells(block, strip, segment);
         }
-        transform_segments(block, strip, wholes, joined, to, largest.bits);
-        to += joined * block->segment_pitch;
+        transform_segments(block, strip, wholes, joined, to);
+        to.offset += joined * block->segment_pitch;
     } while (pk_next_point(PK_MAX_SPATIAL, all, segment));
-    return kernels->winograd->magnitude(largest.values, kernels->lanes);
 }

@@ -1,8 +1,10 @@
 /* The output transform: in place along z and y, then along x into the output, with the epilogue. */
+#include <string.h>
+
 #include "kernels/activate.h"
 #include "src/conv/algorithms/broadcast/broadcast.h"
 #include "src/conv/cost.h"
-#include "src/conv/winograd/block.h"
+#include "src/conv/winograd/guard.h"
 
 /* The strip's outputs on an axis that lie in the box. */
 static pk_range stored_outputs(const pk_block *block, const pk_strip *strip, int a) {
@@ -75,51 +77,61 @@ static void finish_rows(const pk_block *block, pk_pass pass, int64_t z, pk_range
                                pass.cells.to, pk_range_size(pass.live), pass.channels);
 }
 
-/* With a verdict, the strip is one tile. */
-static void transform_tiles(const pk_block *block, const pk_strip *strip, pk_range channels,
-                            float *products, const pk_tile_verdict *verdict) {
-    const pk_tiling *tilings = block->tilings;
-    int64_t row = tilings[PK_X].points;
-    int64_t plane = tilings[PK_Y].points * row;
+/* The passes along z and y, which touch whole vectors of the products. */
+static void transform_outer_axes(const pk_block *block, const pk_strip *strip, int64_t channels,
+                                 float *products) {
+    int64_t row = block->tilings[PK_X].points;
+    int64_t plane = block->tilings[PK_Y].points * row;
+    pk_range depths = stored_outputs(block, strip, PK_Z);
+    pass_in_place(block, PK_Z, plane, strip->tiles, channels, products);
+    for (int64_t z = depths.begin; z < depths.end; z++)
+        pass_in_place(block, PK_Y, row, strip->tiles, channels,
+                      products + z * plane * block->product_point);
+}
+
+/* The pass along x. With a verdict, the strip is one tile. */
+static void finish_tiles(const pk_block *block, const pk_strip *strip, pk_range channels,
+                         const float *products, const pk_tile_verdict *verdict) {
     pk_range depths = stored_outputs(block, strip, PK_Z);
     pk_range rows = stored_outputs(block, strip, PK_Y);
     pk_pass pass = finishing_pass(block, strip, channels, products);
-    pass_in_place(block, PK_Z, plane, strip->tiles, pass.channels, products);
-    for (int64_t z = depths.begin; z < depths.end; z++) {
-        pass_in_place(block, PK_Y, row, strip->tiles, pass.channels,
-                      products + z * plane * block->product_point);
-        if (!verdict)
-            finish_rows(block, pass, z, rows);
-        for (int64_t y = rows.begin; verdict && y < rows.end; y++) {
-            pass.silent = verdict->silent[z * tilings[PK_Y].tile + y];
-            finish_rows(block, pass, z, (pk_range){y, y + 1});
+    for (int64_t z = depths.begin; z < depths.end; z++)
+        for (int64_t y = rows.begin, end = rows.end; y < rows.end; y = end) {
+            if (verdict) {
+                const uint8_t *silent = verdict->silent + z * block->tilings[PK_Y].tile;
+                pass.silent = silent[y];
+                for (end = y + 1; end < rows.end && silent[end] == silent[y];)
+                    end++;
+            }
+            finish_rows(block, pass, z, (pk_range){y, end});
         }
-    }
 }
 
-void pk_transform_output(const pk_block *block, const pk_strip *strip, pk_range channels) {
+/* Tiles that passed the screen, in parts whose products stay in L1 between the passes. */
+static void finish_clean(const pk_block *block, const pk_strip *strip, pk_range channels) {
     int64_t points = block->setup->form->point_count;
     int64_t lanes = block->problem->kernels->lanes;
     int64_t room = pk_l1_floats() / 2 / points;
     int64_t width = pk_range_size(channels);
     int64_t together = lanes * pk_even_piece(pk_ceil_div(width, lanes), pk_max(1, room / lanes));
-    int64_t tiles = strip->doubtful ? 1 : pk_even_piece(strip->tiles, pk_max(1, room / together));
+    int64_t tiles = pk_even_piece(strip->tiles, pk_max(1, room / together));
     for (int64_t tile = 0; tile < strip->tiles; tile += tiles) {
         pk_strip part = pk_strip_part(block, strip, tile, tiles);
-        const pk_tile_verdict *verdict = strip->doubtful ? &block->verdicts[part.slot] : NULL;
-        for (int64_t done = 0; done < width && !(verdict && verdict->unsafe); done += together) {
-            int64_t first = channels.begin + done;
-            transform_tiles(block, &part, (pk_range){first, pk_min(channels.end, first + together)},
-                            block->products + part.slot * block->product_tile + done, verdict);
+        for (int64_t done = 0; done < width; done += together) {
+            pk_range some = {channels.begin + done,
+                             channels.begin + pk_min(width, done + together)};
+            float *products = block->products + part.slot * block->product_tile + done;
+            transform_outer_axes(block, &part, pk_range_size(some), products);
+            finish_tiles(block, &part, some, products, NULL);
         }
     }
 }
 
 /* A strip's lattice is a problem of its own, with the dilation as a stride. */
-static void run_directly(const pk_block *block, const pk_strip *strip) {
+void pk_run_directly(const pk_block *block, const pk_strip *strip, pk_range channels) {
     pk_problem problem = *block->problem;
     pk_operands operands = *block->operands;
-    pk_box box = {{{strip->batch, strip->batch + 1}, block->channels}};
+    pk_box box = {{{strip->batch, strip->batch + 1}, channels}};
     for (int given = 0, a = PK_MAX_SPATIAL - problem.rank; given < problem.rank; given++, a++) {
         pk_axis *axis = &problem.axes[given];
         int64_t lattices = block->tilings[a].lattices;
@@ -135,15 +147,57 @@ static void run_directly(const pk_block *block, const pk_strip *strip) {
     pk_broadcast_run(&problem, &block->setup->fallback, &operands, &box, block->fallback);
 }
 
-void pk_redo_unsafe(const pk_block *block, const pk_strip *strip) {
-    const pk_tile_verdict *verdicts = block->verdicts + strip->slot;
-    for (int64_t first = 0; strip->doubtful && first < strip->tiles; first++) {
-        int64_t count = 0;
-        while (first + count < strip->tiles && verdicts[first + count].unsafe)
-            count++;
-        pk_strip unsafe = pk_strip_part(block, strip, first, count);
-        if (count > 0)
-            run_directly(block, &unsafe);
-        first += count;
+static pk_tile_verdict verdict_of(const pk_block *block, const pk_strip *tile,
+                                  const pk_channel_set *set) {
+    bool doubted = block->doubts[tile->slot] & pk_doubt_bit(set->index);
+    return doubted ? pk_judge(block, tile, set) : (pk_tile_verdict){0};
+}
+
+/* Finishes one tile, taking together the sets that have the same verdict. If all of them are unsafe
+ * it does nothing, and returns false. */
+static bool finish_doubted(const pk_block *block, const pk_strip *tile, pk_range channels) {
+    float *products = block->products + tile->slot * block->product_tile;
+    const pk_channel_set *set = block->sets;
+    pk_tile_verdict next = verdict_of(block, tile, set);
+    for (pk_range some = {channels.begin, channels.begin}; some.end < channels.end;
+         some.begin = some.end) {
+        pk_tile_verdict verdict = next;
+        do {
+            some.end = pk_min(set->channels.end, channels.end);
+            if (some.end < channels.end)
+                next = verdict_of(block, tile, ++set);
+        } while (some.end < channels.end && memcmp(&next, &verdict, sizeof next) == 0);
+        if (verdict.unsafe && pk_range_size(some) == pk_range_size(channels))
+            return false;
+        if (some.begin == channels.begin)
+            transform_outer_axes(block, tile, pk_range_size(channels), products);
+        if (verdict.unsafe)
+            pk_run_directly(block, tile, some);
+        else
+            finish_tiles(block, tile, some, products + some.begin - channels.begin, &verdict);
+    }
+    return true;
+}
+
+void pk_finish_strip(const pk_block *block, const pk_strip *strip, pk_range channels) {
+    const uint64_t *doubts = block->doubts + strip->slot;
+    int64_t first = 0;
+    while (first < strip->tiles) {
+        int64_t end = first;
+        while (end < strip->tiles && !doubts[end])
+            end++;
+        pk_strip part = pk_strip_part(block, strip, first, end - first);
+        if (end > first)
+            finish_clean(block, &part, channels);
+        /* Neighbours that are wholly unsafe are computed together. */
+        bool finished = false;
+        for (first = end; !finished && end < strip->tiles && doubts[end]; end++) {
+            part = pk_strip_part(block, strip, end, 1);
+            finished = finish_doubted(block, &part, channels);
+        }
+        part = pk_strip_part(block, strip, first, end - finished - first);
+        if (part.tiles > 0)
+            pk_run_directly(block, &part, channels);
+        first = end;
     }
 }

@@ -1,23 +1,27 @@
 #include "src/conv/winograd/points.h"
 
-/* The pairs that minimise the error on random data, among short binary fractions: those make every
- * coefficient of the input and output transforms exact in float32. The growth is the root of the
- * sum over the points of |A|^2 |G|^2 |B|^2, per output and tap, at 3 taps; for 12 points, at the
- * worst that a tile allows. */
+#include <math.h>
+
+/* The pairs that minimise the error, among short binary fractions: those make every coefficient of
+ * the input and output transforms exact in float32.
+ *
+ * The growth is the root of the sum over the points of |A|^2 |G|^2 |B d|^2, per output and tap. It
+ * is taken for the worst wave d of amplitude 1, whose period is about 4 cells, and at 3 taps; for
+ * 12 points, at the worst that a tile allows. White noise gives 0.6 to 0.8 of it. */
 static const struct {
     double pairs[PK_MAX_PAIRS];
     double growth;
 } sets[PK_MAX_POINTS + 1] = {
     [1] = {{0}, 1},
-    [3] = {{0.625}, 1.07},
-    [4] = {{1}, 1.29},
-    [5] = {{0.375, 1.25}, 1.62},
-    [6] = {{0.625, 1.5}, 2.19},
-    [7] = {{0.25, 0.875, 1.75}, 3.11},
-    [8] = {{0.5, 1, 2}, 4.54},
-    [9] = {{0.25, 0.6875, 1.125, 2}, 6.98},
-    [10] = {{0.375, 0.875, 1.25, 2.5}, 11.04},
-    [12] = {{0.375, 0.75, 1, 1.5, 3}, 25.87},
+    [3] = {{0.625}, 1.16},
+    [4] = {{1}, 1.53},
+    [5] = {{0.375, 1.25}, 2.09},
+    [6] = {{0.625, 1.5}, 3.04},
+    [7] = {{0.25, 0.875, 1.75}, 4.6},
+    [8] = {{0.5, 1, 2}, 7.05},
+    [9] = {{0.25, 0.6875, 1.125, 2}, 11.32},
+    [10] = {{0.375, 0.875, 1.25, 2.5}, 18.45},
+    [12] = {{0.375, 0.75, 1, 1.5, 3}, 45.91},
 };
 
 /* The product of x^2 - p^2 over the pairs but one. */
@@ -42,17 +46,6 @@ static double power(double base, int exponent) {
     return result;
 }
 
-pk_points pk_points_of(int count) {
-    pk_points points = {.count = count};
-    expand(count, -1, points.all);
-    for (int i = 0; i < (count - 1) / 2; i++) {
-        expand(count, i, points.others[i]);
-        for (int j = 0; j < PK_MAX_TILE; j++)
-            points.powers[j][i] = (float)power(sets[count].pairs[i], j);
-    }
-    return points;
-}
-
 static double finite_point(int count, int point) {
     int index = point - (1 - count % 2);
     return index < 0 ? 0 : sets[count].pairs[index / 2] * (index % 2 ? -1 : 1);
@@ -70,7 +63,30 @@ double pk_point_weight(int count, int point, int tap, int taps) {
     return weight;
 }
 
+/* The mean square of the point's weights for the taps, times the square of its largest coefficient
+ * in the output transform. */
+static float gain_of(int count, int point, int taps) {
+    double weights = 0;
+    for (int tap = 0; tap < taps; tap++)
+        weights += power(pk_point_weight(count, point, tap, taps), 2) / taps;
+    double at = point < count - 1 ? fabs(finite_point(count, point)) : 1;
+    return (float)(weights * power(fmax(1, at), 2 * (count - taps)));
+}
+
+pk_points pk_points_of(int count, int taps) {
+    pk_points points = {.count = count};
+    expand(count, -1, points.all);
+    for (int i = 0; i < (count - 1) / 2; i++) {
+        expand(count, i, points.others[i]);
+        for (int j = 0; j < PK_MAX_TILE; j++)
+            points.powers[j][i] = (float)power(sets[count].pairs[i], j);
+    }
+    for (int point = 0; point < count; point++)
+        points.gains[point] = gain_of(count, point, taps);
+    return points;
+}
+
 double pk_points_growth(int count, int taps) {
     bool lopsided = count > 4 && (taps == 2 || taps == count - 1);
-    return sets[count].growth * (lopsided ? 1.11 : 1);
+    return sets[count].growth * (lopsided ? 1.12 : 1);
 }

@@ -5,12 +5,12 @@
 #include "kernels/winograd.h"
 
 /* A count is one that pk_has_points accepts; 1 is no transform. */
-pk_points pk_points_of(int count);
+pk_points pk_points_of(int count, int taps);
 
 /* What the weight of that tap, among `taps`, adds to a point. */
 double pk_point_weight(int count, int point, int tap, int taps);
 
-/* By how much the transform multiplies the rounding error of a sum. */
+/* By how much the transform multiplies the rounding error of a sum, for the worst wave. */
 double pk_points_growth(int count, int taps);
 
 #endif

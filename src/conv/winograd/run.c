@@ -2,7 +2,7 @@
  * through all three stages while it is in the cache. */
 #include "src/base/memory.h"
 #include "src/conv/cost.h"
-#include "src/conv/winograd/block.h"
+#include "src/conv/winograd/guard.h"
 
 /* An odd number of cache lines, so that rows this far apart use all of the cache's sets. */
 static int64_t odd_lines(int64_t floats) {
@@ -23,6 +23,23 @@ static int64_t size_passes(pk_block *block, int64_t rows) {
         PK_LINE_FLOATS * pk_even_piece(lines, pk_clamp(room / row->points / PK_LINE_FLOATS, 1, 4));
     block->pass_tiles = pk_max(1, (room / block->pass_channels - row->taps + 1) / row->tile);
     return rows * (block->pass_tiles * row->tile + row->taps - 1) * block->pass_channels;
+}
+
+static void carve_guard(pk_block *block, char **cursor) {
+    const pk_winograd_setup *setup = block->setup;
+    int64_t inputs = block->problem->filter->inputs;
+    size_t tiles = (size_t)setup->tiles;
+    /* A panel meets two sets at most, and a box may cut through a panel at each end. */
+    size_t sets = 2 * (size_t)setup->panels + 2;
+    size_t row = (size_t)block->tilings[PK_X].tile;
+    block->energies = pk_carve(cursor, (tiles + 1) * (size_t)block->input_point * sizeof(float));
+    block->peaks = pk_carve(cursor, (size_t)(setup->bundle * inputs) * sizeof(float));
+    block->sets = pk_carve(cursor, sets * sizeof(pk_channel_set));
+    block->least = pk_carve(cursor, sets * (size_t)pk_set_pitch(block->problem) * sizeof(float));
+    block->witnesses = pk_carve(cursor, tiles * row * sizeof(int64_t));
+    block->doubts = pk_carve(cursor, tiles * sizeof(uint64_t));
+    block->maxima =
+        pk_carve(cursor, row * (size_t)pk_round_up(inputs, PK_MAX_LANES) * sizeof(float));
 }
 
 size_t pk_block_carve(pk_block *block, char *scratch) {
@@ -53,7 +70,7 @@ size_t pk_block_carve(pk_block *block, char *scratch) {
     char *cursor = scratch;
     size_t tiles = (size_t)setup->tiles;
     block->strips = pk_carve(&cursor, tiles * sizeof(pk_strip));
-    block->verdicts = pk_carve(&cursor, tiles * sizeof(pk_tile_verdict));
+    carve_guard(block, &cursor);
     block->input_at = pk_carve(&cursor, tiles * sizeof(int64_t));
     block->product_at = pk_carve(&cursor, tiles * sizeof(int64_t));
     block->runs = pk_carve(&cursor, (size_t)(setup->chunk / filter->inputs + 2) * sizeof(pk_run));
@@ -80,6 +97,11 @@ static int64_t list_runs(const pk_block *block, int64_t point, int64_t count, pr
     const pk_form *form = block->setup->form;
     const pk_filter *filter = form->filter;
     pk_run *run = block->runs;
+    if (form->segment_count == 1) {
+        *run = (pk_run){at->done, at->done * filter->pitch, count};
+        at->done += count;
+        return 1;
+    }
     for (int64_t end = at->done + count; at->done < end;) {
         while (form->short_axes[at->segment] & form->infinite_axes[point])
             at->segment++;
@@ -111,14 +133,34 @@ static slice slice_from(const pk_filter *filter, int64_t channel, int64_t end) {
     return (slice){group, panel, lane, pk_min(width, end - channel)};
 }
 
+/* The next slice, of at most `left` channels. */
+static slice slice_after(const pk_filter *filter, slice last, int64_t left) {
+    bool ends_group = last.panel + 1 == pk_form_panels(filter);
+    int64_t panel = ends_group ? 0 : last.panel + 1;
+    int64_t width = pk_min(pk_form_width(filter), filter->outputs - panel * pk_form_width(filter));
+    return (slice){last.group + ends_group, panel, 0, pk_min(width, left)};
+}
+
+/* A point's sums: their length, and that of their partial sums. */
+typedef struct {
+    int64_t point, depth, chunk;
+} sums;
+
+static sums sums_at(const pk_block *block, int64_t point, sums previous) {
+    const int64_t *before = block->setup->form->products_before;
+    int64_t depth = (before[point + 1] - before[point]) * block->problem->filter->inputs;
+    return (sums){point, depth,
+                  depth == previous.depth
+                      ? previous.chunk
+                      : pk_round_up(pk_even_piece(depth, block->setup->chunk), 2)};
+}
+
 /* One point's products for one slice, in partial sums; `next` is the weights to prefetch. */
-static void multiply_slice(const pk_block *block, int64_t point, slice channels, pk_tile_job *job,
+static void multiply_slice(const pk_block *block, sums sum, slice channels, pk_tile_job *job,
                            const float *next) {
     const pk_form *form = block->setup->form;
     const pk_filter *filter = form->filter;
-    int64_t depth =
-        (form->products_before[point + 1] - form->products_before[point]) * filter->inputs;
-    int64_t chunk = pk_round_up(pk_even_piece(depth, block->setup->chunk), 2);
+    int64_t point = sum.point;
     job->width = channels.width;
     job->paired = channels.panel == pk_form_panels(filter) - 1 &&
                   pk_pairs_steps(block->problem, pk_last_width(filter));
@@ -126,8 +168,8 @@ static void multiply_slice(const pk_block *block, int64_t point, slice channels,
                    (channels.group - block->groups.begin) * filter->inputs;
     job->vectors = pk_form_weights(form, channels.group, point, channels.panel) + channels.lane;
     job->partial = NULL;
-    for (progress at = {0}; at.done < depth; job->partial = job->output) {
-        int64_t count = pk_min(chunk, depth - at.done);
+    for (progress at = {0}; at.done < sum.depth; job->partial = job->output) {
+        int64_t count = pk_min(sum.chunk, sum.depth - at.done);
         job->ahead = next ? next + at.done * filter->pitch : NULL;
         job->ahead_bytes = next ? count * filter->pitch * (int64_t)sizeof(float) : 0;
         job->run_count = list_runs(block, point, count, &at);
@@ -141,6 +183,7 @@ static void multiply(pk_block *block, pk_range channels) {
     const pk_filter *filter = form->filter;
     pk_tile_job job = {.rows = block->tiles,
                        .runs = block->runs,
+                       .chain = block->setup->chain,
                        .scalar_at = block->input_at,
                        .scalar_step = 1,
                        .vector_step = filter->pitch,
@@ -149,7 +192,9 @@ static void multiply(pk_block *block, pk_range channels) {
     slice first = slice_from(filter, channels.begin, channels.end);
     pk_range all = block->channels;
     slice after = slice_from(filter, channels.end < all.end ? channels.end : all.begin, all.end);
+    sums sum = {0};
     for (int64_t point = 0; point < form->point_count; point++) {
+        sum = sums_at(block, point, sum);
         slice now = first;
         for (int64_t channel = channels.begin; channel < channels.end;) {
             job.output = block->products + point * block->product_point + channel - channels.begin;
@@ -157,9 +202,11 @@ static void multiply(pk_block *block, pk_range channels) {
             channel += now.width;
             bool wraps = channel == channels.end;
             bool ends = wraps && point + 1 == form->point_count;
-            slice next = ends ? after : wraps ? first : slice_from(filter, channel, channels.end);
+            slice next = ends    ? after
+                         : wraps ? first
+                                 : slice_after(filter, now, channels.end - channel);
             multiply_slice(
-                block, point, now, &job,
+                block, sum, now, &job,
                 block->setup->prefetches
                     ? pk_form_weights(form, next.group, ends ? 0 : point + wraps, next.panel)
                     : NULL);
@@ -171,19 +218,19 @@ static void multiply(pk_block *block, pk_range channels) {
 static void run_block(pk_block *block) {
     pk_strip *end = block->strips + block->strip_count;
     for (pk_strip *strip = block->strips; strip < end; strip++)
-        pk_guard_strip(block, strip, pk_transform_input(block, strip));
+        pk_transform_input(block, strip);
+    pk_find_peaks(block);
     int64_t together = block->setup->panels * pk_form_width(block->problem->filter);
     pk_list_wanted(block, block->setup->form->point_count *
                               pk_ceil_div(pk_range_size(block->channels),
                                           pk_form_width(block->problem->filter)));
     for (int64_t first = block->channels.begin; first < block->channels.end; first += together) {
         pk_range channels = {first, pk_min(block->channels.end, first + together)};
+        pk_screen(block, channels);
         multiply(block, channels);
         for (const pk_strip *strip = block->strips; strip < end; strip++)
-            pk_transform_output(block, strip, channels);
+            pk_finish_strip(block, strip, channels);
     }
-    for (const pk_strip *strip = block->strips; strip < end; strip++)
-        pk_redo_unsafe(block, strip);
     block->strip_count = block->tiles = 0;
 }
 
@@ -196,6 +243,27 @@ static void add_strip(pk_block *block, const pk_strip *strip, int64_t capacity) 
         done += part.tiles;
         if (block->tiles == capacity)
             run_block(block);
+    }
+}
+
+/* Adds the runs of tiles that are not sparse, and computes the others at once. */
+static void add_unless_sparse(pk_block *block, const pk_strip *strip, int64_t capacity) {
+    uint32_t bits = 0;
+    bool sparse = false;
+    for (int64_t first = 0, tile = 0; first < strip->tiles; tile++, bits >>= 1) {
+        if (tile % 32 == 0 && tile < strip->tiles) {
+            pk_strip some = pk_strip_part(block, strip, tile, 32);
+            bits = pk_sparse_tiles(block, &some);
+        }
+        if (tile < strip->tiles && (bits & 1) == sparse)
+            continue;
+        pk_strip run = pk_strip_part(block, strip, first, tile - first);
+        if (sparse)
+            pk_run_directly(block, &run, block->channels);
+        else
+            add_strip(block, &run, capacity);
+        first = tile;
+        sparse = !sparse;
     }
 }
 
@@ -239,7 +307,8 @@ static void add_tiles(pk_block *block, int a, pk_strip *strip, int64_t capacity)
             strip->output[a] = lattice + tiles.begin * grain;
             strip->tiles = pk_range_size(tiles);
             if (a == PK_X)
-                add_strip(block, strip, capacity);
+                (block->setup->avoids_sparse ? add_unless_sparse : add_strip)(block, strip,
+                                                                              capacity);
             else if (strip->tiles > 0)
                 add_tiles(block, a + 1, strip, capacity);
         }

@@ -5,6 +5,8 @@
 #include "src/conv/cost.h"
 
 enum { MOST_PIECE = 480, MOST_CHUNK = 4096, MOST_BLOCK = 4096, MOST_BY_TAPS = 256 };
+/* The chunks' partial sums add up in float32, so they must be few. */
+enum { MOST_CHUNKS = 32 };
 
 static size_t set_up(const pk_problem *problem, pk_broadcast_setup *setup) {
     const pk_filter *filter = problem->filter;
@@ -12,6 +14,7 @@ static size_t set_up(const pk_problem *problem, pk_broadcast_setup *setup) {
     int64_t depth = pk_filter_depth(filter);
     int64_t room = pk_l2_floats() / 4; /* for a pass's weights, and again for the next one's */
     int64_t most_chunk = pk_min(MOST_CHUNK, room * 5 / 4 / filter->pitch);
+    most_chunk = pk_max(most_chunk, pk_round_up(depth / MOST_CHUNKS, kernels->lanes));
     int64_t sum = setup->by_taps ? filter->inputs : depth;
     setup->chunk = pk_even_piece(sum, most_chunk);
     if (setup->chunk < sum) {
@@ -161,9 +164,10 @@ static double choose_order(const pk_problem *problem, const pk_request *request,
                            pk_choice *choice) {
     choice->scratch_bytes = pk_broadcast_set_up(problem, &choice->broadcast);
     double by_zones = work_cycles(problem, request, &choice->broadcast);
-    /* The taps' partial sums add up in a row, which for accuracy is no longer than a chunk. */
+    /* The taps' partial sums make one chain. */
     int64_t taps = problem->filter->taps;
-    if (taps == 1 || taps > MOST_CHUNK || pk_problem_pixels(problem) > MOST_BY_TAPS)
+    if (taps == 1 || taps > pk_longest_chain(problem->filter->traits) ||
+        pk_problem_pixels(problem) > MOST_BY_TAPS)
         return by_zones;
     pk_broadcast_setup setup = {.by_taps = true};
     size_t scratch_bytes = set_up(problem, &setup);

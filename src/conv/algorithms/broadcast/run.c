@@ -274,6 +274,7 @@ static void set_job(pass *work) {
     work->job.scalar_step = step;
     work->job.vector_step = filter->pitch;
     work->job.runs = work->runs;
+    work->job.chain = pk_filter_chain(filter);
     work->job.scalar_at = work->at[INPUT];
     work->job.partial_at = work->at[PARTIAL];
     work->job.residual_at = work->at[RESIDUAL];

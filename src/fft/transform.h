@@ -1,7 +1,7 @@
 /* One block of FFT filtering, as a list of short steps: a caller may run them all at once, or
  * spread them over time. The order is depth first, so each part is finished while it is cached. */
-#ifndef PK_SIGNAL_TRANSFORM_H
-#define PK_SIGNAL_TRANSFORM_H
+#ifndef PK_FFT_TRANSFORM_H
+#define PK_FFT_TRANSFORM_H
 
 #include "kernels/fft.h"
 #include "kernels/table.h"
@@ -46,8 +46,8 @@ static inline pk_planes pk_planes_at(pk_planes planes, int64_t at) {
 }
 
 /* A job has one input, and an output for each phase. `spectra` holds `slots` of them, and a plane
- * of `taps` one for each partition; both are stored step by step. Partition p meets slot
- * (newest + p) % slots. */
+ * of `taps` one for each partition; both are stored step by step. The job's partitions meet the
+ * slots in turn, from `newest` on and around. */
 typedef struct pk_fft_job {
     bool is_complex;
     const float *first_half, *second_half; /* of the window */
@@ -57,7 +57,8 @@ typedef struct pk_fft_job {
 
     int64_t phases;
     pk_planes taps;
-    pk_planes output_work; /* with one phase and one slot, this may be the spectra */
+    pk_range partitions;
+    pk_planes output_work; /* may be the spectra and input_work, for one phase and both sides */
     pk_planes output;
     pk_range kept; /* floats of the window, from a whole vector on */
 } pk_fft_job;
@@ -78,6 +79,14 @@ double pk_product_cycles(const pk_kernels *kernels, int64_t floats, double bytes
  * Returns NULL when there is no memory; pk_free releases it. */
 pk_transform *pk_transform_create(const pk_kernels *kernels, int64_t floats, int64_t partitions,
                                   int64_t shares);
+
+/* The end of the steps that are due by that share of the work, given that those before `done` are.
+ */
+static inline int64_t pk_steps_due(const pk_transform *transform, int64_t done, double share) {
+    while (done < transform->step_count && transform->steps[done].due <= share)
+        done++;
+    return done;
+}
 
 void pk_transform_run(const pk_transform *transform, const pk_fft_job *job, pk_range steps,
                       int sides);

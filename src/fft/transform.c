@@ -1,4 +1,4 @@
-#include "src/signal/transform.h"
+#include "src/fft/transform.h"
 
 #include <math.h>
 
@@ -134,19 +134,24 @@ static void analyse(const pk_fft_kernels *kernels, const pk_fft_job *job, const 
                          job->spectra + at * job->slots + (step->floats.end - at) * job->newest);
 }
 
+/* Where the job's first partition has its part of a step's spectrum, in a plane of the taps. */
+static int64_t taps_offset(const pk_transform *transform, const pk_fft_job *job,
+                           const pk_fft_step *step) {
+    return step->floats.begin * transform->partitions +
+           job->partitions.begin * (step->floats.end - step->floats.begin);
+}
+
 static void filter(const pk_transform *transform, const pk_fft_job *job, const pk_fft_step *step,
                    const float *taps, float *work) {
     int64_t size = step->floats.end - step->floats.begin;
     const float *slots = job->spectra + step->floats.begin * job->slots;
-    taps += step->floats.begin * transform->partitions;
-    if (slots != work) {
-        int64_t unwrapped = pk_min(transform->partitions, job->slots - job->newest);
-        pk_fft_products lists[] = {
-            {slots + job->newest * size, taps, unwrapped},
-            {slots, taps + unwrapped * size, transform->partitions - unwrapped}};
-        transform->kernels->multiply(size, lists, work);
-    }
-    transform->kernels->inverse(&step->nodes, slots == work ? taps : NULL, work);
+    int64_t count = job->partitions.end - job->partitions.begin;
+    int64_t unwrapped = pk_min(count, job->slots - job->newest);
+    taps += taps_offset(transform, job, step);
+    pk_fft_products lists[] = {{slots + job->newest * size, taps, unwrapped},
+                               {slots, taps + unwrapped * size, count - unwrapped}};
+    transform->kernels->multiply(size, lists, work);
+    transform->kernels->inverse(&step->nodes, work);
 }
 
 static void synthesise(const pk_transform *transform, const pk_fft_job *job,
@@ -167,6 +172,12 @@ void pk_transform_run(const pk_transform *transform, const pk_fft_job *job, pk_r
                       int sides) {
     for (int64_t s = steps.begin; s < steps.end; s++) {
         const pk_fft_step *step = &transform->steps[s];
+        if (step->kind == PK_FFT_FILTER && job->output_work.data == job->spectra) {
+            transform->kernels->filter(&step->nodes,
+                                       job->taps.data + taps_offset(transform, job, step),
+                                       job->spectra + step->floats.begin);
+            continue;
+        }
         if ((sides & PK_FFT_ANALYSE) && step->kind <= PK_FFT_FILTER)
             analyse(transform->kernels, job, step);
         if ((sides & PK_FFT_SYNTHESISE) && step->kind >= PK_FFT_FILTER)

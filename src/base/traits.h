@@ -1,0 +1,34 @@
+/* What sets hand-made weights apart from learned ones. Users expect such weights to behave as in a
+ * plain sum, so the traits limit how a sum may be computed. */
+#ifndef PK_BASE_TRAITS_H
+#define PK_BASE_TRAITS_H
+
+#include "kernels/chain.h"
+#include "patchkern/base.h"
+
+typedef struct pk_traits {
+    bool whole;   /* all are whole numbers */
+    int sign;     /* as pk_common_sign gives it */
+    bool repeats; /* in some sum, as pk_weights_repeat finds it */
+    bool varies;  /* in every sum, as pk_weights_vary finds it; only long sums are looked at */
+} pk_traits;
+
+static inline int64_t pk_longest_chain(pk_traits traits) {
+    return traits.repeats                  ? PK_SHORT_CHAIN
+           : traits.varies && !traits.sign ? PK_LONG_CHAIN
+                                           : PK_MEDIUM_CHAIN;
+}
+
+bool pk_all_whole(const float *values, int64_t count);
+
+/* 1 if no value is negative; otherwise -1 if none is positive; otherwise 0. */
+int pk_common_sign(const float *values, int64_t count);
+
+/* Whether most of one sum's weights, which lie `step` floats apart, about equal the one `lag` or
+ * 2 * lag before. It looks at a sample of them, and passes over zeros. */
+bool pk_weights_repeat(const float *weights, int64_t count, int64_t step, int64_t lag);
+
+/* Whether a sample of one sum's weights, zeros aside, has some thirty sizes or more. */
+bool pk_weights_vary(const float *weights, int64_t count, int64_t step);
+
+#endif
