@@ -73,7 +73,7 @@ static void try_corner(const pk_test_problem *problem, pk_conv *conv, pk_test_tr
                     : pk_plan_run_box(trial->plan, &buffers, &box, NULL));
     float *got = pk_test_calloc(pk_shape_size(&problem->output_shape), sizeof *got);
     copy_corner(&desc->output, output, &problem->output_shape, got, false);
-    pk_test_problem_check(problem, got, false);
+    pk_test_problem_check(problem, got, PK_TEST_TRANSFORMED);
     free(got);
     munmap(input.data, input.bytes);
     munmap(output.data, output.bytes);

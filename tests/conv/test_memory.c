@@ -6,14 +6,18 @@
 
 enum { MOST_SCRATCH = 16 << 20 };
 
-/* Strides of 0 make one value serve as all of the weights. */
+/* Strides of 1 make a few values serve as all of the weights. They are random, since equal ones
+ * would never be transformed. */
 static pk_conv *conv_of(pk_test_problem *problem, const char *isa) {
-    static const float weight = 0.5F;
+    static float weights[1 << 14];
+    pk_random random = pk_random_for_case(0);
+    pk_random_fill(&random, weights, PK_COUNT(weights), -1, 1);
     assert_true(pk_test_problem_measure(problem));
     pk_conv_desc desc = problem->desc;
-    desc.weights = &weight;
+    desc.weights = weights;
     desc.weight_shape = problem->weight_shape;
-    memset(desc.weight_shape.strides, 0, sizeof desc.weight_shape.strides);
+    for (int a = 0; a < desc.weight_shape.rank; a++)
+        desc.weight_shape.strides[a] = 1;
     desc.isa = isa;
     pk_conv *conv = NULL;
     assert_ok(pk_conv_create(&desc, &conv));

@@ -15,7 +15,7 @@ static pk_status run(const job *work, const pk_plan *plan) {
     work->output[0] = NAN;
     pk_status status = pk_plan_run(plan, &buffers, &(pk_run_options){4, pk_test_backwards_for});
     if (status == PK_OK)
-        pk_test_problem_check(problem, work->output, false);
+        pk_test_problem_check(problem, work->output, PK_TEST_TRANSFORMED);
     else
         assert_true(isnan(work->output[0]));
     return status;

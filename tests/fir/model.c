@@ -61,6 +61,20 @@ double complex model_output(const fir_model *model, int64_t channel) {
     return gain * newer + (1 - gain) * filtered(model, &model->older, channel);
 }
 
+double model_loudest(const fir_model *model, int64_t channel) {
+    const pk_fir_desc *desc = &model->desc;
+    int64_t time = model->outputs * desc->down;
+    int64_t count = pk_max(model->taps.count, model->older.count);
+    double loudest = 0;
+    for (int64_t frame = pk_min(time / desc->up, model->frames - 1);
+         frame >= 0 && time - frame * desc->up < count; frame--) {
+        double complex x = model->signal[frame * desc->channels + channel];
+        double size = fabs(creal(x)) > fabs(cimag(x)) ? fabs(creal(x)) : fabs(cimag(x));
+        loudest = size > loudest ? size : loudest;
+    }
+    return loudest;
+}
+
 void model_step(fir_model *model) {
     model->outputs++;
     if (model->older.values && ++model->faded == model->taps.crossfade)

@@ -30,6 +30,10 @@ int64_t model_flush_frames(const fir_model *model);
 
 /* A channel of the next output frame, with zeros after the signal. */
 double complex model_output(const fir_model *model, int64_t channel);
+
+/* The largest part of a sample in that output's window. */
+double model_loudest(const fir_model *model, int64_t channel);
+
 void model_step(fir_model *model);
 
 void model_reset(fir_model *model);

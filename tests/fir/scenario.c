@@ -11,6 +11,7 @@ typedef struct {
     fir_model model;
     int64_t most_frames; /* between resets */
     int64_t frames_left; /* in all */
+    bool is_silent;      /* and so will the next chunk be */
 } scenario;
 
 /* The caller's side of a chunk, with NaN between its samples. */
@@ -50,15 +51,22 @@ static double complex value_of(const float *sample, int parts) {
 
 static void fill_input(scenario *run, const buffer *input, int64_t frames) {
     int64_t channels = run->model.desc.channels;
-    for (int64_t n = 0; n < frames * channels; n++)
+    int64_t silent_from = pk_random_chance(run->random, 25) ? pk_random_int(run->random, 0, frames)
+                          : run->is_silent                  ? 0
+                                                            : frames;
+    run->is_silent = silent_from < frames && pk_random_chance(run->random, 70);
+    for (int64_t n = 0; n < frames * channels; n++) {
+        int largest = n / channels < silent_from ? LARGEST : 0;
         pk_random_fill_integers(run->random, sample_at(input, n / channels, n % channels),
-                                input->parts, -LARGEST, LARGEST);
+                                input->parts, -largest, largest);
+    }
+    static const float flaw_values[] = {NAN, INFINITY, -INFINITY, 0x1p26F, -0x1p60F, 0x1p120F};
     for (int64_t flaws = frames ? pk_random_pick(run->random, 0, 0, 0, 0, 0, 0, 1, 3) : 0;
          flaws--;) {
         float *x = sample_at(input, pk_random_int(run->random, 0, frames - 1),
                              pk_random_int(run->random, 0, channels - 1));
         x[pk_random_int(run->random, 0, input->parts - 1)] =
-            (const float[]){NAN, INFINITY, -INFINITY}[pk_random_int(run->random, 0, 2)];
+            flaw_values[pk_random_int(run->random, 0, PK_COUNT(flaw_values) - 1)];
     }
     for (int64_t n = 0; n < frames * channels; n++) {
         const float *x = sample_at(input, n / channels, n % channels);
@@ -66,12 +74,15 @@ static void fill_input(scenario *run, const buffer *input, int64_t frames) {
     }
 }
 
-/* A complex sample is spoiled when either of its parts is. */
-static void check_sample(const scenario *run, double complex got, double complex want) {
+/* A complex sample is spoiled when either of its parts is. The bound follows the output's own
+ * window, so an outlier elsewhere may leave no trace, and a silent window must give 0. */
+static void check_sample(const scenario *run, double complex got, double complex want,
+                         double loudest) {
     const fir_model *model = &run->model;
-    bool exact = pk_fir_get_info(run->fir)->transform == 0 && !model->older.values;
-    double typical =
-        LARGEST * LARGEST * sqrt(1 + (double)model->desc.max_taps / (double)model->desc.up);
+    bool exact =
+        pk_fir_get_info(run->fir)->transform == 0 && !model->older.values && loudest <= LARGEST;
+    double typical = LARGEST * (loudest > 0 ? fmax(LARGEST, loudest) : 0) *
+                     sqrt(1 + (double)model->desc.max_taps / (double)model->desc.up);
     if (isfinite(cabs(want)) ? !(cabs(got - want) <= (exact ? 0 : 2e-6 * typical))
                              : isfinite(cabs(got)))
         pk_test_fail("output %" PRId64 " is %g%+gi, not %g%+gi", model->outputs, creal(got),
@@ -84,7 +95,8 @@ static void check_output(scenario *run, const buffer *output, int64_t frames) {
         for (int64_t channel = 0; channel < run->model.desc.channels; channel++) {
             double complex want = model_output(&run->model, channel);
             float *got = sample_at(output, frame, channel);
-            check_sample(run, value_of(got, output->parts), want);
+            check_sample(run, value_of(got, output->parts), want,
+                         model_loudest(&run->model, channel));
             memset(got, 0xff, output->parts * sizeof(float));
         }
     for (size_t i = 0; i < output->floats * sizeof(float); i++)
@@ -171,6 +183,10 @@ static model_taps random_taps(pk_random *random, const pk_fir_desc *desc, int64_
     int64_t floats = count * (1 + desc->complex_taps) * (desc->separate_taps ? desc->channels : 1);
     model_taps taps = {pk_test_calloc(floats, sizeof(float)), count};
     pk_random_fill_integers(random, taps.values, floats, -LARGEST, LARGEST);
+    /* With whole taps, a transform's outputs are rounded, which would hide small errors. */
+    bool halved = pk_random_chance(random, 70);
+    for (int64_t i = 0; halved && i < floats; i++)
+        taps.values[i] /= 2;
     return taps;
 }
 

@@ -105,30 +105,45 @@ static void a_measured_plan_is_as_right_as_any(void **state) {
     }
 }
 
-/* Which transformed weights already exist must not change the bits of a later plan. */
-static void the_bits_do_not_depend_on_earlier_plans(void **state) {
+static void plan_other_sizes(pk_conv *conv) {
+    for (int64_t size = 2; size < 100; size *= 2) {
+        pk_plan *plan = NULL;
+        assert_ok(pk_conv_plan(conv, &(pk_conv_plan_desc){{pk_nhwc(1, 32, size, size)}}, &plan));
+        pk_plan_destroy(plan);
+    }
+}
+
+/* Runs the problem on a new conv, perhaps after other plans, and always before some more. */
+static void run_among_other_plans(pk_test_trial *trial, bool after_others) {
+    pk_conv *conv = pk_test_conv_new(trial->problem, NULL, NULL);
+    if (after_others)
+        plan_other_sizes(conv);
+    assert_true(pk_test_trial_start(trial, conv));
+    plan_other_sizes(conv);
+    pk_test_trial_run_parts(trial, 1);
+    pk_conv_destroy(conv);
+}
+
+/* Later plans never change a plan's bits. Earlier ones may, through the transformed weights that
+ * they leave; but not under "direct", and always in the same way. */
+static void other_plans_change_the_bits_only_as_documented(void **state) {
     (void)state;
     pk_test_problem problem = pk_test_cube(2, 32, 32, 20, 3);
-    problem.desc.transform_limit = SIZE_MAX;
     pk_test_problem_fill(&problem, NULL);
     pk_test_problem_solve(&problem);
-    pk_test_trial trials[2];
-    for (int i = 0; i < 2; i++) {
-        pk_conv *conv = pk_test_conv_new(&problem, NULL, NULL);
-        for (int64_t size = 2; i == 1 && size < 100; size *= 2) {
-            pk_plan *plan = NULL;
-            assert_ok(
-                pk_conv_plan(conv, &(pk_conv_plan_desc){{pk_nhwc(1, 32, size, size)}}, &plan));
-            pk_plan_destroy(plan);
+    for (int direct = 0; direct < 2; direct++) {
+        pk_test_trial trials[2];
+        for (int i = 0; i < 2; i++) {
+            trials[i] = pk_test_dense_trial(&problem, PK_TEST_CHANNELS_LAST);
+            trials[i].desc.algorithm = direct ? "direct" : "auto";
+            run_among_other_plans(&trials[i], i == 1 || !direct);
         }
-        trials[i] = pk_test_dense_trial(&problem, PK_TEST_CHANNELS_LAST);
-        assert_true(pk_test_trial_start(&trials[i], conv));
-        pk_conv_destroy(conv);
+        assert_int_equal(
+            pk_test_first_difference(trials[0].result, trials[1].result, trials[0].output.count),
+            -1);
+        pk_test_trial_finish(&trials[0]);
+        pk_test_trial_finish(&trials[1]);
     }
-    assert_int_equal(
-        pk_test_first_difference(trials[0].result, trials[1].result, trials[0].output.count), -1);
-    pk_test_trial_finish(&trials[0]);
-    pk_test_trial_finish(&trials[1]);
     pk_test_problem_free(&problem);
 }
 
@@ -172,7 +187,7 @@ int main(void) {
         pk_unit_test(plans_explain_themselves_and_can_be_forced),
         pk_unit_test(the_default_output_follows_the_input),
         pk_unit_test(a_measured_plan_is_as_right_as_any),
-        pk_unit_test(the_bits_do_not_depend_on_earlier_plans),
+        pk_unit_test(other_plans_change_the_bits_only_as_documented),
         pk_unit_test(a_small_map_is_summed_tap_by_tap),
         pk_unit_test(few_channels_far_apart_take_no_transform),
     };

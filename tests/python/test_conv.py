@@ -357,7 +357,7 @@ def test_a_new_size_reuses_a_tile_that_it_would_not_have_chosen():
     def image(size):
         return integers(1, size, size, 64).transpose(0, 3, 1, 2)
 
-    weight = integers(64, 64, 3, 3)
+    weight = np.random.default_rng(0).standard_normal((64, 64, 3, 3))
     first = pk.Conv(weight, padding=1)
     tile = first.plan(image(64)).tile
     packed = pk.Conv(weight).memory_bytes
@@ -376,7 +376,7 @@ def test_tensors_that_outgrow_the_caches(groups, kernel, stride):
 
 
 def test_cold_weights_reach_the_planner():
-    weight = integers(128, 128, 3, 3)
+    weight = np.random.default_rng(0).standard_normal((128, 128, 3, 3))
     x = integers(1, 14, 14, 128).transpose(0, 3, 1, 2)
     warm, cold = (pk.Conv(weight, padding=1, cold_weights=flag) for flag in (False, True))
     assert str(cold.plan(x)) != str(warm.plan(x))

@@ -52,7 +52,7 @@ def repeating(action):
 
 
 def test_while_another_thread_plans():
-    conv = pk.Conv(np.ones((32, 32, 3, 3)), threads=2)
+    conv = pk.Conv(np.ones((32, 32, 3, 3)), threads=2, algorithm="winograd")
     sizes = itertools.cycle(range(8, 80))
     x = np.ones((1, 32, 90, 7), np.float32)
     with repeating(lambda: conv.plan(np.empty((1, 32, 20, next(sizes)), np.float32))):

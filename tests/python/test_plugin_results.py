@@ -3,7 +3,7 @@
 import numpy as np
 import onnx
 import pytest
-from plugin_support import Builder, plain, traced, unoptimized
+from plugin_support import Builder, options, plain, traced, unoptimized
 
 pytestmark = pytest.mark.plugin
 
@@ -69,6 +69,41 @@ def test_a_normalisation_alone_maps_its_mean_to_zero(dims):
     result = traced(net.model(y), net.feeds, claim="all")
     assert result.left == []
     assert not result.outputs[0].any()
+
+
+LARGE_ENOUGH_FOR_WINOGRAD = {1: [2000], 2: [56, 56], 3: [14, 14, 14]}
+
+
+def mask_with_full_and_empty_windows(net, rank):
+    mask = np.ones((1, 32, *LARGE_ENOUGH_FOR_WINOGRAD[rank]), np.float32)
+    mask[..., : mask.shape[-1] // 3] = 0
+    mask[net.random.random(mask.shape) < 0.02 / 3**rank] = 0
+    return mask
+
+
+@pytest.mark.parametrize("rank", [1, 2, 3])
+@pytest.mark.parametrize("after", ["Equal", "Floor", "Greater", "Sqrt"])
+def test_a_mask_under_weights_of_one_is_counted_exactly(rank, after):
+    net = Builder()
+    ones = np.ones((32, 32, *[3] * rank), np.float32)
+    count = net.Conv(net.input(mask_with_full_and_empty_windows(net, rank)), ones)
+    operands = {"Equal": [float(ones[0].size)], "Greater": [0.0]}.get(after, [])
+    y = net.Cast(getattr(net, after)(count, *operands), to=onnx.TensorProto.FLOAT)
+    result = net.check_bits(y, settings=options)
+    assert "Conv" not in result.left
+    assert result.outputs[0].min() == 0 < result.outputs[0].max()
+
+
+@pytest.mark.parametrize("op", ["Conv", "ConvTranspose"])
+@pytest.mark.parametrize("rank", [1, 2, 3])
+def test_sparse_non_negative_weights_give_no_negative_output(op, rank):
+    net = Builder()
+    weights = np.abs(net.floats(64, 64, *[3] * rank))
+    weights[net.random.random(weights.shape) > 0.1 / 3**rank] = 0
+    image = np.maximum(net.floats(1, 64, *LARGE_ENOUGH_FOR_WINOGRAD[rank]), 0)
+    result = net.check(getattr(net, op)(net.input(image), weights))
+    assert result.left == []
+    assert result.outputs[0].min() == 0
 
 
 NEAREST = [

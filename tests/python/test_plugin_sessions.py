@@ -190,10 +190,11 @@ def test_a_bad_provider_option_is_named(net, given, message):
 
 
 def test_loading_it_leaves_the_hosts_threads_free():
-    script = f"""
-import os, pathlib, onnxruntime
+    script = """
+import os, pathlib
 cores = os.sched_getaffinity(0)
-onnxruntime.register_execution_provider_library("patchkern", {str(plugin.library_path())!r})
+import patchkern.onnxruntime
+patchkern.onnxruntime.register()
 assert os.sched_getaffinity(0) == cores
 assert "omp.so" not in pathlib.Path("/proc/self/maps").read_text()
 """

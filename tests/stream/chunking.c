@@ -122,9 +122,8 @@ static void check_isa(const pk_test_problem *p, const char *isa, pk_random *rand
         feed_signal(&f, p->input_shape.dims[last], usual.dims[last]);
         call(&f, -1);
         assert_int_equal(f.given, p->output_shape.dims[last]);
-        pk_test_problem_check(p, f.got,
-                              is_direct && p->data == PK_TEST_INTEGERS &&
-                                  p->desc.activation.kind <= PK_ACT_CLAMP);
+        bool plain = is_direct || (!desc.algorithm && pk_test_is_hand_made(p));
+        pk_test_problem_check(p, f.got, plain ? PK_TEST_PLAIN : PK_TEST_TRANSFORMED);
     }
     if (is_direct)
         assert_int_equal(pk_test_first_difference(results, results + count, count), -1);

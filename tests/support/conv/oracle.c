@@ -35,6 +35,11 @@ static int64_t follow_tap(const pk_test_problem *problem, const pk_shape *near, 
     return found;
 }
 
+static bool is_outlier(const pk_test_problem *problem, int64_t index) {
+    return problem->outlier >= 0 &&
+           (index == problem->outlier || problem->input[index] == problem->input[problem->outlier]);
+}
+
 /* Adds one tap's products, over all channels. */
 static void add_tap(void *context, int64_t from, int64_t to, int64_t tap) {
     pk_test_problem *problem = context;
@@ -46,23 +51,28 @@ static void add_tap(void *context, int64_t from, int64_t to, int64_t tap) {
     int64_t input_step = problem->desc.transposed ? outputs * taps : taps;
     int64_t output_step = problem->desc.transposed ? taps : inputs * taps;
     for (int64_t g = 0; g < groups; g++) {
+        bool sees = false;
+        bool sees_signal = false;
+        for (int64_t i = g * inputs; i < (g + 1) * inputs; i++) {
+            sees |= is_outlier(problem, from + i * plane);
+            sees_signal |= problem->input[from + i * plane] != 0;
+        }
         for (int64_t o = 0; o < outputs; o++) {
             const float *weights =
                 problem->weights + g * inputs * outputs * taps + o * output_step + tap;
             int64_t index = from + g * inputs * plane;
             double sum = 0;
             double magnitude = 0;
-            bool sees = false;
             for (int64_t i = 0; i < inputs; i++, index += plane) {
                 double product = (double)problem->input[index] * weights[i * input_step];
                 sum += product;
                 magnitude += fabs(product);
-                sees |= index == problem->outlier;
             }
             int64_t at = to + (g * outputs + o) * problem->output_shape.strides[1];
             problem->sum[at] += sum;
             problem->magnitude[at] += magnitude;
             problem->sees_outlier[at] |= sees;
+            problem->sees_signal[at] |= sees_signal || !isfinite(sum);
         }
     }
 }
@@ -111,12 +121,33 @@ static double activate(const pk_activation *activation, double x) {
     }
 }
 
+static void size_outliers(pk_test_problem *problem) {
+    const pk_shape *shape = &problem->weight_shape;
+    int64_t groups = pk_max(problem->desc.groups, 1);
+    bool *marked = pk_test_calloc(problem->inputs, sizeof(bool));
+    for (int64_t i = 0; i < pk_shape_size(&problem->input_shape); i++)
+        marked[i / problem->input_shape.strides[1] % problem->inputs] |= is_outlier(problem, i);
+    for (int64_t i = 0; i < pk_shape_size(shape); i++) {
+        int64_t first = i / shape->strides[0];
+        int64_t second = first / (shape->dims[0] / groups) * shape->dims[1] +
+                         i / shape->strides[1] % shape->dims[1];
+        double *size = &problem->outlier_size[problem->desc.transposed ? second : first];
+        if (marked[problem->desc.transposed ? first : second])
+            *size = hypot(*size, (double)problem->weights[i] * problem->input[problem->outlier]);
+    }
+    free(marked);
+}
+
 void pk_test_problem_solve(pk_test_problem *problem) {
     int64_t count = pk_shape_size(&problem->output_shape);
     problem->want = pk_test_calloc(count, sizeof(double));
     problem->sum = pk_test_calloc(count, sizeof(double));
     problem->magnitude = pk_test_calloc(count, sizeof(double));
     problem->sees_outlier = pk_test_calloc(count, sizeof(bool));
+    problem->sees_signal = pk_test_calloc(count, sizeof(bool));
+    problem->outlier_size = pk_test_calloc(problem->outputs, sizeof(double));
+    if (problem->outlier >= 0)
+        size_outliers(problem);
     pk_test_each_tap(problem, add_tap, problem);
     for (int64_t i = 0; i < count; i++) {
         int64_t channel = i / problem->output_shape.strides[1] % problem->outputs;

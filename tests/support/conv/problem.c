@@ -122,5 +122,7 @@ void pk_test_problem_free(pk_test_problem *problem) {
     free(problem->sum);
     free(problem->magnitude);
     free(problem->sees_outlier);
+    free(problem->sees_signal);
+    free(problem->outlier_size);
     *problem = (pk_test_problem){0};
 }

@@ -30,16 +30,20 @@ pk_test_trial pk_test_random_trial(const pk_test_problem *problem, pk_random *ra
     return trial;
 }
 
-static bool is_exact(const pk_test_trial *trial) {
-    const pk_test_problem *problem = trial->problem;
-    const char *algorithm = trial->desc.algorithm;
-    return problem->data == PK_TEST_INTEGERS && algorithm && !strcmp(algorithm, "direct") &&
-           problem->desc.activation.kind <= PK_ACT_LEAKY_RELU;
-}
-
 static bool is_forced(const pk_conv_plan_desc *desc) {
     const char *name = desc->algorithm ? desc->algorithm : "auto";
     return desc->tile[0] || (strcmp(name, "auto") != 0 && strcmp(name, "direct") != 0);
+}
+
+/* A transposed conv's plan goes by one of its parts, and the others may differ. */
+static pk_test_sums sums_of(const pk_test_trial *trial) {
+    char text[2048];
+    pk_plan_explain(trial->plan, text, sizeof text);
+    if (!strstr(text, "tiles of"))
+        return PK_TEST_PLAIN;
+    if (!is_forced(&trial->desc) && pk_test_is_hand_made(trial->problem))
+        pk_test_fail("hand-made weights were transformed, and nobody asked for that");
+    return PK_TEST_TRANSFORMED;
 }
 
 static int64_t output_count(const pk_test_trial *trial) {
@@ -86,7 +90,7 @@ bool pk_test_trial_start(pk_test_trial *trial, pk_conv *conv) {
     }
     trial->result = pk_test_calloc(output_count(trial), sizeof(float));
     run_first(trial);
-    pk_test_problem_check(problem, trial->result, is_exact(trial));
+    pk_test_problem_check(problem, trial->result, sums_of(trial));
     return true;
 }
 
