@@ -1,27 +1,26 @@
 """SIMD kernels for convolution, pooling and FIR filtering on CPUs."""
 
-from ._core import __version__ as __version__
-from ._core import algorithms as algorithms
-from ._core import copyto as copyto
-from ._core import isas as isas
-from .conv import Conv as Conv
-from .conv import PlanInfo as PlanInfo
-from .filters import Fir as Fir
-from .filters import FirInfo as FirInfo
-from .filters import convolve as convolve
-from .filters import correlate as correlate
-from .graph import Graph as Graph
-from .graph import Program as Program
-from .patch import Patch as Patch
-from .patches import fold as fold
-from .patches import unfold as unfold
-from .pool import avg_pool as avg_pool
-from .pool import lp_pool as lp_pool
-from .pool import max_pool as max_pool
-from .pool import sum_pool as sum_pool
-from .quantized import Encoding as Encoding
-from .quantized import QuantizedConv as QuantizedConv
-from .shape import Shape as Shape
-from .stream import Stream as Stream
-from .tensor import Fill as Fill
-from .tensor import Tensor as Tensor
+import importlib as _importlib
+import importlib.util as _util
+import typing as _typing
+
+if _typing.TYPE_CHECKING:
+    from ._names import *  # noqa: F403
+else:
+    # The extension loads OpenMP, which can tie the process to one core. So it is loaded at the
+    # first use of a name, and never for a program that uses only `patchkern.onnxruntime`.
+    def _load() -> dict[str, object]:
+        names = _importlib.import_module("._names", __name__)
+        globals().update({name: getattr(names, name) for name in names.__all__})
+        globals()["__all__"] = names.__all__
+        return globals()
+
+    def __getattr__(name: str) -> object:
+        if name.isidentifier() and _util.find_spec(f".{name}", __name__):
+            return _importlib.import_module(f".{name}", __name__)
+        if name not in _load():
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return sorted(_load())

@@ -1,14 +1,13 @@
 """Runs ONNX models in ONNX Runtime, with patchkern as an execution provider."""
 
 import contextlib
+import importlib.util
 import os
 import threading
 from pathlib import Path
 from typing import Literal
 
 import onnxruntime as ort
-
-from . import _core
 
 PROVIDER = "PatchkernExecutionProvider"
 
@@ -22,7 +21,9 @@ os.register_at_fork(
 
 def library_path() -> Path:
     """The plugin's shared library, as `register_execution_provider_library` takes it."""
-    path = Path(_core.__file__).with_name("libpatchkern_onnxruntime.so")
+    extension = importlib.util.find_spec("._core", __package__)  # found, but not loaded
+    beside = extension.origin if extension and extension.origin else __file__
+    path = Path(beside).with_name("libpatchkern_onnxruntime.so")
     if not path.exists():
         raise ImportError(
             "patchkern was built without its ONNX Runtime plugin, as the headers of ONNX Runtime "
