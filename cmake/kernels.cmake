@@ -1,8 +1,10 @@
 # Compiles every kernel source once per ISA, and the tile and sliding kernels again for each kind of
 # quantized word. dispatch/dispatch.c tests for the same extensions.
 set(kernel_dir ${PROJECT_SOURCE_DIR}/kernels)
-file(GLOB kernel_sources CONFIGURE_DEPENDS ${kernel_dir}/*.c)
-set(word_sources ${kernel_dir}/tile.c ${kernel_dir}/slide.c ${kernel_dir}/quantized/words.c)
+file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS ${kernel_dir}/*.c)
+list(FILTER kernel_sources EXCLUDE REGEX "/kernels/quantized/")
+set(word_sources ${kernel_dir}/broadcast/tile.c ${kernel_dir}/sliding/slide.c
+                 ${kernel_dir}/quantized/words.c)
 
 function(patchkern_add_kernels name isa sources)
   patchkern_add_objects(patchkern_${name} ${sources})

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "patchkern/cpu.h"
-#include "src/conv/algorithm.h"
+#include "src/conv/algorithms/algorithm.h"
 
 /* The runtime keeps a provider's options among the session's, under this prefix. */
 static const char PREFIX[] = "ep.patchkernexecutionprovider.";

@@ -1,8 +1,8 @@
-#include "kernels/element.h"
+#include "kernels/shared/element_inline.h"
 
+#include "kernels/broadcast/tile.h"
 #include "kernels/quantized/words.h"
-#include "kernels/slide.h"
-#include "kernels/tile.h"
+#include "kernels/sliding/slide.h"
 
 enum { SLOT_BYTES = 4 / PK_WORD };
 

@@ -2,7 +2,7 @@
 #ifndef PK_BASE_ENCODING_H
 #define PK_BASE_ENCODING_H
 
-#include "kernels/narrowing.h"
+#include "kernels/quantized/narrowing.h"
 #include "patchkern/activation.h"
 #include "patchkern/quantization.h"
 

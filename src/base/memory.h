@@ -2,7 +2,7 @@
 #ifndef PK_BASE_MEMORY_H
 #define PK_BASE_MEMORY_H
 
-#include "kernels/integer.h"
+#include "common/integer.h"
 #include "patchkern/base.h"
 
 /* Blocks start on a cache line. On failure the message is set: return PK_NO_MEMORY. */

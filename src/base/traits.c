@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "kernels/integer.h"
+#include "common/integer.h"
 
 enum { SAMPLES = 64 };
 

@@ -3,7 +3,7 @@
 #ifndef PK_BASE_TRAITS_H
 #define PK_BASE_TRAITS_H
 
-#include "kernels/chain.h"
+#include "kernels/shared/chain.h"
 #include "patchkern/base.h"
 
 typedef struct pk_traits {

@@ -7,10 +7,10 @@
 #include "src/base/error.h"
 #include "src/base/isa.h"
 #include "src/base/memory.h"
-#include "src/conv/algorithm.h"
+#include "src/conv/algorithms/algorithm.h"
+#include "src/conv/algorithms/winograd/form.h"
 #include "src/conv/quantized/quantized.h"
 #include "src/conv/weights.h"
-#include "src/conv/winograd/form.h"
 #include "src/geometry/box.h"
 #include "src/shape/layout.h"
 

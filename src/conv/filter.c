@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "kernels/tile.h"
+#include "kernels/broadcast/tile.h"
 #include "src/base/memory.h"
 #include "src/shape/copy.h"
 

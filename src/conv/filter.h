@@ -2,7 +2,7 @@
 #ifndef PK_CONV_FILTER_H
 #define PK_CONV_FILTER_H
 
-#include "kernels/integer.h"
+#include "common/integer.h"
 #include "kernels/table.h"
 #include "patchkern/conv.h"
 #include "src/base/traits.h"

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "kernels/fir.h"
+#include "kernels/signal/fir.h"
 #include "src/fft/guard.h"
 #include "src/geometry/axis.h"
 

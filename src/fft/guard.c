@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "kernels/peaks.h"
+#include "kernels/signal/peaks.h"
 #include "src/base/error.h"
 #include "src/geometry/axis.h"
 

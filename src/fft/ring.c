@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "kernels/peaks.h"
+#include "kernels/signal/peaks.h"
 #include "src/geometry/axis.h"
 
 static float *peak_at(const pk_ring *ring, int64_t time) {

@@ -3,7 +3,7 @@
 #ifndef PK_FFT_TRANSFORM_H
 #define PK_FFT_TRANSFORM_H
 
-#include "kernels/fft.h"
+#include "kernels/signal/fft.h"
 #include "kernels/table.h"
 #include "patchkern/base.h"
 

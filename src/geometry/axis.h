@@ -2,7 +2,7 @@
 #ifndef PK_GEOMETRY_AXIS_H
 #define PK_GEOMETRY_AXIS_H
 
-#include "kernels/integer.h"
+#include "common/integer.h"
 #include "patchkern/patch.h"
 
 /* Output o and tap k read input o * stride + k * dilation - pad_before. A lowered axis may have a

@@ -3,7 +3,7 @@
 
 #include "src/base/isa.h"
 #include "src/base/memory.h"
-#include "src/conv/algorithm.h"
+#include "src/conv/algorithms/algorithm.h"
 #include "src/graph/compiler.h"
 #include "src/shape/layout.h"
 #include "src/threads/scratch.h"

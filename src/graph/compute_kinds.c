@@ -2,7 +2,7 @@
 #include "patchkern/cpu.h"
 #include "src/base/activation.h"
 #include "src/conv/conv.h"
-#include "src/graph/elementwise.h"
+#include "src/elementwise/elementwise.h"
 #include "src/shape/layout.h"
 #include "src/shape/text.h"
 

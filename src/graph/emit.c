@@ -1,6 +1,6 @@
 /* From nodes with places to stages. */
+#include "src/elementwise/elementwise.h"
 #include "src/graph/compiler.h"
-#include "src/graph/elementwise.h"
 #include "src/shape/derive.h"
 
 static pk_status add_stage(pk_compiler *compiler, pk_stage stage, const pk_stage_desc *desc,

@@ -3,7 +3,7 @@
 
 #include "src/base/activation.h"
 #include "src/base/encoding.h"
-#include "src/graph/elementwise.h"
+#include "src/elementwise/elementwise.h"
 
 static bool decodes(const pk_node_desc *node) {
     return node->op != PK_OP_QUANTIZE;

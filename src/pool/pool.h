@@ -4,7 +4,7 @@
 #ifndef PK_POOL_POOL_H
 #define PK_POOL_POOL_H
 
-#include "kernels/pool.h"
+#include "kernels/pool/pool.h"
 #include "patchkern/pool.h"
 #include "src/plan/plan.h"
 

@@ -1,7 +1,7 @@
 #include "src/shape/copy.h"
 
-#include "kernels/copy.h"
-#include "kernels/integer.h"
+#include "common/integer.h"
+#include "kernels/copy/copy.h"
 
 enum { KERNEL_AXES = 3 };
 

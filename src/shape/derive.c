@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "kernels/integer.h"
+#include "common/integer.h"
 #include "src/base/error.h"
 #include "src/shape/layout.h"
 #include "src/shape/text.h"

@@ -1,6 +1,6 @@
 #include "src/shape/layout.h"
 
-#include "kernels/integer.h"
+#include "common/integer.h"
 #include "src/base/error.h"
 #include "src/shape/text.h"
 

@@ -2,7 +2,7 @@
  * layouts settle in a few steps when the largest strides go first. */
 #include "src/shape/overlap.h"
 
-#include "kernels/integer.h"
+#include "common/integer.h"
 #include "src/shape/layout.h"
 
 enum { MAX_TERMS = 2 * PK_MAX_RANK + 1, SEARCH_STEPS = 1 << 20 };

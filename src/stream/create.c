@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "src/base/memory.h"
-#include "src/conv/plan.h"
+#include "src/conv/planning/plan.h"
 #include "src/shape/layout.h"
 #include "src/stream/stream.h"
 

@@ -1,7 +1,7 @@
 /* Feeding a stream: frames join the history, and the outputs that they complete are computed. */
 #include <string.h>
 
-#include "kernels/copy.h"
+#include "kernels/copy/copy.h"
 #include "src/shape/copy.h"
 #include "src/shape/layout.h"
 #include "src/shape/overlap.h"

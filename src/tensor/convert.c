@@ -1,5 +1,5 @@
 /* The public copy between layouts. */
-#include "kernels/integer.h"
+#include "common/integer.h"
 #include "patchkern/tensor.h"
 #include "src/base/error.h"
 #include "src/base/isa.h"

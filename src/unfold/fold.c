@@ -1,6 +1,6 @@
 /* Folding. A block of the image stays in the cache while each tap is added to it in turn, so no
  * two boxes write one cell, and the order of a cell's sum is always that of the taps. */
-#include "kernels/accumulate.h"
+#include "kernels/elementwise/accumulate.h"
 #include "src/shape/copy.h"
 #include "src/unfold/unfold.h"
 

@@ -1,6 +1,6 @@
 #include "tests/fir/model.h"
 
-#include "kernels/integer.h"
+#include "common/integer.h"
 
 void model_offer(fir_model *model, model_taps taps) {
     free(model->next.values);

@@ -1,6 +1,6 @@
 #include "tests/fir/scenario.h"
 
-#include "kernels/integer.h"
+#include "common/integer.h"
 #include "tests/fir/model.h"
 
 enum { PRODUCTS = 3000000, MOST_FRAMES = 12000, LARGEST = 4 };

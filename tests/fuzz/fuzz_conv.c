@@ -1,6 +1,6 @@
 /* From descriptors and shapes to a run. A legal problem is spoilt with absurd values. It must then
  * be refused, or match the oracle, or, if it is too large for that, run one row of its output. */
-#include "kernels/integer.h"
+#include "common/integer.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/support/conv/trial.h"
 

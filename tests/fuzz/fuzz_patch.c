@@ -1,5 +1,5 @@
 /* Any spec is refused, or gives a patch whose zones, scanners and taps agree. */
-#include "kernels/integer.h"
+#include "common/integer.h"
 #include "tests/fuzz/fuzz.h"
 
 const int pk_fuzz_quick_cases = 20000;

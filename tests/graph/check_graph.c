@@ -1,5 +1,5 @@
 /* A compiled graph against its nodes, each run alone on row-major tensors. */
-#include "kernels/integer.h"
+#include "common/integer.h"
 #include "tests/graph/definitions.h"
 #include "tests/graph/random_graph.h"
 #include "tests/support/operand.h"

@@ -1,6 +1,6 @@
 #include "tests/graph/random_graph.h"
 
-#include "kernels/integer.h"
+#include "common/integer.h"
 
 typedef struct {
     pk_graph *graph;

@@ -1,7 +1,7 @@
 /* Each ISA's activations against libm in double. */
 #include <float.h>
 
-#include "kernels/activate.h"
+#include "kernels/elementwise/activate.h"
 #include "src/base/isa.h"
 #include "tests/support/test.h"
 

@@ -1,6 +1,6 @@
 #include "tests/quantized/layer.h"
 
-#include "kernels/integer.h"
+#include "common/integer.h"
 #include "tests/support/test.h"
 
 static int32_t lowest(pk_type type) {

@@ -4,10 +4,10 @@
 #ifndef PK_CONV_QUANTIZED_H
 #define PK_CONV_QUANTIZED_H
 
-#include "kernels/narrowing.h"
+#include "kernels/broadcast/tile.h"
+#include "kernels/quantized/narrowing.h"
 #include "kernels/quantized/words.h"
-#include "kernels/tile.h"
-#include "src/conv/algorithm.h"
+#include "src/conv/algorithms/algorithm.h"
 #include "src/conv/weights.h"
 
 typedef struct pk_quantized {

@@ -1,9 +1,9 @@
 /* Planning and running an algorithm on words: the input's own bytes where they can serve, or else a
  * strip at a time. */
 
-#include "src/conv/cost.h"
+#include "src/conv/algorithms/shared/cost.h"
 #include "src/conv/quantized/strip.h"
-#include "src/conv/stage.h"
+#include "src/conv/running/stage.h"
 
 /* A strip may outgrow the cache to reuse large weights, up to this many words. */
 static const double MOST_WORDS = 1 << 20;

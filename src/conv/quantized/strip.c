@@ -1,6 +1,6 @@
 #include "src/conv/quantized/strip.h"
 
-#include "src/conv/stage.h"
+#include "src/conv/running/stage.h"
 #include "src/geometry/zone.h"
 
 /* Lines of few channels are quicker to make whole, with the cells that a stride up to this skips.

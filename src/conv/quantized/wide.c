@@ -3,11 +3,11 @@
  * with the same roundings as in the kernels. */
 #include <math.h>
 
-#include "kernels/activate.h"
-#include "kernels/combine.h"
-#include "kernels/recode.h"
+#include "kernels/elementwise/activate.h"
+#include "kernels/elementwise/combine.h"
+#include "kernels/elementwise/recode.h"
 #include "src/conv/quantized/quantized.h"
-#include "src/conv/stage.h"
+#include "src/conv/running/stage.h"
 
 enum { BLOCK_CHANNELS = 256, BLOCK_WORDS = PK_WIDE_BYTES / sizeof(int32_t) };
 

@@ -1,7 +1,7 @@
 /* Holding a result to the promises of docs/numerics.md. */
 #include <float.h>
 
-#include "kernels/integer.h"
+#include "common/integer.h"
 #include "src/base/error.h"
 #include "tests/support/conv/problem.h"
 #include "tests/support/test.h"

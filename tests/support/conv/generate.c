@@ -1,7 +1,7 @@
 /* Random problems, leaning towards the shapes that have paths of their own. */
 #include <float.h>
 
-#include "kernels/integer.h"
+#include "common/integer.h"
 #include "tests/support/conv/problem.h"
 #include "tests/support/test.h"
 

@@ -1,5 +1,5 @@
 /* The right answer, one tap and one cell at a time. A transposed convolution scatters. */
-#include "kernels/integer.h"
+#include "common/integer.h"
 #include "tests/support/conv/problem.h"
 #include "tests/support/test.h"
 

@@ -1,7 +1,7 @@
 /* A problem's shapes and data. The geometry restates ONNX, and shares nothing with src/. */
 #include "tests/support/conv/problem.h"
 
-#include "kernels/integer.h"
+#include "common/integer.h"
 #include "tests/support/test.h"
 
 pk_test_problem pk_test_cube(int rank, int64_t inputs, int64_t outputs, int64_t size,

@@ -2,7 +2,7 @@
 #ifndef PK_CONV_ALGORITHMS_BROADCAST_H
 #define PK_CONV_ALGORITHMS_BROADCAST_H
 
-#include "src/conv/algorithm.h"
+#include "src/conv/algorithms/algorithm.h"
 
 /* Returns the scratch's size. */
 size_t pk_broadcast_set_up(const pk_problem *problem, pk_broadcast_setup *setup);

@@ -2,7 +2,7 @@
  * problem whose output is channels-last. */
 #include "src/conv/algorithms/broadcast/broadcast.h"
 
-#include "src/conv/cost.h"
+#include "src/conv/algorithms/shared/cost.h"
 
 enum { MOST_PIECE = 480, MOST_CHUNK = 4096, MOST_BLOCK = 4096, MOST_BY_TAPS = 256 };
 /* The chunks' partial sums add up in float32, so they must be few. */

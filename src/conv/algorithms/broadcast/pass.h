@@ -2,8 +2,8 @@
 #ifndef PK_CONV_ALGORITHMS_BROADCAST_PASS_H
 #define PK_CONV_ALGORITHMS_BROADCAST_PASS_H
 
-#include "kernels/tile.h"
-#include "src/conv/algorithm.h"
+#include "kernels/broadcast/tile.h"
+#include "src/conv/algorithms/algorithm.h"
 #include "src/geometry/zone.h"
 
 enum { INPUT, OUTPUT, RESIDUAL, PARTIAL, OPERANDS };

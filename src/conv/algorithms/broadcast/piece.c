@@ -1,6 +1,6 @@
 /* A piece of the broadcast algorithm: the kernel's jobs for one list of pixels. */
 #include "src/conv/algorithms/broadcast/pass.h"
-#include "src/conv/cost.h"
+#include "src/conv/algorithms/shared/cost.h"
 #include "src/conv/quantized/quantized.h"
 
 /* Joins a run to the last where both the input and the weights go on from it. */

@@ -5,7 +5,7 @@
 
 #include "src/base/memory.h"
 #include "src/conv/algorithms/broadcast/pass.h"
-#include "src/conv/cost.h"
+#include "src/conv/algorithms/shared/cost.h"
 
 enum { LONG_LINE = 48, SHORT_SUM = 256 };
 

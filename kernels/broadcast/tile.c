@@ -1,0 +1,453 @@
+#include "kernels/vec/vec.h"
+
+#include "common/integer.h"
+#include "kernels/broadcast/tile.h"
+#include "kernels/shared/chain.h"
+#include "kernels/shared/element_inline.h"
+#include "kernels/vec/hold.h"
+#include "kernels/vec/shuffle.h"
+
+/* Rows are limited by the vector registers, and by the general ones, which hold a pointer each. */
+#if PK_REGISTERS >= 32
+enum { MAX_VECTORS = 4, ROWS_1 = 10, ROWS_2 = 8, ROWS_3 = 8, ROWS_4 = 6, ROWS_3_HALVES = 8 };
+#else
+enum { MAX_VECTORS = 2, ROWS_1 = 10, ROWS_2 = 6, ROWS_3 = 0, ROWS_4 = 0, ROWS_3_HALVES = 3 };
+#endif
+/* Widened words are bound by their multiplies, which pairing does not save on whole vectors. */
+enum { MAX_ROWS = 10, MAX_SUMS = 24, PAIRS = PK_LANES >= 8 && !PK_WIDENED };
+
+typedef struct {
+    const char *at;
+    int64_t step;
+    pk_bursts bursts;
+} prefetcher;
+
+/* Prefetches per step: enough to keep up when the operand serves only two register tiles. */
+PK_INLINE int64_t lines_ahead(int64_t vectors) {
+    return vectors * PK_LANES > 32 ? 2 : 1;
+}
+
+PK_INLINE void start_sums(int rows, int vectors, const pk_tile_job *job, int64_t first,
+                          pk_vec *sums) {
+    const float *bias = job->epilogue.bias;
+    if (bias && job->bias_by_row) {
+        PK_UNROLL
+        for (int n = 0; n < rows * vectors; n++)
+            sums[n] = pk_splat(bias[first + n / vectors]);
+        return;
+    }
+    PK_UNROLL
+    for (int n = 0; n < rows * vectors; n++)
+        sums[n] = n >= vectors ? sums[n - vectors]
+                  : bias       ? pk_load(bias + (int64_t)n * PK_LANES)
+                               : pk_zero();
+}
+
+PK_INLINE void add_run(int rows, int vectors, bool by_row, const pk_tile_job *job,
+                       const pk_run *run, const float *const *row, prefetcher *ahead,
+                       pk_vec *sums) {
+    const float *from = job->vectors + run->vector;
+    int64_t at = run->scalar;
+    const float *end = from + run->count * job->vector_step;
+    do {
+        pk_vec operand[MAX_VECTORS];
+        PK_UNROLL
+        for (int j = 0; j < vectors; j++)
+            operand[j] = pk_load(from + (int64_t)j * PK_LANES);
+        if (vectors > 1) {
+            PK_UNROLL
+            for (int64_t line = 0; line < lines_ahead(vectors); line++)
+                __builtin_prefetch(ahead->at + line * PK_CACHE_LINE, 0, 2);
+            ahead->at += ahead->step;
+        }
+        PK_UNROLL
+        for (int i = 0; i < rows; i++) {
+            pk_vec scalar = pk_splat_word(row[i] + at);
+            PK_UNROLL
+            for (int j = 0; j < vectors; j++)
+                sums[i * vectors + j] =
+                    by_row ? pk_multiply_add(operand[j], scalar, sums[i * vectors + j])
+                           : pk_multiply_add(scalar, operand[j], sums[i * vectors + j]);
+        }
+        from += job->vector_step;
+        at += job->scalar_step;
+    } while (from != end);
+}
+
+/* Two steps at once: even lanes sum the first, and odd lanes the second, of half a vector. */
+PK_INLINE void add_paired_run(int rows, int halves, const pk_tile_job *job, const pk_run *run,
+                              const float *const *row, prefetcher *ahead, pk_vec *sums) {
+    const float *from = job->vectors + run->vector;
+    int64_t at = run->scalar;
+    int64_t end = at + run->count;
+    do {
+        pk_vec operand[PK_TILE_MAX_HALVES + 1];
+        PK_UNROLL
+        for (int64_t j = 0; j < halves; j += 2) {
+            const float *first = from + j / 2 * PK_LANES;
+            pk_zip(j + 1 < halves ? PK_WEAVE_FLOATS_IN_QUADS : PK_WEAVE_FLOATS, pk_load(first),
+                   pk_load(first + job->vector_step), &operand[j], &operand[j + 1]);
+        }
+        if (halves > 1) {
+            __builtin_prefetch(ahead->at, 0, 2);
+            ahead->at += 2 * ahead->step;
+        }
+        PK_UNROLL
+        for (int i = 0; i < rows; i++) {
+            pk_vec scalars = pk_splat_pair(row[i] + at);
+            PK_UNROLL
+            for (int j = 0; j < halves; j++)
+                sums[i * halves + j] = pk_multiply_add(scalars, operand[j], sums[i * halves + j]);
+        }
+        from += 2 * job->vector_step;
+        at += 2;
+    } while (at != end);
+}
+
+/* Adds a paired tile's sums to those of an ordinary one. */
+PK_INLINE void fold_pairs(int rows, int halves, const pk_vec *pairs, pk_vec *sums) {
+    int vectors = (halves + 1) / 2;
+    PK_UNROLL
+    for (int64_t n = 0; n < (int64_t)rows * vectors; n++) {
+        const pk_vec *low = pairs + n / vectors * halves + n % vectors * 2;
+        bool whole = n % vectors * 2 + 1 < halves;
+        pk_vec even;
+        pk_vec odd;
+        pk_unzip(whole ? PK_WEAVE_FLOATS_IN_QUADS : PK_WEAVE_FLOATS, low[0], low[whole], &even,
+                 &odd);
+        sums[n] = pk_add_sums(sums[n], pk_add_sums(even, odd));
+    }
+}
+
+PK_INLINE void add_rows(int rows, int vectors, bool ragged, bool of_sums, const float *from,
+                        const int64_t *at, int64_t gap, pk_part tail, pk_vec *sums) {
+    PK_UNROLL
+    for (int n = 0; n < rows * vectors; n++) {
+        int64_t j = n % vectors;
+        pk_vec x = pk_load_if(ragged && j == vectors - 1,
+                              from + j * (PK_LANES + gap) + at[n / vectors], tail);
+        if (of_sums)
+            sums[n] = pk_add_sums(sums[n], x);
+        else
+            sums[n] += x;
+    }
+}
+
+/* Scales integer sums. True where that finishes them, as bytes. */
+PK_INLINE bool requantize(int rows, int vectors, bool ragged, const pk_tile_job *job, int64_t first,
+                          pk_vec *sums) {
+#if PK_INTEGERS
+    const float *scales = job->epilogue.scales;
+    if (scales && job->bias_by_row)
+        pk_scale_rows(rows, vectors, scales + first, sums);
+    else if (scales)
+        pk_scale_lanes(rows, vectors, scales, sums);
+    return pk_store_narrowed_sums(
+        rows, vectors, ragged, &job->epilogue, sums,
+        (pk_byte_rows){(char *)job->output, true, job->output_at + first, 0, rows, job->width});
+#else
+    (void)rows, (void)vectors, (void)ragged, (void)job, (void)first, (void)sums;
+    return false;
+#endif
+}
+
+PK_INLINE void finish(int rows, int vectors, bool ragged, const pk_tile_job *job, int64_t first,
+                      pk_vec *sums) {
+    pk_part tail = pk_first_lanes(job->width - (int64_t)(vectors - 1) * PK_LANES);
+    if (job->partial)
+        add_rows(rows, vectors, ragged, true, job->partial, job->partial_at + first, 0, tail, sums);
+    if (requantize(rows, vectors, ragged, job, first, sums))
+        return;
+    if (job->epilogue.residual)
+        add_rows(rows, vectors, ragged, false, job->epilogue.residual, job->residual_at + first,
+                 job->residual_gap, tail, sums);
+    pk_clamp_all(&job->epilogue, rows * vectors, sums);
+    float *output[MAX_VECTORS];
+    PK_UNROLL
+    for (int64_t j = 0; j < vectors; j++)
+        output[j] = job->output + j * (PK_LANES + job->output_gap);
+    const int64_t *output_at = job->output_at + first;
+    PK_UNROLL
+    for (int i = 0; i < rows; i++) {
+        int64_t at = pk_hold_index(output_at[i]);
+        PK_UNROLL
+        for (int j = 0; j < vectors; j++)
+            pk_store_if(ragged && j == vectors - 1, output[j] + at, sums[i * vectors + j], tail);
+    }
+}
+
+__attribute__((noinline)) static void
+finish_stored(int64_t rows, int vectors, const pk_tile_job *job, int64_t first, pk_vec *sums) {
+    for (int64_t i = first; i < first + rows; i++, sums += vectors) {
+        PK_UNROLL
+        for (int width = 1; width <= MAX_VECTORS; width++)
+            if (width == vectors)
+                finish(1, width, true, job, i, sums);
+    }
+}
+
+/* Only the usual ending of integer sums is compiled for each shape of tile. */
+PK_INLINE void finish_integers(int rows, int vectors, const pk_tile_job *job, int64_t first,
+                               pk_vec *sums) {
+    if (job->epilogue.narrowing && job->epilogue.scales && !job->partial &&
+        (PK_FREE_PARTS || job->width == (int64_t)vectors * PK_LANES)) {
+        requantize(rows, vectors, PK_FREE_PARTS, job, first, sums);
+        return;
+    }
+    pk_vec stored[MAX_SUMS];
+    PK_UNROLL
+    for (int n = 0; n < rows * vectors; n++)
+        stored[n] = sums[n];
+    finish_stored(rows, vectors, job, first, stored);
+}
+
+__attribute__((noinline)) static void activate_rows(const pk_tile_job *job, int64_t first,
+                                                    int64_t rows) {
+    int64_t piece = job->output_gap ? PK_LANES : job->width;
+    float *to = job->output;
+    for (int64_t done = 0; done < job->width; done += piece, to += piece + job->output_gap)
+        pk_activate_stored(&job->epilogue, to, job->output_at + first, 0, rows,
+                           pk_min(piece, job->width - done));
+}
+
+/* The tile is `across` vectors wide or, when paired, that many halves. */
+PK_INLINE void sum_tile(int rows, int across, bool paired, const pk_tile_job *job, int64_t first,
+                        prefetcher *ahead, pk_vec *sums) {
+    const float *row[MAX_ROWS];
+    const int64_t *scalar_at = job->scalar_at + first;
+    const pk_run *end = job->runs + job->run_count;
+    PK_UNROLL
+    for (int i = 0; i < rows; i++) {
+        row[i] = job->scalars + scalar_at[i];
+        __asm__("" : "+r"(row[i])); /* so that all rows share one index */
+    }
+    if (!paired) {
+        start_sums(rows, across, job, first, sums);
+        if (PK_ORDERED_FACTORS && job->bias_by_row)
+            for (const pk_run *run = job->runs; run < end; run++)
+                add_run(rows, across, true, job, run, row, ahead, sums);
+        else
+            for (const pk_run *run = job->runs; run < end; run++)
+                add_run(rows, across, false, job, run, row, ahead, sums);
+        return;
+    }
+    pk_vec pairs[MAX_SUMS];
+    PK_UNROLL
+    for (int n = 0; n < rows * across; n++)
+        pairs[n] = pk_zero();
+    for (const pk_run *run = job->runs; run < end; run++)
+        add_paired_run(rows, across, job, run, row, ahead, pairs);
+    start_sums(rows, (across + 1) / 2, job, first, sums);
+    fold_pairs(rows, across, pairs, sums);
+}
+
+/* Rows first..end, in register tiles of `rows`. */
+PK_INLINE void run_tiles(int rows, int across, bool paired, const pk_tile_job *job, int64_t first,
+                         int64_t end, prefetcher *cursor) {
+    int vectors = paired ? (across + 1) / 2 : across;
+    prefetcher ahead = *cursor;
+    for (; first < end; first += rows) {
+        pk_vec sums[MAX_SUMS];
+        first = pk_hold_index(first);
+        if (cursor->bursts.lines[0] > 0)
+            pk_burst(&cursor->bursts);
+        sum_tile(rows, across, paired, job, first, &ahead, sums);
+        if (PK_INTEGERS)
+            finish_integers(rows, vectors, job, first, sums);
+        else if (PK_FREE_PARTS || job->width < (int64_t)vectors * PK_LANES)
+            finish(rows, vectors, true, job, first, sums);
+        else
+            finish(rows, vectors, false, job, first, sums);
+        if (pk_activates_stored(&job->epilogue))
+            activate_rows(job, first, rows);
+    }
+    cursor->at = ahead.at;
+}
+
+/* A function per shape of tile, so that each has the registers to itself. */
+typedef void tile_loop(const pk_tile_job *job, int64_t first, int64_t end, prefetcher *cursor);
+
+#define DEFINE_LOOP(rows, across)                                                                  \
+    static void loop_##rows##x##across(const pk_tile_job *job, int64_t first, int64_t end,         \
+                                       prefetcher *cursor) {                                       \
+        if ((rows) <= ROWS_##across)                                                               \
+            run_tiles(rows, across, false, job, first, end, cursor);                               \
+    }                                                                                              \
+    static void paired_##rows##x##across(const pk_tile_job *job, int64_t first, int64_t end,       \
+                                         prefetcher *cursor) {                                     \
+        if (PAIRS && (across) <= PK_TILE_MAX_HALVES &&                                             \
+            (rows) <= ((across) < 3 ? ROWS_##across : ROWS_3_HALVES))                              \
+            run_tiles(rows, across, true, job, first, end, cursor);                                \
+    }
+#define NAME_LOOP(rows, across)                                                                    \
+    [(across)-1][(rows)-1] = {loop_##rows##x##across, paired_##rows##x##across},
+/* clang-format off */
+#define EACH_ROWS(X, v) X(1, v) X(2, v) X(3, v) X(4, v) X(5, v) X(6, v) X(7, v) X(8, v) X(9, v) X(10, v)
+#define EACH_SHAPE(X) EACH_ROWS(X, 1) EACH_ROWS(X, 2) EACH_ROWS(X, 3) EACH_ROWS(X, 4)
+/* clang-format on */
+
+EACH_SHAPE(DEFINE_LOOP)
+
+static tile_loop *const loops[PK_TILE_MAX_VECTORS][MAX_ROWS][2] = {EACH_SHAPE(NAME_LOOP)};
+
+static void run(const pk_tile_job *job);
+
+const pk_tile_kernels PK_TYPED(pk_tile) = {
+    .max_vectors = MAX_VECTORS,
+    .max_rows = {0, ROWS_1, ROWS_2, ROWS_3, ROWS_4},
+    .max_paired_rows = {0, PAIRS ? ROWS_1 : 0, PAIRS ? ROWS_2 : 0, PAIRS ? ROWS_3_HALVES : 0},
+    .run = run,
+};
+
+static int64_t count_steps(const pk_tile_job *job) {
+    int64_t steps = 0;
+    for (int64_t r = 0; r < job->run_count; r++)
+        steps += job->runs[r].count;
+    return steps;
+}
+
+static prefetcher pace(const pk_tile_job *job, int64_t tiles, int64_t vectors) {
+    prefetcher cursor = {(const char *)job, 0, pk_bursts_over(job->bursts, tiles)};
+    if (job->ahead_bytes == 0)
+        return cursor;
+    cursor.at = job->ahead;
+    cursor.step = pk_min(lines_ahead(vectors) * PK_CACHE_LINE,
+                         job->ahead_bytes / (count_steps(job) * tiles + 1) + 1);
+    return cursor;
+}
+
+/* The rows are shared evenly, since a last tile of one or two would wait on the FMA's latency. */
+PK_INLINE void run_rows(const pk_tile_job *job, int64_t across, uint32_t tiles,
+                        prefetcher *cursor) {
+    int64_t rows = (uint32_t)job->rows / tiles;
+    int64_t in_taller = (job->rows - rows * tiles) * (rows + 1);
+    if (in_taller)
+        loops[across - 1][rows][job->paired](job, 0, in_taller, cursor);
+    loops[across - 1][rows - 1][job->paired](job, in_taller, job->rows, cursor);
+}
+
+#if !PK_INTEGERS
+/* A sum of several chains goes a band of register tiles at a time, through buffers on the stack. */
+enum { BAND_TILES = 8, BAND_ROWS = BAND_TILES * MAX_ROWS, BAND_VECTORS = BAND_TILES * MAX_SUMS };
+
+typedef struct {
+    int64_t across, steps;
+    int64_t length; /* of each chain but the last */
+    prefetcher cursor;
+    int64_t sum_at[BAND_ROWS];
+    pk_vec sums[BAND_VECTORS];
+    pk_total totals[BAND_VECTORS];
+} chains;
+
+static pk_tile_job band_of(const pk_tile_job *job, int64_t first, int64_t rows) {
+    pk_tile_job band = *job;
+    band.rows = rows;
+    band.scalar_at += first;
+    band.output_at += first;
+    if (job->partial)
+        band.partial_at += first;
+    if (job->epilogue.residual)
+        band.residual_at += first;
+    if (job->epilogue.bias && job->bias_by_row)
+        band.epilogue.bias += first;
+    return band;
+}
+
+/* Runs the next `count` steps, which start `done` steps into the job's first run, and moves the job
+ * on. The runs at the chain's ends are cut for the length of the call. */
+static void run_chain(chains *work, pk_tile_job *job, int64_t *done, int64_t count,
+                      uint32_t tiles) {
+    pk_run *first = job->runs;
+    pk_run *last = first;
+    int64_t taken = *done + count; /* of the last run */
+    for (; taken > last->count; last++)
+        taken -= last->count;
+    pk_run ends[] = {*first, *last};
+    last->count = taken;
+    *first = (pk_run){first->scalar + *done * job->scalar_step,
+                      first->vector + *done * job->vector_step, first->count - *done};
+    job->run_count = last + 1 - first;
+    run_rows(job, work->across, tiles, &work->cursor);
+    *first = ends[0];
+    *last = ends[1];
+    job->runs = last + (taken == last->count);
+    *done = taken == last->count ? 0 : taken;
+}
+
+/* Moves the float32 sums to the totals, or with `back` brings both together in the sums. */
+static void settle(chains *work, int64_t vectors, bool first, bool back) {
+    if (first)
+        memset(work->totals, 0, (size_t)vectors * sizeof(pk_total));
+    for (int64_t n = 0; n < vectors; n++) {
+        pk_add_to_total(&work->totals[n], work->sums[n]);
+        work->sums[n] = back ? pk_round_total(&work->totals[n]) : pk_zero();
+    }
+}
+
+/* A few chains add up in float32, which the register tiles do at little cost, before they go to the
+ * totals. The last chain is the band's own job, with all that came before as its partial sum. */
+static void run_band(chains *work, pk_tile_job band, uint32_t tiles) {
+    int64_t vectors = band.rows * pk_ceil_div(band.width, PK_LANES);
+    int64_t few = pk_clamp(band.chain / 6, 1, 16);
+    pk_tile_job early = band;
+    early.epilogue = (pk_epilogue){0};
+    early.output = (float *)work->sums;
+    early.output_at = work->sum_at;
+    early.output_gap = 0;
+    int64_t done = 0;
+    int64_t left = work->steps;
+    for (int64_t count = 1; left > work->length; count++) {
+        run_chain(work, &early, &done, work->length, tiles);
+        early.partial = early.output;
+        early.partial_at = work->sum_at;
+        left -= work->length;
+        bool ends = left <= work->length;
+        if (ends ? count > few : count % few == 0)
+            settle(work, vectors, count == few, ends);
+    }
+    band.runs = early.runs;
+    band.partial = early.output;
+    band.partial_at = work->sum_at;
+    run_chain(work, &band, &done, left, tiles);
+}
+
+__attribute__((noinline)) static void run_chains(const pk_tile_job *job, int64_t steps,
+                                                 int64_t across, int64_t tiles) {
+    chains work;
+    work.across = across;
+    work.steps = steps;
+    work.length = pk_round_up(pk_even_piece(steps, job->chain), 2);
+    work.cursor = pace(job, tiles, job->paired ? 1 : across);
+    work.cursor.bursts = pk_bursts_over(job->bursts, tiles * pk_ceil_div(steps, work.length));
+    int64_t pitch = pk_round_up(job->width, PK_LANES);
+    int64_t rows = pk_min(job->rows, BAND_ROWS);
+    for (int64_t row = 0; row < rows; row++)
+        work.sum_at[row] = row * pitch;
+    int64_t together = pk_even_piece(tiles, BAND_TILES);
+    for (int64_t tile = 0, first = 0; tile < tiles; tile += together) {
+        int64_t end = pk_min(tiles, tile + together);
+        pk_tile_job band = band_of(job, first, job->rows * end / tiles - first);
+        run_band(&work, band, (uint32_t)(end - tile));
+        first += band.rows;
+    }
+}
+#endif
+
+static void run(const pk_tile_job *job) {
+    const pk_tile_kernels *self = &PK_TYPED(pk_tile);
+    bool paired = job->paired;
+    int64_t across =
+        paired ? pk_ceil_div(job->width, PK_LANES / 2) : pk_ceil_div(job->width, PK_LANES);
+    /* Rows fit 32 bits, whose division is quicker. */
+    uint32_t most = (uint32_t)(paired ? self->max_paired_rows : self->max_rows)[across];
+    uint32_t tiles = ((uint32_t)job->rows + most - 1) / most;
+#if !PK_INTEGERS
+    int64_t steps = job->chain ? count_steps(job) : 0;
+    if (steps > job->chain) {
+        run_chains(job, steps, across, tiles);
+        return;
+    }
+#endif
+    prefetcher cursor = pace(job, tiles, paired ? 1 : across);
+    run_rows(job, across, tiles, &cursor);
+}

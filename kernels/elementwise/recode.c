@@ -1,0 +1,80 @@
+#include "kernels/vec/vec.h"
+
+#include "common/integer.h"
+#include "kernels/elementwise/recode.h"
+#include "kernels/vec/fused.h"
+
+/* Vectors whose results make one of bytes. */
+enum { VECTORS = 4 };
+
+typedef struct {
+    pk_bits flip, zero;
+    pk_vec scale;
+} decoder;
+
+PK_INLINE decoder decoder_of(const pk_encoding *encoding) {
+    int32_t flip = encoding->type == PK_INT8 ? 0x80 : 0;
+    return (decoder){pk_splat_bits(flip), pk_splat_bits(encoding->zero_point + flip),
+                     pk_splat(encoding->scale)};
+}
+
+PK_INLINE pk_vec load_centred(const decoder *how, const char *from, int64_t count) {
+    pk_bits centred = (pk_load_widened(from, count) ^ how->flip) - how->zero;
+    return __builtin_convertvector(centred, pk_vec);
+}
+
+typedef struct {
+    decoder a, b;
+    pk_vec scale, shift;
+    pk_narrower narrower;
+} constants;
+
+/* Elements at..at + count, which are at most a vector of bytes. */
+PK_INLINE void recode(pk_recode_op op, const constants *how, char *to, const char *a, const char *b,
+                      int64_t at, int64_t count, bool partial) {
+    pk_vec x[VECTORS];
+    PK_UNROLL
+    for (int i = 0; i < VECTORS; i++) {
+        int64_t first = at + (int64_t)i * PK_LANES;
+        int64_t lanes = partial ? pk_clamp(at + count - first, 0, PK_LANES) : PK_LANES;
+        if (op == PK_RECODE_QUANTIZE)
+            x[i] = pk_load_if(partial, (const float *)a + first, pk_first_lanes(lanes));
+        else
+            x[i] = load_centred(&how->a, a + first, lanes);
+        if (op == PK_RECODE_ADD)
+            x[i] = pk_always_fma(
+                x[i], how->a.scale,
+                pk_always_fma(load_centred(&how->b, b + first, lanes), how->b.scale, how->shift));
+        else if (op == PK_RECODE_DEQUANTIZE)
+            pk_store_if(partial, (float *)to + first, x[i] * how->a.scale, pk_first_lanes(lanes));
+        else /* NOLINTNEXTLINE(misc-redundant-expression): NaN becomes 0 */
+            x[i] = (pk_vec)((pk_bits)(x[i] / how->scale) & (x[i] == x[i]));
+    }
+    if (op == PK_RECODE_DEQUANTIZE)
+        return;
+    pk_tame(VECTORS, x);
+    pk_store_packed(to + at, (pk_bits)pk_narrow(&how->narrower, false, VECTORS, x), count);
+}
+
+PK_INLINE void recode_all(pk_recode_op op, const pk_recoding *given, char *to, const char *a,
+                          const char *b, int64_t count) {
+    constants how = {decoder_of(&given->from[0]), decoder_of(&given->from[1]),
+                     pk_splat(given->scale), pk_splat(given->shift),
+                     pk_narrower_of(&given->narrowing)};
+    int64_t at = 0;
+    for (; at + PK_VEC_BYTES <= count; at += PK_VEC_BYTES)
+        recode(op, &how, to, a, b, at, PK_VEC_BYTES, false);
+    if (at < count)
+        recode(op, &how, to, a, b, at, count - at, true);
+}
+
+static void run(const pk_recoding *how, void *to, const void *a, const void *b, int64_t count) {
+    if (how->op == PK_RECODE_QUANTIZE)
+        recode_all(PK_RECODE_QUANTIZE, how, to, a, b, count);
+    else if (how->op == PK_RECODE_DEQUANTIZE)
+        recode_all(PK_RECODE_DEQUANTIZE, how, to, a, b, count);
+    else
+        recode_all(PK_RECODE_ADD, how, to, a, b, count);
+}
+
+const pk_recode_kernels PK_NAME(pk_recode) = {.run = run};

@@ -1,0 +1,24 @@
+/* Element-wise work on 8-bit values: ONNX's QuantizeLinear and DequantizeLinear, and the sum
+ * fma(a, scale of a, fma(b, scale of b, shift)), which is narrowed as it is. */
+#ifndef PK_KERNELS_ELEMENTWISE_RECODE_H
+#define PK_KERNELS_ELEMENTWISE_RECODE_H
+
+#include "kernels/quantized/narrowing.h"
+#include "patchkern/quantization.h"
+
+typedef enum pk_recode_op { PK_RECODE_QUANTIZE, PK_RECODE_DEQUANTIZE, PK_RECODE_ADD } pk_recode_op;
+
+typedef struct pk_recoding {
+    pk_recode_op op;
+    pk_encoding from[2];
+    float scale; /* of a quantized result */
+    float shift;
+    pk_narrowing narrowing;
+} pk_recoding;
+
+typedef struct pk_recode_kernels {
+    /* On `count` dense elements. Only an addition reads `b`. */
+    void (*run)(const pk_recoding *how, void *to, const void *a, const void *b, int64_t count);
+} pk_recode_kernels;
+
+#endif

@@ -1,0 +1,63 @@
+/* An FFT made for convolution.
+ *
+ * M complex samples are a polynomial modulo x^M - i, and so are 2M real ones, as (first half) +
+ * i (second half). A product of two differs from a cyclic convolution only in the part that wraps,
+ * which overlap-save drops. The transform takes remainders down a binary tree: node j is x^n - c,
+ * and its children 2j and 2j + 1 are x^(n/2) -+ sqrt(c). So all butterflies of a node share one
+ * twiddle, real data need no extra pass, and nothing is ever reordered.
+ *
+ * Work buffers hold pairs: a vector of real parts, then one of imaginary parts. A spectrum's order
+ * depends on the ISA. A transform and its inverse together scale by M. */
+#ifndef PK_KERNELS_SIGNAL_FFT_H
+#define PK_KERNELS_SIGNAL_FFT_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "patchkern/window.h"
+
+#define PK_FFT_MIN_PAIRS 4
+
+/* A run of neighbouring nodes, in the tree for `total` pairs: a power of two. */
+typedef struct pk_fft_nodes {
+    const float *twiddles;
+    int64_t total;
+    int64_t first; /* the root is node 1 */
+    int64_t count;
+    int64_t pairs; /* of each: total, divided by a power of 4 */
+} pk_fft_nodes;
+
+/* `count` products of spectra. On each side they lie one after another. */
+typedef struct pk_fft_products {
+    const float *signal, *taps;
+    int64_t count;
+} pk_fft_products;
+
+/* `work` starts at the nodes' own pairs. A pass between one node and its four grandchildren takes a
+ * range of columns, below pairs / 4, so that it can be done a little at a time. */
+typedef struct pk_fft_kernels {
+    int64_t (*twiddle_floats)(int64_t total);
+    void (*fill_twiddles)(int64_t total, float *twiddles);
+
+    /* The root's pass, from a window of 2M floats in two halves. */
+    void (*enter)(const pk_fft_nodes *root, pk_range columns, bool is_complex, const float *first,
+                  const float *second, float *work);
+    void (*split)(const pk_fft_nodes *node, pk_range columns, float *work);
+    /* All the rest, below nodes of at least PK_FFT_MIN_PAIRS in all. It spoils `work`, which may be
+     * `spectrum`. */
+    void (*forward)(const pk_fft_nodes *nodes, float *work, float *spectrum);
+
+    /* The sum of the products in both lists, of spectra of that many floats. */
+    void (*multiply)(int64_t floats, const pk_fft_products lists[2], float *sum);
+
+    /* Back up to the nodes. */
+    void (*inverse)(const pk_fft_nodes *nodes, float *work);
+    /* `forward`, one product with the spectrum `taps`, and `inverse`. */
+    void (*filter)(const pk_fft_nodes *nodes, const float *taps, float *work);
+    void (*merge)(const pk_fft_nodes *node, pk_range columns, float *work);
+    /* The root's pass, writing only the floats in `kept`, which starts on a whole vector. */
+    void (*leave)(const pk_fft_nodes *root, pk_range columns, bool is_complex, const float *work,
+                  pk_range kept, float *samples);
+} pk_fft_kernels;
+
+#endif

@@ -1,0 +1,41 @@
+/* Searches by magnitude along a row of floats, for the guards. NaN counts as the largest. */
+#ifndef PK_KERNELS_SIGNAL_PEAKS_H
+#define PK_KERNELS_SIGNAL_PEAKS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct pk_loudness {
+    float peak;  /* the largest magnitude */
+    float floor; /* every window holds at least this magnitude; it may be 0 even so */
+} pk_loudness;
+
+typedef struct pk_peak_kernels {
+    /* 0 for an empty row. */
+    float (*largest)(const float *x, int64_t count);
+
+    /* A window is any `window` floats in a row. */
+    pk_loudness (*measure)(const float *x, int64_t count, int64_t window);
+
+    /* The index of the first magnitude above `limit`, or `count`; and of the last, or -1. */
+    int64_t (*first_above)(const float *x, int64_t count, float limit);
+    int64_t (*last_above)(const float *x, int64_t count, float limit);
+
+    bool (*all_finite)(const float *x, int64_t count);
+    bool (*any_negative)(const float *x, int64_t count);
+
+    /* Whether all are whole numbers of magnitude at most `limit`, which is below 2^31. */
+    bool (*all_whole)(const float *x, int64_t count, float limit);
+
+    /* to = from * scale, with 0 for magnitudes above `limit`; a limit of NaN keeps all. The two may
+     * be the same. Returns the largest magnitude that it wrote. */
+    float (*copy_quiet)(float *to, const float *from, int64_t count, float limit, float scale);
+
+    /* Sets the values of the other sign than `sign`, 1 or -1, to 0. */
+    void (*rectify)(float *x, int64_t count, float sign);
+
+    /* Rounds to whole numbers, whatever the rounding mode. Magnitudes from 2^22 on stay. */
+    void (*round)(float *x, int64_t count);
+} pk_peak_kernels;
+
+#endif

@@ -1,0 +1,238 @@
+/* The stencil kernel's inner loops: a strip of a few vectors rolls down the rows. */
+#ifndef PK_KERNELS_SLIDING_ROLL_INLINE_H
+#define PK_KERNELS_SLIDING_ROLL_INLINE_H
+
+#include "kernels/vec/vec.h"
+
+#include "kernels/sliding/stencil.h"
+#include "kernels/sliding/sweep_inline.h"
+#include "kernels/vec/shuffle.h"
+
+/* A strip's vectors, with lanes of channels and along the row. */
+#if PK_REGISTERS >= 32
+enum { COLUMNS = 7, ROW_VECTORS = 4 };
+#else
+enum { COLUMNS = 3, ROW_VECTORS = 2 };
+#endif
+enum { TAPS = PK_STENCIL_TAPS };
+
+/* What a strip's loops are compiled for. Along the row, its last vector is partial. */
+typedef struct {
+    int stride, vectors;
+    bool along_row;
+    bool full;    /* it has all its columns, and only its first and last positions may be dead */
+    bool partial; /* in every vector */
+} kind;
+
+/* Some columns of outputs, down all the job's rows. */
+typedef struct {
+    const float *input, *residual;
+    float *output;
+    int64_t columns;
+    uint32_t live;    /* a bit per position; along the row, only the first and the last */
+    pk_part loads[2]; /* of the last vector's inputs */
+    pk_part part;     /* of its outputs */
+} strip;
+
+/* A strip on its way down. Slot j of the sums is the row of outputs that was begun j steps ago. */
+typedef struct {
+    const pk_stencil_job *job;
+    strip at;
+    uint64_t row, live_rows; /* the input's, from the first live one */
+    int64_t step, down, output_step, output_down;
+    const float *edges[2]; /* along the row: the first and the last position, or a 0 that stays */
+    int64_t edge_down[2];
+    const float *bias;
+    pk_vec weights[TAPS][TAPS], sums[TAPS][COLUMNS];
+} roll;
+
+/* The slots that hold outputs of the job, and which of a stride's input rows comes next. */
+typedef struct {
+    int first, last, phase;
+} stage;
+
+PK_INLINE int64_t positions_of(int64_t outputs, int stride) {
+    return (outputs - 1) * stride + TAPS;
+}
+
+PK_INLINE pk_slide_mode mode_of(kind tile) {
+    return tile.along_row ? PK_SLIDE_ROW : PK_SLIDE_LANES;
+}
+
+PK_INLINE int oldest_slot(kind tile) {
+    return (TAPS - 1) / tile.stride;
+}
+
+/* Tap `tap` of each row of the window that lies on this input goes to one column of sums. */
+PK_INLINE void add_tap(kind tile, stage now, int column, int tap, pk_vec x, roll *state) {
+    PK_UNROLL
+    for (int slot = TAPS - 1; slot >= 0; slot--) {
+        int row = slot * tile.stride + now.phase;
+        if (slot >= now.first && slot <= now.last && row < TAPS)
+            state->sums[slot][column] =
+                pk_fma(x, state->weights[row][tap], state->sums[slot][column]);
+    }
+}
+
+PK_INLINE void add_pixels(kind tile, stage now, roll *state) {
+    int end = (int)positions_of(COLUMNS, tile.stride);
+    const float *from = state->at.input;
+    uint32_t live = (uint32_t)pk_hold_index(state->at.live);
+    PK_UNROLL
+    for (int position = 0; position < end; position++) {
+        const float *cell = cell_at(&from, state->step, position);
+        bool known = tile.full && position > 0 && position < end - 1;
+        if (!__builtin_expect(known || live >> position & 1, 1))
+            continue;
+        pk_vec x = pk_hold(pk_load_if(tile.partial, cell, state->at.part));
+        PK_UNROLL
+        for (int tap = 0; tap < TAPS; tap++) {
+            int column = (position - tap) / tile.stride;
+            if (column * tile.stride + tap == position && column >= 0 && column < COLUMNS)
+                add_tap(tile, now, column, tap, x, state);
+        }
+    }
+}
+
+/* Loads the middle taps' inputs, and shifts them for the other two. */
+PK_INLINE void add_line(kind tile, stage now, roll *state) {
+    const float *from = state->at.input + 1;
+    int64_t count = (int64_t)tile.vectors * tile.stride;
+    pk_part low = state->at.loads[0];
+    pk_part high = state->at.loads[1];
+    pk_vec x[2 * ROW_VECTORS + 1];
+    PK_UNROLL
+    for (int64_t i = 0; i < count; i++)
+        x[i] = pk_hold(pk_load_if(i >= count - tile.stride, from + i * PK_LANES,
+                                  i % tile.stride ? high : low));
+    pk_vec before = pk_splat(*state->edges[0]);
+    x[count] = tile.stride == 1 ? pk_splat(*state->edges[1]) : pk_zero();
+    PK_UNROLL
+    for (int64_t v = 0; v < ROW_VECTORS; v++) {
+        if (v >= tile.vectors)
+            continue;
+        pk_vec middle = x[v];
+        pk_vec right;
+        if (tile.stride == 1)
+            right = pk_shift_lanes(middle, x[v + 1], 1);
+        else
+            pk_unzip(PK_WEAVE_FLOATS, x[2 * v], x[2 * v + 1], &middle, &right);
+        pk_vec last = tile.stride == 1 ? middle : right;
+        add_tap(tile, now, (int)v, 0, pk_shift_lanes(before, last, PK_LANES - 1), state);
+        add_tap(tile, now, (int)v, 1, middle, state);
+        add_tap(tile, now, (int)v, 2, right, state);
+        before = last;
+    }
+}
+
+PK_INLINE void take_row(kind tile, stage now, roll *state) {
+    bool wanted = now.first * tile.stride + now.phase < TAPS &&
+                  __builtin_expect(state->row < state->live_rows, 1);
+    if (wanted && tile.along_row)
+        add_line(tile, now, state);
+    else if (wanted)
+        add_pixels(tile, now, state);
+    state->at.input += state->down;
+    state->row++;
+    state->edges[0] += state->edge_down[0];
+    state->edges[1] += state->edge_down[1];
+}
+
+PK_INLINE bool is_cut(kind tile, int vector) {
+    return tile.along_row ? vector == tile.vectors - 1 : tile.partial;
+}
+
+PK_INLINE void finish_row(kind tile, roll *state) {
+    pk_vec sums[COLUMNS];
+    PK_UNROLL
+    for (int v = 0; v < COLUMNS; v++)
+        if (v < tile.vectors)
+            sums[v] = state->sums[oldest_slot(tile)][v];
+    const pk_stencil_job *job = state->job;
+    int64_t count = tile.full || tile.along_row ? tile.vectors : state->at.columns;
+    const float *residual = state->at.residual;
+    if (__builtin_expect(residual != NULL, 0)) {
+        int64_t step = tile.along_row ? PK_LANES : job->columns.residual;
+        state->at.residual += job->rows.residual;
+        PK_UNROLL
+        for (int v = 0; v < tile.vectors; v++)
+            if (v < count)
+                sums[v] += pk_load_if(is_cut(tile, v), cell_at(&residual, step, v), state->at.part);
+    }
+    pk_clamp_all(&job->epilogue, tile.vectors, sums);
+    const float *output = state->at.output;
+    PK_UNROLL
+    for (int v = 0; v < tile.vectors; v++) {
+        if (v >= count)
+            continue;
+        pk_store_if(is_cut(tile, v), (float *)cell_at(&output, state->output_step, v), sums[v],
+                    state->at.part);
+    }
+    state->at.output += state->output_down;
+}
+
+/* Moves down by one row of outputs. Only the slots first..last hold any of the job's. */
+PK_INLINE void step_down(kind tile, int first, int last, roll *state) {
+    PK_UNROLL
+    for (int slot = TAPS - 1; slot >= 0; slot--) {
+        PK_UNROLL
+        for (int v = 0; v < COLUMNS; v++)
+            if (slot >= first && slot <= last && v < tile.vectors)
+                state->sums[slot][v] =
+                    slot ? state->sums[slot - 1][v] : load_factor(mode_of(tile), state->bias);
+    }
+    take_row(tile, (stage){first, last, 0}, state);
+    if (last == oldest_slot(tile))
+        finish_row(tile, state);
+    if (tile.stride > 1)
+        take_row(tile, (stage){first, last, 1}, state);
+}
+
+PK_INLINE void start_roll(kind tile, const pk_stencil_job *job, const strip *top, int64_t channel,
+                          roll *state) {
+    static const float zeros[PK_LANES];
+    state->job = job;
+    state->at = *top;
+    state->at.input += channel * (tile.along_row ? job->channels.input : 1);
+    state->at.output += channel * (tile.along_row ? job->channels.output : 1);
+    if (top->residual)
+        state->at.residual += channel * (tile.along_row ? job->channels.residual : 1);
+    if (tile.partial)
+        state->at.part = pk_first_lanes(pk_min(PK_LANES, job->channels.count - channel));
+    state->row = (uint64_t)-job->rows.live.begin;
+    state->live_rows = (uint64_t)(job->rows.live.end - job->rows.live.begin);
+    state->step = job->columns.input;
+    state->down = job->rows.input;
+    state->output_step = tile.along_row ? PK_LANES : job->columns.output;
+    state->output_down = job->rows.output;
+    PK_UNROLL
+    for (int side = 0; side < 2; side++) {
+        bool live = tile.along_row && top->live >> side & 1;
+        state->edges[side] =
+            live ? state->at.input + (ptrdiff_t)side * (tile.vectors * PK_LANES + 1) : zeros;
+        state->edge_down[side] = live ? state->down : 0;
+    }
+    state->bias = job->epilogue.bias ? job->epilogue.bias + channel : zeros;
+    const float *weight = job->weights + channel * (tile.along_row ? 1 : TAPS * TAPS);
+    PK_UNROLL
+    for (int t = 0; t < TAPS * TAPS; t++)
+        state->weights[t / TAPS][t % TAPS] =
+            load_factor(mode_of(tile), cell_at(&weight, job->weight_step, t));
+}
+
+/* One channel, or one vector of them. */
+PK_INLINE void roll_down(kind tile, const pk_stencil_job *job, const strip *top, int64_t channel) {
+    roll state;
+    start_roll(tile, job, top, channel, &state);
+    int oldest = oldest_slot(tile);
+    step_down(tile, 0, 0, &state);
+    if (oldest > 1)
+        step_down(tile, 0, 1, &state);
+    for (int64_t left = job->rows.count - oldest; left > 0; left--)
+        step_down(tile, 0, oldest, &state);
+    step_down(tile, 1, oldest, &state);
+    if (oldest > 1 && job->rows.count > 1)
+        step_down(tile, 2, oldest, &state);
+}
+
+#endif

@@ -1,0 +1,102 @@
+#include "kernels/vec/vec.h"
+
+#include "common/integer.h"
+#include "kernels/sliding/roll_inline.h"
+
+/* Along the row, a strip's form is its number of vectors. */
+enum { FULL = 5, RAGGED, PARTIAL, FORMS };
+
+PK_INLINE void roll_channels(int stride, int form, const pk_stencil_job *job, const strip *top,
+                             pk_range channels, pk_bursts *bursts) {
+    bool along_row = form < FULL;
+    if (along_row ? form > ROW_VECTORS : form != PARTIAL && PK_FREE_PARTS)
+        return;
+    kind tile = {stride, along_row ? form : COLUMNS, along_row, form == FULL, form == PARTIAL};
+    for (int64_t channel = channels.begin; channel < channels.end;
+         channel += along_row ? 1 : PK_LANES) {
+        if (!along_row && bursts)
+            pk_burst(bursts);
+        if (!along_row)
+            __asm__("" : "+r"(job), "+r"(top)); /* no registers to hoist their fields to */
+        roll_down(tile, job, top, channel);
+    }
+}
+
+typedef void strip_loop(const pk_stencil_job *job, const strip *top, pk_range channels,
+                        pk_bursts *bursts);
+
+#define DEFINE_LOOP(stride, form)                                                                  \
+    static void loop_##stride##_##form(const pk_stencil_job *job, const strip *top,                \
+                                       pk_range channels, pk_bursts *bursts) {                     \
+        roll_channels(stride, form, job, top, channels, bursts);                                   \
+    }
+#define NAME_LOOP(stride, form) [(stride)-1][form] = loop_##stride##_##form,
+/* clang-format off */
+#define EACH_FORM(X, s) X(s, 1) X(s, 2) X(s, 3) X(s, 4) X(s, FULL) X(s, RAGGED) X(s, PARTIAL)
+#define EACH_KIND(X) EACH_FORM(X, 1) EACH_FORM(X, 2)
+/* clang-format on */
+
+EACH_KIND(DEFINE_LOOP)
+
+static strip_loop *const loops[2][FORMS] = {EACH_KIND(NAME_LOOP)};
+
+/* The strip of at most `most` columns from `x` on, and its live positions. */
+static pk_range place_strip(const pk_stencil_job *job, int64_t x, int64_t most, strip *top) {
+    const pk_stencil_axis *columns = &job->columns;
+    const float *residual = job->epilogue.residual;
+    int64_t first = x * job->stride;
+    top->input = job->input + first * columns->input;
+    top->residual = residual ? residual + x * columns->residual : NULL;
+    top->output = job->output + x * columns->output;
+    top->columns = pk_min(most, columns->count - x);
+    int64_t end = positions_of(top->columns, job->stride);
+    return (pk_range){pk_clamp(columns->live.begin - first, 0, end),
+                      pk_clamp(columns->live.end - first, 0, end)};
+}
+
+static void run_pixels(const pk_stencil_job *job) {
+    strip_loop *const *forms = loops[job->stride - 1];
+    int64_t channels = job->channels.count;
+    pk_bursts paced = pk_bursts_over(job->bursts, pk_ceil_div(job->columns.count, COLUMNS) *
+                                                      pk_ceil_div(channels, PK_LANES));
+    pk_bursts *bursts = job->bursts[0].count > 0 ? &paced : NULL;
+    strip top = {0};
+    for (int64_t x = 0; x < job->columns.count; x += COLUMNS) {
+        pk_range live = place_strip(job, x, COLUMNS, &top);
+        top.live = ((1U << live.end) - 1) & (~0U << live.begin);
+        bool full = top.columns == COLUMNS && live.begin <= 1 &&
+                    live.end >= positions_of(COLUMNS, job->stride) - 1;
+        int64_t whole = PK_FREE_PARTS ? 0 : channels - channels % PK_LANES;
+        if (whole > 0)
+            forms[full ? FULL : RAGGED](job, &top, (pk_range){0, whole}, bursts);
+        if (whole < channels)
+            forms[PARTIAL](job, &top, (pk_range){whole, channels}, bursts);
+    }
+    for (int64_t y = 0; pk_activates_stored(&job->epilogue) && y < job->rows.count; y++)
+        pk_activate_stored(&job->epilogue, job->output + y * job->rows.output, NULL,
+                           job->columns.output, job->columns.count, channels);
+}
+
+static void run_planes(const pk_stencil_job *job) {
+    int64_t reach = (int64_t)job->stride * PK_LANES;
+    int64_t most = PK_LANES * pk_even_piece(pk_ceil_div(job->columns.count, PK_LANES), ROW_VECTORS);
+    for (int64_t x = 0; x < job->columns.count; x += most) {
+        strip top;
+        pk_range live = place_strip(job, x, most, &top);
+        int64_t before = (top.columns - 1) / PK_LANES;
+        int64_t lanes = live.end - 1 - before * reach;
+        top.live = (live.begin == 0) | (uint32_t)(lanes > reach) << 1;
+        top.loads[0] = pk_first_lanes(pk_min(lanes, PK_LANES));
+        top.loads[1] = pk_first_lanes(pk_clamp(lanes - PK_LANES, 0, PK_LANES));
+        top.part = pk_first_lanes(top.columns - before * PK_LANES);
+        loops[job->stride - 1][before + 1](job, &top, (pk_range){0, job->channels.count}, NULL);
+    }
+    for (int64_t c = 0; pk_activates_stored(&job->epilogue) && c < job->channels.count; c++)
+        pk_activate_stored(&job->epilogue, job->output + c * job->channels.output, NULL,
+                           job->rows.output, job->rows.count, job->columns.count);
+}
+
+const pk_stencil_kernels PK_NAME(pk_stencil) = {.pixel_columns = COLUMNS,
+                                                .plane_columns = ROW_VECTORS * PK_LANES,
+                                                .run_pixels = run_pixels,
+                                                .run_planes = run_planes};

@@ -1,0 +1,248 @@
+/* Choosing a fast algorithm: a transform for each axis, within the error and memory allowed, and
+ * its blocking. */
+#include <math.h>
+
+#include "src/conv/algorithms/broadcast/broadcast.h"
+#include "src/conv/algorithms/shared/cost.h"
+#include "src/conv/algorithms/winograd/block.h"
+#include "src/conv/algorithms/winograd/error.h"
+#include "src/conv/algorithms/winograd/estimate.h"
+#include "src/conv/algorithms/winograd/points.h"
+
+enum { MOST_OPTIONS = 48, MOST_TAPS = 9, MOST_SEGMENTS = 4096, LEAST_CHANNELS = 4 };
+static const char *const OVER_LIMIT = "its weights would pass transform_limit";
+
+typedef struct {
+    struct pk_winograd_axis transform;
+    pk_tile_counts counts;
+} option;
+
+typedef struct {
+    int count;
+    option of[MOST_OPTIONS];
+} options;
+
+typedef struct {
+    const pk_problem *problem;
+    const pk_request *request;
+    options axes[PK_MAX_SPATIAL];
+    const option *taken[PK_MAX_SPATIAL];
+    pk_tile_rates rates;
+    const char *declined;
+    double most_products;
+    pk_choice trial, *best;
+} search;
+
+static double count_tiles(const pk_tiling *tiling) {
+    int64_t shorter = tiling->axis.output / tiling->lattices;
+    int64_t longer = tiling->axis.output % tiling->lattices;
+    return (double)(longer * pk_ceil_div(shorter + 1, tiling->tile) +
+                    (tiling->lattices - longer) * pk_ceil_div(shorter, tiling->tile));
+}
+
+static void add_option(const pk_problem *problem, const pk_axis *axis, pk_range live, int points,
+                       int taps, options *list) {
+    pk_tiling tiling = pk_tiling_of(axis, live, points, taps);
+    double pass = points == 1 ? 0 : pk_larger(1.15, 0.2 * points);
+    double tiles = count_tiles(&tiling);
+    list->of[list->count++] =
+        (option){{points, taps, live},
+                 {.tiles = tiles,
+                  .tile = tiling.tile,
+                  .points = points,
+                  .segments = (double)pk_segments(&tiling),
+                  .products = (double)pk_tiling_products(&tiling),
+                  .growth = pk_points_growth(points, taps),
+                  .forward = pass,
+                  .back = 0.9 * pass,
+                  .row_points = points,
+                  .joined = (double)pk_joined_phases(problem, tiling.phases, tiling.pieces),
+                  .strip = pk_larger(1, tiles / (double)tiling.lattices)}};
+}
+
+static bool has_form(const pk_filter *filter, int a, int points, int taps) {
+    for (const pk_form *form = filter->forms; form; form = form->next)
+        if (form->axes[a].points == points && form->axes[a].taps == taps)
+            return true;
+    return false;
+}
+
+static void list_options(const pk_problem *problem, const pk_axis *axis, int a, int forced,
+                         options *list) {
+    pk_range live = {pk_axis_live_taps(axis, axis->output - 1).begin,
+                     pk_axis_live_taps(axis, 0).end};
+    list->count = 0;
+    if (pk_range_size(live) < 1)
+        return;
+    if (forced <= 1)
+        add_option(problem, axis, live, 1, 1, list);
+    int64_t longest = pk_ceil_div(pk_range_size(live), axis->stride);
+    if (a == PK_W || forced == 1 || (axis->stride > 1 && axis->dilation > 1))
+        return;
+    int64_t outputs = pk_ceil_div(axis->output, axis->dilation);
+    for (int taps = 2; taps <= MOST_TAPS && taps <= longest; taps++) {
+        /* Pieces are even, and short ones are worth it only when the kernel is short too. */
+        if (pk_even_piece(longest, taps) != taps || (taps < 3 && longest > 4) ||
+            (taps == 2 && longest == 3))
+            continue;
+        for (int tile = 2; tile <= PK_MAX_TILE; tile++) {
+            if (!pk_has_points(tile + taps - 1))
+                continue;
+            /* Where a smaller tile makes as few, this one is of use only if its weights exist. */
+            if (forced ? tile == forced
+                       : pk_even_piece(outputs, tile) == tile ||
+                             has_form(problem->filter, a, tile + taps - 1, taps))
+                add_option(problem, axis, live, tile + taps - 1, taps, list);
+        }
+    }
+}
+
+/* Groups go together until the transforms have a few vectors of channels to loop over. */
+static int64_t choose_bundle(const pk_filter *filter) {
+    return pk_even_piece(filter->groups, pk_max(1, 64 / pk_max(filter->inputs, filter->outputs)));
+}
+
+static void evaluate(search *state, const pk_tile_counts *counts) {
+    const pk_filter *filter = state->problem->filter;
+    pk_choice *trial = &state->trial;
+    pk_winograd_setup *setup = &trial->winograd;
+    if (counts->segments > MOST_SEGMENTS) {
+        state->declined = "the kernel has too many pieces";
+        return;
+    }
+    if (!pk_bound_error(filter, counts->growth, (int64_t)counts->segments * filter->inputs,
+                        state->request->forced, setup)) {
+        state->declined = "it would be too inexact";
+        return;
+    }
+    if (!pk_estimate(&state->rates, counts, state->best->cycles, trial))
+        return;
+    for (int a = 0; a < PK_MAX_SPATIAL; a++)
+        setup->axes[a] = state->taken[a]->transform;
+    setup->form = pk_form_find(filter, setup);
+    trial->form_bytes = setup->form ? 0 : pk_form_bytes(state->problem, setup);
+    if (trial->form_bytes <= state->request->form_room)
+        *state->best = *trial;
+    else
+        state->declined = OVER_LIMIT;
+}
+
+static pk_tile_counts joined(const pk_tile_counts *outer, const pk_tile_counts *inner) {
+    return (pk_tile_counts){.tiles = outer->tiles * inner->tiles,
+                            .tile = outer->tile * inner->tile,
+                            .points = outer->points * inner->points,
+                            .segments = outer->segments * inner->segments,
+                            .products = outer->products * inner->products,
+                            .growth = outer->growth * inner->growth,
+                            .forward = outer->forward + inner->forward,
+                            .back = outer->back * inner->tile / inner->points + inner->back,
+                            .row_points = inner->row_points,
+                            .strip = inner->strip,
+                            .joined = inner->joined};
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): once per axis */
+static void try_axis(search *state, int a, const pk_tile_counts *outer) {
+    const options *list = &state->axes[a];
+    /* Large tiles first: they mostly win, and then bound the rest. */
+    for (int i = list->count - 1; i >= 0; i--) {
+        pk_tile_counts counts = joined(outer, &list->of[i].counts);
+        state->taken[a] = &list->of[i];
+        if (counts.products > state->most_products)
+            state->declined = OVER_LIMIT;
+        else if (a < PK_X)
+            try_axis(state, a + 1, &counts);
+        else if (counts.points > 1)
+            evaluate(state, &counts);
+    }
+}
+
+/* A bound on a tile's products: more would fit neither the room left nor a form that exists. */
+static double most_products(const pk_problem *problem, const pk_request *request) {
+    const pk_filter *filter = problem->filter;
+    int64_t floats = filter->groups * pk_form_panels(filter) * filter->inputs * filter->pitch;
+    double most = (double)request->form_room / (double)floats / sizeof(float);
+    for (const pk_form *form = filter->forms; form; form = form->next)
+        most = pk_larger(most, (double)form->products_before[form->point_count]);
+    return most;
+}
+
+static const char *declines(const pk_problem *problem, const pk_request *request,
+                            pk_choice *choice) {
+    const pk_filter *filter = problem->filter;
+    if (filter->taps == 1)
+        return "the kernel has one tap";
+    if (filter->outputs < LEAST_CHANNELS)
+        return "a group has too few channels to pay for the transforms";
+    if (!(filter->largest < 0x1p60F))
+        return "a weight is huge or not finite";
+    if (!request->forced && filter->traits.whole)
+        return "the weights are whole numbers, whose sums must be exact";
+    if (!request->forced && filter->traits.sign)
+        return "the weights have one sign, which their sums must keep";
+    if (!request->forced && filter->traits.repeats)
+        return "the weights repeat, so that their rounding errors would add up";
+    if (!request->input_pixels || !request->output_pixels)
+        return pk_decline_layout(choice, "the operands are not channels-last");
+    for (int a = 0; a < problem->rank; a++) {
+        const pk_axis *axis = &problem->axes[a];
+        if (pk_max(axis->pad_before, axis->pad_after) >= pk_axis_span(axis) + axis->input ||
+            pk_max(axis->stride, axis->dilation) > axis->input)
+            return "the padding, stride or dilation is larger than the input";
+    }
+    return NULL;
+}
+
+static void complete(const pk_problem *problem, pk_choice *choice) {
+    const pk_filter *filter = problem->filter;
+    pk_winograd_setup *setup = &choice->winograd;
+    pk_block block = {problem, setup};
+    pk_tilings_of(problem, setup, block.tilings);
+    choice->scratch_bytes =
+        pk_block_carve(&block, NULL) + pk_broadcast_set_up(problem, &setup->fallback);
+    for (int a = 0; a < problem->rank; a++)
+        choice->tile[a] = block.tilings[PK_MAX_SPATIAL - problem->rank + a].tile;
+    choice->channel_grain =
+        filter->groups > 1 ? setup->bundle * filter->outputs : pk_form_width(filter);
+}
+
+static const char *consider(const pk_problem *problem, const pk_request *request,
+                            pk_choice *choice) {
+    const pk_filter *filter = problem->filter;
+    const char *declined = declines(problem, request, choice);
+    if (declined)
+        return declined;
+    search state;
+    state.problem = problem;
+    state.request = request;
+    state.declined = "no transform fits the kernel and the tile";
+    state.best = choice;
+    state.trial = *choice;
+    state.trial.winograd.bundle = choose_bundle(filter);
+    state.rates = pk_tile_rates_of(problem, request);
+    state.most_products = most_products(problem, request);
+    for (int a = 0, given = problem->rank - PK_MAX_SPATIAL; a < PK_MAX_SPATIAL; a++, given++)
+        list_options(problem, given < 0 ? &PK_UNIT_AXIS : &problem->axes[given], a,
+                     given < 0 ? 0 : request->tile[given], &state.axes[a]);
+    choice->cycles = INFINITY;
+    try_axis(&state, 0, &(pk_tile_counts){(double)problem->batch, 1, 1, 1, 1, 1});
+    if (choice->cycles == INFINITY)
+        return state.declined;
+    complete(problem, choice);
+    return NULL;
+}
+
+/* Another part of the same plan may have made the form since it was chosen. */
+static pk_status prepare(const pk_problem *problem, pk_choice *choice, pk_form **forms) {
+    pk_winograd_setup *setup = &choice->winograd;
+    setup->form = pk_form_find(problem->filter, setup);
+    if (setup->form) {
+        choice->form_bytes = 0;
+        return PK_OK;
+    }
+    pk_status status = pk_form_make(problem, setup, forms);
+    setup->form = *forms;
+    return status;
+}
+
+const pk_algorithm pk_winograd = {"winograd", false, consider, prepare, pk_winograd_run};

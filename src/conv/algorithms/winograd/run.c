@@ -1,0 +1,363 @@
+/* Running a fast algorithm on a box: its tiles are gathered into blocks, and each block goes
+ * through all three stages while it is in the cache. */
+#include "src/base/memory.h"
+#include "src/conv/algorithms/shared/cost.h"
+#include "src/conv/algorithms/winograd/guard.h"
+
+/* An odd number of cache lines, so that rows this far apart use all of the cache's sets. */
+static int64_t odd_lines(int64_t floats) {
+    return (pk_ceil_div(floats, PK_LINE_FLOATS) | 1) * PK_LINE_FLOATS;
+}
+
+/* Returns the floats of a buffer between two passes. */
+static int64_t size_passes(pk_block *block, int64_t rows) {
+    const pk_tiling *row = &block->tilings[PK_X];
+    int64_t room = pk_l1_floats() * 2 / 5 / rows;
+    int64_t lines = pk_ceil_div(block->segment_pitch, PK_LINE_FLOATS);
+    if (rows == 1) {
+        block->pass_channels = block->segment_pitch;
+        block->pass_tiles = block->setup->tiles;
+        return 0;
+    }
+    block->pass_channels =
+        PK_LINE_FLOATS * pk_even_piece(lines, pk_clamp(room / row->points / PK_LINE_FLOATS, 1, 4));
+    block->pass_tiles = pk_max(1, (room / block->pass_channels - row->taps + 1) / row->tile);
+    return rows * (block->pass_tiles * row->tile + row->taps - 1) * block->pass_channels;
+}
+
+static void carve_guard(pk_block *block, char **cursor) {
+    const pk_winograd_setup *setup = block->setup;
+    int64_t inputs = block->problem->filter->inputs;
+    size_t tiles = (size_t)setup->tiles;
+    /* A panel meets two sets at most, and a box may cut through a panel at each end. */
+    size_t sets = 2 * (size_t)setup->panels + 2;
+    size_t row = (size_t)block->tilings[PK_X].tile;
+    block->energies = pk_carve(cursor, (tiles + 1) * (size_t)block->input_point * sizeof(float));
+    block->peaks = pk_carve(cursor, (size_t)(setup->bundle * inputs) * sizeof(float));
+    block->sets = pk_carve(cursor, sets * sizeof(pk_channel_set));
+    block->least = pk_carve(cursor, sets * (size_t)pk_set_pitch(block->problem) * sizeof(float));
+    block->witnesses = pk_carve(cursor, tiles * row * sizeof(int64_t));
+    block->doubts = pk_carve(cursor, tiles * sizeof(uint64_t));
+    block->maxima =
+        pk_carve(cursor, row * (size_t)pk_round_up(inputs, PK_MAX_LANES) * sizeof(float));
+}
+
+size_t pk_block_carve(pk_block *block, char *scratch) {
+    const pk_filter *filter = block->problem->filter;
+    const pk_winograd_setup *setup = block->setup;
+    int64_t lanes = block->problem->kernels->lanes;
+    int64_t points = 1;
+    int64_t segments = 1;
+    for (int a = 0; a < PK_MAX_SPATIAL; a++) {
+        points *= block->tilings[a].points;
+        segments *= pk_segments(&block->tilings[a]);
+    }
+    /* Few channels lie close, each segment's whole vectors being partly overwritten by the next. */
+    int64_t channels = setup->bundle * filter->inputs;
+    block->segment_pitch = channels < lanes ? channels : pk_round_up(channels, lanes);
+    block->input_point =
+        pk_round_up((segments - 1) * block->segment_pitch + pk_max(channels, lanes), lanes);
+    block->product_point = pk_round_up(setup->panels * pk_form_width(filter), lanes);
+    if (setup->in_place)
+        block->input_point = block->product_point =
+            pk_max(block->input_point, block->product_point);
+    block->input_point += block->input_point % (8 * PK_LINE_FLOATS) ? 0 : PK_LINE_FLOATS;
+    block->product_point += block->product_point % (8 * PK_LINE_FLOATS) ? 0 : PK_LINE_FLOATS;
+    block->input_tile = odd_lines((points + setup->in_place) * block->input_point);
+    block->product_tile = odd_lines((points + setup->in_place) * block->product_point);
+    size_t halfway = (size_t)size_passes(block, points / block->tilings[PK_X].points);
+
+    char *cursor = scratch;
+    size_t tiles = (size_t)setup->tiles;
+    block->strips = pk_carve(&cursor, tiles * sizeof(pk_strip));
+    carve_guard(block, &cursor);
+    block->input_at = pk_carve(&cursor, tiles * sizeof(int64_t));
+    block->product_at = pk_carve(&cursor, tiles * sizeof(int64_t));
+    block->runs = pk_carve(&cursor, (size_t)(setup->chunk / filter->inputs + 2) * sizeof(pk_run));
+    for (int a = PK_Z; a < PK_X; a++)
+        block->halfway[a - PK_Z] =
+            pk_carve(&cursor, block->tilings[a].points > 1 ? halfway * sizeof(float) : 0);
+    block->wanted = pk_carve(&cursor, PK_MOST_WANTED * sizeof(pk_bytes));
+    block->products = pk_carve(&cursor, tiles * (size_t)block->product_tile * sizeof(float));
+    block->inputs = setup->in_place
+                        ? block->products + block->input_point
+                        : pk_carve(&cursor, tiles * (size_t)block->input_tile * sizeof(float));
+    block->fallback = cursor;
+    return (size_t)(cursor - scratch);
+}
+
+/* Where a sum over a point's live segments stands. */
+typedef struct {
+    int64_t segment, channel; /* next to be listed */
+    int64_t done;
+} progress;
+
+/* Lists the next `count` products as runs, joining those whose inputs follow each other. */
+static int64_t list_runs(const pk_block *block, int64_t point, int64_t count, progress *at) {
+    const pk_form *form = block->setup->form;
+    const pk_filter *filter = form->filter;
+    pk_run *run = block->runs;
+    if (form->segment_count == 1) {
+        *run = (pk_run){at->done, at->done * filter->pitch, count};
+        at->done += count;
+        return 1;
+    }
+    for (int64_t end = at->done + count; at->done < end;) {
+        while (form->short_axes[at->segment] & form->infinite_axes[point])
+            at->segment++;
+        int64_t scalar = at->segment * block->segment_pitch + at->channel;
+        int64_t taken = pk_min(end - at->done, filter->inputs - at->channel);
+        if (run > block->runs && run[-1].scalar + run[-1].count == scalar)
+            run[-1].count += taken;
+        else
+            *run++ = (pk_run){scalar, at->done * filter->pitch, taken};
+        at->done += taken;
+        at->channel += taken;
+        if (at->channel == filter->inputs)
+            *at = (progress){at->segment + 1, 0, at->done};
+    }
+    return run - block->runs;
+}
+
+/* Channels of one group that lie in one of the form's panels. */
+typedef struct {
+    int64_t group, panel, lane, width;
+} slice;
+
+static slice slice_from(const pk_filter *filter, int64_t channel, int64_t end) {
+    int64_t group = filter->groups > 1 ? channel / filter->outputs : 0;
+    int64_t within = channel - group * filter->outputs;
+    int64_t panel = pk_form_panels(filter) > 1 ? within / pk_form_width(filter) : 0;
+    int64_t lane = within - panel * pk_form_width(filter);
+    int64_t width = pk_min(pk_form_width(filter) - lane, filter->outputs - within);
+    return (slice){group, panel, lane, pk_min(width, end - channel)};
+}
+
+/* The next slice, of at most `left` channels. */
+static slice slice_after(const pk_filter *filter, slice last, int64_t left) {
+    bool ends_group = last.panel + 1 == pk_form_panels(filter);
+    int64_t panel = ends_group ? 0 : last.panel + 1;
+    int64_t width = pk_min(pk_form_width(filter), filter->outputs - panel * pk_form_width(filter));
+    return (slice){last.group + ends_group, panel, 0, pk_min(width, left)};
+}
+
+/* A point's sums: their length, and that of their partial sums. */
+typedef struct {
+    int64_t point, depth, chunk;
+} sums;
+
+static sums sums_at(const pk_block *block, int64_t point, sums previous) {
+    const int64_t *before = block->setup->form->products_before;
+    int64_t depth = (before[point + 1] - before[point]) * block->problem->filter->inputs;
+    return (sums){point, depth,
+                  depth == previous.depth
+                      ? previous.chunk
+                      : pk_round_up(pk_even_piece(depth, block->setup->chunk), 2)};
+}
+
+/* One point's products for one slice, in partial sums; `next` is the weights to prefetch. */
+static void multiply_slice(const pk_block *block, sums sum, slice channels, pk_tile_job *job,
+                           const float *next) {
+    const pk_form *form = block->setup->form;
+    const pk_filter *filter = form->filter;
+    int64_t point = sum.point;
+    job->width = channels.width;
+    job->paired = channels.panel == pk_form_panels(filter) - 1 &&
+                  pk_pairs_steps(block->problem, pk_last_width(filter));
+    job->scalars = block->inputs + point * block->input_point +
+                   (channels.group - block->groups.begin) * filter->inputs;
+    job->vectors = pk_form_weights(form, channels.group, point, channels.panel) + channels.lane;
+    job->partial = NULL;
+    for (progress at = {0}; at.done < sum.depth; job->partial = job->output) {
+        int64_t count = pk_min(sum.chunk, sum.depth - at.done);
+        job->ahead = next ? next + at.done * filter->pitch : NULL;
+        job->ahead_bytes = next ? count * filter->pitch * (int64_t)sizeof(float) : 0;
+        job->run_count = list_runs(block, point, count, &at);
+        block->problem->kernels->tile->run(job);
+        job->bursts[0].count = 0;
+    }
+}
+
+static void multiply(pk_block *block, pk_range channels) {
+    const pk_form *form = block->setup->form;
+    const pk_filter *filter = form->filter;
+    pk_tile_job job = {.rows = block->tiles,
+                       .runs = block->runs,
+                       .chain = block->setup->chain,
+                       .scalar_at = block->input_at,
+                       .scalar_step = 1,
+                       .vector_step = filter->pitch,
+                       .partial_at = block->product_at,
+                       .output_at = block->product_at};
+    slice first = slice_from(filter, channels.begin, channels.end);
+    pk_range all = block->channels;
+    slice after = slice_from(filter, channels.end < all.end ? channels.end : all.begin, all.end);
+    sums sum = {0};
+    for (int64_t point = 0; point < form->point_count; point++) {
+        sum = sums_at(block, point, sum);
+        slice now = first;
+        for (int64_t channel = channels.begin; channel < channels.end;) {
+            job.output = block->products + point * block->product_point + channel - channels.begin;
+            job.bursts[0] = pk_next_burst(block);
+            channel += now.width;
+            bool wraps = channel == channels.end;
+            bool ends = wraps && point + 1 == form->point_count;
+            slice next = ends    ? after
+                         : wraps ? first
+                                 : slice_after(filter, now, channels.end - channel);
+            multiply_slice(
+                block, sum, now, &job,
+                block->setup->prefetches
+                    ? pk_form_weights(form, next.group, ends ? 0 : point + wraps, next.panel)
+                    : NULL);
+            now = next;
+        }
+    }
+}
+
+static void run_block(pk_block *block) {
+    pk_strip *end = block->strips + block->strip_count;
+    for (pk_strip *strip = block->strips; strip < end; strip++)
+        pk_transform_input(block, strip);
+    pk_find_peaks(block);
+    int64_t together = block->setup->panels * pk_form_width(block->problem->filter);
+    pk_list_wanted(block, block->setup->form->point_count *
+                              pk_ceil_div(pk_range_size(block->channels),
+                                          pk_form_width(block->problem->filter)));
+    for (int64_t first = block->channels.begin; first < block->channels.end; first += together) {
+        pk_range channels = {first, pk_min(block->channels.end, first + together)};
+        pk_screen(block, channels);
+        multiply(block, channels);
+        for (const pk_strip *strip = block->strips; strip < end; strip++)
+            pk_finish_strip(block, strip, channels);
+    }
+    block->strip_count = block->tiles = 0;
+}
+
+static void add_strip(pk_block *block, const pk_strip *strip, int64_t capacity) {
+    for (int64_t done = 0; done < strip->tiles;) {
+        pk_strip part = pk_strip_part(block, strip, done, capacity - block->tiles);
+        part.slot = block->tiles;
+        block->strips[block->strip_count++] = part;
+        block->tiles += part.tiles;
+        done += part.tiles;
+        if (block->tiles == capacity)
+            run_block(block);
+    }
+}
+
+/* Adds the runs of tiles that are not sparse, and computes the others at once. */
+static void add_unless_sparse(pk_block *block, const pk_strip *strip, int64_t capacity) {
+    uint32_t bits = 0;
+    bool sparse = false;
+    for (int64_t first = 0, tile = 0; first < strip->tiles; tile++, bits >>= 1) {
+        if (tile % 32 == 0 && tile < strip->tiles) {
+            pk_strip some = pk_strip_part(block, strip, tile, 32);
+            bits = pk_sparse_tiles(block, &some);
+        }
+        if (tile < strip->tiles && (bits & 1) == sparse)
+            continue;
+        pk_strip run = pk_strip_part(block, strip, first, tile - first);
+        if (sparse)
+            pk_run_directly(block, &run, block->channels);
+        else
+            add_strip(block, &run, capacity);
+        first = tile;
+        sparse = !sparse;
+    }
+}
+
+/* The tiles of a lattice that hold some of the box's outputs, by their index in it. */
+static pk_range tiles_in(const pk_tiling *tiling, pk_range box, int64_t lattice) {
+    int64_t first = pk_ceil_div(box.begin - lattice, tiling->lattices);
+    int64_t end = pk_ceil_div(box.end - lattice, tiling->lattices);
+    return end > first
+               ? (pk_range){pk_floor_div(first, tiling->tile), pk_ceil_div(end, tiling->tile)}
+               : (pk_range){0, 0};
+}
+
+/* The box's first outputs each lie in a lattice of their own. */
+static int64_t lattices_in(const pk_tiling *tiling, pk_range box) {
+    return pk_min(tiling->lattices, pk_range_size(box));
+}
+
+static int64_t lattice_at(const pk_tiling *tiling, pk_range box, int64_t index) {
+    return tiling->lattices > 1 ? (box.begin + index) % tiling->lattices : 0;
+}
+
+static int64_t count_tiles(const pk_tiling *tiling, pk_range box) {
+    int64_t tiles = 0;
+    for (int64_t i = 0; i < lattices_in(tiling, box); i++)
+        tiles += pk_range_size(tiles_in(tiling, box, lattice_at(tiling, box, i)));
+    return tiles;
+}
+
+/* Goes along an axis a stretch at a time, and through every lattice within it, so that dilated
+ * tiles too sweep the image once. NOLINTNEXTLINE(misc-no-recursion): once per axis */
+static void add_tiles(pk_block *block, int a, pk_strip *strip, int64_t capacity) {
+    const pk_tiling *tiling = &block->tilings[a];
+    pk_range box = block->box[a];
+    int64_t grain = tiling->tile * tiling->lattices;
+    int64_t stretch = a == PK_X ? pk_max(pk_ceil_div(capacity, tiling->lattices), 8) : 1;
+    for (int64_t index = pk_floor_div(box.begin, grain); index * grain < box.end; index += stretch)
+        for (int64_t i = 0; i < lattices_in(tiling, box); i++) {
+            int64_t lattice = lattice_at(tiling, box, i);
+            pk_range tiles =
+                pk_range_clip(tiles_in(tiling, box, lattice), (pk_range){index, index + stretch});
+            strip->output[a] = lattice + tiles.begin * grain;
+            strip->tiles = pk_range_size(tiles);
+            if (a == PK_X)
+                (block->setup->avoids_sparse ? add_unless_sparse : add_strip)(block, strip,
+                                                                              capacity);
+            else if (strip->tiles > 0)
+                add_tiles(block, a + 1, strip, capacity);
+        }
+}
+
+static int64_t block_capacity(const pk_block *block, int64_t images) {
+    int64_t tiles = images;
+    for (int a = 0; a < PK_MAX_SPATIAL; a++)
+        tiles *= count_tiles(&block->tilings[a], block->box[a]);
+    return pk_even_piece(tiles, block->setup->tiles);
+}
+
+static pk_lifted lift(const pk_view *view, int rank) {
+    pk_lifted lifted = {view->data, view->offset, view->strides[PK_BATCH], {0}};
+    for (int a = 0; a < rank; a++)
+        lifted.strides[PK_MAX_SPATIAL - rank + a] = view->strides[PK_SPACE + a];
+    return lifted;
+}
+
+void pk_winograd_run(const pk_problem *problem, const pk_choice *choice,
+                     const pk_operands *operands, const pk_box *box, char *scratch) {
+    const pk_filter *filter = problem->filter;
+    const pk_winograd_setup *setup = &choice->winograd;
+    int rank = problem->rank;
+    pk_block block = {problem,
+                      setup,
+                      operands,
+                      .input = lift(&operands->input, rank),
+                      .output = lift(&operands->output, rank),
+                      .residual = lift(&operands->residual, rank)};
+    pk_tilings_of(problem, setup, block.tilings);
+    for (int a = 0, given = rank - PK_MAX_SPATIAL; a < PK_MAX_SPATIAL; a++, given++)
+        block.box[a] = given < 0 ? (pk_range){0, 1} : box->axes[PK_SPACE + given];
+    pk_block_carve(&block, scratch);
+    pk_range images = box->axes[PK_BATCH];
+    int64_t capacity = block_capacity(&block, pk_range_size(images));
+    for (int64_t tile = 0; tile < capacity; tile++) {
+        block.input_at[tile] = tile * block.input_tile;
+        block.product_at[tile] = tile * block.product_tile;
+    }
+    pk_range channels = box->axes[PK_CHANNEL];
+    for (int64_t group = pk_round_down(channels.begin / filter->outputs, setup->bundle);
+         group * filter->outputs < channels.end; group += setup->bundle) {
+        block.groups = (pk_range){group, pk_min(filter->groups, group + setup->bundle)};
+        block.channels = pk_range_clip(
+            (pk_range){group * filter->outputs, block.groups.end * filter->outputs}, channels);
+        for (pk_strip strip = {.batch = images.begin}; strip.batch < images.end; strip.batch++)
+            add_tiles(&block, PK_MAX_SPATIAL - rank, &strip, capacity);
+        if (block.tiles > 0)
+            run_block(&block);
+    }
+}

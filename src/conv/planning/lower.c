@@ -1,0 +1,196 @@
+/* Lowering a conv's geometry to ordinary, zero-padded problems, before any algorithm sees it. */
+#include <string.h>
+
+#include "src/conv/planning/plan.h"
+
+/* A merged class may be cropped at both ends, and each cropped position is a part of its own. */
+enum { PARTS_PER_CLASS = 3 };
+
+int64_t pk_most_parts(const pk_conv *conv) {
+    return conv->transposed ? PARTS_PER_CLASS * conv->filter_count : 1;
+}
+
+static pk_view view_of(const pk_layout *layout) {
+    pk_view view = {.of_bytes = pk_type_size(layout->type) == 1, .block = layout->channel_block};
+    for (int a = 0; a < layout->shape.rank; a++)
+        view.strides[a] = layout->shape.dims[a] > 1 ? layout->shape.strides[a] : 1;
+    return view;
+}
+
+static pk_part new_part(const pk_convolution *plan, int64_t filter) {
+    const pk_conv *conv = plan->conv;
+    return (pk_part){.problem = {conv->kernels, &conv->filters[filter], conv->rank,
+                                 plan->base.info.input.shape.dims[PK_BATCH]},
+                     .step = {1, 1, 1, 1},
+                     .phases = {0, 1}};
+}
+
+/* A border that is not zeros becomes a halo of real input; a strided single tap becomes a view. */
+static void lower_axis(pk_convolution *plan, int a, pk_axis *axis) {
+    bool padded = axis->pad_before > 0 || axis->pad_after > 0;
+    if (axis->output == 1)
+        axis->stride = 1;
+    if (axis->kernel == 1)
+        axis->dilation = 1;
+    if (padded && plan->conv->border != PK_BORDER_ZEROS) {
+        plan->has_halo = true;
+        plan->source[a].halo = axis->pad_before;
+        axis->input += axis->pad_before + axis->pad_after;
+        axis->pad_before = axis->pad_after = 0;
+    } else if (!padded && axis->kernel == 1) {
+        plan->source[a].step = axis->stride;
+        plan->operands.input.strides[PK_SPACE + a] *= axis->stride;
+        axis->input = axis->output;
+        axis->stride = 1;
+    }
+}
+
+static pk_range phases_on(const pk_part *part, int a) {
+    return a == part->problem.rank - 1 ? part->phases : (pk_range){0, 1};
+}
+
+static pk_range positions_of(const pk_part *part, int a, pk_range outputs) {
+    pk_range phases = phases_on(part, a);
+    return (pk_range){pk_ceil_div(outputs.begin - part->origin[a] - phases.end + 1, part->step[a]),
+                      pk_ceil_div(outputs.end - part->origin[a] - phases.begin, part->step[a])};
+}
+
+pk_range pk_part_positions(const pk_part *part, int a, pk_range outputs) {
+    return pk_range_clip(positions_of(part, a, outputs),
+                         (pk_range){0, part->problem.axes[a].output});
+}
+
+/* Renumbers an axis to hold only those positions. */
+static void keep_positions(pk_part *part, int a, pk_range positions) {
+    pk_axis *axis = &part->problem.axes[a];
+    part->origin[a] += positions.begin * part->step[a];
+    axis->pad_before -= positions.begin;
+    axis->output = pk_range_size(positions);
+    axis->pad_after = axis->output + pk_axis_span(axis) - 1 - axis->input - axis->pad_before;
+}
+
+/* Adds a class's positions on the last axis, in runs that have the same phases inside the output.
+ */
+static void add_parts(pk_convolution *plan, const pk_part *whole, int64_t outputs) {
+    int last = whole->problem.rank - 1;
+    int64_t step = whole->step[last];
+    pk_range positions = positions_of(whole, last, (pk_range){0, outputs});
+    for (int64_t at = positions.begin; at < positions.end;) {
+        pk_part part = *whole;
+        int64_t first = whole->origin[last] + at * step;
+        part.phases = pk_range_clip((pk_range){-first, outputs - first}, whole->phases);
+        bool uncropped = pk_range_size(part.phases) == whole->phases.end;
+        int64_t count = uncropped ? pk_floor_div(outputs - first - whole->phases.end, step) + 1 : 1;
+        keep_positions(&part, last, (pk_range){at, at + count});
+        plan->parts[plan->part_count++] = part;
+        at += count;
+    }
+}
+
+static void lower_filter(pk_convolution *plan, const pk_axis *axes, int64_t filter) {
+    int last = plan->conv->rank - 1;
+    pk_phase_class classes[PK_MAX_SPATIAL];
+    pk_conv_phase_classes(plan->conv, filter, classes);
+    pk_part part = new_part(plan, filter);
+    part.phases.end = classes[last].phases;
+    for (int a = 0; a <= last; a++) {
+        part.problem.axes[a] = (pk_axis){.input = axes[a].input,
+                                         .kernel = classes[a].taps,
+                                         .stride = 1,
+                                         .dilation = classes[a].taps > 1 ? classes[a].dilation : 1,
+                                         .pad_before = classes[a].lead};
+        part.origin[a] = classes[a].phase - axes[a].pad_before;
+        part.step[a] = axes[a].stride;
+        pk_range positions = positions_of(&part, a, (pk_range){0, axes[a].output});
+        if (pk_range_size(positions) <= 0)
+            return;
+        if (a < last)
+            keep_positions(&part, a, positions);
+    }
+    add_parts(plan, &part, axes[last].output);
+}
+
+void pk_lower(pk_convolution *plan, const pk_axis *axes) {
+    const pk_conv *conv = plan->conv;
+    const pk_plan *base = &plan->base;
+    plan->operands.input = view_of(&base->info.input);
+    plan->operands.output = view_of(&base->info.output);
+    plan->operands.residual =
+        view_of(base->residual.shape.rank ? &base->residual : &base->info.output);
+    plan->operands.activation = plan->activation.kind == PK_ACT_NONE ? NULL : &plan->activation;
+    plan->operands.narrowing = plan->operands.output.of_bytes ? &plan->narrowing : NULL;
+    for (int a = 0; a < conv->rank; a++)
+        plan->source[a] = (pk_source_axis){axes[a].input, 1, 0};
+    if (!conv->transposed) {
+        pk_part *part = &plan->parts[plan->part_count++];
+        *part = new_part(plan, 0);
+        memcpy(part->problem.axes, axes, (size_t)conv->rank * sizeof *axes);
+        for (int a = 0; a < conv->rank; a++)
+            lower_axis(plan, a, &part->problem.axes[a]);
+        return;
+    }
+    for (int a = 0; a < conv->rank; a++) {
+        pk_phasing phasing = pk_conv_phasing(conv, a);
+        plan->has_holes |= pk_phasing_has_holes(&phasing);
+        plan->crop[a] = axes[a].pad_before;
+    }
+    for (int64_t filter = 0; filter < conv->filter_count; filter++)
+        lower_filter(plan, axes, filter);
+}
+
+static void step_view(const pk_part *part, pk_view *view) {
+    for (int a = 0; a < part->problem.rank; a++) {
+        int64_t *stride = &view->strides[PK_SPACE + a];
+        view->offset += part->origin[a] * *stride;
+        if (part->problem.axes[a].output > 1)
+            *stride *= part->step[a];
+    }
+}
+
+pk_operands pk_part_operands(const pk_part *part, const pk_operands *operands) {
+    pk_operands stepped = *operands;
+    step_view(part, &stepped.output);
+    step_view(part, &stepped.residual);
+    return stepped;
+}
+
+/* Widens `cells` to hold what the part reads for the box; a part outside the box reads nothing. */
+static void add_reach(const pk_part *part, const pk_box *box, pk_range *cells, bool *any) {
+    const pk_problem *problem = &part->problem;
+    pk_range reach[PK_MAX_SPATIAL];
+    for (int a = 0; a < problem->rank; a++) {
+        const pk_axis *axis = &problem->axes[a];
+        pk_range positions = pk_part_positions(part, a, box->axes[PK_SPACE + a]);
+        if (pk_range_size(positions) == 0)
+            return;
+        int64_t grain = pk_choice_grain(problem, &part->choice, a);
+        positions = (pk_range){pk_round_down(positions.begin, grain),
+                               pk_min(axis->output, pk_round_up(positions.end, grain))};
+        reach[a] = pk_range_clip(pk_axis_reach(axis, positions), (pk_range){0, axis->input});
+    }
+    for (int a = 0; a < problem->rank; a++)
+        cells[a] = *any ? (pk_range){pk_min(cells[a].begin, reach[a].begin),
+                                     pk_max(cells[a].end, reach[a].end)}
+                        : reach[a];
+    *any = true;
+}
+
+pk_box pk_lowered_input_box(const pk_convolution *plan, const pk_box *box) {
+    const pk_conv *conv = plan->conv;
+    pk_box input = {{box->axes[PK_BATCH], {0, conv->in_channels}}};
+    bool any = false;
+    for (int64_t i = 0; i < plan->part_count; i++)
+        add_reach(&plan->parts[i], box, input.axes + PK_SPACE, &any);
+    if (conv->groups > 1) {
+        int64_t outputs = conv->out_channels / conv->groups;
+        int64_t unit = 1; /* groups that are read together */
+        for (int64_t i = 0; i < plan->part_count; i++)
+            unit = pk_max(unit, plan->parts[i].choice.channel_grain / outputs);
+        pk_range channels = box->axes[PK_CHANNEL];
+        int64_t inputs = conv->in_channels / conv->groups;
+        int64_t end = pk_min(conv->groups, pk_round_up(pk_ceil_div(channels.end, outputs), unit));
+        input.axes[PK_CHANNEL] =
+            (pk_range){pk_round_down(channels.begin / outputs, unit) * inputs, end * inputs};
+    }
+    return input;
+}

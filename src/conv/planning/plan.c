@@ -1,0 +1,125 @@
+/* Making a conv's plan. */
+#include "src/conv/planning/plan.h"
+
+#include <string.h>
+
+#include "src/base/activation.h"
+#include "src/base/memory.h"
+#include "src/conv/algorithms/winograd/form.h"
+#include "src/conv/running/stage.h"
+
+static void release(pk_plan *base) {
+    pk_convolution *plan = (pk_convolution *)base;
+    pk_forms_free(plan->own_forms);
+    pk_conv_destroy(plan->conv);
+}
+
+static const pk_plan_ops ops = {pk_conv_run_box, pk_conv_input_box, pk_conv_explain, release};
+
+static pk_status read_desc(const pk_conv_plan_desc *desc, const pk_wishes *wishes,
+                           pk_convolution *plan) {
+    pk_plan *base = &plan->base;
+    pk_layout natural = desc->output;
+    base->info.input = desc->input;
+    if (!wishes->axes)
+        PK_TRY(pk_conv_output_layout(plan->conv, &desc->input, &natural));
+    PK_TRY(pk_choose_output(&desc->output, &natural, &base->info.output));
+    if (desc->residual.shape.rank != 0) {
+        PK_TRY(pk_check_operand("residual", &desc->residual, &natural));
+        base->residual = desc->residual;
+    }
+    PK_TRY(pk_activation_resolve(desc->activation ? desc->activation : &plan->conv->activation,
+                                 &plan->activation));
+    if (!plan->conv->quantized)
+        return PK_OK;
+    return pk_quantized_epilogue(plan->conv->quantized, &plan->activation,
+                                 base->residual.shape.rank > 0, &plan->narrowing);
+}
+
+static bool outranks(const pk_choice *choice, const pk_choice *other) {
+    bool fallback = choice->algorithm == &pk_broadcast;
+    return fallback == (other->algorithm == &pk_broadcast) ? choice->cycles > other->cycles
+                                                           : !fallback;
+}
+
+/* The plan goes by its costliest part, and by broadcast, the fallback, only if all parts do. */
+static void describe(pk_convolution *plan) {
+    pk_plan_info *info = &plan->base.info;
+    const pk_choice *main = &(pk_choice){.algorithm = &pk_broadcast};
+    for (int64_t i = 0; i < plan->part_count; i++)
+        if (outranks(&plan->parts[i].choice, main))
+            main = &plan->parts[i].choice;
+    info->algorithm = main->algorithm->name;
+    memcpy(info->tile, main->tile, sizeof info->tile);
+    info->stages_input = plan->staging.input != PK_AS_GIVEN;
+    info->stages_output = plan->staging.output != PK_AS_GIVEN;
+}
+
+static pk_status fill(const pk_conv_plan_desc *desc, const pk_wishes *wishes,
+                      pk_convolution *plan) {
+    pk_axis axes[PK_MAX_SPATIAL];
+    PK_TRY(read_desc(desc, wishes, plan));
+    if (wishes->axes)
+        memcpy(axes, wishes->axes, sizeof axes);
+    else
+        PK_TRY(pk_conv_axes(plan->conv, &desc->input, axes));
+    pk_status status = PK_OK;
+    if (pk_shape_size(&plan->base.info.output.shape) > 0) {
+        pk_lower(plan, axes);
+        (void)pk_lock_acquire(&plan->conv->planning); /* a form is listed only when complete */
+        status = pk_choose(plan, wishes);
+        pk_lock_release(&plan->conv->planning);
+    }
+    PK_TRY(status);
+    describe(plan);
+    if (!wishes->trial)
+        pk_conv_trace(plan, axes);
+    return PK_OK;
+}
+
+pk_status pk_conv_plan_with(pk_conv *conv, const pk_conv_plan_desc *desc, const pk_wishes *wishes,
+                            pk_plan **result) {
+    pk_convolution *plan =
+        pk_alloc_zeroed(1, sizeof *plan + (size_t)pk_most_parts(conv) * sizeof(pk_part));
+    if (!plan)
+        return PK_NO_MEMORY;
+    plan->base.ops = &ops;
+    plan->base.kernels = conv->kernels;
+    plan->conv = conv;
+    plan->has_slack = wishes->axes != NULL;
+    pk_conv_retain(conv);
+    pk_status status = fill(desc, wishes, plan);
+    if (status == PK_OK)
+        return pk_plan_publish(&plan->base, result);
+    release(&plan->base);
+    pk_free(plan);
+    return status;
+}
+
+static pk_status read_wishes(const pk_conv *conv, const pk_conv_plan_desc *desc,
+                             pk_wishes *wishes) {
+    *wishes = (pk_wishes){.algorithm = conv->algorithm, .cold_weights = desc->cold_weights};
+    if (desc->algorithm)
+        PK_TRY(pk_algorithm_resolve(desc->algorithm, &wishes->algorithm));
+    for (int a = 0; a < conv->rank; a++) {
+        int tile = wishes->tile[a] = desc->tile[a];
+        if (tile < 0)
+            return pk_fail(PK_INVALID, "tile[%d] is %d; it must be 0 or more", a, tile);
+        if (tile && !pk_algorithm_allowed(wishes->algorithm, &pk_winograd))
+            return pk_fail(PK_INVALID, "tile[%d] is %d, but algorithm \"%s\" has no tiles", a, tile,
+                           wishes->algorithm);
+        if (tile)
+            wishes->algorithm = pk_winograd.name;
+    }
+    return PK_OK;
+}
+
+pk_status pk_conv_plan(pk_conv *conv, const pk_conv_plan_desc *desc, pk_plan **plan) {
+    if (!conv || !desc || !plan)
+        return pk_fail(PK_INVALID, "%s is NULL", !conv ? "conv" : desc ? "plan" : "desc");
+    pk_wishes wishes;
+    PK_TRY(read_wishes(conv, desc, &wishes));
+    if (desc->measure)
+        PK_TRY(pk_measure(conv, desc, &wishes));
+    return pk_conv_plan_with(conv, desc, &wishes, plan);
+}

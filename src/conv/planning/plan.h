@@ -1,0 +1,101 @@
+/* A conv's plan: the conv lowered to parts, each with its algorithm, and the staging of operands
+ * that those algorithms cannot take as they lie. */
+#ifndef PK_CONV_PLANNING_PLAN_H
+#define PK_CONV_PLANNING_PLAN_H
+
+#include "src/conv/quantized/quantized.h"
+#include "src/plan/plan.h"
+
+/* One problem's share of the output: all of it, unless the conv is transposed. The problem's
+ * position o gives output origin + o * step; on the last axis, its channels hold `phases` of those
+ * and the outputs that follow. */
+typedef struct pk_part {
+    pk_problem problem;
+    pk_choice choice;
+    int64_t origin[PK_MAX_SPATIAL], step[PK_MAX_SPATIAL];
+    pk_range phases;
+} pk_part;
+
+/* The problems' input cell u is the caller's u * step - halo, folded back in by the border. */
+typedef struct pk_source_axis {
+    int64_t size, step, halo;
+} pk_source_axis;
+
+typedef enum pk_order { PK_AS_GIVEN, PK_PIXELS, PK_PLANES } pk_order;
+
+/* Staged operands are copied to the scratch a block at a time, channels-last or channels-first. */
+typedef struct pk_staging {
+    pk_order input, output;
+    bool only_borders; /* the input is staged only for blocks that reach the halo */
+    int64_t block[PK_BOX_RANK];
+    size_t input_bytes, output_bytes;
+} pk_staging;
+
+/* Why an algorithm declined, or else what it would cost. */
+typedef struct pk_verdict {
+    const char *declined;
+    double cycles;
+} pk_verdict;
+
+typedef struct pk_convolution {
+    pk_plan base;
+    pk_conv *conv;
+    pk_activation activation;
+    pk_narrowing narrowing; /* of an 8-bit output */
+    pk_operands operands;   /* the caller's strides, as the problems index them */
+    pk_source_axis source[PK_MAX_SPATIAL];
+    int64_t crop[PK_MAX_SPATIAL];
+    bool has_halo, has_holes;
+    bool has_slack; /* the input is a stream's history, which goes on past its end */
+    pk_staging staging;
+    pk_verdict verdicts[PK_ALGORITHMS];
+    struct pk_form *own_forms; /* of a plan made only to be measured */
+    int64_t part_count;
+    pk_part parts[];
+} pk_convolution;
+
+/* What a caller forces. */
+typedef struct pk_wishes {
+    const char *algorithm; /* resolved */
+    int tile[PK_MAX_SPATIAL];
+    bool cold_weights;
+    bool measures_auto;  /* the measuring mode named the algorithm, and not the caller */
+    bool trial;          /* keeps new forms to itself */
+    const pk_axis *axes; /* a stream's, in place of the conv's; the output is then given */
+} pk_wishes;
+
+/* lower.c */
+int64_t pk_most_parts(const pk_conv *conv);
+void pk_lower(pk_convolution *plan, const pk_axis *axes);
+
+/* The operands as a part's problem indexes them, from phase 0. */
+pk_operands pk_part_operands(const pk_part *part, const pk_operands *operands);
+
+/* A part's positions on axis `a` that give any of those outputs. */
+pk_range pk_part_positions(const pk_part *part, int a, pk_range outputs);
+
+/* The problems' input that a box of the output reads. */
+pk_box pk_lowered_input_box(const pk_convolution *plan, const pk_box *box);
+
+/* planner.c: chooses the staging and each part's algorithm, under the conv's lock. */
+pk_status pk_choose(pk_convolution *plan, const pk_wishes *wishes);
+
+/* plan.c */
+pk_status pk_conv_plan_with(pk_conv *conv, const pk_conv_plan_desc *desc, const pk_wishes *wishes,
+                            pk_plan **result);
+
+/* measure.c: narrows the wishes to the fastest candidate. */
+pk_status pk_measure(pk_conv *conv, const pk_conv_plan_desc *desc, pk_wishes *wishes);
+
+/* execute.c: the plan's ops. */
+void pk_conv_run_box(const pk_plan *base, const pk_buffers *buffers, const pk_box *box,
+                     char *scratch);
+
+/* holes.c: a transposed conv's outputs that no tap reaches; the output is channels-last. */
+void pk_fill_holes(const pk_convolution *plan, const pk_operands *operands, const pk_box *box);
+
+/* explain.c */
+void pk_conv_explain(const pk_plan *base, pk_text *text);
+void pk_conv_trace(const pk_convolution *plan, const pk_axis *axes);
+
+#endif

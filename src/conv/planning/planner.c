@@ -1,0 +1,245 @@
+/* The planner: for each way to stage the operands, each part takes its cheapest algorithm, and the
+ * cheapest way wins. */
+#include <math.h>
+
+#include "src/conv/algorithms/shared/cost.h"
+#include "src/conv/planning/blocking.h"
+#include "src/conv/running/stage.h"
+
+/* A way that needs more scratch than this is taken only when there is no other. */
+static const double MOST_SCRATCH = 14 << 20;
+
+static bool has_pixels(const pk_view *view) {
+    return !view->block && view->strides[PK_CHANNEL] == 1;
+}
+
+static bool has_rows(const pk_convolution *plan, const pk_view *view) {
+    return !view->block && view->strides[PK_SPACE + plan->conv->rank - 1] == 1;
+}
+
+static bool has_order(const pk_convolution *plan, const pk_view *view, pk_order order) {
+    return order == PK_PIXELS ? has_pixels(view) : has_rows(plan, view);
+}
+
+/* Whether the caller's input has all that an algorithm may expect of a staged one. With a single
+ * channel, staged pixels are rows too; and staged bytes may be read as words. */
+static bool serves_as_staged(const pk_convolution *plan, pk_order order) {
+    const pk_view *given = &plan->operands.input;
+    return !plan->conv->quantized && has_order(plan, given, order) &&
+           (plan->conv->in_channels > 1 || has_rows(plan, given));
+}
+
+static bool takes_blocks(const pk_convolution *plan) {
+    return !plan->conv->transposed && !plan->conv->quantized;
+}
+
+/* Whether to try an input order: not one that cannot work, nor a copy that changes nothing. */
+static bool suits_input(const pk_convolution *plan, pk_order order) {
+    bool must_stage = plan->has_halo || (plan->operands.input.block && !takes_blocks(plan));
+    if (order == PK_AS_GIVEN || must_stage)
+        return (order != PK_AS_GIVEN) == must_stage;
+    /* Groups in lanes read each pixel often, which may pay for a copy with a better pitch. */
+    int64_t pitch = plan->operands.input.strides[PK_SPACE + plan->conv->rank - 1];
+    bool repitches =
+        order == PK_PIXELS && plan->conv->filters->bundle > 1 && pk_pixel_pitch(pitch) != pitch;
+    return repitches || !has_order(plan, &plan->operands.input, order);
+}
+
+static bool suits_output(const pk_convolution *plan, pk_order order) {
+    const pk_operands *given = &plan->operands;
+    bool must_stage = given->output.block != given->residual.block ||
+                      (given->output.block && !takes_blocks(plan));
+    if (order == PK_AS_GIVEN)
+        return !must_stage &&
+               (!plan->has_holes || (has_pixels(&given->output) && has_pixels(&given->residual)));
+    if (order == PK_PLANES && plan->has_holes)
+        return false;
+    return must_stage || !has_order(plan, &given->output, order) ||
+           !has_order(plan, &given->residual, order);
+}
+
+/* Strides of the right kind, for a block whose size is not known yet. */
+static void stage_view(pk_order order, const pk_shape *shape, pk_view *view) {
+    pk_box box = pk_whole_box(shape);
+    for (int a = PK_SPACE; a < shape->rank; a++)
+        box.axes[a].end = pk_clamp(box.axes[a].end, 2, 64);
+    box.axes[PK_BATCH].end = 1;
+    box.axes[PK_CHANNEL].end = pk_min(box.axes[PK_CHANNEL].end, 1 << 20);
+    if (order == PK_AS_GIVEN)
+        return;
+    view->block = 0;
+    pk_staged_strides(order, shape->rank, &box, view->strides);
+}
+
+static size_t scratch_room(const pk_convolution *plan) {
+    const pk_plan_info *info = &plan->base.info;
+    double floats = plan->staging.input ? (double)pk_shape_size(&info->input.shape) : 0;
+    floats += plan->staging.output ? (double)pk_shape_size(&info->output.shape) : 0;
+    return (size_t)(0.8 *
+                    (MOST_SCRATCH - pk_smaller(floats, PK_MOST_STAGED_FLOATS) * sizeof(float)));
+}
+
+static pk_request request_for(const pk_convolution *plan, const pk_part *part) {
+    pk_operands operands = plan->operands;
+    stage_view(plan->staging.input, &plan->base.info.input.shape, &operands.input);
+    stage_view(plan->staging.output, &plan->base.info.output.shape, &operands.output);
+    if (plan->staging.output != PK_AS_GIVEN)
+        operands.residual = operands.output;
+    operands = pk_part_operands(part, &operands);
+    return (pk_request){
+        .operands = operands,
+        .scratch_room = scratch_room(plan),
+        .input_has_slack = plan->has_slack && plan->staging.input == PK_AS_GIVEN,
+        .input_pixels = has_pixels(&operands.input),
+        .input_rows = has_rows(plan, &operands.input),
+        .output_pixels = has_pixels(&operands.output) && has_pixels(&operands.residual),
+        .output_rows = has_rows(plan, &operands.output) && has_rows(plan, &operands.residual)};
+}
+
+/* What one way of staging gave, by algorithm, summed over the parts. */
+typedef struct {
+    double cycles;
+    double extra[PK_ALGORITHMS]; /* over the parts' choices, had they taken this one */
+    bool accepted[PK_ALGORITHMS];
+    const char *declined[PK_ALGORITHMS];
+    bool wrong_layout[PK_ALGORITHMS];
+    bool granted; /* some part runs an algorithm that was wished for */
+} outcome;
+
+/* A part that every allowed algorithm declines may fall back on broadcast, if another part does
+ * not. */
+static bool choose_part(const pk_convolution *plan, pk_part *part, const pk_wishes *wishes,
+                        size_t *form_room, outcome *result) {
+    pk_request request = request_for(plan, part);
+    request.tile = wishes->tile;
+    request.cold_weights = wishes->cold_weights;
+    request.form_room = *form_room;
+    double cycles[PK_ALGORITHMS];
+    bool granted = false;
+    part->choice = (pk_choice){.cycles = INFINITY};
+    for (int i = 0; i < PK_ALGORITHMS; i++) {
+        const pk_algorithm *algorithm = pk_algorithms[i];
+        bool allowed = pk_algorithm_allowed(wishes->algorithm, algorithm);
+        cycles[i] = INFINITY;
+        if (!allowed && algorithm != &pk_broadcast)
+            continue;
+        request.forced = wishes->algorithm == algorithm->name && !wishes->measures_auto;
+        pk_choice choice = {.algorithm = algorithm};
+        const char *declined = (plan->conv->quantized ? pk_consider_words : algorithm->consider)(
+            &part->problem, &request, &choice);
+        if (declined) {
+            result->declined[i] = declined;
+            result->wrong_layout[i] = choice.wrong_layout;
+            continue;
+        }
+        cycles[i] = choice.cycles;
+        if ((allowed && !granted) || choice.cycles < part->choice.cycles)
+            part->choice = choice;
+        granted |= allowed;
+    }
+    for (int i = 0; i < PK_ALGORITHMS; i++)
+        if (cycles[i] < INFINITY) {
+            result->accepted[i] = true;
+            result->extra[i] += cycles[i] - part->choice.cycles;
+        }
+    result->granted |= granted;
+    result->cycles += part->choice.cycles;
+    *form_room -= part->choice.form_bytes;
+    return part->choice.algorithm != NULL;
+}
+
+/* Moving the operands through the caches, which no algorithm avoids. */
+static double traffic_cycles(const pk_convolution *plan) {
+    double floats = (double)pk_shape_size(&plan->base.info.output.shape);
+    if (plan->part_count > 0)
+        floats += pk_input_pixels(&plan->parts[0].problem) * (double)plan->conv->in_channels;
+    return 0.5 * pk_stream_cycles(floats, floats);
+}
+
+/* Plans the parts under one way of staging; the cycles are infinite when it cannot work. */
+static outcome try_staging(pk_convolution *plan, pk_order input, pk_order output,
+                           const pk_wishes *wishes) {
+    const pk_conv *conv = plan->conv;
+    pk_plan *base = &plan->base;
+    plan->staging = (pk_staging){.input = input, .output = output};
+    plan->staging.only_borders = plan->has_halo && serves_as_staged(plan, input);
+    outcome result = {.cycles = traffic_cycles(plan), .granted = plan->part_count == 0};
+    size_t form_room = conv->form_limit - conv->form_bytes;
+    bool complete = true;
+    size_t scratch = 0;
+    for (int64_t i = 0; complete && i < plan->part_count; i++) {
+        complete = choose_part(plan, &plan->parts[i], wishes, &form_room, &result);
+        scratch = (size_t)pk_max((int64_t)scratch, (int64_t)plan->parts[i].choice.scratch_bytes);
+    }
+    if (!complete || !result.granted) {
+        result.cycles = INFINITY;
+        return result;
+    }
+    base->info.cycles = result.cycles;
+    pk_set_cuts(plan);
+    double staging = pk_size_staging(plan);
+    if (conv->groups == 1 && input != PK_AS_GIVEN)
+        base->cuts[PK_CHANNEL].cycles += staging / 2;
+    base->info.cycles = result.cycles += staging;
+    base->scratch_bytes = plan->staging.input_bytes + plan->staging.output_bytes + scratch;
+    result.cycles *= pk_larger(1, 1e6 * ((double)base->scratch_bytes / MOST_SCRATCH - 1));
+    return result;
+}
+
+static void record(pk_convolution *plan, const outcome *result) {
+    for (int i = 0; i < PK_ALGORITHMS; i++) {
+        pk_verdict *verdict = &plan->verdicts[i];
+        /* Staging can cure a layout, so any other reason says more. */
+        if (result->declined[i] && (!verdict->declined || !result->wrong_layout[i]))
+            verdict->declined = result->declined[i];
+        if (result->accepted[i] && result->cycles < INFINITY)
+            verdict->cycles = fmin(verdict->cycles, result->cycles + result->extra[i]);
+    }
+}
+
+static pk_status refuse(const pk_convolution *plan, const pk_wishes *wishes) {
+    const char *reason = "no layout suits it";
+    for (int i = 0; i < PK_ALGORITHMS; i++)
+        if (pk_algorithms[i]->name == wishes->algorithm && plan->verdicts[i].declined)
+            reason = plan->verdicts[i].declined;
+    return pk_fail(PK_UNSUPPORTED, "algorithm is \"%s\", which declines: %s", wishes->algorithm,
+                   reason);
+}
+
+static pk_status prepare_parts(pk_convolution *plan, bool trial) {
+    for (int64_t i = 0; i < plan->part_count; i++) {
+        pk_part *part = &plan->parts[i];
+        if (!part->choice.algorithm->prepare)
+            continue;
+        struct pk_form **forms = trial ? &plan->own_forms : &part->problem.filter->forms;
+        PK_TRY(part->choice.algorithm->prepare(&part->problem, &part->choice, forms));
+        if (!trial)
+            plan->conv->form_bytes += part->choice.form_bytes;
+    }
+    return PK_OK;
+}
+
+pk_status pk_choose(pk_convolution *plan, const pk_wishes *wishes) {
+    double least = INFINITY;
+    pk_order best[2] = {PK_AS_GIVEN, PK_AS_GIVEN};
+    for (int i = 0; i < PK_ALGORITHMS; i++)
+        plan->verdicts[i].cycles = INFINITY;
+    /* Backwards, so that the last tried is the likeliest, and need not be planned again. */
+    for (int input = PK_PLANES; input >= PK_AS_GIVEN; input--)
+        for (int output = PK_PLANES; output >= PK_AS_GIVEN; output--) {
+            if (!suits_input(plan, (pk_order)input) || !suits_output(plan, (pk_order)output))
+                continue;
+            outcome result = try_staging(plan, (pk_order)input, (pk_order)output, wishes);
+            record(plan, &result);
+            if (result.cycles <= least) {
+                least = result.cycles;
+                best[0] = (pk_order)input;
+                best[1] = (pk_order)output;
+            }
+        }
+    if (least == INFINITY)
+        return refuse(plan, wishes);
+    if (plan->staging.input != best[0] || plan->staging.output != best[1])
+        try_staging(plan, best[0], best[1], wishes);
+    return prepare_parts(plan, wishes->trial);
+}

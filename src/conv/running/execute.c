@@ -1,0 +1,142 @@
+/* Computing a box of a conv's output: stage a block, run each part on it, and unstage it. */
+#include "src/conv/planning/plan.h"
+#include "src/conv/running/stage.h"
+
+static void run_part(const pk_part *part, const pk_operands *operands, const pk_box *box,
+                     char *scratch) {
+    if (part->problem.filter->words)
+        pk_run_words(&part->problem, &part->choice, operands, box, scratch);
+    else
+        part->choice.algorithm->run(&part->problem, &part->choice, operands, box, scratch);
+}
+
+/* Runs some positions of a part whose channels hold merged phases. */
+static void run_phases(const pk_convolution *plan, const pk_part *part, const pk_operands *whole,
+                       pk_box box, pk_range phases, char *scratch) {
+    int last = PK_SPACE + part->problem.rank - 1;
+    int64_t channels = plan->conv->out_channels;
+    pk_range wanted = box.axes[PK_CHANNEL];
+    /* How far a phase lies from where a channel index that runs on through it would put it. */
+    int64_t output_gap = whole->output.strides[last] - channels * whole->output.strides[PK_CHANNEL];
+    int64_t residual_gap =
+        whole->residual.strides[last] - channels * whole->residual.strides[PK_CHANNEL];
+    bool joined = pk_range_size(wanted) == channels && !output_gap && !residual_gap;
+    int64_t together = joined ? pk_range_size(phases) : 1;
+    for (int64_t phase = phases.begin; phase < phases.end; phase += together) {
+        pk_operands operands = pk_part_operands(part, whole);
+        operands.output.offset += phase * output_gap;
+        operands.residual.offset += phase * residual_gap;
+        box.axes[PK_CHANNEL] = (pk_range){phase * channels + wanted.begin,
+                                          (phase + together - 1) * channels + wanted.end};
+        run_part(part, &operands, &box, scratch);
+    }
+}
+
+/* A box may cut through the phases of its first and last position. */
+static void run_transposed_part(const pk_convolution *plan, const pk_part *part,
+                                const pk_operands *operands, const pk_box *outputs, char *scratch) {
+    int last = part->problem.rank - 1;
+    pk_box box = *outputs;
+    for (int a = 0; a <= last; a++)
+        box.axes[PK_SPACE + a] = pk_part_positions(part, a, outputs->axes[PK_SPACE + a]);
+    if (pk_ranges_size(last + 1, box.axes + PK_SPACE) == 0)
+        return;
+    pk_range positions = box.axes[PK_SPACE + last];
+    pk_range wanted = outputs->axes[PK_SPACE + last];
+    for (int64_t at = positions.begin; at < positions.end;) {
+        int64_t first = part->origin[last] + at * part->step[last];
+        pk_range phases =
+            pk_range_clip((pk_range){wanted.begin - first, wanted.end - first}, part->phases);
+        int64_t count = 1;
+        if (pk_range_size(phases) == pk_range_size(part->phases))
+            count += pk_floor_div(wanted.end - first - phases.end, part->step[last]);
+        box.axes[PK_SPACE + last] = (pk_range){at, pk_min(positions.end, at + count)};
+        run_phases(plan, part, operands, box, phases, scratch);
+        at += count;
+    }
+}
+
+static void run_parts(const pk_convolution *plan, const pk_operands *operands, const pk_box *box,
+                      char *scratch) {
+    const pk_part *parts = plan->parts;
+    if (!plan->conv->transposed) {
+        run_part(parts, operands, box, scratch);
+        return;
+    }
+    for (int64_t i = 0; i < plan->part_count; i++)
+        run_transposed_part(plan, &parts[i], operands, box, scratch);
+    if (plan->has_holes)
+        pk_fill_holes(plan, operands, box);
+}
+
+static void run_block(const pk_convolution *plan, const pk_operands *given, const pk_box *block,
+                      char *scratch) {
+    const pk_staging *staging = &plan->staging;
+    int rank = PK_SPACE + plan->conv->rank;
+    pk_operands operands = *given;
+    if (staging->input != PK_AS_GIVEN) {
+        pk_box cells = pk_lowered_input_box(plan, block);
+        if (!staging->only_borders || pk_reaches_halo(plan, &cells)) {
+            operands.input = pk_staged_view(&given->input, staging->input, rank, &cells, scratch);
+            pk_stage_input(plan, &given->input, &cells, &operands.input);
+        } else {
+            for (int a = PK_SPACE; a < rank; a++)
+                operands.input.offset -=
+                    plan->source[a - PK_SPACE].halo * operands.input.strides[a];
+        }
+    }
+    scratch += staging->input_bytes;
+    if (staging->output != PK_AS_GIVEN) {
+        operands.output = operands.residual =
+            pk_staged_view(&given->output, staging->output, rank, block, scratch);
+        if (given->residual.data)
+            pk_stage_residual(plan, &given->residual, block, &operands.residual);
+        else
+            operands.residual.data = NULL;
+    }
+    run_parts(plan, &operands, block, scratch + staging->output_bytes);
+    if (staging->output != PK_AS_GIVEN)
+        pk_unstage_output(plan, &operands.output, block, &given->output);
+}
+
+/* Cuts a box evenly, on the plan's grains, into blocks no larger than the plan's. */
+static void run_blocks(const pk_convolution *plan, const pk_operands *operands, const pk_box *box,
+                       char *scratch) {
+    int rank = PK_SPACE + plan->conv->rank;
+    int64_t size[PK_BOX_RANK];
+    pk_box aligned = *box;
+    for (int a = 0; a < rank; a++) {
+        const pk_cut *cut = &plan->base.cuts[a];
+        pk_range *range = &aligned.axes[a];
+        int64_t most = plan->staging.block[a];
+        if (pk_range_size(*range) > most)
+            range->begin = pk_round_down(range->begin - cut->shift, cut->grain) + cut->shift;
+        size[a] = pk_min(most, pk_round_up(pk_even_piece(pk_range_size(*range), most), cut->grain));
+    }
+    pk_box block = pk_first_block(rank, &aligned, size);
+    do {
+        pk_box inside = block;
+        for (int a = 0; a < rank; a++)
+            inside.axes[a] = pk_range_clip(block.axes[a], box->axes[a]);
+        if (pk_ranges_size(rank, inside.axes) > 0)
+            run_block(plan, operands, &inside, scratch);
+    } while (pk_next_block(rank, &aligned, size, &block));
+}
+
+void pk_conv_run_box(const pk_plan *base, const pk_buffers *buffers, const pk_box *box,
+                     char *scratch) {
+    const pk_convolution *plan = (const pk_convolution *)base;
+    pk_operands operands = plan->operands;
+    operands.input.data = (void *)buffers->input;
+    operands.input.offset = base->info.input.shape.offset - buffers->input_shift;
+    operands.output.data = buffers->output;
+    operands.output.offset = base->info.output.shape.offset - buffers->output_shift;
+    operands.residual.data = (void *)buffers->residual;
+    operands.residual.offset = base->residual.shape.offset;
+    pk_finish_blocks(base, buffers, box);
+    if (plan->staging.block[PK_BATCH] == 0) {
+        run_parts(plan, &operands, box, scratch);
+        return;
+    }
+    run_blocks(plan, &operands, box, scratch);
+}

@@ -1,0 +1,170 @@
+#include "src/fir/design.h"
+
+#include <string.h>
+
+#include "src/base/error.h"
+#include "src/base/isa.h"
+#include "src/base/memory.h"
+#include "src/fir/planner.h"
+
+static pk_status check_count(const char *name, int64_t value, int64_t least, int64_t most) {
+    if (value < least)
+        return pk_fail(PK_INVALID, "%s is %" PRId64 "; it must be at least %" PRId64, name, value,
+                       least);
+    if (value > most)
+        return pk_fail(PK_TOO_LARGE, "%s is %" PRId64 "; the limit is %" PRId64, name, value, most);
+    return PK_OK;
+}
+
+/* A field where 0 stands for the default. */
+static pk_status check_optional(const char *name, int64_t value, int64_t least, int64_t most) {
+    return value ? check_count(name, value, least, most) : PK_OK;
+}
+
+static pk_status find_algorithm(const char *name, pk_fir_algorithm *algorithm) {
+    for (*algorithm = PK_FIR_AUTO; *algorithm <= PK_FIR_PARTITIONED; ++*algorithm)
+        if (!name || strcmp(name, pk_fir_algorithm_name(*algorithm)) == 0)
+            return PK_OK;
+    return pk_fail(PK_INVALID, "algorithm is \"%s\"; it must be auto, direct, fft or partitioned",
+                   name);
+}
+
+const char *pk_fir_algorithm_name(pk_fir_algorithm algorithm) {
+    static const char *const names[] = {"auto", "direct", "fft", "partitioned"};
+    return names[algorithm];
+}
+
+static pk_status check_desc(const pk_fir_desc *desc) {
+    if (desc->tap_count == 0)
+        return pk_fail(PK_INVALID, "there are no taps; tap_count must be at least 1");
+    PK_TRY(check_count("tap_count", desc->tap_count, 1, PK_FIR_MAX_TAPS));
+    PK_TRY(check_optional("max_taps", desc->max_taps, desc->tap_count, PK_FIR_MAX_TAPS));
+    PK_TRY(check_optional("channels", desc->channels, 1, PK_FIR_MAX_CHANNELS));
+    PK_TRY(check_optional("up", desc->up, 1, PK_FIR_MAX_RATE));
+    PK_TRY(check_optional("down", desc->down, 1, PK_FIR_MAX_RATE));
+    return check_optional("block", desc->block, 1, INT64_MAX);
+}
+
+static void set_geometry(pk_fir_design *design, const pk_fir_desc *desc) {
+    design->channels = pk_max(desc->channels, 1);
+    design->tap_sets = desc->separate_taps ? design->channels : 1;
+    design->input_parts = 1 + desc->complex_samples;
+    design->output_parts = 1 + (desc->complex_samples || desc->complex_taps);
+    design->tap_parts = 1 + desc->complex_taps;
+    design->interleaved = desc->interleaved;
+    design->keep_denormals = desc->keep_denormals;
+
+    design->max_taps = pk_max(desc->max_taps, desc->tap_count);
+    design->tap_step = pk_gcd(pk_max(desc->up, 1), pk_max(desc->down, 1));
+    design->up = pk_max(desc->up, 1) / design->tap_step;
+    design->down = pk_max(desc->down, 1) / design->tap_step;
+    int64_t used = pk_ceil_div(design->max_taps, design->tap_step);
+    design->span = pk_ceil_div(used, design->up);
+    design->phases = pk_min(design->up, used);
+}
+
+/* Long planes get an odd number of cache lines, so that they fall in different sets. */
+static pk_area reserve(int64_t *end, int64_t planes, int64_t floats) {
+    pk_area area = {*end, floats < PK_LINE_FLOATS ? floats : pk_round_up(floats, PK_LINE_FLOATS)};
+    if (floats >= 16 * PK_LINE_FLOATS)
+        area.step |= PK_LINE_FLOATS;
+    *end += pk_round_up(planes * area.step, PK_LINE_FLOATS);
+    return area;
+}
+
+static void lay_out_taps(pk_fir_design *design) {
+    int64_t *end = &design->taps_floats;
+    int64_t width = design->width;
+    int64_t rows = design->tap_sets * design->phases;
+    design->rows = reserve(end, rows * design->tap_parts, design->head);
+    *end += PK_LINE_FLOATS; /* dot products read on for a vector */
+    pk_fir_band *band = &design->band;
+    band->weights = reserve(end, design->tap_sets,
+                            pk_round_up(band->outputs, band->group) * band->depth * width * width);
+    for (int s = 0; s < design->size_count; s++)
+        design->sizes[s].spectra = reserve(end, rows, design->sizes[s].frames * width);
+    for (int s = 0; s < design->stage_count; s++) {
+        pk_fir_stage *stage = &design->stages[s];
+        int64_t window = 2 * stage->block * width;
+        stage->taps = reserve(end, rows, window * stage->partitions);
+        stage->output_work = reserve(end, design->tracks * design->phases, window);
+        stage->output = reserve(end, design->tracks * design->phases, window);
+        stage->edge_window = reserve(end, design->tracks, window);
+    }
+}
+
+static void lay_out_state(pk_fir_design *design) {
+    int64_t *end = &design->state_floats;
+    design->room = pk_max(design->piece, design->history);
+    int64_t overhang = design->size_count ? design->sizes[0].frames - design->history : 0;
+    design->samples =
+        reserve(end, design->tracks, (design->history + design->room + overhang) * design->width);
+    for (int s = 0; s < design->stage_count; s++) {
+        pk_fir_stage *stage = &design->stages[s];
+        int64_t window = 2 * stage->block * design->width;
+        stage->input_work = reserve(end, design->tracks, window);
+        stage->spectra = reserve(end, design->tracks, window * (stage->partitions + stage->delay));
+        design->ring_scale = 1 / (float)(2 * window);
+        /* New taps do the last period's job again, from the oldest partition's samples on. */
+        design->ring_frames = pk_max(design->ring_frames, stage->block);
+        while (design->ring_frames < (stage->partitions + 3) * stage->block + design->piece)
+            design->ring_frames *= 2;
+    }
+    design->ring = reserve(end, design->tracks, design->ring_frames * design->width);
+    design->ring_peaks = reserve(
+        end, design->tracks, design->stage_count ? design->ring_frames / design->stages->block : 0);
+}
+
+static void lay_out_scratch(pk_fir_design *design) {
+    int64_t *end = &design->all_floats;
+    int64_t width = design->width;
+    int64_t outputs = pk_ceil_div(design->piece * design->up, design->down);
+    bool picks = pk_fir_transforms(design) && !pk_fir_keeps_rate(design);
+    *end = design->state_floats;
+    design->work =
+        reserve(end, design->phases + (design->phases > 1), design->sizes[0].frames * width);
+    design->quiet = reserve(end, 1, design->sizes[0].frames * width);
+    design->phased = reserve(end, picks ? 2 * design->phases : 0, design->piece * width);
+    design->staged = reserve(end, design->tracks, outputs * width);
+    design->faded = reserve(end, 1, outputs * width);
+    design->flaws = reserve(end, 1, pk_ceil_div(design->piece, sizeof(float)));
+}
+
+pk_status pk_fir_design_init(pk_fir_design *design, const pk_fir_desc *desc, bool once) {
+    *design = (pk_fir_design){0};
+    PK_TRY(check_desc(desc));
+    PK_TRY(find_algorithm(desc->algorithm, &design->wanted));
+    PK_TRY(pk_kernels_for(desc->isa, &design->kernels));
+    set_geometry(design, desc);
+    PK_TRY(pk_fir_plan(design, (pk_fir_use){desc->block, once}));
+    lay_out_taps(design);
+    lay_out_state(design);
+    lay_out_scratch(design);
+    return PK_OK;
+}
+
+pk_status pk_fir_design_build(pk_fir_design *design) {
+    bool whole = true;
+    for (int s = 0; s < design->size_count; s++) {
+        pk_fir_size *size = &design->sizes[s];
+        size->transform =
+            whole ? pk_transform_create(design->kernels, size->frames * design->width, 1, 1) : NULL;
+        whole = size->transform;
+    }
+    for (int s = 0; s < design->stage_count; s++) {
+        pk_fir_stage *stage = &design->stages[s];
+        stage->transform =
+            whole ? pk_transform_create(design->kernels, 2 * stage->block * design->width,
+                                        stage->partitions, stage->calls)
+                  : NULL;
+        whole = stage->transform;
+    }
+    return whole ? PK_OK : PK_NO_MEMORY;
+}
+
+void pk_fir_design_release(pk_fir_design *design) {
+    for (int s = 0; s < design->size_count; s++)
+        pk_free(design->sizes[s].transform);
+    for (int s = 0; s < design->stage_count; s++)
+        pk_free(design->stages[s].transform);
+}

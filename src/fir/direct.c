@@ -1,0 +1,132 @@
+/* Filtering without transforms. */
+#include "src/fir/filter.h"
+
+#include <string.h>
+
+#include "kernels/broadcast/tile.h"
+#include "kernels/signal/fir.h"
+#include "src/fir/planner.h"
+
+static int64_t to_imaginary(const pk_fir_design *design) {
+    return design->tap_parts == 2 ? design->rows.step : 0;
+}
+
+/* Outputs of one row of taps, whose windows end at the input's frames 0, 1 and so on. The row
+ * kernel adds its chains in float32, so the longest sums are left to dot products. */
+static void filter_row(const pk_fir_design *design, const pk_fir_piece *piece,
+                       const float *weights_end, int64_t taps, int64_t chain, float *output) {
+    int64_t width = design->width;
+    bool few_chains = taps <= chain * PK_SHORT_CHAIN;
+    int64_t share = few_chains ? pk_fir_row_share(design, taps, piece->frames) : 0;
+    for (int64_t left = taps; left > 0 && share > 0; left -= chain)
+        design->kernels->fir->row(&(pk_fir_row){.input = piece->input + (1 - left) * width,
+                                                .weights = weights_end - left,
+                                                .imaginary = to_imaginary(design),
+                                                .taps = pk_min(left, chain),
+                                                .width = width,
+                                                .output = output,
+                                                .frames = share,
+                                                .adds = left < taps});
+    if (share < piece->frames)
+        design->kernels->fir->dots(&(pk_fir_dots){.input_end = piece->input + (share + 1) * width,
+                                                  .weights_end = weights_end,
+                                                  .imaginary = to_imaginary(design),
+                                                  .taps = taps,
+                                                  .up = 1,
+                                                  .down = 1,
+                                                  .width = width,
+                                                  .output = output + share * width,
+                                                  .frames = piece->frames - share});
+}
+
+static pk_planes rows_of(const pk_fir *fir, const pk_fir_piece *piece, int voice) {
+    const pk_fir_design *design = &fir->design;
+    return pk_fir_rows_of(design, fir->taps[voice], design->rows, piece->track, design->tap_parts);
+}
+
+void pk_fir_direct_phase(const pk_fir *fir, const pk_fir_piece *piece, int voice, int64_t phase) {
+    const pk_fir_design *design = &fir->design;
+    int64_t taps = pk_fir_head_taps(design, fir->taps[voice], phase);
+    float *output = pk_plane(piece->output[voice], phase);
+    if (taps == 0)
+        memset(output, 0, piece->frames * design->width * sizeof(float));
+    else
+        filter_row(design, piece,
+                   pk_plane(rows_of(fir, piece, voice), phase * design->tap_parts) + design->head,
+                   taps, pk_longest_chain(fir->taps[voice]->traits), output);
+}
+
+void pk_fir_direct_phases(const pk_fir *fir, const pk_fir_piece *piece, int voice) {
+    for (int64_t phase = 0; phase < fir->design.phases; phase++)
+        pk_fir_direct_phase(fir, piece, voice, phase);
+}
+
+static void resample_by_dots(const pk_fir *fir, const pk_fir_piece *piece, int voice,
+                             pk_range outputs) {
+    const pk_fir_design *design = &fir->design;
+    pk_planes rows = rows_of(fir, piece, voice);
+    int64_t time = fir->clock.phase + outputs.begin * design->down;
+    if (outputs.begin < outputs.end)
+        design->kernels->fir->dots(
+            &(pk_fir_dots){.input_end = piece->input + (time / design->up + 1) * design->width,
+                           .weights_end = rows.data + design->head,
+                           .imaginary = to_imaginary(design),
+                           .phase_step = rows.step * design->tap_parts,
+                           .taps = fir->taps[voice]->count / design->up,
+                           .longer = fir->taps[voice]->count % design->up,
+                           .phase = time % design->up,
+                           .up = design->up,
+                           .down = design->down,
+                           .width = design->width,
+                           .output = piece->output[voice].data + outputs.begin * design->width,
+                           .frames = outputs.end - outputs.begin});
+}
+
+/* Whole periods, from an output of phase 0. Each is a row of the broadcast kernel. */
+static void resample_by_band(const pk_fir *fir, const pk_fir_piece *piece, int voice, int64_t start,
+                             int64_t periods) {
+    const pk_fir_design *design = &fir->design;
+    const pk_fir_band *band = &design->band;
+    int64_t width = design->width;
+    int64_t span = pk_fir_phase_taps(design, fir->taps[voice], 0);
+    int64_t chain = pk_longest_chain(fir->taps[voice]->traits);
+    pk_run run;
+    pk_tile_job job = {.rows = periods,
+                       .chain = span * width > chain ? chain : 0,
+                       .runs = &run,
+                       .run_count = 1,
+                       .scalars = piece->input +
+                                  (fir->clock.phase + start * design->down) / design->up * width,
+                       .scalar_at = fir->band_rows,
+                       .scalar_step = 1,
+                       .vectors = pk_area_plane(fir->taps[voice]->data, band->weights,
+                                                pk_fir_set_of(design, piece->track)),
+                       .vector_step = band->group * width,
+                       .output_at = fir->band_rows + band->periods};
+    for (int64_t first = 0; first < band->outputs; first += band->group) {
+        int64_t end = pk_min(first + band->group, band->outputs);
+        int64_t oldest = first * design->down / design->up - span + 1;
+        int64_t count = (end - 1) * design->down / design->up + 1 - oldest;
+        int64_t at = first * band->depth + (band->depth - count) * band->group;
+        run = (pk_run){oldest * width, at * width * width, count * width};
+        job.width = (end - first) * width;
+        job.output = piece->output[voice].data + (start + first) * width;
+        design->kernels->tile->run(&job);
+    }
+}
+
+void pk_fir_direct_resample(const pk_fir *fir, const pk_fir_piece *piece, int voice) {
+    const pk_fir_design *design = &fir->design;
+    int64_t start = piece->outputs;
+    int64_t periods = 0;
+    if (design->band.inputs > 0 && piece->outputs >= design->band.outputs) {
+        start =
+            pk_fir_outputs_of(fir, pk_round_up(fir->clock.time, design->down) - fir->clock.time);
+        periods = (piece->outputs - start) / design->band.outputs;
+    }
+    resample_by_dots(fir, piece, voice, (pk_range){0, start});
+    if (periods > 0)
+        resample_by_band(fir, piece, voice, start, periods);
+    resample_by_dots(fir, piece, voice,
+                     (pk_range){start + periods * design->band.outputs, piece->outputs});
+}

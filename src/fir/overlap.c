@@ -1,0 +1,162 @@
+/* Overlap-save over the history and a piece. It keeps no state, so a piece may have any length. */
+#include "src/fir/filter.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+#include "kernels/signal/peaks.h"
+#include "src/fft/guard.h"
+#include "src/fir/planner.h"
+
+/* NULL when direct filtering is cheapest. A whole piece takes the size that it was cut for, which
+ * reads nothing past its end. */
+static const pk_fir_size *choose_size(const pk_fir_design *design, int64_t frames) {
+    if (design->size_count == 0 || frames == design->piece)
+        return design->size_count ? design->sizes : NULL;
+    const pk_fir_size *best = NULL;
+    double least = design->wanted == PK_FIR_FFT
+                       ? INFINITY
+                       : pk_fir_phases_cycles(design, design->head, frames);
+    for (const pk_fir_size *size = design->sizes; size < design->sizes + design->size_count;
+         size++) {
+        double cycles = size->cycles * (double)pk_ceil_div(frames, size->frames - design->history);
+        if (cycles < least) {
+            least = cycles;
+            best = size;
+        }
+    }
+    return best;
+}
+
+static pk_fir_choice choose(const pk_fir_design *design, int64_t frames) {
+    const pk_fir_size *size = choose_size(design, frames);
+    return (pk_fir_choice){frames, size,
+                           size ? pk_round_up(frames, size->frames - design->history) - frames : 0};
+}
+
+/* A block on its way through the guard. */
+typedef struct {
+    const pk_fir *fir;
+    const pk_transform *transform;
+    const pk_fft_job *job;
+    int voice;
+    const pk_fir_piece *piece;
+    int64_t first; /* of the block's frames, in the piece */
+    int64_t phase; /* that the guard has in hand */
+} block;
+
+static inline void run_job(const pk_transform *transform, const pk_fft_job *job) {
+    pk_transform_run(transform, job, (pk_range){0, transform->step_count},
+                     PK_FFT_ANALYSE | PK_FFT_SYNTHESISE);
+}
+
+static pk_status filter_quiet(const pk_fft_block *guard) {
+    const block *at = guard->context;
+    pk_fft_job job = *at->job;
+    job.phases = 1;
+    job.taps.data = pk_plane(job.taps, at->phase);
+    job.output.data = guard->spare;
+    job.first_half = guard->quiet;
+    job.second_half = guard->quiet + at->transform->floats / 2;
+    run_job(at->transform, &job);
+    return PK_OK;
+}
+
+static void sum_directly(const pk_fft_block *guard, int64_t row, pk_range columns) {
+    (void)row;
+    const block *at = guard->context;
+    int64_t skipped = (at->first + columns.begin - guard->box[1].begin) * at->fir->design.width;
+    pk_fir_piece part = *at->piece;
+    part.input += skipped;
+    part.frames = columns.end - columns.begin;
+    part.output[at->voice].data += skipped;
+    pk_fir_direct_phase(at->fir, &part, at->voice, at->phase);
+}
+
+/* Does the block's job, if it cannot overflow, and then its quiet outputs. Each phase has windows
+ * of its own length. */
+static void run_guarded(block *at, float *window, float spread) {
+    const pk_fft_job *job = at->job;
+    const pk_fir_design *design = &at->fir->design;
+    int64_t floats = at->transform->floats;
+    float peak = design->kernels->peaks->largest(window, floats);
+    if (peak <= PK_FFT_HUGE)
+        run_job(at->transform, job);
+    float *scratch = pk_area_plane(at->fir->data, design->quiet, 0);
+    pk_fft_block guard = {.kernels = design->kernels,
+                          .samples = {window, 0, design->width},
+                          .dims = {1, floats / design->width},
+                          .window = {1},
+                          .box = {{0, 1}, {design->history, job->kept.end / design->width}},
+                          .output.width = design->width,
+                          .spread = spread,
+                          .filter = filter_quiet,
+                          .sum = sum_directly,
+                          .context = at,
+                          .filter_cycles = pk_transform_cycles(design->kernels, floats),
+                          .product_cycles =
+                              (double)(design->width * design->tap_parts) / design->kernels->lanes,
+                          .quiet = scratch,
+                          .spare = scratch};
+    for (at->phase = 0; at->phase < design->phases; at->phase++) {
+        guard.window[1] = pk_fir_head_taps(design, at->fir->taps[at->voice], at->phase);
+        guard.output.data = pk_plane(job->output, at->phase);
+        if (guard.window[1] == 0)
+            sum_directly(&guard, 0, guard.box[1]);
+        else
+            (void)pk_fft_give_quiet_outputs(
+                &guard, peak <= PK_FFT_HUGE ? pk_fft_quiet_limit(peak, spread) : FLT_MAX);
+    }
+}
+
+bool pk_fir_head(pk_fir *fir, const pk_fir_piece *piece, int voice) {
+    const pk_fir_design *design = &fir->design;
+    if (piece->frames != fir->chosen.frames)
+        fir->chosen = choose(design, piece->frames);
+    const pk_fir_size *size = fir->chosen.size;
+    if (!size) {
+        pk_fir_direct_phases(fir, piece, voice);
+        return true;
+    }
+    int64_t width = design->width;
+    int64_t history = design->history * width;
+    int64_t hop = size->frames * width - history;
+    int64_t floats = piece->frames * width;
+    if (fir->chosen.padding > 0) /* so that stale samples add no noise */
+        memset(piece->input + floats, 0, fir->chosen.padding * width * sizeof(float));
+
+    int64_t shortest = pk_fir_head_taps(design, fir->taps[voice], design->phases - 1);
+    pk_loudness level =
+        design->kernels->peaks->measure(piece->input - history, history + floats, shortest * width);
+    if (!isfinite(level.peak))
+        return false;
+    float spread = pk_fir_spread(fir, fir->taps[voice], piece->track);
+    bool even = level.peak <= PK_FFT_HUGE && level.peak <= level.floor * spread;
+
+    float *work = pk_area_plane(fir->data, design->work, 0);
+    pk_planes taps = pk_fir_rows_of(design, fir->taps[voice], size->spectra, piece->track, 1);
+    for (int64_t at = 0; at < floats; at += hop) {
+        float *window = piece->input + at - history;
+        pk_fft_job job = {.is_complex = width == 2,
+                          .first_half = window,
+                          .second_half = window + size->transform->floats / 2,
+                          .input_work = work,
+                          .spectra = work,
+                          .slots = 1,
+                          .newest = 0,
+                          .phases = design->phases,
+                          .taps = taps,
+                          .partitions = {0, 1},
+                          .output_work =
+                              pk_area_planes(fir->data, design->work, design->phases > 1),
+                          .output = pk_planes_at(piece->output[voice], at),
+                          .kept = {history, history + pk_min(hop, floats - at)}};
+        if (even)
+            run_job(size->transform, &job);
+        else
+            run_guarded(&(block){fir, size->transform, &job, voice, piece, at / width}, window,
+                        spread);
+    }
+    return true;
+}

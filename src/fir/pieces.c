@@ -1,0 +1,198 @@
+/* A call goes a piece at a time. A piece is filtered where it lies when the caller's samples are
+ * dense and its history is among them; otherwise it is copied after the filter's own history. */
+#include "src/fir/filter.h"
+
+#include <string.h>
+
+#include "kernels/signal/peaks.h"
+#include "src/shape/copy.h"
+#include "src/threads/system.h"
+
+typedef struct {
+    pk_fir *fir;
+    const pk_fir_call *call;
+    int64_t frame;  /* the next to read */
+    int64_t output; /* the next to write; negative while they are skipped */
+    bool borrowed;  /* the last piece was, so the filter's own history is out of date */
+} cursor;
+
+/* In floats, between the channels, the parts and the frames of the filter's own planes. */
+typedef struct {
+    int64_t steps[3];
+} strides;
+
+static strides own_strides(const pk_fir_design *design, pk_planes planes) {
+    if (design->width < design->output_parts)
+        return (strides){{2 * planes.step, planes.step, 1}};
+    return (strides){{design->tracks > 1 ? planes.step : design->output_parts, 1, design->width}};
+}
+
+static strides callers_strides(pk_fir_strides given, int parts) {
+    return (strides){{parts * given.channel, 1, parts * given.frame}};
+}
+
+/* Whether the caller's buffer is laid out as tracks are. */
+static bool holds_tracks(const pk_fir_design *design, pk_fir_strides given, int parts) {
+    return parts == design->output_parts && given.frame * parts == design->width &&
+           (design->width == parts || given.channel == 1);
+}
+
+static pk_planes callers_tracks(const pk_fir_design *design, const float *data,
+                                pk_fir_strides given, int64_t frame) {
+    return (pk_planes){(float *)data + frame * design->width, given.channel * design->output_parts};
+}
+
+static pk_planes own_samples(const pk_fir *fir) {
+    return pk_area_planes(fir->data, fir->design.samples, 0);
+}
+
+/* Under complex taps, the imaginary parts of real samples stay zero. */
+static void copy_in(const cursor *at, int64_t first, int64_t frames, pk_planes to) {
+    const pk_fir_design *design = &at->fir->design;
+    const pk_fir_chunk *chunk = &at->call->chunk;
+    int parts = design->input_parts;
+    const float *from = chunk->input + first * chunk->input_strides.frame * parts;
+    if (design->tracks == 1 && holds_tracks(design, chunk->input_strides, parts))
+        memcpy(to.data, from, frames * design->width * sizeof(float));
+    else
+        pk_copy_strided(design->kernels, sizeof(float), 3,
+                        (int64_t[]){design->channels, parts, frames}, to.data,
+                        own_strides(design, to).steps, from,
+                        callers_strides(chunk->input_strides, parts).steps);
+}
+
+static void copy_out(const cursor *at, pk_planes from, int64_t frames) {
+    const pk_fir_design *design = &at->fir->design;
+    const pk_fir_chunk *chunk = &at->call->chunk;
+    int parts = design->output_parts;
+    pk_copy_strided(design->kernels, sizeof(float), 3, (int64_t[]){design->channels, parts, frames},
+                    chunk->output + at->output * chunk->output_strides.frame * parts,
+                    callers_strides(chunk->output_strides, parts).steps, from.data,
+                    own_strides(design, from).steps);
+}
+
+static void restore_history(cursor *at) {
+    if (!at->borrowed)
+        return;
+    int64_t history = at->fir->design.history;
+    copy_in(at, at->frame - history, history, own_samples(at->fir));
+    at->fir->clock.fill = 0;
+    at->borrowed = false;
+}
+
+static pk_planes append(cursor *at, int64_t frames) {
+    pk_fir *fir = at->fir;
+    const pk_fir_design *design = &fir->design;
+    int64_t width = design->width;
+    pk_planes samples = own_samples(fir);
+    restore_history(at);
+    if (fir->clock.fill + frames > design->room) {
+        for (int64_t t = 0; t < design->tracks; t++)
+            memmove(pk_plane(samples, t), pk_plane(samples, t) + fir->clock.fill * width,
+                    design->history * width * sizeof(float));
+        fir->clock.fill = 0;
+    }
+    pk_planes piece = pk_planes_at(samples, (design->history + fir->clock.fill) * width);
+    fir->clock.fill += frames;
+    int64_t given = pk_clamp(at->call->chunk.frames - at->frame, 0, frames);
+    if (given > 0)
+        copy_in(at, at->frame, given, piece);
+    for (int64_t t = 0; t < design->tracks && given < frames; t++)
+        memset(pk_plane(piece, t) + given * width, 0, (frames - given) * width * sizeof(float));
+    return piece;
+}
+
+/* Whether a piece may go unchecked, since the head finds any flaw and it can be done again. */
+static bool can_retry(const cursor *at) {
+    const pk_fir_design *design = &at->fir->design;
+    return design->size_count > 0 && design->stage_count == 0 && at->output >= 0;
+}
+
+static bool borrow(cursor *at, int64_t frames, pk_planes *piece) {
+    const pk_fir *fir = at->fir;
+    const pk_fir_design *design = &fir->design;
+    const pk_fir_chunk *chunk = &at->call->chunk;
+    if (at->frame < design->history || at->frame + frames > chunk->frames || at->call->in_place ||
+        !holds_tracks(design, chunk->input_strides, design->input_parts) ||
+        (design->size_count > 0 && frames < design->piece))
+        return false;
+    *piece = callers_tracks(design, chunk->input, chunk->input_strides, at->frame);
+    if (pk_fir_guards(design)) {
+        if (fir->clock.clean_from > fir->clock.time - design->history)
+            return false;
+        for (int64_t t = 0; t < design->tracks && !can_retry(at); t++)
+            if (!design->kernels->peaks->all_finite(pk_plane(*piece, t), frames * design->width))
+                return false;
+    }
+    at->borrowed = true;
+    return true;
+}
+
+/* Returns false when the piece must be done again, from a copy. */
+static bool filter_piece(cursor *at, pk_planes input, int64_t frames, int64_t outputs) {
+    pk_fir *fir = at->fir;
+    const pk_fir_design *design = &fir->design;
+    const pk_fir_chunk *chunk = &at->call->chunk;
+    int64_t kept = at->output < 0 ? 0 : pk_min(outputs, chunk->capacity - at->output);
+    bool staged = kept < outputs || kept == 0 ||
+                  !holds_tracks(design, chunk->output_strides, design->output_parts);
+    pk_planes output =
+        staged ? pk_area_planes(fir->data, design->staged, 0)
+               : callers_tracks(design, chunk->output, chunk->output_strides, at->output);
+    pk_fir_piece piece = {.frames = frames,
+                          .outputs = outputs,
+                          .borrowed = at->borrowed,
+                          .skipped = at->output < 0,
+                          .voices = fir->taps[PK_OLD_TAPS] ? 2 : 1,
+                          .output[PK_OLD_TAPS] = pk_area_planes(fir->data, design->faded, 0)};
+    for (; piece.track < design->tracks; piece.track++) {
+        piece.input = pk_plane(input, piece.track);
+        piece.output[PK_NEW_TAPS].data = pk_plane(output, piece.track);
+        if (!pk_fir_render(fir, &piece) && piece.borrowed && can_retry(at))
+            return false;
+    }
+    if (staged && kept > 0)
+        copy_out(at, output, kept);
+    return true;
+}
+
+/* Pieces end where skipping does, and where a band's periods do. */
+static int64_t next_frames(const cursor *at, int64_t left) {
+    const pk_fir_design *design = &at->fir->design;
+    if (at->output < 0)
+        return pk_min(design->piece, -at->output);
+    if (left > design->piece && design->band.inputs > 0)
+        return design->piece - at->fir->clock.time % design->down;
+    return pk_min(design->piece, left);
+}
+
+static void run_pieces(pk_fir *fir, const pk_fir_call *call) {
+    cursor at = {.fir = fir, .call = call, .output = -call->skip};
+    pk_fir_clock *clock = &fir->clock;
+    for (int64_t total = call->chunk.frames + call->zeros; at.frame < total;) {
+        int64_t frames = next_frames(&at, total - at.frame);
+        int64_t outputs = pk_fir_outputs_of(fir, frames);
+        pk_planes input;
+        if (!borrow(&at, frames, &input) || !filter_piece(&at, input, frames, outputs))
+            filter_piece(&at, append(&at, frames), frames, outputs);
+        at.frame += frames;
+        at.output += outputs;
+        clock->time += frames;
+        clock->phase += outputs * fir->design.down - frames * fir->design.up;
+        if (fir->taps[PK_OLD_TAPS] &&
+            (clock->faded += outputs) >= fir->taps[PK_NEW_TAPS]->crossfade)
+            pk_fir_end_fade(fir);
+    }
+    restore_history(&at);
+}
+
+void pk_fir_run(pk_fir *fir, const pk_fir_call *call) {
+    pk_float_mode callers = pk_float_mode_get();
+    pk_float_mode ours = fir->design.keep_denormals ? callers : pk_float_mode_flushing(callers);
+    if (ours != callers)
+        pk_float_mode_set(ours);
+    pk_fir_adopt(fir);
+    run_pieces(fir, call);
+    if (ours != callers)
+        pk_float_mode_set(callers);
+}

@@ -1,0 +1,56 @@
+/* A transform's rounding errors would give a sum of non-negative terms a negative value, and a sum
+ * of whole terms a fraction. Both are taken back, wherever an output's window is known to allow it.
+ */
+#include "src/fir/filter.h"
+
+#include "kernels/signal/peaks.h"
+#include "src/fft/guard.h"
+#include "src/geometry/axis.h"
+
+void pk_fir_note_samples(pk_fir *fir, const pk_fir_piece *piece) {
+    const pk_peak_kernels *peaks = fir->design.kernels->peaks;
+    const pk_fir_taps *taps = fir->taps[PK_NEW_TAPS];
+    pk_fir_track *track = &fir->tracks[piece->track];
+    int64_t floats = piece->frames * fir->design.width;
+    int64_t end = fir->clock.time + piece->frames;
+    /* Later taps may have one sign, so this search is always made. On a signal of both signs it
+     * ends at once. */
+    if (peaks->any_negative(piece->input, floats))
+        track->non_negative_from = end;
+    if (!taps->traits.whole || !peaks->all_whole(piece->input, floats, taps->whole_limit))
+        track->whole_from = end;
+}
+
+/* The frames of a piece whose windows hold only samples from that time on. */
+static pk_range frames_after(const pk_fir *fir, const pk_fir_piece *piece, int voice,
+                             int64_t time) {
+    int64_t reach = pk_fir_phase_taps(&fir->design, fir->taps[voice], 0) - 1;
+    int64_t first = time > 0 ? time + reach - fir->clock.time : 0;
+    return (pk_range){pk_clamp(first, 0, piece->frames), piece->frames};
+}
+
+void pk_fir_restore(const pk_fir *fir, const pk_fir_piece *piece, int voice) {
+    const pk_fir_design *design = &fir->design;
+    const pk_fir_track *track = &fir->tracks[piece->track];
+    pk_traits traits = fir->taps[voice]->traits;
+    if (!traits.sign && !traits.whole)
+        return;
+    pk_range signed_frames = frames_after(fir, piece, voice, track->non_negative_from);
+    pk_range whole_frames = frames_after(fir, piece, voice, track->whole_from);
+    for (int64_t phase = 0; phase < design->phases; phase++) {
+        float *output = pk_plane(piece->output[voice], phase);
+        if (traits.sign)
+            design->kernels->peaks->rectify(output + signed_frames.begin * design->width,
+                                            pk_range_size(signed_frames) * design->width,
+                                            (float)traits.sign);
+        if (traits.whole)
+            design->kernels->peaks->round(output + whole_frames.begin * design->width,
+                                          pk_range_size(whole_frames) * design->width);
+    }
+}
+
+float pk_fir_spread(const pk_fir *fir, const pk_fir_taps *taps, int64_t track) {
+    int64_t from = fir->tracks[track].non_negative_from;
+    bool one_sign = taps->traits.sign && (from == 0 || from < fir->clock.time - fir->design.span);
+    return one_sign ? pk_fft_spread(1) : taps->spread;
+}

@@ -1,0 +1,171 @@
+/* The public calls that filter: they check everything, and then cannot fail. */
+#include "src/fir/filter.h"
+
+#include "src/base/error.h"
+#include "src/shape/overlap.h"
+
+/* One side of a call. */
+typedef struct {
+    const char *name;
+    const float *data;
+    int64_t frames;
+    pk_fir_strides strides;
+    int parts;
+    uintptr_t begin, end; /* of its bytes */
+} buffer;
+
+static pk_layout layout_of(const buffer *side, int64_t channels) {
+    return (pk_layout){.shape = {.rank = 3,
+                                 .dims = {channels, side->frames, side->parts},
+                                 .strides = {side->strides.channel * side->parts,
+                                             side->strides.frame * side->parts, 1}}};
+}
+
+/* Finds the extent of a side that has frames. Strides that are never used become 1. */
+static pk_status check_buffer(buffer *side, int64_t channels) {
+    if (!side->data || (uintptr_t)side->data % sizeof(float))
+        return pk_fail(PK_INVALID, "%s is %s", side->name, side->data ? "misaligned" : "NULL");
+    side->strides.frame = side->frames > 1 ? side->strides.frame : 1;
+    side->strides.channel = channels > 1 ? side->strides.channel : 1;
+    int64_t along = 0;
+    int64_t across = 0;
+    const int64_t limit = PK_MAX_ELEMENTS / 4;
+    if (__builtin_mul_overflow(side->frames - 1, side->strides.frame, &along) ||
+        __builtin_mul_overflow(channels - 1, side->strides.channel, &across) ||
+        pk_max(along, across) > limit || pk_min(along, across) < -limit)
+        return pk_fail(PK_TOO_LARGE,
+                       "the strides of %s, %" PRId64 " and %" PRId64 ", are too large", side->name,
+                       side->strides.frame, side->strides.channel);
+    int64_t size = side->parts * (int64_t)sizeof(float);
+    side->begin = (uintptr_t)side->data + size * (pk_min(along, 0) + pk_min(across, 0));
+    side->end = (uintptr_t)side->data + size * (pk_max(along, 0) + pk_max(across, 0) + 1);
+    return PK_OK;
+}
+
+static pk_status check_output(const pk_fir *fir, const pk_fir_chunk *chunk, buffer *output) {
+    int64_t channels = fir->design.channels;
+    if (chunk->capacity < output->frames)
+        return pk_fail(PK_INVALID,
+                       "the output has room for %" PRId64 " frames, but this call gives %" PRId64,
+                       chunk->capacity, output->frames);
+    if (output->frames == 0)
+        return PK_OK;
+    PK_TRY(check_buffer(output, channels));
+    pk_fir_strides strides = output->strides;
+    if ((strides.frame == 1 && (channels == 1 || strides.channel >= output->frames)) ||
+        (strides.channel == 1 && strides.frame >= channels))
+        return PK_OK;
+    pk_layout layout = layout_of(output, channels);
+    return pk_overlaps_itself(&layout) ? pk_fail(PK_INVALID, "the output overlaps itself") : PK_OK;
+}
+
+static pk_status check_apart(const pk_fir *fir, const buffer *input, const buffer *output,
+                             bool *in_place) {
+    if (output->frames == 0 || input->end <= output->begin || output->end <= input->begin)
+        return PK_OK;
+    *in_place = input->data == output->data && input->parts == output->parts &&
+                input->strides.frame == output->strides.frame &&
+                input->strides.channel == output->strides.channel &&
+                pk_fir_keeps_rate(&fir->design);
+    if (*in_place)
+        return PK_OK;
+    pk_layout from = layout_of(input, fir->design.channels);
+    pk_layout to = layout_of(output, fir->design.channels);
+    if (!pk_layouts_overlap(&from, &to, pk_bytes_between(input->data, output->data)))
+        return PK_OK;
+    return pk_fail(PK_INVALID, "the output overlaps the input; a filter runs in place only when it "
+                               "keeps the rate and the two have the same type and strides");
+}
+
+static buffer output_of(const pk_fir *fir, const pk_fir_chunk *chunk, int64_t frames) {
+    return (buffer){"the output", chunk->output, frames, chunk->output_strides,
+                    fir->design.output_parts};
+}
+
+static pk_fir_strides dense_strides(const pk_fir *fir, int64_t frames) {
+    return fir && fir->design.interleaved ? (pk_fir_strides){fir->design.channels, 1}
+                                          : (pk_fir_strides){1, frames};
+}
+
+int64_t pk_fir_output_frames(const pk_fir *fir, int64_t frames) {
+    int64_t phases = 0;
+    if (!fir || frames < 0 || __builtin_mul_overflow(frames, fir->design.up, &phases) ||
+        phases > PK_MAX_ELEMENTS)
+        return -1;
+    return pk_fir_outputs_of(fir, frames);
+}
+
+/* With the taps that have been collected. */
+static int64_t remaining_frames(const pk_fir *fir) {
+    const pk_fir_taps *newer = fir->taps[PK_NEW_TAPS];
+    const pk_fir_taps *older = fir->taps[PK_OLD_TAPS];
+    if (!older && fir->taps[PK_NEXT_TAPS]) {
+        older = fir->taps[PK_NEXT_TAPS]->crossfade ? newer : NULL;
+        newer = fir->taps[PK_NEXT_TAPS];
+    }
+    int64_t reach = pk_max(newer->count, older ? older->count : 0) - fir->design.up;
+    return fir->clock.time ? pk_max(0, pk_ceil_div(reach - fir->clock.phase, fir->design.down)) : 0;
+}
+
+int64_t pk_fir_flush_frames(pk_fir *fir) {
+    if (!fir)
+        return -1;
+    pk_fir_collect(fir);
+    return remaining_frames(fir);
+}
+
+pk_status pk_fir_process_strided(pk_fir *fir, const pk_fir_chunk *chunk, int64_t *written) {
+    if (!fir || !chunk)
+        return pk_fail(PK_INVALID, "%s is NULL", fir ? "chunk" : "fir");
+    if (chunk->frames < 0)
+        return pk_fail(PK_INVALID, "frames is %" PRId64 "; it must be at least 0", chunk->frames);
+    buffer input = {"the input", chunk->input, chunk->frames, chunk->input_strides,
+                    fir->design.input_parts};
+    buffer output = output_of(fir, chunk, pk_fir_output_frames(fir, chunk->frames));
+    if (output.frames < 0)
+        return pk_fail(PK_TOO_LARGE, "frames is %" PRId64 "; that is too many for one call",
+                       chunk->frames);
+    PK_TRY(check_output(fir, chunk, &output));
+    if (input.frames > 0) {
+        PK_TRY(check_buffer(&input, fir->design.channels));
+        pk_fir_call call = {.chunk = {chunk->input, input.frames, input.strides, chunk->output,
+                                      output.frames, output.strides}};
+        PK_TRY(check_apart(fir, &input, &output, &call.in_place));
+        pk_fir_collect(fir);
+        pk_fir_run(fir, &call);
+    }
+    if (written)
+        *written = output.frames;
+    return PK_OK;
+}
+
+pk_status pk_fir_flush_strided(pk_fir *fir, const pk_fir_chunk *chunk, int64_t *written) {
+    if (!fir || !chunk)
+        return pk_fail(PK_INVALID, "%s is NULL", fir ? "chunk" : "fir");
+    buffer output = output_of(fir, chunk, pk_fir_flush_frames(fir));
+    PK_TRY(check_output(fir, chunk, &output));
+    if (output.frames > 0) {
+        int64_t last = fir->clock.phase + (output.frames - 1) * fir->design.down;
+        pk_fir_run(fir, &(pk_fir_call){.chunk = {.output = chunk->output,
+                                                 .capacity = output.frames,
+                                                 .output_strides = output.strides},
+                                       .zeros = last / fir->design.up + 1});
+    }
+    pk_fir_reset(fir);
+    if (written)
+        *written = output.frames;
+    return PK_OK;
+}
+
+pk_status pk_fir_process(pk_fir *fir, const float *input, int64_t frames, float *output,
+                         int64_t capacity, int64_t *written) {
+    pk_fir_chunk chunk = {input,  frames,   dense_strides(fir, frames),
+                          output, capacity, dense_strides(fir, capacity)};
+    return pk_fir_process_strided(fir, &chunk, written);
+}
+
+pk_status pk_fir_flush(pk_fir *fir, float *output, int64_t capacity, int64_t *written) {
+    pk_fir_chunk chunk = {
+        .output = output, .capacity = capacity, .output_strides = dense_strides(fir, capacity)};
+    return pk_fir_flush_strided(fir, &chunk, written);
+}

@@ -1,0 +1,128 @@
+/* One piece of one track, from its samples to its finished outputs.
+ *
+ * Transforms and bands would spread a NaN or an infinity. So they get a zero in its place, and the
+ * outputs whose window holds it are set to NaN afterwards. */
+#include "src/fir/filter.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "kernels/signal/peaks.h"
+#include "src/shape/copy.h"
+
+/* Zeroes and marks the samples that are not finite. Returns whether there were any. */
+static bool clean(const pk_fir_design *design, const pk_fir_piece *piece, bool *flaws) {
+    int64_t floats = piece->frames * design->width;
+    if (design->kernels->peaks->all_finite(piece->input, floats))
+        return false;
+    memset(flaws, 0, piece->frames);
+    for (int64_t at = 0; at < floats; at++)
+        if (!isfinite(piece->input[at])) {
+            piece->input[at] = 0;
+            flaws[at / design->width] = true;
+        }
+    return true;
+}
+
+/* Spoils the outputs from `from` on that see sample `at` of the piece. Returns their end. */
+static int64_t spoil_window(const pk_fir *fir, const pk_fir_piece *piece, int voice, int64_t at,
+                            int64_t from) {
+    const pk_fir_design *design = &fir->design;
+    int64_t time = at * design->up - fir->clock.phase;
+    int64_t end = pk_min(piece->outputs, pk_ceil_div(time + fir->taps[voice]->count, design->down));
+    int64_t begin = pk_max(from, pk_ceil_div(time, design->down));
+    for (int64_t i = begin * design->width; i < end * design->width; i++)
+        piece->output[voice].data[i] = NAN;
+    return pk_max(from, end);
+}
+
+/* `flaws` is NULL when the piece itself has none. */
+static void spoil(pk_fir *fir, const pk_fir_piece *piece, const bool *flaws) {
+    pk_fir_track *track = &fir->tracks[piece->track];
+    int64_t earlier = track->clean_from - 1 - fir->clock.time;
+    bool lingers = track->clean_from > 0 && earlier > -fir->design.span;
+    for (int voice = 0; voice < piece->voices; voice++) {
+        int64_t from = lingers ? spoil_window(fir, piece, voice, earlier, 0) : 0;
+        for (int64_t at = 0; flaws && at < piece->frames; at++)
+            if (flaws[at]) {
+                from = spoil_window(fir, piece, voice, at, from);
+                track->clean_from = fir->clock.time + at + 1;
+            }
+    }
+    fir->clock.clean_from = pk_max(fir->clock.clean_from, track->clean_from);
+}
+
+/* Gathers the outputs from planes that hold every phase at the input's rate. */
+static void pick(const pk_fir *fir, pk_planes phases, int64_t count, float *output) {
+    const pk_fir_design *design = &fir->design;
+    int64_t width = design->width;
+    int64_t together = design->down == 1 ? design->up : 1;
+    for (int64_t first = 0; first < pk_min(count, design->up); first += together) {
+        int64_t time = fir->clock.phase + first * design->down;
+        pk_copy_strided(design->kernels, width * sizeof(float), 2,
+                        (int64_t[]){pk_ceil_div(count - first, design->up), together},
+                        output + first * width, (int64_t[]){design->up, 1},
+                        pk_plane(phases, time % design->up) + time / design->up * width,
+                        (int64_t[]){design->down, phases.step / width});
+    }
+}
+
+static bool transform(pk_fir *fir, const pk_fir_piece *piece) {
+    int voices = piece->skipped ? 0 : piece->voices;
+    pk_fir_note_samples(fir, piece);
+    for (int voice = 0; voice < voices; voice++)
+        if (!pk_fir_head(fir, piece, voice))
+            return false;
+    if (fir->design.stage_count > 0)
+        pk_fir_add_stages(fir, piece);
+    for (int voice = 0; voice < voices; voice++)
+        pk_fir_restore(fir, piece, voice);
+    return true;
+}
+
+static bool transform_and_pick(pk_fir *fir, const pk_fir_piece *piece) {
+    const pk_fir_design *design = &fir->design;
+    pk_fir_piece phased = *piece;
+    for (int voice = 0; voice < piece->voices; voice++)
+        phased.output[voice] = pk_area_planes(fir->data, design->phased, voice * design->phases);
+    bool finite = transform(fir, &phased);
+    for (int voice = 0; voice < piece->voices; voice++)
+        pick(fir, phased.output[voice], piece->outputs, piece->output[voice].data);
+    return finite;
+}
+
+static inline void fade_frames(float *restrict newer, const float *older, int frames, int64_t width,
+                               float first, float step) {
+    for (int frame = 0; frame < frames; frame++) {
+        float gain = first + (float)frame * step;
+        for (int64_t i = frame * width; i < (frame + 1) * width; i++)
+            newer[i] = gain * newer[i] + (1 - gain) * older[i];
+    }
+}
+
+static void crossfade(const pk_fir *fir, const pk_fir_piece *piece) {
+    int64_t length = fir->taps[PK_NEW_TAPS]->crossfade;
+    int frames = (int)pk_min(piece->outputs, length - fir->clock.faded);
+    double step = 1 / ((double)length + 1);
+    fade_frames(piece->output[PK_NEW_TAPS].data, piece->output[PK_OLD_TAPS].data, frames,
+                fir->design.width, (float)((double)(fir->clock.faded + 1) * step), (float)step);
+}
+
+bool pk_fir_render(pk_fir *fir, const pk_fir_piece *piece) {
+    const pk_fir_design *design = &fir->design;
+    bool *flaws = (bool *)(fir->data + design->flaws.at);
+    bool flawed = pk_fir_guards(design) && !piece->borrowed && clean(design, piece, flaws);
+    bool keeps_rate = pk_fir_keeps_rate(design);
+    int voices = piece->skipped ? 0 : piece->voices;
+    bool finite = true;
+    if (pk_fir_transforms(design))
+        finite = (keeps_rate ? transform : transform_and_pick)(fir, piece);
+    else
+        for (int voice = 0; voice < voices; voice++)
+            (keeps_rate ? pk_fir_direct_phases : pk_fir_direct_resample)(fir, piece, voice);
+    if (flawed || fir->clock.clean_from > 0)
+        spoil(fir, piece, flawed ? flaws : NULL);
+    if (piece->voices == 2)
+        crossfade(fir, piece);
+    return finite;
+}

@@ -1,0 +1,218 @@
+#include "src/fir/taps.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "kernels/signal/peaks.h"
+#include "src/base/error.h"
+#include "src/base/memory.h"
+#include "src/fft/guard.h"
+
+/* A transform's worst error is 1e-6 of the largest sum that its samples could give. Below this sum,
+ * that is well under the half that rounding can undo. */
+static const double MOST_ROUNDED_SUM = 1 << 18;
+
+/* The taps of one phase, in the caller's memory. */
+typedef struct {
+    const float *values;
+    int64_t step, count;
+    int parts;
+} phase_view;
+
+typedef struct {
+    const pk_fir_design *design;
+    const float *values;
+    int64_t count; /* in each set, as given */
+    pk_fir_taps *taps;
+} packer;
+
+static phase_view view_of(const packer *pack, int64_t set, int64_t phase) {
+    const pk_fir_design *design = pack->design;
+    phase_view view = {.step = design->up * design->tap_step * design->tap_parts,
+                       .count = pk_fir_phase_taps(design, pack->taps, phase),
+                       .parts = design->tap_parts};
+    int64_t first = view.count > 0 ? phase * design->tap_step : 0;
+    view.values = pack->values + (set * pack->count + first) * view.parts;
+    return view;
+}
+
+/* Writes one part of those of `taps` that the phase has, times `scale`. */
+static void put_taps(const phase_view *view, int part, pk_range taps, float scale, float *to,
+                     int64_t to_step) {
+    const float *from = view->values + part;
+    for (int64_t k = taps.begin, end = pk_min(taps.end, view->count); k < end; k++)
+        to[(k - taps.begin) * to_step] = from[k * view->step] * scale;
+}
+
+/* Each group is a row of floats for each float of its depth, which ends with its last input.
+ * A complex tap is a block of two by two. */
+static void pack_band(const packer *pack, int64_t set, float *weights) {
+    const pk_fir_design *design = pack->design;
+    const pk_fir_band *band = &design->band;
+    int parts = design->tap_parts;
+    int64_t row = band->group * parts;
+    for (int64_t output = 0; output < band->outputs; output++) {
+        int64_t first = pk_round_down(output, band->group);
+        int64_t last_input =
+            (pk_min(first + band->group, band->outputs) - 1) * design->down / design->up;
+        int64_t time = output * design->down;
+        int64_t newest = band->depth - 1 - (last_input - time / design->up);
+        float *to = weights + (first / band->group * band->depth + newest) * parts * row +
+                    (output - first) * parts;
+        phase_view view = view_of(pack, set, time % design->up);
+        for (int in = 0; in < parts; in++)
+            for (int out = 0; out < parts; out++)
+                put_taps(&view, in != out, (pk_range){0, view.count}, in > out ? -1.0F : 1.0F,
+                         to + in * row + out, -parts * row);
+    }
+}
+
+/* Sums of the magnitudes of some of a phase's taps, and of their squares. */
+typedef struct {
+    double magnitudes, squares;
+} norms;
+
+static norms norms_of(const phase_view *view, pk_range taps) {
+    norms sums = {0, 0};
+    for (int64_t k = taps.begin, end = pk_min(taps.end, view->count); k < end; k++)
+        for (int part = 0; part < view->parts; part++) {
+            double value = view->values[k * view->step + part];
+            sums = (norms){sums.magnitudes + fabs(value), sums.squares + value * value};
+        }
+    return sums;
+}
+
+/* `taps` is the first partition, and the samples will come times `input_scale`. `scratch` holds two
+ * windows. */
+static void pack_spectra(const packer *pack, const pk_transform *transform, const phase_view *view,
+                         pk_range taps, float input_scale, float *scratch, float *spectra) {
+    int64_t half = transform->floats / 2;
+    int64_t width = pack->design->width;
+    float scale = 1 / ((float)half * input_scale);
+    pk_fft_job job = {.is_complex = width == 2,
+                      .first_half = scratch,
+                      .second_half = scratch + half,
+                      .input_work = scratch + 2 * half,
+                      .spectra = spectra,
+                      .slots = transform->partitions};
+    double squares = 0;
+    for (; job.newest < job.slots && taps.begin < view->count; job.newest++) {
+        memset(scratch, 0, transform->floats * sizeof(float));
+        for (int part = 0; part < view->parts; part++)
+            put_taps(view, part, taps, scale, scratch + part, width);
+        pk_transform_run(transform, &job, (pk_range){0, transform->step_count}, PK_FFT_ANALYSE);
+        squares += norms_of(view, taps).squares;
+        taps = (pk_range){taps.end, 2 * taps.end - taps.begin};
+    }
+    double gain = pack->design->kernels->peaks->largest(spectra, transform->floats * job.slots);
+    if (squares > 0)
+        pack->taps->spread = fminf(pack->taps->spread, pk_fft_spread(gain / scale / sqrt(squares)));
+}
+
+static void note_traits(const packer *pack, const phase_view *view) {
+    pk_fir_taps *taps = pack->taps;
+    for (int part = 0; part < view->parts && view->count > PK_SHORT_CHAIN; part++)
+        taps->traits.repeats |= pk_weights_repeat(view->values + part, view->count, view->step, 1);
+    if (taps->traits.whole)
+        taps->whole_limit = (float)fmin(
+            taps->whole_limit,
+            MOST_ROUNDED_SUM / fmax(1, norms_of(view, (pk_range){0, view->count}).magnitudes));
+}
+
+static void pack_phase(const packer *pack, int64_t set, int64_t phase, float *scratch) {
+    const pk_fir_design *design = pack->design;
+    phase_view view = view_of(pack, set, phase);
+    int64_t index = set * design->phases + phase;
+    float *data = pack->taps->data;
+    pk_range head = {0, design->head};
+    note_traits(pack, &view);
+    for (int part = 0; part < view.parts; part++) {
+        float *row = pk_area_plane(data, design->rows, index * view.parts + part);
+        put_taps(&view, part, head, 1, row + design->head - 1, -1);
+    }
+    for (const pk_fir_size *size = design->sizes; size < design->sizes + design->size_count; size++)
+        pack_spectra(pack, size->transform, &view, head, 1, scratch,
+                     pk_area_plane(data, size->spectra, index));
+    for (int s = 0; s < design->stage_count; s++) {
+        const pk_fir_stage *stage = &design->stages[s];
+        int64_t first = stage->block * (1 + stage->delay);
+        pack_spectra(pack, stage->transform, &view, (pk_range){first, first + stage->block},
+                     design->ring_scale, scratch, pk_area_plane(data, stage->taps, index));
+    }
+}
+
+static void pack_set(const packer *pack, int64_t set, float *scratch) {
+    for (int64_t phase = 0; phase < pack->design->phases; phase++)
+        pack_phase(pack, set, phase, scratch);
+    pack_band(pack, set, pk_area_plane(pack->taps->data, pack->design->band.weights, set));
+}
+
+static pk_status check_taps(const pk_fir_design *design, const float *values, int64_t count) {
+    if (count < 1 || count > design->max_taps)
+        return pk_fail(PK_INVALID,
+                       "there are %" PRId64 " taps; this filter takes 1 to %" PRId64 " (max_taps)",
+                       count, design->max_taps);
+    if (!values)
+        return pk_fail(PK_INVALID, "taps is NULL");
+    int parts = design->tap_parts;
+    if (design->kernels->peaks->all_finite(values, design->tap_sets * count * parts))
+        return PK_OK;
+    int64_t at = 0;
+    while (isfinite(values[at]))
+        at++;
+    return pk_fail(PK_INVALID, "tap %" PRId64 " is %g; taps must be finite", at / parts % count,
+                   values[at]);
+}
+
+static size_t edge_bytes(const pk_fir_design *design) {
+    return (size_t)(design->tracks * design->stage_count) * sizeof(pk_edge);
+}
+
+static pk_fir_taps *allocate(const pk_fir_design *design) {
+    size_t data_bytes = (size_t)design->taps_floats * sizeof(float);
+    char *block = pk_alloc_zeroed(
+        sizeof(pk_fir_taps) + edge_bytes(design) + data_bytes + 2 * (size_t)PK_CACHE_LINE, 1);
+    if (!block)
+        return NULL;
+    pk_fir_taps *taps = pk_carve(&block, sizeof *taps);
+    taps->edges = pk_carve(&block, edge_bytes(design));
+    taps->data = pk_carve(&block, data_bytes);
+    return taps;
+}
+
+pk_status pk_fir_taps_create(const pk_fir_design *design, const float *values, int64_t count,
+                             pk_fir_taps **taps) {
+    PK_TRY(check_taps(design, values, count));
+    int64_t window = pk_fir_largest_transform(design) * design->width;
+    packer pack = {design, values, count, allocate(design)};
+    float *scratch = pack.taps && window ? pk_alloc(2 * window, sizeof(float)) : NULL;
+    if (!pack.taps || (window && !scratch)) {
+        pk_free(pack.taps);
+        return PK_NO_MEMORY;
+    }
+    pack.taps->count = pk_ceil_div(count, design->tap_step);
+    pack.taps->spread = pk_fft_spread(1);
+    if (pk_fir_transforms(design)) {
+        int64_t floats = design->tap_sets * count * design->tap_parts;
+        pack.taps->traits.whole = pk_all_whole(values, floats);
+        pack.taps->traits.sign = design->tap_parts == 1 ? pk_common_sign(values, floats) : 0;
+        pack.taps->whole_limit = INFINITY;
+    }
+    for (int64_t set = 0; set < design->tap_sets; set++)
+        pack_set(&pack, set, scratch);
+    pk_free(scratch);
+    *taps = pack.taps;
+    return PK_OK;
+}
+
+pk_fir_taps *pk_fir_taps_copy(const pk_fir_design *design, const pk_fir_taps *taps) {
+    pk_fir_taps *copy = allocate(design);
+    if (copy) {
+        pk_fir_taps own = *copy;
+        *copy = *taps;
+        copy->edges = memcpy(own.edges, taps->edges, edge_bytes(design));
+        copy->data = own.data;
+        memcpy(copy->data, taps->data, design->taps_floats * sizeof(float));
+    }
+    return copy;
+}

@@ -1,0 +1,45 @@
+/* One set of taps, in each form that a design needs, with the part of the state that depends on
+ * them. */
+#ifndef PK_FIR_TAPS_H
+#define PK_FIR_TAPS_H
+
+#include "src/base/traits.h"
+#include "src/fft/edge.h"
+#include "src/fir/design.h"
+
+struct pk_fir_taps {
+    const pk_fir *owner;
+    struct pk_fir_taps *next; /* among those retired */
+    int64_t count;            /* of those that are used */
+    int64_t crossfade;
+    pk_traits traits;
+    float whole_limit; /* transforms are exact, once rounded, on whole samples up to this */
+    float spread;      /* for the guard, on samples of both signs */
+    pk_edge *edges;    /* [track][stage] */
+    float *data;       /* the design's taps_floats */
+};
+
+/* Checks the caller's taps, and packs them. pk_free releases the result. */
+pk_status pk_fir_taps_create(const pk_fir_design *design, const float *values, int64_t count,
+                             pk_fir_taps **taps);
+
+/* Returns NULL when there is no memory. */
+pk_fir_taps *pk_fir_taps_copy(const pk_fir_design *design, const pk_fir_taps *taps);
+
+static inline int64_t pk_fir_phase_taps(const pk_fir_design *design, const pk_fir_taps *taps,
+                                        int64_t phase) {
+    return pk_max(0, pk_ceil_div(taps->count - phase, design->up));
+}
+
+static inline int64_t pk_fir_head_taps(const pk_fir_design *design, const pk_fir_taps *taps,
+                                       int64_t phase) {
+    return pk_min(design->head, pk_fir_phase_taps(design, taps, phase));
+}
+
+/* A track's planes, in an area of the taps that has `each` of them for each phase. */
+static inline pk_planes pk_fir_rows_of(const pk_fir_design *design, const pk_fir_taps *taps,
+                                       pk_area area, int64_t track, int each) {
+    return pk_area_planes(taps->data, area, pk_fir_set_of(design, track) * design->phases * each);
+}
+
+#endif
