@@ -16,6 +16,14 @@ static inline int64_t pk_max(int64_t a, int64_t b) {
     return a > b ? a : b;
 }
 
+static inline double pk_larger(double a, double b) {
+    return a > b ? a : b;
+}
+
+static inline double pk_smaller(double a, double b) {
+    return a < b ? a : b;
+}
+
 static inline int64_t pk_clamp(int64_t value, int64_t low, int64_t high) {
     return pk_max(low, pk_min(value, high));
 }

@@ -16,6 +16,10 @@ typedef struct pk_cpu_info {
 
 PK_API const pk_cpu_info *pk_cpu(void);
 
+/* The items of work that the machine model prices, such as "MULTIPLY"; NULL past the last. They are
+ * for refitting the model, and may change in any release. */
+PK_API const char *pk_item_name(int index);
+
 /* The ISAs that this build has and this CPU runs, fastest first; NULL past the last. */
 PK_API const char *pk_isa_name(int index);
 

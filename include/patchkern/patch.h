@@ -30,13 +30,21 @@ typedef struct pk_patch_spec {
     const int64_t *input_storage_strides, *output_storage_strides;
 } pk_patch_spec;
 
+/* One axis of a window. Output o and tap k read input o * stride + k * dilation - pad_before. In a
+ * plan's patch, a pad may be negative. */
+typedef struct pk_axis {
+    int64_t input, output;
+    int64_t kernel, stride, dilation;
+    int64_t pad_before, pad_after;
+} pk_axis;
+
 /* On one axis, a maximal run of outputs with the same dead taps at each end of the kernel. */
 typedef struct pk_region {
     pk_range outputs, taps;
 } pk_region;
 
-/* Read-only. Its size follows the sum of the kernel's sides, so data_field,
- * standard_layout_data_field and the zones, which follow their product, are functions. */
+/* Read-only. Its size is bounded by the sum of the kernel's sides. The data field and the zones
+ * grow with their product, so functions give those. */
 typedef struct pk_patch {
     pk_patch_spec spec; /* with its defaults filled in */
     int64_t pad_before[PK_MAX_SPATIAL], pad_after[PK_MAX_SPATIAL];
@@ -51,8 +59,11 @@ typedef struct pk_patch {
     int64_t valid_zone_id;                /* -1 if there is none */
     int64_t zone_strides[PK_MAX_SPATIAL]; /* a zone's id is its coords dotted with these */
     int64_t input_storage_strides[PK_MAX_SPATIAL], output_storage_strides[PK_MAX_SPATIAL];
-    const pk_region *regions[PK_MAX_SPATIAL];
+    const pk_region *regions[PK_MAX_SPATIAL]; /* NULL in a plan's patch that has too many */
     int64_t region_counts[PK_MAX_SPATIAL];
+    pk_axis axes[PK_MAX_SPATIAL];
+    const int64_t
+        *tap_offsets; /* the standard layout data field; NULL if there are too many taps */
 } pk_patch;
 
 /* One region of each axis. */
@@ -74,6 +85,9 @@ typedef enum pk_hint {
 } pk_hint;
 
 PK_API pk_status pk_patch_create(const pk_patch_spec *spec, const pk_patch **patch);
+
+/* A copy that outlives the original, as a plan's patch does not outlive its plan. */
+PK_API pk_status pk_patch_copy(const pk_patch *patch, const pk_patch **copy);
 
 /* Accepts NULL. */
 PK_API void pk_patch_destroy(const pk_patch *patch);
@@ -100,6 +114,12 @@ PK_API pk_status pk_patch_global_offset_for(const pk_patch *patch, const int64_t
 
 /* Zones are numbered row-major, from 0 to below zone_count. */
 PK_API pk_status pk_patch_zone(const pk_patch *patch, int64_t id, pk_zone *zone);
+
+/* Visits the zones that meet a box of outputs, in the order of their ids, each clipped to the box.
+ * The box has a range for each axis, and any part of it outside the output is ignored. Both return
+ * false when there is no such zone left. */
+PK_API bool pk_patch_first_zone(const pk_patch *patch, const pk_range *box, pk_zone *zone);
+PK_API bool pk_patch_next_zone(const pk_patch *patch, const pk_range *box, pk_zone *zone);
 
 /* False if no output has all of its taps live. */
 PK_API bool pk_patch_valid_zone(const pk_patch *patch, pk_zone *zone);

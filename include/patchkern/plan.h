@@ -3,6 +3,7 @@
 #ifndef PATCHKERN_PLAN_H
 #define PATCHKERN_PLAN_H
 
+#include "patch.h"
 #include "shape.h"
 #include "window.h"
 
@@ -53,10 +54,17 @@ typedef struct pk_plan_info {
     pk_layout input, output;
     bool stages_input, stages_output; /* converted in cache, a block at a time */
     double cycles;                    /* the cost model's estimate, on one thread */
+    const float *counts; /* behind that estimate, of each item that pk_item_name lists */
+    int64_t patch_count;
 } pk_plan_info;
 
 /* Valid as long as the plan. */
 PK_API const pk_plan_info *pk_plan_get_info(const pk_plan *plan);
+
+/* The patches that the plan runs on, valid as long as the plan; NULL past the last. There is one
+ * for a window, and one for each phase of a transposed convolution. Its strides are those of what
+ * the kernels read and write, which may be a staged block. */
+PK_API const pk_patch *pk_plan_patch(const pk_plan *plan, int64_t index);
 
 /* Writes the choice, and why each other algorithm declined or lost. Returns as snprintf does. */
 PK_API size_t pk_plan_explain(const pk_plan *plan, char *text, size_t size);

@@ -5,14 +5,6 @@
 #include "common/integer.h"
 #include "patchkern/patch.h"
 
-/* Output o and tap k read input o * stride + k * dilation - pad_before. A lowered axis may have a
- * negative pad_before. */
-typedef struct pk_axis {
-    int64_t input, output;
-    int64_t kernel, stride, dilation;
-    int64_t pad_before, pad_after;
-} pk_axis;
-
 /* One cell, which a window leaves as it is. */
 static const pk_axis PK_UNIT_AXIS = {1, 1, 1, 1, 1, 0, 0};
 

@@ -9,6 +9,9 @@
 #include "src/base/memory.h"
 #include "src/geometry/box.h"
 
+/* The longest tables of a plan's patch. Past them, it works out each entry when asked. */
+enum { MOST_TABLED_TAPS = 4096, MOST_TABLED_REGIONS = 4096 };
+
 static pk_status multiply(const char *name, int64_t *product, int64_t factor) {
     if (fabs((double)*product * (double)factor) > (double)PK_MAX_ELEMENTS)
         return pk_fail(PK_TOO_LARGE, "%s reaches %" PRId64 " x %" PRId64 "; the limit is 2^56",
@@ -22,11 +25,7 @@ static pk_status resolve_axis(pk_patch *patch, int a, pk_axis *axis) {
     if (axis->kernel > PK_PATCH_MAX_KERNEL)
         return pk_fail(PK_TOO_LARGE, "kernel[%d] is %" PRId64 "; a patch's limit is 2^22", a,
                        axis->kernel);
-    patch->pad_before[a] = axis->pad_before;
-    patch->pad_after[a] = axis->pad_after;
     patch->output_shape[a] = axis->output;
-    patch->data_field_min_max[a][0] = -axis->pad_before;
-    patch->data_field_min_max[a][1] = pk_axis_span(axis) - 1 - axis->pad_before;
     PK_TRY(multiply("the kernel's size", &patch->tap_count, axis->kernel));
     return multiply("the output's size", &patch->output_count, axis->output);
 }
@@ -65,55 +64,50 @@ static pk_status check_offsets(const pk_patch *patch, const pk_axis *axes) {
     return PK_OK;
 }
 
-static pk_status resolve(const pk_patch_spec *given, pk_patch *patch, pk_axis *axes) {
+static pk_status resolve(const pk_patch_spec *given, pk_patch *patch) {
     *patch = (pk_patch){.spec = *given, .output_count = 1, .tap_count = 1};
     pk_patch_spec *spec = &patch->spec;
     for (int a = 0; a < pk_min(spec->rank, PK_MAX_SPATIAL); a++)
         spec->window.kernel[a] += spec->window.kernel[a] == 0;
     PK_TRY(pk_window_resolve(&spec->window, spec->rank, &spec->window));
     for (int a = 0; a < spec->rank; a++)
-        PK_TRY(resolve_axis(patch, a, &axes[a]));
+        PK_TRY(resolve_axis(patch, a, &patch->axes[a]));
     PK_TRY(resolve_strides("input", spec->rank, spec->input_shape, &spec->input_inner_stride,
                            spec->input_storage_strides, patch->input_storage_strides));
     PK_TRY(resolve_strides("output", spec->rank, patch->output_shape, &spec->output_inner_stride,
                            spec->output_storage_strides, patch->output_storage_strides));
-    PK_TRY(check_offsets(patch, axes));
-    for (int a = 0; a < spec->rank; a++)
-        patch->op_strides_times_input_storage_strides[a] =
-            axes[a].stride * patch->input_storage_strides[a];
-    return PK_OK;
+    return check_offsets(patch, patch->axes);
 }
 
-/* Counts them, and lists them unless `regions` is NULL. */
-static int64_t list_regions(const pk_axis *axis, pk_region *regions) {
+/* Walks an axis's regions, and lists them unless `regions` is NULL. It counts them, and finds the
+ * valid one, or the place where that would be. Returns the valid one's index, or -1. */
+static int64_t find_regions(pk_patch *patch, int a, pk_region *regions) {
+    const pk_axis *axis = &patch->axes[a];
+    pk_range *valid = &patch->valid_output_zone[a];
+    int64_t index = -1;
     int64_t count = 0;
     for (int64_t output = 0; output < axis->output; count++) {
         pk_region region = pk_axis_region_from(axis, output);
+        output = region.outputs.end;
         if (regions)
             regions[count] = region;
-        output = region.outputs.end;
+        if (region.taps.begin > 0)
+            *valid = (pk_range){output, output};
+        else if (region.taps.end == axis->kernel) {
+            *valid = region.outputs;
+            index = count;
+        }
     }
-    return count;
-}
-
-/* Finds the axis's valid region, or the place where it would be. Returns its index, or -1. */
-static int64_t find_valid_region(pk_patch *patch, int a) {
-    int64_t index = 0;
-    pk_range *valid = &patch->valid_output_zone[a];
-    for (; index < patch->region_counts[a] && patch->regions[a][index].taps.begin > 0; index++)
-        valid->begin = valid->end = patch->regions[a][index].outputs.end;
-    if (index == patch->region_counts[a] ||
-        patch->regions[a][index].taps.end < patch->spec.window.kernel[a])
-        return -1;
-    *valid = patch->regions[a][index].outputs;
+    patch->region_counts[a] = count;
     return index;
 }
 
 static void number_zones(pk_patch *patch) {
     bool has_valid = true;
     patch->zone_count = 1;
+    patch->valid_zone_id = 0;
     for (int a = patch->spec.rank - 1; a >= 0; a--) {
-        int64_t valid = find_valid_region(patch, a);
+        int64_t valid = find_regions(patch, a, NULL);
         has_valid &= valid >= 0;
         patch->zone_strides[a] = patch->zone_count;
         patch->valid_zone_id += valid * patch->zone_count;
@@ -127,6 +121,7 @@ static void number_zones(pk_patch *patch) {
 static void list_invalid_zones(pk_patch *patch) {
     int rank = patch->spec.rank;
     pk_range box[PK_MAX_SPATIAL] = {0};
+    patch->invalid_output_zone_count = 0;
     for (int a = 0; a < rank; a++)
         box[a].end = patch->output_shape[a];
     for (int a = 0; a < rank && patch->output_count; a++) {
@@ -142,33 +137,104 @@ static void list_invalid_zones(pk_patch *patch) {
     }
 }
 
+static void describe_axis(pk_patch *patch, int a) {
+    const pk_axis *axis = &patch->axes[a];
+    patch->pad_before[a] = axis->pad_before;
+    patch->pad_after[a] = axis->pad_after;
+    patch->data_field_min_max[a][0] = -axis->pad_before;
+    patch->data_field_min_max[a][1] = pk_axis_span(axis) - 1 - axis->pad_before;
+    patch->op_strides_times_input_storage_strides[a] =
+        pk_wrapping_sum(0, axis->stride, patch->input_storage_strides[a]);
+}
+
+/* Fills the data field from the last axis outward, each axis repeating what the later ones gave. */
+static void fill_tap_offsets(const pk_patch *patch, int64_t *offsets) {
+    int64_t filled = 1;
+    offsets[0] = pk_far_tap_offset(patch, 0);
+    for (int a = patch->spec.rank - 1; a >= 0; filled *= patch->axes[a--].kernel)
+        for (int64_t i = filled; i < filled * patch->axes[a].kernel; i++)
+            offsets[i] = pk_wrapping_sum(offsets[i - filled], patch->axes[a].dilation,
+                                         patch->input_storage_strides[a]);
+}
+
+/* Completes a patch whose spec, axes, sizes and strides are set, and moves it to one block of
+ * memory with its tables. An axis gets a table of its regions if it has no more than
+ * `most_regions`. */
+static pk_status publish(pk_patch head, int64_t most_regions, const pk_patch **result) {
+    number_zones(&head);
+    list_invalid_zones(&head);
+    int64_t taps = head.tap_count <= MOST_TABLED_TAPS ? head.tap_count : 0;
+    size_t bytes = sizeof head + (size_t)taps * sizeof(int64_t);
+    for (int a = 0; a < head.spec.rank; a++) {
+        describe_axis(&head, a);
+        if (head.region_counts[a] <= most_regions)
+            bytes += (size_t)head.region_counts[a] * sizeof(pk_region);
+    }
+    pk_patch *patch = pk_alloc(1, bytes);
+    if (!patch)
+        return PK_NO_MEMORY;
+    *patch = head;
+    if (head.spec.input_storage_strides)
+        patch->spec.input_storage_strides = patch->input_storage_strides;
+    if (head.spec.output_storage_strides)
+        patch->spec.output_storage_strides = patch->output_storage_strides;
+    int64_t *offsets = (int64_t *)(patch + 1);
+    patch->tap_offsets = taps ? offsets : NULL;
+    if (taps)
+        fill_tap_offsets(patch, offsets);
+    pk_region *regions = (pk_region *)(offsets + taps);
+    for (int a = 0; a < head.spec.rank; a++) {
+        patch->regions[a] = head.region_counts[a] <= most_regions ? regions : NULL;
+        if (patch->regions[a]) {
+            find_regions(patch, a, regions);
+            regions += head.region_counts[a];
+        }
+    }
+    *result = patch;
+    return PK_OK;
+}
+
 pk_status pk_patch_create(const pk_patch_spec *spec, const pk_patch **patch) {
     if (!spec || !patch)
         return pk_fail(PK_INVALID, "%s is NULL", spec ? "patch" : "spec");
-    pk_patch_store head = {0};
-    PK_TRY(resolve(spec, &head.patch, head.axes));
-    int64_t total = 0;
-    for (int a = 0; a < spec->rank; a++)
-        total += list_regions(&head.axes[a], NULL);
-    pk_patch_store *store = pk_alloc(1, sizeof head + (size_t)total * sizeof(pk_region));
-    if (!store)
-        return PK_NO_MEMORY;
-    *store = head;
-    pk_patch *made = &store->patch;
-    made->spec.input_storage_strides =
-        spec->input_storage_strides ? made->input_storage_strides : NULL;
-    made->spec.output_storage_strides =
-        spec->output_storage_strides ? made->output_storage_strides : NULL;
-    pk_region *regions = store->regions;
-    for (int a = 0; a < spec->rank; a++) {
-        made->regions[a] = regions;
-        made->region_counts[a] = list_regions(&store->axes[a], regions);
-        regions += made->region_counts[a];
+    pk_patch head;
+    PK_TRY(resolve(spec, &head));
+    return publish(head, INT64_MAX, patch);
+}
+
+pk_status pk_patch_copy(const pk_patch *patch, const pk_patch **copy) {
+    if (!patch || !copy)
+        return pk_fail(PK_INVALID, "%s is NULL", patch ? "copy" : "patch");
+    return publish(*patch, INT64_MAX, copy);
+}
+
+pk_status pk_patch_of_axes(int rank, const pk_axis *axes, const int64_t *input_strides,
+                           const int64_t *output_strides, const pk_patch **patch) {
+    pk_patch head = {.spec = {.rank = rank,
+                              .input_inner_stride = input_strides[rank - 1],
+                              .output_inner_stride = output_strides[rank - 1],
+                              .input_storage_strides = input_strides,
+                              .output_storage_strides = output_strides},
+                     .output_count = 1,
+                     .tap_count = 1};
+    pk_window *window = &head.spec.window;
+    for (int a = 0; a < rank; a++) {
+        const pk_axis *axis = &axes[a];
+        head.axes[a] = *axis;
+        head.spec.input_shape[a] = axis->input;
+        head.output_shape[a] = axis->output;
+        head.input_storage_strides[a] = input_strides[a];
+        head.output_storage_strides[a] = output_strides[a];
+        head.output_count *= axis->output;
+        head.tap_count =
+            axis->kernel > INT64_MAX / head.tap_count ? INT64_MAX : head.tap_count * axis->kernel;
+        window->kernel[a] = axis->kernel;
+        window->stride[a] = axis->stride;
+        window->dilation[a] = axis->dilation;
+        window->pad_before[a] = axis->pad_before;
+        window->pad_after[a] = axis->pad_after;
     }
-    number_zones(made);
-    list_invalid_zones(made);
-    *patch = made;
-    return PK_OK;
+    return publish(head, MOST_TABLED_REGIONS, patch);
 }
 
 void pk_patch_destroy(const pk_patch *patch) {

@@ -12,34 +12,25 @@ static int64_t tap_coord(const pk_patch *patch, int a, int64_t k) {
     return k * patch->spec.window.dilation[a] - patch->pad_before[a];
 }
 
-static int64_t tap_offset(const pk_patch *patch, const int64_t *tap) {
+int64_t pk_far_tap_offset(const pk_patch *patch, int64_t number) {
     int64_t offset = 0;
-    for (int a = 0; a < patch->spec.rank; a++)
-        offset += tap_coord(patch, a, tap[a]) * patch->input_storage_strides[a];
+    for (int a = patch->spec.rank - 1; a >= 0; number /= patch->axes[a--].kernel)
+        offset = pk_wrapping_sum(offset, tap_coord(patch, a, number % patch->axes[a].kernel),
+                                 patch->input_storage_strides[a]);
     return offset;
 }
 
-static int64_t tap_number(const pk_patch *patch, const int64_t *tap) {
-    int64_t number = 0;
-    for (int a = 0; a < patch->spec.rank; a++)
-        number = number * patch->spec.window.kernel[a] + tap[a];
-    return number;
-}
-
 static int64_t center_of(const pk_patch *patch, const int64_t *coords) {
-    return pk_dot(patch->spec.rank, coords, patch->op_strides_times_input_storage_strides);
+    return pk_center(patch, patch->spec.rank, coords);
 }
 
 void pk_patch_list_taps(const pk_patch *patch, const pk_range *box, int64_t center, int64_t *taps,
                         int64_t *offsets) {
-    int rank = patch->spec.rank;
-    int64_t tap[PK_MAX_SPATIAL] = {0};
-    pk_first_point(rank, box, tap);
-    for (bool more = pk_ranges_size(rank, box) > 0; more; more = pk_next_point(rank, box, tap)) {
+    for (pk_taps tap = pk_taps_of(patch, box); pk_next_tap(&tap);) {
         if (taps)
-            *taps++ = tap_number(patch, tap);
+            *taps++ = tap.number;
         if (offsets)
-            *offsets++ = center + tap_offset(patch, tap);
+            *offsets++ = pk_wrapping_sum(center, 1, tap.offset);
     }
 }
 
@@ -79,11 +70,6 @@ static pk_status check_query(const pk_patch *patch, const int64_t *coords, const
     return PK_OK;
 }
 
-static void live_taps(const pk_patch *patch, const int64_t *coords, pk_range *live) {
-    for (int a = 0; a < patch->spec.rank; a++)
-        live[a] = pk_axis_live_taps(&pk_patch_axes(patch)[a], coords[a]);
-}
-
 static bool holds(int rank, const pk_range *box, const int64_t *point) {
     for (int a = 0; a < rank; a++)
         if (point[a] < box[a].begin || point[a] >= box[a].end)
@@ -105,7 +91,7 @@ pk_status pk_patch_at_hint(const pk_patch *patch, const int64_t *coords, pk_hint
         return PK_OK;
     pk_range live[PK_MAX_SPATIAL] = {0};
     int64_t tap[PK_MAX_SPATIAL] = {0};
-    live_taps(patch, coords, live);
+    pk_live_box(patch, rank, coords, live);
     for (int64_t i = 0; i < patch->tap_count; i++, pk_next_point(rank, kernel, tap))
         if (!holds(rank, live, tap))
             offsets[i] = PK_DEAD_TAP;
@@ -125,12 +111,11 @@ pk_status pk_patch_global_offset_for(const pk_patch *patch, const int64_t *coord
     int rank = patch->spec.rank;
     pk_range live[PK_MAX_SPATIAL] = {0};
     int64_t point[PK_MAX_SPATIAL] = {0};
-    live_taps(patch, coords, live);
-    for (int a = rank - 1; a >= 0; a--) {
-        point[a] = tap % patch->spec.window.kernel[a];
-        tap /= patch->spec.window.kernel[a];
-    }
-    *offset = holds(rank, live, point) ? center_of(patch, coords) + tap_offset(patch, point)
-                                       : PK_DEAD_TAP;
+    pk_live_box(patch, rank, coords, live);
+    for (int64_t a = rank - 1, rest = tap; a >= 0; rest /= patch->axes[a--].kernel)
+        point[a] = rest % patch->axes[a].kernel;
+    *offset = holds(rank, live, point)
+                  ? pk_wrapping_sum(center_of(patch, coords), 1, pk_tap_offset(patch, tap))
+                  : PK_DEAD_TAP;
     return PK_OK;
 }

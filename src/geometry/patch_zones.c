@@ -3,19 +3,110 @@
 #include "src/geometry/box.h"
 #include "src/geometry/patch.h"
 
-void pk_zone_fill(const pk_patch *patch, pk_zone *zone) {
-    int rank = patch->spec.rank;
-    zone->id = pk_dot(rank, zone->coords, patch->zone_strides);
-    zone->valid = zone->id == patch->valid_zone_id;
-    zone->output_zone_offset = 0;
-    for (int a = 0; a < rank; a++) {
-        pk_region region = patch->regions[a][zone->coords[a]];
-        zone->output_ranges[a] = region.outputs;
-        zone->output_shape[a] = pk_range_size(region.outputs);
-        zone->tap_ranges[a] = region.taps;
-        zone->output_zone_offset += region.outputs.begin * patch->output_storage_strides[a];
+/* Sets the fields that follow from a zone's coords and ranges on its first `count` axes. */
+static void complete(const pk_patch *patch, int count, pk_zone *zone) {
+    zone->id = zone->input_zone_offset = zone->output_zone_offset = 0;
+    zone->tap_count = 1;
+    zone->valid = true;
+    for (int a = 0; a < count; a++) {
+        int64_t taps = pk_range_size(zone->tap_ranges[a]);
+        zone->id += zone->coords[a] * patch->zone_strides[a];
+        zone->output_shape[a] = pk_range_size(zone->output_ranges[a]);
+        zone->output_zone_offset += zone->output_ranges[a].begin * patch->output_storage_strides[a];
+        zone->tap_count = pk_wrapping_sum(0, zone->tap_count, taps);
+        zone->valid &= taps == patch->axes[a].kernel;
     }
-    zone->tap_count = pk_ranges_size(rank, zone->tap_ranges);
+}
+
+/* Moves a zone on to the next region of an axis, whose outputs begin where the zone's end. */
+static void enter_next(const pk_patch *patch, int a, pk_zone *zone) {
+    int64_t index = ++zone->coords[a];
+    pk_region region = patch->regions[a]
+                           ? patch->regions[a][index]
+                           : pk_axis_region_from(&patch->axes[a], zone->output_ranges[a].end);
+    zone->output_ranges[a] = region.outputs;
+    zone->tap_ranges[a] = region.taps;
+}
+
+/* Puts a zone in the region that holds an output. Without a table, its coordinate is found only if
+ * `numbered`, since that takes a walk from the start. */
+static void enter(const pk_patch *patch, int a, int64_t output, bool numbered, pk_zone *zone) {
+    zone->coords[a] = (patch->regions[a] ? pk_region_index(patch, a, output) : 0) - 1;
+    zone->output_ranges[a].end = numbered ? 0 : output;
+    do
+        enter_next(patch, a, zone);
+    while (zone->output_ranges[a].end <= output);
+    zone->output_ranges[a].begin = output;
+}
+
+void pk_zone_fill(const pk_patch *patch, pk_zone *zone) {
+    for (int a = 0; a < patch->spec.rank; a++) {
+        int64_t index = zone->coords[a];
+        zone->coords[a] = (patch->regions[a] ? index : 0) - 1;
+        zone->output_ranges[a].end = 0;
+        while (zone->coords[a] < index)
+            enter_next(patch, a, zone);
+    }
+    complete(patch, patch->spec.rank, zone);
+}
+
+static void clip(const pk_patch *patch, int count, const pk_range *box, pk_zone *zone) {
+    for (int a = 0; a < count; a++)
+        zone->output_ranges[a].end = pk_min(zone->output_ranges[a].end, box[a].end);
+    complete(patch, count, zone);
+}
+
+static void first_zone(const pk_patch *patch, int count, const pk_range *box, bool numbered,
+                       pk_zone *zone) {
+    for (int a = 0; a < count; a++)
+        enter(patch, a, box[a].begin, numbered, zone);
+    for (int a = count; a < PK_MAX_SPATIAL; a++)
+        zone->output_ranges[a] = zone->tap_ranges[a] = (pk_range){0, 1};
+    clip(patch, count, box, zone);
+}
+
+static bool next_zone(const pk_patch *patch, int count, const pk_range *box, bool numbered,
+                      pk_zone *zone) {
+    int a = count - 1;
+    while (a >= 0 && zone->output_ranges[a].end == box[a].end)
+        a--;
+    if (a < 0)
+        return false;
+    enter_next(patch, a, zone);
+    while (++a < count)
+        enter(patch, a, box[a].begin, numbered, zone);
+    clip(patch, count, box, zone);
+    return true;
+}
+
+void pk_first_zone(const pk_patch *patch, int count, const pk_range *box, pk_zone *zone) {
+    first_zone(patch, count, box, false, zone);
+}
+
+bool pk_next_zone(const pk_patch *patch, int count, const pk_range *box, pk_zone *zone) {
+    return next_zone(patch, count, box, false, zone);
+}
+
+/* Returns false if the box holds no output. */
+static bool clip_box(const pk_patch *patch, const pk_range *box, pk_range *inside) {
+    for (int a = 0; a < patch->spec.rank; a++)
+        inside[a] = pk_range_clip(box[a], (pk_range){0, patch->output_shape[a]});
+    return pk_ranges_size(patch->spec.rank, inside) > 0;
+}
+
+bool pk_patch_first_zone(const pk_patch *patch, const pk_range *box, pk_zone *zone) {
+    pk_range inside[PK_MAX_SPATIAL];
+    if (!patch || !box || !zone || !clip_box(patch, box, inside))
+        return false;
+    *zone = (pk_zone){0};
+    first_zone(patch, patch->spec.rank, inside, true, zone);
+    return true;
+}
+
+bool pk_patch_next_zone(const pk_patch *patch, const pk_range *box, pk_zone *zone) {
+    pk_range inside[PK_MAX_SPATIAL];
+    return patch && box && zone && clip_box(patch, box, inside) &&
+           next_zone(patch, patch->spec.rank, inside, true, zone);
 }
 
 pk_status pk_patch_zone(const pk_patch *patch, int64_t id, pk_zone *zone) {

@@ -5,8 +5,6 @@
 #include "src/plan/plan.h"
 #include "src/threads/team.h"
 
-static const double TASK_CYCLES = 2000;
-
 static int64_t units(const pk_plan *plan, int a) {
     return pk_ceil_div(plan->info.output.shape.dims[a], plan->cuts[a].grain);
 }
@@ -55,7 +53,8 @@ pk_grid pk_plan_grid(const pk_plan *plan, int workers, bool spare) {
     }
     while (spare && workers > 1 && grid.tasks < (int64_t)workers * PK_MOST_TASKS_PER_WORKER) {
         pk_grid finer = grid;
-        double added = cut_again(plan, &finer, 2) + TASK_CYCLES * (double)grid.tasks;
+        double added =
+            cut_again(plan, &finer, 2) + pk_price(&plan->machine, PK_TASK, (double)grid.tasks);
         if (added > PK_SPARE_OVERHEAD * plan->info.cycles)
             break;
         grid = finer;

@@ -4,14 +4,56 @@
 #include "src/shape/layout.h"
 #include "src/threads/team.h"
 
-static void release(pk_plan *plan) {
+void pk_plan_start(pk_plan *plan, const pk_plan_ops *ops, const pk_kernels *kernels,
+                   const pk_cpu_info *cpu) {
+    plan->ops = ops;
+    plan->kernels = kernels;
+    plan->machine = pk_machine_of(cpu, kernels->lanes);
+    plan->work.machine = &plan->machine;
+}
+
+pk_status pk_plan_add_patch(pk_plan *plan, bool shown, int rank, const pk_axis *axes,
+                            const pk_view *input, const pk_view *output, const pk_patch **patch) {
+    int64_t held = plan->patches_held;
+    if ((held & (held - 1)) == 0) { /* the list is full at each power of two */
+        const pk_patch **list = pk_alloc((size_t)pk_max(1, 2 * held), sizeof(pk_patch *));
+        if (!list)
+            return PK_NO_MEMORY;
+        for (int64_t i = 0; i < held; i++)
+            list[i] = plan->patches[i];
+        pk_free(plan->patches);
+        plan->patches = list;
+    }
+    PK_TRY(
+        pk_patch_of_axes(rank, axes, input->strides + PK_SPACE, output->strides + PK_SPACE, patch));
+    int64_t place = shown ? plan->info.patch_count++ : held;
+    if (place < held)
+        plan->patches[held] = plan->patches[place];
+    plan->patches[place] = *patch;
+    plan->patches_held++;
+    return PK_OK;
+}
+
+const pk_patch *pk_plan_patch(const pk_plan *plan, int64_t index) {
+    return plan && index >= 0 && index < plan->info.patch_count ? plan->patches[index] : NULL;
+}
+
+void pk_plan_release(pk_plan *plan) {
     if (plan->ops->release)
         plan->ops->release(plan);
+    for (int64_t i = 0; i < plan->patches_held; i++)
+        pk_patch_destroy(plan->patches[i]);
+    pk_free(plan->patches);
     pk_free(plan);
 }
 
 pk_status pk_plan_publish(pk_plan *plan, pk_plan **result) {
     plan->info.isa = plan->kernels->isa;
+    if (!plan->work.machine) /* TRANSITIONAL: until every operator calls pk_plan_start */
+        pk_plan_start(plan, plan->ops, plan->kernels, NULL);
+    if (pk_cycles(&plan->work) > 0) /* TRANSITIONAL: until every operator counts its work */
+        plan->info.cycles = pk_cycles(&plan->work);
+    plan->info.counts = plan->work.counts;
     for (int a = 0; a < plan->info.output.shape.rank - PK_SPACE; a++)
         plan->info.tile[a] += plan->info.tile[a] == 0;
     for (int a = 0; a < PK_BOX_RANK; a++)
@@ -25,7 +67,7 @@ pk_status pk_plan_publish(pk_plan *plan, pk_plan **result) {
     if (status == PK_OK)
         *result = plan;
     else
-        release(plan);
+        pk_plan_release(plan);
     return status;
 }
 
@@ -33,7 +75,7 @@ void pk_plan_destroy(pk_plan *plan) {
     if (!plan)
         return;
     pk_scratch_leave(&plan->reserved);
-    release(plan);
+    pk_plan_release(plan);
 }
 
 const pk_plan_info *pk_plan_get_info(const pk_plan *plan) {

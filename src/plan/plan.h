@@ -5,8 +5,10 @@
 
 #include "kernels/table.h"
 #include "src/base/error.h"
-#include "src/geometry/box.h"
+#include "src/geometry/patch.h"
+#include "src/machine/machine.h"
 #include "src/shape/layout.h"
+#include "src/staging/view.h"
 #include "src/tensor/operand.h"
 #include "src/threads/scratch.h"
 
@@ -30,7 +32,12 @@ typedef struct pk_cut {
 struct pk_plan {
     const pk_plan_ops *ops;
     const pk_kernels *kernels;
+    pk_machine machine;
+    pk_work work; /* pk_plan_publish prices it, as info.cycles */
     pk_plan_info info;
+    /* The first info.patch_count are shown to users, and the rest serve the plan's own copies. */
+    const pk_patch **patches;
+    int64_t patches_held;
     pk_layout residual; /* rank 0 for none */
     bool has_indices;
     size_t scratch_bytes; /* per worker */
@@ -38,6 +45,18 @@ struct pk_plan {
     pk_range input_bytes, output_bytes; /* extents, set by pk_plan_publish */
     pk_scratch_user reserved;           /* the one field that runs write */
 };
+
+/* Sets up a zeroed plan, for a CPU with those caches; NULL is this one. */
+void pk_plan_start(pk_plan *plan, const pk_plan_ops *ops, const pk_kernels *kernels,
+                   const pk_cpu_info *cpu);
+
+/* Makes a patch that the plan owns, from the views' spatial strides. Unless it is `shown`,
+ * pk_plan_patch does not give it. */
+pk_status pk_plan_add_patch(pk_plan *plan, bool shown, int rank, const pk_axis *axes,
+                            const pk_view *input, const pk_view *output, const pk_patch **patch);
+
+/* Frees a plan that was never published, with all that it holds. */
+void pk_plan_release(pk_plan *plan);
 
 /* Completes a filled plan that came from pk_alloc, checks that its input has strides, and hands it
  * out. On failure it is released. */

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "src/base/memory.h"
-#include "src/geometry/zone.h"
+#include "src/geometry/old_zone.h"
 #include "src/pool/pool.h"
 #include "src/shape/copy.h"
 
@@ -51,13 +51,13 @@ static void pool_directly(pk_pool_pass *pass, const pk_box *block) {
     const pk_pool *pool = pass->pool;
     pk_box box = *block;
     pk_zone_walk zone = {0};
-    pk_first_zone(pool->rank, pool->axes, block->axes + PK_SPACE, &zone);
+    pk_old_first_zone(pool->rank, pool->axes, block->axes + PK_SPACE, &zone);
     do {
         for (int a = 0; a < pool->rank; a++)
             box.axes[PK_SPACE + a] = zone.outputs[a];
         pass->job.finish.divisor = pk_pool_divisor(pool, zone.outputs, zone.taps);
         pk_pool_zone(pass, &box, zone.taps);
-    } while (pk_next_zone(pool->rank, pool->axes, block->axes + PK_SPACE, &zone));
+    } while (pk_old_next_zone(pool->rank, pool->axes, block->axes + PK_SPACE, &zone));
 }
 
 /* The kernel takes the whole of the last axis, so only the others have zones. */
@@ -80,7 +80,7 @@ static void pool_by_rows(const pk_pool_pass *whole, const pk_box *block) {
 
     pk_box box = *block;
     pk_zone_walk zone = {0};
-    pk_first_zone(outer, axes, block->axes + PK_SPACE, &zone);
+    pk_old_first_zone(outer, axes, block->axes + PK_SPACE, &zone);
     zone.taps[outer] = (pk_range){0, 1};
     do {
         bool empty = pk_ranges_size(outer, zone.taps) == 0;
@@ -89,7 +89,7 @@ static void pool_by_rows(const pk_pool_pass *whole, const pk_box *block) {
             box.axes[PK_SPACE + a] = zone.outputs[a];
         pass.job.finish.divisor = pk_pool_divisor(pool, zone.outputs, zone.taps);
         pk_pool_zone(&pass, &box, zone.taps);
-    } while (pk_next_zone(outer, axes, block->axes + PK_SPACE, &zone));
+    } while (pk_old_next_zone(outer, axes, block->axes + PK_SPACE, &zone));
 }
 
 static void pool_into(pk_pool_pass *pass, const pk_box *block, pk_pool_rows *rows) {

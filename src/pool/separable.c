@@ -1,6 +1,6 @@
 /* Pooling a block in two passes. The rows between them hold a column per input column, and their
  * padding holds what an empty window gives, so the second pass has no borders. */
-#include "src/geometry/zone.h"
+#include "src/geometry/old_zone.h"
 #include "src/pool/pool.h"
 
 static const pk_range first_tap = {0, 1};
@@ -29,13 +29,13 @@ static void pool_down(const pk_pool_pass *down, pk_box box) {
     int outer = down->pool->rank - 1;
     const pk_box whole = box;
     pk_zone_walk zone = {0};
-    pk_first_zone(outer, down->axes, whole.axes + PK_SPACE, &zone);
+    pk_old_first_zone(outer, down->axes, whole.axes + PK_SPACE, &zone);
     zone.taps[outer] = first_tap;
     do {
         for (int a = 0; a < outer; a++)
             box.axes[PK_SPACE + a] = zone.outputs[a];
         pk_pool_zone(down, &box, zone.taps);
-    } while (pk_next_zone(outer, down->axes, whole.axes + PK_SPACE, &zone));
+    } while (pk_old_next_zone(outer, down->axes, whole.axes + PK_SPACE, &zone));
 }
 
 /* Only an average's divisor tells the zones of the outer axes apart. */
@@ -51,14 +51,14 @@ static void pool_along(pk_pool_pass *along, pk_box box) {
     }
     const pk_box whole = box;
     pk_zone_walk zone = {0};
-    pk_first_zone(outer, pool->axes, whole.axes + PK_SPACE, &zone);
+    pk_old_first_zone(outer, pool->axes, whole.axes + PK_SPACE, &zone);
     zone.taps[outer] = along->job.finish.divisors ? first_tap : taps[outer];
     do {
         for (int a = 0; a < outer; a++)
             box.axes[PK_SPACE + a] = zone.outputs[a];
         along->job.finish.divisor = pk_pool_divisor(pool, zone.outputs, zone.taps);
         pk_pool_zone(along, &box, taps);
-    } while (pk_next_zone(outer, pool->axes, whole.axes + PK_SPACE, &zone));
+    } while (pk_old_next_zone(outer, pool->axes, whole.axes + PK_SPACE, &zone));
 }
 
 void pk_pool_separably(const pk_pool_pass *whole, const pk_box *block, pk_pool_rows *rows) {

@@ -116,14 +116,14 @@ static pk_status plan(const pk_stage_desc *stage, pk_plan **result) {
     const int64_t *dims = stage->output.shape.dims;
     double pixels = (double)dims[PK_BATCH] * (double)dims[ROWS] * (double)dims[COLUMNS];
     double vectors = (double)pk_ceil_div(dims[PK_CHANNEL], stage->kernels->lanes);
-    *made = (interpolation){{&ops,
-                             stage->kernels,
-                             {.algorithm = "bilinear",
-                              .input = stage->input,
-                              .output = stage->output,
-                              .cycles = pixels * (CYCLES_PER_PIXEL + vectors * CYCLES_PER_VECTOR)},
-                             .scratch_bytes = sizeof(workspace)},
-                            {sampling_of(stage, ROWS), sampling_of(stage, COLUMNS)}};
+    *made = (interpolation){
+        {&ops, stage->kernels,
+         .info = {.algorithm = "bilinear",
+                  .input = stage->input,
+                  .output = stage->output,
+                  .cycles = pixels * (CYCLES_PER_PIXEL + vectors * CYCLES_PER_VECTOR)},
+         .scratch_bytes = sizeof(workspace)},
+        {sampling_of(stage, ROWS), sampling_of(stage, COLUMNS)}};
     made->base.cuts[PK_CHANNEL].cycles = pixels * CYCLES_PER_PIXEL;
     return pk_plan_publish(&made->base, result);
 }

@@ -2,21 +2,9 @@
 
 #include "common/integer.h"
 #include "kernels/copy/copy.h"
+#include "src/shape/loops.h"
 
 enum { KERNEL_AXES = 3 };
-
-/* Joins each axis to the one outside it where they are one run on both sides. Returns the count. */
-static int merge(int count, pk_copy_axis *axes) {
-    int kept = 0;
-    for (int a = 0; a < count; a++) {
-        pk_copy_axis axis = axes[a];
-        if (kept > 0 && axes[kept - 1].to == axis.to * axis.count &&
-            axes[kept - 1].from == axis.from * axis.count)
-            axis.count *= axes[--kept].count;
-        axes[kept++] = axis;
-    }
-    return kept;
-}
 
 /* Picks the kernel, and moves the source's dense axis to where a transposition wants it. */
 static pk_copy_kernel *choose(const pk_copy_kernels *kernels, int64_t size, int count,
@@ -53,27 +41,30 @@ void pk_copy_strided(const pk_kernels *kernels, size_t size, int rank, const int
                      void *to, const int64_t *to_strides, const void *from,
                      const int64_t *from_strides) {
     int64_t bytes = (int64_t)size;
-    pk_copy_axis padded[KERNEL_AXES + PK_MAX_RANK];
-    padded[0] = padded[1] = (pk_copy_axis){1, 0, 0};
-    padded[2] = (pk_copy_axis){1, bytes, bytes};
-    pk_copy_axis *axes = padded + KERNEL_AXES;
+    pk_loop loops[PK_MAX_RANK];
     int count = 0;
     for (int a = 0; a < rank; a++) { /* sorted by the target's steps, which are made positive */
         if (dims[a] == 0)
             return;
         if (dims[a] == 1)
             continue;
-        pk_copy_axis axis = {dims[a], to_strides[a] * bytes, from_strides[a] * bytes};
-        if (axis.to < 0) {
-            to = (char *)to + (axis.count - 1) * axis.to;
-            from = (const char *)from + (axis.count - 1) * axis.from;
-            axis = (pk_copy_axis){axis.count, -axis.to, -axis.from};
+        pk_loop loop = {dims[a], {to_strides[a] * bytes, from_strides[a] * bytes}};
+        if (loop.steps[0] < 0) {
+            to = (char *)to + (loop.count - 1) * loop.steps[0];
+            from = (const char *)from + (loop.count - 1) * loop.steps[1];
+            loop = (pk_loop){loop.count, {-loop.steps[0], -loop.steps[1]}};
         }
         int at = count++;
-        for (; at > 0 && axes[at - 1].to < axis.to; at--)
-            axes[at] = axes[at - 1];
-        axes[at] = axis;
+        for (; at > 0 && loops[at - 1].steps[0] < loop.steps[0]; at--)
+            loops[at] = loops[at - 1];
+        loops[at] = loop;
     }
-    count = merge(count, axes);
+    count = pk_merge_loops(count, loops);
+    pk_copy_axis padded[KERNEL_AXES + PK_MAX_RANK];
+    padded[0] = padded[1] = (pk_copy_axis){1, 0, 0};
+    padded[2] = (pk_copy_axis){1, bytes, bytes};
+    pk_copy_axis *axes = padded + KERNEL_AXES;
+    for (int a = 0; a < count; a++)
+        axes[a] = (pk_copy_axis){loops[a].count, loops[a].steps[0], loops[a].steps[1]};
     walk(choose(kernels->copy, bytes, count, axes), bytes, count, axes, to, from);
 }

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "src/geometry/zone.h"
+#include "src/geometry/old_zone.h"
 
 static void pad(const pk_unfolding *run, const pk_slab *slab) {
     pk_slab_axes axes;
@@ -102,14 +102,14 @@ static void unfold_by_zones(const pk_unfolding *run, const pk_box *block) {
     const pk_unfold *plan = run->plan;
     pk_slab slab = {*block};
     pk_zone_walk zone = {0};
-    pk_first_zone(plan->rank, plan->axes, block->axes + PK_SPACE, &zone);
+    pk_old_first_zone(plan->rank, plan->axes, block->axes + PK_SPACE, &zone);
     do {
         memcpy(slab.box.axes + PK_SPACE, zone.outputs, sizeof zone.outputs);
         memcpy(slab.taps, plan->kernel, sizeof slab.taps);
         pad_around(run, &slab, slab.taps, zone.taps);
         if (pk_ranges_size(plan->rank, zone.taps) > 0)
             copy_live(run, slab, false);
-    } while (pk_next_zone(plan->rank, plan->axes, block->axes + PK_SPACE, &zone));
+    } while (pk_old_next_zone(plan->rank, plan->axes, block->axes + PK_SPACE, &zone));
 }
 
 static pk_box input_box(const pk_plan *base, const pk_box *output) {

@@ -1,7 +1,6 @@
 /* Random patches against brute force: every tap of every output. */
 #include "src/geometry/box.h"
 #include "src/geometry/patch.h"
-#include "src/geometry/zone.h"
 #include "tests/support/test.h"
 
 enum { MOST_TAPS = 256 };
@@ -195,23 +194,45 @@ static void check_lines(const pk_patch *patch, const pk_zone *zone) {
     assert_int_equal(points, pk_ranges_size(patch->spec.rank, zone->output_ranges));
 }
 
-/* Operators walk the same zones, in the same order, without a patch. */
+/* The walk over a box gives each zone that meets it, clipped, and in order. */
+static void check_clipping(pk_random *random, const pk_patch *patch) {
+    int rank = patch->spec.rank;
+    pk_range box[PK_MAX_SPATIAL];
+    for (int a = 0; a < rank; a++) {
+        box[a].begin = pk_random_int(random, -1, patch->output_shape[a]);
+        box[a].end = pk_random_int(random, box[a].begin, patch->output_shape[a] + 1);
+    }
+    pk_zone walk;
+    bool more = pk_patch_first_zone(patch, box, &walk);
+    for (int64_t id = 0; id < patch->zone_count; id++) {
+        pk_zone zone;
+        assert_ok(pk_patch_zone(patch, id, &zone));
+        bool meets = true;
+        for (int a = 0; a < rank; a++) {
+            pk_range *outputs = &zone.output_ranges[a];
+            *outputs =
+                (pk_range){pk_max(outputs->begin, box[a].begin), pk_min(outputs->end, box[a].end)};
+            meets &= outputs->begin < outputs->end;
+        }
+        if (!meets)
+            continue;
+        assert_true(more);
+        assert_int_equal(walk.id, id);
+        assert_memory_equal(walk.output_ranges, zone.output_ranges, (size_t)rank * sizeof *box);
+        assert_memory_equal(walk.tap_ranges, zone.tap_ranges, (size_t)rank * sizeof *box);
+        check_lines(patch, &walk);
+        more = pk_patch_next_zone(patch, box, &walk);
+    }
+    assert_false(more);
+}
+
 static void check_zones(survey *all) {
     const pk_patch *patch = all->patch;
-    int rank = patch->spec.rank;
-    pk_box whole = pk_whole_box(&all->outputs);
-    pk_zone_walk walk = {0};
-    if (patch->zone_count > 0)
-        pk_first_zone(rank, pk_patch_axes(patch), whole.axes, &walk);
     bool any_border = false;
     for (int64_t id = 0; id < patch->zone_count; id++) {
         pk_zone zone;
         assert_ok(pk_patch_zone(patch, id, &zone));
         assert_int_equal(zone.id, id);
-        assert_memory_equal(walk.outputs, zone.output_ranges, (size_t)rank * sizeof(pk_range));
-        assert_memory_equal(walk.taps, zone.tap_ranges, (size_t)rank * sizeof(pk_range));
-        assert_int_equal(pk_next_zone(rank, pk_patch_axes(patch), whole.axes, &walk),
-                         id + 1 < patch->zone_count);
         pk_zone_visit_output(patch, &zone, visit_zone_point, all);
         check_lines(patch, &zone);
         any_border |= !zone.valid;
@@ -236,6 +257,7 @@ static void check_case(pk_random *random) {
     pk_patch_visit_output(patch, visit_point, &all);
     assert_int_equal(all.visits, pk_shape_size(&all.outputs));
     check_zones(&all);
+    check_clipping(random, patch);
     assert_int_equal(all.visits, 2 * patch->output_count);
     pk_zone valid;
     assert_int_equal(pk_patch_valid_zone(patch, &valid),

@@ -5,8 +5,7 @@
 
 #include "kernels/shared/epilogue.h"
 #include "src/conv/conv.h"
-#include "src/geometry/box.h"
-#include "src/shape/layout.h"
+#include "src/staging/view.h"
 
 typedef struct pk_problem {
     const pk_kernels *kernels;
@@ -15,28 +14,6 @@ typedef struct pk_problem {
     int64_t batch;
     pk_axis axes[PK_MAX_SPATIAL];
 } pk_problem;
-
-/* A stride along a dim of 1 may be anything. */
-typedef struct pk_view {
-    void *data;
-    int64_t offset; /* of element 0, which lies outside a buffer that holds only a box */
-    int64_t strides[PK_BOX_RANK];
-    int block;     /* of channels, or 0; their stride is then that of the blocks */
-    bool of_bytes; /* its elements have 8 bits, and not 32 */
-} pk_view;
-
-static inline size_t pk_view_element(const pk_view *view) {
-    return view->of_bytes ? 1 : sizeof(float);
-}
-
-static inline int64_t pk_channel_at(const pk_view *view, int64_t channel) {
-    return pk_blocked_offset(view->block, view->strides[PK_CHANNEL], channel);
-}
-
-/* Takes the sum over all the axes: a part of it could give an address that wraps. */
-static inline float *pk_view_at(const pk_view *view, int64_t offset) {
-    return (float *)((char *)view->data + (view->offset + offset) * (int64_t)pk_view_element(view));
-}
 
 typedef struct pk_operands {
     pk_view input, output;

@@ -10,13 +10,6 @@ int64_t pk_most_parts(const pk_conv *conv) {
     return conv->transposed ? PARTS_PER_CLASS * conv->filter_count : 1;
 }
 
-static pk_view view_of(const pk_layout *layout) {
-    pk_view view = {.of_bytes = pk_type_size(layout->type) == 1, .block = layout->channel_block};
-    for (int a = 0; a < layout->shape.rank; a++)
-        view.strides[a] = layout->shape.dims[a] > 1 ? layout->shape.strides[a] : 1;
-    return view;
-}
-
 static pk_part new_part(const pk_convolution *plan, int64_t filter) {
     const pk_conv *conv = plan->conv;
     return (pk_part){.problem = {conv->kernels, &conv->filters[filter], conv->rank,
@@ -113,12 +106,13 @@ static void lower_filter(pk_convolution *plan, const pk_axis *axes, int64_t filt
 void pk_lower(pk_convolution *plan, const pk_axis *axes) {
     const pk_conv *conv = plan->conv;
     const pk_plan *base = &plan->base;
-    plan->operands.input = view_of(&base->info.input);
-    plan->operands.output = view_of(&base->info.output);
+    plan->operands.input = pk_view_of(&base->info.input, NULL, 0);
+    plan->operands.output = pk_view_of(&base->info.output, NULL, 0);
     plan->operands.residual =
-        view_of(base->residual.shape.rank ? &base->residual : &base->info.output);
+        pk_view_of(base->residual.shape.rank ? &base->residual : &base->info.output, NULL, 0);
     plan->operands.activation = plan->activation.kind == PK_ACT_NONE ? NULL : &plan->activation;
-    plan->operands.narrowing = plan->operands.output.of_bytes ? &plan->narrowing : NULL;
+    plan->operands.narrowing =
+        pk_view_element(&plan->operands.output) == 1 ? &plan->narrowing : NULL;
     for (int a = 0; a < conv->rank; a++)
         plan->source[a] = (pk_source_axis){axes[a].input, 1, 0};
     if (!conv->transposed) {

@@ -5,6 +5,7 @@
 
 #include "src/conv/quantized/quantized.h"
 #include "src/plan/plan.h"
+#include "src/staging/stage.h"
 
 /* One problem's share of the output: all of it, unless the conv is transposed. The problem's
  * position o gives output origin + o * step; on the last axis, its channels hold `phases` of those
@@ -15,11 +16,6 @@ typedef struct pk_part {
     int64_t origin[PK_MAX_SPATIAL], step[PK_MAX_SPATIAL];
     pk_range phases;
 } pk_part;
-
-/* The problems' input cell u is the caller's u * step - halo, folded back in by the border. */
-typedef struct pk_source_axis {
-    int64_t size, step, halo;
-} pk_source_axis;
 
 typedef enum pk_order { PK_AS_GIVEN, PK_PIXELS, PK_PLANES } pk_order;
 

@@ -1,7 +1,7 @@
 #include "src/conv/quantized/strip.h"
 
 #include "src/conv/running/stage.h"
-#include "src/geometry/zone.h"
+#include "src/geometry/old_zone.h"
 
 /* Lines of few channels are quicker to make whole, with the cells that a stride up to this skips.
  */
@@ -165,9 +165,9 @@ pk_view pk_make_strip(const pk_word_problem *problem, const pk_view *input, cons
     work.strip = strip;
     work.strip.offset += images.begin * strip.strides[PK_BATCH] + cells.axes[PK_CHANNEL].begin;
     pk_zone_walk zone;
-    pk_first_zone(real->rank, work.makers, cells.axes + PK_SPACE, &zone);
+    pk_old_first_zone(real->rank, work.makers, cells.axes + PK_SPACE, &zone);
     do
         fill_zone(&work, &zone);
-    while (pk_next_zone(real->rank, work.makers, cells.axes + PK_SPACE, &zone));
+    while (pk_old_next_zone(real->rank, work.makers, cells.axes + PK_SPACE, &zone));
     return strip;
 }

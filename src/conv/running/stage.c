@@ -29,7 +29,7 @@ int64_t pk_staged_strides(pk_order order, int rank, const pk_box *box, int64_t *
 
 pk_view pk_staged_view(const pk_view *given, pk_order order, int rank, const pk_box *box,
                        char *buffer) {
-    pk_view view = {.data = buffer, .of_bytes = given->of_bytes};
+    pk_view view = {.data = buffer, .type = given->type};
     pk_staged_strides(order, rank, box, view.strides);
     for (int a = 0; a < rank; a++)
         view.offset -= box->axes[a].begin * view.strides[a];

@@ -4,7 +4,7 @@
 
 #include "kernels/broadcast/tile.h"
 #include "src/conv/algorithms/algorithm.h"
-#include "src/geometry/zone.h"
+#include "src/geometry/old_zone.h"
 
 enum { INPUT, OUTPUT, RESIDUAL, PARTIAL, OPERANDS };
 

@@ -161,10 +161,10 @@ static void run_zones(pass *work) {
     const pk_problem *problem = work->problem;
     const pk_range *outputs = work->block.axes + PK_SPACE;
     start_pass(work, outputs);
-    pk_first_zone(problem->rank, problem->axes, outputs, &work->zone);
+    pk_old_first_zone(problem->rank, problem->axes, outputs, &work->zone);
     do
         run_zone(work);
-    while (pk_next_zone(problem->rank, problem->axes, outputs, &work->zone));
+    while (pk_old_next_zone(problem->rank, problem->axes, outputs, &work->zone));
 }
 
 static void run_by_zones(pass *work, bool one_pass) {

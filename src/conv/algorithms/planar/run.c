@@ -4,7 +4,7 @@
 
 #include "src/conv/algorithms/shared/cost.h"
 #include "src/conv/algorithms/shared/slider.h"
-#include "src/geometry/zone.h"
+#include "src/geometry/old_zone.h"
 
 enum { SMALL_PLANE = 1024 };
 

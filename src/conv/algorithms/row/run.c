@@ -249,7 +249,7 @@ static pk_view line_view(const pk_view *view, int rank, const int64_t *at) {
     return (pk_view){view->data,
                      view->offset + pk_dot(rank, at, view->strides),
                      {0, view->strides[PK_CHANNEL], view->strides[rank - 1]},
-                     .of_bytes = view->of_bytes};
+                     .type = view->type};
 }
 
 static void run(const pk_problem *problem, const pk_choice *choice, const pk_operands *operands,

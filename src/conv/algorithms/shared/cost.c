@@ -33,10 +33,6 @@ double pk_row_cut(const pk_request *request, double weights, double work) {
     return 2 * pk_overlapped(work / 2, traffic) - pk_overlapped(work, traffic);
 }
 
-double pk_overlapped(double work, double traffic) {
-    return pk_larger(work, traffic) + 0.25 * pk_smaller(work, traffic);
-}
-
 double pk_tile_cycles(const pk_kernels *kernels, int64_t rows, int64_t width, bool paired,
                       double depth, double runs) {
     int64_t across = pk_ceil_div(width, paired ? kernels->lanes / 2 : kernels->lanes);

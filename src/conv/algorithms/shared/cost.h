@@ -4,16 +4,8 @@
 #define PK_CONV_ALGORITHMS_SHARED_COST_H
 
 #include "kernels/broadcast/tile.h"
-#include "patchkern/cpu.h"
 #include "src/conv/algorithms/algorithm.h"
-
-static inline double pk_larger(double a, double b) {
-    return a > b ? a : b;
-}
-
-static inline double pk_smaller(double a, double b) {
-    return a < b ? a : b;
-}
+#include "src/machine/machine.h"
 
 static inline int64_t pk_l1_floats(void) {
     return (int64_t)(pk_cpu()->l1_bytes / sizeof(float));
@@ -37,9 +29,6 @@ double pk_cold_penalty(const pk_request *request, double weights, double work);
 
 /* What a cut between rows repeats. */
 double pk_row_cut(const pk_request *request, double weights, double work);
-
-/* Work and prefetched traffic that run side by side. */
-double pk_overlapped(double work, double traffic);
 
 /* Whether the tile kernel should pair its steps on a panel this wide, where the input's channels
  * have stride 1. */

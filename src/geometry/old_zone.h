@@ -1,6 +1,6 @@
 /* The zones of a patch that meet a box of outputs, made one at a time and without allocating. */
-#ifndef PK_GEOMETRY_ZONE_H
-#define PK_GEOMETRY_ZONE_H
+#ifndef PK_GEOMETRY_OLD_ZONE_H
+#define PK_GEOMETRY_OLD_ZONE_H
 
 #include "src/geometry/axis.h"
 
@@ -17,15 +17,15 @@ static inline void pk_zone_enter(const pk_axis *axes, const pk_range *box, int a
 }
 
 /* `box` has a non-empty range for each spatial axis. */
-static inline void pk_first_zone(int rank, const pk_axis *axes, const pk_range *box,
-                                 pk_zone_walk *zone) {
+static inline void pk_old_first_zone(int rank, const pk_axis *axes, const pk_range *box,
+                                     pk_zone_walk *zone) {
     for (int a = 0; a < rank; a++)
         pk_zone_enter(axes, box, a, box[a].begin, zone);
 }
 
 /* False after the last zone. */
-static inline bool pk_next_zone(int rank, const pk_axis *axes, const pk_range *box,
-                                pk_zone_walk *zone) {
+static inline bool pk_old_next_zone(int rank, const pk_axis *axes, const pk_range *box,
+                                    pk_zone_walk *zone) {
     for (int a = rank - 1; a >= 0; a--) {
         bool more = zone->outputs[a].end < box[a].end;
         if (more || (a > 0 && zone->outputs[a].begin > box[a].begin))

@@ -1,0 +1,186 @@
+#include "src/staging/stage.h"
+
+#include "src/machine/machine.h"
+#include "src/shape/copy.h"
+
+pk_axis_order pk_channels_last(int rank) {
+    pk_axis_order order = {rank, {PK_CHANNEL}, 1};
+    for (int i = 1; i < rank - 1; i++)
+        order.axes[i] = rank - i;
+    return order;
+}
+
+pk_axis_order pk_channels_first(int rank) {
+    pk_axis_order order = {rank, {0}, rank - PK_SPACE};
+    for (int i = 0; i < rank; i++)
+        order.axes[i] = rank - 1 - i;
+    return order;
+}
+
+double pk_lay_out(pk_view *view, const pk_axis_order *order, const int64_t *sizes) {
+    int64_t element = pk_view_element(view);
+    double size = 1;
+    view->block = 0;
+    for (int i = 0; i < order->rank; i++) {
+        view->strides[order->axes[i]] = size < 0x1p56 ? (int64_t)size : 0;
+        size *= (double)sizes[order->axes[i]];
+        if (i + 1 == order->pitched && size < 0x1p56)
+            size = (double)pk_pitch((int64_t)size, element);
+    }
+    return size * (double)element;
+}
+
+/* One side of a copy. Its offset is of the box's corner, but for the channels, and it has a stride
+ * to spare for the lanes of a channel block. */
+typedef struct {
+    const pk_view *view;
+    int64_t offset;
+    int64_t strides[PK_MAX_RANK];
+} side;
+
+typedef struct {
+    const pk_kernels *kernels;
+    int rank;
+    pk_range channels;
+    int64_t dims[PK_MAX_RANK];
+    side to, from;
+} transfer;
+
+static void add_axis(transfer *copy, int a, pk_range cells, int64_t first, int64_t step) {
+    copy->dims[a] = pk_range_size(cells);
+    copy->to.strides[a] = copy->to.view->strides[a];
+    copy->from.strides[a] = copy->dims[a] > 1 ? step * copy->from.view->strides[a] : 0;
+    if (a == PK_CHANNEL) {
+        copy->channels = cells;
+        return;
+    }
+    copy->to.offset += cells.begin * copy->to.view->strides[a];
+    copy->from.offset += first * copy->from.view->strides[a];
+}
+
+/* A transfer with its first `count` axes added. */
+static void start(transfer *copy, const pk_kernels *kernels, int rank, int count,
+                  const pk_range *box, const pk_view *to, const pk_view *from) {
+    copy->kernels = kernels;
+    copy->rank = rank;
+    copy->channels = (pk_range){0, 1};
+    copy->to.view = to;
+    copy->from.view = from;
+    copy->to.offset = copy->from.offset = 0;
+    for (int a = 0; a < count; a++)
+        add_axis(copy, a, box[a], box[a].begin, 1);
+}
+
+static void *address(const side *end, int64_t channel) {
+    return pk_view_at(end->view, end->offset + pk_channel_at(end->view, channel));
+}
+
+static void copy_from(const transfer *copy, int rank, int64_t channel) {
+    pk_copy_strided(copy->kernels, (size_t)pk_view_element(copy->to.view), rank, copy->dims,
+                    address(&copy->to, channel), copy->to.strides, address(&copy->from, channel),
+                    copy->from.strides);
+}
+
+static void split_channels(side *end, int rank, int64_t block) {
+    int64_t stride = end->view->strides[PK_CHANNEL];
+    end->strides[PK_CHANNEL] = end->view->block ? stride : block * stride;
+    end->strides[rank] = end->view->block ? 1 : stride;
+}
+
+/* Blocked channels go as part of a block, whole blocks, and part of a block. */
+static void run(transfer *copy) {
+    int64_t block = copy->to.view->block + copy->from.view->block;
+    pk_range channels = copy->channels;
+    if (!block) {
+        copy_from(copy, copy->rank, channels.begin);
+        return;
+    }
+    split_channels(&copy->to, copy->rank, block);
+    split_channels(&copy->from, copy->rank, block);
+    for (int64_t channel = channels.begin; channel < channels.end;) {
+        int64_t lanes = pk_min(block - channel % block, channels.end - channel);
+        copy->dims[copy->rank] = lanes;
+        copy->dims[PK_CHANNEL] = lanes == block ? (channels.end - channel) / block : 1;
+        copy_from(copy, copy->rank + 1, channel);
+        channel += lanes * copy->dims[PK_CHANNEL];
+    }
+}
+
+void pk_stage(const pk_kernels *kernels, int rank, const pk_range *box, const pk_view *to,
+              const pk_view *from) {
+    transfer copy;
+    start(&copy, kernels, rank, rank, box, to, from);
+    run(&copy);
+}
+
+void pk_stage_value(const pk_kernels *kernels, int rank, const pk_range *box, const pk_view *to,
+                    const void *value) {
+    pk_stage(kernels, rank, box, to, &(pk_view){(void *)value, .type = to->type});
+}
+
+/* Staged cells in a row that are evenly spaced in the source, or else all outside it. */
+typedef struct {
+    int64_t first, step, count;
+    bool outside;
+} stretch;
+
+static stretch stretch_from(const pk_source *source, int a, int64_t cell, int64_t end) {
+    const pk_source_axis *axis = &source->axes[a];
+    int64_t at = cell * axis->step - axis->halo;
+    int64_t size = axis->size;
+    stretch found = {at, axis->step, pk_ceil_div(size - at, axis->step)};
+    if (at < 0 || at >= size) {
+        int64_t period = source->border == PK_BORDER_REFLECT ? 2 * size - 2 : size;
+        int64_t phase = at - pk_round_down(at, period);
+        if (source->border == PK_BORDER_ZEROS || source->border == PK_BORDER_REPLICATE || size == 1)
+            found = (stretch){at < 0 ? 0 : size - 1, 0,
+                              at < 0 ? pk_ceil_div(-at, axis->step) : end - cell,
+                              source->border == PK_BORDER_ZEROS};
+        else if (phase < size)
+            found = (stretch){phase, 1, size - phase};
+        else
+            found = (stretch){period - phase, -1, period - phase};
+    }
+    found.count = pk_min(found.count, end - cell);
+    return found;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): once per spatial axis */
+static void run_stretches(transfer *copy, const pk_range *box, const pk_source *source, int a) {
+    if (a == copy->rank || a == PK_BOX_RANK) {
+        run(copy);
+        return;
+    }
+    int64_t to = copy->to.offset;
+    int64_t from = copy->from.offset;
+    for (int64_t cell = box[a].begin; cell < box[a].end;) {
+        stretch cells = stretch_from(source, a - PK_SPACE, cell, box[a].end);
+        if (!cells.outside) {
+            add_axis(copy, a, (pk_range){cell, cell + cells.count}, cells.first, cells.step);
+            run_stretches(copy, box, source, a + 1);
+            copy->to.offset = to;
+            copy->from.offset = from;
+        }
+        cell += cells.count;
+    }
+}
+
+void pk_stage_mapped(const pk_kernels *kernels, int rank, const pk_range *box, const pk_view *to,
+                     const pk_view *from, const pk_source *source) {
+    transfer copy;
+    start(&copy, kernels, rank, PK_SPACE, box, to, from);
+    run_stretches(&copy, box, source, PK_SPACE);
+}
+
+pk_range pk_source_range(const pk_source *source, int a, pk_range cells) {
+    int64_t size = source->axes[a].size;
+    pk_range range = {size, 0};
+    for (int64_t cell = cells.begin; cell < cells.end && pk_range_size(range) < size;) {
+        stretch piece = stretch_from(source, a, cell, cells.end);
+        int64_t last = piece.first + (piece.count - 1) * piece.step;
+        range.begin = pk_min(range.begin, pk_min(piece.first, last));
+        range.end = pk_max(range.end, pk_max(piece.first, last) + 1);
+        cell += piece.count;
+    }
+    return pk_range_size(cells) > 0 ? range : cells;
+}
