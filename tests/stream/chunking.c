@@ -134,9 +134,8 @@ static void check_isa(const pk_test_problem *p, const char *isa, pk_random *rand
 static void drop_residual(pk_test_problem *p) {
     if (!p->has_residual)
         return;
-    void *stale[] = {p->residual, p->want, p->sum, p->magnitude, p->sees_outlier};
-    for (int i = 0; i < PK_COUNT(stale); i++)
-        free(stale[i]);
+    pk_test_problem_free_solution(p);
+    free(p->residual);
     p->has_residual = false;
     p->residual = NULL;
     pk_test_problem_solve(p);

@@ -118,6 +118,10 @@ void pk_test_problem_free(pk_test_problem *problem) {
     free(problem->weights);
     free(problem->bias);
     free(problem->residual);
+    pk_test_problem_free_solution(problem);
+}
+
+void pk_test_problem_free_solution(pk_test_problem *problem) {
     free(problem->want);
     free(problem->sum);
     free(problem->magnitude);

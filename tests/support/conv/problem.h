@@ -63,6 +63,9 @@ void pk_test_problem_fill(pk_test_problem *problem, pk_random *random);
 void pk_test_problem_solve(pk_test_problem *problem);
 void pk_test_problem_free(pk_test_problem *problem);
 
+/* Frees only what solving made, so that a changed problem can be solved again. */
+void pk_test_problem_free_solution(pk_test_problem *problem);
+
 /* Visits each live tap of each cell of a measured problem. `from` and `to` are offsets in channel 0
  * of the input and of the output. */
 typedef void pk_test_tap_visitor(void *context, int64_t from, int64_t to, int64_t tap);
