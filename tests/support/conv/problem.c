@@ -119,6 +119,7 @@ void pk_test_problem_free(pk_test_problem *problem) {
     free(problem->bias);
     free(problem->residual);
     pk_test_problem_free_solution(problem);
+    *problem = (pk_test_problem){0};
 }
 
 void pk_test_problem_free_solution(pk_test_problem *problem) {
@@ -128,5 +129,4 @@ void pk_test_problem_free_solution(pk_test_problem *problem) {
     free(problem->sees_outlier);
     free(problem->sees_signal);
     free(problem->outlier_size);
-    *problem = (pk_test_problem){0};
 }
