@@ -80,8 +80,7 @@ static void run_block(const combine_plan *plan, const plane *block, float *scrat
     struct operand used[PK_OPERANDS];
     for (int i = 0; i < PK_OPERANDS; i++) {
         used[i] = block->operands[i];
-        if (is_direct(plan, block, i) ||
-            (i == PK_SECOND && plan->base.base.residual.shape.rank == 0))
+        if (is_direct(plan, block, i) || (i == PK_SECOND && plan->base.base.input_count == 1))
             continue;
         used[i] = (struct operand){scratch + i * BLOCK_FLOATS, {block->dims[1], 1}};
         if (i != PK_OUTPUT)
@@ -116,7 +115,7 @@ static void run_plane(const combine_plan *plan, const plane *whole, float *scrat
         }
 }
 
-static void run(const pk_plan *base, const pk_buffers *buffers, const pk_box *box, char *scratch) {
+static void run(const pk_plan *base, const pk_pointers *buffers, const pk_box *box, char *scratch) {
     const combine_plan *plan = (const combine_plan *)base;
     pk_rows rows = pk_elementwise_rows(&plan->base, buffers, box);
     int outer = rows.rank - 2;

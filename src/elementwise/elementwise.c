@@ -39,13 +39,14 @@ pk_status pk_elementwise_start(const pk_stage_desc *stage, size_t bytes, pk_elem
     made->base.info.output = boxed(operands[PK_OUTPUT]);
     made->base.info.input = boxed(operands[PK_FIRST]);
     if (stage->second)
-        made->base.residual = boxed(operands[PK_SECOND]);
+        pk_plan_add_input(&made->base, (pk_layout[]){boxed(operands[PK_SECOND])}, true);
     estimate(made, stage->second ? 3 : 2);
     *plan = made;
     return PK_OK;
 }
 
-pk_box pk_elementwise_input_box(const pk_plan *plan, const pk_box *output) {
+pk_box pk_elementwise_input_box(const pk_plan *plan, int index, const pk_box *output) {
+    (void)index;
     (void)plan;
     return *output;
 }
@@ -77,7 +78,7 @@ static void add_front_axis(pk_rows *rows) {
     rows->rank++;
 }
 
-pk_rows pk_elementwise_rows(const pk_elementwise *plan, const pk_buffers *buffers,
+pk_rows pk_elementwise_rows(const pk_elementwise *plan, const pk_pointers *buffers,
                             const pk_box *box) {
     pk_shape output = plan->operands[PK_OUTPUT].shape;
     int64_t first[PK_MAX_RANK] = {0};
@@ -98,11 +99,10 @@ pk_rows pk_elementwise_rows(const pk_elementwise *plan, const pk_buffers *buffer
             add_axis(&rows, plan, order[i], output.dims[order[i]]);
     while (rows.rank < 2)
         add_front_axis(&rows);
-    bool binary = plan->base.residual.shape.rank > 0;
-    const void *data[] = {buffers->output, buffers->input,
-                          binary ? buffers->residual : buffers->input};
-    int64_t shifts[] = {buffers->output_shift, buffers->input_shift,
-                        binary ? 0 : buffers->input_shift};
+    int last = plan->base.input_count - 1;
+    const void *data[] = {buffers->output, buffers->inputs[0], buffers->inputs[last]};
+    int64_t shifts[] = {buffers->output_shift, buffers->input_shifts[0],
+                        buffers->input_shifts[last]};
     for (int i = 0; i < PK_OPERANDS; i++) {
         const pk_layout *operand = &plan->operands[i];
         rows.data[i] = pk_origin(data[i], operand,
@@ -111,7 +111,7 @@ pk_rows pk_elementwise_rows(const pk_elementwise *plan, const pk_buffers *buffer
     return rows;
 }
 
-static void run_copy(const pk_plan *plan, const pk_buffers *buffers, const pk_box *box,
+static void run_copy(const pk_plan *plan, const pk_pointers *buffers, const pk_box *box,
                      char *scratch) {
     (void)scratch;
     pk_rows rows = pk_elementwise_rows((const pk_elementwise *)plan, buffers, box);

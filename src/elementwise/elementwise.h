@@ -20,7 +20,7 @@ typedef struct pk_elementwise {
 pk_status pk_elementwise_start(const pk_stage_desc *stage, size_t bytes, pk_elementwise **plan);
 
 /* For such a plan's ops. */
-pk_box pk_elementwise_input_box(const pk_plan *plan, const pk_box *output);
+pk_box pk_elementwise_input_box(const pk_plan *plan, int index, const pk_box *output);
 
 /* A box as rows, with its axes in the order of the output's memory and merged where they can be. */
 typedef struct pk_rows {
@@ -30,7 +30,7 @@ typedef struct pk_rows {
     char *data[PK_OPERANDS];
 } pk_rows;
 
-pk_rows pk_elementwise_rows(const pk_elementwise *plan, const pk_buffers *buffers,
+pk_rows pk_elementwise_rows(const pk_elementwise *plan, const pk_pointers *buffers,
                             const pk_box *box);
 
 /* Moves elements of any type. */

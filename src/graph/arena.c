@@ -61,27 +61,36 @@ static void give_space(packer *self, const pk_buffer *buffer) {
     self->gaps[g] = freed;
 }
 
-/* Whether the step's last stage may write over its residual, which nothing else will read. */
-static bool overwrites_residual(const packer *self, const pk_step *step) {
+static int count_reads(const pk_program *program, const pk_step *step, int buffer) {
+    int count = 0;
+    for (int s = step->first; s < step->first + step->count; s++)
+        for (int r = 0; r < program->stages[s].plan->input_count; r++)
+            count += program->stages[s].reads[r] == buffer;
+    return count;
+}
+
+/* A buffer whose space the step's output can take, or PK_NO_BUFFER. The last plan must allow that
+ * input to be overwritten, and nothing else in this step or after it may read the buffer. */
+static int buffer_to_overwrite(const packer *self, const pk_step *step) {
+    const pk_program *program = self->program;
     int last = step->first + step->count - 1;
-    const pk_stage *stage = &self->program->stages[last];
-    int residual = stage->reads[PK_READS_SECOND];
-    if (residual == PK_NO_BUFFER || !self->lives[residual].holds_space ||
-        self->lives[residual].last_stage != last || stage->reads[PK_READS_INPUT] == residual)
-        return false;
-    for (const pk_stage *other = &self->program->stages[step->first]; other < stage; other++)
-        if (other->reads[PK_READS_INPUT] == residual || other->reads[PK_READS_SECOND] == residual)
-            return false;
+    const pk_stage *stage = &program->stages[last];
     const pk_plan *plan = stage->plan;
-    return plan->residual.type == plan->info.output.type &&
-           pk_same_elements(&plan->residual.shape, &plan->info.output.shape) &&
-           plan->info.output.shape.rank < PK_BOX_RANK && /* or these are not the whole shapes */
-           self->program->buffers[residual].bytes == self->program->buffers[stage->writes].bytes;
+    for (int r = 0; r < plan->input_count; r++) {
+        int read = stage->reads[r];
+        if (plan->may_overwrite[r] && self->lives[read].holds_space &&
+            self->lives[read].last_stage == last && count_reads(program, step, read) == 1 &&
+            plan->inputs[r].type == plan->info.output.type &&
+            pk_same_elements(&plan->inputs[r].shape, &plan->info.output.shape) &&
+            plan->info.output.shape.rank < PK_BOX_RANK && /* or these are not the whole shapes */
+            program->buffers[read].bytes == program->buffers[stage->writes].bytes)
+            return read;
+    }
+    return PK_NO_BUFFER;
 }
 
 static void end_use(packer *self, int buffer, int s) {
-    if (buffer != PK_NO_BUFFER && self->lives[buffer].holds_space &&
-        self->lives[buffer].last_stage == s) {
+    if (self->lives[buffer].holds_space && self->lives[buffer].last_stage == s) {
         self->lives[buffer].holds_space = false;
         give_space(self, &self->program->buffers[buffer]);
     }
@@ -92,16 +101,17 @@ static pk_status pack_step(packer *self, const pk_step *step) {
     const pk_stage *last = &program->stages[step->first + step->count - 1];
     pk_buffer *output = &program->buffers[last->writes];
     if (output->home == PK_HOME_ARENA && !self->lives[last->writes].holds_space) {
-        if (overwrites_residual(self, step)) {
-            output->offset = program->buffers[last->reads[PK_READS_SECOND]].offset;
-            self->lives[last->reads[PK_READS_SECOND]].holds_space = false;
+        int spent = buffer_to_overwrite(self, step);
+        if (spent != PK_NO_BUFFER) {
+            output->offset = program->buffers[spent].offset;
+            self->lives[spent].holds_space = false;
         } else {
             PK_TRY(take_space(self, output));
         }
         self->lives[last->writes].holds_space = true;
     }
     for (int s = step->first; s < step->first + step->count; s++) {
-        for (int r = 0; r < PK_READS; r++)
+        for (int r = 0; r < program->stages[s].plan->input_count; r++)
             end_use(self, program->stages[s].reads[r], s);
         end_use(self, program->stages[s].writes, s);
     }
@@ -113,7 +123,7 @@ static pk_status pack(packer *self) {
     for (int s = 0; s < program->info.plans; s++) {
         const pk_stage *stage = &program->stages[s];
         self->lives[stage->writes].last_stage = s;
-        for (int r = 0; r < PK_READS && stage->reads[r] != PK_NO_BUFFER; r++)
+        for (int r = 0; r < stage->plan->input_count; r++)
             self->lives[stage->reads[r]].last_stage = s;
     }
     self->gaps[self->gap_count++] = (pk_range){0, INT64_MAX};

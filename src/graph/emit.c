@@ -24,7 +24,7 @@ static pk_status deliver(pk_compiler *compiler, pk_node n, const pk_place *from,
         return PK_OK;
     pk_type type = compiler->layouts[n].type;
     pk_stage_desc desc = {NULL, compiler->kernels, {from->shape, type, 0}, {to->shape, type, 0}};
-    pk_stage stage = {NULL, {from->buffer, PK_NO_BUFFER}, to->buffer, 1, {n}};
+    pk_stage stage = {NULL, {from->buffer}, to->buffer, 1, {n}};
     compiler->program->info.copied_bytes += (size_t)pk_shape_size(&to->shape) * pk_type_size(type);
     return add_stage(compiler, stage, &desc, pk_plan_copy);
 }
@@ -77,7 +77,7 @@ static pk_status emit_compute(pk_compiler *compiler, pk_node n) {
     const pk_value *value = &compiler->values[n];
     const pk_node_desc *head = compiler->graph->nodes[value->head];
     pk_node second = head->input_count > 1 ? head->inputs[1] : value->residual;
-    pk_stage stage = {.reads = {compiler->values[head->inputs[0]].place.buffer, PK_NO_BUFFER},
+    pk_stage stage = {.reads = {compiler->values[head->inputs[0]].place.buffer},
                       .writes = value->place.buffer,
                       .node_count = 1,
                       .nodes = {value->head}};
@@ -89,7 +89,7 @@ static pk_status emit_compute(pk_compiler *compiler, pk_node n) {
                           .algorithm = compiler->desc->algorithm};
     if (second != PK_NO_NODE) {
         desc.second = &compiler->layouts[second];
-        stage.reads[PK_READS_SECOND] = compiler->values[second].place.buffer;
+        stage.reads[1] = compiler->values[second].place.buffer;
     }
     if (value->sum != PK_NO_NODE)
         stage.nodes[stage.node_count++] = value->sum;

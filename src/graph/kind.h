@@ -23,7 +23,7 @@ typedef struct pk_stage_desc {
     const pk_node_desc *node;
     const pk_kernels *kernels;
     pk_layout input, output;
-    const pk_layout *second;  /* the other input, or a residual, or NULL: pk_buffers.residual */
+    const pk_layout *second;  /* the other input, or a residual, or NULL */
     pk_activation activation; /* as the caller gave it */
     bool cold_weights;        /* the graph has more than the caches hold */
     const char *algorithm;    /* that a conv tries before its own, or NULL */

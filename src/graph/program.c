@@ -74,8 +74,8 @@ size_t pk_program_scratch_bytes(const pk_program *program, int threads) {
 }
 
 static void *address(const pk_frame *frame, int number) {
-    const pk_buffer *buffer = number == PK_NO_BUFFER ? NULL : &frame->program->buffers[number];
-    if (!buffer || buffer->home == PK_HOME_WINDOW)
+    const pk_buffer *buffer = &frame->program->buffers[number];
+    if (buffer->home == PK_HOME_WINDOW)
         return NULL;
     if (buffer->home == PK_HOME_INPUT)
         return (void *)frame->inputs[buffer->index];
@@ -84,10 +84,11 @@ static void *address(const pk_frame *frame, int number) {
     return buffer->tensor ? pk_tensor_data(buffer->tensor) : frame->arena + buffer->offset;
 }
 
-pk_buffers pk_stage_buffers(const pk_frame *frame, const pk_stage *stage) {
-    return (pk_buffers){.input = address(frame, stage->reads[PK_READS_INPUT]),
-                        .residual = address(frame, stage->reads[PK_READS_SECOND]),
-                        .output = address(frame, stage->writes)};
+pk_pointers pk_stage_buffers(const pk_frame *frame, const pk_stage *stage) {
+    pk_pointers buffers = {.output = address(frame, stage->writes)};
+    for (int r = 0; r < stage->plan->input_count; r++)
+        buffers.inputs[r] = address(frame, stage->reads[r]);
+    return buffers;
 }
 
 /* Against each input, and each output before it. */
@@ -130,9 +131,9 @@ static pk_status run_steps(pk_frame *frame, pk_run_options options) {
     for (int i = 0; i < program->info.steps; i++) {
         const pk_step *step = &program->steps[i];
         const pk_stage *stage = &program->stages[step->first];
-        pk_buffers buffers = pk_stage_buffers(frame, stage);
+        pk_pointers buffers = pk_stage_buffers(frame, stage);
         PK_TRY(step->count > 1 ? pk_run_strips(frame, step, &options)
-                               : pk_plan_run(stage->plan, &buffers, &options));
+                               : pk_plan_execute(stage->plan, &buffers, &options));
     }
     return PK_OK;
 }

@@ -22,11 +22,9 @@ typedef struct pk_buffer {
     int64_t bytes, offset;
 } pk_buffer;
 
-enum { PK_READS_INPUT, PK_READS_SECOND, PK_READS };
-
 typedef struct pk_stage {
     pk_plan *plan;
-    int reads[PK_READS], writes; /* buffers */
+    int reads[PK_MOST_INPUTS], writes; /* the buffer of each of its inputs, and of its output */
     int node_count;
     pk_node nodes[3]; /* the node that it computes or copies, then those fused into it */
     pk_op ops[3];
@@ -63,7 +61,7 @@ typedef struct pk_frame {
 } pk_frame;
 
 /* A stage's pointers, with NULL for those in windows. */
-pk_buffers pk_stage_buffers(const pk_frame *frame, const pk_stage *stage);
+pk_pointers pk_stage_buffers(const pk_frame *frame, const pk_stage *stage);
 
 /* For one strip, the rows that each stage of a step holds in its window and must compute. */
 typedef struct pk_strip {

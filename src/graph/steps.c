@@ -55,11 +55,10 @@ static void find_usages(const chooser *self) {
     const pk_program *program = self->program;
     for (int s = 0; s < program->info.plans; s++) {
         const pk_stage *stage = &program->stages[s];
-        for (int r = 0; r < PK_READS && stage->reads[r] != PK_NO_BUFFER; r++) {
+        for (int r = 0; r < stage->plan->input_count; r++) {
             usage *read = &self->usages[stage->reads[r]];
-            const pk_layout *as = r ? &stage->plan->residual : &stage->plan->info.input;
-            read->by_rows &=
-                pk_same_elements(&as->shape, pk_stage_shape(&program->stages[read->writer]));
+            read->by_rows &= pk_same_elements(&stage->plan->inputs[r].shape,
+                                              pk_stage_shape(&program->stages[read->writer]));
             read->readers++;
             read->last_reader = s;
         }

@@ -22,7 +22,7 @@ static pk_box rows_box(const pk_stage *stage, int64_t image, pk_range rows) {
 
 /* The place in its step of the stage that fills a window, or -1 for any other buffer. */
 static int window_of(const pk_program *program, const pk_step *step, int buffer) {
-    bool is_window = buffer != PK_NO_BUFFER && program->buffers[buffer].home == PK_HOME_WINDOW;
+    bool is_window = program->buffers[buffer].home == PK_HOME_WINDOW;
     return is_window ? program->buffers[buffer].index - step->first : -1;
 }
 
@@ -54,13 +54,13 @@ void pk_strip_advance(const pk_program *program, const pk_step *step, pk_range r
             strip->fresh[i] = slide(stage, needed[i], &strip->held[i]);
         if (pk_range_size(strip->fresh[i]) <= 0)
             continue;
-        int input = window_of(program, step, stage->reads[PK_READS_INPUT]);
-        int second = window_of(program, step, stage->reads[PK_READS_SECOND]);
         pk_box box = rows_box(stage, 0, strip->fresh[i]);
-        if (input >= 0)
-            include(&needed[input], stage->plan->ops->input_box(stage->plan, &box).axes[PK_SPACE]);
-        if (second >= 0)
-            include(&needed[second], strip->fresh[i]);
+        for (int r = 0; r < stage->plan->input_count; r++) {
+            int input = window_of(program, step, stage->reads[r]);
+            if (input >= 0)
+                include(&needed[input],
+                        stage->plan->ops->input_box(stage->plan, r, &box).axes[PK_SPACE]);
+        }
     }
 }
 
@@ -84,16 +84,12 @@ static char *window_at(const worker *self, int buffer, int64_t *shift) {
 
 static void run_stage(const worker *self, const pk_frame *frame, int i) {
     const pk_stage *stage = &self->program->stages[self->step->first + i];
-    pk_buffers buffers = pk_stage_buffers(frame, stage);
+    pk_pointers buffers = pk_stage_buffers(frame, stage);
     if (window_of(self->program, self->step, stage->writes) >= 0)
         buffers.output = window_at(self, stage->writes, &buffers.output_shift);
-    if (window_of(self->program, self->step, stage->reads[PK_READS_INPUT]) >= 0)
-        buffers.input = window_at(self, stage->reads[PK_READS_INPUT], &buffers.input_shift);
-    if (window_of(self->program, self->step, stage->reads[PK_READS_SECOND]) >= 0) {
-        int64_t shift = 0;
-        char *window = window_at(self, stage->reads[PK_READS_SECOND], &shift);
-        buffers.residual = pk_origin(window, &stage->plan->residual, shift);
-    }
+    for (int r = 0; r < stage->plan->input_count; r++)
+        if (window_of(self->program, self->step, stage->reads[r]) >= 0)
+            buffers.inputs[r] = window_at(self, stage->reads[r], &buffers.input_shifts[r]);
     pk_box box = rows_box(stage, self->image, self->strip.fresh[i]);
     stage->plan->ops->run(stage->plan, &buffers, &box, self->windows + self->step->window_bytes);
 }

@@ -12,6 +12,13 @@ void pk_plan_start(pk_plan *plan, const pk_plan_ops *ops, const pk_kernels *kern
     plan->work.machine = &plan->machine;
 }
 
+void pk_plan_add_input(pk_plan *plan, const pk_layout *layout, bool may_overwrite) {
+    int index = (int)pk_max(plan->input_count, 1);
+    plan->inputs[index] = *layout;
+    plan->may_overwrite[index] = may_overwrite;
+    plan->input_count = index + 1;
+}
+
 pk_status pk_plan_add_patch(pk_plan *plan, bool shown, int rank, const pk_axis *axes,
                             const pk_view *input, const pk_view *output, const pk_patch **patch) {
     int64_t held = plan->patches_held;
@@ -58,6 +65,8 @@ pk_status pk_plan_publish(pk_plan *plan, pk_plan **result) {
         plan->info.tile[a] += plan->info.tile[a] == 0;
     for (int a = 0; a < PK_BOX_RANK; a++)
         plan->cuts[a].grain += plan->cuts[a].grain == 0;
+    plan->inputs[0] = plan->info.input;
+    plan->input_count += plan->input_count == 0;
     plan->input_bytes = pk_byte_extent(&plan->info.input);
     plan->output_bytes = pk_byte_extent(&plan->info.output);
     plan->reserved = (pk_scratch_user){0};
@@ -113,7 +122,7 @@ pk_layout pk_layout_slice(const pk_layout *layout, const pk_box *box, int64_t sh
     return part;
 }
 
-void pk_finish_blocks(const pk_plan *plan, const pk_buffers *buffers, const pk_box *box) {
+void pk_finish_blocks(const pk_plan *plan, const pk_pointers *buffers, const pk_box *box) {
     const pk_layout *output = &plan->info.output;
     if (!output->channel_block || box->axes[PK_CHANNEL].end < output->shape.dims[PK_CHANNEL])
         return;

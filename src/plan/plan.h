@@ -12,10 +12,24 @@
 #include "src/tensor/operand.h"
 #include "src/threads/scratch.h"
 
+/* Every plan has input 0, whose layout is info.input. A convolution's residual is its input 1. */
+enum { PK_RESIDUAL = 1, PK_MOST_INPUTS = 4 };
+
+/* Where a run's operands are. The element at offset i of an operand's layout is at its
+ * pointer[i - shift], so that a buffer may hold only a box. The indices shift with the output. */
+typedef struct pk_pointers {
+    const void *inputs[PK_MOST_INPUTS];
+    int64_t input_shifts[PK_MOST_INPUTS];
+    void *output;
+    int64_t output_shift;
+    int64_t *indices;
+} pk_pointers;
+
 typedef struct pk_plan_ops {
     /* The box is non-empty and inside the output. `scratch` starts on a cache line. */
-    void (*run)(const pk_plan *plan, const pk_buffers *buffers, const pk_box *box, char *scratch);
-    pk_box (*input_box)(const pk_plan *plan, const pk_box *output);
+    void (*run)(const pk_plan *plan, const pk_pointers *buffers, const pk_box *box, char *scratch);
+    /* The box of that input which `run` may read for a box of the output. */
+    pk_box (*input_box)(const pk_plan *plan, int index, const pk_box *output);
     /* Optional: lines to follow the summary. */
     void (*explain)(const pk_plan *plan, pk_text *text);
     /* Optional: releases what the plan holds, but not the plan. */
@@ -38,7 +52,11 @@ struct pk_plan {
     /* The first info.patch_count are shown to users, and the rest serve the plan's own copies. */
     const pk_patch **patches;
     int64_t patches_held;
-    pk_layout residual; /* rank 0 for none */
+    int input_count;
+    pk_layout inputs[PK_MOST_INPUTS]; /* of rank 0 past the last; pk_plan_publish sets the first */
+    /* Whether the output may be that input's memory, when the two have the same layout. This holds
+     * only if each of the input's elements is read for the output at its own place alone. */
+    bool may_overwrite[PK_MOST_INPUTS];
     bool has_indices;
     size_t scratch_bytes; /* per worker */
     pk_cut cuts[PK_BOX_RANK];
@@ -49,6 +67,9 @@ struct pk_plan {
 /* Sets up a zeroed plan, for a CPU with those caches; NULL is this one. */
 void pk_plan_start(pk_plan *plan, const pk_plan_ops *ops, const pk_kernels *kernels,
                    const pk_cpu_info *cpu);
+
+/* Gives the plan an input after its first. */
+void pk_plan_add_input(pk_plan *plan, const pk_layout *layout, bool may_overwrite);
 
 /* Makes a patch that the plan owns, from the views' spatial strides. Unless it is `shown`,
  * pk_plan_patch does not give it. */
@@ -62,11 +83,15 @@ void pk_plan_release(pk_plan *plan);
  * out. On failure it is released. */
 pk_status pk_plan_publish(pk_plan *plan, pk_plan **result);
 
+/* pk_plan_run for any number of inputs, on pointers that the caller has checked. */
+pk_status pk_plan_execute(const pk_plan *plan, const pk_pointers *buffers,
+                          const pk_run_options *options);
+
 /* The elements of a box, widened to whole channel blocks. */
 pk_layout pk_layout_slice(const pk_layout *layout, const pk_box *box, int64_t shift);
 
 /* Zeroes a blocked output's spare lanes, where the box holds its last channel. */
-void pk_finish_blocks(const pk_plan *plan, const pk_buffers *buffers, const pk_box *box);
+void pk_finish_blocks(const pk_plan *plan, const pk_pointers *buffers, const pk_box *box);
 
 /* The output cut into equal boxes, `counts` of them along each axis. */
 typedef struct pk_grid {

@@ -6,7 +6,7 @@
 
 typedef struct {
     const pk_plan *plan;
-    const pk_buffers *buffers;
+    const pk_pointers *buffers;
     pk_grid grid;
     const pk_box *box; /* in place of the grid's */
 } call;
@@ -15,25 +15,26 @@ static bool is_the_output(const pk_plan *plan, const pk_buffers *buffers) {
     const pk_layout *output = &plan->info.output;
     for (int a = 0; a < output->shape.rank; a++)
         if (output->shape.dims[a] > 1 &&
-            output->shape.strides[a] != plan->residual.shape.strides[a])
+            output->shape.strides[a] != plan->inputs[PK_RESIDUAL].shape.strides[a])
             return false;
-    int64_t apart = output->shape.offset - buffers->output_shift - plan->residual.shape.offset;
-    return output->channel_block == plan->residual.channel_block &&
+    int64_t apart =
+        output->shape.offset - buffers->output_shift - plan->inputs[PK_RESIDUAL].shape.offset;
+    return output->channel_block == plan->inputs[PK_RESIDUAL].channel_block &&
            (uintptr_t)buffers->output + (uintptr_t)apart * pk_type_size(output->type) ==
                (uintptr_t)buffers->residual;
 }
 
 static pk_status check_residual(const pk_plan *plan, const pk_buffers *buffers) {
-    if (plan->residual.shape.rank == 0)
+    if (plan->input_count == 1)
         return buffers->residual ? pk_fail(PK_INVALID, "residual is given, but the plan has none")
                                  : PK_OK;
-    return pk_check_data("residual", &plan->residual, buffers->residual);
+    return pk_check_data("residual", &plan->inputs[PK_RESIDUAL], buffers->residual);
 }
 
 /* The layouts are those of the elements that the run touches. */
 static pk_status check_residual_apart(const pk_plan *plan, const pk_layout *residual,
                                       const pk_layout *output, const pk_buffers *buffers) {
-    if (buffers->residual && !is_the_output(plan, buffers) &&
+    if (buffers->residual && !(plan->may_overwrite[PK_RESIDUAL] && is_the_output(plan, buffers)) &&
         pk_layouts_overlap(residual, output, pk_bytes_between(buffers->residual, buffers->output)))
         return pk_fail(PK_INVALID, "output shares elements with residual, but is not the same");
     return PK_OK;
@@ -80,7 +81,7 @@ static pk_status check_whole(const pk_plan *plan, const pk_buffers *buffers) {
     PK_TRY(check_buffers(plan, buffers));
     if (buffers->input_shift || buffers->output_shift)
         return pk_fail(PK_INVALID, "input_shift and output_shift are only for pk_plan_run_box");
-    PK_TRY(check_residual_apart(plan, &plan->residual, &plan->info.output, buffers));
+    PK_TRY(check_residual_apart(plan, &plan->inputs[PK_RESIDUAL], &plan->info.output, buffers));
     PK_TRY(check_indices_apart(&plan->info.input, &plan->info.output, buffers));
     int64_t distance = pk_bytes_between(buffers->input, buffers->output);
     if (!pk_extents_meet(plan->input_bytes, plan->output_bytes, distance))
@@ -113,11 +114,20 @@ static pk_status run_call(call *job, int64_t tasks, int workers, const pk_run_op
                        &(pk_job){run_task, job, tasks, plan->scratch_bytes, &plan->reserved});
 }
 
+static pk_pointers pointers_of(const pk_buffers *buffers) {
+    return (pk_pointers){{buffers->input, buffers->residual},
+                         {buffers->input_shift},
+                         buffers->output,
+                         buffers->output_shift,
+                         buffers->indices};
+}
+
 static pk_status run_here(const pk_plan *plan, const pk_buffers *buffers, const pk_box *box,
                           const pk_run_options *options) {
     int workers = 0;
     PK_TRY(pk_team_size(options, 0, plan->scratch_bytes, &workers));
-    call job = {.plan = plan, .buffers = buffers, .box = box};
+    pk_pointers pointers = pointers_of(buffers);
+    call job = {.plan = plan, .buffers = &pointers, .box = box};
     return run_call(&job, 1, workers, options);
 }
 
@@ -125,16 +135,23 @@ static pk_status check_given(const pk_plan *plan, const pk_buffers *buffers) {
     return plan && buffers ? PK_OK : pk_fail(PK_INVALID, "%s is NULL", plan ? "buffers" : "plan");
 }
 
-pk_status pk_plan_run(const pk_plan *plan, const pk_buffers *buffers,
-                      const pk_run_options *options) {
+pk_status pk_plan_execute(const pk_plan *plan, const pk_pointers *buffers,
+                          const pk_run_options *options) {
     int workers = 0;
-    PK_TRY(check_given(plan, buffers));
     PK_TRY(pk_team_size(options, plan->info.cycles, plan->scratch_bytes, &workers));
     if (pk_shape_size(&plan->info.output.shape) == 0)
         return PK_OK;
-    PK_TRY(check_whole(plan, buffers));
     call job = {.plan = plan, .buffers = buffers, .grid = pk_plan_grid(plan, workers, true)};
     return run_call(&job, job.grid.tasks, workers, options);
+}
+
+pk_status pk_plan_run(const pk_plan *plan, const pk_buffers *buffers,
+                      const pk_run_options *options) {
+    PK_TRY(check_given(plan, buffers));
+    if (pk_shape_size(&plan->info.output.shape) > 0)
+        PK_TRY(check_whole(plan, buffers));
+    pk_pointers pointers = pointers_of(buffers);
+    return pk_plan_execute(plan, &pointers, options);
 }
 
 pk_status pk_plan_run_part(const pk_plan *plan, const pk_buffers *buffers, int part, int parts,
@@ -156,7 +173,7 @@ pk_status pk_plan_input_box(const pk_plan *plan, const pk_box *output, pk_box *i
         return pk_fail(PK_INVALID, "%s is NULL", plan ? "a box" : "plan");
     PK_TRY(check_box(plan, output));
     bool empty = pk_ranges_size(plan->info.output.shape.rank, output->axes) == 0;
-    *input = empty ? (pk_box){0} : plan->ops->input_box(plan, output);
+    *input = empty ? (pk_box){0} : plan->ops->input_box(plan, 0, output);
     return PK_OK;
 }
 
@@ -170,7 +187,7 @@ pk_status pk_plan_run_box(const pk_plan *plan, const pk_buffers *buffers, const 
     PK_TRY(check_buffers(plan, buffers));
     pk_layout input = pk_layout_slice(&plan->info.input, &needed, buffers->input_shift);
     pk_layout output = pk_layout_slice(&plan->info.output, box, buffers->output_shift);
-    pk_layout residual = pk_layout_slice(&plan->residual, box, 0);
+    pk_layout residual = pk_layout_slice(&plan->inputs[PK_RESIDUAL], box, 0);
     PK_TRY(check_apart(&input, &output, buffers));
     PK_TRY(check_residual_apart(plan, &residual, &output, buffers));
     PK_TRY(check_indices_apart(&input, &output, buffers));

@@ -133,7 +133,8 @@ static bool is_trivial(const pk_axis *axis) {
     return axis->input == 1 && axis->output == 1 && axis->kernel == 1 && axis->pad_before == 0;
 }
 
-static pk_box input_box(const pk_plan *plan, const pk_box *output) {
+static pk_box input_box(const pk_plan *plan, int index, const pk_box *output) {
+    (void)index;
     const pk_pool *pool = (const pk_pool *)plan;
     pk_box box = *output;
     for (int a = 0; a < pool->rank; a++)

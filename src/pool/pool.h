@@ -38,7 +38,7 @@ typedef struct pk_pool {
 /* Chooses the passes, the blocks, the scratch and the cuts of a plan whose geometry is set. */
 void pk_pool_choose(pk_pool *pool);
 
-void pk_pool_run(const pk_plan *plan, const pk_buffers *buffers, const pk_box *box, char *scratch);
+void pk_pool_run(const pk_plan *plan, const pk_pointers *buffers, const pk_box *box, char *scratch);
 
 /* One pass: the kernel's job, less what depends on the zone. */
 typedef struct pk_pool_pass {

@@ -205,10 +205,10 @@ static void pool_blocked_image(worker *self, const pk_pool_pass *whole, pk_box b
     }
 }
 
-static worker start_worker(const pk_pool *pool, const pk_buffers *buffers, char *scratch) {
+static worker start_worker(const pk_pool *pool, const pk_pointers *buffers, char *scratch) {
     const pk_plan_info *info = &pool->plan.info;
     worker self = {.pass = {pool, pool->axes, pool->job, pool->folds_runs,
-                            view_of(buffers->input, &info->input, buffers->input_shift),
+                            view_of(buffers->inputs[0], &info->input, buffers->input_shifts[0]),
                             view_of(buffers->output, &info->output, buffers->output_shift),
                             pool->numbers}};
     self.pass.job.indices = buffers->indices;
@@ -227,7 +227,8 @@ static worker start_worker(const pk_pool *pool, const pk_buffers *buffers, char 
     return self;
 }
 
-void pk_pool_run(const pk_plan *plan, const pk_buffers *buffers, const pk_box *box, char *scratch) {
+void pk_pool_run(const pk_plan *plan, const pk_pointers *buffers, const pk_box *box,
+                 char *scratch) {
     worker self = start_worker((const pk_pool *)plan, buffers, scratch);
     if (!plan->info.input.channel_block && !plan->info.output.channel_block) {
         pool_box(&self, box);

@@ -40,7 +40,8 @@ static pk_between locate(const interpolation *self, int axis, int64_t output, in
                         (float)(at - (double)before)};
 }
 
-static pk_box input_box(const pk_plan *plan, const pk_box *output) {
+static pk_box input_box(const pk_plan *plan, int index, const pk_box *output) {
+    (void)index;
     const interpolation *self = (const interpolation *)plan;
     pk_box input = *output;
     for (int a = ROWS; a < RANK; a++)
@@ -70,11 +71,11 @@ static void run_row(const pk_plan *plan, pk_blend_job job, pk_range channels, fl
     }
 }
 
-static void run(const pk_plan *plan, const pk_buffers *buffers, const pk_box *box, char *scratch) {
+static void run(const pk_plan *plan, const pk_pointers *buffers, const pk_box *box, char *scratch) {
     const interpolation *self = (const interpolation *)plan;
     workspace *work = (workspace *)scratch;
     const float *input =
-        (float *)pk_origin(buffers->input, &plan->info.input, buffers->input_shift);
+        (float *)pk_origin(buffers->inputs[0], &plan->info.input, buffers->input_shifts[0]);
     float *output = (float *)pk_origin(buffers->output, &plan->info.output, buffers->output_shift);
     const int64_t *from = plan->info.input.shape.strides;
     const int64_t *to = plan->info.output.shape.strides;

@@ -77,9 +77,9 @@ static void emit(pk_stream *stream, int64_t due, float *output, int64_t origin) 
         int64_t skipped = stream->given + time->crop - group * time->up;
         int64_t count = pk_min(due - stream->given, stream->groups * time->up - skipped);
         float *to = output + (stream->given - origin) * strides[stream->last];
-        pk_buffers buffers = {history_at(stream, group * time->step),
-                              stream->output.is_planned ? to : stream->outputs,
-                              .output_shift = skipped * planned[stream->last]};
+        pk_pointers buffers = {.inputs = {history_at(stream, group * time->step)},
+                               .output = stream->output.is_planned ? to : stream->outputs,
+                               .output_shift = skipped * planned[stream->last]};
         box.axes[stream->last] = (pk_range){skipped, skipped + count};
         plan->ops->run(plan, &buffers, &box, stream->scratch);
         if (!stream->output.is_planned)

@@ -130,7 +130,7 @@ static void fold_block(const pk_unfolding *run, const pk_box *block, char *scrat
     add_taps(&staged, block);
 }
 
-static void run_box(const pk_plan *base, const pk_buffers *buffers, const pk_box *output,
+static void run_box(const pk_plan *base, const pk_pointers *buffers, const pk_box *output,
                     char *scratch) {
     const pk_unfold *plan = (const pk_unfold *)base;
     pk_unfolding run = pk_unfolding_of(plan, buffers);
@@ -149,7 +149,8 @@ static void run_box(const pk_plan *base, const pk_buffers *buffers, const pk_box
         clear(&run, &box, 0); /* the spare lanes */
 }
 
-static pk_box input_box(const pk_plan *base, const pk_box *output) {
+static pk_box input_box(const pk_plan *base, int index, const pk_box *output) {
+    (void)index;
     const pk_unfold *plan = (const pk_unfold *)base;
     pk_box box = reaching(plan, output);
     pk_range *elements = &box.axes[PK_CHANNEL];

@@ -13,16 +13,16 @@ static void set_tap_strides(const pk_unfold *plan, int64_t stride, pk_patches *p
     }
 }
 
-pk_unfolding pk_unfolding_of(const pk_unfold *plan, const pk_buffers *buffers) {
+pk_unfolding pk_unfolding_of(const pk_unfold *plan, const pk_pointers *buffers) {
     const pk_plan_info *info = &plan->plan.info;
     bool folds = plan->plan.ops == &pk_fold_ops;
     const pk_shape *shape = folds ? &info->input.shape : &info->output.shape;
     pk_unfolding run = {plan, folds ? &info->output : &info->input};
-    run.image = (char *)(folds ? buffers->output : buffers->input);
+    run.image = (char *)(folds ? buffers->output : buffers->inputs[0]);
     run.image_offset =
-        run.layout->shape.offset - (folds ? buffers->output_shift : buffers->input_shift);
-    run.patches.data = (char *)(folds ? buffers->input : buffers->output);
-    run.patches.offset = shape->offset - (folds ? buffers->input_shift : buffers->output_shift);
+        run.layout->shape.offset - (folds ? buffers->output_shift : buffers->input_shifts[0]);
+    run.patches.data = (char *)(folds ? buffers->inputs[0] : buffers->output);
+    run.patches.offset = shape->offset - (folds ? buffers->input_shifts[0] : buffers->output_shift);
     for (int a = 0; a < shape->rank; a++)
         run.patches.strides[a] = shape->strides[a];
     run.patches.strides[PK_CHANNEL] *= plan->is_tap_major ? 1 : plan->taps;

@@ -112,7 +112,8 @@ static void unfold_by_zones(const pk_unfolding *run, const pk_box *block) {
     } while (pk_old_next_zone(plan->rank, plan->axes, block->axes + PK_SPACE, &zone));
 }
 
-static pk_box input_box(const pk_plan *base, const pk_box *output) {
+static pk_box input_box(const pk_plan *base, int index, const pk_box *output) {
+    (void)index;
     const pk_unfold *plan = (const pk_unfold *)base;
     pk_box box = *output;
     pk_range elements = output->axes[PK_CHANNEL];
@@ -126,12 +127,12 @@ static pk_box input_box(const pk_plan *base, const pk_box *output) {
     return box;
 }
 
-static void run_box(const pk_plan *base, const pk_buffers *buffers, const pk_box *output,
+static void run_box(const pk_plan *base, const pk_pointers *buffers, const pk_box *output,
                     char *scratch) {
     const pk_unfold *plan = (const pk_unfold *)base;
     pk_unfolding run = pk_unfolding_of(plan, buffers);
     pk_box box = *output;
-    box.axes[PK_CHANNEL] = input_box(base, output).axes[PK_CHANNEL];
+    box.axes[PK_CHANNEL] = input_box(base, 0, output).axes[PK_CHANNEL];
     bool all_taps =
         pk_range_size(box.axes[PK_CHANNEL]) * plan->taps == pk_range_size(output->axes[PK_CHANNEL]);
     pk_box block = pk_first_block(PK_SPACE + plan->rank, &box, plan->block);

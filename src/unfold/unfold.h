@@ -44,7 +44,7 @@ typedef struct pk_slab {
     pk_range taps[PK_MAX_SPATIAL];
 } pk_slab;
 
-pk_unfolding pk_unfolding_of(const pk_unfold *plan, const pk_buffers *buffers);
+pk_unfolding pk_unfolding_of(const pk_unfold *plan, const pk_pointers *buffers);
 
 /* A slab as strided axes, over both tensors. Axes of one element are left out. */
 typedef struct pk_slab_axes {

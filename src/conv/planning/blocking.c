@@ -154,7 +154,7 @@ static double staging_cycles(const pk_convolution *plan, const int64_t *block) {
                    copy_rate(plan, staging->input, &plan->operands.input,
                              input_channels(plan, block[PK_CHANNEL], true), run);
     double output =
-        output_floats(plan, block) * (plan->base.residual.shape.rank ? 2 : 1) *
+        output_floats(plan, block) * (plan->base.inputs[PK_RESIDUAL].shape.rank ? 2 : 1) *
         copy_rate(plan, staging->output, &plan->operands.output, block[PK_CHANNEL], run);
     return blocks * (input + output + BLOCK_CYCLES) +
            exposed_traffic(staging->input, &plan->base.info.input) +

@@ -36,8 +36,8 @@ static void *new_operand(const pk_layout *layout, float **block) {
 static pk_status make_buffers(contest *state, const pk_plan *plan) {
     state->buffers.input = new_operand(&plan->info.input, &state->blocks[0]);
     state->buffers.output = new_operand(&plan->info.output, &state->blocks[1]);
-    if (plan->residual.shape.rank &&
-        !(state->buffers.residual = new_operand(&plan->residual, &state->blocks[2])))
+    if (plan->inputs[PK_RESIDUAL].shape.rank &&
+        !(state->buffers.residual = new_operand(&plan->inputs[PK_RESIDUAL], &state->blocks[2])))
         return PK_NO_MEMORY;
     return state->blocks[0] && state->blocks[1] ? PK_OK : PK_NO_MEMORY;
 }

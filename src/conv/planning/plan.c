@@ -26,14 +26,14 @@ static pk_status read_desc(const pk_conv_plan_desc *desc, const pk_wishes *wishe
     PK_TRY(pk_choose_output(&desc->output, &natural, &base->info.output));
     if (desc->residual.shape.rank != 0) {
         PK_TRY(pk_check_operand("residual", &desc->residual, &natural));
-        base->residual = desc->residual;
+        pk_plan_add_input(base, &desc->residual, true);
     }
     PK_TRY(pk_activation_resolve(desc->activation ? desc->activation : &plan->conv->activation,
                                  &plan->activation));
     if (!plan->conv->quantized)
         return PK_OK;
     return pk_quantized_epilogue(plan->conv->quantized, &plan->activation,
-                                 base->residual.shape.rank > 0, &plan->narrowing);
+                                 base->inputs[PK_RESIDUAL].shape.rank > 0, &plan->narrowing);
 }
 
 static bool outranks(const pk_choice *choice, const pk_choice *other) {

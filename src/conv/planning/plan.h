@@ -84,7 +84,7 @@ pk_status pk_conv_plan_with(pk_conv *conv, const pk_conv_plan_desc *desc, const 
 pk_status pk_measure(pk_conv *conv, const pk_conv_plan_desc *desc, pk_wishes *wishes);
 
 /* execute.c: the plan's ops. */
-void pk_conv_run_box(const pk_plan *base, const pk_buffers *buffers, const pk_box *box,
+void pk_conv_run_box(const pk_plan *base, const pk_pointers *buffers, const pk_box *box,
                      char *scratch);
 
 /* holes.c: a transposed conv's outputs that no tap reaches; the output is channels-last. */

@@ -123,16 +123,17 @@ static void run_blocks(const pk_convolution *plan, const pk_operands *operands, 
     } while (pk_next_block(rank, &aligned, size, &block));
 }
 
-void pk_conv_run_box(const pk_plan *base, const pk_buffers *buffers, const pk_box *box,
+void pk_conv_run_box(const pk_plan *base, const pk_pointers *buffers, const pk_box *box,
                      char *scratch) {
     const pk_convolution *plan = (const pk_convolution *)base;
     pk_operands operands = plan->operands;
-    operands.input.data = (void *)buffers->input;
-    operands.input.offset = base->info.input.shape.offset - buffers->input_shift;
+    operands.input.data = (void *)buffers->inputs[0];
+    operands.input.offset = base->info.input.shape.offset - buffers->input_shifts[0];
     operands.output.data = buffers->output;
     operands.output.offset = base->info.output.shape.offset - buffers->output_shift;
-    operands.residual.data = (void *)buffers->residual;
-    operands.residual.offset = base->residual.shape.offset;
+    operands.residual.data = (void *)buffers->inputs[PK_RESIDUAL];
+    operands.residual.offset =
+        base->inputs[PK_RESIDUAL].shape.offset - buffers->input_shifts[PK_RESIDUAL];
     pk_finish_blocks(base, buffers, box);
     if (plan->staging.block[PK_BATCH] == 0) {
         run_parts(plan, &operands, box, scratch);

@@ -152,7 +152,7 @@ void pk_stage_input(const pk_convolution *plan, const pk_view *input, const pk_b
 
 void pk_stage_residual(const pk_convolution *plan, const pk_view *residual, const pk_box *box,
                        const pk_view *staged) {
-    copy_channels(new_transfer(plan, &plan->base.residual, residual, staged, box),
+    copy_channels(new_transfer(plan, &plan->base.inputs[PK_RESIDUAL], residual, staged, box),
                   box->axes[PK_CHANNEL]);
 }
 
@@ -186,7 +186,9 @@ static pk_range source_range(const pk_source_axis *axis, pk_border border, pk_ra
     return pk_range_size(cells) > 0 ? range : cells;
 }
 
-pk_box pk_conv_input_box(const pk_plan *base, const pk_box *output) {
+pk_box pk_conv_input_box(const pk_plan *base, int index, const pk_box *output) {
+    if (index == PK_RESIDUAL)
+        return *output;
     const pk_convolution *plan = (const pk_convolution *)base;
     pk_box box = pk_lowered_input_box(plan, output);
     for (int a = 0; a < plan->conv->rank; a++)

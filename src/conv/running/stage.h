@@ -28,6 +28,6 @@ void pk_unstage_output(const pk_convolution *plan, const pk_view *staged, const 
 bool pk_reaches_halo(const pk_convolution *plan, const pk_box *box);
 
 /* The plan's input_box op. */
-pk_box pk_conv_input_box(const pk_plan *base, const pk_box *output);
+pk_box pk_conv_input_box(const pk_plan *base, int index, const pk_box *output);
 
 #endif
