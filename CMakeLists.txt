@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(patchkern VERSION 0.1.0 DESCRIPTION "SIMD convolution kernels" LANGUAGES C)
+project(patchkern VERSION 0.2.0 DESCRIPTION "SIMD convolution kernels" LANGUAGES C)
 
 option(PATCHKERN_OPENMP "Spread runs over OpenMP threads" ON)
 option(PATCHKERN_TESTS "Build the tests" OFF)
@@ -10,6 +10,7 @@ option(PATCHKERN_PYTHON "Build the Python extension" OFF)
 option(PATCHKERN_ONNXRUNTIME "Build the ONNX Runtime plugin, if its headers are found" OFF)
 option(PATCHKERN_INSTALL "Generate install rules" ${PROJECT_IS_TOP_LEVEL})
 option(PATCHKERN_WERROR "Treat compiler warnings as errors" OFF)
+set(PATCHKERN_ISAS all CACHE STRING "The ISAs to build beside portable, as a list, or all")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)

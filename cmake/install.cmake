@@ -24,6 +24,7 @@ install(DIRECTORY include/patchkern TYPE INCLUDE)
 
 set(config_dir ${CMAKE_INSTALL_LIBDIR}/cmake/patchkern)
 install(EXPORT patchkern NAMESPACE patchkern:: FILE patchkern-targets.cmake DESTINATION ${config_dir})
+# find_package serves a build from source, and later minor versions keep the source compatible.
 write_basic_package_version_file(patchkern-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES cmake/patchkern-config.cmake ${PROJECT_BINARY_DIR}/patchkern-config-version.cmake
         DESTINATION ${config_dir})

@@ -14,15 +14,44 @@ function(patchkern_add_kernels name isa sources)
   target_compile_options(patchkern_${name} PRIVATE -O2 ${ARGN})
 endfunction()
 
+set(known_isas all portable avx2 avx2_vnni avx512 avx512_vnni neon neon_dot)
+foreach(isa ${PATCHKERN_ISAS})
+  if(NOT isa IN_LIST known_isas)
+    list(JOIN known_isas ", " names)
+    message(FATAL_ERROR "PATCHKERN_ISAS has \"${isa}\"; the choices are ${names}")
+  endif()
+endforeach()
+
+# Sets `wanted` to whether PATCHKERN_ISAS has the ISA or one of the further names, and tells the
+# dispatcher.
+function(patchkern_want_isa isa)
+  set(wanted 0)
+  foreach(name all ${isa} ${ARGN})
+    if(name IN_LIST PATCHKERN_ISAS OR isa STREQUAL "portable")
+      set(wanted 1)
+    endif()
+  endforeach()
+  set_property(SOURCE ${PROJECT_SOURCE_DIR}/dispatch/dispatch.c APPEND
+               PROPERTY COMPILE_DEFINITIONS PK_BUILT_${isa}=${wanted})
+  set(wanted ${wanted} PARENT_SCOPE)
+endfunction()
+
 # DOT names the level that adds dot products of bytes, and then gives the flags for those.
 function(patchkern_add_isa isa)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" DOT)
   set(flags ${arg_UNPARSED_ARGUMENTS})
-  patchkern_add_kernels(${isa} ${isa} "${kernel_sources}" ${flags})
-  patchkern_add_kernels(${isa}_pairs ${isa} "${word_sources}" ${flags} -DPK_WORD=2
-                        -DPK_VARIANT=pairs_${isa})
-  if(arg_DOT)
-    list(POP_FRONT arg_DOT level)
+  list(POP_FRONT arg_DOT level)
+  patchkern_want_isa(${isa} ${level})
+  if(wanted)
+    patchkern_add_kernels(${isa} ${isa} "${kernel_sources}" ${flags})
+    patchkern_add_kernels(${isa}_pairs ${isa} "${word_sources}" ${flags} -DPK_WORD=2
+                          -DPK_VARIANT=pairs_${isa})
+  endif()
+  if(NOT level)
+    return()
+  endif()
+  patchkern_want_isa(${level})
+  if(wanted)
     patchkern_add_kernels(${level} ${isa} "${word_sources};${kernel_dir}/table.c" ${flags}
                           ${arg_DOT} -DPK_WORD=4 -DPK_VARIANT=${level})
   endif()

@@ -58,8 +58,8 @@ foreach(library patchkern patchkern_static)
   endforeach()
   set_target_properties(${library} PROPERTIES OUTPUT_NAME patchkern LINKER_LANGUAGE C)
 endforeach()
-# Callers allocate the public structs, so this goes up in each release that changes one's size.
-set(abi 1)
-set_target_properties(patchkern PROPERTIES VERSION ${abi}.${PROJECT_VERSION} SOVERSION ${abi})
+# Callers allocate the public structs, which may grow in any minor version before 1.0.
+set_target_properties(patchkern PROPERTIES VERSION ${PROJECT_VERSION}
+                      SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 # OpenMP's threads outlive a dlclose, so the code that they run must too.
 target_link_options(patchkern PRIVATE LINKER:-z,nodelete)

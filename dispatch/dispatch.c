@@ -52,26 +52,29 @@ static bool always(void) {
     return true;
 }
 
+/* A level's table, or NULL if the option PATCHKERN_ISAS left it out of this build. */
+#define KERNELS(level) (PK_BUILT_##level ? &pk_kernels_##level : NULL)
+
 /* Each test covers every extension that cmake/kernels.cmake compiles the level with. */
 static const struct {
     const pk_kernels *kernels;
     bool (*runs)(void);
 } levels[] = {
 #if defined(__x86_64__)
-    {&pk_kernels_avx512_vnni, has_avx512_vnni},
-    {&pk_kernels_avx512, has_avx512},
-    {&pk_kernels_avx2_vnni, has_avx2_vnni},
-    {&pk_kernels_avx2, has_avx2},
+    {KERNELS(avx512_vnni), has_avx512_vnni},
+    {KERNELS(avx512), has_avx512},
+    {KERNELS(avx2_vnni), has_avx2_vnni},
+    {KERNELS(avx2), has_avx2},
 #elif defined(__aarch64__)
-    {&pk_kernels_neon_dot, has_neon_dot},
-    {&pk_kernels_neon, always},
+    {KERNELS(neon_dot), has_neon_dot},
+    {KERNELS(neon), always},
 #endif
-    {&pk_kernels_portable, always},
+    {KERNELS(portable), always},
 };
 
 const pk_kernels *pk_available_kernels(int index) {
     for (size_t i = 0; index >= 0 && i < sizeof levels / sizeof *levels; i++)
-        if (levels[i].runs() && index-- == 0)
+        if (levels[i].kernels && levels[i].runs() && index-- == 0)
             return levels[i].kernels;
     return NULL;
 }

@@ -8,15 +8,15 @@ extern "C" {
 
 typedef enum pk_activation_kind {
     PK_ACT_NONE = 0,
-    PK_ACT_RELU,
-    PK_ACT_RELU6,
-    PK_ACT_CLAMP,      /* to min..max */
-    PK_ACT_LEAKY_RELU, /* slope * x below 0 */
-    PK_ACT_SIGMOID,
-    PK_ACT_TANH,
-    PK_ACT_SILU,
-    PK_ACT_HARD_SWISH,
-    PK_ACT_GELU /* the exact form, with erf */
+    PK_ACT_RELU = 1,
+    PK_ACT_RELU6 = 2,
+    PK_ACT_CLAMP = 3,      /* to min..max */
+    PK_ACT_LEAKY_RELU = 4, /* slope * x below 0 */
+    PK_ACT_SIGMOID = 5,
+    PK_ACT_TANH = 6,
+    PK_ACT_SILU = 7,
+    PK_ACT_HARD_SWISH = 8,
+    PK_ACT_GELU = 9 /* the exact form, with erf */
 } pk_activation_kind;
 
 typedef struct pk_activation {

@@ -14,26 +14,30 @@
 extern "C" {
 #endif
 
-#define PK_VERSION "0.1.0"
+/* The version of these headers. docs/install.md says which versions are compatible. */
+#define PK_VERSION "0.2.0"
+#define PK_VERSION_MAJOR 0
+#define PK_VERSION_MINOR 2
+#define PK_VERSION_PATCH 0
 
 /* A call that fails leaves its outputs untouched, and pk_last_error() says why. */
 typedef enum pk_status {
     PK_OK = 0,
-    PK_INVALID,     /* an argument is wrong */
-    PK_UNSUPPORTED, /* this CPU, or the algorithm that was forced, cannot do it */
-    PK_TOO_LARGE,   /* a size is past a documented limit */
-    PK_NO_MEMORY
+    PK_INVALID = 1,     /* an argument is wrong */
+    PK_UNSUPPORTED = 2, /* this CPU, or the algorithm that was forced, cannot do it */
+    PK_TOO_LARGE = 3,   /* a size is past a documented limit */
+    PK_NO_MEMORY = 4
 } pk_status;
 
 typedef enum pk_type {
     PK_FLOAT32 = 0,
-    PK_FLOAT16,
-    PK_BFLOAT16,
-    PK_INT8,
-    PK_UINT8,
-    PK_INT32,
-    PK_INT64,
-    PK_FLOAT64
+    PK_FLOAT16 = 1,
+    PK_BFLOAT16 = 2,
+    PK_INT8 = 3,
+    PK_UINT8 = 4,
+    PK_INT32 = 5,
+    PK_INT64 = 6,
+    PK_FLOAT64 = 7
 } pk_type;
 
 /* `allocate` need not align, and returns NULL when it fails. Any thread may call both functions. */

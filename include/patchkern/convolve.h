@@ -11,8 +11,8 @@ extern "C" {
 
 typedef enum pk_convolve_mode {
     PK_MODE_FULL = 0, /* wherever the two overlap */
-    PK_MODE_SAME,     /* the middle of that, in the input's size */
-    PK_MODE_VALID     /* where one lies wholly inside the other */
+    PK_MODE_SAME = 1, /* the middle of that, in the input's size */
+    PK_MODE_VALID = 2 /* where one lies wholly inside the other */
 } pk_convolve_mode;
 
 /* Float32 samples. A complex one is two floats, and counts as one element of the shape. */

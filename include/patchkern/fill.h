@@ -11,12 +11,12 @@ extern "C" {
 
 typedef enum pk_fill_kind {
     PK_FILL_EXTERNAL = 0, /* the caller supplies the data, so making it is refused */
-    PK_FILL_ZERO,
-    PK_FILL_PATTERN,      /* p % modulus + shift */
-    PK_FILL_CONSTANT,     /* value */
-    PK_FILL_VALUES,       /* values[p] */
-    PK_FILL_FLOAT_VALUES, /* float_values[p] */
-    PK_FILL_RANDOM        /* uniform in low..high, from the seed */
+    PK_FILL_ZERO = 1,
+    PK_FILL_PATTERN = 2,      /* p % modulus + shift */
+    PK_FILL_CONSTANT = 3,     /* value */
+    PK_FILL_VALUES = 4,       /* values[p] */
+    PK_FILL_FLOAT_VALUES = 5, /* float_values[p] */
+    PK_FILL_RANDOM = 6        /* uniform in low..high, from the seed */
 } pk_fill_kind;
 
 typedef struct pk_fill {

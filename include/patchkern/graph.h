@@ -23,28 +23,28 @@ typedef int32_t pk_node;
  * and a pool are the ordinary nodes on 8-bit tensors. */
 typedef enum pk_op {
     PK_OP_INPUT = 0,     /* dims, type, fill. A dim of -1 is unknown until compiling */
-    PK_OP_CONSTANT,      /* tensor */
-    PK_OP_RESHAPE,       /* dims. One may be -1, to be inferred; any may be PK_SAME_DIM */
-    PK_OP_FLATTEN,       /* axis to last_axis, both included, become one */
-    PK_OP_SQUEEZE,       /* axes; with none, every axis of size 1 */
-    PK_OP_UNSQUEEZE,     /* axes, counted in the result */
-    PK_OP_TRANSPOSE,     /* axes: axis i of the result is axes[i]; with none, they are reversed */
-    PK_OP_PERMUTE,       /* the same */
-    PK_OP_BROADCAST,     /* dims, which the result has */
-    PK_OP_EXPAND,        /* dims, where 1 or -1 keeps the input's, as in ONNX and PyTorch */
-    PK_OP_SLICE,         /* axes, slices */
-    PK_OP_CONCATENATE,   /* axis; one input or more */
-    PK_OP_STACK,         /* axis, counted in the result; one input or more */
-    PK_OP_CONV,          /* conv, transposed or not */
-    PK_OP_POOL,          /* pool, with no indices */
-    PK_OP_ADD,           /* two inputs, which broadcast */
-    PK_OP_MULTIPLY,      /* two inputs, which broadcast */
-    PK_OP_ACTIVATION,    /* activation */
-    PK_OP_QUANTIZE,      /* to, activation: saturate(rint(x / scale) + zero_point); NaN is 0 */
-    PK_OP_DEQUANTIZE,    /* from[0] */
-    PK_OP_QUANTIZED_ADD, /* from, to, activation: the real sum, rounded as in ONNX Runtime */
-    PK_OP_INTERPOLATE,   /* resize: a float32 image of rank 4, bilinearly */
-    PK_OP_DIVIDE         /* two inputs, which broadcast */
+    PK_OP_CONSTANT = 1,  /* tensor */
+    PK_OP_RESHAPE = 2,   /* dims. One may be -1, to be inferred; any may be PK_SAME_DIM */
+    PK_OP_FLATTEN = 3,   /* axis to last_axis, both included, become one */
+    PK_OP_SQUEEZE = 4,   /* axes; with none, every axis of size 1 */
+    PK_OP_UNSQUEEZE = 5, /* axes, counted in the result */
+    PK_OP_TRANSPOSE = 6, /* axes: axis i of the result is axes[i]; with none, they are reversed */
+    PK_OP_PERMUTE = 7,   /* the same */
+    PK_OP_BROADCAST = 8, /* dims, which the result has */
+    PK_OP_EXPAND = 9,    /* dims, where 1 or -1 keeps the input's, as in ONNX and PyTorch */
+    PK_OP_SLICE = 10,    /* axes, slices */
+    PK_OP_CONCATENATE = 11,   /* axis; one input or more */
+    PK_OP_STACK = 12,         /* axis, counted in the result; one input or more */
+    PK_OP_CONV = 13,          /* conv, transposed or not */
+    PK_OP_POOL = 14,          /* pool, with no indices */
+    PK_OP_ADD = 15,           /* two inputs, which broadcast */
+    PK_OP_MULTIPLY = 16,      /* two inputs, which broadcast */
+    PK_OP_ACTIVATION = 17,    /* activation */
+    PK_OP_QUANTIZE = 18,      /* to, activation: saturate(rint(x / scale) + zero_point); NaN is 0 */
+    PK_OP_DEQUANTIZE = 19,    /* from[0] */
+    PK_OP_QUANTIZED_ADD = 20, /* from, to, activation: the real sum, rounded as in ONNX Runtime */
+    PK_OP_INTERPOLATE = 21,   /* resize: a float32 image of rank 4, bilinearly */
+    PK_OP_DIVIDE = 22         /* two inputs, which broadcast */
 } pk_op;
 
 /* In a reshape: the input's dim on the same axis, which is what 0 means in ONNX. */
@@ -57,10 +57,10 @@ typedef struct pk_slice {
 
 /* Where output i of a resized axis lies in the input. Past an end, it takes that end's value. */
 typedef enum pk_coordinates {
-    PK_COORDINATES_HALF_PIXEL = 0,     /* (i + 0.5) / scale - 0.5: ONNX's and PyTorch's default */
-    PK_COORDINATES_ALIGN_CORNERS,      /* evenly from the first input to the last */
-    PK_COORDINATES_ASYMMETRIC,         /* i / scale */
-    PK_COORDINATES_HALF_PIXEL_OR_FIRST /* a lone output lies at 0: ONNX's pytorch_half_pixel */
+    PK_COORDINATES_HALF_PIXEL = 0,    /* (i + 0.5) / scale - 0.5: ONNX's and PyTorch's default */
+    PK_COORDINATES_ALIGN_CORNERS = 1, /* evenly from the first input to the last */
+    PK_COORDINATES_ASYMMETRIC = 2,    /* i / scale */
+    PK_COORDINATES_HALF_PIXEL_OR_FIRST = 3 /* a lone output lies at 0: ONNX's pytorch_half_pixel */
 } pk_coordinates;
 
 /* Rows, then columns. Each takes a size, or a scale, or neither to keep its length. An axis whose

@@ -80,8 +80,8 @@ typedef struct pk_zone {
 
 typedef enum pk_hint {
     PK_HINT_NONE = 0,
-    PK_HINT_VALID,  /* the caller knows that every tap is live: none is checked */
-    PK_HINT_INVALID /* every tap is checked */
+    PK_HINT_VALID = 1,  /* the caller knows that every tap is live: none is checked */
+    PK_HINT_INVALID = 2 /* every tap is checked */
 } pk_hint;
 
 PK_API pk_status pk_patch_create(const pk_patch_spec *spec, const pk_patch **patch);

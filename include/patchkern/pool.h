@@ -11,18 +11,18 @@ extern "C" {
 
 typedef enum pk_pool_kind {
     PK_POOL_MAX = 0, /* keeps NaN */
-    PK_POOL_AVERAGE,
-    PK_POOL_SUM,
-    PK_POOL_LP /* (sum of |x|^p)^(1/p) */
+    PK_POOL_AVERAGE = 1,
+    PK_POOL_SUM = 2,
+    PK_POOL_LP = 3 /* (sum of |x|^p)^(1/p) */
 } pk_pool_kind;
 
 /* How a max pool numbers the input element that it took: the window's first NaN, or else its first
  * maximum, or -1 with no live tap. Numbers follow the dims, whatever the strides. */
 typedef enum pk_pool_indices {
     PK_INDICES_NONE = 0,
-    PK_INDICES_PLANE,       /* row-major in the element's own image and channel, as in PyTorch */
-    PK_INDICES_TENSOR,      /* row-major in the whole tensor, as in ONNX */
-    PK_INDICES_COLUMN_MAJOR /* the same with the spatial axes reversed: ONNX's storage_order 1 */
+    PK_INDICES_PLANE = 1,  /* row-major in the element's own image and channel, as in PyTorch */
+    PK_INDICES_TENSOR = 2, /* row-major in the whole tensor, as in ONNX */
+    PK_INDICES_COLUMN_MAJOR = 3 /* the same, spatial axes reversed: ONNX's storage_order 1 */
 } pk_pool_indices;
 
 /* Zero gives each field's default. */

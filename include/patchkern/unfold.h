@@ -13,7 +13,7 @@ extern "C" {
 /* The order of the elements of one patch, along axis 1. */
 typedef enum pk_patch_order {
     PK_CHANNEL_MAJOR = 0, /* channel * taps + tap: PyTorch's order, and that of OIHW weights */
-    PK_TAP_MAJOR          /* tap * channels + channel: that of OHWI and HWIO weights */
+    PK_TAP_MAJOR = 1      /* tap * channels + channel: that of OHWI and HWIO weights */
 } pk_patch_order;
 
 /* Zero gives each field's default. */

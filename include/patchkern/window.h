@@ -11,12 +11,12 @@ extern "C" {
 #define PK_MAX_SPATIAL 4
 
 typedef enum pk_padding {
-    PK_PAD_EXPLICIT = 0, /* pad_before and pad_after, as given */
-    PK_PAD_VALID,        /* none */
-    PK_PAD_SAME_UPPER,   /* ceil(input / stride) outputs; an odd cell goes after */
-    PK_PAD_SAME_LOWER,   /* the same, and an odd cell goes before */
-    PK_PAD_POOL_FLOOR,   /* explicit, as ONNX's pooling counts it */
-    PK_PAD_POOL_CEIL     /* explicit, keeping a last window that overhangs the padding */
+    PK_PAD_EXPLICIT = 0,   /* pad_before and pad_after, as given */
+    PK_PAD_VALID = 1,      /* none */
+    PK_PAD_SAME_UPPER = 2, /* ceil(input / stride) outputs; an odd cell goes after */
+    PK_PAD_SAME_LOWER = 3, /* the same, and an odd cell goes before */
+    PK_PAD_POOL_FLOOR = 4, /* explicit, as ONNX's pooling counts it */
+    PK_PAD_POOL_CEIL = 5   /* explicit, keeping a last window that overhangs the padding */
 } pk_padding;
 
 /* On each axis, output o and tap k read input o * stride + k * dilation - pad_before.
