@@ -6,7 +6,7 @@
 
 #include "kernels/signal/peaks.h"
 #include "src/shape/copy.h"
-#include "src/threads/system.h"
+#include "src/system/system.h"
 
 typedef struct {
     pk_fir *fir;
@@ -189,10 +189,8 @@ static void run_pieces(pk_fir *fir, const pk_fir_call *call) {
 void pk_fir_run(pk_fir *fir, const pk_fir_call *call) {
     pk_float_mode callers = pk_float_mode_get();
     pk_float_mode ours = fir->design.keep_denormals ? callers : pk_float_mode_flushing(callers);
-    if (ours != callers)
-        pk_float_mode_set(ours);
+    pk_float_mode_change(callers, ours);
     pk_fir_adopt(fir);
     run_pieces(fir, call);
-    if (ours != callers)
-        pk_float_mode_set(callers);
+    pk_float_mode_change(ours, callers);
 }

@@ -6,8 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "src/threads/openmp.h"
-#include "src/threads/system.h"
+#include "src/system/openmp.h"
+#include "src/system/system.h"
 
 #if defined(__x86_64__)
 #include <cpuid.h>

@@ -6,7 +6,7 @@
 #include "src/shape/layout.h"
 #include "src/shape/overlap.h"
 #include "src/stream/stream.h"
-#include "src/threads/system.h"
+#include "src/system/system.h"
 
 static const int64_t *history_strides(const pk_stream *stream) {
     return stream->plan->info.input.shape.strides;
@@ -174,11 +174,9 @@ static void run_in_mode(void (*step)(pk_stream *, const pk_stream_chunk *), pk_s
                         const pk_stream_chunk *chunk) {
     pk_float_mode own = pk_float_mode_get();
     pk_float_mode mode = stream->keeps_denormals ? own : pk_float_mode_flushing(own);
-    if (mode != own)
-        pk_float_mode_set(mode);
+    pk_float_mode_change(own, mode);
     step(stream, chunk);
-    if (mode != own)
-        pk_float_mode_set(own);
+    pk_float_mode_change(mode, own);
 }
 
 int64_t pk_stream_output_frames(const pk_stream *stream, int64_t frames) {

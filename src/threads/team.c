@@ -5,8 +5,8 @@
 #include "patchkern/cpu.h"
 #include "src/base/error.h"
 #include "src/base/memory.h"
-#include "src/threads/openmp.h"
-#include "src/threads/system.h"
+#include "src/system/openmp.h"
+#include "src/system/system.h"
 
 /* Less work than this does not pay for waking a thread. */
 static const double CYCLES_PER_WORKER = 12e3;
@@ -89,16 +89,14 @@ static void work(void *context, size_t index) {
     const team *crew = context;
     char *scratch = (char *)next_task(crew, (int)index) + PK_CACHE_LINE;
     pk_float_mode own = pk_float_mode_get();
-    if (own != crew->mode)
-        pk_float_mode_set(crew->mode);
+    pk_float_mode_change(own, crew->mode);
     if (crew->workers == 1)
         for (int64_t task = 0; task < crew->job->tasks; task++)
             crew->job->run(crew->job->context, task, scratch);
     else
         for (int i = 0; i < crew->workers; i++)
             take_tasks(crew, ((int)index + i) % crew->workers, scratch);
-    if (own != crew->mode)
-        pk_float_mode_set(own);
+    pk_float_mode_change(crew->mode, own);
 }
 
 pk_status pk_team_run(const pk_run_options *options, int workers, const pk_job *job) {

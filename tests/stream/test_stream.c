@@ -1,7 +1,7 @@
 /* Streams: random chunkings, their timing, and what they refuse. */
 #include <float.h>
 
-#include "src/threads/system.h"
+#include "src/system/system.h"
 #include "tests/stream/chunking.h"
 #include "tests/support/report.h"
 #include "tests/support/test.h"

@@ -5,7 +5,7 @@
 #include "src/base/memory.h"
 #include "src/conv/planning/plan.h"
 #include "src/shape/layout.h"
-#include "src/threads/system.h"
+#include "src/system/system.h"
 
 enum { LEAST_RUNS = 3, MOST_RUNS = 50 };
 static const double SECONDS_PER_CANDIDATE = 0.01;

@@ -1,7 +1,7 @@
 /* The relay: one thread that does jobs for the thread that survived a fork, which alone may call
  * these. The first job makes it, and it ends with its caller. */
-#ifndef PK_THREADS_RELAY_H
-#define PK_THREADS_RELAY_H
+#ifndef PK_SYSTEM_RELAY_H
+#define PK_SYSTEM_RELAY_H
 
 #include <stdbool.h>
 

@@ -1,6 +1,6 @@
 /* All that the library asks of OpenMP. A build links openmp.c, or no_openmp.c in its place. */
-#ifndef PK_THREADS_OPENMP_H
-#define PK_THREADS_OPENMP_H
+#ifndef PK_SYSTEM_OPENMP_H
+#define PK_SYSTEM_OPENMP_H
 
 #include "patchkern/plan.h"
 

@@ -1,4 +1,4 @@
-#include "src/threads/fork.h"
+#include "src/system/fork.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -6,7 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "src/threads/system.h"
+#include "src/system/system.h"
 
 /* Linux's PF_FORKNOEXEC, and the place of the flags among the fields that follow the name. */
 enum { FORKED_WITHOUT_EXEC = 0x40, FLAGS_FIELD = 7 };

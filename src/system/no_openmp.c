@@ -1,5 +1,5 @@
 /* For builds without OpenMP, where a run is parallel only on a host's threads. */
-#include "src/threads/openmp.h"
+#include "src/system/openmp.h"
 
 int pk_openmp_cores(void) {
     return 1;

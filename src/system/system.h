@@ -1,7 +1,6 @@
-/* All that the library asks of the clock, the system's files and the floating-point unit's
- * controls. */
-#ifndef PK_THREADS_SYSTEM_H
-#define PK_THREADS_SYSTEM_H
+/* The library's uses of the clock, the system's files and the floating-point control register. */
+#ifndef PK_SYSTEM_SYSTEM_H
+#define PK_SYSTEM_SYSTEM_H
 
 #include "patchkern/plan.h"
 
@@ -12,6 +11,12 @@ void pk_float_mode_set(pk_float_mode mode);
 
 /* The same mode, with denormals flushed to zero. */
 pk_float_mode pk_float_mode_flushing(pk_float_mode mode);
+
+/* Changes the mode from `current`. Writing the register is slow, so an equal mode is not set. */
+static inline void pk_float_mode_change(pk_float_mode current, pk_float_mode next) {
+    if (next != current)
+        pk_float_mode_set(next);
+}
 
 /* A monotonic clock. */
 double pk_seconds(void);

@@ -1,10 +1,10 @@
-#include "src/threads/relay.h"
+#include "src/system/relay.h"
 
 #include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>
 
-#include "src/threads/system.h"
+#include "src/system/system.h"
 
 /* Waking from sleep takes as long as a small layer, so each side first polls for this long. */
 static const double POLL_SECONDS = 200e-6;

@@ -1,14 +1,14 @@
 /* libgomp keeps a pool of workers for each thread that starts a parallel region. The thread that
  * survives a fork still has its pool but not the workers, and its next region would wait for them
  * for ever. So it starts none: a new thread, the relay, does that with a pool of its own. */
-#include "src/threads/openmp.h"
+#include "src/system/openmp.h"
 
 #include <limits.h>
 #include <omp.h>
 #include <pthread.h>
 
-#include "src/threads/fork.h"
-#include "src/threads/relay.h"
+#include "src/system/fork.h"
+#include "src/system/relay.h"
 
 typedef struct {
     void (*task)(void *context, size_t index);

@@ -1,6 +1,6 @@
 /* Knowing that a thread came through a fork, and so has lost the threads that worked for it. */
-#ifndef PK_THREADS_FORK_H
-#define PK_THREADS_FORK_H
+#ifndef PK_SYSTEM_FORK_H
+#define PK_SYSTEM_FORK_H
 
 #include <stdbool.h>
 

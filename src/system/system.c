@@ -1,4 +1,4 @@
-#include "src/threads/system.h"
+#include "src/system/system.h"
 
 #include <fcntl.h>
 #include <fenv.h>
