@@ -4,6 +4,7 @@
 #define PATCHKERN_GRAPH_H
 
 #include "conv.h"
+#include "cpu.h"
 #include "fill.h"
 #include "pool.h"
 #include "tensor.h"
@@ -148,6 +149,7 @@ typedef struct pk_compile_desc {
     const char *isa; /* see pk_isa_resolve; each conv keeps its own */
     /* As in pk_conv_desc, for every conv that it can run. The others keep their own. */
     const char *algorithm;
+    const pk_cpu_info *cpu; /* the caches to plan for; NULL, or a size of 0, is this CPU's */
 } pk_compile_desc;
 
 typedef struct pk_program_info {

@@ -9,7 +9,7 @@
 static const int64_t MOST_BYTES = (int64_t)1 << 60;
 
 typedef struct {
-    int last_stage; /* that uses it */
+    int last_layer; /* that uses it */
     bool holds_space;
 } lifetime;
 
@@ -64,8 +64,8 @@ static void give_space(packer *self, const pk_buffer *buffer) {
 static int count_reads(const pk_program *program, const pk_step *step, int buffer) {
     int count = 0;
     for (int s = step->first; s < step->first + step->count; s++)
-        for (int r = 0; r < program->stages[s].plan->input_count; r++)
-            count += program->stages[s].reads[r] == buffer;
+        for (int r = 0; r < program->layers[s].plan->input_count; r++)
+            count += program->layers[s].reads[r] == buffer;
     return count;
 }
 
@@ -74,23 +74,23 @@ static int count_reads(const pk_program *program, const pk_step *step, int buffe
 static int buffer_to_overwrite(const packer *self, const pk_step *step) {
     const pk_program *program = self->program;
     int last = step->first + step->count - 1;
-    const pk_stage *stage = &program->stages[last];
-    const pk_plan *plan = stage->plan;
+    const pk_layer *layer = &program->layers[last];
+    const pk_plan *plan = layer->plan;
     for (int r = 0; r < plan->input_count; r++) {
-        int read = stage->reads[r];
+        int read = layer->reads[r];
         if (plan->may_overwrite[r] && self->lives[read].holds_space &&
-            self->lives[read].last_stage == last && count_reads(program, step, read) == 1 &&
+            self->lives[read].last_layer == last && count_reads(program, step, read) == 1 &&
             plan->inputs[r].type == plan->info.output.type &&
             pk_same_elements(&plan->inputs[r].shape, &plan->info.output.shape) &&
             plan->info.output.shape.rank < PK_BOX_RANK && /* or these are not the whole shapes */
-            program->buffers[read].bytes == program->buffers[stage->writes].bytes)
+            program->buffers[read].bytes == program->buffers[layer->writes].bytes)
             return read;
     }
     return PK_NO_BUFFER;
 }
 
 static void end_use(packer *self, int buffer, int s) {
-    if (self->lives[buffer].holds_space && self->lives[buffer].last_stage == s) {
+    if (self->lives[buffer].holds_space && self->lives[buffer].last_layer == s) {
         self->lives[buffer].holds_space = false;
         give_space(self, &self->program->buffers[buffer]);
     }
@@ -98,7 +98,7 @@ static void end_use(packer *self, int buffer, int s) {
 
 static pk_status pack_step(packer *self, const pk_step *step) {
     pk_program *program = self->program;
-    const pk_stage *last = &program->stages[step->first + step->count - 1];
+    const pk_layer *last = &program->layers[step->first + step->count - 1];
     pk_buffer *output = &program->buffers[last->writes];
     if (output->home == PK_HOME_ARENA && !self->lives[last->writes].holds_space) {
         int spent = buffer_to_overwrite(self, step);
@@ -111,9 +111,9 @@ static pk_status pack_step(packer *self, const pk_step *step) {
         self->lives[last->writes].holds_space = true;
     }
     for (int s = step->first; s < step->first + step->count; s++) {
-        for (int r = 0; r < program->stages[s].plan->input_count; r++)
-            end_use(self, program->stages[s].reads[r], s);
-        end_use(self, program->stages[s].writes, s);
+        for (int r = 0; r < program->layers[s].plan->input_count; r++)
+            end_use(self, program->layers[s].reads[r], s);
+        end_use(self, program->layers[s].writes, s);
     }
     return PK_OK;
 }
@@ -121,10 +121,10 @@ static pk_status pack_step(packer *self, const pk_step *step) {
 static pk_status pack(packer *self) {
     const pk_program *program = self->program;
     for (int s = 0; s < program->info.plans; s++) {
-        const pk_stage *stage = &program->stages[s];
-        self->lives[stage->writes].last_stage = s;
-        for (int r = 0; r < stage->plan->input_count; r++)
-            self->lives[stage->reads[r]].last_stage = s;
+        const pk_layer *layer = &program->layers[s];
+        self->lives[layer->writes].last_layer = s;
+        for (int r = 0; r < layer->plan->input_count; r++)
+            self->lives[layer->reads[r]].last_layer = s;
     }
     self->gaps[self->gap_count++] = (pk_range){0, INT64_MAX};
     for (int i = 0; i < program->info.steps; i++)

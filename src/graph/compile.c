@@ -62,12 +62,15 @@ static pk_status bind_ends(pk_compiler *compiler) {
     return PK_OK;
 }
 
-/* Transformed weights are some times the packed ones, and activations want the cache too. */
-static bool outgrows_caches(const pk_graph *graph) {
+/* Packed weights stay in L3 up to this share of it. Their transforms are several times as large,
+ * and the activations need the cache too. */
+static const double WEIGHTS_SHARE = 2.0 / 3;
+
+static bool outgrows_caches(const pk_graph *graph, const pk_machine *machine) {
     size_t bytes = 0;
     for (pk_node n = 0; n < graph->count; n++)
         bytes += graph->nodes[n]->op == PK_OP_CONV ? graph->nodes[n]->conv->packed_bytes : 0;
-    return bytes > pk_cpu()->l3_bytes / 3;
+    return (double)bytes > WEIGHTS_SHARE * (double)machine->l3;
 }
 
 /* Sees that a run on the threads that the program is tuned for will allocate nothing. */
@@ -92,7 +95,7 @@ static pk_status run_passes(pk_compiler *compiler) {
     PK_TRY(bind_ends(compiler));
     pk_fuse_epilogues(compiler);
     PK_TRY(pk_place_values(compiler));
-    PK_TRY(pk_emit_stages(compiler));
+    PK_TRY(pk_emit_layers(compiler));
     PK_TRY(pk_choose_steps(compiler));
     PK_TRY(pk_pack_arena(compiler->program));
     return reserve_scratch(compiler->program, compiler->threads);
@@ -107,7 +110,8 @@ pk_status pk_graph_compile(const pk_graph *graph, const pk_compile_desc *desc,
     PK_TRY(pk_kernels_for(desc->isa, &compiler.kernels));
     PK_TRY(
         pk_team_size(&(pk_run_options){.threads = desc->threads}, INFINITY, 0, &compiler.threads));
-    compiler.cold_weights = outgrows_caches(graph);
+    compiler.machine = pk_machine_of(desc->cpu, compiler.kernels->lanes);
+    compiler.cold_weights = outgrows_caches(graph, &compiler.machine);
     pk_status status = run_passes(&compiler);
     pk_free(compiler.uses);
     pk_free(compiler.layouts);

@@ -5,10 +5,10 @@
 #include "src/graph/program.h"
 
 /* Where a tensor's elements lie. */
-typedef struct pk_place {
+typedef struct pk_placement {
     int buffer; /* PK_NO_BUFFER until it is chosen */
     pk_shape shape;
-} pk_place;
+} pk_placement;
 
 /* What the compiler knows of a node's result. */
 typedef struct pk_value {
@@ -16,19 +16,20 @@ typedef struct pk_value {
     pk_node sum, activation; /* the nodes fused into that plan so far, or PK_NO_NODE */
     pk_node residual;        /* the sum's other input */
     bool absorbed;           /* a later node was fused into its plan, so it is never stored */
-    pk_place place;
+    pk_placement place;
 } pk_value;
 
 typedef struct pk_compiler {
     const pk_graph *graph;
     const pk_compile_desc *desc;
     const pk_kernels *kernels;
+    pk_machine machine;
     int threads;
     bool cold_weights;
     pk_program *program;
     /* By node: */
     int *uses;          /* by outputs, and by the nodes that they need */
-    pk_layout *layouts; /* those that would suit best, until pk_emit_stages gives the real ones */
+    pk_layout *layouts; /* those that would suit best, until pk_emit_layers gives the real ones */
     pk_value *values;
 } pk_compiler;
 
@@ -39,9 +40,9 @@ void pk_fuse_epilogues(pk_compiler *compiler);
 pk_status pk_place_values(pk_compiler *compiler);
 
 /* Plans each compute node, and a copy wherever a tensor is not where it must be. */
-pk_status pk_emit_stages(pk_compiler *compiler);
+pk_status pk_emit_layers(pk_compiler *compiler);
 
-/* Groups the stages into steps, and turns the buffers inside a step into windows. */
+/* Groups the layers into steps, and turns the buffers inside a step into row buffers. */
 pk_status pk_choose_steps(pk_compiler *compiler);
 
 /* Gives each buffer of the arena an offset, sharing space between those that are never both live.
@@ -51,10 +52,10 @@ pk_status pk_pack_arena(pk_program *program);
 /* Shared by the passes. */
 
 /* A new buffer in the arena, for a dense layout. */
-pk_status pk_new_place(pk_program *program, const pk_layout *layout, pk_place *place);
+pk_status pk_new_place(pk_program *program, const pk_layout *layout, pk_placement *place);
 
 /* The part of a join's place that its next input fills; `filled` counts along the axis, from 0. */
-pk_place pk_next_part(const pk_node_desc *join, const pk_place *whole, const pk_shape *input,
-                      int64_t *filled);
+pk_placement pk_next_part(const pk_node_desc *join, const pk_placement *whole,
+                          const pk_shape *input, int64_t *filled);
 
 #endif

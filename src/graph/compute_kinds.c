@@ -1,8 +1,8 @@
 /* The nodes that compute in float32, and pooling. */
-#include "patchkern/cpu.h"
 #include "src/base/activation.h"
 #include "src/conv/conv.h"
 #include "src/elementwise/elementwise.h"
+#include "src/graph/kind.h"
 #include "src/shape/layout.h"
 #include "src/shape/text.h"
 
@@ -54,21 +54,21 @@ static unsigned conv_epilogue(const pk_node_desc *node) {
     return node->conv->activation.kind == PK_ACT_NONE ? PK_TAKES_RESIDUAL | PK_TAKES_ACTIVATION : 0;
 }
 
-static pk_status plan_conv(const pk_stage_desc *stage, pk_plan **plan) {
-    pk_conv_plan_desc desc = {
-        .input = stage->input, .output = stage->output, .cold_weights = stage->cold_weights};
-    if (stage->activation.kind != PK_ACT_NONE)
-        desc.activation = &stage->activation;
-    if (stage->second)
-        desc.residual = *stage->second;
-    if (stage->algorithm) {
+static pk_status plan_conv(const pk_layer_desc *layer, pk_plan **plan) {
+    pk_conv_plan_desc desc = {.input = layer->plan.inputs[0],
+                              .output = layer->plan.output,
+                              .residual = layer->plan.inputs[PK_RESIDUAL],
+                              .cold_weights = layer->cold_weights};
+    if (layer->activation.kind != PK_ACT_NONE)
+        desc.activation = &layer->activation;
+    if (layer->algorithm) {
         pk_conv_plan_desc preferred = desc;
-        preferred.algorithm = stage->algorithm;
-        pk_status status = pk_conv_plan(stage->node->conv, &preferred, plan);
+        preferred.algorithm = layer->algorithm;
+        pk_status status = pk_conv_plan(layer->node->conv, &preferred, plan);
         if (status != PK_UNSUPPORTED)
             return status;
     }
-    return pk_conv_plan(stage->node->conv, &desc, plan);
+    return pk_conv_plan(layer->node->conv, &desc, plan);
 }
 
 const pk_kind pk_kind_conv = {"Conv",     PK_ROLE_COMPUTE, 1,
@@ -102,10 +102,10 @@ static void print_pool(const pk_node_desc *node, pk_text *text) {
                 node->pool.global ? "global" : pk_list(rank, kernel).text);
 }
 
-static pk_status plan_pool(const pk_stage_desc *stage, pk_plan **plan) {
-    pk_pool_desc desc = stage->node->pool;
-    desc.isa = desc.isa ? desc.isa : stage->kernels->isa;
-    return pk_pool_plan(&desc, &stage->input, &stage->output, plan);
+static pk_status plan_pool(const pk_layer_desc *layer, pk_plan **plan) {
+    pk_pool_desc desc = layer->node->pool;
+    desc.isa = desc.isa ? desc.isa : layer->plan.kernels->isa;
+    return pk_pool_plan(&desc, layer->plan.inputs, &layer->plan.output, plan);
 }
 
 const pk_kind pk_kind_pool = {"Pool",     PK_ROLE_COMPUTE,  1, hold_pool, .infer = infer_pool,
@@ -126,11 +126,11 @@ static unsigned binary_epilogue(const pk_node_desc *node) {
     return PK_TAKES_ACTIVATION;
 }
 
-static pk_status plan_binary(const pk_stage_desc *stage, pk_plan **plan) {
+static pk_status plan_binary(const pk_layer_desc *layer, pk_plan **plan) {
     static const pk_combine_op ops[] = {[PK_OP_ADD] = PK_COMBINE_ADD,
                                         [PK_OP_MULTIPLY] = PK_COMBINE_MULTIPLY,
                                         [PK_OP_DIVIDE] = PK_COMBINE_DIVIDE};
-    return pk_plan_combine(ops[stage->node->op], stage, plan);
+    return pk_plan_combine(ops[layer->node->op], &layer->activation, &layer->plan, plan);
 }
 
 const pk_kind pk_kind_add = {
@@ -152,10 +152,8 @@ static void print_activation_node(const pk_node_desc *node, pk_text *text) {
     print_activation(&node->activation, text);
 }
 
-static pk_status plan_activation(const pk_stage_desc *stage, pk_plan **plan) {
-    pk_stage_desc alone = *stage;
-    alone.activation = stage->node->activation;
-    return pk_plan_combine(PK_COMBINE_FIRST, &alone, plan);
+static pk_status plan_activation(const pk_layer_desc *layer, pk_plan **plan) {
+    return pk_plan_combine(PK_COMBINE_FIRST, &layer->node->activation, &layer->plan, plan);
 }
 
 const pk_kind pk_kind_activation = {

@@ -1,37 +1,40 @@
-/* From nodes with places to stages. */
+/* From nodes with places to layers. */
 #include "src/elementwise/elementwise.h"
 #include "src/graph/compiler.h"
 #include "src/shape/derive.h"
 
-static pk_status add_stage(pk_compiler *compiler, pk_stage stage, const pk_stage_desc *desc,
-                           pk_status (*plan)(const pk_stage_desc *, pk_plan **)) {
+/* A descriptor with no node asks for a copy. */
+static pk_status add_layer(pk_compiler *compiler, pk_layer layer, pk_layer_desc *desc) {
     pk_program *program = compiler->program;
-    if (pk_shape_size(&desc->output.shape) == 0)
+    if (pk_shape_size(&desc->plan.output.shape) == 0)
         return PK_OK;
+    desc->plan.kernels = compiler->kernels;
+    desc->plan.cpu = compiler->desc->cpu;
     PK_TRY(
-        pk_reserve(&program->stages, sizeof stage, program->info.plans, &program->stage_capacity));
-    PK_TRY(plan(desc, &stage.plan));
-    for (int i = 0; i < stage.node_count; i++)
-        stage.ops[i] = compiler->graph->nodes[stage.nodes[i]]->op;
-    program->stages[program->info.plans++] = stage;
+        pk_reserve(&program->layers, sizeof layer, program->info.plans, &program->layer_capacity));
+    PK_TRY(desc->node ? pk_kind_of(desc->node->op)->plan(desc, &layer.plan)
+                      : pk_plan_copy(&desc->plan, &layer.plan));
+    for (int i = 0; i < layer.node_count; i++)
+        layer.ops[i] = compiler->graph->nodes[layer.nodes[i]]->op;
+    program->layers[program->info.plans++] = layer;
     return PK_OK;
 }
 
 /* Copies on behalf of node n, unless the elements are there already. */
-static pk_status deliver(pk_compiler *compiler, pk_node n, const pk_place *from,
-                         const pk_place *to) {
+static pk_status deliver(pk_compiler *compiler, pk_node n, const pk_placement *from,
+                         const pk_placement *to) {
     if (from->buffer == to->buffer && pk_same_elements(&from->shape, &to->shape))
         return PK_OK;
     pk_type type = compiler->layouts[n].type;
-    pk_stage_desc desc = {NULL, compiler->kernels, {from->shape, type, 0}, {to->shape, type, 0}};
-    pk_stage stage = {NULL, {from->buffer}, to->buffer, 1, {n}};
+    pk_layer_desc desc = {.plan = {.output = {to->shape, type}, 1, {{from->shape, type}}}};
+    pk_layer layer = {NULL, {from->buffer}, to->buffer, 1, {n}};
     compiler->program->info.copied_bytes += (size_t)pk_shape_size(&to->shape) * pk_type_size(type);
-    return add_stage(compiler, stage, &desc, pk_plan_copy);
+    return add_layer(compiler, layer, &desc);
 }
 
 /* A view is where its source is, unless it was given a place. */
-static pk_status settle(pk_compiler *compiler, pk_node n, pk_place view) {
-    pk_place *place = &compiler->values[n].place;
+static pk_status settle(pk_compiler *compiler, pk_node n, pk_placement view) {
+    pk_placement *place = &compiler->values[n].place;
     if (place->buffer == PK_NO_BUFFER)
         *place = view;
     return deliver(compiler, n, &view, place);
@@ -42,22 +45,22 @@ static pk_status emit_view(pk_compiler *compiler, pk_node n) {
     pk_layout view;
     PK_TRY(pk_kind_of(node->op)->infer(node, compiler->layouts, &view));
     return settle(compiler, n,
-                  (pk_place){compiler->values[node->inputs[0]].place.buffer, view.shape});
+                  (pk_placement){compiler->values[node->inputs[0]].place.buffer, view.shape});
 }
 
 static pk_status emit_reshape(pk_compiler *compiler, pk_node n) {
-    const pk_place *source = &compiler->values[compiler->graph->nodes[n]->inputs[0]].place;
-    const pk_place *place = &compiler->values[n].place;
+    const pk_placement *source = &compiler->values[compiler->graph->nodes[n]->inputs[0]].place;
+    const pk_placement *place = &compiler->values[n].place;
     pk_layout dense = compiler->layouts[n];
-    pk_place view = {source->buffer, dense.shape};
+    pk_placement view = {source->buffer, dense.shape};
     if (pk_shape_restride(&source->shape, &view.shape))
         return settle(compiler, n, view);
-    pk_place target = {place->buffer, source->shape};
+    pk_placement target = {place->buffer, source->shape};
     if (place->buffer != PK_NO_BUFFER && pk_shape_restride(&place->shape, &target.shape))
         return deliver(compiler, n, source, &target);
     dense.shape = pk_shape_new(dense.shape.rank, dense.shape.dims);
     PK_TRY(pk_new_place(compiler->program, &dense, &view));
-    target = (pk_place){view.buffer, pk_shape_new(source->shape.rank, source->shape.dims)};
+    target = (pk_placement){view.buffer, pk_shape_new(source->shape.rank, source->shape.dims)};
     PK_TRY(deliver(compiler, n, source, &target));
     return settle(compiler, n, view);
 }
@@ -66,8 +69,8 @@ static pk_status emit_join(pk_compiler *compiler, pk_node n) {
     const pk_node_desc *node = compiler->graph->nodes[n];
     int64_t filled = 0;
     for (int i = 0; i < node->input_count; i++) {
-        const pk_place *input = &compiler->values[node->inputs[i]].place;
-        pk_place part = pk_next_part(node, &compiler->values[n].place, &input->shape, &filled);
+        const pk_placement *input = &compiler->values[node->inputs[i]].place;
+        pk_placement part = pk_next_part(node, &compiler->values[n].place, &input->shape, &filled);
         PK_TRY(deliver(compiler, n, input, &part));
     }
     return PK_OK;
@@ -76,28 +79,24 @@ static pk_status emit_join(pk_compiler *compiler, pk_node n) {
 static pk_status emit_compute(pk_compiler *compiler, pk_node n) {
     const pk_value *value = &compiler->values[n];
     const pk_node_desc *head = compiler->graph->nodes[value->head];
-    pk_node second = head->input_count > 1 ? head->inputs[1] : value->residual;
-    pk_stage stage = {.reads = {compiler->values[head->inputs[0]].place.buffer},
-                      .writes = value->place.buffer,
-                      .node_count = 1,
-                      .nodes = {value->head}};
-    pk_stage_desc desc = {head,
-                          compiler->kernels,
-                          compiler->layouts[head->inputs[0]],
-                          {value->place.shape, compiler->layouts[n].type, 0},
+    pk_layer layer = {.writes = value->place.buffer, .node_count = 1, .nodes = {value->head}};
+    pk_layer_desc desc = {head,
+                          {.output = {value->place.shape, compiler->layouts[n].type},
+                           .input_count = head->input_count + (value->residual != PK_NO_NODE)},
                           .cold_weights = compiler->cold_weights,
                           .algorithm = compiler->desc->algorithm};
-    if (second != PK_NO_NODE) {
-        desc.second = &compiler->layouts[second];
-        stage.reads[1] = compiler->values[second].place.buffer;
+    for (int i = 0; i < desc.plan.input_count; i++) {
+        pk_node input = i < head->input_count ? head->inputs[i] : value->residual;
+        desc.plan.inputs[i] = compiler->layouts[input];
+        layer.reads[i] = compiler->values[input].place.buffer;
     }
     if (value->sum != PK_NO_NODE)
-        stage.nodes[stage.node_count++] = value->sum;
+        layer.nodes[layer.node_count++] = value->sum;
     if (value->activation != PK_NO_NODE) {
         desc.activation = compiler->graph->nodes[value->activation]->activation;
-        stage.nodes[stage.node_count++] = value->activation;
+        layer.nodes[layer.node_count++] = value->activation;
     }
-    return add_stage(compiler, stage, &desc, pk_kind_of(head->op)->plan);
+    return add_layer(compiler, layer, &desc);
 }
 
 static pk_status emit(pk_compiler *compiler, pk_node n) {
@@ -116,7 +115,7 @@ static pk_status emit(pk_compiler *compiler, pk_node n) {
     }
 }
 
-pk_status pk_emit_stages(pk_compiler *compiler) {
+pk_status pk_emit_layers(pk_compiler *compiler) {
     for (pk_node n = 0; n < compiler->graph->count; n++) {
         const pk_value *value = &compiler->values[n];
         if (compiler->uses[n] == 0 || value->absorbed)
@@ -128,7 +127,7 @@ pk_status pk_emit_stages(pk_compiler *compiler) {
     for (int i = 0; i < info->output_count; i++) {
         pk_node n = compiler->desc->outputs[i];
         PK_TRY(deliver(compiler, n, &compiler->values[n].place,
-                       &(pk_place){i, info->outputs[i].shape}));
+                       &(pk_placement){i, info->outputs[i].shape}));
     }
     return PK_OK;
 }

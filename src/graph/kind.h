@@ -19,15 +19,13 @@ typedef enum pk_role {
 enum { PK_TAKES_RESIDUAL = 1, PK_TAKES_ACTIVATION = 2 };
 
 /* A compute node with its operands, and all that was fused into it. */
-typedef struct pk_stage_desc {
+typedef struct pk_layer_desc {
     const pk_node_desc *node;
-    const pk_kernels *kernels;
-    pk_layout input, output;
-    const pk_layout *second;  /* the other input, or a residual, or NULL */
+    pk_plan_desc plan;        /* a fused residual follows the node's own inputs */
     pk_activation activation; /* as the caller gave it */
     bool cold_weights;        /* the graph has more than the caches hold */
     const char *algorithm;    /* that a conv tries before its own, or NULL */
-} pk_stage_desc;
+} pk_layer_desc;
 
 /* `layouts` is indexed by node. Only `infer` is needed by every kind. */
 typedef struct pk_kind {
@@ -42,7 +40,7 @@ typedef struct pk_kind {
     /* Adds those fields, such as "[2, 12]". */
     void (*print)(const pk_node_desc *node, pk_text *text);
     unsigned (*epilogue)(const pk_node_desc *node);
-    pk_status (*plan)(const pk_stage_desc *stage, pk_plan **plan);
+    pk_status (*plan)(const pk_layer_desc *layer, pk_plan **plan);
 } pk_kind;
 
 /* NULL for an unknown operation. */

@@ -12,15 +12,15 @@ static pk_status add_buffer(pk_program *program, pk_buffer buffer, int *number) 
     return PK_OK;
 }
 
-pk_status pk_new_place(pk_program *program, const pk_layout *layout, pk_place *place) {
+pk_status pk_new_place(pk_program *program, const pk_layout *layout, pk_placement *place) {
     int64_t bytes = pk_shape_size(&layout->shape) * (int64_t)pk_type_size(layout->type);
     place->shape = layout->shape;
     return add_buffer(program, (pk_buffer){.home = PK_HOME_ARENA, .bytes = bytes}, &place->buffer);
 }
 
-pk_place pk_next_part(const pk_node_desc *join, const pk_place *whole, const pk_shape *input,
-                      int64_t *filled) {
-    pk_place part = *whole;
+pk_placement pk_next_part(const pk_node_desc *join, const pk_placement *whole,
+                          const pk_shape *input, int64_t *filled) {
+    pk_placement part = *whole;
     int axis = (int)(join->axis + whole->shape.rank) % whole->shape.rank;
     bool stacked = input->rank < whole->shape.rank;
     int64_t count = stacked ? 1 : input->dims[axis];
@@ -31,7 +31,7 @@ pk_place pk_next_part(const pk_node_desc *join, const pk_place *whole, const pk_
     return part;
 }
 
-static void offer(pk_compiler *compiler, pk_node n, pk_place place) {
+static void offer(pk_compiler *compiler, pk_node n, pk_placement place) {
     if (compiler->values[n].place.buffer == PK_NO_BUFFER)
         compiler->values[n].place = place;
 }
@@ -44,7 +44,7 @@ static pk_status place_ends(pk_compiler *compiler) {
     int inputs = 0;
     for (pk_node n = 0; n < graph->count; n++) {
         const pk_node_desc *node = graph->nodes[n];
-        pk_place *place = &compiler->values[n].place;
+        pk_placement *place = &compiler->values[n].place;
         if (node->op == PK_OP_INPUT)
             PK_TRY(add_buffer(program, (pk_buffer){PK_HOME_INPUT, inputs++}, &place->buffer));
         if (node->op == PK_OP_CONSTANT && compiler->uses[n] > 0)
@@ -54,11 +54,13 @@ static pk_status place_ends(pk_compiler *compiler) {
             place->shape = compiler->layouts[n].shape;
     }
     for (int i = 0; i < program->info.output_count; i++)
-        offer(compiler, compiler->desc->outputs[i], (pk_place){i, program->info.outputs[i].shape});
+        offer(compiler, compiler->desc->outputs[i],
+              (pk_placement){i, program->info.outputs[i].shape});
     return PK_OK;
 }
 
-static void offer_parts(pk_compiler *compiler, const pk_node_desc *join, const pk_place *whole) {
+static void offer_parts(pk_compiler *compiler, const pk_node_desc *join,
+                        const pk_placement *whole) {
     int64_t filled = 0;
     for (int i = 0; i < join->input_count; i++) {
         pk_node input = join->inputs[i];
@@ -66,7 +68,7 @@ static void offer_parts(pk_compiler *compiler, const pk_node_desc *join, const p
     }
 }
 
-static void offer_unpermuted(pk_compiler *compiler, const pk_node_desc *node, pk_place place) {
+static void offer_unpermuted(pk_compiler *compiler, const pk_node_desc *node, pk_placement place) {
     int rank = place.shape.rank;
     int64_t axes[PK_MAX_RANK] = {0};
     pk_shape permuted = place.shape;
@@ -81,7 +83,7 @@ static void offer_unpermuted(pk_compiler *compiler, const pk_node_desc *node, pk
 /* A reshape that cannot view its input gets a buffer, which a plan with no other user may fill. */
 static pk_status place_reshape(pk_compiler *compiler, pk_node n) {
     pk_node input = compiler->graph->nodes[n]->inputs[0];
-    pk_place *place = &compiler->values[n].place;
+    pk_placement *place = &compiler->values[n].place;
     pk_shape view = compiler->layouts[n].shape;
     pk_shape source = compiler->layouts[input].shape;
     if (place->buffer == PK_NO_BUFFER) {
@@ -90,7 +92,7 @@ static pk_status place_reshape(pk_compiler *compiler, pk_node n) {
         PK_TRY(pk_new_place(compiler->program, &compiler->layouts[n], place));
     }
     if (pk_shape_restride(&place->shape, &source))
-        offer(compiler, input, (pk_place){place->buffer, source});
+        offer(compiler, input, (pk_placement){place->buffer, source});
     return PK_OK;
 }
 
@@ -99,7 +101,7 @@ pk_status pk_place_values(pk_compiler *compiler) {
     for (pk_node n = compiler->graph->count - 1; n >= 0; n--) {
         const pk_node_desc *node = compiler->graph->nodes[n];
         pk_role role = pk_kind_of(node->op)->role;
-        pk_place *place = &compiler->values[n].place;
+        pk_placement *place = &compiler->values[n].place;
         if (compiler->uses[n] == 0 || compiler->values[n].absorbed)
             continue;
         if ((role == PK_ROLE_COMPUTE || role == PK_ROLE_JOIN) && place->buffer == PK_NO_BUFFER)

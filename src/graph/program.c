@@ -12,12 +12,12 @@ void pk_program_destroy(pk_program *program) {
     if (!program)
         return;
     for (int s = 0; s < program->info.plans; s++)
-        pk_plan_destroy(program->stages[s].plan);
+        pk_plan_destroy(program->layers[s].plan);
     for (int b = 0; b < program->buffer_count; b++)
         pk_tensor_release(program->buffers[b].tensor);
     pk_scratch_leave(&program->reserved);
     pk_free(program->steps);
-    pk_free(program->stages);
+    pk_free(program->layers);
     pk_free(program->buffers);
     pk_free(program->extents);
     pk_free(program->layouts);
@@ -30,20 +30,20 @@ const pk_program_info *pk_program_get_info(const pk_program *program) {
 
 const pk_plan_info *pk_program_plan_info(const pk_program *program, pk_node node) {
     for (int s = 0; program && s < program->info.plans; s++)
-        for (int i = 0; i < program->stages[s].node_count; i++)
-            if (program->stages[s].nodes[i] == node)
-                return &program->stages[s].plan->info;
+        for (int i = 0; i < program->layers[s].node_count; i++)
+            if (program->layers[s].nodes[i] == node)
+                return &program->layers[s].plan->info;
     return NULL;
 }
 
-static void explain_stage(const pk_program *program, const pk_stage *stage, pk_text *text) {
+static void explain_layer(const pk_program *program, const pk_layer *layer, pk_text *text) {
     static const char *const homes[] = {"an input", "an output", "a constant", "the arena",
-                                        "a window"};
-    for (int i = 0; i < stage->node_count; i++)
-        pk_text_add(text, "%s%s %d", i ? " + " : "", pk_op_name(stage->ops[i]), stage->nodes[i]);
-    pk_text_add(text, ": %s on %s, %s into %s\n", stage->plan->info.algorithm,
-                stage->plan->info.isa, pk_dims(pk_stage_shape(stage)).text,
-                homes[program->buffers[stage->writes].home]);
+                                        "a row buffer"};
+    for (int i = 0; i < layer->node_count; i++)
+        pk_text_add(text, "%s%s %d", i ? " + " : "", pk_op_name(layer->ops[i]), layer->nodes[i]);
+    pk_text_add(text, ": %s on %s, %s into %s\n", layer->plan->info.algorithm,
+                layer->plan->info.isa, pk_dims(pk_layer_shape(layer)).text,
+                homes[program->buffers[layer->writes].home]);
 }
 
 size_t pk_program_explain(const pk_program *program, char *text, size_t size) {
@@ -52,11 +52,11 @@ size_t pk_program_explain(const pk_program *program, char *text, size_t size) {
     for (int i = 0; program && i < program->info.steps; i++) {
         const pk_step *step = &program->steps[i];
         if (step->count > 1)
-            pk_text_add(&out, "in strips of %" PRId64 " rows, through %zu bytes of windows:\n",
-                        step->strip_rows, step->window_bytes);
+            pk_text_add(&out, "in strips of %" PRId64 " rows, through %zu bytes of row buffers:\n",
+                        step->strip_rows, step->row_buffer_bytes);
         for (int s = step->first; s < step->first + step->count; s++) {
             pk_text_add(&out, "%s", step->count > 1 ? "  " : "");
-            explain_stage(program, &program->stages[s], &out);
+            explain_layer(program, &program->layers[s], &out);
         }
     }
     return out.length;
@@ -75,7 +75,7 @@ size_t pk_program_scratch_bytes(const pk_program *program, int threads) {
 
 static void *address(const pk_frame *frame, int number) {
     const pk_buffer *buffer = &frame->program->buffers[number];
-    if (buffer->home == PK_HOME_WINDOW)
+    if (buffer->home == PK_HOME_ROWS)
         return NULL;
     if (buffer->home == PK_HOME_INPUT)
         return (void *)frame->inputs[buffer->index];
@@ -84,10 +84,10 @@ static void *address(const pk_frame *frame, int number) {
     return buffer->tensor ? pk_tensor_data(buffer->tensor) : frame->arena + buffer->offset;
 }
 
-pk_pointers pk_stage_buffers(const pk_frame *frame, const pk_stage *stage) {
-    pk_pointers buffers = {.output = address(frame, stage->writes)};
-    for (int r = 0; r < stage->plan->input_count; r++)
-        buffers.inputs[r] = address(frame, stage->reads[r]);
+pk_pointers pk_layer_pointers(const pk_frame *frame, const pk_layer *layer) {
+    pk_pointers buffers = {.output = address(frame, layer->writes)};
+    for (int r = 0; r < layer->plan->input_count; r++)
+        buffers.inputs[r] = address(frame, layer->reads[r]);
     return buffers;
 }
 
@@ -130,10 +130,10 @@ static pk_status run_steps(pk_frame *frame, pk_run_options options) {
     options.scratch_bytes -= arena_share(program);
     for (int i = 0; i < program->info.steps; i++) {
         const pk_step *step = &program->steps[i];
-        const pk_stage *stage = &program->stages[step->first];
-        pk_pointers buffers = pk_stage_buffers(frame, stage);
+        const pk_layer *layer = &program->layers[step->first];
+        pk_pointers buffers = pk_layer_pointers(frame, layer);
         PK_TRY(step->count > 1 ? pk_run_strips(frame, step, &options)
-                               : pk_plan_execute(stage->plan, &buffers, &options));
+                               : pk_plan_execute(layer->plan, &buffers, &options));
     }
     return PK_OK;
 }

@@ -1,42 +1,42 @@
-/* A compiled graph. Its stages are plans over numbered buffers. Its steps, which run one after
- * another, are single stages or runs of stages that go strip by strip. */
+/* A compiled graph. Its layers are plans over numbered buffers. Its steps, which run one after
+ * another, are single layers or runs of layers that go strip by strip. */
 #ifndef PK_GRAPH_PROGRAM_H
 #define PK_GRAPH_PROGRAM_H
 
 #include "src/graph/graph.h"
 
-enum { PK_NO_BUFFER = -1, PK_MOST_STRIP_STAGES = 32 };
+enum { PK_NO_BUFFER = -1, PK_MOST_STRIP_LAYERS = 32 };
 
 typedef enum pk_home {
     PK_HOME_INPUT,
     PK_HOME_OUTPUT,
     PK_HOME_CONSTANT,
     PK_HOME_ARENA,
-    PK_HOME_WINDOW /* only the rows that a strip needs, in its worker's scratch */
+    PK_HOME_ROWS /* only the rows that a strip needs, in its worker's scratch */
 } pk_home;
 
 typedef struct pk_buffer {
     pk_home home;
-    int index;         /* of the input, of the output, or of the stage that fills the window */
+    int index;         /* of the input, of the output, or of the layer that fills the row buffer */
     pk_tensor *tensor; /* a constant's */
     int64_t bytes, offset;
 } pk_buffer;
 
-typedef struct pk_stage {
+typedef struct pk_layer {
     pk_plan *plan;
     int reads[PK_MOST_INPUTS], writes; /* the buffer of each of its inputs, and of its output */
     int node_count;
     pk_node nodes[3]; /* the node that it computes or copies, then those fused into it */
     pk_op ops[3];
-} pk_stage;
+} pk_layer;
 
 typedef struct pk_step {
-    int first, count;     /* stages */
-    int64_t strip_rows;   /* of the last stage's output */
-    double cycles;        /* on one thread */
-    double task_cycles;   /* the work that each further task repeats */
-    size_t window_bytes;  /* per worker; the plans' scratch follows them */
-    size_t scratch_bytes; /* per worker, in all */
+    int first, count;        /* layers */
+    int64_t strip_rows;      /* of the last layer's output */
+    double cycles;           /* on one thread */
+    double task_cycles;      /* the work that each further task repeats */
+    size_t row_buffer_bytes; /* per worker; the plans' scratch follows them */
+    size_t scratch_bytes;    /* per worker, in all */
 } pk_step;
 
 struct pk_program {
@@ -44,9 +44,9 @@ struct pk_program {
     pk_layout *layouts; /* the inputs', then the outputs' */
     pk_range *extents;  /* of each of those, in bytes */
     pk_buffer *buffers;
-    pk_stage *stages;
+    pk_layer *layers;
     pk_step *steps;
-    int buffer_count, buffer_capacity, stage_capacity;
+    int buffer_count, buffer_capacity, layer_capacity;
     size_t scratch_bytes;     /* per worker, for the step that needs most */
     double longest_cycles;    /* of any step */
     pk_scratch_user reserved; /* the one field that runs write */
@@ -60,28 +60,29 @@ typedef struct pk_frame {
     char *arena;
 } pk_frame;
 
-/* A stage's pointers, with NULL for those in windows. */
-pk_pointers pk_stage_buffers(const pk_frame *frame, const pk_stage *stage);
+/* A layer's pointers, with NULL for those in row buffers. */
+pk_pointers pk_layer_pointers(const pk_frame *frame, const pk_layer *layer);
 
-/* For one strip, the rows that each stage of a step holds in its window and must compute. */
+/* For one strip, the rows that each layer of a step holds in its row buffer and must compute. */
 typedef struct pk_strip {
-    pk_range held[PK_MOST_STRIP_STAGES], fresh[PK_MOST_STRIP_STAGES];
+    pk_range held[PK_MOST_STRIP_LAYERS], fresh[PK_MOST_STRIP_LAYERS];
 } pk_strip;
 
-/* Works back from those rows of the step's output, keeping what the windows hold and will need. */
+/* Works back from those rows of the step's output, keeping what the row buffers hold and will need.
+ */
 void pk_strip_advance(const pk_program *program, const pk_step *step, pk_range rows,
                       pk_strip *strip);
 
 pk_status pk_run_strips(const pk_frame *frame, const pk_step *step, const pk_run_options *options);
 
-static inline const pk_shape *pk_stage_shape(const pk_stage *stage) {
-    return &stage->plan->info.output.shape;
+static inline const pk_shape *pk_layer_shape(const pk_layer *layer) {
+    return &layer->plan->info.output.shape;
 }
 
-/* A window's rows are dense and channels-last. */
-static inline int64_t pk_stage_row_bytes(const pk_stage *stage) {
-    return pk_stage_shape(stage)->strides[PK_SPACE] *
-           (int64_t)pk_type_size(stage->plan->info.output.type);
+/* A row buffer's rows are dense and channels-last. */
+static inline int64_t pk_layer_row_bytes(const pk_layer *layer) {
+    return pk_layer_shape(layer)->strides[PK_SPACE] *
+           (int64_t)pk_type_size(layer->plan->info.output.type);
 }
 
 #endif

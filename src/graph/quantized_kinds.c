@@ -4,6 +4,7 @@
 #include "src/base/activation.h"
 #include "src/base/encoding.h"
 #include "src/elementwise/elementwise.h"
+#include "src/graph/kind.h"
 
 static bool decodes(const pk_node_desc *node) {
     return node->op != PK_OP_QUANTIZE;
@@ -76,10 +77,10 @@ static void print(const pk_node_desc *node, pk_text *text) {
                 shown->zero_point);
 }
 
-static pk_status plan(const pk_stage_desc *stage, pk_plan **result) {
+static pk_status plan(const pk_layer_desc *layer, pk_plan **result) {
     pk_recoding how;
-    PK_TRY(read_recoding(stage->node, &how));
-    return pk_plan_recode(&how, stage, result);
+    PK_TRY(read_recoding(layer->node, &how));
+    return pk_plan_recode(&how, &layer->plan, result);
 }
 
 const pk_kind pk_kind_quantize = {"Quantize",     PK_ROLE_COMPUTE, 1,           hold,

@@ -1,5 +1,5 @@
-/* Running a step strip by strip: a few rows of its output at a time, from windows that slide down
- * the tensors between its stages. Rows are cells of the first spatial axis. */
+/* Running a step strip by strip: a few rows of its output at a time, from row buffers that slide
+ * down the tensors between its layers. Rows are cells of the first spatial axis. */
 #include <string.h>
 
 #include "src/graph/program.h"
@@ -13,17 +13,17 @@ typedef struct {
     int64_t images, tasks;
 } strip_job;
 
-static pk_box rows_box(const pk_stage *stage, int64_t image, pk_range rows) {
-    pk_box box = pk_whole_box(pk_stage_shape(stage));
+static pk_box rows_box(const pk_layer *layer, int64_t image, pk_range rows) {
+    pk_box box = pk_whole_box(pk_layer_shape(layer));
     box.axes[PK_BATCH] = (pk_range){image, image + 1};
     box.axes[PK_SPACE] = rows;
     return box;
 }
 
-/* The place in its step of the stage that fills a window, or -1 for any other buffer. */
-static int window_of(const pk_program *program, const pk_step *step, int buffer) {
-    bool is_window = program->buffers[buffer].home == PK_HOME_WINDOW;
-    return is_window ? program->buffers[buffer].index - step->first : -1;
+/* The place in its step of the layer that fills a row buffer, or -1 for any other buffer. */
+static int row_buffer_of(const pk_program *program, const pk_step *step, int buffer) {
+    bool holds_rows = program->buffers[buffer].home == PK_HOME_ROWS;
+    return holds_rows ? program->buffers[buffer].index - step->first : -1;
 }
 
 static void include(pk_range *hull, pk_range rows) {
@@ -33,10 +33,10 @@ static void include(pk_range *hull, pk_range rows) {
         *hull = (pk_range){pk_min(hull->begin, rows.begin), pk_max(hull->end, rows.end)};
 }
 
-/* Moves a window to the rows needed, in whole grains, and returns those that it lacks. */
-static pk_range slide(const pk_stage *stage, pk_range needed, pk_range *held) {
-    int64_t grain = stage->plan->cuts[PK_SPACE].grain;
-    int64_t end = pk_min(pk_round_up(needed.end, grain), pk_stage_shape(stage)->dims[PK_SPACE]);
+/* Moves a row buffer to the rows needed, in whole grains, and returns those that it lacks. */
+static pk_range slide(const pk_layer *layer, pk_range needed, pk_range *held) {
+    int64_t grain = layer->plan->cuts[PK_SPACE].grain;
+    int64_t end = pk_min(pk_round_up(needed.end, grain), pk_layer_shape(layer)->dims[PK_SPACE]);
     bool keeps = held->begin <= needed.begin && needed.begin < held->end;
     pk_range fresh = {keeps ? pk_min(held->end, end) : pk_round_down(needed.begin, grain), end};
     *held = (pk_range){keeps ? needed.begin : fresh.begin, end};
@@ -49,17 +49,17 @@ void pk_strip_advance(const pk_program *program, const pk_step *step, pk_range r
     memset(needed, 0, (size_t)step->count * sizeof *needed);
     needed[step->count - 1] = rows;
     for (int i = step->count - 1; i >= 0; i--) {
-        const pk_stage *stage = &program->stages[step->first + i];
+        const pk_layer *layer = &program->layers[step->first + i];
         if (i < step->count - 1 && pk_range_size(needed[i]) > 0)
-            strip->fresh[i] = slide(stage, needed[i], &strip->held[i]);
+            strip->fresh[i] = slide(layer, needed[i], &strip->held[i]);
         if (pk_range_size(strip->fresh[i]) <= 0)
             continue;
-        pk_box box = rows_box(stage, 0, strip->fresh[i]);
-        for (int r = 0; r < stage->plan->input_count; r++) {
-            int input = window_of(program, step, stage->reads[r]);
+        pk_box box = rows_box(layer, 0, strip->fresh[i]);
+        for (int r = 0; r < layer->plan->input_count; r++) {
+            int input = row_buffer_of(program, step, layer->reads[r]);
             if (input >= 0)
                 include(&needed[input],
-                        stage->plan->ops->input_box(stage->plan, r, &box).axes[PK_SPACE]);
+                        layer->plan->ops->input_box(layer->plan, r, &box).axes[PK_SPACE]);
         }
     }
 }
@@ -68,50 +68,50 @@ void pk_strip_advance(const pk_program *program, const pk_step *step, pk_range r
 typedef struct {
     const pk_program *program;
     const pk_step *step;
-    char *windows;
+    char *scratch;
     int64_t image;
     pk_strip strip;
 } worker;
 
-/* A window's memory, and the offset in its whole tensor of the first element that it holds. */
-static char *window_at(const worker *self, int buffer, int64_t *shift) {
-    int i = window_of(self->program, self->step, buffer);
-    const pk_shape *shape = pk_stage_shape(&self->program->stages[self->step->first + i]);
+/* A row buffer's memory, and the offset in its whole tensor of the first element that it holds. */
+static char *row_buffer_at(const worker *self, int buffer, int64_t *shift) {
+    int i = row_buffer_of(self->program, self->step, buffer);
+    const pk_shape *shape = pk_layer_shape(&self->program->layers[self->step->first + i]);
     *shift = self->image * shape->strides[PK_BATCH] +
              self->strip.held[i].begin * shape->strides[PK_SPACE];
-    return self->windows + self->program->buffers[buffer].offset;
+    return self->scratch + self->program->buffers[buffer].offset;
 }
 
-static void run_stage(const worker *self, const pk_frame *frame, int i) {
-    const pk_stage *stage = &self->program->stages[self->step->first + i];
-    pk_pointers buffers = pk_stage_buffers(frame, stage);
-    if (window_of(self->program, self->step, stage->writes) >= 0)
-        buffers.output = window_at(self, stage->writes, &buffers.output_shift);
-    for (int r = 0; r < stage->plan->input_count; r++)
-        if (window_of(self->program, self->step, stage->reads[r]) >= 0)
-            buffers.inputs[r] = window_at(self, stage->reads[r], &buffers.input_shifts[r]);
-    pk_box box = rows_box(stage, self->image, self->strip.fresh[i]);
-    stage->plan->ops->run(stage->plan, &buffers, &box, self->windows + self->step->window_bytes);
+static void run_layer(const worker *self, const pk_frame *frame, int i) {
+    const pk_layer *layer = &self->program->layers[self->step->first + i];
+    pk_pointers buffers = pk_layer_pointers(frame, layer);
+    if (row_buffer_of(self->program, self->step, layer->writes) >= 0)
+        buffers.output = row_buffer_at(self, layer->writes, &buffers.output_shift);
+    for (int r = 0; r < layer->plan->input_count; r++)
+        if (row_buffer_of(self->program, self->step, layer->reads[r]) >= 0)
+            buffers.inputs[r] = row_buffer_at(self, layer->reads[r], &buffers.input_shifts[r]);
+    pk_box box = rows_box(layer, self->image, self->strip.fresh[i]);
+    layer->plan->ops->run(layer->plan, &buffers, &box,
+                          self->scratch + self->step->row_buffer_bytes);
 }
 
-/* Moves the rows that a window keeps to its front. */
+/* Moves the rows that a row buffer keeps to its front. */
 static void keep_rows(const worker *self, int i, int64_t old_begin) {
-    const pk_stage *stage = &self->program->stages[self->step->first + i];
+    const pk_layer *layer = &self->program->layers[self->step->first + i];
     pk_range kept = {self->strip.held[i].begin, self->strip.fresh[i].begin};
-    char *window = self->windows + self->program->buffers[stage->writes].offset;
-    int64_t row = pk_stage_row_bytes(stage);
+    char *rows = self->scratch + self->program->buffers[layer->writes].offset;
+    int64_t row = pk_layer_row_bytes(layer);
     if (kept.begin > old_begin && kept.end > kept.begin)
-        memmove(window, window + (kept.begin - old_begin) * row,
-                (size_t)(pk_range_size(kept) * row));
+        memmove(rows, rows + (kept.begin - old_begin) * row, (size_t)(pk_range_size(kept) * row));
 }
 
-/* Strips end on multiples of their height, for which the windows were sized. */
+/* Strips end on multiples of their height, for which the row buffers were sized. */
 static void run_rows(worker *self, const pk_frame *frame, pk_range rows) {
     int count = self->step->count;
     memset(self->strip.held, 0, sizeof self->strip.held);
     while (rows.begin < rows.end) {
         int64_t end = pk_min(rows.end, pk_round_up(rows.begin + 1, self->step->strip_rows));
-        int64_t old_begins[PK_MOST_STRIP_STAGES];
+        int64_t old_begins[PK_MOST_STRIP_LAYERS];
         for (int i = 0; i < count; i++)
             old_begins[i] = self->strip.held[i].begin;
         pk_strip_advance(self->program, self->step, (pk_range){rows.begin, end}, &self->strip);
@@ -119,7 +119,7 @@ static void run_rows(worker *self, const pk_frame *frame, pk_range rows) {
             if (i < count - 1)
                 keep_rows(self, i, old_begins[i]);
             if (pk_range_size(self->strip.fresh[i]) > 0)
-                run_stage(self, frame, i);
+                run_layer(self, frame, i);
         }
         rows.begin = end;
     }
@@ -142,12 +142,12 @@ static void run_task(void *context, int64_t task, char *scratch) {
 }
 
 pk_status pk_run_strips(const pk_frame *frame, const pk_step *step, const pk_run_options *options) {
-    const pk_stage *last = &frame->program->stages[step->first + step->count - 1];
+    const pk_layer *last = &frame->program->layers[step->first + step->count - 1];
     strip_job job = {.frame = frame,
                      .step = step,
-                     .rows = pk_stage_shape(last)->dims[PK_SPACE],
+                     .rows = pk_layer_shape(last)->dims[PK_SPACE],
                      .grain = last->plan->cuts[PK_SPACE].grain,
-                     .images = pk_stage_shape(last)->dims[PK_BATCH]};
+                     .images = pk_layer_shape(last)->dims[PK_BATCH]};
     job.units = pk_ceil_div(job.rows, job.grain);
     int workers = 0;
     PK_TRY(pk_team_size(options, step->cycles, step->scratch_bytes, &workers));

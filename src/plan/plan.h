@@ -68,6 +68,15 @@ struct pk_plan {
 void pk_plan_start(pk_plan *plan, const pk_plan_ops *ops, const pk_kernels *kernels,
                    const pk_cpu_info *cpu);
 
+/* The operands of a plan that has no public descriptor, and the CPU to plan it for. */
+typedef struct pk_plan_desc {
+    const pk_kernels *kernels;
+    const pk_cpu_info *cpu;
+    pk_layout output;
+    int input_count;
+    pk_layout inputs[PK_MOST_INPUTS];
+} pk_plan_desc;
+
 /* Gives the plan an input after its first. */
 void pk_plan_add_input(pk_plan *plan, const pk_layout *layout, bool may_overwrite);
 

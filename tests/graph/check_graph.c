@@ -224,9 +224,13 @@ static bool is_small(const pk_graph *graph) {
 
 void check_compiled(const pk_graph *graph, const char *isa, pk_random *random) {
     trial self = {graph, .scale = 1};
+    static const pk_cpu_info cpus[] = {
+        {.l1_bytes = 1, .l2_bytes = 1, .l3_bytes = 1},
+        {.l1_bytes = 32 << 10, .l2_bytes = 1 << 20, .l3_bytes = 32 << 20},
+        {.l1_bytes = 1 << 30, .l2_bytes = 1 << 30, .l3_bytes = 1 << 30}};
     pk_node last = pk_graph_node_count(graph) - 1;
     self.desc = (pk_compile_desc){self.outputs, (int)pk_random_pick(random, 1, 1, 2, DRAWN_OUTPUTS),
-                                  .threads = 1, .isa = isa};
+                                  .threads = 1, .isa = isa, .cpu = &cpus[last % PK_COUNT(cpus)]};
     for (int i = 0; i < DRAWN_OUTPUTS; i++)
         self.outputs[i] = i ? (pk_node)pk_random_int(random, 0, last) : last;
     if (is_small(graph)) {

@@ -77,26 +77,54 @@ static void the_arena_is_shared(void **state) {
     pk_graph_destroy(graph);
 }
 
-static size_t arena_bytes(pk_graph *graph, pk_node output, int strip_rows) {
-    pk_program *program =
-        compile_one(graph, output, (pk_compile_desc){.threads = 1, .strip_rows = strip_rows});
-    size_t bytes = pk_program_get_info(program)->arena_bytes;
+static const pk_cpu_info TINY = {.l1_bytes = 4 << 10, .l2_bytes = 128 << 10, .l3_bytes = 256 << 10};
+static const pk_cpu_info USUAL = {.l1_bytes = 32 << 10, .l2_bytes = 1 << 20, .l3_bytes = 32 << 20};
+static const pk_cpu_info HUGE_CACHES = {
+    .l1_bytes = 1 << 20, .l2_bytes = 1 << 30, .l3_bytes = 1 << 30};
+
+static pk_program_info outcome(pk_graph *graph, pk_node output, const pk_cpu_info *cpu,
+                               int strip_rows) {
+    pk_program *program = compile_one(
+        graph, output, (pk_compile_desc){.threads = 1, .strip_rows = strip_rows, .cpu = cpu});
+    pk_program_info info = *pk_program_get_info(program);
     pk_program_destroy(program);
-    return bytes;
+    return info;
 }
 
-/* Strips pay when a few rows fit the L2 cache and the tensor does not, so the width follows it. */
 static void a_wide_tensor_is_never_whole(void **state) {
     (void)state;
-    const int64_t height = 224;
-    int64_t width = 2 * (1 + (int64_t)pk_cpu()->l2_bytes / (16 << 10));
-    size_t narrowest = sizeof(float) * 96 * (size_t)(height / 2 * width / 2);
+    size_t narrowest = sizeof(float) * 96 * 112 * 64;
     pk_graph *graph = new_graph();
-    pk_node x = add_block(graph, add_image(graph, 16, height, width), 96, 24, 2);
+    pk_node x = add_block(graph, add_image(graph, 16, 224, 128), 96, 24, 2);
     x = add_pair(graph, PK_OP_ADD, x, add_block(graph, x, 144, 24, 1));
-    assert_in_range(arena_bytes(graph, x, 0), 0, narrowest - 1);
-    assert_true(arena_bytes(graph, x, -1) > narrowest);
+    assert_in_range(outcome(graph, x, &USUAL, 0).arena_bytes, 0, narrowest - 1);
+    assert_true(outcome(graph, x, &USUAL, -1).arena_bytes > narrowest);
     pk_graph_destroy(graph);
+}
+
+/* Each inner tensor takes 384 KiB, in rows of 3 KiB. */
+static void strips_are_for_tensors_that_outgrow_the_cache(void **state) {
+    (void)state;
+    pk_graph *graph = new_graph();
+    pk_node x = add_block(graph, add_image(graph, 8, 128, 16), 48, 8, 1);
+    assert_int_equal(outcome(graph, x, &TINY, 0).steps, 1);
+    assert_int_equal(outcome(graph, x, &HUGE_CACHES, 0).steps, 3);
+    pk_graph_destroy(graph);
+}
+
+/* Of the product's two inputs, the plan lets only the second be overwritten. */
+static void the_arena_overwrites_only_what_a_plan_allows(void **state) {
+    (void)state;
+    for (int dead = 0; dead < 2; dead++) {
+        pk_graph *graph = new_graph();
+        pk_node x = add_image(graph, 16, 8, 8);
+        pk_node y = add_activation(graph, x, PK_ACT_RELU);
+        y = add_pair(graph, PK_OP_MULTIPLY, dead ? x : y, dead ? y : x);
+        y = add_conv(graph, y, 16, 3, 1, 1);
+        assert_int_equal(outcome(graph, y, &USUAL, -1).arena_bytes,
+                         sizeof(float) * (2 - dead) * 16 * 8 * 8);
+        pk_graph_destroy(graph);
+    }
 }
 
 static void new_sizes_pack_nothing(void **state) {
@@ -239,6 +267,8 @@ int main(void) {
         cmocka_unit_test(sums_and_activations_join_the_epilogue),
         cmocka_unit_test(the_arena_is_shared),
         cmocka_unit_test(a_wide_tensor_is_never_whole),
+        cmocka_unit_test(strips_are_for_tensors_that_outgrow_the_cache),
+        cmocka_unit_test(the_arena_overwrites_only_what_a_plan_allows),
         cmocka_unit_test(new_sizes_pack_nothing),
         cmocka_unit_test(runs_allocate_nothing_and_may_be_concurrent),
         cmocka_unit_test(bad_buffers_are_refused),
