@@ -8,7 +8,7 @@ if(NOT ONNXRUNTIME_INCLUDE_DIR)
 endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-add_library(patchkern_onnxruntime MODULE ${sources})
+add_library(patchkern_onnxruntime MODULE ${sources} ../cache.c)
 target_include_directories(patchkern_onnxruntime PRIVATE .)
 target_include_directories(patchkern_onnxruntime SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
 target_compile_definitions(patchkern_onnxruntime PRIVATE _GNU_SOURCE)
@@ -19,7 +19,7 @@ set_target_properties(patchkern_onnxruntime PROPERTIES C_VISIBILITY_PRESET hidde
 
 if(TARGET test_support_threads)
   add_executable(test_plugin_fork ${PROJECT_SOURCE_DIR}/tests/plugin/fork.c builder.c programs.c
-                 recipe.c runtime.c)
+                 recipe.c runtime.c ../cache.c)
   target_include_directories(test_plugin_fork PRIVATE .)
   target_include_directories(test_plugin_fork SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
   target_link_libraries(test_plugin_fork PRIVATE test_support_threads)

@@ -86,10 +86,10 @@ static OrtStatus *run_program(const pk_program *program, int threads, call *run)
 static OrtStatus *fetch_and_run(pk_ort_programs *programs, call *run) {
     for (int i = 0; i < run->input_count; i++)
         PK_ORT_TRY(fetch_input(run, i, programs->ports[i]));
-    pk_ort_program *program = NULL;
+    pk_cached *program = NULL;
     PK_ORT_TRY(pk_ort_programs_get(programs, run->forms, &program));
-    OrtStatus *status = run_program(program->program, programs->options->threads, run);
-    pk_ort_program_release(program);
+    OrtStatus *status = run_program(program->value, programs->options->threads, run);
+    pk_cached_release(program);
     return status;
 }
 

@@ -2,19 +2,9 @@
 #ifndef PK_ORT_PROGRAMS_H
 #define PK_ORT_PROGRAMS_H
 
-#include <stdatomic.h>
-
+#include "bindings/cache.h"
 #include "options.h"
 #include "recipe.h"
-#include "src/threads/lock.h"
-
-enum { PK_ORT_KEPT_PROGRAMS = 32 };
-
-typedef struct pk_ort_program {
-    pk_program *program;
-    atomic_int users;
-    pk_ort_form inputs[];
-} pk_ort_program;
 
 typedef struct pk_ort_programs {
     pk_ort_recipe recipe;
@@ -22,15 +12,12 @@ typedef struct pk_ort_programs {
     size_t *ports;    /* by input of the recipe: which of the fused node's it is */
     pk_node *outputs; /* the steps that give them */
     const pk_ort_options *options;
-
-    pk_lock lock;
-    pk_ort_program *kept[PK_ORT_KEPT_PROGRAMS]; /* the latest first */
+    pk_cache cache;
 } pk_ort_programs;
 
-/* Finds or compiles the program for those inputs. Release it after the run. */
+/* Finds or compiles the program for those inputs, as an entry's value. Release it after the run. */
 OrtStatus *pk_ort_programs_get(pk_ort_programs *programs, const pk_ort_form *inputs,
-                               pk_ort_program **program);
-void pk_ort_program_release(pk_ort_program *program);
+                               pk_cached **program);
 
 /* Frees the recipe, the ports and the outputs too. Accepts NULL. */
 void pk_ort_programs_destroy(pk_ort_programs *programs);

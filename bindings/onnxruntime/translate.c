@@ -56,9 +56,9 @@ static void compile_ahead(const pk_ort_reader *reader, pk_ort_programs *programs
         forms[i] = reader->inputs[i]->form;
         fixed = pk_ort_is_fixed(&forms[i]);
     }
-    pk_ort_program *program = NULL;
+    pk_cached *program = NULL;
     if (fixed && pk_ort_ok(pk_ort_programs_get(programs, forms, &program)))
-        pk_ort_program_release(program);
+        pk_cached_release(program);
     free(forms);
 }
 

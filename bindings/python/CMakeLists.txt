@@ -3,7 +3,8 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumP
 
 set(package_dir ${PROJECT_BINARY_DIR}/python/patchkern)
 file(GLOB sources CONFIGURE_DEPENDS src/*.c)
-add_library(patchkern_python MODULE ${sources})
+add_library(patchkern_python MODULE ${sources} ../cache.c)
+target_include_directories(patchkern_python PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(patchkern_python PRIVATE Py_LIMITED_API=0x030B0000)
 target_link_libraries(patchkern_python PRIVATE patchkern_static Python::Module Python::NumPy)
 target_link_options(patchkern_python PRIVATE LINKER:--exclude-libs,ALL)

@@ -28,18 +28,18 @@ static pk_ort_programs *new_relu(void) {
 
 /* More sizes than are kept, so that every program in the list is dropped. */
 static bool runs_many_sizes(void *programs) {
-    enum { SIZES = 2 * PK_ORT_KEPT_PROGRAMS };
+    enum { SIZES = 2 * PK_MOST_CACHED };
     const float x[SIZES] = {3};
     bool correct = true;
     for (int size = 1; correct && size <= SIZES; size++) {
         float y[SIZES] = {0};
-        pk_ort_program *found = NULL;
+        pk_cached *found = NULL;
         correct =
             !pk_ort_programs_get(programs, &(pk_ort_form){true, PK_FLOAT32, 1, {size}}, &found) &&
-            pk_program_run(found->program, (const void *[]){x}, (void *[]){y},
+            pk_program_run(found->value, (const void *[]){x}, (void *[]){y},
                            &(pk_run_options){.threads = 1}) == PK_OK &&
             y[0] == 3;
-        pk_ort_program_release(found);
+        pk_cached_release(found);
     }
     return correct;
 }
@@ -50,12 +50,12 @@ static void a_child_takes_over_a_half_changed_list(void **state) {
     pk_ort = &runtime;
     pk_ort_programs *programs = new_relu();
     assert_true(runs_many_sizes(programs));
-    pk_lock_acquire(&programs->lock);
-    pk_ort_program *second = programs->kept[1];
-    programs->kept[1] = programs->kept[0];
+    pk_lock_acquire(&programs->cache.lock);
+    pk_cached *second = programs->cache.kept[1];
+    programs->cache.kept[1] = programs->cache.kept[0];
     assert_true(pk_test_in_child(runs_many_sizes, programs));
-    programs->kept[1] = second;
-    pk_lock_release(&programs->lock);
+    programs->cache.kept[1] = second;
+    pk_lock_release(&programs->cache.lock);
     assert_true(runs_many_sizes(programs));
     pk_ort_programs_destroy(programs);
 }

@@ -121,3 +121,35 @@ def test_an_exception_stops_the_scan():
 def test_bad_values_are_named(call, text):
     with pytest.raises(ValueError, match=text):
         call()
+
+
+def outputs_of(zone):
+    seen = []
+    zone.visit_output(lambda at: seen.append((at.output_coords, at.output_offset)))
+    return seen
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_zones_clip_to_a_box(seed):
+    rng = np.random.default_rng(seed)
+    rank = 1 + seed % 3
+    patch = pk.Patch(rng.integers(5, 9, rank).tolist(), 4, stride=1 + seed % 2, padding=2)
+    begins = rng.integers(-2, 3, rank).tolist()
+    box = [(begin, max(begin, 0) + int(rng.integers(1, 9))) for begin in begins]
+    want = {}
+    for zone in patch.zones:
+        for coords, offset in outputs_of(zone):
+            if all(begin <= at < end for at, (begin, end) in zip(coords, box, strict=True)):
+                want.setdefault(zone.id, []).append((coords, offset))
+    clipped = patch.zones_in(box)
+    assert [zone.id for zone in clipped] == list(want) != []
+    for zone in clipped:
+        assert sorted(outputs_of(zone)) == sorted(want[zone.id])
+        assert zone.output_zone_offset == min(want[zone.id])[1]
+        assert zone.values_offsets == patch.zones[zone.id].values_offsets
+
+
+def test_a_box_may_be_empty_but_needs_every_axis():
+    assert example().zones_in([(1, 1), (0, 2)]) == example().zones_in([(3, 9), (0, 2)]) == []
+    with pytest.raises(ValueError, match="box"):
+        example().zones_in([(0, 1)])

@@ -1,18 +1,20 @@
 """Convolution and transposed convolution."""
 
 import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 
 from . import _core
 from ._arguments import Activation, Padding, PerAxis, Tensor, as_float32
+from ._immutable import Immutable
+from .patch import Patch
 from .stream import Stream
 
 
 @dataclass(frozen=True)
-class PlanInfo:
+class PlanInfo(Immutable):
     """How an operator runs on one set of operands."""
 
     isa: str
@@ -24,12 +26,26 @@ class PlanInfo:
     """For each thread."""
     explanation: str
     """The choice, and why each other algorithm declined or lost."""
+    patches: tuple[Patch, ...] = field(default=(), compare=False, repr=False)
+    """The geometry that the plan runs on: one Patch, or one for each phase when transposed.
+
+    Their strides are those that the kernels use, which may be a staged block's. They belong to this
+    machine's plan, so a pickle leaves them out.
+    """
+
+    @classmethod
+    def _of(cls, fields: dict[str, Any]) -> Self:
+        patches = tuple(Patch.__new__(Patch)._wrap(handle) for handle in fields.pop("patches"))
+        return cls(**fields, patches=patches)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), tuple(value for name, value in vars(self).items() if name != "patches")
 
     def __str__(self) -> str:
         return self.explanation
 
 
-class Conv(_core.Conv):
+class Conv(_core.Conv, Immutable):
     """A float32 convolution over 1 to 4 spatial axes, whose weights are packed once.
 
     ``conv(x, out=None, residual=None)`` gives ``activation(convolve(x) + bias + residual)``.
@@ -123,18 +139,11 @@ class Conv(_core.Conv):
         super().__init__(weight, bias, **options)
         vars(self).update(state)
 
-    def __copy__(self) -> Self:
-        """A Conv never changes, so it is its own copy."""
-        return self
-
-    def __deepcopy__(self, memo: object) -> Self:
-        return self
-
     def plan(
         self, x: Tensor, out: Tensor | None = None, residual: Tensor | None = None
     ) -> PlanInfo:
         """Plans a call with these operands, without running it, and says how it would run."""
-        return PlanInfo(**self._describe(x, out, residual))
+        return PlanInfo._of(self._describe(x, out, residual))
 
     def stream(
         self,

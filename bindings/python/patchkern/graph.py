@@ -18,7 +18,6 @@ Node: TypeAlias = int
 Slice: TypeAlias = slice | Sequence[int]
 
 _INT64 = np.iinfo(np.int64)
-_CACHED_PROGRAMS = 16
 
 
 class NodeInfo(NamedTuple):
@@ -53,37 +52,25 @@ class Program:
     def __init__(
         self, graph: _core.Graph, outputs: Node | Iterable[Node], options: tuple[Any, ...]
     ) -> None:
-        self._graph = graph.copy()  # nodes that are added later are not this program's
         self._single = not isinstance(outputs, Iterable)
-        self._outputs = tuple(outputs) if isinstance(outputs, Iterable) else (outputs,)
-        self._options = options
-        self._latest: tuple[_core.Program, ...] = ()
-        for node in self._outputs:
+        nodes = tuple(outputs) if isinstance(outputs, Iterable) else (outputs,)
+        for node in nodes:
             graph.node(node)
+        # The copy keeps out the nodes that are added later.
+        self._program = graph.copy().compile(nodes, *options)
 
     def _outs(self, out: Any) -> tuple[Any, ...]:
         return () if out is None else (out,) if self._single else tuple(out)
 
-    def _run(self, inputs: tuple[Any, ...], outs: tuple[Any, ...]) -> tuple[Any, ...]:
-        for program in self._latest:
-            if results := program.run(inputs, outs):
-                return results
-        program = self._graph.compile(self._outputs, inputs, outs, *self._options)
-        if results := program.run(inputs, outs):
-            self._latest = (program, *self._latest[: _CACHED_PROGRAMS - 1])
-            return results
-        raise ValueError("out must have the output's shape and dtype")
-
     def __call__(self, *inputs: _arguments.Tensor, out: Any = None) -> Any:
-        results = self._run(inputs, self._outs(out))
+        results = self._program.run(inputs, self._outs(out))
         if out is not None:
             return out
         return results[0] if self._single else results
 
     def plan(self, *inputs: _arguments.Tensor, out: Any = None) -> ProgramInfo:
         """Plans a call with these operands, without running it, and says how it would run."""
-        program = self._graph.compile(self._outputs, inputs, self._outs(out), *self._options)
-        return ProgramInfo(*program.describe())
+        return ProgramInfo(*self._program.describe(inputs, self._outs(out)))
 
 
 def _slice_ends(part: Slice) -> tuple[int, int, int]:

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple, TypeAlias, overload
+from typing import Any, NamedTuple, Self, TypeAlias, overload
 
 from . import _core
 from ._arguments import Padding, PerAxis
+from ._immutable import Immutable
 
 Ints: TypeAlias = tuple[int, ...]
 Box: TypeAlias = tuple[tuple[int, int], ...]
@@ -17,6 +18,11 @@ _PADDING_NAMES = ("explicit", "valid", "same_upper", "same_lower", "pool_floor",
 
 def _as_tuple(values: PerAxis) -> Ints:
     return tuple(values) if isinstance(values, Iterable) else (values,)
+
+
+def _begins_and_ends(box: Iterable[tuple[int, int]]) -> tuple[Ints, Ints]:
+    pairs = list(box)
+    return tuple(begin for begin, _ in pairs), tuple(end for _, end in pairs)
 
 
 class PatchSpec(NamedTuple):
@@ -66,7 +72,8 @@ class Zone:
 
     def visit_output(self, visit: Callable[[ZoneScanner], object], by_line: bool = False) -> None:
         """Calls `visit` for each output of the zone, or only for the first of each line."""
-        self._handle.scan_zone(self.id, lambda *fields: visit(ZoneScanner(*fields)), by_line)
+        box = _begins_and_ends(self.output_ranges)
+        self._handle.scan_zone(*box, lambda *fields: visit(ZoneScanner(*fields)), by_line)
 
 
 class Scanner(NamedTuple):
@@ -122,7 +129,7 @@ class Zones(Sequence[Zone]):
         return f"<{len(self)} zones>"
 
 
-class Patch:
+class Patch(Immutable):
     """A window that slides over a plane whose spatial sizes are `input_shape`.
 
     Taps are numbered row-major over the kernel, and a tap is live when it reads inside the input.
@@ -149,7 +156,7 @@ class Patch:
     spec: PatchSpec
     zones: Zones
     _handle: _core.Patch
-    _arguments: tuple[Any, ...]
+    _arguments: tuple[Any, ...] | None
 
     def __init__(
         self,
@@ -170,15 +177,20 @@ class Patch:
         self.__setstate__((*window, *inner, input_storage_strides, output_storage_strides))
 
     def __getstate__(self) -> tuple[Any, ...]:
+        if self._arguments is None:
+            raise TypeError("a plan's Patch cannot be pickled; plan again to get it")
         return self._arguments
 
     def __setstate__(self, arguments: tuple[Any, ...]) -> None:
-        handle = _core.Patch(*arguments)
+        self._wrap(_core.Patch(*arguments), arguments)
+
+    def _wrap(self, handle: _core.Patch, arguments: tuple[Any, ...] | None = None) -> Self:
         fields = handle.fields()
         spec = handle.spec()
         fields["spec"] = PatchSpec._make((*spec[:-1], _PADDING_NAMES[spec[-1]]))
         fields["zones"] = Zones(handle, fields.pop("zone_count"))
         vars(self).update(fields, _handle=handle, _arguments=arguments)
+        return self
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"a Patch is read-only, so {name} cannot be set")
@@ -199,6 +211,13 @@ class Patch:
     def valid_zone(self) -> Zone | None:
         """The zone where every tap is live."""
         return None if self.valid_zone_id is None else self.zones[self.valid_zone_id]
+
+    def zones_in(self, box: Iterable[tuple[int, int]]) -> list[Zone]:
+        """The zones that meet a box of outputs, in the order of their ids, each clipped to the box.
+
+        The box has a (begin, end) pair for each axis. Any part of it outside the output is ignored.
+        """
+        return [Zone(self._handle, *each) for each in self._handle.zones_in(*_begins_and_ends(box))]
 
     def centers_offsets(self) -> list[int]:
         """The offset of each output's center, in row-major order."""

@@ -143,4 +143,4 @@ class QuantizedConv:
         self, x: Tensor, out: Tensor | None = None, residual: Tensor | None = None
     ) -> PlanInfo:
         """Plans a call with these operands, without running it, and says how it would run."""
-        return PlanInfo(**self._conv_for(as_array(x).dtype)._describe(x, out, residual))
+        return PlanInfo._of(self._conv_for(as_array(x).dtype)._describe(x, out, residual))

@@ -175,29 +175,45 @@ static int conv_init(PyObject *object, PyObject *arguments, PyObject *keywords) 
 
 static void conv_dealloc(PyObject *object) {
     pk_py_conv *self = (pk_py_conv *)object;
-    pk_py_plans_clear(&self->plans);
+    pk_cache_clear(&self->plans);
     pk_conv_destroy(self->conv);
     pk_py_free(object);
 }
 
 /* Calling */
 
+/* An operand that is not given has rank 0. */
 typedef struct {
-    pk_py_operands operands;
+    pk_py_array input, output, residual;
     PyObject *out; /* as the caller gave it, or None */
-    pk_py_plan *plan;
+    pk_cached *plan;
 } call;
 
-static pk_status make_plan(void *context, const pk_py_operands *operands, pk_plan **plan) {
-    pk_py_conv *self = context;
-    pk_conv_plan_desc desc = {.input = operands->input.layout,
-                              .output = operands->output.layout,
-                              .residual = operands->residual.layout,
+static void destroy_plan(void *plan) {
+    pk_plan_destroy(plan);
+}
+
+/* Finds the plan for the call's layouts, or makes it without the GIL. */
+static bool take_plan(pk_py_conv *self, call *job) {
+    pk_layout key[OPERANDS] = {job->input.layout, job->output.layout, job->residual.layout};
+    job->plan = pk_cache_find(&self->plans, OPERANDS, key);
+    if (job->plan)
+        return true;
+    pk_conv_plan_desc desc = {.input = job->input.layout,
+                              .output = job->output.layout,
+                              .residual = job->residual.layout,
                               .cold_weights = self->cold_weights,
                               .measure = self->measure};
     for (int a = 0; a < PK_MAX_SPATIAL; a++)
         desc.tile[a] = self->tile[a];
-    return pk_conv_plan(self->conv, &desc, plan);
+    pk_plan *plan = NULL;
+    PyThreadState *thread = PyEval_SaveThread();
+    pk_status status = pk_conv_plan(self->conv, &desc, &plan);
+    PyEval_RestoreThread(thread);
+    if (!pk_py_check(status))
+        return false;
+    job->plan = pk_cache_add(&self->plans, PK_MOST_CACHED, OPERANDS, key, plan, destroy_plan);
+    return job->plan || pk_py_fail(PyExc_MemoryError, "no memory to keep a plan");
 }
 
 /* Python's parser costs as much as a small convolution, so it sees only the unusual calls. */
@@ -223,40 +239,36 @@ static bool borrow_operands(const pk_py_conv *self, PyObject *arguments, PyObjec
     PyObject *input = values[0];
     PyObject *residual = values[2];
     job->out = values[1];
-    pk_py_operands *to = &job->operands;
     unsigned types = self->output_types;
-    return pk_py_input(input, "x", self->input_types, &to->input) &&
-           (job->out == Py_None || (pk_py_output(job->out, "out", types, &to->output) &&
-                                    pk_py_has_axes("out", &to->output))) &&
-           (residual == Py_None || (pk_py_input(residual, "residual", types, &to->residual) &&
-                                    pk_py_has_axes("residual", &to->residual)));
+    return pk_py_input(input, "x", self->input_types, &job->input) &&
+           (job->out == Py_None || (pk_py_output(job->out, "out", types, &job->output) &&
+                                    pk_py_has_axes("out", &job->output))) &&
+           (residual == Py_None || (pk_py_input(residual, "residual", types, &job->residual) &&
+                                    pk_py_has_axes("residual", &job->residual)));
 }
 
 /* Borrows the operands and takes their plan. Whether or not it fails, end() must follow. */
 static bool begin(PyObject *object, PyObject *arguments, PyObject *keywords, call *job) {
     pk_py_conv *self = (pk_py_conv *)object;
     *job = (call){.out = Py_None};
-    if ((self->conv || pk_py_as_conv(object)) && borrow_operands(self, arguments, keywords, job))
-        job->plan = pk_py_plans_take(&self->plans, &job->operands, make_plan, self);
-    return job->plan != NULL;
+    return (self->conv || pk_py_as_conv(object)) &&
+           borrow_operands(self, arguments, keywords, job) && take_plan(self, job);
 }
 
 static void end(call *job) {
-    if (job->plan)
-        pk_py_plan_put(job->plan);
-    pk_py_release(&job->operands.input);
-    pk_py_release(&job->operands.output);
-    pk_py_release(&job->operands.residual);
+    pk_cached_release(job->plan);
+    pk_py_release(&job->input);
+    pk_py_release(&job->output);
+    pk_py_release(&job->residual);
 }
 
 static PyObject *run(const pk_py_conv *self, call *job) {
-    const pk_plan *plan = job->plan->plan;
-    pk_py_array *output = &job->operands.output;
+    const pk_plan *plan = job->plan->value;
+    pk_py_array *output = &job->output;
     if (!output->owner && !pk_py_new_array(&pk_plan_get_info(plan)->output, output))
         return NULL;
-    pk_buffers buffers = {.input = job->operands.input.data,
-                          .output = output->data,
-                          .residual = job->operands.residual.data};
+    pk_buffers buffers = {
+        .input = job->input.data, .output = output->data, .residual = job->residual.data};
     if (!pk_py_run(plan, &buffers, &self->options))
         return NULL;
     return Py_NewRef(job->out == Py_None ? output->owner : job->out);
@@ -273,7 +285,7 @@ static PyObject *conv_call(PyObject *self, PyObject *arguments, PyObject *keywor
 static PyObject *conv_describe(PyObject *self, PyObject *arguments, PyObject *keywords) {
     call job;
     PyObject *result =
-        begin(self, arguments, keywords, &job) ? pk_py_describe_plan(job.plan->plan) : NULL;
+        begin(self, arguments, keywords, &job) ? pk_py_describe_plan(job.plan->value) : NULL;
     end(&job);
     return result;
 }

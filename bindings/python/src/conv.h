@@ -2,6 +2,7 @@
 #ifndef PK_PYTHON_CONV_H
 #define PK_PYTHON_CONV_H
 
+#include "bindings/cache.h"
 #include "plans.h"
 
 typedef struct pk_py_conv {
@@ -11,7 +12,7 @@ typedef struct pk_py_conv {
     int tile[PK_MAX_SPATIAL];
     bool measure, cold_weights;
     pk_run_options options;
-    pk_py_plans plans;
+    pk_cache plans;
 } pk_py_conv;
 
 /* The conv of an object, which must be an initialised Conv. */

@@ -13,7 +13,7 @@ typedef struct pk_py_graph {
 bool pk_py_nodes(PyObject *object, int *count, pk_node **nodes);
 
 /* No node may be added to the graph meanwhile.
- * Graph.compile(nodes, inputs, outs, threads, strip_rows, isa). */
+ * Graph.compile(nodes, threads, strip_rows, isa). */
 PyObject *pk_py_compile(PyObject *graph, PyObject *arguments);
 
 #endif

@@ -1,9 +1,11 @@
 /* Patches. This gives plain tuples, lists and dicts, which patch.py wraps. */
-#include "binding.h"
+#include "plans.h"
 
 typedef struct {
     PyObject_HEAD const pk_patch *patch;
 } patch_object;
+
+static PyObject *patch_type;
 
 static const pk_patch *patch_of(PyObject *self) {
     return ((patch_object *)self)->patch;
@@ -43,6 +45,13 @@ static PyObject *patch_new(PyTypeObject *type, PyObject *arguments, PyObject *Py
         spec.window.padding = PK_PAD_POOL_CEIL;
     PyObject *self = PyType_GenericAlloc(type, 0);
     if (self && !pk_py_check(pk_patch_create(&spec, &((patch_object *)self)->patch)))
+        Py_CLEAR(self);
+    return self;
+}
+
+PyObject *pk_py_patch(const pk_patch *patch) {
+    PyObject *self = PyType_GenericAlloc((PyTypeObject *)patch_type, 0);
+    if (self && !pk_py_check(pk_patch_copy(patch, &((patch_object *)self)->patch)))
         Py_CLEAR(self);
     return self;
 }
@@ -189,16 +198,47 @@ static bool read_zone(const pk_patch *patch, PyObject *id, pk_zone *zone) {
     return pk_py_int(id, "id", 0, &number) && pk_py_check(pk_patch_zone(patch, number, zone));
 }
 
+static PyObject *fields_of(int rank, const pk_zone *zone) {
+    return Py_BuildValue("LNNLLNNNL", (long long)zone->id, pk_py_tuple(rank, zone->coords),
+                         PyBool_FromLong(zone->valid), (long long)zone->input_zone_offset,
+                         (long long)zone->output_zone_offset, box_of(rank, zone->output_ranges),
+                         pk_py_tuple(rank, zone->output_shape), box_of(rank, zone->tap_ranges),
+                         (long long)zone->tap_count);
+}
+
 static PyObject *zone_fields(PyObject *self, PyObject *id) {
-    int rank = patch_of(self)->spec.rank;
     pk_zone zone;
-    if (!read_zone(patch_of(self), id, &zone))
+    return read_zone(patch_of(self), id, &zone) ? fields_of(patch_of(self)->spec.rank, &zone)
+                                                : NULL;
+}
+
+static bool read_box(int rank, PyObject *begins, PyObject *ends, pk_range *box) {
+    int64_t values[2][PK_MAX_SPATIAL] = {0};
+    bool ok = pk_py_per_axis(begins, "box", rank, INT64_MIN, values[0]) &&
+              pk_py_per_axis(ends, "box", rank, INT64_MIN, values[1]);
+    for (int a = 0; a < rank; a++)
+        box[a] = (pk_range){values[0][a], values[1][a]};
+    return ok;
+}
+
+static PyObject *zones_in(PyObject *self, PyObject *arguments) {
+    const pk_patch *patch = patch_of(self);
+    PyObject *begins = NULL;
+    PyObject *ends = NULL;
+    pk_range box[PK_MAX_SPATIAL];
+    pk_zone zone;
+    if (!PyArg_ParseTuple(arguments, "OO", &begins, &ends) ||
+        !read_box(patch->spec.rank, begins, ends, box))
         return NULL;
-    return Py_BuildValue("LNNLLNNNL", (long long)zone.id, pk_py_tuple(rank, zone.coords),
-                         PyBool_FromLong(zone.valid), (long long)zone.input_zone_offset,
-                         (long long)zone.output_zone_offset, box_of(rank, zone.output_ranges),
-                         pk_py_tuple(rank, zone.output_shape), box_of(rank, zone.tap_ranges),
-                         (long long)zone.tap_count);
+    PyObject *list = PyList_New(0);
+    for (bool more = pk_patch_first_zone(patch, box, &zone); list && more;
+         more = pk_patch_next_zone(patch, box, &zone)) {
+        PyObject *item = fields_of(patch->spec.rank, &zone);
+        if (!item || PyList_Append(list, item) < 0)
+            Py_CLEAR(list);
+        Py_XDECREF(item);
+    }
+    return list;
 }
 
 static PyObject *zone_taps(PyObject *self, PyObject *id) {
@@ -231,14 +271,20 @@ static PyObject *scan(PyObject *self, PyObject *visit) {
     return Py_NewRef(Py_None);
 }
 
+/* The zone is given by its box, since it may have been clipped. */
 static PyObject *scan_zone(PyObject *self, PyObject *arguments) {
     const pk_patch *patch = patch_of(self);
-    PyObject *id = NULL;
+    PyObject *begins = NULL;
+    PyObject *ends = NULL;
+    pk_range box[PK_MAX_SPATIAL];
     PyObject *visit = NULL;
     int by_line = 0;
     pk_zone zone;
-    if (!PyArg_ParseTuple(arguments, "OOp", &id, &visit, &by_line) || !read_zone(patch, id, &zone))
+    if (!PyArg_ParseTuple(arguments, "OOOp", &begins, &ends, &visit, &by_line) ||
+        !read_box(patch->spec.rank, begins, ends, box))
         return NULL;
+    if (!pk_patch_first_zone(patch, box, &zone))
+        return Py_NewRef(Py_None);
     pk_zone_scanner now;
     pk_zone_scanner_start(&now, patch, &zone);
     do {
@@ -264,6 +310,7 @@ bool pk_py_add_patch(PyObject *module) {
         {"at", at, METH_VARARGS},
         {"offset_for", offset_for, METH_VARARGS},
         {"zone", zone_fields, METH_O},
+        {"zones_in", zones_in, METH_VARARGS},
         {"zone_taps", zone_taps, METH_O},
         {"scan", scan, METH_O},
         {"scan_zone", scan_zone, METH_VARARGS},
@@ -273,5 +320,7 @@ bool pk_py_add_patch(PyObject *module) {
         {Py_tp_new, patch_new}, {Py_tp_dealloc, patch_dealloc}, {Py_tp_methods, methods}, {0}};
     static PyType_Spec spec = {"patchkern._core.Patch", sizeof(patch_object), 0, Py_TPFLAGS_DEFAULT,
                                slots};
-    return pk_py_add_type(module, &spec);
+    if (pk_py_add_type(module, &spec))
+        patch_type = PyObject_GetAttrString(module, "Patch");
+    return patch_type != NULL;
 }

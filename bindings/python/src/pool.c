@@ -60,7 +60,11 @@ static bool read_indices(PyObject *object, pk_pool_desc *desc) {
     return true;
 }
 
-static PyObject *run(const pk_plan *plan, const pk_pool_desc *desc, pk_py_operands *operands,
+typedef struct {
+    pk_py_array input, output;
+} arrays;
+
+static PyObject *run(const pk_plan *plan, const pk_pool_desc *desc, arrays *operands,
                      PyObject *out, const pk_run_options *options) {
     pk_layout layout = pk_plan_get_info(plan)->output;
     pk_py_array *output = &operands->output;
@@ -80,7 +84,7 @@ static PyObject *run(const pk_plan *plan, const pk_pool_desc *desc, pk_py_operan
     return result;
 }
 
-static bool borrow_output(PyObject *out, const pk_pool_desc *desc, pk_py_operands *operands) {
+static bool borrow_output(PyObject *out, const pk_pool_desc *desc, arrays *operands) {
     if (out == Py_None)
         return true;
     if (desc->indices)
@@ -101,7 +105,7 @@ static PyObject *pool(PyObject *Py_UNUSED(module), PyObject *arguments) {
         return NULL;
     desc.kind = (pk_pool_kind)kind;
     desc.count_include_pad = counts_pad;
-    pk_py_operands operands = {0};
+    arrays operands = {0};
     pk_run_options options = {0};
     pk_plan *plan = NULL;
     bool ok =

@@ -1,27 +1,33 @@
-/* _core.Program: a graph compiled for one set of layouts. */
+/* _core.Program: some outputs of a graph, compiled for each set of layouts that it is given. */
+#include "bindings/cache.h"
 #include "graph.h"
+
+enum { CACHED_PROGRAMS = 16 };
 
 typedef struct {
     PyObject ob_base;
-    pk_program *program;
-    pk_run_options options;
-    bool takes_outs;
+    PyObject *graph;
+    PyObject *request; /* the arguments of Graph.compile */
+    int output_count, threads;
+    pk_cache compiled;
 } program;
 
 static PyObject *program_type;
 
 /* The arrays of a call: the inputs, then the outputs. */
 typedef struct {
-    int count;
+    int count, given; /* the outputs are not given unless the caller has arrays for them */
     pk_py_array *arrays;
     pk_layout *layouts;
     void **pointers;
+    pk_cached *compiled;
 } operands;
 
 static void release(operands *all) {
     for (int i = 0; all->arrays && i < all->count; i++)
         pk_py_release(&all->arrays[i]);
     PyMem_Free(all->arrays);
+    pk_cached_release(all->compiled);
 }
 
 /* Both are tuples; `outs` may be empty. */
@@ -35,13 +41,14 @@ static bool borrow(PyObject *inputs, int input_count, PyObject *outs, int output
         return pk_py_fail(PyExc_ValueError, "out has %d arrays for %d outputs", out_count,
                           output_count);
     all->count = input_count + output_count;
+    all->given = input_count + out_count;
     all->arrays =
         PyMem_Calloc((size_t)all->count, sizeof(pk_py_array) + sizeof(pk_layout) + sizeof(void *));
     if (!all->arrays)
         return pk_py_fail(PyExc_MemoryError, "no memory for %d operands", all->count);
     all->layouts = (pk_layout *)(all->arrays + all->count);
     all->pointers = (void **)(all->layouts + all->count);
-    for (int i = 0; i < input_count + out_count; i++) {
+    for (int i = 0; i < all->given; i++) {
         pk_py_array *array = &all->arrays[i];
         if (i < input_count
                 ? !pk_py_input(PyTuple_GetItem(inputs, i), "an input", PK_PY_ANY_TYPE, array)
@@ -71,67 +78,71 @@ static bool check_types(const pk_graph *graph, const pk_layout *inputs) {
     return true;
 }
 
-static bool compile(const pk_graph *graph, const pk_compile_desc *desc, pk_program **compiled) {
-    PyThreadState *thread = PyEval_SaveThread();
-    pk_status status = pk_graph_compile(graph, desc, compiled);
-    PyEval_RestoreThread(thread);
-    return pk_py_check(status);
+static void destroy_program(void *compiled) {
+    pk_program_destroy(compiled);
 }
 
-PyObject *pk_py_compile(PyObject *graph_object, PyObject *arguments) {
-    const pk_graph *graph = ((pk_py_graph *)graph_object)->graph;
+static bool compile(program *self, const pk_graph *graph, operands *all) {
     PyObject *nodes = NULL;
-    PyObject *inputs = NULL;
-    PyObject *outs = NULL;
     PyObject *threads = NULL;
-    pk_compile_desc desc = {0};
-    if (!PyArg_ParseTuple(arguments, "OO!O!Oiz", &nodes, &PyTuple_Type, &inputs, &PyTuple_Type,
-                          &outs, &threads, &desc.strip_rows, &desc.isa) ||
-        !pk_py_threads(threads, &desc.threads))
-        return NULL;
-    program *made = (program *)PyType_GenericAlloc((PyTypeObject *)program_type, 0);
-    if (!made)
-        return NULL;
     pk_node *outputs = NULL;
-    operands all = {0};
-    int input_count = pk_graph_input_count(graph);
-    bool ok = pk_py_nodes(nodes, &desc.output_count, &outputs) &&
-              borrow(inputs, input_count, outs, desc.output_count, &all) &&
-              check_types(graph, all.layouts);
+    pk_program *made = NULL;
+    pk_compile_desc desc = {.input_layouts = all->layouts,
+                            .output_layouts = all->layouts + pk_graph_input_count(graph)};
+    bool ok =
+        PyArg_ParseTuple(self->request, "OOiz", &nodes, &threads, &desc.strip_rows, &desc.isa) &&
+        pk_py_threads(threads, &desc.threads) && check_types(graph, all->layouts) &&
+        pk_py_nodes(nodes, &desc.output_count, &outputs);
     if (ok) {
         desc.outputs = outputs;
-        desc.input_layouts = all.layouts;
-        desc.output_layouts = all.layouts + input_count;
-        made->options.threads = desc.threads;
-        made->takes_outs = PyTuple_Size(outs) > 0;
-        ok = compile(graph, &desc, &made->program);
+        self->threads = desc.threads;
+        PyThreadState *thread = PyEval_SaveThread();
+        pk_status status = pk_graph_compile(graph, &desc, &made);
+        PyEval_RestoreThread(thread);
+        ok = pk_py_check(status);
     }
-    release(&all);
     PyMem_Free(outputs);
-    if (ok)
-        return (PyObject *)made;
-    Py_DECREF((PyObject *)made);
-    return NULL;
+    if (!ok)
+        return false;
+    all->compiled = pk_cache_add(&self->compiled, CACHED_PROGRAMS, all->given, all->layouts, made,
+                                 destroy_program);
+    return all->compiled || pk_py_fail(PyExc_MemoryError, "no memory to keep a program");
 }
 
-static bool same_layouts(const pk_layout *a, const pk_layout *b, int count) {
-    for (int i = 0; i < count; i++)
-        if (a[i].type != b[i].type || !pk_shape_equal(&a[i].shape, &b[i].shape))
-            return false;
+/* Borrows the operands and takes their program. Whether or not it fails, release() must follow. */
+static bool begin(program *self, PyObject *arguments, operands *all) {
+    const pk_graph *graph = ((pk_py_graph *)self->graph)->graph;
+    int input_count = pk_graph_input_count(graph);
+    PyObject *inputs = NULL;
+    PyObject *outs = NULL;
+    if (!PyArg_ParseTuple(arguments, "O!O!", &PyTuple_Type, &inputs, &PyTuple_Type, &outs) ||
+        !borrow(inputs, input_count, outs, self->output_count, all))
+        return false;
+    all->compiled = pk_cache_find(&self->compiled, all->given, all->layouts);
+    if (!all->compiled && !compile(self, graph, all))
+        return false;
+    /* The library takes a layout of rank 0 as not given, and so has not checked it. */
+    const pk_layout *planned = pk_program_get_info(all->compiled->value)->outputs;
+    for (int i = input_count; i < all->given; i++, planned++)
+        if (all->layouts[i].type != planned->type ||
+            all->layouts[i].shape.rank != planned->shape.rank)
+            return pk_py_fail(PyExc_ValueError, "out must have the output's shape and dtype");
     return true;
 }
 
 static PyObject *run_on(const program *self, operands *all) {
-    const pk_program_info *info = pk_program_get_info(self->program);
+    const pk_program *compiled = all->compiled->value;
+    const pk_program_info *info = pk_program_get_info(compiled);
+    pk_run_options options = {.threads = self->threads};
     pk_py_array *outputs = all->arrays + info->input_count;
-    for (int i = 0; !self->takes_outs && i < info->output_count; i++)
+    for (int i = 0; all->given < all->count && i < info->output_count; i++)
         if (!pk_py_new_array(&info->outputs[i], &outputs[i]))
             return NULL;
     for (int i = 0; i < all->count; i++)
         all->pointers[i] = all->arrays[i].data;
     PyThreadState *thread = PyEval_SaveThread();
-    pk_status status = pk_program_run(self->program, (const void *const *)all->pointers,
-                                      all->pointers + info->input_count, &self->options);
+    pk_status status = pk_program_run(compiled, (const void *const *)all->pointers,
+                                      all->pointers + info->input_count, &options);
     PyEval_RestoreThread(thread);
     PyObject *results = pk_py_check(status) ? PyTuple_New(info->output_count) : NULL;
     for (int i = 0; results && i < info->output_count; i++)
@@ -139,22 +150,10 @@ static PyObject *run_on(const program *self, operands *all) {
     return results;
 }
 
-/* Gives None for operands of other layouts. */
-static PyObject *program_run(PyObject *object, PyObject *arguments) {
-    const program *self = (program *)object;
-    const pk_program_info *info = pk_program_get_info(self->program);
-    PyObject *inputs = NULL;
-    PyObject *outs = NULL;
-    PyObject *results = NULL;
+static PyObject *program_run(PyObject *self, PyObject *arguments) {
     operands all = {0};
-    if (PyArg_ParseTuple(arguments, "O!O!", &PyTuple_Type, &inputs, &PyTuple_Type, &outs) &&
-        borrow(inputs, info->input_count, outs, info->output_count, &all)) {
-        int out_count = (int)PyTuple_Size(outs);
-        bool fits = self->takes_outs == (out_count > 0) &&
-                    same_layouts(all.layouts, info->inputs, info->input_count) &&
-                    same_layouts(all.layouts + info->input_count, info->outputs, out_count);
-        results = fits ? run_on(self, &all) : Py_NewRef(Py_None);
-    }
+    PyObject *results =
+        begin((program *)self, arguments, &all) ? run_on((program *)self, &all) : NULL;
     release(&all);
     return results;
 }
@@ -163,22 +162,44 @@ static size_t write_explanation(const void *subject, char *text, size_t size) {
     return pk_program_explain(subject, text, size);
 }
 
-static PyObject *program_describe(PyObject *self, PyObject *Py_UNUSED(arguments)) {
-    const pk_program *compiled = ((program *)self)->program;
+static PyObject *describe(const pk_program *compiled) {
     const pk_program_info *info = pk_program_get_info(compiled);
     return Py_BuildValue("siinnN", info->isa, info->plans, info->steps,
                          (Py_ssize_t)info->copied_bytes, (Py_ssize_t)info->arena_bytes,
                          pk_py_text(write_explanation, compiled));
 }
 
+static PyObject *program_describe(PyObject *self, PyObject *arguments) {
+    operands all = {0};
+    PyObject *fields =
+        begin((program *)self, arguments, &all) ? describe(all.compiled->value) : NULL;
+    release(&all);
+    return fields;
+}
+
+PyObject *pk_py_compile(PyObject *graph, PyObject *arguments) {
+    PyObject *nodes = PyTuple_GetItem(arguments, 0);
+    Py_ssize_t count = nodes ? PyTuple_Size(nodes) : -1;
+    program *made =
+        count < 0 ? NULL : (program *)PyType_GenericAlloc((PyTypeObject *)program_type, 0);
+    if (made) {
+        made->graph = Py_NewRef(graph);
+        made->request = Py_NewRef(arguments);
+        made->output_count = (int)count;
+    }
+    return (PyObject *)made;
+}
+
 static void program_dealloc(PyObject *self) {
-    pk_program_destroy(((program *)self)->program);
+    pk_cache_clear(&((program *)self)->compiled);
+    Py_DECREF(((program *)self)->graph);
+    Py_DECREF(((program *)self)->request);
     pk_py_free(self);
 }
 
 bool pk_py_add_program(PyObject *module) {
     static PyMethodDef methods[] = {
-        {"run", program_run, METH_VARARGS}, {"describe", program_describe, METH_NOARGS}, {NULL}};
+        {"run", program_run, METH_VARARGS}, {"describe", program_describe, METH_VARARGS}, {NULL}};
     static PyType_Slot slots[] = {{Py_tp_dealloc, program_dealloc}, {Py_tp_methods, methods}, {0}};
     static PyType_Spec spec = {"patchkern._core.Program", sizeof(program), 0,
                                Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
