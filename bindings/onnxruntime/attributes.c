@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-/* The copy starts as zeros, which end a text. */
+/* The copy starts as zeros, so a string in it is always terminated. */
 static OrtStatus *copy_attribute(const OrtOpAttr *source, pk_ort_attribute *copy) {
     const char *name = NULL;
     OrtOpAttrType type = ORT_OP_ATTR_UNDEFINED;

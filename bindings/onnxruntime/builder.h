@@ -11,19 +11,20 @@ typedef struct pk_ort_builder {
     OrtStatus *failure;
 } pk_ort_builder;
 
-/* Fails with that reason unless the condition holds. Returns whether all is still well. */
+/* Records a failure with that reason unless the condition holds. Returns false after any
+ * failure. */
 bool pk_ort_insist(pk_ort_builder *builder, bool condition, const char *reason);
 
 /* The same for one of the library's statuses. */
 bool pk_ort_succeeds(pk_ort_builder *builder, pk_status status);
 
-/* Adds a node, with the inputs in its desc or with that one. */
+/* Adds a node. pk_ort_build takes the inputs from the desc, and pk_ort_build_on takes one. */
 pk_node pk_ort_build(pk_ort_builder *builder, pk_node_desc desc);
 pk_node pk_ort_build_on(pk_ort_builder *builder, pk_node input, pk_node_desc desc);
 
 pk_node pk_ort_build_reshape(pk_ort_builder *builder, pk_node input, int rank, const int64_t *dims);
 
-/* Of rank 0 after a failure. */
+/* A node's shape, which has rank 0 after a failure. */
 pk_shape pk_ort_shape_of(pk_ort_builder *builder, pk_node node);
 
 #endif

@@ -10,7 +10,7 @@
 typedef struct {
     const void *data;
     size_t bytes;
-    void *copy; /* which `data` points to, where the runtime's memory cannot serve; or NULL */
+    void *copy;        /* the plugin's own memory, if the runtime's cannot be used; or NULL */
     void *destination; /* of an output: the runtime's memory */
 } operand;
 
@@ -20,7 +20,7 @@ typedef struct {
     int input_count, count;
     pk_ort_form *forms; /* of the inputs */
     operand *operands;  /* the inputs, then the outputs */
-    void **pointers;    /* the data of those */
+    void **pointers;    /* each operand's data */
 } call;
 
 static void parallel_for(void *pool, void (*task)(void *, size_t), void *context, size_t count) {

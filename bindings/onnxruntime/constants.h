@@ -1,5 +1,5 @@
-/* The constants of a model. A session may replace any of the model's with its own, which the
- * plugin first sees among the inputs of a run. A digest tells whether it did. */
+/* The constants of a model. A session may replace any of them, and the plugin first sees the
+ * replacements among the inputs of a run. Comparing hashes tells whether there are any. */
 #ifndef PK_ORT_CONSTANTS_H
 #define PK_ORT_CONSTANTS_H
 
@@ -8,8 +8,10 @@
 
 typedef struct pk_ort_constants {
     const pk_ort_model *model;
-    const OrtKernelContext *run; /* that gives them; NULL for the model's graph, which must live */
-    pk_ort_tensor *tensors;      /* by value, once they are fetched */
+    /* The run that supplies the constants. If it is NULL, they come from the model's graph, which
+     * must still exist. */
+    const OrtKernelContext *run;
+    pk_ort_tensor *tensors; /* indexed by value; each is fetched at its first use */
 } pk_ort_constants;
 
 /* Release them even when this fails. */

@@ -76,8 +76,8 @@ static pk_ort_value *find_value(const pk_ort_model *model, const OrtValueInfo *i
     return bsearch(&key, model->values, (size_t)model->value_count, sizeof key, compare_names);
 }
 
-/* Takes a value with the runtime's own name. One whose type the runtime cannot give stays unusable.
- */
+/* Fills in a value whose name is still the runtime's string. If the runtime cannot give its type,
+ * it stays unusable. */
 static OrtStatus *describe(pk_ort_value *value) {
     PK_ORT_TRY(pk_ort_copy_text(value->name, &value->name));
     value->port = PK_ORT_NO_PORT;

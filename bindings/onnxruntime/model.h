@@ -1,5 +1,5 @@
-/* One of the runtime's graphs as plain arrays. It outlives that graph, but for the `info` of its
- * values and the `source` of its nodes. */
+/* A copy of one of the runtime's graphs, as plain arrays. It stays valid after that graph is gone,
+ * except for the `info` of its values and the `source` of its nodes. */
 #ifndef PK_ORT_MODEL_H
 #define PK_ORT_MODEL_H
 
@@ -17,7 +17,7 @@ typedef struct pk_ort_value {
     pk_ort_form form;
     bool constant;
     bool is_output; /* of the graph */
-    int uses;       /* by nodes, and as an output of the graph */
+    int uses;       /* how often nodes read it, plus one if it is an output of the graph */
     int port;       /* which input of the fused node it is, or PK_ORT_NO_PORT */
     const pk_ort_node *producer, *last_consumer;
 } pk_ort_value;
@@ -27,7 +27,7 @@ struct pk_ort_node {
     char *name, *domain, *op;
     pk_ort_attributes attributes;
     int version;          /* the opset that last changed the operator */
-    const char *reserved; /* why it is not for the plugin, whatever it is; or NULL */
+    const char *reserved; /* why it stays with the runtime whatever its operator, or NULL */
     /* Those that are left out are NULL. The inputs include what the node's subgraphs capture. */
     pk_ort_value **inputs, **outputs;
     int input_count, output_count;
@@ -35,7 +35,7 @@ struct pk_ort_node {
 
 typedef struct pk_ort_model {
     pk_ort_node *nodes;   /* each after those that it depends on */
-    pk_ort_value *values; /* by name */
+    pk_ort_value *values; /* sorted by name */
     int node_count, value_count;
     pk_ort_value **links;   /* the nodes' inputs and outputs */
     pk_ort_value **results; /* the fused node's outputs */

@@ -5,8 +5,8 @@
 #include "runtime.h"
 
 typedef struct pk_ort_options {
-    int threads;           /* of the runtime's pool */
-    bool claims_all;       /* every node that the plugin can run, even where that gains nothing */
+    int threads;           /* the size of the runtime's thread pool */
+    bool claims_all;       /* claim every node that can run, even where that gains nothing */
     const char *algorithm; /* for pk_compile_desc; NULL for "auto" */
     bool saves_context;    /* the session is to save its compiled model */
     const OrtLogger *logger;

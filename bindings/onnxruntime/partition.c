@@ -1,5 +1,6 @@
-/* Units get a phase: the most times that a path to them leaves the plugin. Those of one phase make
- * one subgraph, since no path leaves it and comes back. */
+/* Choosing the units to claim, and grouping them into subgraphs. A unit's wave is the greatest
+ * number of times that any path to it leaves the plugin for the CPU provider. The units of one wave
+ * form one subgraph, since no path can leave that subgraph and come back to it. */
 #include "partition.h"
 
 #include <stdlib.h>
@@ -9,15 +10,17 @@
 
 typedef struct {
     pk_ort_unit unit;
-    int head; /* the node whose unit holds this one. The other fields count only for a head */
-    int phase;
+    /* The first node of the unit that holds this one. Only that node's entry has the other
+     * fields. */
+    int head;
+    int wave;
     bool claimed;
 } entry;
 
-/* How the claimed units that were visited so far, from the end backwards, use a value. */
+/* How a value is used by the claimed units that the backward pass has visited so far. */
 typedef struct {
-    int uses, phase;
-    bool mixed; /* in more than one phase */
+    int uses, wave;
+    bool mixed; /* in more than one wave */
 } demand;
 
 typedef struct {
@@ -25,7 +28,7 @@ typedef struct {
     const OrtLogger *logger;
     entry *entries;  /* by node */
     demand *demands; /* by value */
-    int phases;
+    int waves;
 } partition;
 
 static entry *entry_of(const partition *self, const pk_ort_node *node) {
@@ -65,7 +68,8 @@ static OrtStatus *compare_outputs(const pk_ort_reader *reader, const pk_ort_form
     return status;
 }
 
-/* Builds the unit that was just read, if its shapes are known. A window's batch can be any. */
+/* Checks the unit that was just read by building its graph, if its input shapes are known. For a
+ * unit that gains by itself, such as a convolution, an unknown batch size is taken as 1. */
 static OrtStatus *try_shapes(const pk_ort_reader *reader) {
     if (reader->input_count == 0)
         return pk_ort_fail(ORT_FAIL, "all its inputs are constant");
@@ -133,37 +137,37 @@ static bool next_inlet(const partition *self, const entry *unit, inlet *at) {
     return false;
 }
 
-static bool is_fed_in_phase(const entry *unit, const inlet *at) {
-    return at->source && at->source->claimed && at->source->phase == unit->phase;
+static bool is_fed_in_wave(const entry *unit, const inlet *at) {
+    return at->source && at->source->claimed && at->source->wave == unit->wave;
 }
 
-/* Claims a unit that is worth it alone, or that continues a subgraph. The phase of any other is the
- * first that can use its results. */
+/* Claims a unit that gains by itself, or that continues a subgraph. Any other unit gets the first
+ * wave that can use its results. */
 static void place(const partition *self, entry *unit, bool all) {
     int last_claimed = -1;
     for (inlet at = {0}; next_inlet(self, unit, &at);) {
-        if (at.source && at.source->phase > unit->phase)
-            unit->phase = at.source->phase;
-        if (at.source && at.source->claimed && at.source->phase > last_claimed)
-            last_claimed = at.source->phase;
+        if (at.source && at.source->wave > unit->wave)
+            unit->wave = at.source->wave;
+        if (at.source && at.source->claimed && at.source->wave > last_claimed)
+            last_claimed = at.source->wave;
     }
-    bool continues = last_claimed == unit->phase;
+    bool continues = last_claimed == unit->wave;
     unit->claimed = unit->unit.worth == PK_ORT_ALONE ||
                     (unit->unit.worth != PK_ORT_NEVER && (continues || all));
     if (continues && !unit->claimed)
-        unit->phase++;
+        unit->wave++;
 }
 
 static void add_demands(const partition *self, const entry *unit) {
     for (inlet at = {0}; next_inlet(self, unit, &at);) {
         demand *wanted = demand_of(self, at.value);
-        wanted->mixed |= wanted->uses > 0 && wanted->phase != unit->phase;
-        wanted->phase = unit->phase;
+        wanted->mixed |= wanted->uses > 0 && wanted->wave != unit->wave;
+        wanted->wave = unit->wave;
         wanted->uses++;
     }
 }
 
-static bool is_wanted_by_one_phase(const partition *self, const pk_ort_value *value) {
+static bool is_wanted_by_one_wave(const partition *self, const pk_ort_value *value) {
     const demand *wanted = demand_of(self, value);
     return wanted->uses == value->uses && wanted->uses > 0 && !wanted->mixed;
 }
@@ -171,34 +175,35 @@ static bool is_wanted_by_one_phase(const partition *self, const pk_ort_value *va
 /* Moves a unit into the subgraph that alone uses its results. */
 static void draw_in(const partition *self, entry *unit) {
     const pk_ort_node *node = unit->unit.last;
-    int phase = demand_of(self, node->outputs[0])->phase;
+    int wave = demand_of(self, node->outputs[0])->wave;
     for (int i = 0; i < node->output_count; i++)
-        if (node->outputs[i] && (!is_wanted_by_one_phase(self, node->outputs[i]) ||
-                                 demand_of(self, node->outputs[i])->phase != phase))
+        if (node->outputs[i] && (!is_wanted_by_one_wave(self, node->outputs[i]) ||
+                                 demand_of(self, node->outputs[i])->wave != wave))
             return;
     unit->claimed = true;
-    unit->phase = phase;
+    unit->wave = wave;
 }
 
-static bool feeds_own_phase(const partition *self, const entry *unit) {
+static bool feeds_own_wave(const partition *self, const entry *unit) {
     const pk_ort_node *node = unit->unit.last;
     for (int i = 0; i < node->output_count; i++) {
         const demand *wanted = node->outputs[i] ? demand_of(self, node->outputs[i]) : NULL;
-        if (wanted && wanted->uses > 0 && (wanted->mixed || wanted->phase == unit->phase))
+        if (wanted && wanted->uses > 0 && (wanted->mixed || wanted->wave == unit->wave))
             return true;
     }
     return false;
 }
 
-/* A unit at a subgraph's end earns its place by keeping one of its inputs inside. Otherwise it adds
- * a tensor to convert, and may be the start of a pattern that the runtime fuses. */
+/* A unit at the end of a subgraph is worth keeping only if it saves one of its inputs from leaving
+ * the subgraph. Otherwise it adds a tensor to convert, and it may be the start of a pattern that
+ * the runtime would fuse. */
 static bool earns_its_place(const partition *self, const entry *unit, const int *inner_uses) {
-    if (unit->unit.worth == PK_ORT_ALONE || feeds_own_phase(self, unit))
+    if (unit->unit.worth == PK_ORT_ALONE || feeds_own_wave(self, unit))
         return true;
     if (unit->unit.worth == PK_ORT_BEFORE)
         return false;
     for (inlet at = {0}; next_inlet(self, unit, &at);)
-        if (is_fed_in_phase(unit, &at) &&
+        if (is_fed_in_wave(unit, &at) &&
             inner_uses[at.value - self->model.values] == at.value->uses)
             return true;
     return false;
@@ -206,7 +211,7 @@ static bool earns_its_place(const partition *self, const entry *unit, const int 
 
 static void count_inner_uses(const partition *self, const entry *unit, int *inner_uses, int sign) {
     for (inlet at = {0}; next_inlet(self, unit, &at);)
-        if (is_fed_in_phase(unit, &at))
+        if (is_fed_in_wave(unit, &at))
             inner_uses[at.value - self->model.values] += sign;
 }
 
@@ -256,11 +261,11 @@ static OrtStatus *announce(const partition *self, OrtEpGraphSupportInfo *claims)
     if (!members)
         return pk_ort_no_memory();
     OrtStatus *status = NULL;
-    for (int phase = 0; !status && phase < self->phases; phase++) {
+    for (int wave = 0; !status && wave < self->waves; wave++) {
         size_t count = 0;
         for (int n = 0; n < self->model.node_count; n++) {
             const entry *unit = entry_of(self, &self->model.nodes[n]);
-            if (unit->claimed && unit->phase == phase)
+            if (unit->claimed && unit->wave == wave)
                 members[count++] = self->model.nodes[n].source;
         }
         if (count > 0)
@@ -291,8 +296,8 @@ static OrtStatus *choose(partition *self, bool all) {
         entry *unit = &self->entries[n];
         if (unit->head == n)
             place(self, unit, all);
-        if (unit->phase >= self->phases)
-            self->phases = unit->phase + 1;
+        if (unit->wave >= self->waves)
+            self->waves = unit->wave + 1;
     }
     return all ? NULL : adjust_edges(self);
 }

@@ -9,8 +9,8 @@
 typedef struct pk_ort_programs {
     pk_ort_recipe recipe;
     int input_count, output_count;
-    size_t *ports;    /* by input of the recipe: which of the fused node's it is */
-    pk_node *outputs; /* the steps that give them */
+    size_t *ports;    /* for each input of the recipe, its index among the fused node's */
+    pk_node *outputs; /* the recipe's step for each output */
     const pk_ort_options *options;
     pk_cache cache;
 } pk_ort_programs;

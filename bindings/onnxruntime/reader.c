@@ -6,7 +6,8 @@
 #include "operators/arguments.h"
 #include "operators/operators.h"
 
-/* An operator that a later opset changes stays with the runtime until the change is looked at. */
+/* The newest opset that the readers were written for. An operator that a later opset changes stays
+ * with the runtime. */
 enum { NEWEST_OPSET = 25 };
 
 OrtStatus *pk_ort_reader_start(pk_ort_reader *reader, const pk_ort_constants *constants) {
@@ -131,7 +132,8 @@ static bool is_understood(const pk_ort_operator *entry, const pk_ort_attribute *
            (is_zero && lists(entry->zero_attributes, attribute->name));
 }
 
-/* An attribute that nobody read could change the results. */
+/* Declines a node with an attribute that its reader does not know, which could change the
+ * results. */
 static void check_attributes(pk_ort_reader *reader, const pk_ort_node *node) {
     const pk_ort_operator *entry = find_operator(node);
     pk_ort_require(reader, node->version <= NEWEST_OPSET, "its opset is newer than ours");

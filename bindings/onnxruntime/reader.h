@@ -8,7 +8,7 @@
 
 enum { PK_ORT_NO_STEP = -1, PK_ORT_UNIT_NODES = 12 };
 
-/* What makes a unit worth claiming. */
+/* When a unit is worth claiming, by where it lies relative to other claimed units. */
 typedef enum pk_ort_worth {
     PK_ORT_NEVER = 0,
     PK_ORT_BEFORE, /* only before another: the runtime may fuse it with what comes after */
@@ -17,8 +17,9 @@ typedef enum pk_ort_worth {
     PK_ORT_ALONE
 } pk_ort_worth;
 
-/* Nodes that are claimed together, such as a convolution and the normalisation folded into it.
- * Each value inside a unit has no use outside it, and the others need only what the first does. */
+/* A unit is a group of nodes that are claimed together, such as a convolution and the normalisation
+ * that is folded into it. Its inner values have no use outside it, and its later nodes depend on
+ * nothing that the first one does not, constants aside. */
 typedef struct pk_ort_unit {
     const pk_ort_node *nodes[PK_ORT_UNIT_NODES];
     const pk_ort_node *last; /* which gives the unit's results */
@@ -30,8 +31,8 @@ typedef struct pk_ort_reader {
     const pk_ort_model *model;
     const pk_ort_constants *constants;
     pk_ort_recipe recipe;
-    pk_node *steps;              /* by value: the step that gives it */
-    const pk_ort_value **inputs; /* by input step */
+    pk_node *steps;              /* for each value, the step that computes it */
+    const pk_ort_value **inputs; /* the value that each input step stands for */
     int input_count;
 
     const pk_ort_node *node; /* the one being read */
@@ -56,7 +57,8 @@ static inline pk_node pk_ort_step_of(const pk_ort_reader *reader, const pk_ort_v
 
 /* The rest is for the operators. */
 
-/* Declines with that reason unless the condition holds. Returns whether all is still well. */
+/* Declines the node with that reason unless the condition holds. Returns false once it has been
+ * declined for any reason. */
 static inline bool pk_ort_require(pk_ort_reader *reader, bool condition, const char *reason) {
     if (!condition && !reader->declined)
         reader->declined = reason;
@@ -73,7 +75,7 @@ void pk_ort_absorb(pk_ort_reader *reader, const pk_ort_node *node);
 /* The step that gives a value: an earlier one, or else a new constant or input. */
 pk_node pk_ort_operand(pk_ort_reader *reader, const pk_ort_value *value);
 
-/* Adds a step, with the inputs in its desc or with that one. */
+/* Adds a step. pk_ort_add takes the inputs from its desc, and pk_ort_apply takes one. */
 pk_node pk_ort_add(pk_ort_reader *reader, pk_ort_step step);
 pk_node pk_ort_apply(pk_ort_reader *reader, pk_node input, pk_ort_step step);
 

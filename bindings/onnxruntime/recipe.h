@@ -1,5 +1,6 @@
-/* The nodes of a graph, kept until its inputs' shapes are known: a model may leave even their
- * ranks open. A recipe holds the packed weights, which all its graphs share. */
+/* A recipe lists the steps from which a graph is built once its inputs' shapes are known, since a
+ * model may leave even their ranks open. It holds the packed weights, which all of its graphs
+ * share. */
 #ifndef PK_ORT_RECIPE_H
 #define PK_ORT_RECIPE_H
 
@@ -8,7 +9,8 @@
 /* Completes a node from the shape of its first input. */
 typedef void pk_ort_adapter(pk_node_desc *desc, const pk_shape *input);
 
-/* Says why a node cannot take that first input, where the graph would; or NULL. */
+/* Returns why a node cannot take a first input of that shape, or NULL if it can. This is for errors
+ * that the graph itself would not catch. */
 typedef const char *pk_ort_guard(const pk_node_desc *desc, const pk_shape *input);
 
 /* Adds the nodes that a step needs for its inputs' shapes, and gives the one with the result. The
@@ -20,8 +22,8 @@ typedef struct pk_ort_step {
     pk_ort_adapter *adapt;
     pk_ort_guard *guard;     /* sees the node before it is adapted */
     pk_ort_expander *expand; /* in place of adding the desc as it is */
-    /* It is or follows a convolution whose sums round, so its last bits differ from the CPU
-     * provider's in any case. */
+    /* The step is, or depends on, a convolution whose sums are rounded, so its last bits differ
+     * from the CPU provider's in any case. */
     bool inexact;
 } pk_ort_step;
 

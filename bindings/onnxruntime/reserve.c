@@ -30,10 +30,10 @@ static bool dequantizes_int8(const pk_ort_model *model, int n) {
            node->inputs[0]->form.type == PK_INT8;
 }
 
-/* The runtime fuses a QDQ node of int8 only after it has turned the node's inputs and its output
- * into uint8, for which it needs each QuantizeLinear and DequantizeLinear. Unfused, a matrix
- * product is many times slower. So it keeps those around a product, and likewise for all that
- * follows. */
+/* The runtime fuses an int8 QDQ node only after it has converted the node's inputs and output to
+ * uint8, and for that it needs every QuantizeLinear and DequantizeLinear around the node. An
+ * unfused matrix product is many times slower. So those nodes stay with the runtime around each
+ * product, and around everything that depends on one. */
 static void reserve_int8_products(pk_ort_model *model, bool *follows) {
     static const char reason[] = "the runtime needs it for an int8 matrix product";
     for (int n = 0; n < model->node_count; n++) {

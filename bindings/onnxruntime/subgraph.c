@@ -11,7 +11,7 @@ typedef struct {
     OrtNodeComputeInfo base;
     const pk_ort_options *options;
     pk_ort_model model;
-    uint64_t digest;                  /* of the model's own constants */
+    uint64_t digest;                  /* the hash of the model's own constants */
     pk_ort_programs *loaded;          /* made from those; NULL once they prove to be replaced */
     pk_ort_programs *_Atomic settled; /* made from the session's constants; NULL before a run */
 } subgraph;

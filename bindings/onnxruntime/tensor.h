@@ -8,7 +8,7 @@ typedef struct pk_ort_tensor {
     pk_ort_form form;
     int64_t count;
     const void *data; /* aligned for its type */
-    void *copy; /* which `data` points to, where the runtime's memory is misaligned; or NULL */
+    void *copy;       /* the plugin's own memory, if the runtime's is misaligned; or NULL */
 } pk_ort_tensor;
 
 /* One whose form is not usable has no elements. Free its copy. */

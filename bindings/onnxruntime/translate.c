@@ -4,7 +4,8 @@
 
 #include "reader.h"
 
-/* A node that declines here is part of a later node's unit, or else it shows as a missing value. */
+/* A node may decline here because it belongs to a later node's unit. If it does not, its result is
+ * reported as missing. */
 static OrtStatus *read_units(pk_ort_reader *reader, const char **declined) {
     const pk_ort_model *model = reader->model;
     bool *done = calloc((size_t)model->node_count + 1, sizeof *done);
@@ -47,8 +48,8 @@ static OrtStatus *read_recipe(pk_ort_reader *reader, pk_ort_programs *programs) 
     return NULL;
 }
 
-/* Where the model fixes every shape, the first run finds its program ready. A failure waits for
- * that run, which in a branch may never come. */
+/* Compiles at load time if the model fixes every shape. A failure is left for the first run to
+ * report, since a subgraph in a branch may never run. */
 static void compile_ahead(const pk_ort_reader *reader, pk_ort_programs *programs) {
     pk_ort_form *forms = calloc((size_t)reader->input_count + 1, sizeof *forms);
     bool fixed = forms && programs->output_count > 0;

@@ -1,5 +1,5 @@
-/* Packing the arena, step by step. A buffer takes the lowest gap that holds it, so that a few
- * places are used over and over and stay in the cache. */
+/* Packing the arena, which is the scratch that holds the tensors between steps. Each buffer takes
+ * the lowest gap that is large enough, so that a few addresses are reused and stay in the cache. */
 #include <string.h>
 
 #include "src/base/memory.h"
@@ -9,14 +9,14 @@
 static const int64_t MOST_BYTES = (int64_t)1 << 60;
 
 typedef struct {
-    int last_layer; /* that uses it */
+    int last_layer; /* the last one that reads or writes the buffer */
     bool holds_space;
 } lifetime;
 
 typedef struct {
     pk_program *program;
     lifetime *lives; /* by buffer */
-    pk_range *gaps;  /* in order; the last one is all the rest */
+    pk_range *gaps;  /* the free ranges in order; the last has no end */
     int gap_count;
 } packer;
 

@@ -73,7 +73,8 @@ static bool outgrows_caches(const pk_graph *graph, const pk_machine *machine) {
     return (double)bytes > WEIGHTS_SHARE * (double)machine->l3;
 }
 
-/* Sees that a run on the threads that the program is tuned for will allocate nothing. */
+/* Reserves the library's scratch, so that a run on the threads that the program is tuned for
+ * allocates nothing. */
 static pk_status reserve_scratch(pk_program *program, int threads) {
     for (int i = 0; i < program->info.steps; i++) {
         const pk_step *step = &program->steps[i];

@@ -12,7 +12,7 @@ typedef struct pk_placement {
 
 /* What the compiler knows of a node's result. */
 typedef struct pk_value {
-    pk_node head;            /* whose plan gives it: this node, or the one that it was fused into */
+    pk_node head; /* the node whose plan computes it: itself, or the one it was fused into */
     pk_node sum, activation; /* the nodes fused into that plan so far, or PK_NO_NODE */
     pk_node residual;        /* the sum's other input */
     bool absorbed;           /* a later node was fused into its plan, so it is never stored */
@@ -28,15 +28,18 @@ typedef struct pk_compiler {
     bool cold_weights;
     pk_program *program;
     /* By node: */
-    int *uses;          /* by outputs, and by the nodes that they need */
-    pk_layout *layouts; /* those that would suit best, until pk_emit_layers gives the real ones */
+    int *uses; /* how often the outputs, and the nodes that they need, read it */
+    /* The layouts that would suit each node best. pk_emit_layers replaces them with the real
+     * ones. */
+    pk_layout *layouts;
     pk_value *values;
 } pk_compiler;
 
-/* Moves residual sums and activations into the plans before them. */
+/* Fuses residual sums and activations into the epilogues of the plans before them. */
 void pk_fuse_epilogues(pk_compiler *compiler);
 
-/* Works back from the outputs, placing each tensor where its user wants it. */
+/* Chooses each tensor's buffer and strides. It works back from the outputs, so that a plan writes
+ * its result where the reader wants it. */
 pk_status pk_place_values(pk_compiler *compiler);
 
 /* Plans each compute node, and a copy wherever a tensor is not where it must be. */
@@ -54,7 +57,8 @@ pk_status pk_pack_arena(pk_program *program);
 /* A new buffer in the arena, for a dense layout. */
 pk_status pk_new_place(pk_program *program, const pk_layout *layout, pk_placement *place);
 
-/* The part of a join's place that its next input fills; `filled` counts along the axis, from 0. */
+/* The part of a concatenation or a stack that its next input fills. `filled` is the length on the
+ * joined axis that earlier inputs have taken. */
 pk_placement pk_next_part(const pk_node_desc *join, const pk_placement *whole,
                           const pk_shape *input, int64_t *filled);
 

@@ -27,7 +27,8 @@ static void release_conv(const pk_node_desc *node) {
     pk_conv_destroy(node->conv);
 }
 
-/* With fewer channels than this, vectors run along the row, and channels-first stays. */
+/* With fewer output channels than this, the kernels' vectors run along a row of pixels, so a
+ * channels-first tensor stays channels-first. */
 enum { MANY_CHANNELS = 8 };
 
 static pk_status infer_conv(const pk_node_desc *node, const pk_layout *layouts, pk_layout *result) {

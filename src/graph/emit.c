@@ -1,4 +1,4 @@
-/* From nodes with places to layers. */
+/* Turning the nodes into layers, once their tensors have been placed. */
 #include "src/elementwise/elementwise.h"
 #include "src/graph/compiler.h"
 #include "src/shape/derive.h"
@@ -20,7 +20,7 @@ static pk_status add_layer(pk_compiler *compiler, pk_layer layer, pk_layer_desc 
     return PK_OK;
 }
 
-/* Copies on behalf of node n, unless the elements are there already. */
+/* Adds a layer that copies node n's elements, unless they are at the target already. */
 static pk_status deliver(pk_compiler *compiler, pk_node n, const pk_placement *from,
                          const pk_placement *to) {
     if (from->buffer == to->buffer && pk_same_elements(&from->shape, &to->shape))
@@ -32,7 +32,7 @@ static pk_status deliver(pk_compiler *compiler, pk_node n, const pk_placement *f
     return add_layer(compiler, layer, &desc);
 }
 
-/* A view is where its source is, unless it was given a place. */
+/* A view stays in its source's memory, unless a reader wants it elsewhere. It is then copied. */
 static pk_status settle(pk_compiler *compiler, pk_node n, pk_placement view) {
     pk_placement *place = &compiler->values[n].place;
     if (place->buffer == PK_NO_BUFFER)

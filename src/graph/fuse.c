@@ -1,8 +1,9 @@
-/* Epilogues. A fused plan runs at the place of its last node, when its residual is ready. */
+/* Fusing sums and activations into the epilogue of the plan before them. A fused plan runs in the
+ * turn of its last node, by when its residual has been computed. */
 #include "src/graph/compiler.h"
 #include "src/shape/derive.h"
 
-/* Whether the plan that gives a node, for its only user, can also do `work`. */
+/* Whether node n has only one reader, and the plan that computes n can also do `work`. */
 static bool takes(const pk_compiler *compiler, pk_node n, unsigned work) {
     const pk_value *value = &compiler->values[n];
     const pk_node_desc *head = compiler->graph->nodes[value->head];
@@ -18,7 +19,7 @@ static pk_value *absorb(pk_compiler *compiler, pk_node n, pk_node input) {
     return &compiler->values[n];
 }
 
-/* The later input goes first, which keeps the plans in the order of the nodes. */
+/* The sum is fused into its later input if possible, which keeps the plans in the nodes' order. */
 static void fuse_sum(pk_compiler *compiler, pk_node n, const pk_node *inputs) {
     pk_node later = (pk_node)pk_max(inputs[0], inputs[1]);
     pk_node earlier = (pk_node)pk_min(inputs[0], inputs[1]);

@@ -9,7 +9,7 @@
 typedef enum pk_role {
     PK_ROLE_SOURCE,  /* its data is given */
     PK_ROLE_VIEW,    /* `infer` derives its strides from the input's */
-    PK_ROLE_PERMUTE, /* a view that can be undone */
+    PK_ROLE_PERMUTE, /* a view whose input can be written in its place */
     PK_ROLE_RESHAPE, /* the same elements in the same order: a view where strides allow */
     PK_ROLE_JOIN,    /* its inputs are its parts along `axis` */
     PK_ROLE_COMPUTE  /* a plan */
@@ -23,8 +23,8 @@ typedef struct pk_layer_desc {
     const pk_node_desc *node;
     pk_plan_desc plan;        /* a fused residual follows the node's own inputs */
     pk_activation activation; /* as the caller gave it */
-    bool cold_weights;        /* the graph has more than the caches hold */
-    const char *algorithm;    /* that a conv tries before its own, or NULL */
+    bool cold_weights;        /* the graph's weights do not all stay in the caches */
+    const char *algorithm;    /* if not NULL, a conv tries it before its own */
 } pk_layer_desc;
 
 /* `layouts` is indexed by node. Only `infer` is needed by every kind. */
@@ -37,7 +37,7 @@ typedef struct pk_kind {
     void (*release)(const pk_node_desc *node);
     /* Gives the dims and the type, with the strides that would suit the node best. */
     pk_status (*infer)(const pk_node_desc *node, const pk_layout *layouts, pk_layout *result);
-    /* Adds those fields, such as "[2, 12]". */
+    /* Prints the fields that the kind reads, such as "[2, 12]". */
     void (*print)(const pk_node_desc *node, pk_text *text);
     unsigned (*epilogue)(const pk_node_desc *node);
     pk_status (*plan)(const pk_layer_desc *layer, pk_plan **plan);

@@ -1,5 +1,7 @@
-/* Placing tensors. An output offers its place to the node that gives it, a join offers its parts to
- * its inputs, and a view that can be undone passes the offer on. The first offer stands. */
+/* Choosing where each tensor lies, so that few need copying. Each output of the graph offers its
+ * memory to the node that computes it. A concatenation or a stack offers its parts to its inputs,
+ * and a transposition or a reshape passes an offer on to its input. A node takes the first offer
+ * that it gets. */
 #include "src/graph/compiler.h"
 #include "src/shape/derive.h"
 
@@ -80,7 +82,8 @@ static void offer_unpermuted(pk_compiler *compiler, const pk_node_desc *node, pk
     offer(compiler, node->inputs[0], place);
 }
 
-/* A reshape that cannot view its input gets a buffer, which a plan with no other user may fill. */
+/* When no strides can express a reshape, it gets a buffer of its own. If it is its input's only
+ * reader, the input is then computed straight into that buffer. */
 static pk_status place_reshape(pk_compiler *compiler, pk_node n) {
     pk_node input = compiler->graph->nodes[n]->inputs[0];
     pk_placement *place = &compiler->values[n].place;

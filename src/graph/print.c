@@ -2,7 +2,7 @@
 #include "src/graph/graph.h"
 #include "src/shape/text.h"
 
-/* Inside double quotes, where Graphviz would also read entities. */
+/* Escapes a name for use inside double quotes. Graphviz would also read HTML entities there. */
 static void add_escaped(pk_text *text, const char *name, bool dot) {
     for (; *name; name++) {
         if (dot && *name == '&')

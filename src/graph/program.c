@@ -91,7 +91,7 @@ pk_pointers pk_layer_pointers(const pk_frame *frame, const pk_layer *layer) {
     return buffers;
 }
 
-/* Against each input, and each output before it. */
+/* Checks that an output overlaps no input, and no output before it. */
 static pk_status check_apart(const pk_frame *frame, int output) {
     const pk_program *program = frame->program;
     int inputs = program->info.input_count;

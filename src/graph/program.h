@@ -1,5 +1,6 @@
-/* A compiled graph. Its layers are plans over numbered buffers. Its steps, which run one after
- * another, are single layers or runs of layers that go strip by strip. */
+/* A compiled graph. A layer is a plan with the numbers of the buffers that it reads and writes. A
+ * step is either one layer, or a run of layers that are computed together strip by strip. The steps
+ * run one after another. */
 #ifndef PK_GRAPH_PROGRAM_H
 #define PK_GRAPH_PROGRAM_H
 
@@ -12,7 +13,7 @@ typedef enum pk_home {
     PK_HOME_OUTPUT,
     PK_HOME_CONSTANT,
     PK_HOME_ARENA,
-    PK_HOME_ROWS /* only the rows that a strip needs, in its worker's scratch */
+    PK_HOME_ROWS /* a row buffer: only the rows that a strip needs, in a worker's scratch */
 } pk_home;
 
 typedef struct pk_buffer {
@@ -34,7 +35,7 @@ typedef struct pk_step {
     int first, count;        /* layers */
     int64_t strip_rows;      /* of the last layer's output */
     double cycles;           /* on one thread */
-    double task_cycles;      /* the work that each further task repeats */
+    double task_cycles;      /* the work that each extra task duplicates */
     size_t row_buffer_bytes; /* per worker; the plans' scratch follows them */
     size_t scratch_bytes;    /* per worker, in all */
 } pk_step;
@@ -49,7 +50,7 @@ struct pk_program {
     int buffer_count, buffer_capacity, layer_capacity;
     size_t scratch_bytes;     /* per worker, for the step that needs most */
     double longest_cycles;    /* of any step */
-    pk_scratch_user reserved; /* the one field that runs write */
+    pk_scratch_user reserved; /* the library's scratch; runs write no other field */
 };
 
 /* One run's pointers. */
@@ -63,13 +64,14 @@ typedef struct pk_frame {
 /* A layer's pointers, with NULL for those in row buffers. */
 pk_pointers pk_layer_pointers(const pk_frame *frame, const pk_layer *layer);
 
-/* For one strip, the rows that each layer of a step holds in its row buffer and must compute. */
+/* For one strip, and each layer of its step: the rows that the layer's row buffer holds, and those
+ * of them that are yet to be computed. */
 typedef struct pk_strip {
     pk_range held[PK_MOST_STRIP_LAYERS], fresh[PK_MOST_STRIP_LAYERS];
 } pk_strip;
 
-/* Works back from those rows of the step's output, keeping what the row buffers hold and will need.
- */
+/* Moves `strip` on to those rows of the step's output. It works back through the layers to find the
+ * rows that each must give, and keeps those that a row buffer holds already. */
 void pk_strip_advance(const pk_program *program, const pk_step *step, pk_range rows,
                       pk_strip *strip);
 

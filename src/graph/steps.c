@@ -1,5 +1,6 @@
-/* Choosing the runs of layers that go strip by strip. Such a run keeps its inner tensors in the
- * cache, and pays for cutting each of its plans at every strip. */
+/* Choosing the runs of layers that are computed strip by strip. Such a run keeps its inner tensors
+ * in the cache, and pays for splitting each of its plans at every strip. Dynamic programming over
+ * the layers finds the runs that gain the most. */
 #include <math.h>
 
 #include "src/base/memory.h"
@@ -9,7 +10,7 @@
 
 /* The share of the L2 cache for a strip's row buffers, inputs and outputs. */
 static const double STRIP_SHARE = 0.6;
-/* Each strip is checked when compiling. */
+/* Compiling visits each strip to size the row buffers, so their number is limited. */
 enum { MOST_STRIPS = 1 << 18 };
 /* A run stops growing when this many more layers have not improved it. */
 enum { PATIENCE = 5 };
@@ -17,10 +18,11 @@ enum { PATIENCE = 5 };
 /* How the layers use a buffer. */
 typedef struct {
     int writers, writer, readers, last_reader;
-    bool by_rows; /* a row buffer could stand for it */
+    bool by_rows; /* a row buffer could replace the whole tensor */
 } usage;
 
-/* The best steps for the layers up to one: the last of them, and the gain of all. */
+/* The best way to group the layers up to some point: its last step, and the cycles that all of its
+ * steps gain. */
 typedef struct {
     pk_step step;
     double gain;
@@ -76,8 +78,8 @@ static double spill_cycles(const pk_machine *machine, double bytes, double footp
            pk_price(machine, PK_MEMORY_FETCH, past_l3 * bytes / PK_CACHE_LINE);
 }
 
-/* The inner tensors of a step: the bytes written and read, and the cycles lost when they are whole.
- */
+/* The traffic of a step's inner tensors: the bytes that are written and read, and the cycles that
+ * this would cost without strips. */
 typedef struct {
     double bytes, cycles;
 } traffic;
@@ -103,7 +105,7 @@ static int64_t output_rows(const pk_program *program, const pk_step *step) {
     return pk_layer_shape(last_layer(program, step))->dims[PK_SPACE];
 }
 
-/* A strip of the step with nothing held from before. */
+/* The strip that starts at row `begin`, when the row buffers are empty. */
 static pk_strip first_strip(const pk_program *program, const pk_step *step, int64_t begin) {
     pk_strip strip = {0};
     int64_t end = pk_min(begin + step->strip_rows, output_rows(program, step));
@@ -136,8 +138,8 @@ static double strip_bytes(const pk_program *program, const pk_step *step) {
     return bytes;
 }
 
-/* Sets the tallest strips that fit the cache and cut a worker's share evenly, or else the lowest.
- */
+/* Chooses the tallest strips that fit the cache and divide a worker's rows evenly. If none fit, a
+ * strip is one grain of rows. */
 static void fit_strips(const chooser *self, pk_step *step) {
     const pk_program *program = self->program;
     int64_t images = pk_layer_shape(last_layer(program, step))->dims[PK_BATCH];
@@ -153,7 +155,8 @@ static void fit_strips(const chooser *self, pk_step *step) {
     step->strip_rows = grain * pk_even_piece(share, (int64_t)fitting);
 }
 
-/* The cycles that a step's strips and tasks add. It sets those of a task. */
+/* Returns the cycles that strips and tasks add to a step, and sets its task_cycles. A halo is the
+ * extra rows that a layer computes for the windows of later ones. */
 static double overhead(const chooser *self, pk_step *step) {
     const pk_program *program = self->program;
     const pk_shape *output = pk_layer_shape(last_layer(program, step));
@@ -187,7 +190,7 @@ static void set_home(pk_program *program, int s, pk_home home) {
     program->buffers[program->layers[s].writes].index = s;
 }
 
-/* What going strip by strip gains, with the step's inner buffers marked as row buffers. */
+/* The cycles that strips gain for a step whose inner buffers are marked as row buffers. */
 static double gain_of(const chooser *self, pk_step *step, traffic inner) {
     int forced = self->compiler->desc->strip_rows;
     step->strip_rows = forced;

@@ -1,5 +1,6 @@
-/* Running a step strip by strip: a few rows of its output at a time, from row buffers that slide
- * down the tensors between its layers. Rows are cells of the first spatial axis. */
+/* Running a step strip by strip. A strip is a band of rows of the step's output, where a row is one
+ * cell of the first spatial axis. Each inner tensor exists only as a row buffer, which slides down
+ * it. */
 #include <string.h>
 
 #include "src/graph/program.h"
@@ -20,7 +21,7 @@ static pk_box rows_box(const pk_layer *layer, int64_t image, pk_range rows) {
     return box;
 }
 
-/* The place in its step of the layer that fills a row buffer, or -1 for any other buffer. */
+/* The index within the step of the layer that fills a row buffer, or -1 for any other buffer. */
 static int row_buffer_of(const pk_program *program, const pk_step *step, int buffer) {
     bool holds_rows = program->buffers[buffer].home == PK_HOME_ROWS;
     return holds_rows ? program->buffers[buffer].index - step->first : -1;
@@ -33,7 +34,8 @@ static void include(pk_range *hull, pk_range rows) {
         *hull = (pk_range){pk_min(hull->begin, rows.begin), pk_max(hull->end, rows.end)};
 }
 
-/* Moves a row buffer to the rows needed, in whole grains, and returns those that it lacks. */
+/* Slides a row buffer to the rows that are needed, rounded to the plan's grain. Returns the rows
+ * that it does not hold yet. */
 static pk_range slide(const pk_layer *layer, pk_range needed, pk_range *held) {
     int64_t grain = layer->plan->cuts[PK_SPACE].grain;
     int64_t end = pk_min(pk_round_up(needed.end, grain), pk_layer_shape(layer)->dims[PK_SPACE]);

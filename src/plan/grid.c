@@ -1,5 +1,6 @@
-/* Cutting a plan's output into tasks. Rows go first; the costs send deep, small maps to the
- * channels, and 1-D signals to parts of the row. */
+/* Cutting a plan's output into tasks, which are boxes for threads to take. Each cut goes on the
+ * axis where it costs least: usually the rows, but the channels for small maps with many of them,
+ * and the length for 1-D signals. */
 #include <math.h>
 
 #include "src/plan/plan.h"
@@ -16,7 +17,8 @@ static double imbalance(const pk_plan *plan, int a, int64_t count) {
     return (double)largest * (double)count / (double)size;
 }
 
-/* Multiplies the count of the axis where that adds the least work, and returns that work. */
+/* Makes `factor` times as many tasks, by cutting the axis where that adds the fewest cycles in
+ * duplicated work and imbalance. Returns those cycles. */
 static double cut_again(const pk_plan *plan, pk_grid *grid, int64_t factor) {
     int best = 0;
     double least = INFINITY;

@@ -1,5 +1,6 @@
-/* What every operator's plan starts with. An operator gives one function that computes any box of
- * its output; checks, tasks and threads are built on that here. */
+/* The struct that every operator's plan starts with. An operator supplies one function that
+ * computes any box of its output. This folder builds the checks, the tasks and the threading on top
+ * of that function. */
 #ifndef PK_PLAN_PLAN_H
 #define PK_PLAN_PLAN_H
 
@@ -38,9 +39,9 @@ typedef struct pk_plan_ops {
 
 /* How tasks may cut one axis of the output. */
 typedef struct pk_cut {
-    int64_t grain; /* cuts fall on its multiples; 0 means 1 */
-    double cycles; /* the work that each cut repeats */
-    int64_t shift; /* and then so far past them; below the grain */
+    int64_t grain; /* the smallest step at which the output can be split; 0 means 1 */
+    double cycles; /* the work that each split duplicates */
+    int64_t shift; /* splits fall this far past a multiple of the grain */
 } pk_cut;
 
 struct pk_plan {
@@ -60,8 +61,8 @@ struct pk_plan {
     bool has_indices;
     size_t scratch_bytes; /* per worker */
     pk_cut cuts[PK_BOX_RANK];
-    pk_range input_bytes, output_bytes; /* extents, set by pk_plan_publish */
-    pk_scratch_user reserved;           /* the one field that runs write */
+    pk_range input_bytes, output_bytes; /* the bytes that input 0 and the output span */
+    pk_scratch_user reserved;           /* the library's scratch; runs write no other field */
 };
 
 /* Sets up a zeroed plan, for a CPU with those caches; NULL is this one. */
@@ -88,15 +89,15 @@ pk_status pk_plan_add_patch(pk_plan *plan, bool shown, int rank, const pk_axis *
 /* Frees a plan that was never published, with all that it holds. */
 void pk_plan_release(pk_plan *plan);
 
-/* Completes a filled plan that came from pk_alloc, checks that its input has strides, and hands it
- * out. On failure it is released. */
+/* Completes a plan that came from pk_alloc and has been filled in, and stores it in `result`. It
+ * refuses an input with no strides. On failure, the plan is released. */
 pk_status pk_plan_publish(pk_plan *plan, pk_plan **result);
 
 /* pk_plan_run for any number of inputs, on pointers that the caller has checked. */
 pk_status pk_plan_execute(const pk_plan *plan, const pk_pointers *buffers,
                           const pk_run_options *options);
 
-/* The elements of a box, widened to whole channel blocks. */
+/* The layout of a box's elements, widened to whole channel blocks. */
 pk_layout pk_layout_slice(const pk_layout *layout, const pk_box *box, int64_t shift);
 
 /* Zeroes a blocked output's spare lanes, where the box holds its last channel. */
@@ -108,7 +109,8 @@ typedef struct pk_grid {
     int64_t tasks;
 } pk_grid;
 
-/* The cheapest cut for that many workers; with `spare`, a few tasks each where that is cheap. */
+/* The cheapest grid with one task for each worker. With `spare`, each gets a few tasks where that
+ * costs little, so that a slow worker holds up the others less. */
 pk_grid pk_plan_grid(const pk_plan *plan, int workers, bool spare);
 
 /* A task's box, which may be empty. */

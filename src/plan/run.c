@@ -8,7 +8,7 @@ typedef struct {
     const pk_plan *plan;
     const pk_pointers *buffers;
     pk_grid grid;
-    const pk_box *box; /* in place of the grid's */
+    const pk_box *box; /* if not NULL, the one box to compute */
 } call;
 
 static bool is_the_output(const pk_plan *plan, const pk_buffers *buffers) {

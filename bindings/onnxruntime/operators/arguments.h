@@ -4,7 +4,7 @@
 
 #include "reader.h"
 
-/* All zeros after declining. */
+/* A constant's tensor, which is all zeros if the node has been declined. */
 pk_ort_tensor pk_ort_constant_of(pk_ort_reader *reader, const pk_ort_value *value);
 
 /* The elements of a constant that has that type and count; NULL after declining. */
@@ -26,8 +26,8 @@ typedef struct pk_ort_list {
     int64_t items[PK_ORT_LONGEST_LIST];
 } pk_ort_list;
 
-/* A list of the node being read, from an attribute or from a constant input, whichever its opset
- * has. Either may be ruled out, with NULL or -1. */
+/* Reads a list of integers that the current node has as an attribute or as a constant input,
+ * depending on its opset. A NULL name or an input of -1 rules out that form. */
 pk_ort_list pk_ort_ints(pk_ort_reader *reader, const char *name, int input);
 
 /* Copies a list into a node's dims or axes, and sets its count. */

@@ -160,7 +160,7 @@ static void read_hard_sigmoid(pk_ort_reader *reader) {
     float alpha = pk_ort_float(reader->node, "alpha", 0.2F);
     float beta = pk_ort_float(reader->node, "beta", 0.5F);
     const pk_ort_node *product = next_with(reader->node, "Mul", reader->node->inputs[0]);
-    /* With any less than a sixth, the gate would not yet be 0 at -3, nor 1 at 3. */
+    /* With an alpha below 1/6, the hard sigmoid would not reach 0 at -3, nor 1 at 3. */
     if (alpha >= 1.0F / 6 && 6 * alpha < 1 + FEW_DIGITS && beta == 0.5F &&
         read_pattern(reader, PK_ACT_HARD_SWISH, 1, &product))
         return;

@@ -1,5 +1,6 @@
-/* A normalisation is a gain and a shift for each channel. The CPU provider rounds the product and
- * then the sum, and so does the plugin, unless the input's last bits are arbitrary anyway. */
+/* Batch normalisation is a gain and a shift for each channel. The CPU provider rounds the product
+ * and then the sum. The plugin does the same, unless the input comes from a convolution whose last
+ * bits differ from the CPU provider's anyway. */
 #include "normalisation.h"
 
 #include <math.h>
@@ -25,7 +26,8 @@ bool pk_ort_is_affine(const pk_ort_node *norm, int64_t channels) {
     return affine;
 }
 
-/* Fills `gains` and `shifts`, unless it declines. The shifts take in a bias, if there is one. */
+/* Fills `gains` and `shifts`, unless it declines the node. A convolution's bias is folded into the
+ * shifts. */
 static void read_map(pk_ort_reader *reader, const pk_ort_node *norm, int64_t channels,
                      const float *bias, float *gains, float *shifts) {
     const float *given[PARAMETERS];
@@ -62,7 +64,7 @@ static const float *elements_of(pk_ort_builder *builder, pk_node constant) {
                : NULL;
 }
 
-/* As a depthwise convolution of a single tap, which can take in the nodes after it. */
+/* Normalises with a depthwise convolution of one tap, into which later nodes can be fused. */
 static pk_node normalise_in_one_pass(pk_ort_builder *builder, const pk_node_desc *desc) {
     int rank = pk_ort_shape_of(builder, desc->inputs[INPUT]).rank;
     if (rank <= 2 || rank > 2 + PK_MAX_SPATIAL)

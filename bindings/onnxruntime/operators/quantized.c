@@ -71,7 +71,7 @@ static pk_ort_tensor read_scales(pk_ort_reader *reader, encoded tensor) {
     return scales;
 }
 
-/* A QDQ bias has an encoding of its own, which must be that of the sums. */
+/* A QDQ bias has an encoding of its own, which must equal that of the int32 accumulators. */
 static void check_bias(pk_ort_reader *reader, encoded bias, const pk_quantization *quantization) {
     pk_ort_tensor scales = read_scales(reader, bias);
     int64_t count = 0;

@@ -153,7 +153,8 @@ static pk_node resize_prefer_floor(pk_ort_builder *builder, const pk_node_desc *
     return resize_nearest(builder, desc, half_pixel_prefer_floor);
 }
 
-/* NULL unless output i is input i / factor, for any whole factor. */
+/* The expander for nearest-neighbour resizing, or NULL unless the node's rounding makes output i a
+ * copy of input i / factor for every whole factor. */
 static pk_ort_expander *expander_of(const pk_ort_node *node) {
     static const char name[] = "nearest_mode";
     static const char fallback[] = "round_prefer_floor";

@@ -96,7 +96,8 @@ static void split_evenly(pk_node_desc *desc, const pk_shape *input) {
     desc->slices[0] = (pk_slice){part * size, (part + 1) * size, 1};
 }
 
-/* A slice would clamp parts that do not fit. These guard the last one. */
+/* A slice would silently clamp a Split whose parts do not fit the axis, so these guards check the
+ * last part. */
 
 static const char *ends_the_axis(const pk_node_desc *desc, const pk_shape *input) {
     return desc->slices[0].stop == pk_shape_at_or(input, desc->axes[0], 0)
@@ -157,7 +158,7 @@ static pk_shape reference_shape(pk_ort_builder *builder, const pk_node_desc *des
     return pk_ort_shape_of(builder, desc->inputs[0]);
 }
 
-/* The CPU provider asks of an empty input only its length on the joined axis. */
+/* The CPU provider checks only an empty input's length on the joined axis, and so does this. */
 static pk_node concatenate(pk_ort_builder *builder, const pk_node_desc *desc) {
     pk_shape wanted = reference_shape(builder, desc);
     int64_t axis = desc->axis + (desc->axis < 0 ? wanted.rank : 0);

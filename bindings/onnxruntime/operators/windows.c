@@ -103,9 +103,10 @@ static bool has_short_rows(const pk_ort_node *node) {
     return form->rank > 2 && form->dims[form->rank - 1] >= 0 && form->dims[form->rank - 1] < 32;
 }
 
-/* Between channels-first tensors, the CPU provider's matrix product is as good or better where many
- * channels become a few, and where a few short rows become many. So it is where there is hardly
- * any arithmetic: in groups of one tap, or with an output that is mostly gaps. */
+/* Whether a convolution is worth claiming by itself, with channels-first tensors on both sides. The
+ * CPU provider's GEMM is as fast or faster when many channels become a few, and when a few channels
+ * with short rows become many. The same holds when there is hardly any arithmetic: one tap per
+ * group, or a transposed convolution whose output is mostly gaps. */
 static bool gains_alone(const pk_ort_node *node, const pk_conv_desc *desc) {
     enum { FEW = 5, MANY = 32 };
     const int64_t *dims = desc->weight_shape.dims;
@@ -170,15 +171,15 @@ static int64_t overhang_of(const pk_window *window, int axis, const pk_shape *in
            window->pad_after[axis];
 }
 
-/* Cuts the window down to the padded input, as the only one on its axis. */
+/* Shortens a window that is longer than the padded input, so that its axis has one output. */
 static void shorten(pk_window *window, int axis, int64_t overhang) {
     int64_t length = extent(window, axis) - overhang;
     window->kernel[axis] = length > 0 ? (length - 1) / window->dilation[axis] + 1 : 1;
     window->stride[axis] = length + 1;
 }
 
-/* Where a window overhangs a too small input by less than a stride, the CPU provider pools what it
- * covers. Up to two strides, it gives an empty result. */
+/* When the window is longer than the padded input by less than a stride, the CPU provider pools the
+ * cells that it covers. When it is longer by up to two strides, the result is empty. */
 static pk_node pool_any_size(pk_ort_builder *builder, const pk_node_desc *desc) {
     pk_shape input = pk_ort_shape_of(builder, desc->inputs[0]);
     pk_node_desc pool = *desc;
@@ -196,7 +197,8 @@ static pk_node pool_any_size(pk_ort_builder *builder, const pk_node_desc *desc) 
     return emptied.count > 0 ? pk_ort_build_on(builder, result, emptied) : result;
 }
 
-/* Before opset 19, an average that counts padding divides by its whole window even then. */
+/* Before opset 19, an average that counts padding divides by the whole window's size, even where
+ * the window overhangs the padded input. */
 static void count_overhang(pk_node_desc *desc, const pk_shape *input) {
     pk_window *window = &desc->pool.window;
     for (int a = 0; a < PK_MAX_SPATIAL; a++) {

@@ -137,7 +137,8 @@ static bool get_output(const filter *self, PyObject *out, int64_t frames, bool i
     return true;
 }
 
-/* The filter is free. It is held from here, since borrowing `out` may let other threads run. */
+/* The caller has checked that no other call is using the filter. It is marked as busy at once,
+ * since borrowing `out` may let other threads run. */
 static PyObject *run(filter *self, pk_status (*call)(pk_fir *, const pk_fir_chunk *, int64_t *),
                      pk_fir_chunk *chunk, PyObject *out, int64_t frames, bool interleaved) {
     pk_py_array output = {0};

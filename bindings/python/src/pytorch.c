@@ -1,6 +1,6 @@
-/* PyTorch tensors whose memory does not hold their values, which DLPack exports without a word.
- * This is in C because torch.compile would trace Python code, with fake tensors. Nothing here
- * imports PyTorch: whoever has one of its tensors has done that. */
+/* Detecting PyTorch tensors whose memory does not hold their values, which DLPack exports without
+ * any error. This is in C because torch.compile would trace Python code with fake tensors. Nothing
+ * here imports PyTorch: a caller who has one of its tensors has already done that. */
 #include "binding.h"
 
 /* The module, borrowed, if it has been imported as far as that attribute; or else NULL. */
@@ -9,7 +9,7 @@ static PyObject *imported(const char *name, const char *attribute) {
     return module && PyObject_HasAttrString(module, attribute) ? module : NULL;
 }
 
-/* Each question gives 1 or 0, or -1 when it has raised. */
+/* Each of these tests returns 1 or 0, or -1 when it has raised. */
 
 static int is_instance(PyObject *object, const char *module_name, const char *class_name) {
     PyObject *module = imported(module_name, class_name);
@@ -33,7 +33,7 @@ static int ask_module(const char *name, const char *function) {
     return module ? ask(module, function) : 0;
 }
 
-/* By torch.jit.trace, or by make_fx, on which torch.export rests. */
+/* Whether torch.jit.trace is recording, or make_fx, on which torch.export is built. */
 static int is_tracing(void) {
     int answer = ask_module("torch._C", "_is_tracing");
     return answer ? answer : ask_module("torch.fx.experimental.proxy_tensor", "get_proxy_mode");
@@ -63,7 +63,7 @@ static int is_lazy(PyObject *tensor) {
     return answer ? answer : ask(tensor, "is_conj");
 }
 
-/* Whether the answer was no. A yes raises, with the reason. */
+/* Returns true if a test gave 0. If it gave 1, this raises with the reason. */
 static bool rule_out(int answer, const char *name, const char *reason) {
     return answer > 0 ? pk_py_fail(PyExc_ValueError, "%s %s", name, reason) : answer == 0;
 }

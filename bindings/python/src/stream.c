@@ -66,7 +66,8 @@ static bool check_frames(const char *name, const pk_shape *shape, const pk_shape
     return false;
 }
 
-/* Sees that there is a stream for chunks like this one. */
+/* Makes a stream for chunks like this one, unless the present one fits them or has already
+ * begun. */
 static bool prepare(stream_object *self, const pk_shape *chunk) {
     const pk_stream_info *info = pk_stream_get_info(self->stream);
     if (info && (self->has_begun || has_frames_of(chunk, &info->input)))

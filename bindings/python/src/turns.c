@@ -2,10 +2,11 @@
 
 #include <pthread.h>
 
-/* One more in a child than in its parent. */
+/* Counts forks: it is one more in a child than in its parent. */
 static unsigned generation = 1;
 
-/* Changes share it, and a fork takes it whole. A fork that waits keeps new changes out. */
+/* Each call that changes an object holds this lock for reading, and a fork holds it for writing. A
+ * fork that is waiting keeps new calls out. */
 static pthread_rwlock_t changes = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 
 static void before_fork(void) {
