@@ -13,8 +13,13 @@ static bool is_same(const pk_layout *a, const pk_layout *b) {
 /* A forked child may find the list half changed by a thread that stayed in the parent. It cannot
  * tell which entries the list then owns, so it abandons them all and starts afresh. */
 static void lock(pk_cache *cache) {
-    if (pk_lock_acquire(&cache->lock))
+    if (!cache->has_outer_lock && pk_lock_acquire(&cache->lock))
         memset(cache->kept, 0, sizeof cache->kept);
+}
+
+static void unlock(pk_cache *cache) {
+    if (!cache->has_outer_lock)
+        pk_lock_release(&cache->lock);
 }
 
 /* Puts an entry first, for one more user, and returns the one that was at `place`. */
@@ -42,7 +47,7 @@ static pk_cached *find_locked(pk_cache *cache, int count, const pk_layout *layou
 pk_cached *pk_cache_find(pk_cache *cache, int count, const pk_layout *layouts) {
     lock(cache);
     pk_cached *found = find_locked(cache, count, layouts);
-    pk_lock_release(&cache->lock);
+    unlock(cache);
     return found;
 }
 
@@ -58,7 +63,7 @@ pk_cached *pk_cache_add(pk_cache *cache, int capacity, int count, const pk_layou
     lock(cache);
     pk_cached *found = find_locked(cache, count, layouts);
     pk_cached *dropped = found ? made : promote(cache, made, capacity - 1);
-    pk_lock_release(&cache->lock);
+    unlock(cache);
     pk_cached_release(dropped);
     return found ? found : made;
 }
@@ -76,5 +81,5 @@ void pk_cache_clear(pk_cache *cache) {
         pk_cached_release(cache->kept[place]);
         cache->kept[place] = NULL;
     }
-    pk_lock_release(&cache->lock);
+    unlock(cache);
 }

@@ -21,6 +21,7 @@ typedef struct pk_cached {
 
 /* All zeros is an empty cache. */
 typedef struct pk_cache {
+    bool has_outer_lock; /* callers hold one, such as the GIL, so `lock` is not taken */
     pk_lock lock;
     pk_cached *kept[PK_MOST_CACHED]; /* the most recently used first */
 } pk_cache;

@@ -196,6 +196,7 @@ static void destroy_plan(void *plan) {
 /* Finds the plan for the call's layouts, or makes it without the GIL. */
 static bool take_plan(pk_py_conv *self, call *job) {
     pk_layout key[OPERANDS] = {job->input.layout, job->output.layout, job->residual.layout};
+    self->plans.has_outer_lock = true;
     job->plan = pk_cache_find(&self->plans, OPERANDS, key);
     if (job->plan)
         return true;

@@ -185,6 +185,7 @@ PyObject *pk_py_compile(PyObject *graph, PyObject *arguments) {
     if (made) {
         made->graph = Py_NewRef(graph);
         made->request = Py_NewRef(arguments);
+        made->compiled.has_outer_lock = true;
         made->output_count = (int)count;
     }
     return (PyObject *)made;
