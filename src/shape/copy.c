@@ -60,6 +60,9 @@ void pk_copy_strided(const pk_kernels *kernels, size_t size, int rank, const int
         loops[at] = loop;
     }
     count = pk_merge_loops(count, loops);
+    if (count > 1 && bytes == sizeof(float) && loops[count - 1].count == 2 &&
+        loops[count - 1].steps[0] == bytes && loops[count - 1].steps[1] == bytes)
+        bytes *= loops[--count].count; /* a complex number moves as one element */
     pk_copy_axis padded[KERNEL_AXES + PK_MAX_RANK];
     padded[0] = padded[1] = (pk_copy_axis){1, 0, 0};
     padded[2] = (pk_copy_axis){1, bytes, bytes};

@@ -1,4 +1,4 @@
-/* The one strided copy, behind every change of layout. */
+/* The strided copy that underlies staging and every other change of layout. */
 #ifndef PK_SHAPE_COPY_H
 #define PK_SHAPE_COPY_H
 

@@ -55,7 +55,7 @@ static pk_status give(const pk_shape *made, pk_shape *result) {
     return PK_OK;
 }
 
-/* A shape that lacks strides hands that on, so that deriving from it hides nothing. */
+/* If the source was written without strides, so is the result, and later checks still refuse it. */
 static pk_status give_derived(const pk_shape *source, pk_shape *made, pk_shape *result) {
     made->has_strides = !pk_lacks_strides(source);
     if (!made->has_strides)
@@ -110,7 +110,8 @@ pk_status pk_shape_reshaped(const pk_shape *shape, int rank, const int64_t *dims
     return pk_shape_offset(rank, known, NULL, 0, result);
 }
 
-/* Deals the source's runs of evenly spaced elements out to the view's axes, from the last on. */
+/* From the last axis outward, each axis of the view takes its elements from a run of evenly spaced
+ * ones in the source. A run grows by a source axis whenever the view's dim does not divide it. */
 bool pk_shape_restride(const pk_shape *shape, pk_shape *view) {
     *view = pk_shape_new(view->rank, view->dims);
     view->offset = shape->offset;

@@ -34,7 +34,8 @@ static inline char *pk_origin(const void *buffer, const pk_layout *layout, int64
     return (char *)buffer + (layout->shape.offset - shift) * (int64_t)pk_type_size(layout->type);
 }
 
-/* From channel 0 to that one, in blocks that are `stride` apart; a block of 0 is none. */
+/* The offset of a channel, where channel blocks lie `stride` apart. A `block` of 0 means unblocked.
+ */
 static inline int64_t pk_blocked_offset(int64_t block, int64_t stride, int64_t channel) {
     return block ? channel / block * stride + channel % block : channel * stride;
 }

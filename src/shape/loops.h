@@ -26,12 +26,16 @@ static inline bool pk_loop_continues(const pk_loop *outer, const pk_loop *inner)
 static inline int pk_merge_loops(int count, pk_loop *loops) {
     int kept = 0;
     for (int a = 0; a < count; a++) {
-        pk_loop loop = loops[a];
-        if (loop.count == 1)
+        int64_t turns = loops[a].count;
+        if (turns == 1)
             continue;
-        if (kept > 0 && pk_loop_continues(&loops[kept - 1], &loop))
-            loop.count *= loops[--kept].count;
-        loops[kept++] = loop;
+        if (kept > 0 && pk_loop_continues(&loops[kept - 1], &loops[a]))
+            turns *= loops[--kept].count;
+        /* A vector copy of the whole loop would wait for the scalar stores that have just made it.
+         */
+        for (int i = 0; i < PK_LOOP_OPERANDS && kept < a; i++)
+            loops[kept].steps[i] = loops[a].steps[i];
+        loops[kept++].count = turns;
     }
     return kept;
 }

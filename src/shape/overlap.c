@@ -7,7 +7,7 @@
 
 enum { MAX_TERMS = 2 * PK_MAX_RANK + 1, SEARCH_STEPS = 1 << 20 };
 
-/* Terms stride * (0..most), by falling stride. */
+/* A sum of terms stride * i, with i from 0 to `most`, sorted by falling stride. */
 typedef struct {
     int count;
     struct term {

@@ -82,14 +82,14 @@ static void copy_from(const transfer *copy, int rank, int64_t channel) {
 }
 
 static void split_channels(side *end, int rank, int64_t block) {
-    int64_t stride = end->view->strides[PK_CHANNEL];
-    end->strides[PK_CHANNEL] = end->view->block ? stride : block * stride;
-    end->strides[rank] = end->view->block ? 1 : stride;
+    end->strides[PK_CHANNEL] = pk_channel_at(end->view, block);
+    end->strides[rank] = end->view->block ? 1 : end->view->strides[PK_CHANNEL];
 }
 
-/* Blocked channels go as part of a block, whole blocks, and part of a block. */
+/* Blocked channels go as part of a block, whole blocks, and part of a block. Where the two sides
+ * have different blocks, one copy takes a narrow block from each of the wide ones. */
 static void run(transfer *copy) {
-    int64_t block = copy->to.view->block + copy->from.view->block;
+    int64_t block = pk_max(copy->to.view->block, copy->from.view->block);
     pk_range channels = copy->channels;
     if (!block) {
         copy_from(copy, copy->rank, channels.begin);
@@ -97,20 +97,37 @@ static void run(transfer *copy) {
     }
     split_channels(&copy->to, copy->rank, block);
     split_channels(&copy->from, copy->rank, block);
+    int64_t narrow = pk_gcd(copy->to.view->block, copy->from.view->block);
     for (int64_t channel = channels.begin; channel < channels.end;) {
-        int64_t lanes = pk_min(block - channel % block, channels.end - channel);
+        int64_t whole = channel % block ? 0 : (channels.end - channel) / block;
+        int64_t lanes = pk_min(narrow - channel % narrow, channels.end - channel);
         copy->dims[copy->rank] = lanes;
-        copy->dims[PK_CHANNEL] = lanes == block ? (channels.end - channel) / block : 1;
-        copy_from(copy, copy->rank + 1, channel);
-        channel += lanes * copy->dims[PK_CHANNEL];
+        copy->dims[PK_CHANNEL] = pk_max(whole, 1);
+        for (int64_t lane = 0; lane < (whole ? block : lanes); lane += lanes)
+            copy_from(copy, copy->rank + 1, channel + lane);
+        channel += whole ? whole * block : lanes;
     }
 }
 
 void pk_stage(const pk_kernels *kernels, int rank, const pk_range *box, const pk_view *to,
               const pk_view *from) {
     transfer copy;
-    start(&copy, kernels, rank, rank, box, to, from);
-    run(&copy);
+    if (to->block || from->block) {
+        start(&copy, kernels, rank, rank, box, to, from);
+        run(&copy);
+        return;
+    }
+    /* Streams and filters stage a few floats at a time, so this case has the least set-up. */
+    int64_t to_corner = 0;
+    int64_t from_corner = 0;
+    for (int a = 0; a < rank; a++) {
+        copy.dims[a] = pk_range_size(box[a]);
+        to_corner += box[a].begin * to->strides[a];
+        from_corner += box[a].begin * from->strides[a];
+    }
+    pk_copy_strided(kernels, (size_t)pk_view_element(to), rank, copy.dims,
+                    pk_view_at(to, to_corner), to->strides, pk_view_at(from, from_corner),
+                    from->strides);
 }
 
 void pk_stage_value(const pk_kernels *kernels, int rank, const pk_range *box, const pk_view *to,

@@ -29,8 +29,7 @@ static inline void pk_place(pk_view *view, int rank, const pk_range *box, void *
     view->offset = -pk_corner_at(view, rank, box);
 }
 
-/* Copies a box from one view to another of the same type. One of the two may have channel blocks.
- */
+/* Copies a box from one view to another of the same type. Either may have channel blocks. */
 void pk_stage(const pk_kernels *kernels, int rank, const pk_range *box, const pk_view *to,
               const pk_view *from);
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "src/base/error.h"
+#include "src/shape/derive.h"
 #include "src/shape/layout.h"
 #include "src/shape/overlap.h"
 #include "src/shape/text.h"
@@ -30,8 +31,7 @@ pk_status pk_check_operand(const char *name, const pk_layout *given, const pk_la
         return pk_fail(PK_INVALID, "%s: type is %s; it must be %s", name, pk_type_name(given->type),
                        pk_type_name(expected->type));
     const pk_shape *shape = &given->shape;
-    if (shape->rank == expected->shape.rank &&
-        memcmp(shape->dims, expected->shape.dims, (size_t)shape->rank * sizeof *shape->dims) == 0)
+    if (pk_same_dims(shape, &expected->shape))
         return PK_OK;
     char dims[384];
     pk_text text = {dims, sizeof dims, 0};

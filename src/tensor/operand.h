@@ -7,19 +7,19 @@
 /* Checks a caller's layout against the dims and the type that the operator gives or takes. */
 pk_status pk_check_operand(const char *name, const pk_layout *given, const pk_layout *expected);
 
-/* No two elements of a checked layout lie in one place. */
+/* Checks that no two elements of a checked layout lie in one place. */
 pk_status pk_check_writable(const char *name, const pk_layout *layout);
 
 /* The output layout to plan for: `given` once checked, or `natural` when its rank is 0. */
 pk_status pk_choose_output(const pk_layout *given, const pk_layout *natural, pk_layout *output);
 
-/* The pointer is aligned for the checked layout's type, and is NULL only if that is empty. */
+/* Checks that the pointer is aligned for the type, and is NULL only if the layout is empty. */
 pk_status pk_check_data(const char *name, const pk_layout *layout, const void *data);
 
-/* The layout is there and is valid, and so is the pointer. */
+/* Checks a layout, which may be NULL, and then its pointer. */
 pk_status pk_check_source(const char *name, const pk_layout *layout, const void *data);
 
-/* The same, and it is writable. */
+/* The same, and pk_check_writable. */
 pk_status pk_check_target(const char *name, const pk_layout *layout, const void *data);
 
 /* Whether two checked operands share a byte. */
