@@ -1,5 +1,5 @@
-/* Stateful FIR filters, with polyphase resampling. Joined, the outputs of any chunks of a signal
- * are scipy.signal.upfirdn(taps, signal, up, down), with no added latency.
+/* Stateful FIR filters, with polyphase resampling. However a signal is cut into chunks, their
+ * outputs together are scipy.signal.upfirdn(taps, signal, up, down), with no added latency.
  *
  * Samples and taps are float32. A complex one is two floats, the real part first, and counts as one
  * sample. The output is complex when the samples or the taps are. A frame is one sample of each
@@ -11,7 +11,7 @@
 #ifndef PATCHKERN_FIR_H
 #define PATCHKERN_FIR_H
 
-#include "base.h"
+#include "cpu.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -35,11 +35,12 @@ typedef struct pk_fir_desc {
     int64_t up, down;
     int64_t block; /* the usual frames per call, only a hint; 0 plans for long chunks */
     bool complex_samples, complex_taps;
-    bool separate_taps;    /* `taps` holds tap_count for each channel, one channel after another */
-    bool interleaved;      /* frames are dense; otherwise channels are (planar) */
-    bool keep_denormals;   /* by default they are flushed to zero during a call */
-    const char *algorithm; /* "auto", "direct", "fft" or "partitioned" */
-    const char *isa;       /* see pk_isa_resolve */
+    bool separate_taps;     /* `taps` holds tap_count for each channel, one channel after another */
+    bool interleaved;       /* frames are dense; otherwise channels are (planar) */
+    bool keep_denormals;    /* by default they are flushed to zero during a call */
+    const char *algorithm;  /* "auto", "direct", "fft" or "partitioned" */
+    const char *isa;        /* see pk_isa_resolve */
+    const pk_cpu_info *cpu; /* plan for these cache sizes; NULL is this CPU */
 } pk_fir_desc;
 
 /* Sample f of channel c lies f * frame + c * channel samples from a buffer's pointer. */

@@ -1,22 +1,21 @@
-/* SciPy's modes, as a box of the full convolution. */
+/* Checks a call, and turns its SciPy mode into a box of the full convolution. */
 #include <string.h>
 
 #include "src/base/error.h"
 #include "src/base/isa.h"
 #include "src/base/memory.h"
 #include "src/convolve/product.h"
-#include "src/shape/layout.h"
 #include "src/tensor/operand.h"
 
-/* In floats, with the parts as a last axis. */
+/* An operand's layout in floats, with an image's axes. */
 static pk_layout layout_of(const pk_shape *shape, bool is_complex) {
-    pk_layout layout = {.shape = *shape};
     int parts = 1 + is_complex;
-    layout.shape.offset *= parts;
-    for (int a = 0; a < shape->rank; a++)
-        layout.shape.strides[a] *= parts;
-    layout.shape.dims[shape->rank] = parts;
-    layout.shape.strides[layout.shape.rank++] = 1;
+    pk_layout layout = {
+        {PK_IMAGE_RANK, {1, 1, parts}, .strides = {0, 0, 1}, .offset = shape->offset * parts}};
+    for (int a = 0; a < shape->rank; a++) {
+        layout.shape.dims[2 - shape->rank + a] = shape->dims[a];
+        layout.shape.strides[2 - shape->rank + a] = shape->strides[a] * parts;
+    }
     return layout;
 }
 
@@ -30,13 +29,9 @@ static pk_status check_shape(const char *name, const pk_shape *shape) {
 }
 
 static pk_image image_of(const pk_signal *signal) {
-    const pk_shape *shape = &signal->shape;
-    pk_image image = {.dims = {1, 1}, .parts = 1 + signal->is_complex};
-    for (int a = 0; a < shape->rank; a++) {
-        image.dims[2 - shape->rank + a] = shape->dims[a];
-        image.strides[2 - shape->rank + a] = shape->dims[a] > 1 ? shape->strides[a] : 0;
-    }
-    return image;
+    pk_layout layout = layout_of(&signal->shape, signal->is_complex);
+    const int64_t *dims = layout.shape.dims;
+    return (pk_image){pk_view_of(&layout, signal->data, 0), {dims[0], dims[1], dims[PK_PARTS]}};
 }
 
 static bool holds(const pk_image *outer, const pk_image *inner) {
@@ -51,7 +46,8 @@ static pk_range box_on_axis(pk_convolve_mode mode, int64_t input, int64_t taps) 
     return (pk_range){0, input + taps - 1};
 }
 
-/* All but the pointers. */
+/* Checks the shapes and the mode, and gives the product and the output's shape. It reads no sample.
+ */
 static pk_status describe(const pk_convolve_desc *desc, pk_product *product, pk_shape *shape) {
     if (!desc || !shape)
         return pk_fail(PK_INVALID, "%s is NULL", desc ? "shape" : "desc");
@@ -84,14 +80,13 @@ pk_status pk_convolve_shape(const pk_convolve_desc *desc, pk_shape *shape) {
     return describe(desc, &product, shape);
 }
 
-static pk_status bind(const char *name, const pk_signal *signal, const pk_layout *output_layout,
-                      const float *output, pk_image *image) {
+static pk_status check_data(const char *name, const pk_signal *signal,
+                            const pk_layout *output_layout, const float *output) {
     pk_layout layout = layout_of(&signal->shape, signal->is_complex);
     PK_TRY(pk_check_strides(name, &signal->shape));
     PK_TRY(pk_check_source(name, &layout, signal->data));
     if (pk_operands_overlap(&layout, signal->data, output_layout, output))
         return pk_fail(PK_INVALID, "the output overlaps %s", name);
-    image->data = signal->data + layout.shape.offset;
     return PK_OK;
 }
 
@@ -106,15 +101,15 @@ static pk_status check_options(const pk_convolve_desc *desc, const pk_kernels **
 
 static void reverse(pk_image *image) {
     for (int a = 0; a < 2; a++) {
-        image->data += (image->dims[a] - 1) * image->strides[a] * image->parts;
-        image->strides[a] = -image->strides[a];
+        image->view.offset += (image->dims[a] - 1) * image->view.strides[a];
+        image->view.strides[a] *= -1;
     }
 }
 
 /* Swaps an image for a dense copy, and returns that for pk_free. */
 static float *make_dense(const pk_kernels *kernels, pk_image *image, bool conjugates) {
     *image = pk_image_copy(kernels, image, image->dims[1]);
-    float *data = (float *)image->data;
+    float *data = image->view.data;
     for (int64_t i = 0; data && conjugates && i < pk_image_size(image); i++)
         data[2 * i + 1] = -data[2 * i + 1];
     return data;
@@ -141,8 +136,9 @@ static pk_status run(const pk_convolve_desc *desc, bool correlates, float *outpu
     PK_TRY(check_options(desc, &product.kernels));
     pk_layout layout = layout_of(&shape, desc->input.is_complex || desc->taps.is_complex);
     PK_TRY(pk_check_source("the output", &layout, output));
-    PK_TRY(bind("the input", &desc->input, &layout, output, &product.signal));
-    PK_TRY(bind("the taps", &desc->taps, &layout, output, &product.taps));
+    PK_TRY(check_data("the input", &desc->input, &layout, output));
+    PK_TRY(check_data("the taps", &desc->taps, &layout, output));
+    product.machine = pk_machine_of(NULL, product.kernels->lanes);
     product.output = output;
     if (correlates)
         reverse(&product.taps);

@@ -1,21 +1,24 @@
-/* A box of the full convolution of two images; a signal is an image of one row. */
+/* pk_convolve and pk_correlate come down to a product: a box of the full convolution of two images.
+ * A signal is an image of one row. */
 #ifndef PK_CONVOLVE_PRODUCT_H
 #define PK_CONVOLVE_PRODUCT_H
 
-#include "common/integer.h"
-#include "kernels/table.h"
 #include "patchkern/convolve.h"
-#include "patchkern/window.h"
+#include "src/machine/machine.h"
+#include "src/staging/stage.h"
+
+/* An image's axes are its rows, its columns and a sample's parts: one float, or two if complex. */
+enum { PK_PARTS = 2, PK_IMAGE_RANK };
 
 typedef struct pk_image {
-    const float *data; /* its first sample */
-    int64_t dims[2], strides[2];
-    int parts; /* floats in a sample; strides count samples */
+    pk_view view;
+    int64_t dims[PK_IMAGE_RANK];
 } pk_image;
 
 typedef struct pk_product {
     const pk_convolve_desc *desc; /* for its options */
     const pk_kernels *kernels;
+    pk_machine machine;
     pk_image signal, taps; /* the taps are dense */
     bool swapped;          /* the taps are the caller's input */
     pk_range box[2];
@@ -28,22 +31,35 @@ pk_status pk_product_run(const pk_product *product);
 pk_status pk_product_filter(const pk_product *product);
 double pk_long_signal_cycles(const pk_product *product);
 
-/* Copies an image to rows of `pitch` samples. */
-void pk_image_store(const pk_kernels *kernels, const pk_image *image, float *to, int64_t pitch);
+void pk_image_stage(const pk_kernels *kernels, const pk_image *to, const pk_image *from);
 
-/* A copy in zeroed rows of `pitch` samples, for pk_free; its data are NULL without memory. */
+/* A copy in zero-padded rows of `pitch` samples, for pk_free. Its data are NULL without memory. */
 pk_image pk_image_copy(const pk_kernels *kernels, const pk_image *image, int64_t pitch);
+
+/* An image whose rows are dense, and lie `pitch` samples apart. */
+static inline pk_image pk_image_over(float *data, int64_t rows, int64_t columns, int64_t parts,
+                                     int64_t pitch) {
+    return (pk_image){{data, .strides = {pitch * parts, parts, 1}}, {rows, columns, parts}};
+}
+
+static inline float *pk_sample_at(const pk_image *image, int64_t row, int64_t column) {
+    const pk_view *view = &image->view;
+    return (float *)view->data +
+           (view->offset + row * view->strides[0] + column * view->strides[1]);
+}
 
 static inline int64_t pk_image_size(const pk_image *image) {
     return image->dims[0] * image->dims[1];
 }
 
-/* The floats in an output. */
-static inline int pk_product_parts(const pk_product *product) {
-    return (int)pk_max(product->signal.parts, product->taps.parts);
+static inline pk_image pk_product_output(const pk_product *product) {
+    int64_t columns = pk_range_size(product->box[1]);
+    return pk_image_over(product->output, pk_range_size(product->box[0]), columns,
+                         pk_max(product->signal.dims[PK_PARTS], product->taps.dims[PK_PARTS]),
+                         columns);
 }
 
-static inline bool pk_product_is_line(const pk_product *product) {
+static inline bool pk_product_is_1d(const pk_product *product) {
     return product->signal.dims[0] == 1 && product->taps.dims[0] == 1;
 }
 

@@ -11,7 +11,6 @@
  * 1e-3 of an ordinary output: the taps' norm times a third of the window's largest magnitude. */
 static const double FLAT_SPREAD = 1e-3 / 1e-6 / 3;
 static const double LEAST_SPREAD = 8;
-static const double RUN_CYCLES = 60; /* to start on some outputs directly */
 
 float pk_fft_spread(double resonance) {
     return (float)(resonance > 1 ? fmax(LEAST_SPREAD, FLAT_SPREAD / resonance) : FLAT_SPREAD);
@@ -24,7 +23,7 @@ typedef struct {
     float limit;
     float scale; /* from the spare outputs to the true ones */
     int64_t outputs;
-    double cycles; /* to sum them directly */
+    double cycles; /* the cost of summing those outputs directly */
 } search;
 
 /* The samples that some outputs' windows hold, on an axis. */
@@ -45,7 +44,8 @@ static void visit(search *work, int64_t row, pk_range run) {
     int64_t taps =
         live_rows(block, row) * pk_min(block->window[1], pk_range_size(samples_of(block, 1, run)));
     work->outputs += pk_range_size(run);
-    work->cycles += RUN_CYCLES + block->product_cycles * (double)taps * (double)pk_range_size(run);
+    work->cycles += pk_price(block->machine, PK_GUARD_RUN, 1) +
+                    block->product_cycles * (double)taps * (double)pk_range_size(run);
     if (work->action == ZERO)
         memset(block->output.data + at, 0, (size_t)floats * sizeof(float));
     else if (work->action == SUM)

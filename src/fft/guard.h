@@ -1,4 +1,5 @@
-/* Keeps damage local in a block that is filtered through an FFT.
+/* Keeps a loud sample's rounding error out of the outputs that do not depend on it, in a block that
+ * is filtered through an FFT.
  *
  * A transform spreads the rounding error of its loudest samples over every output. That is harmless
  * for an output whose own window holds a sample within a factor `spread` of them. The other outputs
@@ -11,6 +12,7 @@
 
 #include "kernels/table.h"
 #include "patchkern/window.h"
+#include "src/machine/machine.h"
 
 /* Samples below this cannot overflow a transform. */
 #define PK_FFT_HUGE 0x1p64F
@@ -30,7 +32,7 @@ typedef struct pk_fft_rows {
     int64_t pitch, width;
 } pk_fft_rows;
 
-/* The guard's record of one column of outputs. */
+/* For one column of outputs, the latest consecutive rows of samples that were quiet. */
 typedef struct pk_quiet_rows {
     int64_t first, end;
 } pk_quiet_rows;
@@ -39,10 +41,11 @@ typedef struct pk_quiet_rows {
  * signal is one row. */
 typedef struct pk_fft_block {
     const pk_kernels *kernels;
+    const pk_machine *machine;
     pk_fft_rows samples; /* only read; any floats between the rows are zeros */
     int64_t dims[2], window[2];
-    pk_range box[2];    /* of the outputs */
-    pk_fft_rows output; /* from the box's corner */
+    pk_range box[2];    /* the outputs to guard */
+    pk_fft_rows output; /* starts at the box's corner */
     float spread;
 
     /* Fills `spare`, laid out as the output is, from `quiet`, laid out as the samples are. */
@@ -50,20 +53,18 @@ typedef struct pk_fft_block {
     /* Computes some of the output directly. */
     void (*sum)(const struct pk_fft_block *block, int64_t row, pk_range columns);
     void *context;
-    double filter_cycles, product_cycles; /* of a call of the first, and a product of the second */
+    double filter_cycles, product_cycles; /* the costs of `filter` and of one product in `sum` */
 
-    /* Scratch. The first two may be the same. With one row of samples and taps, the last is NULL.
-     */
-    float *quiet, *spare;
-    pk_quiet_rows *columns; /* one for each of the box's */
+    float *quiet, *spare;   /* scratch; the two may be one buffer */
+    pk_quiet_rows *columns; /* scratch for each column of the box; NULL for a signal */
 } pk_fft_block;
 
 /* Whether some output's window holds no magnitude above `limit`. It needs no `quiet` or `spare`. */
 bool pk_fft_has_quiet_outputs(const pk_fft_block *block, float limit);
 
-/* Computes those outputs. After a transform of the whole block, the limit is pk_fft_quiet_limit of
- * its largest magnitude. In place of one, FLT_MAX gives every output whose window is finite. Only
- * `filter` can make it fail. */
+/* Recomputes those outputs. After a transform of the whole block, pass the pk_fft_quiet_limit of
+ * its largest magnitude. If that transform was skipped because it could overflow, pass FLT_MAX,
+ * which computes every output whose window is finite. It fails only if `filter` does. */
 pk_status pk_fft_give_quiet_outputs(const pk_fft_block *block, float limit);
 
 #endif

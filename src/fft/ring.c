@@ -10,7 +10,7 @@ static float *peak_at(const pk_ring *ring, int64_t time) {
 }
 
 void pk_ring_append(const pk_ring *ring, pk_range times, const float *from, float scale) {
-    for (int64_t time = times.begin, end = time; time < times.end; time = end) {
+    for (int64_t time = times.begin, end = 0; time < times.end; time = end) {
         end = pk_min(times.end, (time | (ring->grain - 1)) + 1);
         float largest = ring->kernels->peaks->copy_quiet(
             pk_ring_at(ring, time), from + (time - times.begin) * ring->width,
@@ -21,8 +21,8 @@ void pk_ring_append(const pk_ring *ring, pk_range times, const float *from, floa
     }
 }
 
-/* Floats that lie side by side and stand for the times from `begin` on:
- * the samples of a part of a grain, or the peaks of whole ones. */
+/* Consecutive floats that cover the times from `begin` on. They are either the samples of part of
+ * a grain, or the peaks of whole grains. */
 typedef struct {
     const float *values;
     int64_t count;

@@ -1,4 +1,5 @@
-/* The latest frames of a signal, with a summary that finds their loud ones quickly. */
+/* A ring buffer of a signal's latest frames. It keeps the peak of each `grain` frames, so that a
+ * search for loud samples can skip most of them. */
 #ifndef PK_FFT_RING_H
 #define PK_FFT_RING_H
 

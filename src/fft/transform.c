@@ -2,50 +2,46 @@
 
 #include <math.h>
 
-#include "patchkern/cpu.h"
 #include "src/base/memory.h"
 
-/* Cycles for each pair of vectors, with its data in L1. */
-static const double LEVEL_CYCLES = 1.15; /* one way, between vectors */
-static const double LEAF_CYCLES = 4.5;   /* one way, for each doubling of their lanes past four */
-static const double PRODUCT_CYCLES = 2.5;
+/* A transform touches this many times its window: the input, the work buffer, the twiddles, the
+ * taps' spectrum and the output. */
+static const double WORKING_SET_WINDOWS = 5.5;
+/* Beside its spectra, a filter keeps its samples and work buffers in the cache. */
+static const double FOOTPRINT_PER_SPECTRA = 1.5;
 
-static const double CALL_CYCLES = 110; /* for a whole transform */
-
-static double one_way_cycles(const pk_kernels *kernels, int64_t pairs) {
-    return LEVEL_CYCLES * __builtin_ctzll(pairs) +
-           LEAF_CYCLES * (__builtin_ctz(kernels->lanes) - 2);
+/* The cycles for each pair of a forward or an inverse transform that lies in L1. */
+static double one_way_cycles(const pk_machine *machine, int64_t pairs) {
+    return pk_price(machine, PK_FFT_LEVEL, __builtin_ctzll(pairs)) +
+           pk_price(machine, PK_FFT_LANE_LEVEL, __builtin_ctz(machine->lanes) - 2);
 }
 
 /* How many times a cache would have to double to hold `bytes`. */
-static double doublings(double bytes, size_t cache) {
+static double doublings(double bytes, int64_t cache) {
     return bytes > (double)cache ? log2(bytes / (double)cache) : 0;
 }
 
-double pk_transform_cycles(const pk_kernels *kernels, int64_t floats) {
-    int64_t pairs = floats / (2 * kernels->lanes);
-    double bytes = 5.5 * sizeof(float) * (double)floats; /* input, work, twiddles, taps, output */
-    double waits = 0.11 * doublings(bytes, pk_cpu()->l1_bytes) +
-                   0.25 * doublings(bytes, pk_cpu()->l2_bytes / 2);
-    return CALL_CYCLES + 2 * one_way_cycles(kernels, pairs) * (double)pairs +
+double pk_transform_cycles(const pk_machine *machine, int64_t floats) {
+    int64_t pairs = floats / (2 * machine->lanes);
+    double bytes = WORKING_SET_WINDOWS * sizeof(float) * (double)floats;
+    double waits = pk_price(machine, PK_FFT_PAST_L1, doublings(bytes, machine->l1)) +
+                   pk_price(machine, PK_FFT_PAST_L2, doublings(bytes, machine->l2 / 2));
+    return pk_price(machine, PK_FFT_CALL, 1) + 2 * one_way_cycles(machine, pairs) * (double)pairs +
            waits * (double)floats;
 }
 
-double pk_product_cycles(const pk_kernels *kernels, int64_t floats, double bytes) {
-    const pk_cpu_info *cpu = pk_cpu();
-    double per_byte = bytes <= (double)cpu->l1_bytes / 2   ? 0
-                      : bytes <= (double)cpu->l2_bytes / 2 ? 0.02
-                                                           : 0.04;
-    return (double)floats *
-           fmax(PRODUCT_CYCLES / (2 * kernels->lanes), 2 * sizeof(float) * per_byte);
+double pk_product_cycles(const pk_machine *machine, int64_t floats, double bytes) {
+    double fetched = bytes > (double)machine->l1 / 2 ? 2 * sizeof(float) * (double)floats : 0;
+    return fmax(pk_price(machine, PK_FFT_PRODUCT, (double)floats / (2 * machine->lanes)),
+                pk_traffic_cycles(machine, fetched, FOOTPRINT_PER_SPECTRA * bytes));
 }
 
-/* Lists steps; with no transform it only counts them. */
+/* Writes the list of steps. While `transform` is NULL, it only counts them. */
 typedef struct {
     pk_transform *transform;
-    int64_t lanes;
+    const pk_machine *machine;
     int64_t grain;   /* the most pairs in a filtering step */
-    int64_t columns; /* the most in a pass's step */
+    int64_t columns; /* the most columns in one step of a radix-4 pass */
     double filter_cycles;
     int64_t count;
     double cycles;
@@ -54,10 +50,11 @@ typedef struct {
 static void add_step(lister *list, pk_fft_step_kind kind, pk_fft_nodes nodes, pk_range columns) {
     int64_t pairs = nodes.count * nodes.pairs;
     int64_t first = nodes.first * nodes.pairs - nodes.total;
-    double cycles = kind == PK_FFT_FILTER
-                        ? list->filter_cycles * (double)pairs
-                        : 12 * LEVEL_CYCLES * (double)(columns.end - columns.begin);
-    pk_range floats = {2 * list->lanes * first, 2 * list->lanes * (first + pairs)};
+    double cycles = kind == PK_FFT_FILTER ? list->filter_cycles * (double)pairs
+                                          : pk_price(list->machine, PK_FFT_COLUMN,
+                                                     (double)(columns.end - columns.begin));
+    int64_t pair = 2 * list->machine->lanes;
+    pk_range floats = {pair * first, pair * (first + pairs)};
     if (list->transform)
         list->transform->steps[list->count] =
             (pk_fft_step){kind, nodes, floats, columns, list->cycles + cycles / 2};
@@ -84,26 +81,26 @@ static void add_node(lister *list, pk_fft_nodes node) {
     add_pass(list, node.first == 1 ? PK_FFT_LEAVE : PK_FFT_MERGE, node);
 }
 
-static lister plan_steps(const pk_kernels *kernels, int64_t total, int64_t partitions,
+/* A filtering step gets a quarter of L1 for each of the buffers that it touches. */
+static lister plan_steps(const pk_machine *machine, int64_t total, int64_t partitions,
                          int64_t shares) {
-    int64_t pair = 2 * kernels->lanes;
-    int64_t most =
-        pk_min(total / shares, (int64_t)pk_cpu()->l1_bytes / (4 * pair * (int64_t)sizeof(float)));
-    lister list = {.lanes = kernels->lanes, .grain = PK_FFT_MIN_PAIRS};
+    int64_t pair = 2 * machine->lanes;
+    int64_t most = pk_min(total / shares, machine->l1 / (4 * pair * (int64_t)sizeof(float)));
+    lister list = {.machine = machine, .grain = PK_FFT_MIN_PAIRS};
     while (2 * list.grain <= most)
         list.grain *= 2;
     double bytes = 2 * sizeof(float) * (double)(partitions * total * pair);
-    list.filter_cycles = 2 * one_way_cycles(kernels, list.grain) +
-                         (double)partitions * pk_product_cycles(kernels, pair, bytes);
+    list.filter_cycles = 2 * one_way_cycles(machine, list.grain) +
+                         (double)partitions * pk_product_cycles(machine, pair, bytes);
     list.columns = shares > 1 ? 2 * pk_max(total / shares, PK_FFT_MIN_PAIRS) : total;
     return list;
 }
 
-pk_transform *pk_transform_create(const pk_kernels *kernels, int64_t floats, int64_t partitions,
-                                  int64_t shares) {
+pk_transform *pk_transform_create(const pk_kernels *kernels, const pk_machine *machine,
+                                  int64_t floats, int64_t partitions, int64_t shares) {
     pk_fft_nodes root = {.total = floats / (2 * kernels->lanes), .first = 1, .count = 1};
     root.pairs = root.total;
-    lister list = plan_steps(kernels, root.total, partitions, shares);
+    lister list = plan_steps(machine, root.total, partitions, shares);
     lister counter = list;
     add_node(&counter, root);
     int64_t head =
@@ -134,7 +131,8 @@ static void analyse(const pk_fft_kernels *kernels, const pk_fft_job *job, const 
                          job->spectra + at * job->slots + (step->floats.end - at) * job->newest);
 }
 
-/* Where the job's first partition has its part of a step's spectrum, in a plane of the taps. */
+/* The offset, in a plane of the taps, of the bins that a step needs of the job's first partition.
+ */
 static int64_t taps_offset(const pk_transform *transform, const pk_fft_job *job,
                            const pk_fft_step *step) {
     return step->floats.begin * transform->partitions +

@@ -63,11 +63,8 @@ static void set_geometry(pk_fir_design *design, const pk_fir_desc *desc) {
     design->phases = pk_min(design->up, used);
 }
 
-/* Long planes get an odd number of cache lines, so that they fall in different sets. */
 static pk_area reserve(int64_t *end, int64_t planes, int64_t floats) {
-    pk_area area = {*end, floats < PK_LINE_FLOATS ? floats : pk_round_up(floats, PK_LINE_FLOATS)};
-    if (floats >= 16 * PK_LINE_FLOATS)
-        area.step |= PK_LINE_FLOATS;
+    pk_area area = {*end, pk_pitch(floats, sizeof(float))};
     *end += pk_round_up(planes * area.step, PK_LINE_FLOATS);
     return area;
 }
@@ -77,19 +74,19 @@ static void lay_out_taps(pk_fir_design *design) {
     int64_t width = design->width;
     int64_t rows = design->tap_sets * design->phases;
     design->rows = reserve(end, rows * design->tap_parts, design->head);
-    *end += PK_LINE_FLOATS; /* dot products read on for a vector */
+    *end += PK_LINE_FLOATS; /* a dot product may read one vector past its row */
     pk_fir_band *band = &design->band;
     band->weights = reserve(end, design->tap_sets,
                             pk_round_up(band->outputs, band->group) * band->depth * width * width);
     for (int s = 0; s < design->size_count; s++)
         design->sizes[s].spectra = reserve(end, rows, design->sizes[s].frames * width);
-    for (int s = 0; s < design->stage_count; s++) {
-        pk_fir_stage *stage = &design->stages[s];
-        int64_t window = 2 * stage->block * width;
-        stage->taps = reserve(end, rows, window * stage->partitions);
-        stage->output_work = reserve(end, design->tracks * design->phases, window);
-        stage->output = reserve(end, design->tracks * design->phases, window);
-        stage->edge_window = reserve(end, design->tracks, window);
+    for (int s = 0; s < design->segment_count; s++) {
+        pk_fir_segment *segment = &design->segments[s];
+        int64_t window = 2 * segment->length * width;
+        segment->taps = reserve(end, rows, window * segment->partitions);
+        segment->output_work = reserve(end, design->tracks * design->phases, window);
+        segment->output = reserve(end, design->tracks * design->phases, window);
+        segment->edge_window = reserve(end, design->tracks, window);
     }
 }
 
@@ -99,20 +96,22 @@ static void lay_out_state(pk_fir_design *design) {
     int64_t overhang = design->size_count ? design->sizes[0].frames - design->history : 0;
     design->samples =
         reserve(end, design->tracks, (design->history + design->room + overhang) * design->width);
-    for (int s = 0; s < design->stage_count; s++) {
-        pk_fir_stage *stage = &design->stages[s];
-        int64_t window = 2 * stage->block * design->width;
-        stage->input_work = reserve(end, design->tracks, window);
-        stage->spectra = reserve(end, design->tracks, window * (stage->partitions + stage->delay));
+    for (int s = 0; s < design->segment_count; s++) {
+        pk_fir_segment *segment = &design->segments[s];
+        int64_t window = 2 * segment->length * design->width;
+        segment->input_work = reserve(end, design->tracks, window);
+        segment->spectra =
+            reserve(end, design->tracks, window * (segment->partitions + segment->delay));
         design->ring_scale = 1 / (float)(2 * window);
-        /* New taps do the last period's job again, from the oldest partition's samples on. */
-        design->ring_frames = pk_max(design->ring_frames, stage->block);
-        while (design->ring_frames < (stage->partitions + 3) * stage->block + design->piece)
+        /* New taps redo the last period's job, which reads back to the oldest partition. */
+        design->ring_frames = pk_max(design->ring_frames, segment->length);
+        while (design->ring_frames < (segment->partitions + 3) * segment->length + design->piece)
             design->ring_frames *= 2;
     }
     design->ring = reserve(end, design->tracks, design->ring_frames * design->width);
-    design->ring_peaks = reserve(
-        end, design->tracks, design->stage_count ? design->ring_frames / design->stages->block : 0);
+    design->ring_peaks =
+        reserve(end, design->tracks,
+                design->segment_count ? design->ring_frames / design->segments->length : 0);
 }
 
 static void lay_out_scratch(pk_fir_design *design) {
@@ -135,6 +134,7 @@ pk_status pk_fir_design_init(pk_fir_design *design, const pk_fir_desc *desc, boo
     PK_TRY(check_desc(desc));
     PK_TRY(find_algorithm(desc->algorithm, &design->wanted));
     PK_TRY(pk_kernels_for(desc->isa, &design->kernels));
+    design->machine = pk_machine_of(desc->cpu, design->kernels->lanes);
     set_geometry(design, desc);
     PK_TRY(pk_fir_plan(design, (pk_fir_use){desc->block, once}));
     lay_out_taps(design);
@@ -147,17 +147,16 @@ pk_status pk_fir_design_build(pk_fir_design *design) {
     bool whole = true;
     for (int s = 0; s < design->size_count; s++) {
         pk_fir_size *size = &design->sizes[s];
-        size->transform =
-            whole ? pk_transform_create(design->kernels, size->frames * design->width, 1, 1) : NULL;
-        whole = size->transform;
+        size->transform = pk_transform_create(design->kernels, &design->machine,
+                                              size->frames * design->width, 1, 1);
+        whole = whole && size->transform;
     }
-    for (int s = 0; s < design->stage_count; s++) {
-        pk_fir_stage *stage = &design->stages[s];
-        stage->transform =
-            whole ? pk_transform_create(design->kernels, 2 * stage->block * design->width,
-                                        stage->partitions, stage->calls)
-                  : NULL;
-        whole = stage->transform;
+    for (int s = 0; s < design->segment_count; s++) {
+        pk_fir_segment *segment = &design->segments[s];
+        segment->transform = pk_transform_create(design->kernels, &design->machine,
+                                                 2 * segment->length * design->width,
+                                                 segment->partitions, segment->calls);
+        whole = whole && segment->transform;
     }
     return whole ? PK_OK : PK_NO_MEMORY;
 }
@@ -165,6 +164,6 @@ pk_status pk_fir_design_build(pk_fir_design *design) {
 void pk_fir_design_release(pk_fir_design *design) {
     for (int s = 0; s < design->size_count; s++)
         pk_free(design->sizes[s].transform);
-    for (int s = 0; s < design->stage_count; s++)
-        pk_free(design->stages[s].transform);
+    for (int s = 0; s < design->segment_count; s++)
+        pk_free(design->segments[s].transform);
 }

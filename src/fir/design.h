@@ -1,11 +1,12 @@
 /* All that is fixed about a filter: its geometry, the planner's choices, and where its data lie.
  *
- * Inside, a signal is tracks: dense planes whose frames are `width` floats, all filtered alike. A
- * track is a channel, or half of a complex one, or all the channels. A filter runs in one of two
- * ways:
- *   - directly, computing only the outputs that are kept;
- *   - through transforms, computing every phase at the input's rate. The first `head` taps of each
- *     phase are applied to each chunk as it comes, and stages of growing blocks apply the rest. */
+ * The filter works on tracks. A track is a dense signal of `width` floats to a frame, all under the
+ * same taps: one channel, the real or the imaginary part of one, or all the channels interleaved.
+ * A call is cut into pieces that stay in the cache, and a filter runs in one of two ways:
+ *   - Directly, computing only the outputs that resampling keeps.
+ *   - Through FFTs, computing every phase at the input's rate. The first taps of each phase, the
+ *     head, are applied to each piece as it arrives. Any later taps are cut into segments of
+ *     growing partitions, as usual in non-uniformly partitioned convolution. */
 #ifndef PK_FIR_DESIGN_H
 #define PK_FIR_DESIGN_H
 
@@ -13,7 +14,7 @@
 #include "patchkern/fir.h"
 #include "src/fft/transform.h"
 
-enum { PK_MAX_HEAD_SIZES = 4, PK_MAX_STAGES = 13 };
+enum { PK_MAX_HEAD_SIZES = 4, PK_MAX_SEGMENTS = 13 };
 
 typedef enum pk_fir_algorithm {
     PK_FIR_AUTO,
@@ -22,7 +23,8 @@ typedef enum pk_fir_algorithm {
     PK_FIR_PARTITIONED
 } pk_fir_algorithm;
 
-/* Planes within a block of floats. */
+/* The place of some planes in an allocation: the offset of the first, and their pitch, in floats.
+ */
 typedef struct pk_area {
     int64_t at, step;
 } pk_area;
@@ -35,47 +37,48 @@ static inline pk_planes pk_area_planes(float *block, pk_area area, int64_t first
     return (pk_planes){pk_area_plane(block, area, first), area.step};
 }
 
-/* Resampling as a banded matrix, from a period of inputs to a period of outputs. */
+/* Resampling as a GEMM. A banded matrix maps each period of inputs to a period of outputs. */
 typedef struct pk_fir_band {
-    int64_t inputs, outputs; /* of a period; 0 when there is no band */
-    int64_t group, depth;    /* the outputs of one tile, and the most inputs that they need */
-    int vectors;             /* that hold a group */
-    int64_t periods;         /* the most in a piece */
-    pk_area weights;         /* in the taps: a plane for each set */
+    int64_t inputs, outputs; /* the frames in a period; 0 when there is no band */
+    int64_t group, depth;    /* the outputs across one tile, and the most inputs that they need */
+    int vectors;             /* the width of a tile */
+    int64_t periods;         /* the most periods in a piece */
+    pk_area weights;         /* in pk_fir_taps.data: a plane for each set of taps */
 } pk_fir_band;
 
-/* One size of overlap-save for the head. */
+/* One FFT size for applying the head by overlap-save. */
 typedef struct pk_fir_size {
     int64_t frames;
-    double cycles;
+    double cycles; /* the cost of one block */
     pk_transform *transform;
-    pk_area spectra; /* in the taps */
+    pk_area spectra; /* in pk_fir_taps.data */
 } pk_fir_size;
 
-/* Uniform partitions. In each period of `block` frames, a job filters the two blocks before. */
-typedef struct pk_fir_stage {
-    int64_t block, partitions;
-    int64_t
-        delay; /* 1: the job is spread over its period, and heard in the next; 0: both at once */
-    int64_t calls; /* expected in a period */
+/* A run of taps in uniform partitions of `length` taps. Once in each period of `length` frames, an
+ * FFT job transforms the two periods before, and multiplies by all the partitions. */
+typedef struct pk_fir_segment {
+    int64_t length, partitions;
+    int64_t delay; /* 1 if a job is spread over its period and output in the next, or else 0 */
+    int64_t calls; /* the calls that are expected in a period */
     pk_transform *transform;
-    pk_area input_work, spectra;                    /* in the filter */
-    pk_area taps, output_work, output, edge_window; /* in the taps */
-} pk_fir_stage;
+    pk_area input_work, spectra;                    /* in pk_fir.data */
+    pk_area taps, output_work, output, edge_window; /* in pk_fir_taps.data */
+} pk_fir_segment;
 
 typedef struct pk_fir_design {
     const pk_kernels *kernels;
+    pk_machine machine;
     pk_fir_algorithm wanted;
     int64_t channels;
-    int64_t tap_sets;                         /* 1, or the channels */
+    int64_t tap_sets;                         /* 1, or one for each channel */
     int input_parts, output_parts, tap_parts; /* 1 for real, 2 for complex */
     bool interleaved, keep_denormals;
 
     int64_t max_taps;
-    int64_t tap_step; /* the common factor of the rates: only every such tap is ever used */
-    int64_t up, down; /* without it */
+    int64_t tap_step; /* the rates' common factor; the taps between its multiples are never used */
+    int64_t up, down; /* the rates, divided by that factor */
     int64_t span;     /* the most taps in a phase */
-    int64_t phases;   /* that are stored */
+    int64_t phases;   /* how many phases are stored */
     int64_t tracks, width;
 
     int64_t head;
@@ -84,35 +87,40 @@ typedef struct pk_fir_design {
     pk_fir_band band;
     int size_count; /* largest first */
     pk_fir_size sizes[PK_MAX_HEAD_SIZES];
-    int stage_count;
-    pk_fir_stage stages[PK_MAX_STAGES];
+    int segment_count;
+    pk_fir_segment segments[PK_MAX_SEGMENTS];
 
-    int64_t taps_floats;
-    pk_area rows; /* in the taps: each part of each phase's head, oldest first */
+    int64_t taps_floats; /* the size of pk_fir_taps.data */
+    pk_area rows;        /* there, a plane for each part of each phase's head, in reverse order */
 
-    int64_t state_floats, all_floats; /* of the filter: those that last, and with the scratch */
-    int64_t room;                     /* for new frames after the history */
+    /* pk_fir.data holds the state, which lasts from call to call, and then the scratch. */
+    int64_t state_floats, all_floats;
+    int64_t room; /* how many new frames fit after the history */
     int64_t ring_frames;
-    float ring_scale; /* of its samples, so that no stage's transform can overflow */
+    float ring_scale; /* scales the ring's samples so that no segment's transform can overflow */
     pk_area samples, ring, ring_peaks;
     pk_area work, quiet, phased, staged, faded, flaws;
 } pk_fir_design;
 
 static inline bool pk_fir_transforms(const pk_fir_design *design) {
-    return design->size_count > 0 || design->stage_count > 0;
+    return design->size_count > 0 || design->segment_count > 0;
 }
 
-/* In frames; 0 for none. */
+/* The frames of the largest transform, or 0 if there is none. */
 static inline int64_t pk_fir_largest_transform(const pk_fir_design *design) {
-    int last = design->stage_count - 1;
-    return pk_max(design->sizes[0].frames, last < 0 ? 0 : 2 * design->stages[last].block);
+    int last = design->segment_count - 1;
+    return pk_max(design->sizes[0].frames, last < 0 ? 0 : 2 * design->segments[last].length);
+}
+
+static inline int64_t pk_fir_first_tap(const pk_fir_segment *segment) {
+    return segment->length * (1 + segment->delay);
 }
 
 static inline bool pk_fir_keeps_rate(const pk_fir_design *design) {
     return design->up == 1 && design->down == 1;
 }
 
-/* Whether a NaN could reach outputs that are not its own, and so must be kept out. */
+/* Whether the algorithm would spread a NaN to outputs whose windows do not hold it. */
 static inline bool pk_fir_guards(const pk_fir_design *design) {
     return pk_fir_transforms(design) || design->band.inputs > 0;
 }
@@ -124,10 +132,10 @@ static inline int64_t pk_fir_set_of(const pk_fir_design *design, int64_t track) 
 
 const char *pk_fir_algorithm_name(pk_fir_algorithm algorithm);
 
-/* Checks the descriptor, all but its taps, and plans: for a stream, or for one call. */
+/* Checks the descriptor, except for its taps' values, and plans. `once` plans for a single call. */
 pk_status pk_fir_design_init(pk_fir_design *design, const pk_fir_desc *desc, bool once);
 
-/* Makes the transforms, in place of any pointers there. Release the design even if it fails. */
+/* Makes the transforms, overwriting any pointers to others. Release the design even if it fails. */
 pk_status pk_fir_design_build(pk_fir_design *design);
 void pk_fir_design_release(pk_fir_design *design);
 

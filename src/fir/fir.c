@@ -7,9 +7,9 @@
 #include "src/base/memory.h"
 
 static pk_fir_info info_of(const pk_fir_design *design) {
-    pk_fir_algorithm algorithm = design->stage_count  ? PK_FIR_PARTITIONED
-                                 : design->size_count ? PK_FIR_FFT
-                                                      : PK_FIR_DIRECT;
+    pk_fir_algorithm algorithm = design->segment_count ? PK_FIR_PARTITIONED
+                                 : design->size_count  ? PK_FIR_FFT
+                                                       : PK_FIR_DIRECT;
     return (pk_fir_info){.isa = design->kernels->isa,
                          .algorithm = pk_fir_algorithm_name(algorithm),
                          .transform = pk_fir_largest_transform(design)};
@@ -104,5 +104,5 @@ void pk_fir_reset(pk_fir *fir) {
     pk_fir_collect(fir);
     pk_fir_adopt(fir);
     pk_fir_end_fade(fir);
-    pk_fir_silence_stages(&fir->design, fir->taps[PK_NEW_TAPS]);
+    pk_fir_silence_segments(&fir->design, fir->taps[PK_NEW_TAPS]);
 }

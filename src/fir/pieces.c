@@ -1,11 +1,11 @@
 /* A call goes a piece at a time. A piece is filtered where it lies when the caller's samples are
- * dense and its history is among them; otherwise it is copied after the filter's own history. */
+ * dense and its history is among them; otherwise it is staged after the filter's own history. */
 #include "src/fir/filter.h"
 
 #include <string.h>
 
 #include "kernels/signal/peaks.h"
-#include "src/shape/copy.h"
+#include "src/staging/stage.h"
 #include "src/system/system.h"
 
 typedef struct {
@@ -13,23 +13,8 @@ typedef struct {
     const pk_fir_call *call;
     int64_t frame;  /* the next to read */
     int64_t output; /* the next to write; negative while they are skipped */
-    bool borrowed;  /* the last piece was, so the filter's own history is out of date */
+    bool borrowed;  /* the last piece was read in place, so the filter's history is stale */
 } cursor;
-
-/* In floats, between the channels, the parts and the frames of the filter's own planes. */
-typedef struct {
-    int64_t steps[3];
-} strides;
-
-static strides own_strides(const pk_fir_design *design, pk_planes planes) {
-    if (design->width < design->output_parts)
-        return (strides){{2 * planes.step, planes.step, 1}};
-    return (strides){{design->tracks > 1 ? planes.step : design->output_parts, 1, design->width}};
-}
-
-static strides callers_strides(pk_fir_strides given, int parts) {
-    return (strides){{parts * given.channel, 1, parts * given.frame}};
-}
 
 /* Whether the caller's buffer is laid out as tracks are. */
 static bool holds_tracks(const pk_fir_design *design, pk_fir_strides given, int parts) {
@@ -46,36 +31,59 @@ static pk_planes own_samples(const pk_fir *fir) {
     return pk_area_planes(fir->data, fir->design.samples, 0);
 }
 
-/* Under complex taps, the imaginary parts of real samples stay zero. */
-static void copy_in(const cursor *at, int64_t first, int64_t frames, pk_planes to) {
-    const pk_fir_design *design = &at->fir->design;
-    const pk_fir_chunk *chunk = &at->call->chunk;
-    int parts = design->input_parts;
-    const float *from = chunk->input + first * chunk->input_strides.frame * parts;
-    if (design->tracks == 1 && holds_tracks(design, chunk->input_strides, parts))
-        memcpy(to.data, from, frames * design->width * sizeof(float));
-    else
-        pk_copy_strided(design->kernels, sizeof(float), 3,
-                        (int64_t[]){design->channels, parts, frames}, to.data,
-                        own_strides(design, to).steps, from,
-                        callers_strides(chunk->input_strides, parts).steps);
+static void set_view(pk_view *view, const float *data, int64_t channel, int64_t frame) {
+    view->data = (float *)data;
+    view->strides[0] = channel;
+    view->strides[1] = 1;
+    view->strides[2] = frame;
 }
 
-static void copy_out(const cursor *at, pk_planes from, int64_t frames) {
-    const pk_fir_design *design = &at->fir->design;
+/* Points the filter's two views at its own tracks and at the caller's frames. */
+static void set_views(pk_fir *fir, pk_planes own, const float *data, pk_fir_strides given,
+                      int parts) {
+    const pk_fir_design *design = &fir->design;
+    set_view(&fir->callers, data, parts * given.channel, parts * given.frame);
+    set_view(&fir->own, own.data, design->tracks > 1 ? own.step : design->output_parts,
+             design->width);
+    if (design->width < design->output_parts) { /* each part is a track */
+        fir->own.strides[0] = 2 * own.step;
+        fir->own.strides[1] = own.step;
+    }
+}
+
+/* Under complex taps, the imaginary parts of real samples stay zero. For one or two dense tracks,
+ * pk_stage's set-up would be a tenth of a short call. */
+static void stage_in(const cursor *at, int64_t first, int64_t frames, pk_planes to) {
+    pk_fir *fir = at->fir;
     const pk_fir_chunk *chunk = &at->call->chunk;
-    int parts = design->output_parts;
-    pk_copy_strided(design->kernels, sizeof(float), 3, (int64_t[]){design->channels, parts, frames},
-                    chunk->output + at->output * chunk->output_strides.frame * parts,
-                    callers_strides(chunk->output_strides, parts).steps, from.data,
-                    own_strides(design, from).steps);
+    int parts = fir->design.input_parts;
+    const float *from = chunk->input + first * chunk->input_strides.frame * parts;
+    if (fir->design.tracks <= 2 && holds_tracks(&fir->design, chunk->input_strides, parts)) {
+        pk_planes tracks = callers_tracks(&fir->design, from, chunk->input_strides, 0);
+        for (int64_t t = 0; t < fir->design.tracks; t++)
+            memcpy(pk_plane(to, t), pk_plane(tracks, t),
+                   frames * fir->design.width * sizeof(float));
+        return;
+    }
+    set_views(fir, to, from, chunk->input_strides, parts);
+    pk_range box[] = {{0, fir->design.channels}, {0, parts}, {0, frames}};
+    pk_stage(fir->design.kernels, 3, box, &fir->own, &fir->callers);
+}
+
+static void stage_out(const cursor *at, pk_planes from, int64_t frames) {
+    pk_fir *fir = at->fir;
+    pk_fir_strides given = at->call->chunk.output_strides;
+    int parts = fir->design.output_parts;
+    set_views(fir, from, at->call->chunk.output + at->output * given.frame * parts, given, parts);
+    pk_range box[] = {{0, fir->design.channels}, {0, parts}, {0, frames}};
+    pk_stage(fir->design.kernels, 3, box, &fir->callers, &fir->own);
 }
 
 static void restore_history(cursor *at) {
     if (!at->borrowed)
         return;
     int64_t history = at->fir->design.history;
-    copy_in(at, at->frame - history, history, own_samples(at->fir));
+    stage_in(at, at->frame - history, history, own_samples(at->fir));
     at->fir->clock.fill = 0;
     at->borrowed = false;
 }
@@ -96,18 +104,20 @@ static pk_planes append(cursor *at, int64_t frames) {
     fir->clock.fill += frames;
     int64_t given = pk_clamp(at->call->chunk.frames - at->frame, 0, frames);
     if (given > 0)
-        copy_in(at, at->frame, given, piece);
+        stage_in(at, at->frame, given, piece);
     for (int64_t t = 0; t < design->tracks && given < frames; t++)
         memset(pk_plane(piece, t) + given * width, 0, (frames - given) * width * sizeof(float));
     return piece;
 }
 
-/* Whether a piece may go unchecked, since the head finds any flaw and it can be done again. */
+/* Whether a piece needs no search for NaN beforehand. Overlap-save finds one anyway, and without
+ * segments it changes no state, so the piece can be done again. */
 static bool can_retry(const cursor *at) {
     const pk_fir_design *design = &at->fir->design;
-    return design->size_count > 0 && design->stage_count == 0 && at->output >= 0;
+    return design->size_count > 0 && design->segment_count == 0 && at->output >= 0;
 }
 
+/* Gives the piece where it lies in the caller's buffer, or returns false if it must be staged. */
 static bool borrow(cursor *at, int64_t frames, pk_planes *piece) {
     const pk_fir *fir = at->fir;
     const pk_fir_design *design = &fir->design;
@@ -143,7 +153,7 @@ static bool filter_piece(cursor *at, pk_planes input, int64_t frames, int64_t ou
                           .outputs = outputs,
                           .borrowed = at->borrowed,
                           .skipped = at->output < 0,
-                          .voices = fir->taps[PK_OLD_TAPS] ? 2 : 1,
+                          .versions = fir->taps[PK_OLD_TAPS] ? 2 : 1,
                           .output[PK_OLD_TAPS] = pk_area_planes(fir->data, design->faded, 0)};
     for (; piece.track < design->tracks; piece.track++) {
         piece.input = pk_plane(input, piece.track);
@@ -152,11 +162,11 @@ static bool filter_piece(cursor *at, pk_planes input, int64_t frames, int64_t ou
             return false;
     }
     if (staged && kept > 0)
-        copy_out(at, output, kept);
+        stage_out(at, output, kept);
     return true;
 }
 
-/* Pieces end where skipping does, and where a band's periods do. */
+/* A piece ends with the skipped outputs, and otherwise at the end of a band's period if it can. */
 static int64_t next_frames(const cursor *at, int64_t left) {
     const pk_fir_design *design = &at->fir->design;
     if (at->output < 0)

@@ -1,4 +1,6 @@
-/* A filter's cost model. */
+/* Choosing a filter's algorithm. Each folder in algorithms/ prices and sizes its own in choose.c,
+ * and planner.c compares them. Costs are the cycles for one track and one call, unless a comment
+ * says otherwise. */
 #ifndef PK_FIR_PLANNER_H
 #define PK_FIR_PLANNER_H
 
@@ -6,18 +8,54 @@
 
 /* What the planner is told about the calls. */
 typedef struct pk_fir_use {
-    int64_t block; /* frames per call; 0 when that is not known */
-    bool once;     /* there is one call, so making the filter counts too */
+    int64_t frames; /* in each call; pk_fir_plan takes 0 for unknown */
+    bool once;      /* there is only one call, so the cost of making the filter counts too */
 } pk_fir_use;
 
-/* Given the geometry, chooses the tracks, the head, the band, the sizes, the stages and the piece.
- */
+/* Given the geometry, chooses the tracks, the algorithm and its sizes, and the size of a piece. */
 pk_status pk_fir_plan(pk_fir_design *design, pk_fir_use use);
 
-/* The frames of a row that go to the row kernel; dot products do the rest. */
+static inline void pk_fir_set_width(pk_fir_design *design, int64_t width) {
+    design->width = width;
+    design->tracks = design->channels * design->output_parts / width;
+}
+
+/* The frames to keep before each piece, rounded up so that the piece starts on a cache line. */
+static inline int64_t pk_fir_history_for(int64_t taps) {
+    return pk_round_up(taps - 1, PK_LINE_FLOATS);
+}
+
+/* direct/choose.c: sets the tracks and the band, and returns the cycles of all the tracks. */
+double pk_fir_plan_direct(pk_fir_design *design, int64_t frames);
+
+/* How many of the frames the row kernel computes. Dot products compute the rest. */
 int64_t pk_fir_row_share(const pk_fir_design *design, int64_t taps, int64_t frames);
 
-/* For every phase of a track, computed directly at the input's rate. */
+/* The cost of applying that many taps of every phase directly, at the input's rate. */
 double pk_fir_phases_cycles(const pk_fir_design *design, int64_t taps, int64_t frames);
+
+/* overlap_save/choose.c: the cheapest way to apply a head of that many taps. */
+typedef struct pk_fir_head_plan {
+    double cycles;
+    int64_t frames; /* the size of its transform, or 0 to apply it directly */
+} pk_fir_head_plan;
+
+pk_fir_head_plan pk_fir_plan_head(const pk_fir_design *design, int64_t taps, pk_fir_use use,
+                                  bool may_be_direct);
+
+/* Gives the head up to `most` sizes of transform: one of that many frames, its half, and so on. */
+void pk_fir_set_sizes(pk_fir_design *design, int64_t frames, int most);
+
+/* The size for a piece of that many frames, or NULL when direct filtering is cheaper. */
+const pk_fir_size *pk_fir_choose_size(const pk_fir_design *design, int64_t frames);
+
+/* The cost of one FFT block of that many frames, in a filter whose spectra come to `bytes`. */
+double pk_fir_block_cycles(const pk_fir_design *design, int64_t frames, int64_t partitions,
+                           double bytes);
+
+/* partitioned/choose.c: if some head and segments together cost less than `limit`, sets them and
+ * replaces `plan`, whose cycles then include the segments'. */
+void pk_fir_plan_segments(pk_fir_design *design, pk_fir_use use, double limit,
+                          pk_fir_head_plan *plan);
 
 #endif

@@ -4,14 +4,14 @@
 #include "src/base/error.h"
 #include "src/shape/overlap.h"
 
-/* One side of a call. */
+/* The input or the output of a call. */
 typedef struct {
     const char *name;
     const float *data;
     int64_t frames;
     pk_fir_strides strides;
     int parts;
-    uintptr_t begin, end; /* of its bytes */
+    uintptr_t begin, end; /* the addresses that it spans */
 } buffer;
 
 static pk_layout layout_of(const buffer *side, int64_t channels) {
@@ -21,7 +21,7 @@ static pk_layout layout_of(const buffer *side, int64_t channels) {
                                              side->strides.frame * side->parts, 1}}};
 }
 
-/* Finds the extent of a side that has frames. Strides that are never used become 1. */
+/* Checks a buffer of at least one frame, and finds its extent. Unused strides become 1. */
 static pk_status check_buffer(buffer *side, int64_t channels) {
     if (!side->data || (uintptr_t)side->data % sizeof(float))
         return pk_fail(PK_INVALID, "%s is %s", side->name, side->data ? "misaligned" : "NULL");
@@ -95,7 +95,7 @@ int64_t pk_fir_output_frames(const pk_fir *fir, int64_t frames) {
     return pk_fir_outputs_of(fir, frames);
 }
 
-/* With the taps that have been collected. */
+/* The outputs that a flush would give, under the taps that it would use. */
 static int64_t remaining_frames(const pk_fir *fir) {
     const pk_fir_taps *newer = fir->taps[PK_NEW_TAPS];
     const pk_fir_taps *older = fir->taps[PK_OLD_TAPS];

@@ -1,4 +1,4 @@
-/* One piece of one track, from its samples to its finished outputs.
+/* Takes one piece of one track from its samples to its finished outputs.
  *
  * Transforms and bands would spread a NaN or an infinity. So they get a zero in its place, and the
  * outputs whose window holds it are set to NaN afterwards. */
@@ -24,28 +24,31 @@ static bool clean(const pk_fir_design *design, const pk_fir_piece *piece, bool *
     return true;
 }
 
-/* Spoils the outputs from `from` on that see sample `at` of the piece. Returns their end. */
-static int64_t spoil_window(const pk_fir *fir, const pk_fir_piece *piece, int voice, int64_t at,
+/* Sets to NaN the outputs, from `from` on, whose windows hold the piece's frame `at`. Returns the
+ * end of those outputs. */
+static int64_t spoil_window(const pk_fir *fir, const pk_fir_piece *piece, int version, int64_t at,
                             int64_t from) {
     const pk_fir_design *design = &fir->design;
     int64_t time = at * design->up - fir->clock.phase;
-    int64_t end = pk_min(piece->outputs, pk_ceil_div(time + fir->taps[voice]->count, design->down));
+    int64_t end =
+        pk_min(piece->outputs, pk_ceil_div(time + fir->taps[version]->count, design->down));
     int64_t begin = pk_max(from, pk_ceil_div(time, design->down));
     for (int64_t i = begin * design->width; i < end * design->width; i++)
-        piece->output[voice].data[i] = NAN;
+        piece->output[version].data[i] = NAN;
     return pk_max(from, end);
 }
 
-/* `flaws` is NULL when the piece itself has none. */
+/* Sets to NaN every output whose window held a sample that was not finite, in this piece or an
+ * earlier one. `flaws` marks this piece's frames that had one, and is NULL if none did. */
 static void spoil(pk_fir *fir, const pk_fir_piece *piece, const bool *flaws) {
     pk_fir_track *track = &fir->tracks[piece->track];
     int64_t earlier = track->clean_from - 1 - fir->clock.time;
     bool lingers = track->clean_from > 0 && earlier > -fir->design.span;
-    for (int voice = 0; voice < piece->voices; voice++) {
-        int64_t from = lingers ? spoil_window(fir, piece, voice, earlier, 0) : 0;
+    for (int version = 0; version < piece->versions; version++) {
+        int64_t from = lingers ? spoil_window(fir, piece, version, earlier, 0) : 0;
         for (int64_t at = 0; flaws && at < piece->frames; at++)
             if (flaws[at]) {
-                from = spoil_window(fir, piece, voice, at, from);
+                from = spoil_window(fir, piece, version, at, from);
                 track->clean_from = fir->clock.time + at + 1;
             }
     }
@@ -68,26 +71,27 @@ static void pick(const pk_fir *fir, pk_planes phases, int64_t count, float *outp
 }
 
 static bool transform(pk_fir *fir, const pk_fir_piece *piece) {
-    int voices = piece->skipped ? 0 : piece->voices;
+    int versions = piece->skipped ? 0 : piece->versions;
     pk_fir_note_samples(fir, piece);
-    for (int voice = 0; voice < voices; voice++)
-        if (!pk_fir_head(fir, piece, voice))
+    for (int version = 0; version < versions; version++)
+        if (!pk_fir_head(fir, piece, version))
             return false;
-    if (fir->design.stage_count > 0)
-        pk_fir_add_stages(fir, piece);
-    for (int voice = 0; voice < voices; voice++)
-        pk_fir_restore(fir, piece, voice);
+    if (fir->design.segment_count > 0)
+        pk_fir_add_segments(fir, piece);
+    for (int version = 0; version < versions; version++)
+        pk_fir_restore(fir, piece, version);
     return true;
 }
 
 static bool transform_and_pick(pk_fir *fir, const pk_fir_piece *piece) {
     const pk_fir_design *design = &fir->design;
     pk_fir_piece phased = *piece;
-    for (int voice = 0; voice < piece->voices; voice++)
-        phased.output[voice] = pk_area_planes(fir->data, design->phased, voice * design->phases);
+    for (int version = 0; version < piece->versions; version++)
+        phased.output[version] =
+            pk_area_planes(fir->data, design->phased, version * design->phases);
     bool finite = transform(fir, &phased);
-    for (int voice = 0; voice < piece->voices; voice++)
-        pick(fir, phased.output[voice], piece->outputs, piece->output[voice].data);
+    for (int version = 0; version < piece->versions; version++)
+        pick(fir, phased.output[version], piece->outputs, piece->output[version].data);
     return finite;
 }
 
@@ -113,16 +117,16 @@ bool pk_fir_render(pk_fir *fir, const pk_fir_piece *piece) {
     bool *flaws = (bool *)(fir->data + design->flaws.at);
     bool flawed = pk_fir_guards(design) && !piece->borrowed && clean(design, piece, flaws);
     bool keeps_rate = pk_fir_keeps_rate(design);
-    int voices = piece->skipped ? 0 : piece->voices;
+    int versions = piece->skipped ? 0 : piece->versions;
     bool finite = true;
     if (pk_fir_transforms(design))
         finite = (keeps_rate ? transform : transform_and_pick)(fir, piece);
     else
-        for (int voice = 0; voice < voices; voice++)
-            (keeps_rate ? pk_fir_direct_phases : pk_fir_direct_resample)(fir, piece, voice);
+        for (int version = 0; version < versions; version++)
+            (keeps_rate ? pk_fir_direct_phases : pk_fir_direct_resample)(fir, piece, version);
     if (flawed || fir->clock.clean_from > 0)
         spoil(fir, piece, flawed ? flaws : NULL);
-    if (piece->voices == 2)
+    if (piece->versions == 2)
         crossfade(fir, piece);
     return finite;
 }

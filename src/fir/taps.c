@@ -9,7 +9,7 @@
 #include "src/fft/guard.h"
 
 /* A transform's worst error is 1e-6 of the largest sum that its samples could give. Below this sum,
- * that is well under the half that rounding can undo. */
+ * that error is well under 1/2, so rounding to a whole number removes it. */
 static const double MOST_ROUNDED_SUM = 1 << 18;
 
 /* The taps of one phase, in the caller's memory. */
@@ -17,35 +17,35 @@ typedef struct {
     const float *values;
     int64_t step, count;
     int parts;
-} phase_view;
+} phase_taps;
 
 typedef struct {
     const pk_fir_design *design;
     const float *values;
-    int64_t count; /* in each set, as given */
+    int64_t count; /* the taps that the caller gave in each set */
     pk_fir_taps *taps;
 } packer;
 
-static phase_view view_of(const packer *pack, int64_t set, int64_t phase) {
+static phase_taps phase_of(const packer *pack, int64_t set, int64_t phase) {
     const pk_fir_design *design = pack->design;
-    phase_view view = {.step = design->up * design->tap_step * design->tap_parts,
-                       .count = pk_fir_phase_taps(design, pack->taps, phase),
-                       .parts = design->tap_parts};
-    int64_t first = view.count > 0 ? phase * design->tap_step : 0;
-    view.values = pack->values + (set * pack->count + first) * view.parts;
-    return view;
+    phase_taps given = {.step = design->up * design->tap_step * design->tap_parts,
+                        .count = pk_fir_phase_taps(design, pack->taps, phase),
+                        .parts = design->tap_parts};
+    int64_t first = given.count > 0 ? phase * design->tap_step : 0;
+    given.values = pack->values + (set * pack->count + first) * given.parts;
+    return given;
 }
 
-/* Writes one part of those of `taps` that the phase has, times `scale`. */
-static void put_taps(const phase_view *view, int part, pk_range taps, float scale, float *to,
+/* Writes the real or the imaginary parts of a range of the phase's taps, times `scale`. */
+static void put_taps(const phase_taps *given, int part, pk_range taps, float scale, float *to,
                      int64_t to_step) {
-    const float *from = view->values + part;
-    for (int64_t k = taps.begin, end = pk_min(taps.end, view->count); k < end; k++)
-        to[(k - taps.begin) * to_step] = from[k * view->step] * scale;
+    const float *from = given->values + part;
+    for (int64_t k = taps.begin, end = pk_min(taps.end, given->count); k < end; k++)
+        to[(k - taps.begin) * to_step] = from[k * given->step] * scale;
 }
 
-/* Each group is a row of floats for each float of its depth, which ends with its last input.
- * A complex tap is a block of two by two. */
+/* Packs a panel for each group of outputs. It has a row for each float of the inputs, and its last
+ * row is for the group's newest input. A complex tap becomes a real 2x2 matrix. */
 static void pack_band(const packer *pack, int64_t set, float *weights) {
     const pk_fir_design *design = pack->design;
     const pk_fir_band *band = &design->band;
@@ -59,10 +59,10 @@ static void pack_band(const packer *pack, int64_t set, float *weights) {
         int64_t newest = band->depth - 1 - (last_input - time / design->up);
         float *to = weights + (first / band->group * band->depth + newest) * parts * row +
                     (output - first) * parts;
-        phase_view view = view_of(pack, set, time % design->up);
+        phase_taps given = phase_of(pack, set, time % design->up);
         for (int in = 0; in < parts; in++)
             for (int out = 0; out < parts; out++)
-                put_taps(&view, in != out, (pk_range){0, view.count}, in > out ? -1.0F : 1.0F,
+                put_taps(&given, in != out, (pk_range){0, given.count}, in > out ? -1.0F : 1.0F,
                          to + in * row + out, -parts * row);
     }
 }
@@ -72,36 +72,33 @@ typedef struct {
     double magnitudes, squares;
 } norms;
 
-static norms norms_of(const phase_view *view, pk_range taps) {
+static norms norms_of(const phase_taps *given, pk_range taps) {
     norms sums = {0, 0};
-    for (int64_t k = taps.begin, end = pk_min(taps.end, view->count); k < end; k++)
-        for (int part = 0; part < view->parts; part++) {
-            double value = view->values[k * view->step + part];
+    for (int64_t k = taps.begin, end = pk_min(taps.end, given->count); k < end; k++)
+        for (int part = 0; part < given->parts; part++) {
+            double value = given->values[k * given->step + part];
             sums = (norms){sums.magnitudes + fabs(value), sums.squares + value * value};
         }
     return sums;
 }
 
-/* `taps` is the first partition, and the samples will come times `input_scale`. `scratch` holds two
- * windows. */
-static void pack_spectra(const packer *pack, const pk_transform *transform, const phase_view *view,
+/* Transforms each partition, of which `taps` is the first. The spectra undo `input_scale`, by which
+ * the samples will have been multiplied. `scratch` has room for two windows. */
+static void pack_spectra(const packer *pack, const pk_transform *transform, const phase_taps *given,
                          pk_range taps, float input_scale, float *scratch, float *spectra) {
     int64_t half = transform->floats / 2;
     int64_t width = pack->design->width;
     float scale = 1 / ((float)half * input_scale);
-    pk_fft_job job = {.is_complex = width == 2,
-                      .first_half = scratch,
-                      .second_half = scratch + half,
-                      .input_work = scratch + 2 * half,
-                      .spectra = spectra,
-                      .slots = transform->partitions};
+    pk_fft_job job = pk_fft_job_over(transform, width, scratch, scratch + 2 * half);
+    job.spectra = spectra;
+    job.slots = transform->partitions;
     double squares = 0;
-    for (; job.newest < job.slots && taps.begin < view->count; job.newest++) {
+    for (; job.newest < job.slots && taps.begin < given->count; job.newest++) {
         memset(scratch, 0, transform->floats * sizeof(float));
-        for (int part = 0; part < view->parts; part++)
-            put_taps(view, part, taps, scale, scratch + part, width);
+        for (int part = 0; part < given->parts; part++)
+            put_taps(given, part, taps, scale, scratch + part, width);
         pk_transform_run(transform, &job, (pk_range){0, transform->step_count}, PK_FFT_ANALYSE);
-        squares += norms_of(view, taps).squares;
+        squares += norms_of(given, taps).squares;
         taps = (pk_range){taps.end, 2 * taps.end - taps.begin};
     }
     double gain = pack->design->kernels->peaks->largest(spectra, transform->floats * job.slots);
@@ -109,35 +106,38 @@ static void pack_spectra(const packer *pack, const pk_transform *transform, cons
         pack->taps->spread = fminf(pack->taps->spread, pk_fft_spread(gain / scale / sqrt(squares)));
 }
 
-static void note_traits(const packer *pack, const phase_view *view) {
+static void note_traits(const packer *pack, const phase_taps *given) {
     pk_fir_taps *taps = pack->taps;
-    for (int part = 0; part < view->parts && view->count > PK_SHORT_CHAIN; part++)
-        taps->traits.repeats |= pk_weights_repeat(view->values + part, view->count, view->step, 1);
+    for (int part = 0; part < given->parts && given->count > PK_SHORT_CHAIN; part++)
+        taps->traits.repeats |=
+            pk_weights_repeat(given->values + part, given->count, given->step, 1);
     if (taps->traits.whole)
         taps->whole_limit = (float)fmin(
             taps->whole_limit,
-            MOST_ROUNDED_SUM / fmax(1, norms_of(view, (pk_range){0, view->count}).magnitudes));
+            MOST_ROUNDED_SUM / fmax(1, norms_of(given, (pk_range){0, given->count}).magnitudes));
 }
 
 static void pack_phase(const packer *pack, int64_t set, int64_t phase, float *scratch) {
     const pk_fir_design *design = pack->design;
-    phase_view view = view_of(pack, set, phase);
+    phase_taps given = phase_of(pack, set, phase);
     int64_t index = set * design->phases + phase;
     float *data = pack->taps->data;
     pk_range head = {0, design->head};
-    note_traits(pack, &view);
-    for (int part = 0; part < view.parts; part++) {
-        float *row = pk_area_plane(data, design->rows, index * view.parts + part);
-        put_taps(&view, part, head, 1, row + design->head - 1, -1);
+    note_traits(pack, &given);
+    for (int part = 0; part < given.parts; part++) {
+        float *row = pk_area_plane(data, design->rows, index * given.parts + part);
+        put_taps(&given, part, head, 1, row + design->head - 1, -1);
     }
+    if (!scratch) /* there are no transforms */
+        return;
     for (const pk_fir_size *size = design->sizes; size < design->sizes + design->size_count; size++)
-        pack_spectra(pack, size->transform, &view, head, 1, scratch,
+        pack_spectra(pack, size->transform, &given, head, 1, scratch,
                      pk_area_plane(data, size->spectra, index));
-    for (int s = 0; s < design->stage_count; s++) {
-        const pk_fir_stage *stage = &design->stages[s];
-        int64_t first = stage->block * (1 + stage->delay);
-        pack_spectra(pack, stage->transform, &view, (pk_range){first, first + stage->block},
-                     design->ring_scale, scratch, pk_area_plane(data, stage->taps, index));
+    for (int s = 0; s < design->segment_count; s++) {
+        const pk_fir_segment *segment = &design->segments[s];
+        int64_t first = pk_fir_first_tap(segment);
+        pack_spectra(pack, segment->transform, &given, (pk_range){first, first + segment->length},
+                     design->ring_scale, scratch, pk_area_plane(data, segment->taps, index));
     }
 }
 
@@ -165,7 +165,7 @@ static pk_status check_taps(const pk_fir_design *design, const float *values, in
 }
 
 static size_t edge_bytes(const pk_fir_design *design) {
-    return (size_t)(design->tracks * design->stage_count) * sizeof(pk_edge);
+    return (size_t)(design->tracks * design->segment_count) * sizeof(pk_edge);
 }
 
 static pk_fir_taps *allocate(const pk_fir_design *design) {

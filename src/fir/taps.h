@@ -1,5 +1,5 @@
-/* One set of taps, in each form that a design needs, with the part of the state that depends on
- * them. */
+/* One version of a filter's taps, packed in each form that its design needs, together with the
+ * part of the state that depends on them. */
 #ifndef PK_FIR_TAPS_H
 #define PK_FIR_TAPS_H
 
@@ -9,13 +9,13 @@
 
 struct pk_fir_taps {
     const pk_fir *owner;
-    struct pk_fir_taps *next; /* among those retired */
-    int64_t count;            /* of those that are used */
+    struct pk_fir_taps *next; /* the next in the list of retired taps */
+    int64_t count;            /* the taps that are used: one in each tap_step */
     int64_t crossfade;
     pk_traits traits;
     float whole_limit; /* transforms are exact, once rounded, on whole samples up to this */
-    float spread;      /* for the guard, on samples of both signs */
-    pk_edge *edges;    /* [track][stage] */
+    float spread;      /* the FFT guard's spread, for samples of both signs */
+    pk_edge *edges;    /* [track][segment] */
     float *data;       /* the design's taps_floats */
 };
 
@@ -36,7 +36,7 @@ static inline int64_t pk_fir_head_taps(const pk_fir_design *design, const pk_fir
     return pk_min(design->head, pk_fir_phase_taps(design, taps, phase));
 }
 
-/* A track's planes, in an area of the taps that has `each` of them for each phase. */
+/* The planes that a track uses, in an area that has `each` planes per phase and set of taps. */
 static inline pk_planes pk_fir_rows_of(const pk_fir_design *design, const pk_fir_taps *taps,
                                        pk_area area, int64_t track, int each) {
     return pk_area_planes(taps->data, area, pk_fir_set_of(design, track) * design->phases * each);

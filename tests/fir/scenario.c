@@ -223,6 +223,10 @@ static void act(scenario *run) {
     }
 }
 
+const pk_cpu_info pk_test_tiny_caches = {.l1_bytes = 1, .l2_bytes = 1, .l3_bytes = 1};
+const pk_cpu_info pk_test_huge_caches = {
+    .l1_bytes = SIZE_MAX, .l2_bytes = SIZE_MAX, .l3_bytes = SIZE_MAX};
+
 static pk_fir_desc random_desc(pk_random *random) {
     static const char *const algorithms[] = {"auto", "direct", "fft", "partitioned"};
     pk_fir_desc desc = {.up = 1, .down = 1};
@@ -240,6 +244,8 @@ static pk_fir_desc random_desc(pk_random *random) {
     desc.separate_taps = pk_random_chance(random, 40);
     desc.interleaved = pk_random_chance(random, 50);
     desc.keep_denormals = pk_random_chance(random, 10);
+    const pk_cpu_info *cpus[] = {NULL, &pk_test_tiny_caches, &pk_test_huge_caches};
+    desc.cpu = cpus[pk_random_int(random, 0, 2)];
     if (desc.channels > 4)
         desc.max_taps = desc.tap_count = 1 + desc.tap_count % 200;
     return desc;
@@ -249,9 +255,10 @@ void pk_test_fir_scenario(pk_random *random, const char *isa) {
     scenario run = {.random = random, .model.desc = random_desc(random)};
     pk_fir_desc *desc = &run.model.desc;
     pk_test_note("%s, %s: %" PRId64 " taps of %" PRId64 ", %" PRId64 " channels, rate %" PRId64
-                 "/%" PRId64 ", block %" PRId64 ", complex samples %d, taps %d",
+                 "/%" PRId64 ", block %" PRId64 ", complex samples %d, taps %d, L1 %zu",
                  isa, desc->algorithm, desc->tap_count, desc->max_taps, desc->channels, desc->up,
-                 desc->down, desc->block, desc->complex_samples, desc->complex_taps);
+                 desc->down, desc->block, desc->complex_samples, desc->complex_taps,
+                 desc->cpu ? desc->cpu->l1_bytes : 0);
     run.model.taps = random_taps(random, desc, desc->tap_count);
     desc->taps = run.model.taps.values;
     desc->isa = isa;

@@ -8,4 +8,7 @@
  * flushes and refused calls. Samples and taps are small integers, so direct filtering is exact. */
 void pk_test_fir_scenario(pk_random *random, const char *isa);
 
+/* The smallest and the largest caches that the machine model tells apart. */
+extern const pk_cpu_info pk_test_tiny_caches, pk_test_huge_caches;
+
 #endif

@@ -11,8 +11,8 @@ static int64_t to_imaginary(const pk_fir_design *design) {
     return design->tap_parts == 2 ? design->rows.step : 0;
 }
 
-/* Outputs of one row of taps, whose windows end at the input's frames 0, 1 and so on. The row
- * kernel adds its chains in float32, so the longest sums are left to dot products. */
+/* Applies one row of taps, so that output i has the window that ends at the piece's frame i. The
+ * row kernel adds its partial sums in float32, so the longest sums are left to dot products. */
 static void filter_row(const pk_fir_design *design, const pk_fir_piece *piece,
                        const float *weights_end, int64_t taps, int64_t chain, float *output) {
     int64_t width = design->width;
@@ -39,32 +39,33 @@ static void filter_row(const pk_fir_design *design, const pk_fir_piece *piece,
                                                   .frames = piece->frames - share});
 }
 
-static pk_planes rows_of(const pk_fir *fir, const pk_fir_piece *piece, int voice) {
+static pk_planes rows_of(const pk_fir *fir, const pk_fir_piece *piece, int version) {
     const pk_fir_design *design = &fir->design;
-    return pk_fir_rows_of(design, fir->taps[voice], design->rows, piece->track, design->tap_parts);
+    return pk_fir_rows_of(design, fir->taps[version], design->rows, piece->track,
+                          design->tap_parts);
 }
 
-void pk_fir_direct_phase(const pk_fir *fir, const pk_fir_piece *piece, int voice, int64_t phase) {
+void pk_fir_direct_phase(const pk_fir *fir, const pk_fir_piece *piece, int version, int64_t phase) {
     const pk_fir_design *design = &fir->design;
-    int64_t taps = pk_fir_head_taps(design, fir->taps[voice], phase);
-    float *output = pk_plane(piece->output[voice], phase);
+    int64_t taps = pk_fir_head_taps(design, fir->taps[version], phase);
+    float *output = pk_plane(piece->output[version], phase);
     if (taps == 0)
         memset(output, 0, piece->frames * design->width * sizeof(float));
     else
         filter_row(design, piece,
-                   pk_plane(rows_of(fir, piece, voice), phase * design->tap_parts) + design->head,
-                   taps, pk_longest_chain(fir->taps[voice]->traits), output);
+                   pk_plane(rows_of(fir, piece, version), phase * design->tap_parts) + design->head,
+                   taps, pk_longest_chain(fir->taps[version]->traits), output);
 }
 
-void pk_fir_direct_phases(const pk_fir *fir, const pk_fir_piece *piece, int voice) {
+void pk_fir_direct_phases(const pk_fir *fir, const pk_fir_piece *piece, int version) {
     for (int64_t phase = 0; phase < fir->design.phases; phase++)
-        pk_fir_direct_phase(fir, piece, voice, phase);
+        pk_fir_direct_phase(fir, piece, version, phase);
 }
 
-static void resample_by_dots(const pk_fir *fir, const pk_fir_piece *piece, int voice,
+static void resample_by_dots(const pk_fir *fir, const pk_fir_piece *piece, int version,
                              pk_range outputs) {
     const pk_fir_design *design = &fir->design;
-    pk_planes rows = rows_of(fir, piece, voice);
+    pk_planes rows = rows_of(fir, piece, version);
     int64_t time = fir->clock.phase + outputs.begin * design->down;
     if (outputs.begin < outputs.end)
         design->kernels->fir->dots(
@@ -72,24 +73,25 @@ static void resample_by_dots(const pk_fir *fir, const pk_fir_piece *piece, int v
                            .weights_end = rows.data + design->head,
                            .imaginary = to_imaginary(design),
                            .phase_step = rows.step * design->tap_parts,
-                           .taps = fir->taps[voice]->count / design->up,
-                           .longer = fir->taps[voice]->count % design->up,
+                           .taps = fir->taps[version]->count / design->up,
+                           .longer = fir->taps[version]->count % design->up,
                            .phase = time % design->up,
                            .up = design->up,
                            .down = design->down,
                            .width = design->width,
-                           .output = piece->output[voice].data + outputs.begin * design->width,
+                           .output = piece->output[version].data + outputs.begin * design->width,
                            .frames = outputs.end - outputs.begin});
 }
 
-/* Whole periods, from an output of phase 0. Each is a row of the broadcast kernel. */
-static void resample_by_band(const pk_fir *fir, const pk_fir_piece *piece, int voice, int64_t start,
-                             int64_t periods) {
+/* Computes whole periods from output `start`, which has phase 0. Each period is a row of the GEMM.
+ */
+static void resample_by_band(const pk_fir *fir, const pk_fir_piece *piece, int version,
+                             int64_t start, int64_t periods) {
     const pk_fir_design *design = &fir->design;
     const pk_fir_band *band = &design->band;
     int64_t width = design->width;
-    int64_t span = pk_fir_phase_taps(design, fir->taps[voice], 0);
-    int64_t chain = pk_longest_chain(fir->taps[voice]->traits);
+    int64_t span = pk_fir_phase_taps(design, fir->taps[version], 0);
+    int64_t chain = pk_longest_chain(fir->taps[version]->traits);
     pk_run run;
     pk_tile_job job = {.rows = periods,
                        .chain = span * width > chain ? chain : 0,
@@ -99,7 +101,7 @@ static void resample_by_band(const pk_fir *fir, const pk_fir_piece *piece, int v
                                   (fir->clock.phase + start * design->down) / design->up * width,
                        .scalar_at = fir->band_rows,
                        .scalar_step = 1,
-                       .vectors = pk_area_plane(fir->taps[voice]->data, band->weights,
+                       .vectors = pk_area_plane(fir->taps[version]->data, band->weights,
                                                 pk_fir_set_of(design, piece->track)),
                        .vector_step = band->group * width,
                        .output_at = fir->band_rows + band->periods};
@@ -110,12 +112,12 @@ static void resample_by_band(const pk_fir *fir, const pk_fir_piece *piece, int v
         int64_t at = first * band->depth + (band->depth - count) * band->group;
         run = (pk_run){oldest * width, at * width * width, count * width};
         job.width = (end - first) * width;
-        job.output = piece->output[voice].data + (start + first) * width;
+        job.output = piece->output[version].data + (start + first) * width;
         design->kernels->tile->run(&job);
     }
 }
 
-void pk_fir_direct_resample(const pk_fir *fir, const pk_fir_piece *piece, int voice) {
+void pk_fir_direct_resample(const pk_fir *fir, const pk_fir_piece *piece, int version) {
     const pk_fir_design *design = &fir->design;
     int64_t start = piece->outputs;
     int64_t periods = 0;
@@ -124,9 +126,9 @@ void pk_fir_direct_resample(const pk_fir *fir, const pk_fir_piece *piece, int vo
             pk_fir_outputs_of(fir, pk_round_up(fir->clock.time, design->down) - fir->clock.time);
         periods = (piece->outputs - start) / design->band.outputs;
     }
-    resample_by_dots(fir, piece, voice, (pk_range){0, start});
+    resample_by_dots(fir, piece, version, (pk_range){0, start});
     if (periods > 0)
-        resample_by_band(fir, piece, voice, start, periods);
-    resample_by_dots(fir, piece, voice,
+        resample_by_band(fir, piece, version, start, periods);
+    resample_by_dots(fir, piece, version,
                      (pk_range){start + periods * design->band.outputs, piece->outputs});
 }

@@ -1,6 +1,6 @@
-/* A transform's rounding errors would give a sum of non-negative terms a negative value, and a sum
- * of whole terms a fraction. Both are taken back, wherever an output's window is known to allow it.
- */
+/* A transform's rounding errors can make a sum of non-negative terms negative, and give a sum of
+ * whole numbers a fraction. Outputs whose windows are known to hold only such samples are clamped
+ * at zero or rounded. */
 #include "src/fir/filter.h"
 
 #include "kernels/signal/peaks.h"
@@ -22,23 +22,23 @@ void pk_fir_note_samples(pk_fir *fir, const pk_fir_piece *piece) {
 }
 
 /* The frames of a piece whose windows hold only samples from that time on. */
-static pk_range frames_after(const pk_fir *fir, const pk_fir_piece *piece, int voice,
+static pk_range frames_after(const pk_fir *fir, const pk_fir_piece *piece, int version,
                              int64_t time) {
-    int64_t reach = pk_fir_phase_taps(&fir->design, fir->taps[voice], 0) - 1;
+    int64_t reach = pk_fir_phase_taps(&fir->design, fir->taps[version], 0) - 1;
     int64_t first = time > 0 ? time + reach - fir->clock.time : 0;
     return (pk_range){pk_clamp(first, 0, piece->frames), piece->frames};
 }
 
-void pk_fir_restore(const pk_fir *fir, const pk_fir_piece *piece, int voice) {
+void pk_fir_restore(const pk_fir *fir, const pk_fir_piece *piece, int version) {
     const pk_fir_design *design = &fir->design;
     const pk_fir_track *track = &fir->tracks[piece->track];
-    pk_traits traits = fir->taps[voice]->traits;
+    pk_traits traits = fir->taps[version]->traits;
     if (!traits.sign && !traits.whole)
         return;
-    pk_range signed_frames = frames_after(fir, piece, voice, track->non_negative_from);
-    pk_range whole_frames = frames_after(fir, piece, voice, track->whole_from);
+    pk_range signed_frames = frames_after(fir, piece, version, track->non_negative_from);
+    pk_range whole_frames = frames_after(fir, piece, version, track->whole_from);
     for (int64_t phase = 0; phase < design->phases; phase++) {
-        float *output = pk_plane(piece->output[voice], phase);
+        float *output = pk_plane(piece->output[version], phase);
         if (traits.sign)
             design->kernels->peaks->rectify(output + signed_frames.begin * design->width,
                                             pk_range_size(signed_frames) * design->width,

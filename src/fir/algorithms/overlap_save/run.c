@@ -9,41 +9,15 @@
 #include "src/fft/guard.h"
 #include "src/fir/planner.h"
 
-/* NULL when direct filtering is cheapest. A whole piece takes the size that it was cut for, which
- * reads nothing past its end. */
-static const pk_fir_size *choose_size(const pk_fir_design *design, int64_t frames) {
-    if (design->size_count == 0 || frames == design->piece)
-        return design->size_count ? design->sizes : NULL;
-    const pk_fir_size *best = NULL;
-    double least = design->wanted == PK_FIR_FFT
-                       ? INFINITY
-                       : pk_fir_phases_cycles(design, design->head, frames);
-    for (const pk_fir_size *size = design->sizes; size < design->sizes + design->size_count;
-         size++) {
-        double cycles = size->cycles * (double)pk_ceil_div(frames, size->frames - design->history);
-        if (cycles < least) {
-            least = cycles;
-            best = size;
-        }
-    }
-    return best;
-}
-
-static pk_fir_choice choose(const pk_fir_design *design, int64_t frames) {
-    const pk_fir_size *size = choose_size(design, frames);
-    return (pk_fir_choice){frames, size,
-                           size ? pk_round_up(frames, size->frames - design->history) - frames : 0};
-}
-
-/* A block on its way through the guard. */
+/* What the guard's callbacks need to know about a block. */
 typedef struct {
     const pk_fir *fir;
     const pk_transform *transform;
     const pk_fft_job *job;
-    int voice;
+    int version;
     const pk_fir_piece *piece;
-    int64_t first; /* of the block's frames, in the piece */
-    int64_t phase; /* that the guard has in hand */
+    int64_t first; /* the block's first frame, counted in the piece */
+    int64_t phase; /* the phase that is being guarded */
 } block;
 
 static inline void run_job(const pk_transform *transform, const pk_fft_job *job) {
@@ -70,12 +44,12 @@ static void sum_directly(const pk_fft_block *guard, int64_t row, pk_range column
     pk_fir_piece part = *at->piece;
     part.input += skipped;
     part.frames = columns.end - columns.begin;
-    part.output[at->voice].data += skipped;
-    pk_fir_direct_phase(at->fir, &part, at->voice, at->phase);
+    part.output[at->version].data += skipped;
+    pk_fir_direct_phase(at->fir, &part, at->version, at->phase);
 }
 
-/* Does the block's job, if it cannot overflow, and then its quiet outputs. Each phase has windows
- * of its own length. */
+/* Runs the block's job unless it could overflow, and then recomputes the quiet outputs. That is
+ * done phase by phase, since their windows differ in length. */
 static void run_guarded(block *at, float *window, float spread) {
     const pk_fft_job *job = at->job;
     const pk_fir_design *design = &at->fir->design;
@@ -84,7 +58,9 @@ static void run_guarded(block *at, float *window, float spread) {
     if (peak <= PK_FFT_HUGE)
         run_job(at->transform, job);
     float *scratch = pk_area_plane(at->fir->data, design->quiet, 0);
+    double vectors = (double)(design->width * design->tap_parts) / design->machine.lanes;
     pk_fft_block guard = {.kernels = design->kernels,
+                          .machine = &design->machine,
                           .samples = {window, 0, design->width},
                           .dims = {1, floats / design->width},
                           .window = {1},
@@ -94,13 +70,12 @@ static void run_guarded(block *at, float *window, float spread) {
                           .filter = filter_quiet,
                           .sum = sum_directly,
                           .context = at,
-                          .filter_cycles = pk_transform_cycles(design->kernels, floats),
-                          .product_cycles =
-                              (double)(design->width * design->tap_parts) / design->kernels->lanes,
+                          .filter_cycles = pk_transform_cycles(&design->machine, floats),
+                          .product_cycles = pk_price(&design->machine, PK_GUARD_VECTOR, vectors),
                           .quiet = scratch,
                           .spare = scratch};
     for (at->phase = 0; at->phase < design->phases; at->phase++) {
-        guard.window[1] = pk_fir_head_taps(design, at->fir->taps[at->voice], at->phase);
+        guard.window[1] = pk_fir_head_taps(design, at->fir->taps[at->version], at->phase);
         guard.output.data = pk_plane(job->output, at->phase);
         if (guard.window[1] == 0)
             sum_directly(&guard, 0, guard.box[1]);
@@ -110,13 +85,17 @@ static void run_guarded(block *at, float *window, float spread) {
     }
 }
 
-bool pk_fir_head(pk_fir *fir, const pk_fir_piece *piece, int voice) {
+bool pk_fir_head(pk_fir *fir, const pk_fir_piece *piece, int version) {
     const pk_fir_design *design = &fir->design;
-    if (piece->frames != fir->chosen.frames)
-        fir->chosen = choose(design, piece->frames);
+    if (piece->frames != fir->chosen.frames) {
+        const pk_fir_size *best = pk_fir_choose_size(design, piece->frames);
+        int64_t unit = best ? best->frames - design->history : 1;
+        fir->chosen =
+            (pk_fir_choice){piece->frames, best, pk_round_up(piece->frames, unit) - piece->frames};
+    }
     const pk_fir_size *size = fir->chosen.size;
     if (!size) {
-        pk_fir_direct_phases(fir, piece, voice);
+        pk_fir_direct_phases(fir, piece, version);
         return true;
     }
     int64_t width = design->width;
@@ -126,36 +105,28 @@ bool pk_fir_head(pk_fir *fir, const pk_fir_piece *piece, int voice) {
     if (fir->chosen.padding > 0) /* so that stale samples add no noise */
         memset(piece->input + floats, 0, fir->chosen.padding * width * sizeof(float));
 
-    int64_t shortest = pk_fir_head_taps(design, fir->taps[voice], design->phases - 1);
+    int64_t shortest = pk_fir_head_taps(design, fir->taps[version], design->phases - 1);
     pk_loudness level =
         design->kernels->peaks->measure(piece->input - history, history + floats, shortest * width);
     if (!isfinite(level.peak))
         return false;
-    float spread = pk_fir_spread(fir, fir->taps[voice], piece->track);
+    float spread = pk_fir_spread(fir, fir->taps[version], piece->track);
     bool even = level.peak <= PK_FFT_HUGE && level.peak <= level.floor * spread;
 
     float *work = pk_area_plane(fir->data, design->work, 0);
-    pk_planes taps = pk_fir_rows_of(design, fir->taps[voice], size->spectra, piece->track, 1);
+    pk_planes taps = pk_fir_rows_of(design, fir->taps[version], size->spectra, piece->track, 1);
     for (int64_t at = 0; at < floats; at += hop) {
         float *window = piece->input + at - history;
-        pk_fft_job job = {.is_complex = width == 2,
-                          .first_half = window,
-                          .second_half = window + size->transform->floats / 2,
-                          .input_work = work,
-                          .spectra = work,
-                          .slots = 1,
-                          .newest = 0,
-                          .phases = design->phases,
-                          .taps = taps,
-                          .partitions = {0, 1},
-                          .output_work =
-                              pk_area_planes(fir->data, design->work, design->phases > 1),
-                          .output = pk_planes_at(piece->output[voice], at),
-                          .kept = {history, history + pk_min(hop, floats - at)}};
+        pk_fft_job job = pk_fft_job_over(size->transform, width, window, work);
+        job.phases = design->phases;
+        job.taps = taps;
+        job.output_work = pk_area_planes(fir->data, design->work, design->phases > 1);
+        job.output = pk_planes_at(piece->output[version], at);
+        job.kept = (pk_range){history, history + pk_min(hop, floats - at)};
         if (even)
             run_job(size->transform, &job);
         else
-            run_guarded(&(block){fir, size->transform, &job, voice, piece, at / width}, window,
+            run_guarded(&(block){fir, size->transform, &job, version, piece, at / width}, window,
                         spread);
     }
     return true;
