@@ -1,5 +1,6 @@
-/* A convolution that takes its input in chunks along time, the last axis. A frame is all that has
- * one time. Joined, the outputs of any chunks and of a last flush are the whole signal's.
+/* A convolution that takes its input in chunks along time, the last axis. A frame is the slice of
+ * the tensor at one time step. However the signal is cut, the outputs of its chunks and of a last
+ * flush together are the conv's output on the whole signal.
  *
  * One thread at a time uses a stream. Only pk_stream_create and pk_stream_destroy use the
  * allocator or take a lock, and nothing wakes a thread. */
@@ -22,7 +23,7 @@ typedef struct pk_stream_desc {
     /* A usual chunk. Its last dim is only a hint, and may be 0. Its strides only tell whether
      * chunks are channels-last or channels-first. */
     pk_shape chunk;
-    const char *algorithm; /* in place of the conv's; the bits of "direct" ignore the chunking */
+    const char *algorithm; /* overrides the conv's; "direct" rounds alike in any chunks */
     bool keep_denormals;   /* by default they are flushed to zero during a call */
 } pk_stream_desc;
 

@@ -11,11 +11,10 @@ enum {
     USUAL_BLOCK = 256,
     LEAST_BLOCK = 16,
     MOST_BLOCK = 4096,
-    BLOCK_FLOATS = 1 << 20, /* a block of larger frames has fewer */
-    SHORT_MEMORY = 1 << 15, /* floats; up to here, more room buys fewer moves */
-    SPARE_BLOCKS = 4,       /* come between two moves of the history */
+    BLOCK_FLOATS = 1 << 20, /* the most floats in a block, unless one frame has more */
+    SHORT_MEMORY = 1 << 15, /* a history of up to this many floats gets more room, to move less */
+    SPARE_BLOCKS = 4,       /* at least this many blocks fit between two moves of the history */
 };
-static const double TRANSPOSING_CYCLES = 0.25; /* per float */
 static const double TRANSFORM_MARGIN = 1.3;
 
 pk_shape pk_stream_shape(const pk_shape *frame, int64_t frames, bool channels_last) {
@@ -54,11 +53,10 @@ static void choose_sizes(int64_t hint, pk_stream *stream) {
     stream->most_frames = PK_MAX_ELEMENTS / time->up;
 }
 
-/* A plan may read all of its input, and a vector more, from the last place where it can start.
- * Rows are an odd number of cache lines, which spreads them over the cache's sets. */
+/* A plan may read all of its input, and a vector more, from the last place where it can start. */
 static pk_shape history_shape(const pk_stream *stream, const pk_axis *axis, bool channels_last) {
-    int64_t lines = (pk_ceil_div(stream->room + axis->input, PK_LINE_FLOATS) + 1) | 1;
-    return pk_stream_shape(&stream->info.input, lines * PK_LINE_FLOATS, channels_last);
+    int64_t frames = pk_pitch(stream->room + axis->input + PK_MAX_LANES, sizeof(float));
+    return pk_stream_shape(&stream->info.input, frames, channels_last);
 }
 
 static pk_status plan_over(pk_conv *conv, const pk_wishes *wishes, const pk_stream *stream,
@@ -72,14 +70,15 @@ static pk_status plan_over(pk_conv *conv, const pk_wishes *wishes, const pk_stre
     return pk_conv_plan_with(conv, &desc, wishes, plan);
 }
 
-/* Chunks shorter than the block waste part of a transform's tiles, so it must win clearly. */
+/* Chunks shorter than the block waste part of a Winograd tile, so Winograd must win clearly. */
 static double cost_of(const pk_stream *stream, const pk_plan *plan, bool transposes) {
     double floats = (double)pk_shape_size(&stream->info.input) * (double)stream->block;
     return plan->info.cycles * (pk_plan_has_tiles(plan) ? TRANSFORM_MARGIN : 1) +
-           (transposes ? TRANSPOSING_CYCLES * floats : 0);
+           pk_price(&plan->machine, PK_STREAM_TRANSPOSED_FLOAT, transposes ? floats : 0);
 }
 
-/* Tries the history in both orders, and "auto" with no transform too. */
+/* Tries a channels-first and a channels-last history. Under "auto", it tries "direct" on both too.
+ */
 static pk_status choose_plan(pk_conv *conv, pk_wishes wishes, pk_stream *stream) {
     int candidates = strcmp(wishes.algorithm, "auto") == 0 ? 4 : 2;
     double least = INFINITY;
@@ -122,17 +121,21 @@ static pk_status fill(pk_conv *conv, const pk_stream_desc *desc, pk_stream *stre
     pk_timeline_axis(&stream->time, stream->groups, &axes[conv->rank - 1]);
     PK_TRY(choose_plan(conv, wishes, stream));
 
-    size_t output_bytes = pk_layout_bytes(&stream->plan->info.output);
+    const pk_plan_info *planned = &stream->plan->info;
+    size_t output_bytes = pk_layout_bytes(&planned->output);
     char *cursor = pk_alloc_zeroed(1, stream->history_bytes + output_bytes +
                                           stream->plan->scratch_bytes + (size_t)2 * PK_CACHE_LINE);
     if (!cursor)
         return PK_NO_MEMORY;
-    stream->history = pk_carve(&cursor, stream->history_bytes);
-    stream->outputs = pk_carve(&cursor, output_bytes);
+    stream->history = pk_view_of(&planned->input, pk_carve(&cursor, stream->history_bytes), 0);
+    /* The history has more frames than the plan's input, which may have just one. */
+    stream->history.strides[stream->last] = planned->input.shape.strides[stream->last];
+    stream->outputs = pk_view_of(&planned->output, pk_carve(&cursor, output_bytes), 0);
     stream->scratch = cursor;
     int64_t floats = pk_shape_size(&stream->info.input);
-    stream->frame_run = stream->plan->info.input.shape.strides[stream->last] == floats ? floats : 0;
-    stream->box = pk_whole_box(&stream->plan->info.output.shape);
+    stream->frame_run = stream->history.strides[stream->last] == floats ? floats : 0;
+    stream->input_box = pk_whole_box(&planned->input.shape);
+    stream->output_box = pk_whole_box(&planned->output.shape);
     stream->end = stream->time.lead;
     return PK_OK;
 }
@@ -155,7 +158,7 @@ void pk_stream_destroy(pk_stream *stream) {
     if (!stream)
         return;
     pk_plan_destroy(stream->plan);
-    pk_free(stream->history);
+    pk_free(stream->history.data);
     pk_free(stream);
 }
 

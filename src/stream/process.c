@@ -2,117 +2,120 @@
 #include <string.h>
 
 #include "kernels/copy/copy.h"
-#include "src/shape/copy.h"
 #include "src/shape/layout.h"
 #include "src/shape/overlap.h"
+#include "src/staging/stage.h"
 #include "src/stream/stream.h"
 #include "src/system/system.h"
 
-static const int64_t *history_strides(const pk_stream *stream) {
-    return stream->plan->info.input.shape.strides;
+/* Moves a view, so that its frame 0 is that frame of the buffer. */
+static const pk_view *view_at(const pk_stream *stream, pk_view *view, int64_t frame) {
+    view->offset = frame * view->strides[stream->last];
+    return view;
 }
 
-static float *history_at(const pk_stream *stream, int64_t position) {
-    return stream->history + (position - stream->first) * history_strides(stream)[stream->last];
+static const pk_view *history_at(pk_stream *stream, int64_t position) {
+    return view_at(stream, &stream->history, position - stream->first);
 }
 
-static void copy_frames(const pk_stream *stream, const pk_shape *frame, int64_t frames, float *to,
-                        const int64_t *to_strides, const float *from, const int64_t *from_strides) {
-    int64_t dims[PK_MAX_RANK];
-    memcpy(dims, frame->dims, sizeof dims);
-    dims[stream->last] = frames;
-    pk_copy_strided(stream->plan->kernels, sizeof(float), frame->rank, dims, to, to_strides, from,
-                    from_strides);
+static const pk_range *first_frames(const pk_stream *stream, pk_box *box, int64_t frames) {
+    box->axes[stream->last] = (pk_range){0, frames};
+    return box->axes;
 }
 
-static void store(const pk_stream *stream, int64_t position, int64_t frames, const float *from,
-                  const int64_t *strides) {
-    copy_frames(stream, &stream->info.input, frames, history_at(stream, position),
-                history_strides(stream), from, strides);
-}
-
-/* The same for the caller's frames or the history's, which are often one run of floats. */
-static void store_run(const pk_stream *stream, int64_t position, int64_t frames, const float *from,
-                      const int64_t *strides, bool is_alike) {
+/* Stages frames into the history. They are often one run of floats on both sides, or in a 1-D conv
+ * one for each channel. A short call then saves the time that pk_stage takes to find that out. */
+static void store(pk_stream *stream, int64_t position, int64_t frames, const pk_view *from,
+                  bool is_alike) {
+    const pk_kernels *kernels = stream->plan->kernels;
+    const pk_view *to = history_at(stream, position);
+    const pk_range *box = first_frames(stream, &stream->input_box, frames);
     int64_t size = sizeof(float);
     int64_t bytes = stream->frame_run * size;
     pk_copy_axis axes[] = {{1}, {frames, bytes, bytes}, {stream->frame_run, size, size}};
-    if (bytes >= PK_CACHE_LINE && is_alike)
-        stream->plan->kernels->copy->rows((char *)history_at(stream, position), (const char *)from,
-                                          axes, size);
+    bool in_runs = stream->last == PK_SPACE && to->strides[PK_SPACE] == 1 &&
+                   from->strides[PK_SPACE] == 1 && frames > 1;
+    for (int a = 0; in_runs && a <= PK_SPACE; a++)
+        axes[a] = (pk_copy_axis){box[a].end, to->strides[a] * size, from->strides[a] * size};
+    if (in_runs || (bytes >= PK_CACHE_LINE && is_alike))
+        kernels->copy->rows(pk_view_at(to, 0), pk_view_at(from, 0), axes, size);
     else
-        store(stream, position, frames, from, strides);
+        pk_stage(kernels, stream->last + 1, box, to, from);
 }
 
-/* Sees that a block of frames, or the trail, can follow the history's end. */
+/* Makes sure that so many frames fit after the history's end. */
 static void make_room(pk_stream *stream, int64_t frames) {
     if (stream->end + frames - stream->first <= stream->room)
         return;
-    const float *kept = history_at(stream, stream->end - stream->memory);
+    pk_view kept = *history_at(stream, stream->end - stream->memory);
     stream->first = stream->end - stream->memory;
-    store_run(stream, stream->first, stream->memory, kept, history_strides(stream), true);
+    store(stream, stream->first, stream->memory, &kept, true);
 }
 
-static void pad(const pk_stream *stream, int64_t position, int64_t frames) {
-    static const int64_t no_strides[PK_MAX_RANK];
-    static const float zero;
-    const pk_timeline *time = &stream->time;
-    if (time->border == PK_BORDER_ZEROS)
-        store(stream, position, frames, &zero, no_strides);
-    for (int64_t at = position; time->border != PK_BORDER_ZEROS && at < position + frames; at++) {
-        int64_t source = time->lead + pk_timeline_source(time, at - time->lead, stream->taken);
-        store(stream, at, 1, history_at(stream, source), history_strides(stream));
-    }
+/* Writes the padding at those positions, which a border other than zeros makes from the signal. */
+static void pad(pk_stream *stream, int64_t position, int64_t frames) {
+    const pk_kernels *kernels = stream->plan->kernels;
+    const pk_range *box = first_frames(stream, &stream->input_box, frames);
+    pk_view signal = *history_at(stream, stream->time.lead);
+    const pk_view *to = history_at(stream, position);
+    pk_source source = {.border = stream->time.border};
+    for (int a = PK_SPACE; a < stream->last; a++)
+        source.axes[a - PK_SPACE] = (pk_source_axis){box[a].end, 1, 0};
+    source.axes[stream->last - PK_SPACE] =
+        (pk_source_axis){stream->taken, 1, stream->time.lead - position};
+    if (source.border == PK_BORDER_ZEROS)
+        pk_stage_value(kernels, stream->last + 1, box, to, &(float){0});
+    else
+        pk_stage_mapped(kernels, stream->last + 1, box, to, &signal, &source);
 }
 
-/* Computes the outputs up to `due`. Output o goes to frame o - `origin` of the caller's. */
-static void emit(pk_stream *stream, int64_t due, float *output, int64_t origin) {
+/* Computes the outputs up to `due`. Output o goes to frame o - `origin` of the caller's buffer. */
+static void emit(pk_stream *stream, int64_t due, int64_t origin) {
     const pk_plan *plan = stream->plan;
     const pk_timeline *time = &stream->time;
-    const int64_t *planned = plan->info.output.shape.strides;
-    const int64_t *strides = stream->output.layout.shape.strides;
-    pk_box box = stream->box;
+    pk_box *box = &stream->output_box;
     while (stream->given < due) {
         int64_t group = pk_floor_div(stream->given + time->crop, time->up);
         int64_t skipped = stream->given + time->crop - group * time->up;
         int64_t count = pk_min(due - stream->given, stream->groups * time->up - skipped);
-        float *to = output + (stream->given - origin) * strides[stream->last];
-        pk_pointers buffers = {.inputs = {history_at(stream, group * time->step)},
-                               .output = stream->output.is_planned ? to : stream->outputs,
-                               .output_shift = skipped * planned[stream->last]};
-        box.axes[stream->last] = (pk_range){skipped, skipped + count};
-        plan->ops->run(plan, &buffers, &box, stream->scratch);
+        const pk_view *to = view_at(stream, &stream->output.view, stream->given - origin);
+        pk_pointers buffers = {.inputs = {pk_view_at(history_at(stream, group * time->step), 0)},
+                               .output = stream->output.is_planned ? pk_view_at(to, 0)
+                                                                   : stream->outputs.data,
+                               .output_shift = skipped * stream->outputs.strides[stream->last]};
+        box->axes[stream->last] = (pk_range){skipped, skipped + count};
+        plan->ops->run(plan, &buffers, box, stream->scratch);
         if (!stream->output.is_planned)
-            copy_frames(stream, &stream->info.output, count, to, strides, stream->outputs, planned);
+            pk_stage(plan->kernels, stream->last + 1, first_frames(stream, box, count), to,
+                     &stream->outputs);
         stream->given += count;
     }
 }
 
 static void take(pk_stream *stream, const pk_stream_chunk *chunk) {
     const pk_timeline *time = &stream->time;
-    const int64_t *strides = stream->input.layout.shape.strides;
     int64_t origin = stream->given;
     for (int64_t at = 0; at < chunk->frames; at += stream->block) {
         int64_t frames = pk_min(stream->block, chunk->frames - at);
         bool was_waiting = stream->taken < time->wait;
         make_room(stream, frames);
-        store_run(stream, stream->end, frames, chunk->input + at * strides[stream->last], strides,
-                  stream->input.is_planned);
+        store(stream, stream->end, frames, view_at(stream, &stream->input.view, at),
+              stream->input.is_planned);
         stream->end += frames;
         stream->taken += frames;
         if (was_waiting && stream->taken >= time->wait)
             pad(stream, 0, time->lead);
-        emit(stream, pk_timeline_ready(time, stream->taken), chunk->output, origin);
+        emit(stream, pk_timeline_ready(time, stream->taken), origin);
     }
 }
 
-static void finish(pk_stream *stream, const pk_stream_chunk *chunk) {
+static void finish(pk_stream *stream) {
     const pk_timeline *time = &stream->time;
     if (stream->taken < time->wait)
         pad(stream, 0, time->lead);
     make_room(stream, time->trail);
     pad(stream, stream->end, time->trail);
-    emit(stream, pk_timeline_total(time, stream->taken), chunk->output, stream->given);
+    emit(stream, pk_timeline_total(time, stream->taken), stream->given);
 }
 
 static bool repeats(const pk_stream_side *side, int64_t frames, int64_t capacity,
@@ -138,7 +141,13 @@ static pk_status bind_side(const pk_stream *stream, bool is_output, int64_t fram
     PK_TRY(pk_layout_check(is_output ? "output" : "input", &layout));
     if (is_output)
         PK_TRY(pk_check_writable("output", &layout));
-    *side = (pk_stream_side){frames, capacity, !strides, true, layout, pk_byte_extent(&layout)};
+    *side = (pk_stream_side){frames,
+                             capacity,
+                             !strides,
+                             true,
+                             layout,
+                             pk_byte_extent(&layout),
+                             pk_view_of(&layout, NULL, 0)};
     for (int a = 0; a < planned->rank; a++)
         side->is_planned &=
             layout.shape.dims[a] == 1 || layout.shape.strides[a] == planned->strides[a];
@@ -153,6 +162,7 @@ static pk_status bind_output(pk_stream *stream, const pk_stream_chunk *chunk, in
     if (!repeats(&stream->output, frames, chunk->capacity, chunk->output_strides))
         PK_TRY(bind_side(stream, true, frames, chunk->capacity, chunk->output_strides,
                          &stream->output));
+    stream->output.view.data = chunk->output;
     return pk_check_data("output", &stream->output.layout, chunk->output);
 }
 
@@ -162,6 +172,7 @@ static pk_status bind_input(pk_stream *stream, const pk_stream_chunk *chunk) {
     if (!repeats(input, chunk->frames, chunk->frames, chunk->input_strides))
         PK_TRY(bind_side(stream, false, chunk->frames, chunk->frames, chunk->input_strides,
                          &stream->input));
+    stream->input.view.data = (float *)chunk->input;
     PK_TRY(pk_check_data("input", &input->layout, chunk->input));
     int64_t distance = pk_bytes_between(chunk->input, chunk->output);
     if (pk_extents_meet(input->bytes, output->bytes, distance) &&
@@ -170,12 +181,15 @@ static pk_status bind_input(pk_stream *stream, const pk_stream_chunk *chunk) {
     return PK_OK;
 }
 
-static void run_in_mode(void (*step)(pk_stream *, const pk_stream_chunk *), pk_stream *stream,
-                        const pk_stream_chunk *chunk) {
+/* Takes a chunk, or ends the signal if that is NULL, in the stream's floating-point mode. */
+static void run(pk_stream *stream, const pk_stream_chunk *chunk) {
     pk_float_mode own = pk_float_mode_get();
     pk_float_mode mode = stream->keeps_denormals ? own : pk_float_mode_flushing(own);
     pk_float_mode_change(own, mode);
-    step(stream, chunk);
+    if (chunk)
+        take(stream, chunk);
+    else
+        finish(stream);
     pk_float_mode_change(mode, own);
 }
 
@@ -200,7 +214,7 @@ pk_status pk_stream_process(pk_stream *stream, const pk_stream_chunk *chunk, int
     PK_TRY(bind_output(stream, chunk, frames));
     PK_TRY(bind_input(stream, chunk));
     if (stream->info.input.dims[PK_BATCH] > 0) {
-        run_in_mode(take, stream, chunk);
+        run(stream, chunk);
     } else {
         stream->taken += chunk->frames;
         stream->given += frames;
@@ -216,19 +230,20 @@ pk_status pk_stream_flush(pk_stream *stream, const pk_stream_chunk *chunk, int64
     int64_t frames = pk_stream_flush_frames(stream);
     PK_TRY(bind_output(stream, chunk, frames));
     if (pk_range_size(stream->output.bytes) > 0)
-        run_in_mode(finish, stream, chunk);
+        run(stream, NULL);
     pk_stream_reset(stream);
     if (written)
         *written = frames;
     return PK_OK;
 }
 
-/* A transform's tile may reach past the history's end, and its rounding follows what lies there. */
+/* A Winograd tile may read past the history's end, and stale frames there would change its
+ * rounding. */
 void pk_stream_reset(pk_stream *stream) {
     if (!stream)
         return;
     if (pk_plan_has_tiles(stream->plan))
-        memset(stream->history, 0, stream->history_bytes);
+        memset(stream->history.data, 0, stream->history_bytes);
     stream->first = stream->taken = stream->given = 0;
     stream->end = stream->time.lead;
 }

@@ -106,13 +106,6 @@ int64_t pk_timeline_delay(const pk_timeline *time) {
     return pk_max(0, time->width - 1 - time->lead);
 }
 
-int64_t pk_timeline_source(const pk_timeline *time, int64_t index, int64_t length) {
-    if (time->border == PK_BORDER_REPLICATE || length == 1)
-        return pk_clamp(index, 0, length - 1);
-    int64_t phase = pk_abs(index) % (2 * length - 2);
-    return phase < length ? phase : 2 * length - 2 - phase;
-}
-
 pk_status pk_stream_delay(const pk_conv *conv, int64_t *delay) {
     if (!conv || !delay)
         return pk_fail(PK_INVALID, "%s is NULL", conv ? "delay" : "conv");

@@ -10,7 +10,7 @@ typedef struct pk_timeline {
     int64_t step, width, up, crop;
     int64_t lead, trail; /* frames of padding */
     int64_t excess;      /* when transposed, n inputs give n * up + excess outputs */
-    int64_t wait;        /* the inputs that the leading padding is made from, or else 1 */
+    int64_t wait;        /* the inputs that must arrive before the leading padding is known */
     bool transposed;
     pk_border border;
 } pk_timeline;
@@ -27,9 +27,6 @@ void pk_timeline_axis(const pk_timeline *time, int64_t groups, pk_axis *axis);
 int64_t pk_timeline_memory(const pk_timeline *time);
 
 int64_t pk_timeline_delay(const pk_timeline *time);
-
-/* The input that a border other than zeros puts at `index`, outside a signal of that length. */
-int64_t pk_timeline_source(const pk_timeline *time, int64_t index, int64_t length);
 
 /* The outputs of the groups that lie before position `end`. */
 static inline int64_t pk_timeline_covered(const pk_timeline *time, int64_t end) {
