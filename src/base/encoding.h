@@ -10,7 +10,7 @@ static inline bool pk_is_8_bit(pk_type type) {
     return type == PK_INT8 || type == PK_UINT8;
 }
 
-/* Of an 8-bit type; the highest is 255 more. */
+/* An 8-bit type's lowest value. Its highest is 255 more. */
 static inline int32_t pk_lowest_value(pk_type type) {
     return type == PK_INT8 ? INT8_MIN : 0;
 }
@@ -18,10 +18,11 @@ static inline int32_t pk_lowest_value(pk_type type) {
 pk_status pk_check_scale(const char *name, float scale);
 pk_status pk_check_zero_point(const char *name, pk_type type, int32_t zero_point);
 
-/* An 8-bit type, with its scale and its zero point. */
+/* Checks that the type has 8 bits, and checks the scale and the zero point. */
 pk_status pk_check_encoding(const char *name, const pk_encoding *encoding);
 
-/* Rounding to a checked encoding, under a resolved activation. That is refused unless it clamps. */
+/* Gives the requantization to a checked encoding, with a resolved activation folded into its
+ * limits. It refuses an activation that is not a clamp. */
 pk_status pk_narrowing_for(const pk_encoding *encoding, const pk_activation *activation,
                            pk_narrowing *narrowing);
 

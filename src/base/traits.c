@@ -43,7 +43,7 @@ bool pk_weights_repeat(const float *weights, int64_t count, int64_t step, int64_
     return hits >= LEAST_HITS && hits >= 2 * misses;
 }
 
-/* Each size sets one of 64 bits, by a hash. 64 different sizes set 41, give or take 2.5. */
+/* Each magnitude is hashed to one of 64 bits. 64 distinct ones set 41 bits, give or take 2.5. */
 bool pk_weights_vary(const float *weights, int64_t count, int64_t step) {
     int64_t stride = pk_ceil_div(count, SAMPLES) | 1;
     uint64_t sizes = 0;

@@ -9,8 +9,8 @@
 typedef struct pk_traits {
     bool whole;   /* all are whole numbers */
     int sign;     /* as pk_common_sign gives it */
-    bool repeats; /* in some sum, as pk_weights_repeat finds it */
-    bool varies;  /* in every sum, as pk_weights_vary finds it; only long sums are looked at */
+    bool repeats; /* pk_weights_repeat holds for some output's weights */
+    bool varies;  /* pk_weights_vary holds for every output that has a long sum */
 } pk_traits;
 
 static inline int64_t pk_longest_chain(pk_traits traits) {
@@ -28,7 +28,8 @@ int pk_common_sign(const float *values, int64_t count);
  * 2 * lag before. It looks at a sample of them, and passes over zeros. */
 bool pk_weights_repeat(const float *weights, int64_t count, int64_t step, int64_t lag);
 
-/* Whether a sample of one sum's weights, zeros aside, has some thirty sizes or more. */
+/* Whether a sample of one sum's weights, zeros aside, has about thirty distinct magnitudes or more.
+ */
 bool pk_weights_vary(const float *weights, int64_t count, int64_t step);
 
 #endif

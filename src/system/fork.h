@@ -1,4 +1,4 @@
-/* Knowing that a thread came through a fork, and so has lost the threads that worked for it. */
+/* Tells whether a thread came through a fork, and so has lost its OpenMP workers. */
 #ifndef PK_SYSTEM_FORK_H
 #define PK_SYSTEM_FORK_H
 

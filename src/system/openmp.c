@@ -21,13 +21,14 @@ void GOMP_parallel_start(void (*body)(void *), void *data, unsigned threads);
 /* NOLINTNEXTLINE(readability-redundant-declaration): their headers do not make it weak */
 __attribute__((weak)) void kmp_set_defaults(const char *settings);
 
-/* What our regions have left on this thread. */
+/* The state that the library's parallel regions have left in libgomp for this thread. */
 static _Thread_local struct {
     bool has_pool, has_key;
     pthread_key_t key; /* its destructor waits for the pool's workers when the thread ends */
 } own;
 
-/* The key is the one that gains a value in a thread's first region. */
+/* Finds the pthread key under which libgomp keeps this thread's pool: it is the one that gains a
+ * value in the thread's first parallel region. */
 static void note_pool(void) {
     bool was_set[PTHREAD_KEYS_MAX];
     for (pthread_key_t key = 0; key < PTHREAD_KEYS_MAX; key++)

@@ -8,8 +8,8 @@
 
 enum { NO_SLOT = -1 };
 
-/* Only the thread that holds a slot touches its block, or gives it a first user. While it has
- * users, the block only grows, and stays between the same two powers of two. */
+/* Only the thread that holds a slot touches its buffer, or gives it a first user. While it has
+ * users, the buffer only grows, and stays between the same two powers of two. */
 static struct slot {
     _Alignas(PK_CACHE_LINE) _Atomic uintptr_t holder; /* a thread, or 0 */
     atomic_long users;
@@ -36,8 +36,8 @@ static bool claim(struct slot *slot) {
            atomic_compare_exchange_strong(&slot->holder, &nobody, (uintptr_t)pthread_self());
 }
 
-/* In this order, a child forked at any point finds a block that is no smaller than it says. The new
- * one is NULL, or no smaller than the old. */
+/* In this order, a child forked at any point finds a buffer that is no smaller than it says. The
+ * new one is NULL, or no smaller than the old. */
 static void replace(struct slot *slot, char *data, size_t bytes) {
     if (!data)
         slot->bytes = 0;
@@ -50,7 +50,7 @@ static bool is_abandoned(const struct slot *slot) {
     return slot->users == 0 && slot->bytes > 0;
 }
 
-/* Called after each step that can leave a block with neither a user nor a holder. */
+/* Called after each step that can leave a buffer with neither a user nor a holder. */
 static void sweep(struct slot *slot) {
     while (is_abandoned(slot) && claim(slot)) {
         if (is_abandoned(slot))
@@ -69,7 +69,7 @@ static void drop_user(struct slot *slot) {
     sweep(slot);
 }
 
-/* What a slot that has `held` bytes is to a need for `bytes`. */
+/* Whether a slot that has `held` bytes suits a request for `bytes`. */
 typedef bool size_test(size_t held, size_t bytes);
 
 static bool is_enough(size_t held, size_t bytes) {
@@ -109,14 +109,15 @@ static int claim_first(int count, size_test *suits, size_t bytes) {
     return NO_SLOT;
 }
 
-/* Records a slot that has just counted the user. One that had counted it before is corrected. */
+/* Notes in the user that a slot has just counted it. If the slot had already counted this user, the
+ * second count is undone. */
 static void record(pk_scratch_user *user, int slot) {
     uint64_t bit = (uint64_t)1 << slot % 64;
     if (atomic_fetch_or(&user->slots[slot / 64], bit) & bit)
         drop_user(&slots[slot]);
 }
 
-/* Lends a new block, which the user reserves. It takes the place of one that is a little smaller,
+/* Lends a new buffer, which the user reserves. It takes the place of one that is a little smaller,
  * or else an empty slot. When there is neither, it lasts only for the loan. */
 static pk_status lend_new(pk_scratch_user *user, size_t bytes, pk_loan *loan) {
     char *data = pk_alloc(bytes, 1);
@@ -136,7 +137,7 @@ static pk_status lend_new(pk_scratch_user *user, size_t bytes, pk_loan *loan) {
     return PK_OK;
 }
 
-/* Counts one more user of a block that is just large enough. It may be on loan. */
+/* Counts one more user of a buffer that is just large enough. It may be on loan. */
 static bool add_user(struct slot *slot, size_t bytes) {
     long users = is_just_enough(slot->bytes, bytes) ? slot->users : 0;
     while (users > 0 && !atomic_compare_exchange_weak(&slot->users, &users, users + 1))
@@ -149,7 +150,7 @@ static bool add_user(struct slot *slot, size_t bytes) {
     return false;
 }
 
-static bool share_block(pk_scratch_user *user, size_t bytes) {
+static bool share_buffer(pk_scratch_user *user, size_t bytes) {
     for (int i = 0; i < slots_used; i++)
         if (add_user(&slots[i], bytes)) {
             record(user, i);
@@ -160,7 +161,7 @@ static bool share_block(pk_scratch_user *user, size_t bytes) {
 
 pk_status pk_scratch_reserve(pk_scratch_user *user, size_t bytes) {
     size_t reserved = user->bytes;
-    if (bytes > reserved && !share_block(user, bytes)) {
+    if (bytes > reserved && !share_buffer(user, bytes)) {
         pk_loan loan;
         PK_TRY(lend_new(user, bytes, &loan));
         pk_scratch_return(loan);

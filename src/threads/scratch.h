@@ -1,9 +1,9 @@
 /* The scratch that runs borrow when the caller gives none.
  *
- * Each block belongs to the users that reserved it, and goes with the last of them. A user reserves
- * only blocks of less than twice its need, so a small plan never keeps a large arena alive. But a
- * run borrows any block that is large enough, and first tries the one that was lent last, so that
- * one block stays in the cache from layer to layer. Nothing here takes a lock. */
+ * Each buffer belongs to the users that reserved it, and is freed when the last leaves. A user
+ * reserves only buffers of less than twice its need, so a small plan never keeps a large arena
+ * alive. But a run borrows any buffer that is large enough, and first tries the one that was lent
+ * last, so that one buffer stays in the cache from layer to layer. Nothing here takes a lock. */
 #ifndef PK_THREADS_SCRATCH_H
 #define PK_THREADS_SCRATCH_H
 
@@ -13,8 +13,8 @@ enum { PK_SCRATCH_SLOTS = 256 };
 
 /* A plan's or a program's reservations. All zeros is a user that has none. */
 typedef struct pk_scratch_user {
-    _Atomic size_t bytes;                          /* of its largest */
-    _Atomic uint64_t slots[PK_SCRATCH_SLOTS / 64]; /* a bit for each block that it reserved */
+    _Atomic size_t bytes;                          /* its largest reservation */
+    _Atomic uint64_t slots[PK_SCRATCH_SLOTS / 64]; /* a bit for each buffer that it reserved */
 } pk_scratch_user;
 
 typedef struct pk_loan {
@@ -22,14 +22,14 @@ typedef struct pk_loan {
     int slot;
 } pk_loan;
 
-/* Sees that a block of that size exists until the user leaves. */
+/* Makes sure that a buffer of that size exists until the user leaves. */
 pk_status pk_scratch_reserve(pk_scratch_user *user, size_t bytes);
 
-/* Gives up the user's reservations. A block that is on loan goes when it is returned. */
+/* Gives up the user's reservations. A buffer that is on loan is freed when it is returned. */
 void pk_scratch_leave(pk_scratch_user *user);
 
-/* Allocates only for more than the user has reserved, or when other runs hold every block that is
- * large enough. The new block is then the user's too. */
+/* Allocates only for more than the user has reserved, or when other runs hold every buffer that is
+ * large enough. The new buffer is then the user's too. */
 pk_status pk_scratch_borrow(pk_scratch_user *user, size_t bytes, pk_loan *loan);
 void pk_scratch_return(pk_loan loan);
 

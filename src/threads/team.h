@@ -5,7 +5,7 @@
 #include "patchkern/plan.h"
 #include "src/threads/scratch.h"
 
-/* Spare tasks even out workers of unequal speed, while they add less than this share of work. */
+/* Extra tasks balance workers of unequal speed. They may add up to this share to the total work. */
 #define PK_SPARE_OVERHEAD 0.01
 enum { PK_MOST_TASKS_PER_WORKER = 8 };
 
@@ -18,7 +18,7 @@ typedef struct pk_job {
     pk_scratch_user *borrower; /* needed when the options give no scratch */
 } pk_job;
 
-/* What a caller must supply for that many workers, at any alignment. */
+/* The bytes of scratch that a caller must supply for that many workers, at any alignment. */
 size_t pk_team_scratch_bytes(size_t per_worker, int workers);
 
 /* Checks the options, which may be NULL, and counts the workers worth waking for `cycles`. */
