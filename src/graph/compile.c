@@ -39,6 +39,7 @@ static pk_status bind_ends(pk_compiler *compiler) {
     const pk_graph *graph = compiler->graph;
     const pk_compile_desc *desc = compiler->desc;
     pk_program *program = compiler->program;
+    program->machine = compiler->machine;
     for (int i = 0; i < desc->output_count; i++)
         compiler->uses[desc->outputs[i]]++;
     pk_graph_count_uses(graph, compiler->uses);
@@ -109,9 +110,9 @@ pk_status pk_graph_compile(const pk_graph *graph, const pk_compile_desc *desc,
     pk_compiler compiler = {.graph = graph, .desc = desc};
     PK_TRY(check_desc(graph, desc));
     PK_TRY(pk_kernels_for(desc->isa, &compiler.kernels));
-    PK_TRY(
-        pk_team_size(&(pk_run_options){.threads = desc->threads}, INFINITY, 0, &compiler.threads));
     compiler.machine = pk_machine_of(desc->cpu, compiler.kernels->lanes);
+    PK_TRY(pk_team_size(&compiler.machine, &(pk_run_options){.threads = desc->threads}, INFINITY, 0,
+                        &compiler.threads));
     compiler.cold_weights = outgrows_caches(graph, &compiler.machine);
     pk_status status = run_passes(&compiler);
     pk_free(compiler.uses);

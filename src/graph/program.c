@@ -149,7 +149,8 @@ pk_status pk_program_run(const pk_program *program, const void *const *inputs, v
     if (own.scratch && own.scratch_bytes < least)
         return pk_fail(PK_INVALID, "scratch_bytes is %zu; one thread needs %zu", own.scratch_bytes,
                        least);
-    PK_TRY(pk_team_size(&own, program->longest_cycles, program->scratch_bytes, &own.threads));
+    PK_TRY(pk_team_size(&program->machine, &own, program->longest_cycles, program->scratch_bytes,
+                        &own.threads));
     if (own.scratch)
         return run_steps(&frame, own);
     pk_loan loan;

@@ -48,8 +48,9 @@ struct pk_program {
     pk_layer *layers;
     pk_step *steps;
     int buffer_count, buffer_capacity, layer_capacity;
-    size_t scratch_bytes;     /* per worker, for the step that needs most */
-    double longest_cycles;    /* of any step */
+    size_t scratch_bytes;  /* per worker, for the step that needs most */
+    double longest_cycles; /* of any step */
+    pk_machine machine;
     pk_scratch_user reserved; /* the library's scratch; runs write no other field */
 };
 

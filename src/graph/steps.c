@@ -65,7 +65,8 @@ static void find_usages(const chooser *self) {
 
 static int workers_for(const chooser *self, double cycles) {
     int workers = 1;
-    (void)pk_team_size(&(pk_run_options){.threads = self->compiler->threads}, cycles, 0, &workers);
+    (void)pk_team_size(&self->compiler->machine,
+                       &(pk_run_options){.threads = self->compiler->threads}, cycles, 0, &workers);
     return workers;
 }
 

@@ -125,7 +125,7 @@ static pk_pointers pointers_of(const pk_buffers *buffers) {
 static pk_status run_here(const pk_plan *plan, const pk_buffers *buffers, const pk_box *box,
                           const pk_run_options *options) {
     int workers = 0;
-    PK_TRY(pk_team_size(options, 0, plan->scratch_bytes, &workers));
+    PK_TRY(pk_team_size(&plan->machine, options, 0, plan->scratch_bytes, &workers));
     pk_pointers pointers = pointers_of(buffers);
     call job = {.plan = plan, .buffers = &pointers, .box = box};
     return run_call(&job, 1, workers, options);
@@ -138,7 +138,7 @@ static pk_status check_given(const pk_plan *plan, const pk_buffers *buffers) {
 pk_status pk_plan_execute(const pk_plan *plan, const pk_pointers *buffers,
                           const pk_run_options *options) {
     int workers = 0;
-    PK_TRY(pk_team_size(options, plan->info.cycles, plan->scratch_bytes, &workers));
+    PK_TRY(pk_team_size(&plan->machine, options, plan->info.cycles, plan->scratch_bytes, &workers));
     if (pk_shape_size(&plan->info.output.shape) == 0)
         return PK_OK;
     call job = {.plan = plan, .buffers = buffers, .grid = pk_plan_grid(plan, workers, true)};

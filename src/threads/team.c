@@ -2,14 +2,10 @@
 
 #include <stdatomic.h>
 
-#include "patchkern/cpu.h"
 #include "src/base/error.h"
 #include "src/base/memory.h"
 #include "src/system/openmp.h"
 #include "src/system/system.h"
-
-/* Less work than this does not pay for waking a thread. */
-static const double CYCLES_PER_WORKER = 12e3;
 
 static const pk_run_options defaults;
 
@@ -46,8 +42,8 @@ static int allowed_threads(const pk_run_options *options) {
     return options->parallel_for ? pk_cpu()->cores : pk_openmp_threads();
 }
 
-pk_status pk_team_size(const pk_run_options *options, double cycles, size_t scratch_per_worker,
-                       int *workers) {
+pk_status pk_team_size(const pk_machine *machine, const pk_run_options *options, double cycles,
+                       size_t scratch_per_worker, int *workers) {
     options = options ? options : &defaults;
     if (options->threads < 0)
         return pk_fail(PK_INVALID, "threads is %d; it must be 0 or more", options->threads);
@@ -55,7 +51,7 @@ pk_status pk_team_size(const pk_run_options *options, double cycles, size_t scra
     if (options->scratch && options->scratch_bytes < needed)
         return pk_fail(PK_INVALID, "scratch_bytes is %zu; one thread needs %zu",
                        options->scratch_bytes, needed);
-    double worth = cycles / CYCLES_PER_WORKER;
+    double worth = cycles / pk_price(machine, PK_WAKE, 1);
     int64_t count = worth < PK_MAX_THREADS ? (int64_t)worth : PK_MAX_THREADS;
     if (count > 1)
         count = pk_min(count, allowed_threads(options));

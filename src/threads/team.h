@@ -3,6 +3,7 @@
 #define PK_THREADS_TEAM_H
 
 #include "patchkern/plan.h"
+#include "src/machine/machine.h"
 #include "src/threads/scratch.h"
 
 /* Extra tasks balance workers of unequal speed. They may add up to this share to the total work. */
@@ -22,8 +23,8 @@ typedef struct pk_job {
 size_t pk_team_scratch_bytes(size_t per_worker, int workers);
 
 /* Checks the options, which may be NULL, and counts the workers worth waking for `cycles`. */
-pk_status pk_team_size(const pk_run_options *options, double cycles, size_t scratch_per_worker,
-                       int *workers);
+pk_status pk_team_size(const pk_machine *machine, const pk_run_options *options, double cycles,
+                       size_t scratch_per_worker, int *workers);
 
 /* Runs every task once, in the caller's floating-point mode. Each worker starts on its own run of
  * consecutive tasks, then helps the others. It fails only before the first task. */
