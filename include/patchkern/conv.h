@@ -4,6 +4,7 @@
 #define PATCHKERN_CONV_H
 
 #include "activation.h"
+#include "cpu.h"
 #include "plan.h"
 #include "quantization.h"
 
@@ -55,7 +56,8 @@ typedef struct pk_conv_plan_desc {
     int tile[PK_MAX_SPATIAL];        /* forces "winograd", and its outputs per tile; 0 is free */
     const pk_activation *activation; /* in place of the conv's */
     bool cold_weights;               /* they leave the caches between runs, as in a large network */
-    bool measure; /* times the candidates, on buffers of its own, and keeps the best */
+    bool measure;           /* times the candidates, on buffers of its own, and keeps the best */
+    const pk_cpu_info *cpu; /* plans for these cache sizes; NULL is this CPU */
 } pk_conv_plan_desc;
 
 /* The algorithms that can be forced; NULL past the last. */

@@ -8,7 +8,6 @@
 #include "src/base/isa.h"
 #include "src/base/memory.h"
 #include "src/conv/algorithms/algorithm.h"
-#include "src/conv/algorithms/winograd/form.h"
 #include "src/conv/quantized/quantized.h"
 #include "src/conv/weights.h"
 #include "src/geometry/box.h"
@@ -172,7 +171,7 @@ static pk_status pack_filters(const pk_conv_desc *desc, pk_conv *conv) {
 }
 
 /* Copies 4 bytes for each output channel. */
-static pk_status copy_table(const void *table, pk_conv *conv, float **copy) {
+static pk_status copy_table(const void *table, pk_conv *conv, void **copy) {
     if (!table)
         return PK_OK;
     pk_phasing last = pk_conv_phasing(conv, conv->rank - 1);
@@ -182,7 +181,7 @@ static pk_status copy_table(const void *table, pk_conv *conv, float **copy) {
     if (!*copy)
         return PK_NO_MEMORY;
     for (int64_t phase = 0; phase < phases; phase++)
-        memcpy(*copy + phase * conv->out_channels, table,
+        memcpy((uint32_t *)*copy + phase * conv->out_channels, table,
                (size_t)conv->out_channels * sizeof(float));
     conv->packed_bytes += count * sizeof(float);
     return PK_OK;

@@ -24,8 +24,8 @@ struct pk_conv {
     /* One filter; or when transposed, one per choice of a phase class on each axis, row-major. */
     pk_filter *filters;
     int64_t filter_count;
-    float *bias;   /* repeated for each merged phase, with a vector to spare; or NULL */
-    float *scales; /* the same */
+    void *bias;   /* repeated for each merged phase, with a vector to spare; or NULL */
+    void *scales; /* floats, laid out in the same way */
     struct pk_quantized *quantized; /* or NULL; with it, the bias is int32 */
     size_t packed_bytes;
 

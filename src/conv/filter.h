@@ -18,13 +18,13 @@ typedef struct pk_filter {
     int64_t panel_width, pitch, panels_per_bundle;
     float *weights;
     size_t bytes;
-    const float *bias;   /* the conv's, or NULL */
-    const float *scales; /* the same, of a quantized conv */
-    float largest;       /* magnitude; infinite when a weight is not finite */
+    const void *bias;    /* the conv's, or NULL; floats, or int32 if it is quantized */
+    const float *scales; /* a quantized conv's, or NULL */
+    float largest;       /* the weights' largest magnitude; infinite when one is not finite */
     pk_traits traits;
-    struct pk_form *forms;
+    struct pk_form *forms;        /* a list of the transformed copies of the weights */
     struct pk_word_filter *words; /* what a quantized conv's algorithms run in its place */
-    const int32_t *tap_sums;      /* of that one, for pk_live_bias; or NULL */
+    const int32_t *tap_sums;      /* in such a filter of words, for pk_live_bias; or NULL */
 } pk_filter;
 
 /* Where a filter's weights are, among the caller's. The output channels of a group are `phases`
@@ -57,6 +57,10 @@ static inline int64_t pk_filter_chain(const pk_filter *filter) {
     return pk_filter_depth(filter) > longest ? longest : 0;
 }
 
+static inline bool pk_is_depthwise(const pk_filter *filter) {
+    return filter->inputs == 1 && filter->outputs == 1;
+}
+
 static inline int64_t pk_filter_channels(const pk_filter *filter) {
     return filter->groups * filter->outputs;
 }
@@ -77,8 +81,11 @@ static inline float *pk_panel_weights(const pk_filter *filter, pk_panel panel) {
     return filter->weights + panel.index * pk_filter_depth(filter) * filter->pitch + panel.lane;
 }
 
-static inline const float *pk_filter_bias(const pk_filter *filter, int64_t channel) {
-    return filter->bias ? filter->bias + channel : NULL;
+static inline const void *pk_filter_bias(const pk_filter *filter, int64_t channel) {
+    return filter->bias ? (const char *)filter->bias + channel * (int64_t)sizeof(float) : NULL;
 }
+
+/* Frees a list of forms. */
+void pk_forms_free(struct pk_form *forms);
 
 #endif

@@ -36,6 +36,27 @@ static inline pk_range pk_live_taps(const pk_patch *patch, int a, int64_t output
                              : pk_axis_live_taps(&patch->axes[a], output);
 }
 
+/* The outputs for which a tap is live, on an axis that has a table of its regions. */
+static inline pk_range pk_live_outputs(const pk_patch *patch, int a, int64_t tap) {
+    pk_range outputs = {0, 0};
+    for (int64_t i = 0; i < patch->region_counts[a]; i++) {
+        const pk_region *region = &patch->regions[a][i];
+        if (tap >= region->taps.begin && tap < region->taps.end)
+            outputs = (pk_range){outputs.end ? outputs.begin : region->outputs.begin,
+                                 region->outputs.end};
+    }
+    return outputs;
+}
+
+/* For kernels that slide along an axis: of `count` cells that lie `step` apart, from the one under
+ * an output's tap on, those that are inside the input. */
+static inline pk_range pk_live_cells(const pk_patch *patch, int a, int64_t output, int64_t tap,
+                                     int64_t step, int64_t count) {
+    const pk_axis *axis = &patch->axes[a];
+    return pk_live_steps(pk_axis_start(axis, output) + tap * axis->dilation, step, count,
+                         axis->input);
+}
+
 /* Walks the zones that meet a box of outputs, each clipped to the box. Only the first `count` axes
  * are walked, and their ranges are not empty; on the others, a zone has output 0 and tap 0. Its id
  * and coords are right only where the patch has tables of its regions. */

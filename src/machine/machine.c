@@ -6,6 +6,8 @@ enum { CACHE_WAYS = 8 };
 
 /* A working set stays in L2 up to this share of it. */
 static const double L2_SHARE = 0.75;
+/* In sizes of L2: where written data begin to spill, where all do, and where that costs double. */
+static const double SPILL_START = 0.45, SPILL_END = 1.35, SPILL_DOUBLING = 12;
 /* The share of the shorter of two overlapped times that still shows. */
 static const double EXPOSED_SHARE = 0.25;
 
@@ -62,9 +64,19 @@ void pk_add_work(pk_work *work, const pk_work *more, double times) {
         work->counts[item] += (float)times * more->counts[item];
 }
 
+bool pk_stays_in_l2(const pk_machine *machine, double footprint) {
+    return footprint <= L2_SHARE * (double)machine->l2;
+}
+
+double pk_spilled_share(const pk_machine *machine, double footprint) {
+    double size = footprint / (double)machine->l2;
+    double share = (size - SPILL_START) / (SPILL_END - SPILL_START);
+    return pk_smaller(1, pk_larger(0, share)) * (1 + size / SPILL_DOUBLING);
+}
+
 /* The shares of a working set that come from L2, L3 and memory. */
 static void find_levels(const pk_machine *machine, double footprint, double *shares) {
-    shares[0] = footprint <= L2_SHARE * (double)machine->l2;
+    shares[0] = pk_stays_in_l2(machine, footprint);
     shares[2] = shares[0] ? 0 : pk_larger(0, 1 - (double)machine->l3 / 2 / footprint);
     shares[1] = 1 - shares[0] - shares[2];
 }

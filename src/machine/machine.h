@@ -66,6 +66,13 @@ void pk_count_traffic(pk_work *work, pk_item_kind kind, double bytes, double foo
 /* The cycles of such traffic by itself. */
 double pk_traffic_cycles(const pk_machine *machine, double bytes, double footprint);
 
+/* Whether a working set of that many bytes stays in L2. */
+bool pk_stays_in_l2(const pk_machine *machine, double footprint);
+
+/* The share of a working set that leaves L2 between its writing and its reading. It goes past 1 for
+ * sets so large that they come back more slowly too. */
+double pk_spilled_share(const pk_machine *machine, double footprint);
+
 /* The time of the core's work and of the prefetched traffic that runs beside it. */
 double pk_overlapped(double core, double fetch);
 

@@ -146,17 +146,16 @@ static stretch stretch_from(const pk_source *source, int a, int64_t cell, int64_
     int64_t at = cell * axis->step - axis->halo;
     int64_t size = axis->size;
     stretch found = {at, axis->step, pk_ceil_div(size - at, axis->step)};
-    if (at < 0 || at >= size) {
+    bool zeros = source->border == PK_BORDER_ZEROS;
+    bool outside = at < 0 || at >= size;
+    if (outside && (zeros || source->border == PK_BORDER_REPLICATE || size == 1)) {
+        found = at < 0 ? (stretch){0, 0, pk_ceil_div(-at, axis->step), zeros}
+                       : (stretch){size - 1, 0, end - cell, zeros};
+    } else if (outside) {
         int64_t period = source->border == PK_BORDER_REFLECT ? 2 * size - 2 : size;
-        int64_t phase = at - pk_round_down(at, period);
-        if (source->border == PK_BORDER_ZEROS || source->border == PK_BORDER_REPLICATE || size == 1)
-            found = (stretch){at < 0 ? 0 : size - 1, 0,
-                              at < 0 ? pk_ceil_div(-at, axis->step) : end - cell,
-                              source->border == PK_BORDER_ZEROS};
-        else if (phase < size)
-            found = (stretch){phase, 1, size - phase};
-        else
-            found = (stretch){period - phase, -1, period - phase};
+        int64_t place = at - pk_round_down(at, period);
+        found = place < size ? (stretch){place, 1, size - place}
+                             : (stretch){period - place, -1, period - place};
     }
     found.count = pk_min(found.count, end - cell);
     return found;

@@ -4,11 +4,15 @@
 #define PK_CONV_ALGORITHMS_ALGORITHM_H
 
 #include "kernels/shared/epilogue.h"
+#include "src/base/error.h"
 #include "src/conv/conv.h"
+#include "src/geometry/patch.h"
+#include "src/machine/machine.h"
 #include "src/staging/view.h"
 
 typedef struct pk_problem {
     const pk_kernels *kernels;
+    const pk_machine *machine;
     pk_filter *filter;
     int rank;
     int64_t batch;
@@ -20,25 +24,31 @@ typedef struct pk_operands {
     pk_view residual;                     /* without one, the output's strides and no data */
     const pk_activation *activation;      /* or NULL */
     const struct pk_narrowing *narrowing; /* for an 8-bit output */
+    /* The problem's zones, and its data field for the input's strides. The planner makes it once
+     * the algorithm and the staging are chosen. */
+    const pk_patch *patch;
 } pk_operands;
 
 /* What the planner asks of an algorithm. */
 typedef struct pk_request {
-    pk_operands operands;             /* only their strides */
-    bool input_rows, output_rows;     /* the last axis has stride 1 (in the residual too) */
-    bool input_pixels, output_pixels; /* the channels have */
-    const int *tile;                  /* forced sizes; 0 leaves an axis free */
-    bool forced;                      /* the caller asked for this algorithm by name */
+    pk_operands operands; /* only their strides are set */
+    /* Whether the last axis has stride 1, and whether the channels do. The residual counts as part
+     * of the output. */
+    bool input_rows, output_rows;
+    bool input_pixels, output_pixels;
+    const int *tile; /* forced sizes of a Winograd tile; 0 leaves an axis free */
+    bool forced;     /* the caller asked for this algorithm by name */
     bool cold_weights;
-    size_t scratch_room;  /* bytes that staging is likely to leave */
-    size_t form_room;     /* bytes of new transformed weights that are allowed */
-    bool input_has_slack; /* a vector may be read from any element */
+    size_t scratch_room;  /* the bytes of scratch that staging is likely to leave */
+    size_t form_room;     /* the bytes of new transformed weights that are allowed */
+    bool input_has_slack; /* a whole vector may be read from any element of the input */
 } pk_request;
 
+/* The sizes of broadcast's nested loops, which docs/architecture.md draws. */
 typedef struct pk_broadcast_setup {
-    int64_t chunk; /* of the depth, in one partial sum */
-    int64_t span;  /* output channels whose weights stay in L2 together */
-    int64_t piece; /* pixels per kernel call */
+    int64_t chunk; /* steps of the depth in one partial sum: a GEMM's KC */
+    int64_t span;  /* output channels whose weights stay in L2 together: its NC */
+    int64_t piece; /* pixels in one call of the kernel */
     int64_t block[PK_BOX_RANK];
     int64_t block_pixels;
     bool by_taps;     /* a chunk is one tap, or a part of one, and goes over all its outputs */
@@ -47,15 +57,14 @@ typedef struct pk_broadcast_setup {
 
 typedef struct pk_row_setup {
     int64_t block[PK_BOX_RANK];
-    int64_t phases, pitch;
-    int64_t strides[PK_MAX_SPATIAL], channel_stride; /* of the staged input */
-    bool flat;                                       /* pointwise, so that its rows join */
-    bool reads_lines; /* whole vectors of the input are read where they lie */
-    bool has_slack;   /* and so may a last part of one be, which leaves no use for a strip */
+    int64_t phases, pitch; /* a row of the buffer holds that many phases, `pitch` floats apart */
+    bool flat;             /* the layer is pointwise, so that its rows merge into long lines */
+    bool reads_in_place;   /* a block of whole vectors needs no buffer */
+    bool has_slack;        /* nor does any other block, since the input may be read past its end */
 } pk_row_setup;
 
 typedef struct pk_stencil_setup {
-    bool along_row; /* its vectors run; otherwise they hold channels */
+    bool along_row; /* vectors run along the row; otherwise they hold channels */
 } pk_stencil_setup;
 
 typedef struct pk_winograd_setup {
@@ -63,37 +72,42 @@ typedef struct pk_winograd_setup {
         int points, taps; /* of the transform; 1 and 1 where there is none */
         pk_range live;    /* the kernel's taps that some output uses */
     } axes[PK_MAX_SPATIAL];
-    int64_t tiles;  /* in a block */
-    int64_t panels; /* whose products are held at once */
-    int64_t bundle; /* groups transformed together */
-    int64_t chunk;  /* of the depth, in one partial sum */
-    int64_t chain;  /* of the tile kernel's job */
-    bool in_place;  /* all the panels' products go where the previous point's inputs were */
+    int64_t tiles;  /* Winograd tiles in a block */
+    int64_t panels; /* panels whose products are held at once */
+    int64_t bundle; /* groups that are transformed together */
+    int64_t chunk;  /* steps of the depth in one partial sum */
+    int64_t chain;  /* as in a pk_tile_job */
+    bool in_place;  /* each point's products overwrite the previous point's inputs */
     float risk;     /* the guard's bound on a squared error, over its promise, per unit of energy */
     bool avoids_sparse; /* tiles that are mostly zeros are computed directly */
-    bool prefetches;    /* the weights, which do not stay in L2 */
+    bool prefetches;    /* the weights do not stay in L2, and so are prefetched */
     const struct pk_form *form;
     pk_broadcast_setup fallback;
 } pk_winograd_setup;
 
-/* How a quantized input becomes words; with no block, it is words already. */
+/* How a quantized input becomes words. With no block, its bytes serve as words where they lie. */
 typedef struct pk_word_setup {
     int64_t block[PK_BOX_RANK];
-    size_t strip_bytes;
-    bool halo; /* the strip holds the padding */
+    pk_view buffer; /* holds a block's words */
+    size_t buffer_bytes;
+    bool halo;             /* the buffer holds the padding too */
+    const pk_patch *maker; /* the window that gathers each word's bytes */
 } pk_word_setup;
 
 /* An algorithm's answer to a request. */
 typedef struct pk_choice {
     const struct pk_algorithm *algorithm;
-    double cycles;
+    double cycles; /* set by the planner, from the work that the algorithm counted */
     size_t scratch_bytes;
-    bool wrong_layout;           /* is why it declined, which staging may cure */
+    bool wrong_layout;           /* it declined because of a layout, which staging may cure */
     size_t form_bytes;           /* that `prepare` will allocate */
     int64_t least_pixels;        /* smaller boxes waste the weights' traffic */
-    int64_t channel_grain;       /* boxes run best on its multiples */
+    int64_t channel_grain;       /* boxes run best when their channels start on its multiples */
     int tile[PK_MAX_SPATIAL];    /* a box reads the inputs of whole tiles; 0 means 1 */
-    double row_cut, channel_cut; /* cycles that cutting the output in two repeats */
+    double row_cut, channel_cut; /* the cycles that cutting the output in two duplicates */
+    /* An algorithm may copy its input into a buffer of its own. Its patch then has these strides. */
+    bool has_buffer;
+    pk_view buffer;
     pk_word_setup words;
     union {
         pk_broadcast_setup broadcast;
@@ -108,23 +122,31 @@ static inline const char *pk_decline_layout(pk_choice *choice, const char *reaso
     return reason;
 }
 
+/* Computes any non-empty box, with bits that do not depend on the box. */
+typedef void pk_algorithm_run(const pk_problem *problem, const pk_choice *choice,
+                              const pk_operands *operands, const pk_box *box, char *scratch);
+
 typedef struct pk_algorithm {
     const char *name;
-    bool is_direct; /* uses no transform */
-    /* Fills a zeroed choice, or returns why it declines. */
+    /* Fills a zeroed choice and counts its work, or returns why it declines. */
     const char *(*consider)(const pk_problem *problem, const pk_request *request,
-                            pk_choice *choice);
+                            pk_choice *choice, pk_work *work);
+    pk_algorithm_run *run;
     /* Optional: finds or makes the choice's form of the weights, in the list at `forms`. */
     pk_status (*prepare)(const pk_problem *problem, pk_choice *choice, struct pk_form **forms);
-    /* Any non-empty box, with bits that do not depend on the box. */
-    void (*run)(const pk_problem *problem, const pk_choice *choice, const pk_operands *operands,
-                const pk_box *box, char *scratch);
+    /* Optional: adds a line about the choice to a plan's explanation. */
+    void (*explain)(const pk_problem *problem, const pk_choice *choice, pk_text *text);
+    int most_tile;    /* outputs on one axis of a transform's tile; 0 for a direct algorithm */
+    bool takes_words; /* it can run quantized problems */
 } pk_algorithm;
 
 enum { PK_ALGORITHMS = 6 };
 
 extern const pk_algorithm pk_broadcast, pk_lanewise, pk_planar, pk_row, pk_stencil, pk_winograd;
 extern const pk_algorithm *const pk_algorithms[PK_ALGORITHMS];
+
+/* The algorithm that a forced tile stands for. */
+extern const pk_algorithm *const pk_tiled_algorithm;
 
 /* Checks a caller's name, and gives the library's copy of it. NULL is "auto". */
 pk_status pk_algorithm_resolve(const char *given, const char **name);
@@ -139,9 +161,25 @@ static inline int64_t pk_problem_pixels(const pk_problem *problem) {
     return pixels;
 }
 
-/* The span of one tile of a choice, whose outputs are a dilation apart. */
+/* The outputs that one Winograd tile spans on an axis, given that its own lie a dilation apart. */
 static inline int64_t pk_choice_grain(const pk_problem *problem, const pk_choice *choice, int a) {
     return choice->tile[a] > 1 ? choice->tile[a] * problem->axes[a].dilation : 1;
+}
+
+static inline int64_t pk_l1_floats(const pk_problem *problem) {
+    return problem->machine->l1 / (int64_t)sizeof(float);
+}
+
+static inline int64_t pk_l2_floats(const pk_problem *problem) {
+    return problem->machine->l2 / (int64_t)sizeof(float);
+}
+
+/* The dims of a problem's output. */
+static inline void pk_problem_dims(const pk_problem *problem, int64_t *dims) {
+    dims[PK_BATCH] = problem->batch;
+    dims[PK_CHANNEL] = pk_filter_channels(problem->filter);
+    for (int a = 0; a < problem->rank; a++)
+        dims[PK_SPACE + a] = problem->axes[a].output;
 }
 
 /* The epilogue of the outputs from `channel` on, whose residual is at that offset. */

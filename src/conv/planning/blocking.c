@@ -1,13 +1,14 @@
-#include "src/conv/planning/blocking.h"
-
+/* Where a conv's output may be cut, and the blocks in which its operands are staged. */
 #include <math.h>
 
-#include "src/conv/algorithms/shared/cost.h"
-#include "src/conv/running/stage.h"
+#include "src/conv/planning/plan.h"
+#include "src/staging/block.h"
 
-static const double BLOCK_CYCLES = 500;
+/* Rows of this many cache lines are cut only between lines. */
+enum { LONG_ROW = 16 };
 
-void pk_set_cuts(pk_convolution *plan) {
+void pk_set_cuts(pk_convolution *plan, double cycles) {
+    const pk_machine *machine = &plan->base.machine;
     pk_cut *cuts = plan->base.cuts;
     int rank = plan->conv->rank;
     double row_cut = 0;
@@ -27,10 +28,10 @@ void pk_set_cuts(pk_convolution *plan) {
     /* Outer axes first; a cut along the row also breaks vectors and cache lines. */
     cuts[PK_BATCH].cycles = row_cut;
     for (int a = 0; a < rank; a++)
-        cuts[PK_SPACE + a].cycles = row_cut + 100 * (a + 1);
+        cuts[PK_SPACE + a].cycles = row_cut + pk_price(machine, PK_CUT_AXIS, a + 1);
     pk_cut *last = &cuts[PK_SPACE + rank - 1];
     int64_t length = plan->base.info.output.shape.dims[PK_SPACE + rank - 1];
-    /* Merged phases are best not parted: the longest part says where a position starts. */
+    /* A cut should not fall between merged phases, so it follows the longest part's positions. */
     int64_t longest = 0;
     for (const pk_part *part = plan->parts; part < plan->parts + plan->part_count; part++)
         if (pk_range_size(part->phases) > 1 && part->problem.axes[rank - 1].output > longest) {
@@ -38,8 +39,9 @@ void pk_set_cuts(pk_convolution *plan) {
             last->shift =
                 part->origin[rank - 1] - pk_round_down(part->origin[rank - 1], last->grain);
         }
-    last->cycles += plan->base.info.cycles * 4 / (double)pk_max(length, 16);
-    if (last->grain == 1 && length >= 16 * PK_LINE_FLOATS)
+    last->cycles +=
+        pk_price(machine, PK_CUT_COLUMN, cycles / (double)pk_max(length, PK_LINE_FLOATS));
+    if (last->grain == 1 && length >= LONG_ROW * PK_LINE_FLOATS)
         last->grain = PK_LINE_FLOATS;
 }
 
@@ -74,52 +76,36 @@ static int64_t input_channels(const pk_convolution *plan, int64_t size, bool ali
     return pk_min(groups, conv->groups) * (conv->in_channels / conv->groups);
 }
 
-/* An upper bound on pk_staged_strides's size, in a type that cannot overflow. */
-static double staged_floats(pk_order order, int rank, const int64_t *size) {
-    double plane = 1;
-    for (int a = PK_SPACE; a < rank; a++)
-        plane *= (double)size[a];
-    plane += order == PK_PLANES ? 2 * PK_LINE_FLOATS : 0;
-    int64_t channels = order == PK_PIXELS ? pk_pixel_pitch(size[PK_CHANNEL]) : size[PK_CHANNEL];
-    return order == PK_AS_GIVEN ? 0 : plane * (double)channels * (double)size[PK_BATCH];
-}
-
-/* With `aligned`, for a block that starts on the cuts' grains. */
-static double input_floats(const pk_convolution *plan, const int64_t *block, bool aligned) {
-    int rank = plan->conv->rank;
-    if (plan->staging.input == PK_AS_GIVEN)
+double pk_lay_out_as(pk_order order, int rank, const int64_t *sizes, pk_view *view) {
+    if (order == PK_AS_GIVEN)
         return 0;
-    int64_t size[PK_BOX_RANK] = {block[PK_BATCH], input_channels(plan, block[PK_CHANNEL], aligned)};
+    pk_axis_order axes = (order == PK_PIXELS ? pk_channels_last : pk_channels_first)(rank);
+    return pk_lay_out(view, &axes, sizes);
+}
+
+/* Lays out a block's staged input, and returns its bytes. With `aligned`, the block starts on the
+ * cuts' grains. */
+static double lay_out_input(const pk_convolution *plan, const int64_t *block, bool aligned,
+                            pk_view *view) {
+    int rank = plan->conv->rank;
+    *view = plan->operands.input;
+    if (plan->staging.input.order == PK_AS_GIVEN)
+        return 0;
+    int64_t sizes[PK_BOX_RANK] = {block[PK_BATCH],
+                                  input_channels(plan, block[PK_CHANNEL], aligned)};
     for (int a = 0; a < rank; a++)
-        size[PK_SPACE + a] = input_extent(plan, a, block[PK_SPACE + a], aligned);
-    return staged_floats(plan->staging.input, PK_SPACE + rank, size);
+        sizes[PK_SPACE + a] = input_extent(plan, a, block[PK_SPACE + a], aligned);
+    return pk_lay_out_as(plan->staging.input.order, PK_SPACE + rank, sizes, view);
 }
 
-static double output_floats(const pk_convolution *plan, const int64_t *block) {
-    return staged_floats(plan->staging.output, PK_SPACE + plan->conv->rank, block);
+static double lay_out_output(const pk_convolution *plan, const int64_t *block, pk_view *view) {
+    *view = plan->operands.output;
+    return pk_lay_out_as(plan->staging.output.order, PK_SPACE + plan->conv->rank, block, view);
 }
 
-static double block_floats(const pk_convolution *plan, const int64_t *block) {
-    return input_floats(plan, block, true) + output_floats(plan, block);
-}
-
-static double block_pixels(const pk_convolution *plan, const int64_t *block) {
-    return staged_floats(PK_PIXELS, PK_SPACE + plan->conv->rank, block) /
-           (double)pk_pixel_pitch(block[PK_CHANNEL]);
-}
-
-/* Copying a block, per float: transposes want a vector's worth of both channels and cells. */
-static double copy_rate(const pk_convolution *plan, pk_order order, const pk_view *given,
-                        int64_t channels, double run) {
-    int last = PK_SPACE + plan->conv->rank - 1;
-    double lanes = plan->base.kernels->lanes;
-    bool from_pixels = given->strides[PK_CHANNEL] == 1 || given->block;
-    if (!from_pixels && given->strides[last] != 1)
-        return 0.8;
-    double rate = from_pixels == (order == PK_PIXELS) ? 1.5 / lanes : 3 / lanes;
-    if (channels < plan->base.kernels->lanes && (order == PK_PIXELS || from_pixels))
-        rate *= channels & (channels - 1) ? 2 : 1;
-    return rate * (1 + lanes / run);
+static double block_bytes(const void *plan, const int64_t *block) {
+    pk_view unused;
+    return lay_out_input(plan, block, true, &unused) + lay_out_output(plan, block, &unused);
 }
 
 /* Cells that follow each other in a dense channels-first tensor. */
@@ -134,102 +120,84 @@ static double run_length(const pk_convolution *plan, const int64_t *block) {
     return run;
 }
 
-/* A copy has no arithmetic to hide a large operand's trip to the outer caches behind. */
-static double exposed_traffic(pk_order order, const pk_layout *layout) {
-    double floats =
-        (double)pk_shape_size(&layout->shape) * (double)pk_type_size(layout->type) / sizeof(float);
-    return order != PK_AS_GIVEN && floats > (double)pk_l2_floats()
-               ? 0.5 * pk_stream_cycles(floats, floats)
-               : 0;
+/* Counts copying that many bytes of an operand, in runs of `run` cells. A transpose wants a
+ * vector's worth of both channels and cells, or else a power of two of channels. */
+static void count_copy(pk_work *work, pk_order order, const pk_layout *layout, const pk_view *given,
+                       double bytes, int64_t channels, double run) {
+    int lanes = work->machine->lanes;
+    double elements = bytes / (double)pk_view_element(given);
+    bool from_pixels = given->strides[PK_CHANNEL] == 1 || given->block;
+    bool awkward =
+        channels < lanes && channels & (channels - 1) && (order == PK_PIXELS || from_pixels);
+    if (!from_pixels && given->strides[layout->shape.rank - 1] != 1)
+        pk_count(work, PK_GATHERED_ELEMENT, elements);
+    else
+        pk_count(work,
+                 from_pixels == (order == PK_PIXELS) ? PK_COPIED_VECTOR : PK_TRANSPOSED_VECTOR,
+                 (elements / lanes + elements / run) * (awkward ? 2 : 1));
+    /* A copy has no arithmetic to hide a large operand's trip to the outer caches behind. */
+    double all = (double)pk_shape_size(&layout->shape) * (double)pk_view_element(given);
+    if (order != PK_AS_GIVEN && all > (double)work->machine->l2)
+        pk_count_traffic(work, PK_WAIT, all, all);
 }
 
-static double staging_cycles(const pk_convolution *plan, const int64_t *block) {
-    const pk_staging *staging = &plan->staging;
-    const pk_shape *shape = &plan->base.info.output.shape;
+static void count_staging(pk_work *work, const pk_convolution *plan, const int64_t *block) {
+    const pk_plan_info *info = &plan->base.info;
     double run = run_length(plan, block);
     double blocks = 1;
-    for (int a = 0; a < shape->rank; a++)
-        blocks *= (double)shape->dims[a] / (double)block[a];
-    double input = input_floats(plan, block, true) *
-                   copy_rate(plan, staging->input, &plan->operands.input,
-                             input_channels(plan, block[PK_CHANNEL], true), run);
-    double output =
-        output_floats(plan, block) * (plan->base.inputs[PK_RESIDUAL].shape.rank ? 2 : 1) *
-        copy_rate(plan, staging->output, &plan->operands.output, block[PK_CHANNEL], run);
-    return blocks * (input + output + BLOCK_CYCLES) +
-           exposed_traffic(staging->input, &plan->base.info.input) +
-           exposed_traffic(staging->output, &plan->base.info.output);
+    for (int a = 0; a < info->output.shape.rank; a++)
+        blocks *= (double)info->output.shape.dims[a] / (double)block[a];
+    pk_view unused;
+    count_copy(work, plan->staging.input.order, &info->input, &plan->operands.input,
+               blocks * lay_out_input(plan, block, true, &unused),
+               input_channels(plan, block[PK_CHANNEL], true), run);
+    double copies = plan->base.inputs[PK_RESIDUAL].shape.rank ? 2 : 1;
+    count_copy(work, plan->staging.output.order, &info->output, &plan->operands.output,
+               copies * blocks * lay_out_output(plan, block, &unused), block[PK_CHANNEL], run);
+    pk_count(work, PK_STAGED_BLOCK, blocks);
 }
 
-/* Halves the axis where that costs least; false when every axis is down to its grain. */
-static bool shrink(const pk_convolution *plan, int64_t *block, bool keep_pixels) {
-    int rank = PK_SPACE + plan->conv->rank;
-    int best = -1;
-    int64_t best_size = 0;
-    double least = INFINITY;
-    double floats = block_floats(plan, block);
-    for (int a = 0; a < rank; a++) {
-        int64_t size = block[a];
-        int64_t grain = plan->base.cuts[a].grain;
-        if (a == PK_CHANNEL)
-            grain = pk_round_up(2 * PK_LINE_FLOATS, grain);
-        if (size <= grain || (a == PK_CHANNEL ? plan->conv->groups == 1 : keep_pixels))
-            continue;
-        block[a] = pk_round_up(pk_ceil_div(size, 2), grain);
-        double cycles = staging_cycles(plan, block) * (1 + 0.01 * a);
-        /* Where the halo is most of a block, a smaller one only copies it more often. */
-        double wanted = floats < PK_MOST_STAGED_FLOATS ? 0.75 * floats : floats;
-        if (cycles < least && block_floats(plan, block) < wanted) {
-            least = cycles;
-            best = a;
-            best_size = block[a];
-        }
-        block[a] = size;
-    }
-    if (best >= 0)
-        block[best] = best_size;
-    return best >= 0;
+static double staging_cycles(const void *context, const int64_t *block) {
+    const pk_convolution *plan = context;
+    pk_work work = {&plan->base.machine};
+    count_staging(&work, plan, block);
+    return pk_cycles(&work);
 }
 
-static size_t bytes_of(double floats) {
-    return (size_t)pk_round_up((int64_t)fmin(floats, 0x1p50), PK_LINE_FLOATS) * sizeof(float);
+static size_t whole_lines(double bytes) {
+    return (size_t)pk_round_up((int64_t)fmin(bytes, 0x1p52), PK_CACHE_LINE);
 }
 
-/* With nothing staged, blocks let the parts of a transposed conv share their input in the cache. */
-static void block_for_parts(pk_convolution *plan, int64_t least_pixels) {
-    const pk_conv *conv = plan->conv;
-    const pk_shape *shape = &plan->base.info.output.shape;
-    int64_t pixels = pk_max(least_pixels, pk_l2_floats() / 2 / conv->out_channels);
-    int64_t *block = plan->staging.block;
-    for (int a = shape->rank - 1; a >= 0; a--) {
-        block[a] = a == PK_CHANNEL ? shape->dims[a]
-                                   : pk_round_up(pk_max(pixels, 1), plan->base.cuts[a].grain);
-        pixels /= a == PK_CHANNEL ? 1 : shape->dims[a];
-    }
-}
-
-double pk_size_staging(pk_convolution *plan) {
+void pk_size_staging(pk_convolution *plan, pk_work *work) {
     pk_staging *staging = &plan->staging;
     const pk_shape *shape = &plan->base.info.output.shape;
-    double least_pixels = 1;
-    for (int64_t i = 0; i < plan->part_count; i++) {
-        const pk_part *part = &plan->parts[i];
-        least_pixels += (double)part->choice.least_pixels * (double)pk_range_size(part->phases);
-    }
-    if (staging->input == PK_AS_GIVEN && staging->output == PK_AS_GIVEN) {
-        if (plan->part_count + plan->has_holes > 1)
-            block_for_parts(plan, (int64_t)(2 * least_pixels));
-        return 0;
-    }
+    double l2 = (double)plan->base.machine.l2;
+    pk_block_rule rule = {shape->rank, shape->dims, .least_pixels = 1};
     for (int a = 0; a < shape->rank; a++)
-        staging->block[a] = shape->dims[a];
-    for (bool shrunk = true; shrunk;) {
-        double floats = block_floats(plan, staging->block);
-        bool keep_pixels = block_pixels(plan, staging->block) < 1.5 * least_pixels &&
-                           floats < PK_MOST_STAGED_FLOATS;
-        shrunk = floats > (double)pk_l2_floats() / 4 && shrink(plan, staging->block, keep_pixels);
+        rule.grains[a] = a == PK_CHANNEL ? 0 : plan->base.cuts[a].grain;
+    for (const pk_part *part = plan->parts; part < plan->parts + plan->part_count; part++)
+        rule.least_pixels +=
+            (double)part->choice.least_pixels * (double)pk_range_size(part->phases);
+    if (staging->input.order == PK_AS_GIVEN && staging->output.order == PK_AS_GIVEN) {
+        /* With nothing staged, blocks still let a transposed conv's parts share the cache. */
+        rule.room = pk_larger(2 * rule.least_pixels,
+                              l2 / 2 / sizeof(float) / (double)plan->conv->out_channels);
+        if (plan->part_count + plan->has_holes > 1)
+            pk_size_block(&rule, staging->block);
+        return;
     }
-    staging->input_bytes = bytes_of(input_floats(plan, staging->block, false));
-    staging->output_bytes = bytes_of(output_floats(plan, staging->block));
-    return staging_cycles(plan, staging->block);
+    rule.footprint = block_bytes;
+    rule.cycles = staging_cycles;
+    rule.context = plan;
+    rule.room = l2 / 4;
+    rule.most = PK_MOST_STAGED_BYTES;
+    if (plan->conv->groups > 1)
+        rule.grains[PK_CHANNEL] =
+            pk_round_up(2 * PK_LINE_FLOATS, plan->base.cuts[PK_CHANNEL].grain);
+    pk_size_block(&rule, staging->block);
+    staging->input.bytes =
+        whole_lines(lay_out_input(plan, staging->block, false, &staging->input.view));
+    staging->output.bytes =
+        whole_lines(lay_out_output(plan, staging->block, &staging->output.view));
+    count_staging(work, plan, staging->block);
 }

@@ -7,11 +7,6 @@
 #include "src/conv/planning/plan.h"
 #include "src/shape/layout.h"
 
-static void add_tile(pk_text *text, const pk_convolution *plan) {
-    for (int a = 0; a < plan->conv->rank; a++)
-        pk_text_add(text, "%s%d", a ? "x" : "", (int)pk_max(1, plan->base.info.tile[a]));
-}
-
 static void explain_staging(const pk_convolution *plan, const char *operand, pk_order order,
                             pk_text *text) {
     if (order == PK_AS_GIVEN)
@@ -43,19 +38,13 @@ void pk_conv_explain(const pk_plan *base, pk_text *text) {
     if (plan->conv->transposed)
         pk_text_add(text, "the output's phases run as %" PRId64 " ordinary convolutions\n",
                     plan->part_count);
-    for (int64_t i = 0; i < plan->part_count; i++)
-        if (plan->parts[i].choice.algorithm == &pk_winograd) {
-            pk_text_add(text, "tiles of ");
-            add_tile(text, plan);
-            pk_text_add(text, " outputs, in blocks of %" PRId64 "\n",
-                        plan->parts[i].choice.winograd.tiles);
-            break;
-        }
-    const pk_choice *first = &plan->parts[0].choice;
-    if (first->algorithm == &pk_broadcast && first->broadcast.by_taps)
-        pk_text_add(text, "the map is small, and is summed tap by tap\n");
-    explain_staging(plan, "input", plan->staging.input, text);
-    explain_staging(plan, "output", plan->staging.output, text);
+    const pk_part *part = plan->parts;
+    while (part->choice.algorithm->name != base->info.algorithm)
+        part++;
+    if (part->choice.algorithm->explain)
+        part->choice.algorithm->explain(&part->problem, &part->choice, text);
+    explain_staging(plan, "input", plan->staging.input.order, text);
+    explain_staging(plan, "output", plan->staging.output.order, text);
     for (int i = 0; i < PK_ALGORITHMS; i++)
         explain_verdict(plan, i, text);
 }
@@ -110,9 +99,7 @@ void pk_conv_trace(const pk_convolution *plan, const pk_axis *axes) {
     pk_text_add(&text, ":");
     add_layout(&text, &info->output);
     pk_text_add(&text, " --isa %s --algorithm %s", plan->base.kernels->isa, info->algorithm);
-    if (info->algorithm == pk_winograd.name) {
-        pk_text_add(&text, " --tile ");
-        add_tile(&text, plan);
-    }
+    for (int a = 0; info->algorithm == pk_tiled_algorithm->name && a < plan->conv->rank; a++)
+        pk_text_add(&text, "%s%d", a ? "x" : " --tile ", info->tile[a]);
     (void)fprintf(stderr, "%s\n", line);
 }

@@ -12,13 +12,15 @@ int64_t pk_most_parts(const pk_conv *conv) {
 
 static pk_part new_part(const pk_convolution *plan, int64_t filter) {
     const pk_conv *conv = plan->conv;
-    return (pk_part){.problem = {conv->kernels, &conv->filters[filter], conv->rank,
-                                 plan->base.info.input.shape.dims[PK_BATCH]},
+    return (pk_part){.problem = {conv->kernels, &plan->base.machine, &conv->filters[filter],
+                                 conv->rank, plan->base.info.input.shape.dims[PK_BATCH]},
                      .step = {1, 1, 1, 1},
                      .phases = {0, 1}};
 }
 
-/* A border that is not zeros becomes a halo of real input; a strided single tap becomes a view. */
+/* Padding that is not zeros becomes a halo: the problem gets a larger input with no padding, and
+ * staging fills the added cells. A kernel of one tap with a stride becomes one without, over a view
+ * of the input that skips cells. */
 static void lower_axis(pk_convolution *plan, int a, pk_axis *axis) {
     bool padded = axis->pad_before > 0 || axis->pad_after > 0;
     if (axis->output == 1)
@@ -27,11 +29,11 @@ static void lower_axis(pk_convolution *plan, int a, pk_axis *axis) {
         axis->dilation = 1;
     if (padded && plan->conv->border != PK_BORDER_ZEROS) {
         plan->has_halo = true;
-        plan->source[a].halo = axis->pad_before;
+        plan->source.axes[a].halo = axis->pad_before;
         axis->input += axis->pad_before + axis->pad_after;
         axis->pad_before = axis->pad_after = 0;
     } else if (!padded && axis->kernel == 1) {
-        plan->source[a].step = axis->stride;
+        plan->source.axes[a].step = axis->stride;
         plan->operands.input.strides[PK_SPACE + a] *= axis->stride;
         axis->input = axis->output;
         axis->stride = 1;
@@ -114,8 +116,9 @@ void pk_lower(pk_convolution *plan, const pk_axis *axes) {
     plan->operands.activation = plan->activation.kind == PK_ACT_NONE ? NULL : &plan->activation;
     plan->operands.narrowing =
         pk_view_element(&plan->operands.output) == 1 ? &plan->narrowing : NULL;
+    plan->source.border = conv->border;
     for (int a = 0; a < conv->rank; a++)
-        plan->source[a] = (pk_source_axis){axes[a].input, 1, 0};
+        plan->source.axes[a] = (pk_source_axis){axes[a].input, 1, 0};
     if (!conv->transposed) {
         pk_part *part = &plan->parts[plan->part_count++];
         *part = new_part(plan, 0);
@@ -144,6 +147,7 @@ static void step_view(const pk_part *part, pk_view *view) {
 
 pk_operands pk_part_operands(const pk_part *part, const pk_operands *operands) {
     pk_operands stepped = *operands;
+    stepped.patch = part->patch;
     step_view(part, &stepped.output);
     step_view(part, &stepped.residual);
     return stepped;
@@ -188,4 +192,14 @@ pk_box pk_lowered_input_box(const pk_convolution *plan, const pk_box *box) {
             (pk_range){pk_round_down(channels.begin / outputs, unit) * inputs, end * inputs};
     }
     return input;
+}
+
+pk_box pk_conv_input_box(const pk_plan *base, int index, const pk_box *output) {
+    const pk_convolution *plan = (const pk_convolution *)base;
+    if (index == PK_RESIDUAL)
+        return *output;
+    pk_box box = pk_lowered_input_box(plan, output);
+    for (int a = 0; a < plan->conv->rank; a++)
+        box.axes[PK_SPACE + a] = pk_source_range(&plan->source, a, box.axes[PK_SPACE + a]);
+    return box;
 }

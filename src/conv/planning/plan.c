@@ -5,8 +5,6 @@
 
 #include "src/base/activation.h"
 #include "src/base/memory.h"
-#include "src/conv/algorithms/winograd/form.h"
-#include "src/conv/running/stage.h"
 
 static void release(pk_plan *base) {
     pk_convolution *plan = (pk_convolution *)base;
@@ -42,7 +40,8 @@ static bool outranks(const pk_choice *choice, const pk_choice *other) {
                                                            : !fallback;
 }
 
-/* The plan goes by its costliest part, and by broadcast, the fallback, only if all parts do. */
+/* The plan is named after its costliest part's algorithm. Broadcast, which any part may fall back
+ * on, gives the name only if every part runs it. */
 static void describe(pk_convolution *plan) {
     pk_plan_info *info = &plan->base.info;
     const pk_choice *main = &(pk_choice){.algorithm = &pk_broadcast};
@@ -51,8 +50,8 @@ static void describe(pk_convolution *plan) {
             main = &plan->parts[i].choice;
     info->algorithm = main->algorithm->name;
     memcpy(info->tile, main->tile, sizeof info->tile);
-    info->stages_input = plan->staging.input != PK_AS_GIVEN;
-    info->stages_output = plan->staging.output != PK_AS_GIVEN;
+    info->stages_input = plan->staging.input.order != PK_AS_GIVEN;
+    info->stages_output = plan->staging.output.order != PK_AS_GIVEN;
 }
 
 static pk_status fill(const pk_conv_plan_desc *desc, const pk_wishes *wishes,
@@ -83,16 +82,14 @@ pk_status pk_conv_plan_with(pk_conv *conv, const pk_conv_plan_desc *desc, const 
         pk_alloc_zeroed(1, sizeof *plan + (size_t)pk_most_parts(conv) * sizeof(pk_part));
     if (!plan)
         return PK_NO_MEMORY;
-    plan->base.ops = &ops;
-    plan->base.kernels = conv->kernels;
+    pk_plan_start(&plan->base, &ops, conv->kernels, desc->cpu);
     plan->conv = conv;
     plan->has_slack = wishes->axes != NULL;
     pk_conv_retain(conv);
     pk_status status = fill(desc, wishes, plan);
     if (status == PK_OK)
         return pk_plan_publish(&plan->base, result);
-    release(&plan->base);
-    pk_free(plan);
+    pk_plan_release(&plan->base);
     return status;
 }
 
@@ -105,11 +102,11 @@ static pk_status read_wishes(const pk_conv *conv, const pk_conv_plan_desc *desc,
         int tile = wishes->tile[a] = desc->tile[a];
         if (tile < 0)
             return pk_fail(PK_INVALID, "tile[%d] is %d; it must be 0 or more", a, tile);
-        if (tile && !pk_algorithm_allowed(wishes->algorithm, &pk_winograd))
+        if (tile && !pk_algorithm_allowed(wishes->algorithm, pk_tiled_algorithm))
             return pk_fail(PK_INVALID, "tile[%d] is %d, but algorithm \"%s\" has no tiles", a, tile,
                            wishes->algorithm);
         if (tile)
-            wishes->algorithm = pk_winograd.name;
+            wishes->algorithm = pk_tiled_algorithm->name;
     }
     return PK_OK;
 }

@@ -7,25 +7,37 @@
 #include "src/plan/plan.h"
 #include "src/staging/stage.h"
 
-/* One problem's share of the output: all of it, unless the conv is transposed. The problem's
- * position o gives output origin + o * step; on the last axis, its channels hold `phases` of those
- * and the outputs that follow. */
+/* One problem's share of the output, which is all of it unless the conv is transposed. On each
+ * axis, the problem's position o gives the output origin + o * step. On the last axis, several
+ * phases may be merged: phase p of that position is the output p further on, and its channels
+ * follow those of phase p - 1 in the problem's. */
 typedef struct pk_part {
     pk_problem problem;
     pk_choice choice;
+    const pk_patch *patch;
     int64_t origin[PK_MAX_SPATIAL], step[PK_MAX_SPATIAL];
     pk_range phases;
 } pk_part;
 
+/* How an operand lies for the algorithms: as the caller has it, or channels-last or channels-first
+ * in the scratch. */
 typedef enum pk_order { PK_AS_GIVEN, PK_PIXELS, PK_PLANES } pk_order;
 
-/* Staged operands are copied to the scratch a block at a time, channels-last or channels-first. */
+/* An operand that is staged is copied to or from the scratch, a block at a time. */
+typedef struct pk_staged {
+    pk_order order;
+    pk_view view; /* its strides there, which suit the largest block */
+    size_t bytes;
+} pk_staged;
+
 typedef struct pk_staging {
-    pk_order input, output;
+    pk_staged input, output;
     bool only_borders; /* the input is staged only for blocks that reach the halo */
     int64_t block[PK_BOX_RANK];
-    size_t input_bytes, output_bytes;
 } pk_staging;
+
+/* A block may outgrow the cache up to this, to reuse large weights or a wide halo. */
+enum { PK_MOST_STAGED_BYTES = 10000000 };
 
 /* Why an algorithm declined, or else what it would cost. */
 typedef struct pk_verdict {
@@ -38,10 +50,13 @@ typedef struct pk_convolution {
     pk_conv *conv;
     pk_activation activation;
     pk_narrowing narrowing; /* of an 8-bit output */
-    pk_operands operands;   /* the caller's strides, as the problems index them */
-    pk_source_axis source[PK_MAX_SPATIAL];
-    int64_t crop[PK_MAX_SPATIAL];
-    bool has_halo, has_holes;
+    /* The caller's strides, as the problems index them. The patch is for blocks that only_borders
+     * leaves unstaged. */
+    pk_operands operands;
+    pk_source source;             /* how the problems' input maps to the caller's */
+    int64_t crop[PK_MAX_SPATIAL]; /* a transposed conv's padding */
+    bool has_halo;  /* the problems' input has a border that is folded in from the caller's */
+    bool has_holes; /* some outputs of a transposed conv get no tap */
     bool has_slack; /* the input is a stream's history, which goes on past its end */
     pk_staging staging;
     pk_verdict verdicts[PK_ALGORITHMS];
@@ -72,6 +87,19 @@ pk_range pk_part_positions(const pk_part *part, int a, pk_range outputs);
 
 /* The problems' input that a box of the output reads. */
 pk_box pk_lowered_input_box(const pk_convolution *plan, const pk_box *box);
+
+/* The plan's input_box op. */
+pk_box pk_conv_input_box(const pk_plan *base, int index, const pk_box *output);
+
+/* blocking.c: sets the plan's cuts from its parts' choices, whose work takes those cycles. */
+void pk_set_cuts(pk_convolution *plan, double cycles);
+
+/* Gives a view the strides of a staged block with those sizes, and returns its bytes. With
+ * PK_AS_GIVEN, it leaves the view as it is. */
+double pk_lay_out_as(pk_order order, int rank, const int64_t *sizes, pk_view *view);
+
+/* Completes the plan's staging from its orders and the plan's cuts, and counts the copies. */
+void pk_size_staging(pk_convolution *plan, pk_work *work);
 
 /* planner.c: chooses the staging and each part's algorithm, under the conv's lock. */
 pk_status pk_choose(pk_convolution *plan, const pk_wishes *wishes);

@@ -3,11 +3,12 @@
 #include <math.h>
 
 #include "src/conv/algorithms/shared/cost.h"
-#include "src/conv/planning/blocking.h"
-#include "src/conv/running/stage.h"
+#include "src/conv/planning/plan.h"
 
 /* A way that needs more scratch than this is taken only when there is no other. */
-static const double MOST_SCRATCH = 14 << 20;
+static const double MOST_SCRATCH = 14 << 20, SCRATCH_PENALTY = 1e6;
+/* The share of what staging leaves of that which an algorithm may plan its largest buffers for. */
+static const double ALGORITHM_SHARE = 0.8;
 
 static bool has_pixels(const pk_view *view) {
     return !view->block && view->strides[PK_CHANNEL] == 1;
@@ -40,8 +41,8 @@ static bool suits_input(const pk_convolution *plan, pk_order order) {
         return (order != PK_AS_GIVEN) == must_stage;
     /* Groups in lanes read each pixel often, which may pay for a copy with a better pitch. */
     int64_t pitch = plan->operands.input.strides[PK_SPACE + plan->conv->rank - 1];
-    bool repitches =
-        order == PK_PIXELS && plan->conv->filters->bundle > 1 && pk_pixel_pitch(pitch) != pitch;
+    bool repitches = order == PK_PIXELS && plan->conv->filters->bundle > 1 &&
+                     pk_pitch(pitch, sizeof(float)) != pitch;
     return repitches || !has_order(plan, &plan->operands.input, order);
 }
 
@@ -58,38 +59,33 @@ static bool suits_output(const pk_convolution *plan, pk_order order) {
            !has_order(plan, &given->residual, order);
 }
 
-/* Strides of the right kind, for a block whose size is not known yet. */
-static void stage_view(pk_order order, const pk_shape *shape, pk_view *view) {
-    pk_box box = pk_whole_box(shape);
+/* Gives a view strides of the right kind, for a block whose size is not known yet. */
+static void guess_strides(pk_order order, const pk_shape *shape, pk_view *view) {
+    int64_t sizes[PK_BOX_RANK] = {1, pk_min(shape->dims[PK_CHANNEL], 1 << 20)};
     for (int a = PK_SPACE; a < shape->rank; a++)
-        box.axes[a].end = pk_clamp(box.axes[a].end, 2, 64);
-    box.axes[PK_BATCH].end = 1;
-    box.axes[PK_CHANNEL].end = pk_min(box.axes[PK_CHANNEL].end, 1 << 20);
-    if (order == PK_AS_GIVEN)
-        return;
-    view->block = 0;
-    pk_staged_strides(order, shape->rank, &box, view->strides);
+        sizes[a] = pk_clamp(shape->dims[a], 2, 64);
+    pk_lay_out_as(order, shape->rank, sizes, view);
 }
 
 static size_t scratch_room(const pk_convolution *plan) {
     const pk_plan_info *info = &plan->base.info;
-    double floats = plan->staging.input ? (double)pk_shape_size(&info->input.shape) : 0;
-    floats += plan->staging.output ? (double)pk_shape_size(&info->output.shape) : 0;
-    return (size_t)(0.8 *
-                    (MOST_SCRATCH - pk_smaller(floats, PK_MOST_STAGED_FLOATS) * sizeof(float)));
+    double floats = plan->staging.input.order ? (double)pk_shape_size(&info->input.shape) : 0;
+    floats += plan->staging.output.order ? (double)pk_shape_size(&info->output.shape) : 0;
+    return (size_t)(ALGORITHM_SHARE *
+                    (MOST_SCRATCH - pk_smaller(floats * sizeof(float), PK_MOST_STAGED_BYTES)));
 }
 
 static pk_request request_for(const pk_convolution *plan, const pk_part *part) {
     pk_operands operands = plan->operands;
-    stage_view(plan->staging.input, &plan->base.info.input.shape, &operands.input);
-    stage_view(plan->staging.output, &plan->base.info.output.shape, &operands.output);
-    if (plan->staging.output != PK_AS_GIVEN)
+    guess_strides(plan->staging.input.order, &plan->base.info.input.shape, &operands.input);
+    guess_strides(plan->staging.output.order, &plan->base.info.output.shape, &operands.output);
+    if (plan->staging.output.order != PK_AS_GIVEN)
         operands.residual = operands.output;
     operands = pk_part_operands(part, &operands);
     return (pk_request){
         .operands = operands,
         .scratch_room = scratch_room(plan),
-        .input_has_slack = plan->has_slack && plan->staging.input == PK_AS_GIVEN,
+        .input_has_slack = plan->has_slack && plan->staging.input.order == PK_AS_GIVEN,
         .input_pixels = has_pixels(&operands.input),
         .input_rows = has_rows(plan, &operands.input),
         .output_pixels = has_pixels(&operands.output) && has_pixels(&operands.residual),
@@ -109,13 +105,14 @@ typedef struct {
 /* A part that every allowed algorithm declines may fall back on broadcast, if another part does
  * not. */
 static bool choose_part(const pk_convolution *plan, pk_part *part, const pk_wishes *wishes,
-                        size_t *form_room, outcome *result) {
+                        size_t *form_room, outcome *result, pk_work *total) {
     pk_request request = request_for(plan, part);
     request.tile = wishes->tile;
     request.cold_weights = wishes->cold_weights;
     request.form_room = *form_room;
     double cycles[PK_ALGORITHMS];
     bool granted = false;
+    pk_work best = {total->machine};
     part->choice = (pk_choice){.cycles = INFINITY};
     for (int i = 0; i < PK_ALGORITHMS; i++) {
         const pk_algorithm *algorithm = pk_algorithms[i];
@@ -125,16 +122,19 @@ static bool choose_part(const pk_convolution *plan, pk_part *part, const pk_wish
             continue;
         request.forced = wishes->algorithm == algorithm->name && !wishes->measures_auto;
         pk_choice choice = {.algorithm = algorithm};
+        pk_work work = {total->machine};
         const char *declined = (plan->conv->quantized ? pk_consider_words : algorithm->consider)(
-            &part->problem, &request, &choice);
+            &part->problem, &request, &choice, &work);
         if (declined) {
             result->declined[i] = declined;
             result->wrong_layout[i] = choice.wrong_layout;
             continue;
         }
-        cycles[i] = choice.cycles;
-        if ((allowed && !granted) || choice.cycles < part->choice.cycles)
+        cycles[i] = choice.cycles = pk_cycles(&work);
+        if ((allowed && !granted) || choice.cycles < part->choice.cycles) {
             part->choice = choice;
+            best = work;
+        }
         granted |= allowed;
     }
     for (int i = 0; i < PK_ALGORITHMS; i++)
@@ -143,17 +143,17 @@ static bool choose_part(const pk_convolution *plan, pk_part *part, const pk_wish
             result->extra[i] += cycles[i] - part->choice.cycles;
         }
     result->granted |= granted;
-    result->cycles += part->choice.cycles;
+    pk_add_work(total, &best, 1);
     *form_room -= part->choice.form_bytes;
     return part->choice.algorithm != NULL;
 }
 
-/* Moving the operands through the caches, which no algorithm avoids. */
-static double traffic_cycles(const pk_convolution *plan) {
+/* Counts moving the operands through the caches, which no algorithm avoids. */
+static void count_operands(pk_work *work, const pk_convolution *plan) {
     double floats = (double)pk_shape_size(&plan->base.info.output.shape);
     if (plan->part_count > 0)
         floats += pk_input_pixels(&plan->parts[0].problem) * (double)plan->conv->in_channels;
-    return 0.5 * pk_stream_cycles(floats, floats);
+    pk_count_traffic(work, PK_WAIT, floats * sizeof(float), floats * sizeof(float));
 }
 
 /* Plans the parts under one way of staging; the cycles are infinite when it cannot work. */
@@ -161,28 +161,30 @@ static outcome try_staging(pk_convolution *plan, pk_order input, pk_order output
                            const pk_wishes *wishes) {
     const pk_conv *conv = plan->conv;
     pk_plan *base = &plan->base;
-    plan->staging = (pk_staging){.input = input, .output = output};
-    plan->staging.only_borders = plan->has_halo && serves_as_staged(plan, input);
-    outcome result = {.cycles = traffic_cycles(plan), .granted = plan->part_count == 0};
+    plan->staging =
+        (pk_staging){{input}, {output}, plan->has_halo && serves_as_staged(plan, input)};
+    base->work = (pk_work){&base->machine};
+    count_operands(&base->work, plan);
+    outcome result = {.cycles = INFINITY, .granted = plan->part_count == 0};
     size_t form_room = conv->form_limit - conv->form_bytes;
     bool complete = true;
     size_t scratch = 0;
     for (int64_t i = 0; complete && i < plan->part_count; i++) {
-        complete = choose_part(plan, &plan->parts[i], wishes, &form_room, &result);
+        complete = choose_part(plan, &plan->parts[i], wishes, &form_room, &result, &base->work);
         scratch = (size_t)pk_max((int64_t)scratch, (int64_t)plan->parts[i].choice.scratch_bytes);
     }
-    if (!complete || !result.granted) {
-        result.cycles = INFINITY;
+    if (!complete || !result.granted)
         return result;
-    }
-    base->info.cycles = result.cycles;
-    pk_set_cuts(plan);
-    double staging = pk_size_staging(plan);
+    double unstaged = pk_cycles(&base->work);
+    pk_set_cuts(plan, unstaged);
+    pk_size_staging(plan, &base->work);
+    result.cycles = pk_cycles(&base->work);
+    /* Both sides of a cut between channels stage the whole input, about half of all the staging. */
     if (conv->groups == 1 && input != PK_AS_GIVEN)
-        base->cuts[PK_CHANNEL].cycles += staging / 2;
-    base->info.cycles = result.cycles += staging;
-    base->scratch_bytes = plan->staging.input_bytes + plan->staging.output_bytes + scratch;
-    result.cycles *= pk_larger(1, 1e6 * ((double)base->scratch_bytes / MOST_SCRATCH - 1));
+        base->cuts[PK_CHANNEL].cycles += (result.cycles - unstaged) / 2;
+    base->scratch_bytes = plan->staging.input.bytes + plan->staging.output.bytes + scratch;
+    result.cycles *=
+        pk_larger(1, SCRATCH_PENALTY * ((double)base->scratch_bytes / MOST_SCRATCH - 1));
     return result;
 }
 
@@ -206,9 +208,27 @@ static pk_status refuse(const pk_convolution *plan, const pk_wishes *wishes) {
                    reason);
 }
 
+/* Makes a part's patch, for the input that its algorithm's kernel reads. */
+static pk_status add_patch(pk_convolution *plan, pk_part *part, bool staged,
+                           const pk_patch **patch) {
+    const pk_staging *staging = &plan->staging;
+    pk_problem problem = part->problem;
+    pk_operands operands = plan->operands;
+    operands.input = staged ? staging->input.view : operands.input;
+    operands.output = staging->output.order ? staging->output.view : operands.output;
+    operands = pk_part_operands(part, &operands);
+    if (plan->conv->quantized)
+        PK_TRY(pk_prepare_words(&plan->base, &problem, &part->choice, &operands.input));
+    return pk_plan_add_patch(&plan->base, patch == &part->patch, problem.rank, problem.axes,
+                             part->choice.has_buffer ? &part->choice.buffer : &operands.input,
+                             &operands.output, patch);
+}
+
 static pk_status prepare_parts(pk_convolution *plan, bool trial) {
-    for (int64_t i = 0; i < plan->part_count; i++) {
-        pk_part *part = &plan->parts[i];
+    for (pk_part *part = plan->parts; part < plan->parts + plan->part_count; part++) {
+        PK_TRY(add_patch(plan, part, plan->staging.input.order != PK_AS_GIVEN, &part->patch));
+        if (plan->staging.only_borders)
+            PK_TRY(add_patch(plan, part, false, &plan->operands.patch));
         if (!part->choice.algorithm->prepare)
             continue;
         struct pk_form **forms = trial ? &plan->own_forms : &part->problem.filter->forms;
@@ -239,7 +259,7 @@ pk_status pk_choose(pk_convolution *plan, const pk_wishes *wishes) {
         }
     if (least == INFINITY)
         return refuse(plan, wishes);
-    if (plan->staging.input != best[0] || plan->staging.output != best[1])
+    if (plan->staging.input.order != best[0] || plan->staging.output.order != best[1])
         try_staging(plan, best[0], best[1], wishes);
     return prepare_parts(plan, wishes->trial);
 }

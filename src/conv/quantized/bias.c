@@ -16,12 +16,12 @@ static void add_tap(const pk_filter *filter, int64_t tap, bool subtract, int64_t
 }
 
 /* The sum over a box of taps follows from the running sums at its corners. */
-const float *pk_live_bias(const pk_filter *filter, const pk_range *taps, int64_t channel,
-                          int64_t width, pk_panel_bias buffer) {
+const void *pk_live_bias(const pk_filter *filter, const pk_range *taps, int64_t channel,
+                         int64_t width, pk_panel_bias buffer) {
     int64_t live = pk_ranges_size(filter->rank, taps);
     if (live == filter->taps)
-        return filter->bias + channel;
-    memcpy(buffer, filter->bias + channel,
+        return pk_filter_bias(filter, channel);
+    memcpy(buffer, pk_filter_bias(filter, channel),
            (size_t)pk_round_up(width, PK_TABLE_SLACK) * sizeof *buffer);
     add_tap(filter, filter->taps - 1, true, channel, width, buffer);
     for (unsigned corner = 0; live > 0 && corner < 1U << filter->rank; corner++) {
@@ -35,5 +35,5 @@ const float *pk_live_bias(const pk_filter *filter, const pk_range *taps, int64_t
         if (exists)
             add_tap(filter, tap, __builtin_parity(corner), channel, width, buffer);
     }
-    return (const float *)buffer;
+    return buffer;
 }

@@ -132,7 +132,7 @@ static pk_status pack_channels(const pk_conv *conv, const packer *work, float *d
                                    dense + channel * pk_filter_depth(&work->words->filter));
         int32_t bias = 0;
         if (filter->bias)
-            memcpy(&bias, filter->bias + channel, sizeof bias);
+            memcpy(&bias, pk_filter_bias(filter, channel), sizeof bias);
         PK_TRY(check_range(conv, channel, sums, bias, &work->words->wide));
         work->bias[channel] = (int32_t)(uint32_t)(bias - sums.all * pk_slot_zero(conv->quantized));
     }
@@ -184,7 +184,7 @@ pk_status pk_word_filter_pack(const pk_conv *conv, pk_filter *filter,
         words->conv = quantized;
         words->folded = folded;
         words->filter = sizes;
-        words->filter.bias = (const float *)work.bias;
+        words->filter.bias = work.bias;
         words->filter.tap_sums = work.tap_sums;
         status = pack_channels(conv, &work, dense);
         if (words->wide)

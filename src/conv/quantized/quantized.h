@@ -9,6 +9,7 @@
 #include "kernels/quantized/words.h"
 #include "src/conv/algorithms/algorithm.h"
 #include "src/conv/weights.h"
+#include "src/plan/plan.h"
 
 typedef struct pk_quantized {
     pk_encoding input, output;
@@ -59,24 +60,34 @@ typedef int32_t pk_panel_bias[PK_TILE_MAX_VECTORS * PK_TABLE_SLACK];
 
 /* bias.c: the bias of `width` channels for outputs that have only those taps, where the filter has
  * tap_sums. It is the filter's own, or `buffer`. */
-const float *pk_live_bias(const pk_filter *filter, const pk_range *taps, int64_t channel,
-                          int64_t width, pk_panel_bias buffer);
+const void *pk_live_bias(const pk_filter *filter, const pk_range *taps, int64_t channel,
+                         int64_t width, pk_panel_bias buffer);
 
-/* run.c: in place of the `consider` and the `run` of the choice's algorithm. */
+/* choose.c: takes the place of the `consider` of the choice's algorithm. */
 const char *pk_consider_words(const pk_problem *problem, const pk_request *request,
-                              pk_choice *choice);
-void pk_run_words(const pk_problem *problem, const pk_choice *choice, const pk_operands *operands,
-                  const pk_box *box, char *scratch);
+                              pk_choice *choice, pk_work *work);
 
-/* The part of pk_run_words that the kernels do. It leaves a wide filter's sums as wrapped int32. */
-void pk_run_on_words(const pk_problem *problem, const pk_choice *choice,
-                     const pk_operands *operands, const pk_box *box, char *scratch);
+/* Completes a choice once it is final. It changes the problem's axes and the view of its input to
+ * those of the words, which the algorithm's patch is to have. */
+pk_status pk_prepare_words(pk_plan *plan, pk_problem *problem, pk_choice *choice, pk_view *input);
+
+/* make_words.c: makes, in the scratch, the words that a block of the output reads. */
+pk_view pk_make_words(const pk_problem *problem, const pk_choice *choice,
+                      const pk_operands *operands, const pk_box *block, char *scratch);
+
+/* run.c: the problem that an algorithm sees, with those axes. */
+pk_problem pk_word_problem(const pk_problem *problem, const pk_axis *axes);
+
+/* A view of bytes whose channels and strides are all multiples of 4, as a view of words. */
+pk_view pk_bytes_as_words(const pk_view *bytes);
+
+/* Takes the place of the algorithm's `run`. It leaves a wide filter's sums as wrapped int32. */
+pk_algorithm_run pk_run_on_words;
 
 enum { PK_WIDE_BYTES = 1 << 17 };
 
-/* wide.c: pk_run_words for a wide filter. It needs a channels-last output, and PK_WIDE_BYTES more
- * scratch. */
-void pk_run_wide(const pk_problem *problem, const pk_choice *choice, const pk_operands *operands,
-                 const pk_box *box, char *scratch);
+/* wide.c: does the same for a wide filter, and finishes the sums. It needs a channels-last output,
+ * and PK_WIDE_BYTES more scratch. */
+pk_algorithm_run pk_run_wide;
 
 #endif

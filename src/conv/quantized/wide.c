@@ -7,20 +7,10 @@
 #include "kernels/elementwise/combine.h"
 #include "kernels/elementwise/recode.h"
 #include "src/conv/quantized/quantized.h"
-#include "src/conv/running/stage.h"
+#include "src/staging/block.h"
+#include "src/staging/stage.h"
 
 enum { BLOCK_CHANNELS = 256, BLOCK_WORDS = PK_WIDE_BYTES / sizeof(int32_t) };
-
-/* A block holds as many whole rows as fit. */
-static void size_block(int rank, const pk_box *box, int64_t *size) {
-    size[PK_CHANNEL] = pk_min(pk_range_size(box->axes[PK_CHANNEL]), BLOCK_CHANNELS);
-    int64_t pixels = BLOCK_WORDS / pk_pixel_pitch(size[PK_CHANNEL]);
-    for (int a = rank - 1; a >= 0; a--)
-        if (a != PK_CHANNEL) {
-            size[a] = pk_even_piece(pk_range_size(box->axes[a]), pixels);
-            pixels /= size[a];
-        }
-}
 
 static void scale_sums(const pk_filter *filter, pk_range channels, const uint32_t *sums,
                        float *scaled) {
@@ -73,12 +63,20 @@ void pk_run_wide(const pk_problem *problem, const pk_choice *choice, const pk_op
                  const pk_box *box, char *scratch) {
     int rank = PK_SPACE + problem->rank;
     int64_t size[PK_BOX_RANK];
-    size_block(rank, box, size);
+    int64_t dims[PK_BOX_RANK];
+    for (int a = 0; a < rank; a++)
+        dims[a] = pk_range_size(box->axes[a]);
+    dims[PK_CHANNEL] = pk_min(dims[PK_CHANNEL], BLOCK_CHANNELS);
+    int64_t pixels = BLOCK_WORDS / pk_pitch(dims[PK_CHANNEL], sizeof(int32_t));
+    pk_size_block(&(pk_block_rule){rank, dims, {1, 0, 1, 1, 1, 1}, .room = (double)pixels}, size);
+    pk_axis_order order = pk_channels_last(rank);
+    pk_view sums = {.type = PK_INT32};
+    pk_lay_out(&sums, &order, size);
+    pk_operands unfinished = {operands->input, .residual = sums, .patch = operands->patch};
     pk_box block = pk_first_block(rank, box, size);
     do {
-        pk_view sums = pk_staged_view(&(pk_view){0}, PK_PIXELS, rank, &block, scratch);
-        pk_operands unfinished = {operands->input, sums, sums};
-        unfinished.residual.data = NULL;
+        pk_place(&sums, rank, block.axes, scratch);
+        unfinished.output = sums;
         pk_run_on_words(problem, choice, &unfinished, &block, scratch + PK_WIDE_BYTES);
         finish_block(problem, operands, &sums, block);
     } while (pk_next_block(rank, box, size, &block));

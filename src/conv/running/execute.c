@@ -1,13 +1,13 @@
 /* Computing a box of a conv's output: stage a block, run each part on it, and unstage it. */
 #include "src/conv/planning/plan.h"
-#include "src/conv/running/stage.h"
 
 static void run_part(const pk_part *part, const pk_operands *operands, const pk_box *box,
                      char *scratch) {
-    if (part->problem.filter->words)
-        pk_run_words(&part->problem, &part->choice, operands, box, scratch);
-    else
-        part->choice.algorithm->run(&part->problem, &part->choice, operands, box, scratch);
+    const pk_word_filter *words = part->problem.filter->words;
+    pk_algorithm_run *run = !words        ? part->choice.algorithm->run
+                            : words->wide ? pk_run_wide
+                                          : pk_run_on_words;
+    run(&part->problem, &part->choice, operands, box, scratch);
 }
 
 /* Runs some positions of a part whose channels hold merged phases. */
@@ -69,34 +69,55 @@ static void run_parts(const pk_convolution *plan, const pk_operands *operands, c
         pk_fill_holes(plan, operands, box);
 }
 
+static bool reaches_halo(const pk_convolution *plan, const pk_box *cells) {
+    for (int a = 0; a < plan->conv->rank; a++) {
+        const pk_source_axis *axis = &plan->source.axes[a];
+        pk_range range = cells->axes[PK_SPACE + a];
+        if (range.begin < axis->halo || range.end > axis->halo + axis->size)
+            return true;
+    }
+    return false;
+}
+
+/* Points the operands at the input of a block, which is staged unless only_borders spares it. */
+static void stage_input(const pk_convolution *plan, const pk_box *block, char *scratch,
+                        pk_operands *operands) {
+    int rank = PK_SPACE + plan->conv->rank;
+    pk_view *input = &operands->input;
+    pk_box cells = pk_lowered_input_box(plan, block);
+    if (plan->staging.only_borders && !reaches_halo(plan, &cells)) {
+        for (int a = PK_SPACE; a < rank; a++)
+            input->offset -= plan->source.axes[a - PK_SPACE].halo * input->strides[a];
+        operands->patch = plan->operands.patch;
+        return;
+    }
+    pk_view given = pk_view_of(&plan->base.info.input, input->data, 0);
+    given.offset = input->offset;
+    *input = plan->staging.input.view;
+    pk_place(input, rank, cells.axes, scratch);
+    pk_stage_mapped(plan->base.kernels, rank, cells.axes, input, &given, &plan->source);
+}
+
 static void run_block(const pk_convolution *plan, const pk_operands *given, const pk_box *block,
                       char *scratch) {
     const pk_staging *staging = &plan->staging;
+    const pk_kernels *kernels = plan->base.kernels;
     int rank = PK_SPACE + plan->conv->rank;
     pk_operands operands = *given;
-    if (staging->input != PK_AS_GIVEN) {
-        pk_box cells = pk_lowered_input_box(plan, block);
-        if (!staging->only_borders || pk_reaches_halo(plan, &cells)) {
-            operands.input = pk_staged_view(&given->input, staging->input, rank, &cells, scratch);
-            pk_stage_input(plan, &given->input, &cells, &operands.input);
-        } else {
-            for (int a = PK_SPACE; a < rank; a++)
-                operands.input.offset -=
-                    plan->source[a - PK_SPACE].halo * operands.input.strides[a];
+    if (staging->input.order != PK_AS_GIVEN)
+        stage_input(plan, block, scratch, &operands);
+    scratch += staging->input.bytes;
+    if (staging->output.order != PK_AS_GIVEN) {
+        operands.output = operands.residual = staging->output.view;
+        pk_place(&operands.output, rank, block->axes, scratch);
+        if (given->residual.data) {
+            operands.residual = operands.output;
+            pk_stage(kernels, rank, block->axes, &operands.residual, &given->residual);
         }
     }
-    scratch += staging->input_bytes;
-    if (staging->output != PK_AS_GIVEN) {
-        operands.output = operands.residual =
-            pk_staged_view(&given->output, staging->output, rank, block, scratch);
-        if (given->residual.data)
-            pk_stage_residual(plan, &given->residual, block, &operands.residual);
-        else
-            operands.residual.data = NULL;
-    }
-    run_parts(plan, &operands, block, scratch + staging->output_bytes);
-    if (staging->output != PK_AS_GIVEN)
-        pk_unstage_output(plan, &operands.output, block, &given->output);
+    run_parts(plan, &operands, block, scratch + staging->output.bytes);
+    if (staging->output.order != PK_AS_GIVEN)
+        pk_stage(kernels, rank, block->axes, &given->output, &operands.output);
 }
 
 /* Cuts a box evenly, on the plan's grains, into blocks no larger than the plan's. */
@@ -134,6 +155,7 @@ void pk_conv_run_box(const pk_plan *base, const pk_pointers *buffers, const pk_b
     operands.residual.data = (void *)buffers->inputs[PK_RESIDUAL];
     operands.residual.offset =
         base->inputs[PK_RESIDUAL].shape.offset - buffers->input_shifts[PK_RESIDUAL];
+    operands.patch = plan->part_count ? plan->parts->patch : NULL;
     pk_finish_blocks(base, buffers, box);
     if (plan->staging.block[PK_BATCH] == 0) {
         run_parts(plan, &operands, box, scratch);

@@ -1,18 +1,29 @@
-/* Direct convolution with vectors of output channels: its blocking and its cost. It takes any
- * problem whose output is channels-last. */
+/* The broadcast algorithm's blocking and its cost. */
 #include "src/conv/algorithms/broadcast/broadcast.h"
 
+#include <math.h>
+
 #include "src/conv/algorithms/shared/cost.h"
+#include "src/staging/block.h"
 
 enum { MOST_PIECE = 480, MOST_CHUNK = 4096, MOST_BLOCK = 4096, MOST_BY_TAPS = 256 };
 /* The chunks' partial sums add up in float32, so they must be few. */
 enum { MOST_CHUNKS = 32 };
+/* The fewest register tiles in a piece, and pixels in a block, that pay for starting one. A block
+ * has more when all the weights stay in L2. */
+enum { LEAST_TILES = 24, LEAST_BLOCK = 256, LEAST_RESIDENT_BLOCK = 480 };
+/* The fewest pixels that hide the traffic of weights that L2 holds, and of those that it does not.
+ */
+enum { PIXELS_FOR_L2 = 48, PIXELS_FOR_L3 = 192 };
+/* From this many input channels on, scattered ones have their full cost. */
+enum { MANY_CHANNELS = 128, FEW_PANELS = 8 };
 
-static size_t set_up(const pk_problem *problem, pk_broadcast_setup *setup) {
+size_t pk_broadcast_set_up(const pk_problem *problem, pk_broadcast_setup *setup) {
     const pk_filter *filter = problem->filter;
     const pk_kernels *kernels = problem->kernels;
     int64_t depth = pk_filter_depth(filter);
-    int64_t room = pk_l2_floats() / 4; /* for a pass's weights, and again for the next one's */
+    int64_t room =
+        pk_l2_floats(problem) / 4; /* for a pass's weights, and again for the next one's */
     int64_t most_chunk = pk_min(MOST_CHUNK, room * 5 / 4 / filter->pitch);
     most_chunk = pk_max(most_chunk, pk_round_up(depth / MOST_CHUNKS, kernels->lanes));
     int64_t sum = setup->by_taps ? filter->inputs : depth;
@@ -31,39 +42,53 @@ static size_t set_up(const pk_problem *problem, pk_broadcast_setup *setup) {
     int64_t vectors = pk_ceil_div(pk_min(filter->panel_width, filter->outputs), kernels->lanes);
     int64_t rows = kernels->tile->max_rows[vectors];
     /* A piece's outputs stay in L2 until every panel has filled its part. */
-    setup->piece =
-        pk_round_down(pk_clamp(pk_l2_floats() / setup->span, 24 * rows, MOST_PIECE), rows);
+    setup->piece = pk_round_down(
+        pk_clamp(pk_l2_floats(problem) / setup->span, LEAST_TILES * rows, MOST_PIECE), rows);
 
     double stride = pk_input_pixels(problem) / (double)pk_problem_pixels(problem);
     double per_pixel = stride * (double)(filter->groups * filter->inputs) + (double)setup->span;
-    int64_t pixels = (int64_t)((double)pk_l2_floats() / 3 / per_pixel);
-    pk_block_of_rows(problem, pk_clamp(pixels, resident ? 480 : 256, MOST_BLOCK), setup->block);
+    int64_t pixels = (int64_t)((double)pk_l2_floats(problem) / 3 / per_pixel);
+    int64_t dims[PK_BOX_RANK];
+    pk_problem_dims(problem, dims);
+    pixels = pk_clamp(pixels, resident ? LEAST_RESIDENT_BLOCK : LEAST_BLOCK, MOST_BLOCK);
+    pk_size_block(
+        &(pk_block_rule){
+            PK_SPACE + problem->rank, dims, {1, 0, 1, 1, 1, 1}, .room = (double)pixels},
+        setup->block);
     setup->block_pixels = setup->block[PK_BATCH];
     for (int a = 0; a < problem->rank; a++)
         setup->block_pixels *= setup->block[PK_SPACE + a];
     return pk_broadcast_scratch_bytes(filter, setup);
 }
 
-size_t pk_broadcast_set_up(const pk_problem *problem, pk_broadcast_setup *setup) {
-    setup->by_taps = false;
-    return set_up(problem, setup);
+static bool has_close_channels(const pk_request *request) {
+    return request->input_pixels || request->operands.input.block;
 }
 
-/* One group's tiles on some pixels. Too few of those do not hide the weights' way from L2. */
-static double piece_cycles(const pk_problem *problem, const pk_request *request, int64_t rows,
-                           double depth, double runs) {
+/* Counts calls for each panel of every group. Too few rows do not hide the weights' way from L2. */
+static void count_pieces(pk_work *work, const pk_problem *problem, const pk_request *request,
+                         pk_tile_calls calls) {
     const pk_filter *filter = problem->filter;
-    double cycles = pk_group_cycles(
-        problem, rows, request->input_pixels || request->operands.input.block, depth, runs);
-    bool in_l1 = (int64_t)(filter->bytes / sizeof(float)) < pk_l1_floats();
-    return in_l1 ? cycles : pk_larger(cycles, pk_stream_cycles(depth * (double)filter->outputs, 0));
+    int block = request->operands.input.block;
+    calls.count *= (double)filter->groups;
+    calls.runs *= block ? (double)pk_ceil_div(filter->inputs, block) : 1;
+    double before = work->cycles[PK_CORE];
+    pk_count_group(work, problem, calls, has_close_channels(request));
+    double bytes = calls.count * calls.depth * (double)filter->outputs * sizeof(float);
+    double stall = pk_traffic_cycles(problem->machine, bytes, 0) - (work->cycles[PK_CORE] - before);
+    if ((int64_t)filter->bytes >= problem->machine->l1 && stall > 0)
+        pk_count(work, PK_WEIGHT_STALL, stall);
 }
 
-/* The zones that take one kind of region on each axis, a bit per axis. Small zones have small
- * register tiles. */
-static double zone_cycles(const pk_problem *problem, const pk_request *request,
-                          const pk_broadcast_setup *setup, const pk_axis_zones *axes,
-                          unsigned kinds) {
+static double passes_of(const pk_problem *problem, const pk_broadcast_setup *setup) {
+    return (double)pk_ceil_div(pk_filter_channels(problem->filter), setup->span);
+}
+
+/* Counts the zones that take one kind of region on each axis, given as a bit per axis. Small zones
+ * have small register tiles. */
+static void count_zones(pk_work *work, const pk_problem *problem, const pk_request *request,
+                        const pk_broadcast_setup *setup, const pk_axis_zones *axes,
+                        unsigned kinds) {
     const pk_filter *filter = problem->filter;
     double zones = (double)pk_ceil_div(problem->batch, setup->block[PK_BATCH]);
     double pixels = (double)problem->batch;
@@ -72,7 +97,7 @@ static double zone_cycles(const pk_problem *problem, const pk_request *request,
     for (int a = 0; a < problem->rank; a++) {
         const struct pk_regions *regions = &axes[a].kinds[kinds >> a & 1];
         if (regions->count == 0)
-            return 0;
+            return;
         zones *= pk_larger(regions->count, regions->outputs / (double)setup->block[PK_SPACE + a]);
         pixels *= regions->outputs;
         row_taps = regions->taps / regions->outputs;
@@ -80,56 +105,57 @@ static double zone_cycles(const pk_problem *problem, const pk_request *request,
     }
     bool joined = filter->inputs == 1 || (request->input_pixels && filter->groups == 1 &&
                                           problem->axes[problem->rank - 1].dilation == 1);
-    double runs = joined ? taps / pk_larger(1, row_taps) : taps;
-    int block = request->operands.input.block;
-    runs *= block ? (double)pk_ceil_div(filter->inputs, block) : 1;
-    int64_t rows = (int64_t)pk_smaller(pixels / zones + 0.5, (double)setup->piece);
-    double piece = piece_cycles(problem, request, rows, taps * (double)filter->inputs, runs);
-    double passes = (double)pk_ceil_div(pk_filter_channels(filter), setup->span);
-    return (double)filter->groups * piece * pixels / (double)rows +
-           passes * zones * (100 + 10 * taps);
+    int64_t rows = pk_min((int64_t)round(pixels / zones), setup->piece);
+    count_pieces(work, problem, request,
+                 (pk_tile_calls){pixels / (double)rows, rows, taps * (double)filter->inputs,
+                                 joined ? taps / pk_larger(1, row_taps) : taps});
+    pk_count(work, PK_ZONE, passes_of(problem, setup) * zones);
+    pk_count(work, PK_ZONE_TAP, passes_of(problem, setup) * zones * taps);
 }
 
 /* Each tap is taken to have the mean number of outputs. A last pass finishes the sums. */
-static double tap_cycles(const pk_problem *problem, const pk_request *request,
-                         const pk_broadcast_setup *setup) {
+static void count_taps(pk_work *work, const pk_problem *problem, const pk_request *request,
+                       const pk_broadcast_setup *setup, const pk_axis_zones *axes) {
     const pk_filter *filter = problem->filter;
     double taps = 1;
     double pixels = (double)problem->batch;
     double zones = 1;
     for (int a = 0; a < problem->rank; a++) {
-        const pk_axis *axis = &problem->axes[a];
-        double live = pk_larger(1, (double)(pk_axis_live_taps(axis, 0).end -
-                                            pk_axis_live_taps(axis, axis->output - 1).begin));
-        taps *= live;
-        pixels *= pk_mean_live_taps(axis) * (double)axis->output / live;
-        zones *= filter->tap_sums ? pk_axis_zones_of(axis).kinds[1].count + 1 : 1;
+        double used = (double)pk_max(1, pk_range_size(pk_used_taps(&problem->axes[a])));
+        taps *= used;
+        pixels *= (axes[a].kinds[0].taps + axes[a].kinds[1].taps) / used;
+        zones *= filter->tap_sums ? axes[a].kinds[1].count + 1 : 1;
     }
-    int64_t rows = (int64_t)pk_larger(1, pixels + 0.5);
-    int block = request->operands.input.block;
-    double runs = block ? (double)pk_ceil_div(filter->inputs, block) : 1;
-    double vectors = (double)pk_ceil_div(filter->outputs, problem->kernels->lanes);
-    double tap =
-        piece_cycles(problem, request, rows, (double)filter->inputs, runs) * pixels / (double)rows +
-        pixels * vectors * (filter->tap_sums ? 2 : 1);
-    double finish = 3 * (double)pk_problem_pixels(problem) * vectors +
-                    zones * 80 * (double)filter->panels_per_bundle;
-    double passes = (double)pk_ceil_div(pk_filter_channels(filter), setup->span);
-    return (double)filter->groups * (taps * tap + finish) + passes * (taps + zones) * 200;
+    int64_t rows = pk_max(1, (int64_t)round(pixels));
+    count_pieces(work, problem, request,
+                 (pk_tile_calls){taps * pixels / (double)rows, rows, (double)filter->inputs, 1});
+    double vectors =
+        (double)(filter->groups * pk_ceil_div(filter->outputs, problem->kernels->lanes));
+    /* Integer sums take one instruction more to continue. */
+    pk_count(work, PK_TAP_PARTIAL, taps * pixels * vectors * (filter->tap_sums ? 2 : 1));
+    pk_count(work, PK_TAP_FINISH, (double)pk_problem_pixels(problem) * vectors);
+    pk_count(work, PK_TILE_CALL, zones * (double)(filter->groups * filter->panels_per_bundle));
+    pk_count(work, PK_TAP_PASS, passes_of(problem, setup) * (taps + zones));
 }
 
-static double work_cycles(const pk_problem *problem, const pk_request *request,
-                          const pk_broadcast_setup *setup) {
+/* Sets up one order of the sums, and counts its work. */
+static void try_order(const pk_problem *problem, const pk_request *request, bool by_taps,
+                      pk_choice *choice, pk_work *work) {
+    pk_broadcast_setup *setup = &choice->broadcast;
+    setup->by_taps = by_taps;
+    choice->scratch_bytes = pk_broadcast_set_up(problem, setup);
     pk_axis_zones axes[PK_MAX_SPATIAL];
     for (int a = 0; a < problem->rank; a++)
         axes[a] = pk_axis_zones_of(&problem->axes[a]);
-    double cycles = setup->by_taps ? tap_cycles(problem, request, setup) : 0;
-    for (unsigned kinds = 0; !setup->by_taps && kinds < 1U << problem->rank; kinds++)
-        cycles += zone_cycles(problem, request, setup, axes, kinds);
+    if (by_taps)
+        count_taps(work, problem, request, setup, axes);
+    for (unsigned kinds = 0; !by_taps && kinds < 1U << problem->rank; kinds++)
+        count_zones(work, problem, request, setup, axes, kinds);
     /* Channels that lie in different cache lines are not prefetched, and crowd the cache's sets. */
-    return cycles * (request->input_pixels || request->operands.input.block
-                         ? 1
-                         : 1 + (double)pk_min(problem->filter->inputs, 128) / 160);
+    if (!has_close_channels(request))
+        pk_count(work, PK_SCATTERED_CHANNELS,
+                 work->cycles[PK_CORE] * (double)pk_min(problem->filter->inputs, MANY_CHANNELS) /
+                     MANY_CHANNELS);
 }
 
 static const char *declines(const pk_problem *problem, const pk_request *request,
@@ -146,7 +172,7 @@ static const char *declines(const pk_problem *problem, const pk_request *request
     return NULL;
 }
 
-/* Short sums over tensors that outgrow the caches wait on memory, unless it is asked early. */
+/* Short sums over tensors that outgrow the caches wait on memory, unless they prefetch. */
 static bool waits_on_memory(const pk_problem *problem, const pk_request *request,
                             const pk_broadcast_setup *setup) {
     const pk_filter *filter = problem->filter;
@@ -159,55 +185,62 @@ static bool waits_on_memory(const pk_problem *problem, const pk_request *request
            setup->chunk == pk_filter_depth(filter) && pk_outgrows_caches(problem);
 }
 
-/* Sets up the quicker order of the sums, and returns its cycles. */
-static double choose_order(const pk_problem *problem, const pk_request *request,
-                           pk_choice *choice) {
-    choice->scratch_bytes = pk_broadcast_set_up(problem, &choice->broadcast);
-    double by_zones = work_cycles(problem, request, &choice->broadcast);
+static void choose_order(const pk_problem *problem, const pk_request *request, pk_choice *choice,
+                         pk_work *work) {
+    try_order(problem, request, false, choice, work);
     /* The taps' partial sums make one chain. */
     int64_t taps = problem->filter->taps;
     if (taps == 1 || taps > pk_longest_chain(problem->filter->traits) ||
         pk_problem_pixels(problem) > MOST_BY_TAPS)
-        return by_zones;
-    pk_broadcast_setup setup = {.by_taps = true};
-    size_t scratch_bytes = set_up(problem, &setup);
-    double by_taps = work_cycles(problem, request, &setup);
-    if (by_zones <= by_taps)
-        return by_zones;
-    choice->broadcast = setup;
-    choice->scratch_bytes = scratch_bytes;
-    return by_taps;
+        return;
+    pk_choice by_taps = *choice;
+    pk_work its_work = {problem->machine};
+    try_order(problem, request, true, &by_taps, &its_work);
+    if (pk_cycles(&its_work) < pk_cycles(work)) {
+        *choice = by_taps;
+        *work = its_work;
+    }
 }
 
-static const char *consider(const pk_problem *problem, const pk_request *request,
-                            pk_choice *choice) {
+static const char *consider(const pk_problem *problem, const pk_request *request, pk_choice *choice,
+                            pk_work *work) {
     const char *declined = declines(problem, request, choice);
     if (declined)
         return declined;
-    double work = choose_order(problem, request, choice);
+    choose_order(problem, request, choice, work);
     choice->broadcast.from_memory = waits_on_memory(problem, request, &choice->broadcast);
     const pk_filter *filter = problem->filter;
-    double weights = (double)filter->bytes / sizeof(float);
+    const pk_machine *machine = problem->machine;
+    double arithmetic = pk_cycles(work);
+    double bytes = (double)filter->bytes;
     double blocks = (double)pk_ceil_div(pk_problem_pixels(problem), choice->broadcast.block_pixels);
-    double reload = pk_stream_cycles(weights, weights);
-    choice->cycles =
-        pk_larger(work, blocks * reload) + 0.1 * reload + pk_cold_penalty(request, weights, work);
-    choice->least_pixels = weights > (double)pk_l2_floats() / 2 ? 192 : 48;
+    pk_count_traffic(work, PK_FETCH, blocks * bytes, bytes);
+    pk_count_cold(work, request, bytes, arithmetic);
+    choice->least_pixels = bytes > (double)machine->l2 / 2 ? PIXELS_FOR_L3 : PIXELS_FOR_L2;
     /* A cut through a panel leaves narrower tiles; only with few panels is that worth it. */
-    bool few = filter->panels_per_bundle > 1 && filter->panels_per_bundle < 8 &&
+    bool few = filter->panels_per_bundle > 1 && filter->panels_per_bundle < FEW_PANELS &&
                filter->panels_per_bundle % 2;
     choice->channel_grain = filter->groups > 1 ? filter->outputs
                             : few              ? problem->kernels->lanes
                                                : filter->panel_width;
-    choice->row_cut = pk_row_cut(request, weights, work);
-    double input = pk_input_pixels(problem) * (double)filter->inputs;
-    choice->channel_cut = 0.4 * pk_stream_cycles(input, input) + 0.01 * choice->cycles;
+    choice->row_cut = pk_row_cut(machine, request, bytes, arithmetic);
+    double input = pk_input_pixels(problem) * (double)filter->inputs * sizeof(float);
+    choice->channel_cut =
+        pk_price(machine, PK_CUT_INPUT, pk_traffic_cycles(machine, input, input)) +
+        pk_price(machine, PK_CUT_PANELS, pk_cycles(work));
     return NULL;
 }
 
 static void run(const pk_problem *problem, const pk_choice *choice, const pk_operands *operands,
                 const pk_box *box, char *scratch) {
-    pk_broadcast_run(problem, &choice->broadcast, operands, box, scratch);
+    static const int64_t every_output[PK_MAX_SPATIAL] = {1, 1, 1, 1};
+    pk_broadcast_run(problem, &choice->broadcast, operands, box, every_output, scratch);
 }
 
-const pk_algorithm pk_broadcast = {"broadcast", true, consider, NULL, run};
+static void explain(const pk_problem *problem, const pk_choice *choice, pk_text *text) {
+    (void)problem;
+    if (choice->broadcast.by_taps)
+        pk_text_add(text, "the map is small, and is summed tap by tap\n");
+}
+
+const pk_algorithm pk_broadcast = {"broadcast", consider, run, NULL, explain, .takes_words = true};

@@ -4,7 +4,7 @@
 
 #include "kernels/broadcast/tile.h"
 #include "src/conv/algorithms/algorithm.h"
-#include "src/geometry/old_zone.h"
+#include "src/shape/loops.h"
 
 enum { INPUT, OUTPUT, RESIDUAL, PARTIAL, OPERANDS };
 
@@ -13,25 +13,29 @@ typedef struct {
     const pk_problem *problem;
     const pk_broadcast_setup *setup;
     const pk_operands *operands;
+    const int64_t *lattices;
     pk_tile_job job;
     pk_run *runs;
-    int64_t *at[OPERANDS];
-    int lists;                            /* that are in use */
-    int64_t first[OPERANDS];              /* the offsets that the lists start from */
-    int64_t steps[PK_BOX_RANK][OPERANDS]; /* from a pixel to the next */
-    int line_axis;
-    int64_t even;   /* so many of the lists' entries are multiples of that axis's steps */
     bool taps_join; /* a row of taps is one run */
-    bool pairs;
-    float *partial;
+    bool pairs;     /* a group's last panel takes two steps of the depth at once */
+    float *partial; /* the block's sums, between chunks */
+
+    /* The kernel finds a piece's pixels by a list of offsets for each operand. */
+    int64_t *at[OPERANDS];
+    int lists;                            /* how many of those are in use */
+    int64_t first[OPERANDS];              /* the offsets that the lists count from */
+    int64_t steps[PK_BOX_RANK][OPERANDS]; /* from a pixel to the next, on each axis */
+    pk_loop line;                         /* the zone's innermost loop */
+    int64_t even; /* so many entries of each list are already the multiples of the line's steps */
 
     pk_box block;
-    pk_zone_walk zone;
+    pk_zone zone;
+    int64_t first_tap; /* the offset of the zone's first live tap, which the runs count from */
     pk_range channels, depth;
-    bool continues, finishes; /* the sums */
-    int64_t pixels, done;     /* of the pass */
-    int64_t ahead;        /* from this pass's weights to the next one's; 0 when they are cached */
-    int64_t ahead_floats; /* per panel */
+    bool continues, finishes; /* whether the sums have an earlier chunk, and no later one */
+    int64_t pixels, done;     /* all of the pass's pixels, and those that are done */
+    int64_t ahead;            /* from this pass's weights to the next one's */
+    int64_t ahead_floats;     /* to prefetch there for each panel; 0 when they are cached */
 } pass;
 
 /* Lists the runs that the pass's chunk has of the zone's taps. */

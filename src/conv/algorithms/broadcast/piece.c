@@ -1,4 +1,6 @@
 /* A piece of the broadcast algorithm: the kernel's jobs for one list of pixels. */
+#include <string.h>
+
 #include "src/conv/algorithms/broadcast/pass.h"
 #include "src/conv/algorithms/shared/cost.h"
 #include "src/conv/quantized/quantized.h"
@@ -32,31 +34,24 @@ static void add_taps(pass *work, int64_t tap, int64_t taps, int64_t input) {
 }
 
 void pk_list_runs(pass *work) {
-    const pk_range *live = work->zone.taps;
-    const pk_problem *problem = work->problem;
-    const int64_t *strides = work->operands->input.strides + PK_SPACE;
-    int last = problem->rank - 1;
-    int64_t inputs = problem->filter->inputs;
-    int64_t tap[PK_MAX_SPATIAL];
+    const pk_patch *patch = work->operands->patch;
+    int last = work->problem->rank - 1;
+    int64_t inputs = work->problem->filter->inputs;
+    pk_range rows[PK_MAX_SPATIAL];
+    memcpy(rows, work->zone.tap_ranges, sizeof rows);
+    int64_t width = pk_range_size(rows[last]);
+    int64_t together = work->taps_join ? width : 1;
+    rows[last].end = rows[last].begin + (width > 0);
     work->job.run_count = 0;
-    if (pk_ranges_size(problem->rank, live) == 0)
-        return;
-    pk_first_point(last, live, tap);
-    do {
-        int64_t number = 0;
-        int64_t input = 0;
-        for (int a = 0; a < last; a++) {
-            number = (number + tap[a]) * problem->axes[a + 1].kernel;
-            input += (tap[a] - live[a].begin) * problem->axes[a].dilation * strides[a];
-        }
-        int64_t x = live[last].begin;
-        int64_t together = work->taps_join ? live[last].end - x : 1;
+    for (pk_taps row = pk_taps_of(patch, rows); pk_next_tap(&row);) {
+        work->first_tap = row.index ? work->first_tap : row.offset;
+        int64_t tap = row.number;
         if (work->depth.begin > 0 && !work->taps_join)
-            x = pk_max(x, work->depth.begin / inputs - number);
-        for (; x < live[last].end && (number + x) * inputs < work->depth.end; x += together)
-            add_taps(work, number + x, together,
-                     input + (x - live[last].begin) * problem->axes[last].dilation * strides[last]);
-    } while (pk_next_point(last, live, tap));
+            tap = pk_max(tap, work->depth.begin / inputs);
+        for (; tap < row.number + width && tap * inputs < work->depth.end; tap += together)
+            add_taps(work, tap, together,
+                     pk_wrapping_sum(pk_tap_offset(patch, tap), -1, work->first_tap));
+    }
 }
 
 void pk_aim_ahead(pass *work) {
@@ -70,12 +65,12 @@ void pk_aim_ahead(pass *work) {
     work->ahead = pk_panel_weights(filter, pk_filter_panel(filter, channel)) -
                   pk_panel_weights(filter, pk_filter_panel(filter, work->channels.begin)) +
                   (next - work->depth.begin) * filter->pitch;
-    bool streams = (int64_t)(filter->bytes / sizeof(float)) > pk_l2_floats() / 4;
+    bool streams = (int64_t)(filter->bytes / sizeof(float)) > pk_l2_floats(work->problem) / 4;
     work->ahead_floats =
         streams && work->ahead ? pk_min(work->setup->chunk, depth - next) * filter->pitch : 0;
 }
 
-/* This call's share of the weights that the next pass will want in place of this panel's. */
+/* Prefetches this call's share of the weights that the next pass uses in place of this panel's. */
 static void look_ahead(pass *work) {
     pk_tile_job *job = &work->job;
     int64_t pitch = work->problem->filter->pitch;
@@ -84,17 +79,19 @@ static void look_ahead(pass *work) {
     job->ahead_bytes = work->ahead_floats * job->rows / work->pixels * (int64_t)sizeof(float);
 }
 
-/* Where the tensors are in memory: this call's share of the pixels that follow the piece. */
+/* For tensors that outgrow the caches: prefetches this call's share of the next piece's pixels. */
 static void fetch_next_piece(pass *work, int64_t channel) {
     const pk_operands *operands = work->operands;
     pk_tile_job *job = &work->job;
     const pk_view *views[] = {&operands->input, &operands->output};
     int64_t channels = pk_range_size(work->channels);
     /* Only the last axis is known to be dense. */
-    bool dense = work->line_axis == PK_SPACE + work->problem->rank - 1 && work->even >= job->rows;
+    bool dense =
+        work->even >= job->rows &&
+        work->line.steps[OUTPUT] == operands->output.strides[PK_SPACE + work->problem->rank - 1];
     for (int i = INPUT; i <= OUTPUT; i++) {
         int64_t size = (int64_t)pk_view_element(views[i]);
-        int64_t bytes = !dense ? 0 : job->rows * work->steps[work->line_axis][i] * size;
+        int64_t bytes = !dense ? 0 : job->rows * work->line.steps[i] * size;
         const char *next = (const char *)pk_view_at(views[i], work->first[i]) + bytes;
         job->bursts[i] = (pk_bytes){next + bytes * (channel - work->channels.begin) / channels,
                                     bytes * job->width / channels};
@@ -145,7 +142,8 @@ void pk_run_piece(pass *work) {
             job->epilogue = (pk_epilogue){0};
         }
         if (work->finishes && filter->tap_sums)
-            job->epilogue.bias = pk_live_bias(filter, work->zone.taps, channel, job->width, bias);
+            job->epilogue.bias =
+                pk_live_bias(filter, work->zone.tap_ranges, channel, job->width, bias);
         if (work->ahead_floats)
             look_ahead(work);
         if (work->setup->from_memory && job->run_count)

@@ -31,7 +31,7 @@ static inline size_t carve(const pk_filter *filter, const pk_broadcast_setup *se
     return (size_t)(cursor - scratch);
 }
 
-/* Long lists go in pairs, which a stream's short runs notice. */
+/* Writes two offsets at a time, which shows in the time of a stream's short calls. */
 static void list_offsets(int64_t *list, int64_t count, int64_t first, int64_t step) {
     typedef int64_t pair __attribute__((vector_size(16), aligned(8), may_alias));
     int64_t i = 0;
@@ -48,7 +48,7 @@ static void list_offsets(int64_t *list, int64_t count, int64_t first, int64_t st
 
 /* Lists `count` pixels of a line, the first of which has those offsets. */
 static void list_pixels(pass *work, const int64_t *offsets, int64_t count) {
-    const int64_t *steps = work->steps[work->line_axis];
+    const int64_t *steps = work->line.steps;
     int64_t row = work->job.rows;
     bool even = work->even >= row;
     for (int i = 0; i < work->lists; i++) {
@@ -63,75 +63,62 @@ static void list_pixels(pass *work, const int64_t *offsets, int64_t count) {
     work->even = even ? row + count : pk_min(work->even, row);
 }
 
-/* A zone's pixels, line by line. */
+/* A zone's pixels, as nested loops around the pass's line. */
 typedef struct {
-    int64_t sizes[PK_BOX_RANK], at[PK_BOX_RANK];
+    pk_loop loops[PK_BOX_RANK];
+    int count;
+    int64_t turns[PK_BOX_RANK];
     int64_t offsets[OPERANDS]; /* of the line; in the input, of its first live tap */
-    int64_t left;
+    int64_t left;              /* pixels */
 } scan;
 
-/* Lines run along the zone's last axis that has more than one pixel. */
+static void add_axis(const pass *work, int a, int64_t count, scan *pixels) {
+    pk_loop *loop = &pixels->loops[pixels->count++];
+    loop->count = count;
+    memcpy(loop->steps, work->steps[a], sizeof loop->steps);
+    pixels->left *= count;
+}
+
 static void start_scan(pass *work, scan *pixels) {
-    const pk_zone_walk *zone = &work->zone;
+    const pk_operands *operands = work->operands;
+    int rank = work->problem->rank;
     pk_range batch = work->block.axes[PK_BATCH];
-    const pk_problem *problem = work->problem;
-    *pixels = (scan){{pk_range_size(batch), 1}, .left = pk_range_size(batch)};
-    int line_axis = PK_BATCH;
-    for (int i = 0; i < PARTIAL; i++)
-        pixels->offsets[i] = batch.begin * work->steps[PK_BATCH][i];
-    for (int a = 0; a < problem->rank; a++) {
-        const pk_axis *axis = &problem->axes[a];
-        int64_t first = zone->outputs[a].begin;
-        if (work->job.run_count)
-            pixels->offsets[INPUT] +=
-                (pk_axis_start(axis, first) + zone->taps[a].begin * axis->dilation) *
-                work->operands->input.strides[PK_SPACE + a];
-        for (int i = OUTPUT; i < PARTIAL; i++)
-            pixels->offsets[i] += first * work->steps[PK_SPACE + a][i];
-        pixels->offsets[PARTIAL] +=
-            (first - work->block.axes[PK_SPACE + a].begin) * work->steps[PK_SPACE + a][PARTIAL];
-        pixels->sizes[PK_SPACE + a] = pk_range_size(zone->outputs[a]);
-        pixels->left *= pixels->sizes[PK_SPACE + a];
-        line_axis = pixels->sizes[PK_SPACE + a] > 1 ? PK_SPACE + a : line_axis;
+    int64_t first[PK_BOX_RANK] = {batch.begin};
+    pixels->count = 0;
+    pixels->left = 1;
+    pixels->offsets[PARTIAL] = 0;
+    add_axis(work, PK_BATCH, pk_range_size(batch), pixels);
+    for (int a = PK_SPACE; a < PK_SPACE + rank; a++) {
+        pk_range outputs = work->zone.output_ranges[a - PK_SPACE];
+        int64_t lattice = work->lattices[a - PK_SPACE];
+        int64_t skipped = pk_ceil_div(outputs.begin - work->block.axes[a].begin, lattice);
+        first[a] = work->block.axes[a].begin + skipped * lattice;
+        pixels->offsets[PARTIAL] += skipped * work->steps[a][PARTIAL];
+        add_axis(work, a, pk_max(0, pk_ceil_div(outputs.end - first[a], lattice)), pixels);
     }
-    work->even = line_axis == work->line_axis ? work->even : 0;
-    work->line_axis = line_axis;
-}
-
-/* Lines that go on from each other in every operand become one. */
-static void join_lines(const pass *work, scan *pixels) {
-    int64_t *line = &pixels->sizes[work->line_axis];
-    for (int a = work->line_axis - 1; a >= 0; a--) {
-        for (int i = 0; pixels->sizes[a] > 1 && i < work->lists; i++)
-            if (work->steps[a][i] != *line * work->steps[work->line_axis][i])
-                return;
-        *line *= pixels->sizes[a];
-        pixels->sizes[a] = 1;
-    }
-}
-
-static void next_line(const pass *work, scan *pixels) {
-    for (int a = work->line_axis - 1; a >= 0; a--) {
-        int64_t move = pixels->at[a] + 1 < pixels->sizes[a] ? 1 : -pixels->at[a];
-        pixels->at[a] += move;
-        for (int i = 0; i < OPERANDS; i++)
-            pixels->offsets[i] += move * work->steps[a][i];
-        if (move > 0)
-            return;
-    }
+    pixels->offsets[INPUT] = batch.begin * operands->input.strides[PK_BATCH];
+    if (work->job.run_count && pixels->left)
+        pixels->offsets[INPUT] +=
+            pk_wrapping_sum(pk_center(operands->patch, rank, first + PK_SPACE), 1, work->first_tap);
+    pixels->offsets[OUTPUT] = pk_dot(PK_SPACE + rank, first, operands->output.strides);
+    pixels->offsets[RESIDUAL] = pk_dot(PK_SPACE + rank, first, operands->residual.strides);
+    memset(pixels->turns, 0, sizeof pixels->turns);
+    pixels->count = (int)pk_max(pk_merge_loops(pixels->count, pixels->loops) - 1, 0);
+    const pk_loop *line = &pixels->loops[pixels->count];
+    work->even = memcmp(line->steps, work->line.steps, sizeof line->steps) ? 0 : work->even;
+    work->line = *line;
 }
 
 static void run_zone(pass *work) {
     pk_list_runs(work);
     scan pixels;
     start_scan(work, &pixels);
-    join_lines(work, &pixels);
-    int64_t line = pixels.sizes[work->line_axis];
+    int64_t line = work->line.count;
     /* Pieces within one line all have the same lists, which matters when sums are short. */
     bool by_line = line >= LONG_LINE && work->problem->filter->taps > 1 &&
                    pk_range_size(work->depth) < SHORT_SUM;
     int64_t most = by_line ? pk_even_piece(line, work->setup->piece) : work->setup->piece;
-    for (; pixels.left > 0; next_line(work, &pixels))
+    for (; pixels.left > 0; pk_next_turn(pixels.count, pixels.loops, pixels.turns, pixels.offsets))
         for (int64_t done = 0; done < line;) {
             /* The last two pieces share their pixels, so that neither is tiny. */
             int64_t left = by_line ? line - done : pixels.left;
@@ -141,7 +128,7 @@ static void run_zone(pass *work) {
             int64_t count = pk_min(line - done, piece - work->job.rows);
             int64_t offsets[OPERANDS];
             for (int i = 0; i < OPERANDS; i++)
-                offsets[i] = pixels.offsets[i] + done * work->steps[work->line_axis][i];
+                offsets[i] = pixels.offsets[i] + done * work->line.steps[i];
             list_pixels(work, offsets, count);
             done += count;
             if (work->job.rows == piece) {
@@ -152,19 +139,20 @@ static void run_zone(pass *work) {
 }
 
 static void start_pass(pass *work, const pk_range *outputs) {
-    work->pixels =
-        pk_range_size(work->block.axes[PK_BATCH]) * pk_ranges_size(work->problem->rank, outputs);
+    work->pixels = pk_range_size(work->block.axes[PK_BATCH]);
+    for (int a = 0; a < work->problem->rank; a++)
+        work->pixels *= pk_ceil_div(pk_range_size(outputs[a]), work->lattices[a]);
     work->done = 0;
 }
 
 static void run_zones(pass *work) {
-    const pk_problem *problem = work->problem;
+    const pk_patch *patch = work->operands->patch;
     const pk_range *outputs = work->block.axes + PK_SPACE;
     start_pass(work, outputs);
-    pk_old_first_zone(problem->rank, problem->axes, outputs, &work->zone);
+    pk_first_zone(patch, work->problem->rank, outputs, &work->zone);
     do
         run_zone(work);
-    while (pk_old_next_zone(problem->rank, problem->axes, outputs, &work->zone));
+    while (pk_next_zone(patch, work->problem->rank, outputs, &work->zone));
 }
 
 static void run_by_zones(pass *work, bool one_pass) {
@@ -179,21 +167,21 @@ static void run_by_zones(pass *work, bool one_pass) {
     }
 }
 
-/* Adds a tap, which is the zone's, to all the block's outputs for which it is live. */
+/* Adds the tap in zone.tap_ranges to all the block's outputs for which it is live. */
 static void add_tap(pass *work, int64_t number) {
     const pk_problem *problem = work->problem;
-    pk_zone_walk *zone = &work->zone;
+    pk_range *outputs = work->zone.output_ranges;
     for (int a = 0; a < problem->rank; a++)
-        zone->outputs[a] =
-            pk_range_clip(pk_axis_live_outputs(&problem->axes[a], zone->taps[a].begin),
+        outputs[a] =
+            pk_range_clip(pk_live_outputs(work->operands->patch, a, work->zone.tap_ranges[a].begin),
                           work->block.axes[PK_SPACE + a]);
-    if (pk_ranges_size(problem->rank, zone->outputs) == 0)
+    if (pk_ranges_size(problem->rank, outputs) == 0)
         return;
     int64_t end = (number + 1) * problem->filter->inputs;
     for (int64_t k = end - problem->filter->inputs; k < end; k = work->depth.end) {
         work->depth = (pk_range){k, pk_min(end, k + work->setup->chunk)};
         pk_aim_ahead(work);
-        start_pass(work, zone->outputs);
+        start_pass(work, outputs);
         run_zone(work);
     }
 }
@@ -211,7 +199,7 @@ static void run_by_taps(pass *work) {
     work->finishes = false;
     for (int64_t number = 0; number < problem->filter->taps; number++) {
         for (int a = 0; a < problem->rank; a++)
-            work->zone.taps[a] = (pk_range){tap[a], tap[a] + 1};
+            work->zone.tap_ranges[a] = (pk_range){tap[a], tap[a] + 1};
         add_tap(work, number);
         pk_next_point(problem->rank, kernel, tap);
     }
@@ -222,7 +210,7 @@ static void run_by_taps(pass *work) {
         run_zones(work);
         return;
     }
-    memcpy(work->zone.outputs, work->block.axes + PK_SPACE, sizeof work->zone.outputs);
+    memcpy(work->zone.output_ranges, work->block.axes + PK_SPACE, sizeof work->zone.output_ranges);
     run_zone(work);
 }
 
@@ -240,23 +228,23 @@ static void run_block(pass *work) {
     }
 }
 
+/* An operand that is not in use has steps of 0, so that it keeps no loops from merging. */
 static void set_steps(pass *work) {
     const pk_problem *problem = work->problem;
     const pk_operands *operands = work->operands;
-    for (int a = 0; a < PK_SPACE + problem->rank; a++) {
+    int64_t partial = is_chunked(work) ? work->setup->span : 0;
+    for (int a = PK_SPACE + problem->rank - 1; a >= 0; a -= a == PK_SPACE ? 2 : 1) {
+        int64_t lattice = a < PK_SPACE ? 1 : work->lattices[a - PK_SPACE];
         /* A stride past the input leaves one pixel with live taps, and could overflow. */
         const pk_axis *axis = &problem->axes[a < PK_SPACE ? 0 : a - PK_SPACE];
         int64_t stride = a < PK_SPACE ? 1 : axis->stride < axis->input ? axis->stride : 0;
-        work->steps[a][INPUT] = stride * operands->input.strides[a];
-        work->steps[a][OUTPUT] = operands->output.strides[a];
-        work->steps[a][RESIDUAL] = operands->residual.strides[a];
+        work->steps[a][INPUT] = lattice * stride * operands->input.strides[a];
+        work->steps[a][OUTPUT] = lattice * operands->output.strides[a];
+        work->steps[a][RESIDUAL] =
+            operands->residual.data ? lattice * operands->residual.strides[a] : 0;
+        work->steps[a][PARTIAL] = partial;
+        partial *= work->setup->block[a];
     }
-    int64_t size = work->setup->span;
-    for (int a = PK_SPACE + problem->rank - 1; is_chunked(work) && a >= PK_SPACE; a--) {
-        work->steps[a][PARTIAL] = size;
-        size *= work->setup->block[a];
-    }
-    work->steps[PK_BATCH][PARTIAL] = size;
     work->lists = is_chunked(work) ? OPERANDS : operands->residual.data ? PARTIAL : RESIDUAL;
 }
 
@@ -286,24 +274,25 @@ static void set_job(pass *work) {
 static bool run_short_line(pass *work, const pk_box *box) {
     const pk_problem *problem = work->problem;
     const pk_broadcast_setup *setup = work->setup;
-    const pk_axis *axis = problem->axes;
+    const pk_patch *patch = work->operands->patch;
     pk_range outputs = box->axes[PK_SPACE];
-    pk_range reach = pk_axis_reach(axis, outputs);
+    pk_range valid = patch->valid_output_zone[0];
     int64_t count = pk_range_size(outputs);
     if (problem->rank > 1 || pk_range_size(box->axes[PK_BATCH]) > 1 || count > setup->piece ||
-        reach.begin < 0 || reach.end > axis->input || is_chunked(work) ||
-        setup->span < pk_range_size(box->axes[PK_CHANNEL]))
+        outputs.begin < valid.begin || outputs.end > valid.end || is_chunked(work) ||
+        setup->span < pk_range_size(box->axes[PK_CHANNEL]) || work->lattices[0] > 1)
         return false;
     work->channels = box->axes[PK_CHANNEL];
     work->depth.end = setup->chunk;
     work->finishes = true;
-    work->zone.taps[0] = (pk_range){0, axis->kernel};
+    work->zone.tap_ranges[0] = (pk_range){0, problem->axes[0].kernel};
     pk_list_runs(work);
     for (int i = 0; i < work->lists; i++) {
         int64_t step = work->steps[PK_SPACE][i];
-        work->first[i] = box->axes[PK_BATCH].begin * work->steps[PK_BATCH][i] +
-                         (i == INPUT ? reach.begin * work->operands->input.strides[PK_SPACE]
-                                     : outputs.begin * step);
+        work->first[i] =
+            box->axes[PK_BATCH].begin * work->steps[PK_BATCH][i] +
+            (i == INPUT ? pk_wrapping_sum(pk_center(patch, 1, &outputs.begin), 1, work->first_tap)
+                        : outputs.begin * step);
         list_offsets(work->at[i], count, 0, step);
     }
     work->job.rows = count;
@@ -312,18 +301,22 @@ static bool run_short_line(pass *work, const pk_box *box) {
 }
 
 void pk_broadcast_run(const pk_problem *problem, const pk_broadcast_setup *setup,
-                      const pk_operands *operands, const pk_box *box, char *scratch) {
+                      const pk_operands *operands, const pk_box *box, const int64_t *lattices,
+                      char *scratch) {
     int rank = PK_SPACE + problem->rank;
-    pass work = {.problem = problem, .setup = setup, .operands = operands};
+    pass work = {.problem = problem, .setup = setup, .operands = operands, .lattices = lattices};
     carve(problem->filter, setup, scratch, &work);
     set_steps(&work);
     set_job(&work);
     if (run_short_line(&work, box))
         return;
-    work.block = pk_first_block(rank, box, setup->block);
+    int64_t sizes[PK_BOX_RANK];
+    for (int a = 0; a < rank; a++)
+        sizes[a] = setup->block[a] * (a < PK_SPACE ? 1 : lattices[a - PK_SPACE]);
+    work.block = pk_first_block(rank, box, sizes);
     do
         run_block(&work);
-    while (pk_next_block(rank, box, setup->block, &work.block));
+    while (pk_next_block(rank, box, sizes, &work.block));
 }
 
 size_t pk_broadcast_scratch_bytes(const pk_filter *filter, const pk_broadcast_setup *setup) {

@@ -1,10 +1,4 @@
-/* One output plane at a time, channels-first: vectors run along the row, and the taps slide down
- * the columns. For depthwise layers, image filters and other layers of few channels. */
-#include <math.h>
-
-#include "src/conv/algorithms/shared/cost.h"
-#include "src/conv/algorithms/shared/slider.h"
-#include "src/geometry/old_zone.h"
+#include "src/conv/algorithms/planar/planar.h"
 
 enum { SMALL_PLANE = 1024 };
 
@@ -18,48 +12,37 @@ typedef struct {
     int64_t corner; /* the offset in an input plane that the entries start from */
 } sweep;
 
-/* Adds the entries of each input channel and each tap of the row. Lanes in the padding load 0. */
-static pk_slide_entry *list_columns(const sweep *work, pk_slide_entry outer, pk_range rows,
-                                    pk_slide_entry *end) {
-    const pk_problem *problem = work->problem;
-    const pk_filter *filter = problem->filter;
-    const int64_t *strides = work->operands->input.strides;
-    int last = PK_SPACE + problem->rank - 1;
-    const pk_axis *axis = &problem->axes[problem->rank - 1];
-    int64_t span = (work->job.width - 1) * axis->stride + 1;
+/* Adds the entries of each input channel and each column of the kernel, in the plane of taps that
+ * starts with the number `first`. Lanes in the padding load 0. */
+static pk_slide_entry *list_columns(const sweep *work, const int64_t *at, int64_t first,
+                                    int64_t number, pk_range rows, pk_slide_entry *end) {
+    const pk_filter *filter = work->problem->filter;
+    const pk_patch *patch = work->operands->patch;
+    int last = work->problem->rank - 1;
+    int64_t center = pk_center(patch, last + 1, at);
+    int64_t span = (work->job.width - 1) * patch->axes[last].stride + 1;
     for (int64_t channel = 0; channel < filter->inputs; channel++)
-        for (int64_t tap = 0; tap < axis->kernel;
-             tap++, outer.number += (int32_t)work->slider.entries) {
-            int64_t start = pk_axis_start(axis, work->box->axes[last].begin) + tap * axis->dilation;
-            if (start >= axis->input || start + span <= 0)
-                continue;
-            pk_slide_entry base = {.input = outer.input + channel * strides[PK_CHANNEL] + start,
-                                   .weight = outer.weight +
-                                             (tap * filter->inputs + channel) * filter->pitch,
-                                   .lanes = {pk_max(0, -start), pk_min(span, axis->input - start)},
-                                   .number = outer.number};
-            end = pk_slider_list(&work->slider, rows, strides[last - 1],
-                                 axis->kernel * filter->inputs * filter->pitch, base, end);
+        for (int64_t tap = 0; tap < filter->kernel[last]; tap++, number += work->slider.entries) {
+            pk_slide_entry base = {
+                .input = pk_wrapping_sum(center, channel, work->operands->input.strides[PK_CHANNEL]),
+                .weight = channel * filter->pitch,
+                .lanes = pk_live_cells(patch, last, at[last], tap, 1, span),
+                .number = (int32_t)number};
+            if (pk_range_size(base.lanes) > 0)
+                end = pk_slider_list(&work->slider, patch, rows, first + tap, base, end);
         }
     return end;
 }
 
 static void list_entries(sweep *work, const int64_t *at, pk_range rows) {
-    const pk_problem *problem = work->problem;
-    int outer = problem->rank - 2;
+    const pk_filter *filter = work->problem->filter;
+    const pk_patch *patch = work->operands->patch;
     pk_range live[PK_MAX_SPATIAL];
-    int64_t tap[PK_MAX_SPATIAL];
-    for (int a = 0; a < outer; a++)
-        live[a] = pk_axis_live_taps(&problem->axes[a], at[a]);
+    pk_live_box(patch, work->slider.a, at, live);
     pk_slide_entry *end = work->entries;
-    pk_first_point(outer, live, tap);
-    int64_t planes = pk_ranges_size(outer, live);
-    int64_t each = problem->filter->inputs * problem->axes[outer + 1].kernel * work->slider.entries;
-    for (int64_t plane = 0; plane < planes; plane++, pk_next_point(outer, live, tap)) {
-        pk_slide_entry base = pk_outer_tap(problem, &work->operands->input, outer, at, tap);
-        base.number = (int32_t)(plane * each);
-        end = list_columns(work, base, rows, end);
-    }
+    int64_t each = filter->inputs * work->slider.tap_step * work->slider.entries;
+    for (pk_taps plane = pk_taps_of(patch, live); pk_next_tap(&plane);)
+        end = list_columns(work, at, plane.number, plane.index * each, rows, end);
     work->job.entry_count = end - work->entries;
     work->corner = pk_rebase_entries(work->entries, work->job.entry_count);
 }
@@ -97,10 +80,7 @@ static void run_planes(sweep *work, int64_t *at) {
 
 /* Some rows of one image, for every channel. */
 static void run_rows(sweep *work, const pk_box *rows) {
-    const pk_problem *problem = work->problem;
-    const pk_filter *filter = problem->filter;
-    int column = PK_SPACE + problem->rank - 2;
-    int64_t tap_stride = filter->kernel[problem->rank - 1] * filter->inputs * filter->pitch;
+    int column = PK_SPACE + work->slider.a;
     int64_t at[PK_BOX_RANK];
     pk_first_point(column + 2, rows->axes, at);
     int64_t end = rows->axes[column].end;
@@ -108,23 +88,23 @@ static void run_rows(sweep *work, const pk_box *rows) {
          at[column]++) {
         pk_range outputs = {at[column], end};
         list_entries(work, at + PK_SPACE, outputs);
-        work->job.step = pk_slider_loop(&work->slider, work->operands, column, tap_stride, outputs);
+        work->job.step = pk_slider_loop(&work->slider, work->operands, outputs);
         run_planes(work, at);
     }
 }
 
-/* Where several planes read the same input, a strip of it is kept in the cache. */
+/* Where several planes read the same input, they take only as many rows as stay in L2. */
 static int64_t rows_together(const sweep *work) {
     const pk_problem *problem = work->problem;
     const pk_axis *axis = work->slider.axis;
     if (problem->filter->outputs == 1)
         return axis->output;
     int64_t tile = work->slider.outputs * work->slider.lattices;
-    int64_t rows = pk_l2_floats() / 4 / problem->filter->inputs / work->job.width / axis->stride;
+    int64_t rows = pk_l2_floats(problem) / 4 / problem->filter->inputs / work->job.width / axis->stride;
     return pk_max(tile, pk_round_down(rows, tile));
 }
 
-static void run(const pk_problem *problem, const pk_choice *choice, const pk_operands *operands,
+void pk_planar_run(const pk_problem *problem, const pk_choice *choice, const pk_operands *operands,
                 const pk_box *box, char *scratch) {
     (void)choice;
     int column = PK_SPACE + problem->rank - 2;
@@ -132,15 +112,14 @@ static void run(const pk_problem *problem, const pk_choice *choice, const pk_ope
     int64_t stride = problem->axes[problem->rank - 1].stride;
     int64_t width = pk_range_size(box->axes[column + 1]);
     sweep work = {problem, operands, box,
-                  pk_slider_for(problem->kernels, &problem->axes[problem->rank - 2], true)};
+                  pk_slider_for(problem, problem->rank - 2, true)};
     work.entries = (pk_slide_entry *)scratch;
     work.job =
         (pk_slide_job){.mode = stride == 2 ? PK_SLIDE_ROW_2 : PK_SLIDE_ROW,
                        .entries = work.entries,
-                       .chain = pk_slider_chain(&work.slider, problem->filter, 1),
+                       .chain = pk_slider_chain(&work.slider, 1),
                        .stride = work.slider.stride,
                        .vectors = {pk_ceil_div(width, lanes), lanes * stride, 0, 0, lanes, lanes},
-
                        .width = width};
     int64_t size[PK_BOX_RANK] = {1, pk_filter_channels(problem->filter), 1, 1, 1, 1};
     size[column] = rows_together(&work);
@@ -149,42 +128,3 @@ static void run(const pk_problem *problem, const pk_choice *choice, const pk_ope
         run_rows(&work, &rows);
     while (pk_next_block(column + 1, box, size, &rows));
 }
-
-static const char *consider(const pk_problem *problem, const pk_request *request,
-                            pk_choice *choice) {
-    const pk_filter *filter = problem->filter;
-    const pk_axis *row = &problem->axes[problem->rank - 1];
-    if (problem->rank < 2)
-        return "there is only one spatial axis";
-    if (row->stride > 2)
-        return "the last axis has a stride over 2";
-    if (isinf(filter->largest))
-        return "a weight is not finite, and would meet the padding";
-    pk_slider slider = pk_slider_for(problem->kernels, row - 1, true);
-    int64_t entries = pk_filter_depth(filter) / slider.axis->kernel * slider.entries;
-    if (entries > PK_SLIDE_MAX_ENTRIES)
-        return "each output sums too many columns";
-    if (!request->input_rows || !request->output_rows)
-        return pk_decline_layout(choice, "the operands are not channels-first");
-    double copies = (double)filter->inputs * (double)row->kernel;
-    double planes = (double)problem->batch * (double)pk_filter_channels(filter);
-    for (int a = 0; a < problem->rank - 2; a++) {
-        copies *= pk_mean_live_taps(&problem->axes[a]);
-        planes *= (double)problem->axes[a].output;
-    }
-    double vectors = (double)pk_ceil_div(row->output, problem->kernels->lanes);
-    double load_cycles = (problem->kernels->lanes >= 16 ? 1.2 : 0.9) * (double)row->stride;
-    /* With nothing to slide, a tile only reads many rows of many planes at once. */
-    load_cycles *= slider.axis->kernel == 1 && filter->inputs > 1 ? 2 : 1;
-    /* The vectors at a row's ends work out their live lanes for each entry. */
-    double ends = pk_smaller(vectors, 2) * 10 * copies *
-                  (double)(slider.entries * pk_ceil_div(slider.axis->output, slider.outputs));
-    choice->cycles =
-        planes * (vectors * pk_slider_cycles(&slider, copies, load_cycles) + ends + 20);
-    choice->scratch_bytes = (size_t)entries * sizeof(pk_slide_entry);
-    choice->channel_grain = filter->groups > 1 ? filter->outputs : 1;
-    choice->row_cut = planes * vectors * copies * 10;
-    return NULL;
-}
-
-const pk_algorithm pk_planar = {"planar", true, consider, NULL, run};

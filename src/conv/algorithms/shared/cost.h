@@ -1,34 +1,22 @@
-/* The cost model's common terms, in cycles of a core that starts two vector FMAs and two loads per
- * cycle. */
+/* What several algorithms count in the same way. src/machine/prices/conv.def has the prices. */
 #ifndef PK_CONV_ALGORITHMS_SHARED_COST_H
 #define PK_CONV_ALGORITHMS_SHARED_COST_H
 
 #include "kernels/broadcast/tile.h"
 #include "src/conv/algorithms/algorithm.h"
-#include "src/machine/machine.h"
 
-static inline int64_t pk_l1_floats(void) {
-    return (int64_t)(pk_cpu()->l1_bytes / sizeof(float));
+/* The least time in which that many bytes of weights come from memory. */
+static inline double pk_cold_cycles(const pk_machine *machine, double bytes) {
+    return pk_price(machine, PK_COLD_FETCH, bytes / PK_CACHE_LINE);
 }
 
-/* Capped, so that scratch stays small on a CPU with a huge L2. */
-static inline int64_t pk_l2_floats(void) {
-    return pk_clamp((int64_t)pk_cpu()->l2_bytes, 128 << 10, 2 << 20) / (int64_t)sizeof(float);
-}
+/* Counts the wait of `cycles` of arithmetic for weights that come from memory, as they do in a
+ * large network. Unless the request says that they do, it is a hedge. */
+void pk_count_cold(pk_work *work, const pk_request *request, double bytes, double cycles);
 
-/* Reading `floats` once, in order, from wherever a working set of `footprint` floats lives. */
-double pk_stream_cycles(double floats, double footprint);
-
-/* The least time in which weights come from memory. */
-double pk_cold_cycles(double weights);
-
-/* How long `work` would wait for weights that come from memory, as they do in a large network.
- * Unless the request says that they do, only a share of it: a hedge against a layer that runs
- * alone. */
-double pk_cold_penalty(const pk_request *request, double weights, double work);
-
-/* What a cut between rows repeats. */
-double pk_row_cut(const pk_request *request, double weights, double work);
+/* The cycles that a cut between rows duplicates, for weights of that size. */
+double pk_row_cut(const pk_machine *machine, const pk_request *request, double bytes,
+                  double cycles);
 
 /* Whether the tile kernel should pair its steps on a panel this wide, where the input's channels
  * have stride 1. */
@@ -43,22 +31,34 @@ static inline int64_t pk_last_width(const pk_filter *filter) {
     return filter->outputs - (filter->panels_per_bundle - 1) * filter->panel_width;
 }
 
-/* The broadcast kernel on `rows` x `width`, over `depth` steps in `runs` runs. */
-double pk_tile_cycles(const pk_kernels *kernels, int64_t rows, int64_t width, bool paired,
-                      double depth, double runs);
+/* Calls of the GEMM micro-kernel, each on `rows` pixels, over `depth` steps in `runs` runs. */
+typedef struct pk_tile_calls {
+    double count;
+    int64_t rows;
+    double depth, runs;
+} pk_tile_calls;
 
-/* The same, over all the panels of one group. */
-double pk_group_cycles(const pk_problem *problem, int64_t rows, bool may_pair, double depth,
-                       double runs);
+/* Counts such calls, with `width` floats across. */
+void pk_count_tiles(pk_work *work, const pk_kernels *kernels, pk_tile_calls calls, int64_t width,
+                    bool paired);
 
-/* An axis's longest region, and all its others together. */
+/* Counts such calls for each of a group's panels. */
+void pk_count_group(pk_work *work, const pk_problem *problem, pk_tile_calls calls, bool may_pair);
+
+/* A summary of an axis's regions: its longest one, and then all the others together. */
 typedef struct pk_axis_zones {
     struct pk_regions {
-        double count, outputs, taps; /* live ones, summed over the outputs */
+        double count, outputs, taps; /* the live taps are summed over the outputs */
     } kinds[2];
 } pk_axis_zones;
 
 pk_axis_zones pk_axis_zones_of(const pk_axis *axis);
+
+/* The taps that are live for some output of an axis. */
+static inline pk_range pk_used_taps(const pk_axis *axis) {
+    return (pk_range){pk_axis_live_taps(axis, axis->output - 1).begin,
+                      pk_axis_live_taps(axis, 0).end};
+}
 
 /* The mean number of live taps of an axis's outputs. */
 double pk_mean_live_taps(const pk_axis *axis);
@@ -69,8 +69,5 @@ double pk_input_pixels(const pk_problem *problem);
 /* Whether the input and the output are likely to be in memory, where prefetching them pays. From L3
  * it costs more than it gains. */
 bool pk_outgrows_caches(const pk_problem *problem);
-
-/* A block of the output with all its channels and about `pixels` pixels, whole rows first. */
-void pk_block_of_rows(const pk_problem *problem, int64_t pixels, int64_t *block);
 
 #endif

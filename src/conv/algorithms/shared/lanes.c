@@ -18,10 +18,6 @@ const char *pk_decline_unless_lanes(const pk_problem *problem, const pk_request 
                              "the operands are not channels-last, nor in blocks of whole vectors");
 }
 
-int64_t pk_pixels_in_l1(int64_t pitch) {
-    return pk_l1_floats() / pk_gcd(pk_abs(pitch), 1024);
-}
-
 bool pk_rows_are_in_memory(const pk_problem *problem, const pk_operands *operands,
                            const pk_box *box) {
     const pk_filter *filter = problem->filter;
@@ -55,5 +51,5 @@ void pk_next_rows(const pk_problem *problem, const pk_operands *operands, int64_
 int64_t pk_rows_in_cache(const pk_problem *problem, const pk_operands *operands) {
     int64_t row = problem->axes[0].stride * operands->input.strides[PK_SPACE] +
                   operands->output.strides[PK_SPACE];
-    return pk_clamp(pk_l2_floats() / 4 / row, 2, 8);
+    return pk_clamp(pk_l2_floats(problem) / 4 / row, 2, 8);
 }

@@ -1,5 +1,5 @@
-/* What the algorithms with whole groups in a vector's lanes share. They go from pixel to pixel,
- * across the order of memory. */
+/* What lanewise and stencil share. A vector holds the channels of several whole groups, and a kernel
+ * takes it from pixel to pixel, which is not the order of a channels-last tensor in memory. */
 #ifndef PK_CONV_ALGORITHMS_SHARED_LANES_H
 #define PK_CONV_ALGORITHMS_SHARED_LANES_H
 
@@ -10,8 +10,10 @@
 const char *pk_decline_unless_lanes(const pk_problem *problem, const pk_request *request,
                                     pk_choice *choice);
 
-/* How many pixels this far apart L1 holds a line of: a pitch near 4 KiB uses few of its sets. */
-int64_t pk_pixels_in_l1(int64_t pitch);
+/* How many pixels that lie `pitch` floats apart L1 can hold a cache line of. */
+static inline int64_t pk_pixels_in_l1(const pk_problem *problem, int64_t pitch) {
+    return pk_rows_held(problem->machine->l1, pitch * (int64_t)sizeof(float));
+}
 
 /* Whether a box has whole, dense rows of images that outgrow the caches. Going down their columns
  * would wait for each line in turn. */

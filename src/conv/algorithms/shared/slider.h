@@ -7,38 +7,46 @@
 #include "src/conv/algorithms/algorithm.h"
 
 typedef struct pk_slider {
+    const pk_problem *problem;
+    int a; /* the spatial axis */
     const pk_axis *axis;
-    int64_t lattices; /* outputs this far apart slide together */
-    int64_t phases;   /* over taps this far apart */
-    int64_t entries;  /* that cover the axis's taps */
-    int stride;       /* of the kernel, which takes the commonest strided taps without phases */
+    int64_t tap_step; /* from the number of a tap to that of the next on this axis */
     int64_t outputs;  /* in a register tile */
+    int64_t lattices; /* outputs that lie this far apart slide together */
+    int64_t phases;   /* and they slide over taps that lie this far apart */
+    int64_t entries;  /* how many of the kernel's entries cover the axis's taps */
+    int stride;       /* 2 where the kernel takes a stride of 2 itself, without phases; else 1 */
 } pk_slider;
 
-pk_slider pk_slider_for(const pk_kernels *kernels, const pk_axis *axis, bool along_row);
+pk_slider pk_slider_for(const pk_problem *problem, int a, bool along_row);
 
-/* The job's loop along box axis `a`, for the lattice's outputs in first..end. Weights are
- * `tap_stride` apart along the axis. */
-pk_slide_loop pk_slider_loop(const pk_slider *slider, const pk_operands *operands, int a,
-                             int64_t tap_stride, pk_range outputs);
+/* The job's loop along the axis, over the lattice that starts with the first of those outputs. */
+pk_slide_loop pk_slider_loop(const pk_slider *slider, const pk_operands *operands,
+                             pk_range outputs);
 
-/* Writes a copy of `base` for each run of taps that is live for some of the lattice's outputs, and
- * returns their end. The runs take the slider's `entries` numbers from base.number on. */
-pk_slide_entry *pk_slider_list(const pk_slider *slider, pk_range outputs, int64_t input_stride,
-                               int64_t tap_stride, pk_slide_entry base, pk_slide_entry *list);
+/* Adds an entry for each run of taps that is live for some of that lattice's outputs, and returns
+ * the list's end. `tap` is the number of the axis's first tap. Each entry starts as a copy of
+ * `base`, whose input is the first output's center, and they are numbered from base.number on. */
+pk_slide_entry *pk_slider_list(const pk_slider *slider, const pk_patch *patch, pk_range outputs,
+                               int64_t tap, pk_slide_entry base, pk_slide_entry *list);
 
 /* The job's `chain`, where each entry takes that many input channels. */
-int32_t pk_slider_chain(const pk_slider *slider, const pk_filter *filter, int64_t members);
+int32_t pk_slider_chain(const pk_slider *slider, int64_t members);
 
 /* Makes the entries' inputs relative to the first one's, and returns that. */
 int64_t pk_rebase_entries(pk_slide_entry *entries, int64_t count);
 
-/* The kernel on the whole axis, for one vector, with `copies` sets of entries. Each input vector
- * takes `load_cycles`. */
-double pk_slider_cycles(const pk_slider *slider, double copies, double load_cycles);
+/* The kernel sliding along the whole axis `count` times, each time with `copies` sets of entries. */
+typedef struct pk_slides {
+    double count, copies;
+    pk_item mode; /* the first of the mode's four items */
+    pk_item load;
+    double loads; /* of that item, for each vector of input */
+} pk_slides;
 
-/* The offsets of a tap on the first `count` axes, in the input and in a panel, for output `at`. */
-pk_slide_entry pk_outer_tap(const pk_problem *problem, const pk_view *input, int count,
-                            const int64_t *at, const int64_t *tap);
+/* Repeats the slides for the outputs and the live taps of the axes before the slider's. */
+pk_slides pk_with_outer_axes(const pk_slider *slider, pk_slides slides);
+
+void pk_count_slides(pk_work *work, const pk_slider *slider, pk_slides slides);
 
 #endif

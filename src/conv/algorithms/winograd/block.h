@@ -1,5 +1,5 @@
-/* A block of tiles on its way through the three stages: input transform, products, and output
- * transform. */
+/* A block of Winograd tiles on its way through the three steps: the input transform, a GEMM for
+ * each point, and the output transform. */
 #ifndef PK_CONV_ALGORITHMS_WINOGRAD_BLOCK_H
 #define PK_CONV_ALGORITHMS_WINOGRAD_BLOCK_H
 
@@ -9,30 +9,24 @@
 
 enum { PK_MOST_WANTED = 256 };
 
-/* Tiles that follow each other in one lattice of the last axis. */
-typedef struct pk_strip {
+/* A line of tiles: some that follow each other in one lattice of the last axis. */
+typedef struct pk_tile_line {
     int64_t batch;
     int64_t output[PK_MAX_SPATIAL]; /* the first tile's first */
     int64_t slot, tiles;            /* in the block */
-} pk_strip;
-
-/* A view with four spatial axes. */
-typedef struct pk_lifted {
-    float *data;
-    int64_t offset, batch, strides[PK_MAX_SPATIAL];
-} pk_lifted;
+} pk_tile_line;
 
 typedef struct pk_block {
     const pk_problem *problem;
     const pk_winograd_setup *setup;
     const pk_operands *operands;
     pk_tiling tilings[PK_MAX_SPATIAL];
-    pk_lifted input, output, residual;
-    pk_range box[PK_MAX_SPATIAL]; /* the outputs to store */
-    pk_range groups, channels;    /* of the bundle in hand */
+    pk_view input, output, residual; /* lifted to four spatial axes, as the tilings are */
+    pk_range box[PK_MAX_SPATIAL];    /* the outputs to store */
+    pk_range groups, channels;       /* of the bundle in hand */
 
-    pk_strip *strips;
-    int64_t strip_count, tiles;
+    pk_tile_line *lines;
+    int64_t line_count, tiles;
 
     /* Transformed inputs are [tile][point][segment][channel of the bundle]. */
     float *inputs;
@@ -56,7 +50,7 @@ typedef struct pk_block {
     float *peaks;    /* the largest of those, for each channel of the bundle */
     pk_channel_set *sets; /* of the panels in hand */
     float *least;         /* [set][output channel]: what a pixel must hold to pass the screen */
-    int64_t *witnesses;   /* the offsets of such pixels along a strip */
+    int64_t *witnesses;   /* the offsets of such pixels along a line */
     uint64_t *doubts;     /* by tile */
     float *maxima;        /* [window of a tile's row][input channel] */
 
@@ -67,44 +61,48 @@ typedef struct pk_block {
  * less the fallback's. */
 size_t pk_block_carve(pk_block *block, char *scratch);
 
-/* input.c: transforms a strip, and takes its tiles' energies. */
-void pk_transform_input(const pk_block *block, const pk_strip *strip);
+/* input.c: transforms a line, and takes its tiles' energies. */
+void pk_transform_input(const pk_block *block, const pk_tile_line *line);
 
-/* output.c: gives a screened strip's outputs for those channels, from its products where the guard
+/* output.c: gives a screened line's outputs for those channels, from its products where the guard
  * allows it, and otherwise directly. */
-void pk_finish_strip(const pk_block *block, const pk_strip *strip, pk_range channels);
+void pk_finish_line(const pk_block *block, const pk_tile_line *line, pk_range channels);
 
-/* output.c: gives a strip's outputs without any transform. */
-void pk_run_directly(const pk_block *block, const pk_strip *strip, pk_range channels);
+/* output.c: gives a line's outputs without any transform. */
+void pk_run_directly(const pk_block *block, const pk_tile_line *line, pk_range channels);
 
 /* prefetch.c: lists the block's wanted rows, to be dealt out over that many kernel calls. */
 void pk_list_wanted(pk_block *block, int64_t calls);
 pk_bytes pk_next_burst(pk_block *block);
 
-/* run.c: the algorithm's run. */
-void pk_winograd_run(const pk_problem *problem, const pk_choice *choice,
-                     const pk_operands *operands, const pk_box *box, char *scratch);
+/* run.c */
+pk_algorithm_run pk_winograd_run;
 
-/* The offset of the bundle's first input channel, in the strip's image. */
-static inline int64_t pk_strip_input(const pk_block *block, const pk_strip *strip) {
-    return block->input.offset + strip->batch * block->input.batch +
+/* The input at an offset that includes the view's own. */
+static inline const float *pk_input_at(const pk_block *block, int64_t offset) {
+    return (const float *)block->input.data + offset;
+}
+
+/* The offset of the bundle's first input channel, in the line's image. */
+static inline int64_t pk_line_input(const pk_block *block, const pk_tile_line *line) {
+    return block->input.offset + line->batch * block->input.strides[PK_BATCH] +
            block->groups.begin * block->problem->filter->inputs;
 }
 
-/* The outputs that a strip has on an axis, inside the problem's. */
-static inline int64_t pk_strip_outputs(const pk_block *block, const pk_strip *strip, int a) {
+/* The outputs that a line has on an axis, inside the problem's. */
+static inline int64_t pk_line_outputs(const pk_block *block, const pk_tile_line *line, int a) {
     const pk_tiling *tiling = &block->tilings[a];
-    return pk_min(tiling->tile * (a == PK_X ? strip->tiles : 1),
-                  pk_outputs_left(tiling, strip->output[a]));
+    return pk_min(tiling->tile * (a == PK_X ? line->tiles : 1),
+                  pk_outputs_left(tiling, line->output[a]));
 }
 
-/* Some of a strip's tiles, as a strip. */
-static inline pk_strip pk_strip_part(const pk_block *block, const pk_strip *strip, int64_t first,
-                                     int64_t most) {
-    pk_strip part = *strip;
+/* Some of a line's tiles, as a line. */
+static inline pk_tile_line pk_line_part(const pk_block *block, const pk_tile_line *line,
+                                        int64_t first, int64_t most) {
+    pk_tile_line part = *line;
     part.output[PK_X] += first * block->tilings[PK_X].tile * block->tilings[PK_X].lattices;
     part.slot += first;
-    part.tiles = pk_min(most, strip->tiles - first);
+    part.tiles = pk_min(most, line->tiles - first);
     return part;
 }
 

@@ -1,5 +1,5 @@
-/* Choosing a fast algorithm: a transform for each axis, within the error and memory allowed, and
- * its blocking. */
+/* Winograd (Toom-Cook) convolution. This chooses a transform F(m, r) for each axis, within the
+ * error and the memory that are allowed. */
 #include <math.h>
 
 #include "src/conv/algorithms/broadcast/broadcast.h"
@@ -10,6 +10,8 @@
 #include "src/conv/algorithms/winograd/points.h"
 
 enum { MOST_OPTIONS = 48, MOST_TAPS = 9, MOST_SEGMENTS = 4096, LEAST_CHANNELS = 4 };
+/* A transform of fewer points is bound by its loads and stores, and takes as long as this many. */
+static const double LEAST_TERMS = 5.75;
 static const char *const OVER_LIMIT = "its weights would pass transform_limit";
 
 typedef struct {
@@ -31,6 +33,7 @@ typedef struct {
     const char *declined;
     double most_products;
     pk_choice trial, *best;
+    pk_work trial_work, *best_work;
 } search;
 
 static double count_tiles(const pk_tiling *tiling) {
@@ -43,7 +46,7 @@ static double count_tiles(const pk_tiling *tiling) {
 static void add_option(const pk_problem *problem, const pk_axis *axis, pk_range live, int points,
                        int taps, options *list) {
     pk_tiling tiling = pk_tiling_of(axis, live, points, taps);
-    double pass = points == 1 ? 0 : pk_larger(1.15, 0.2 * points);
+    double pass = points == 1 ? 0 : pk_larger(LEAST_TERMS, points);
     double tiles = count_tiles(&tiling);
     list->of[list->count++] =
         (option){{points, taps, live},
@@ -54,10 +57,10 @@ static void add_option(const pk_problem *problem, const pk_axis *axis, pk_range 
                   .products = (double)pk_tiling_products(&tiling),
                   .growth = pk_points_growth(points, taps),
                   .forward = pass,
-                  .back = 0.9 * pass,
+                  .back = pass,
                   .row_points = points,
                   .joined = (double)pk_joined_phases(problem, tiling.phases, tiling.pieces),
-                  .strip = pk_larger(1, tiles / (double)tiling.lattices)}};
+                  .line = pk_larger(1, tiles / (double)tiling.lattices)}};
 }
 
 static bool has_form(const pk_filter *filter, int a, int points, int taps) {
@@ -69,8 +72,7 @@ static bool has_form(const pk_filter *filter, int a, int points, int taps) {
 
 static void list_options(const pk_problem *problem, const pk_axis *axis, int a, int forced,
                          options *list) {
-    pk_range live = {pk_axis_live_taps(axis, axis->output - 1).begin,
-                     pk_axis_live_taps(axis, 0).end};
+    pk_range live = pk_used_taps(axis);
     list->count = 0;
     if (pk_range_size(live) < 1)
         return;
@@ -115,16 +117,18 @@ static void evaluate(search *state, const pk_tile_counts *counts) {
         state->declined = "it would be too inexact";
         return;
     }
-    if (!pk_estimate(&state->rates, counts, state->best->cycles, trial))
+    if (!pk_estimate(&state->rates, counts, state->best->cycles, trial, &state->trial_work))
         return;
     for (int a = 0; a < PK_MAX_SPATIAL; a++)
         setup->axes[a] = state->taken[a]->transform;
     setup->form = pk_form_find(filter, setup);
     trial->form_bytes = setup->form ? 0 : pk_form_bytes(state->problem, setup);
-    if (trial->form_bytes <= state->request->form_room)
-        *state->best = *trial;
-    else
+    if (trial->form_bytes > state->request->form_room) {
         state->declined = OVER_LIMIT;
+        return;
+    }
+    *state->best = *trial;
+    *state->best_work = state->trial_work;
 }
 
 static pk_tile_counts joined(const pk_tile_counts *outer, const pk_tile_counts *inner) {
@@ -137,7 +141,7 @@ static pk_tile_counts joined(const pk_tile_counts *outer, const pk_tile_counts *
                             .forward = outer->forward + inner->forward,
                             .back = outer->back * inner->tile / inner->points + inner->back,
                             .row_points = inner->row_points,
-                            .strip = inner->strip,
+                            .line = inner->line,
                             .joined = inner->joined};
 }
 
@@ -206,8 +210,8 @@ static void complete(const pk_problem *problem, pk_choice *choice) {
         filter->groups > 1 ? setup->bundle * filter->outputs : pk_form_width(filter);
 }
 
-static const char *consider(const pk_problem *problem, const pk_request *request,
-                            pk_choice *choice) {
+static const char *consider(const pk_problem *problem, const pk_request *request, pk_choice *choice,
+                            pk_work *work) {
     const pk_filter *filter = problem->filter;
     const char *declined = declines(problem, request, choice);
     if (declined)
@@ -217,7 +221,9 @@ static const char *consider(const pk_problem *problem, const pk_request *request
     state.request = request;
     state.declined = "no transform fits the kernel and the tile";
     state.best = choice;
+    state.best_work = work;
     state.trial = *choice;
+    state.trial_work = *work;
     state.trial.winograd.bundle = choose_bundle(filter);
     state.rates = pk_tile_rates_of(problem, request);
     state.most_products = most_products(problem, request);
@@ -245,4 +251,12 @@ static pk_status prepare(const pk_problem *problem, pk_choice *choice, pk_form *
     return status;
 }
 
-const pk_algorithm pk_winograd = {"winograd", false, consider, prepare, pk_winograd_run};
+static void explain(const pk_problem *problem, const pk_choice *choice, pk_text *text) {
+    pk_text_add(text, "tiles of ");
+    for (int a = 0; a < problem->rank; a++)
+        pk_text_add(text, "%s%d", a ? "x" : "", choice->tile[a]);
+    pk_text_add(text, " outputs, in blocks of %" PRId64 "\n", choice->winograd.tiles);
+}
+
+const pk_algorithm pk_winograd = {"winograd", consider, pk_winograd_run,
+                                  prepare,    explain,  PK_MAX_TILE};

@@ -1,5 +1,3 @@
-/* The coefficients are least-squares fits to some thousands of random layers, tiles and blockings.
- */
 #include "src/conv/algorithms/winograd/estimate.h"
 
 #include <math.h>
@@ -7,15 +5,25 @@
 #include "src/conv/algorithms/shared/cost.h"
 #include "src/conv/algorithms/winograd/form.h"
 
-enum { MOST_TILES = 256, PASS_CHANNELS = 64, MOST_SPARSE_CHANNELS = 128 };
+enum { MOST_TILES = 256, PASS_CHANNELS = 64, MOST_SPARSE_CHANNELS = 128, IMAGE_CHANNELS = 3 };
+/* Sums shorter than this do not hide their stores. */
+enum { SHORT_SUM = 16 };
+/* A dilation that puts so many floats between a tile's pixels is past the prefetchers' reach. */
+enum { FAR_FLOATS = 768 };
+/* The guard reads a pixel's channels until so many of them are not zeros. */
+enum { WITNESS_CHANNELS = 3 };
 
-static const double CALL_CYCLES = 100, STRIP_CYCLES = 140, LINE_CYCLES = 6, LEAP_CYCLES = 30,
-                    SHARED_PIXEL_CYCLES = 200, JUDGED_TILE_CYCLES = 500, PIXEL_CYCLES = 15,
-                    SWITCH_CYCLES = 200;
-
-/* The share of zeros after a ReLU, and in a sparse input.
- */
+/* The share of zeros after a ReLU, and in a sparse input. */
 static const double USUAL_ZEROS = 0.5, MOST_ZEROS = 0.95;
+/* A register tile with few rows takes as long as one that is this full. */
+static const double LEAST_FILL = 0.6;
+/* The share of a segment's input transform that is left when it shares a vector with others. */
+static const double JOINED_SHARE = 0.25;
+/* The share of L2 past which the weights are prefetched. */
+static const double PREFETCHED_SHARE = 0.3;
+/* Shares of a direct algorithm's time. Past the first on a sparse input, sparse tiles go direct.
+ * Past the second with cold weights, the transform is not worth its risk. */
+static const double SPARSE_SHARE = 0.8, COLD_SHARE = 1.1;
 
 /* A candidate's sizes, for one bundle of groups. */
 typedef struct {
@@ -23,22 +31,29 @@ typedef struct {
     const pk_tile_counts *counts;
     double bundles, panels;
     double inputs, panel; /* floats per tile: transformed inputs, and one panel's products */
-    double weights;       /* floats */
-    double multiply;      /* cycles per tile, when all is in the cache */
-    double calls;         /* of the kernel, per block */
+    double weight_bytes;
+    double multiplies; /* per tile */
+    double calls;      /* of the kernel, per block */
+    double exposed;    /* stores of one tile in one call that nothing hides */
+    bool paired;
 } sizes;
 
 pk_tile_rates pk_tile_rates_of(const pk_problem *problem, const pk_request *request) {
-    const pk_kernels *kernels = problem->kernels;
-    double step =
-        pk_group_cycles(problem, 240, true, 2, 1) - pk_group_cycles(problem, 240, true, 1, 1);
-    int64_t vectors = pk_ceil_div(pk_form_width(problem->filter), kernels->lanes);
+    enum { ROWS = 240 }; /* a multiple of the usual register tiles' rows */
     const pk_filter *filter = problem->filter;
+    pk_work step = {problem->machine};
+    pk_count_group(&step, problem, (pk_tile_calls){1, ROWS, 0, 1}, true);
+    double ends = pk_cycles(&step);
+    pk_count_group(&step, problem, (pk_tile_calls){1, ROWS, 1, 1}, true);
+    double cycles = (pk_cycles(&step) - 2 * ends) / ROWS;
     double direct =
-        step / 240 * (double)(filter->groups * filter->inputs) * (double)pk_problem_pixels(problem);
+        cycles * (double)(filter->groups * filter->inputs) * (double)pk_problem_pixels(problem);
     for (int a = 0; a < problem->rank; a++)
         direct *= pk_mean_live_taps(&problem->axes[a]);
-    return (pk_tile_rates){problem, request, step / 240, direct, kernels->tile->max_rows[vectors]};
+    int64_t vectors = pk_ceil_div(pk_form_width(filter), problem->kernels->lanes);
+    return (pk_tile_rates){problem, request,
+                           cycles / pk_price(problem->machine, PK_TILE_MULTIPLY, 1), direct,
+                           problem->kernels->tile->max_rows[vectors]};
 }
 
 static sizes size_up(const pk_tile_rates *rates, const pk_tile_counts *counts,
@@ -48,109 +63,134 @@ static sizes size_up(const pk_tile_rates *rates, const pk_tile_counts *counts,
     double depth = counts->products * (double)filter->inputs;
     double chunks = (double)pk_ceil_div((int64_t)counts->segments * filter->inputs, setup->chunk);
     double panels = bundle * (double)pk_form_panels(filter);
-    double calls = counts->points * chunks * panels;
-    bool paired = pk_pairs_steps(rates->problem, pk_form_width(filter));
-    double ending = rates->problem->kernels->lanes / rates->rows + (paired ? 2 : 0);
-    /* The shortest sums do not hide their stores. */
-    double exposed = pk_larger(0, 1 - counts->segments * (double)filter->inputs / 16);
-    ending +=
-        4 * exposed * (double)pk_ceil_div(pk_form_width(filter), rates->problem->kernels->lanes);
+    double vectors = (double)pk_ceil_div(pk_form_width(filter), rates->problem->kernels->lanes);
     return (sizes){.rates = rates,
                    .counts = counts,
                    .bundles = (double)filter->groups / bundle,
                    .panels = panels,
                    .inputs = counts->points * counts->segments * bundle * (double)filter->inputs,
                    .panel = counts->points * (double)pk_form_width(filter),
-                   .weights = depth * panels * (double)filter->pitch,
-                   .multiply = bundle * rates->step * depth + calls * ending,
-                   .calls = calls};
+                   .weight_bytes = depth * panels * (double)filter->pitch * sizeof(float),
+                   .multiplies = bundle * rates->step * depth,
+                   .calls = counts->points * chunks * panels,
+                   .exposed = vectors * pk_larger(0, 1 - counts->segments * (double)filter->inputs /
+                                                             SHORT_SUM),
+                   .paired = pk_pairs_steps(rates->problem, pk_form_width(filter))};
 }
 
-/* A dilated strip leaps along the row, which outruns the prefetchers and then crowds L1's sets. */
-static double leap_cycles(const sizes *size) {
+/* Counts the input and output transforms of every tile. */
+static void count_transforms(pk_work *work, const sizes *size, int64_t bundle) {
     const pk_problem *problem = size->rates->problem;
-    double leap =
-        (double)(problem->axes[problem->rank - 1].dilation - 1) * (double)problem->filter->inputs;
-    return size->counts->row_points > 1
-               ? LEAP_CYCLES * pk_smaller(1, leap / 768) * (double)pk_problem_pixels(problem)
-               : 0;
-}
-
-static double transform_cycles(const sizes *size, int64_t bundle) {
-    const pk_filter *filter = size->rates->problem->filter;
     const pk_tile_counts *counts = size->counts;
-    int64_t lanes = size->rates->problem->kernels->lanes;
-    int64_t inputs = bundle * filter->inputs;
-    int64_t outputs = bundle * filter->outputs;
-    double forward = counts->forward * (inputs % lanes ? 1.7 : 1.2) + (double)lanes / 8;
-    forward *= 0.25 + 0.75 / counts->joined;
-    double back = counts->back * 1.6 + (outputs % lanes ? 2 : 0.2);
-    double per_point = counts->segments * forward * (double)pk_ceil_div(inputs, lanes) +
-                       back * (double)pk_ceil_div(outputs, lanes) +
-                       (counts->segments + 1) * LINE_CYCLES / counts->row_points;
+    int64_t lanes = problem->kernels->lanes;
+    int64_t inputs = bundle * problem->filter->inputs;
+    int64_t outputs = bundle * problem->filter->outputs;
+    double points = size->bundles * counts->tiles * counts->points;
+    double forward = points * counts->segments * (double)pk_ceil_div(inputs, lanes) *
+                     (JOINED_SHARE + (1 - JOINED_SHARE) / counts->joined);
+    double back = points * (double)pk_ceil_div(outputs, lanes);
+    pk_count(work, inputs % lanes ? PK_FORWARD_PARTIAL_TERM : PK_FORWARD_TERM,
+             forward * counts->forward);
+    pk_count(work, PK_FORWARD_VECTOR, forward);
+    pk_count(work, PK_INVERSE_TERM, back * counts->back);
+    pk_count(work, outputs % lanes ? PK_INVERSE_PARTIAL_VECTOR : PK_INVERSE_VECTOR, back);
+    pk_count(work, PK_TRANSFORM_LINE, points * (counts->segments + 1) / counts->row_points);
     /* Narrow segments lie close, so their stores are misaligned and overlap. */
-    per_point += 2 * inputs < lanes ? 3.3 * (counts->segments - 1) / counts->joined : 0;
-    return size->bundles * counts->tiles * counts->points * per_point + leap_cycles(size);
+    if (2 * inputs < lanes)
+        pk_count(work, PK_OVERLAPPING_STORE, points * (counts->segments - 1) / counts->joined);
+    double gap =
+        (double)(problem->axes[problem->rank - 1].dilation - 1) * (double)problem->filter->inputs;
+    if (counts->row_points > 1)
+        pk_count(work, PK_DILATED_PIXEL,
+                 pk_smaller(1, gap / FAR_FLOATS) * (double)pk_problem_pixels(problem));
 }
 
-/* The guard's work when that share of the inputs are zeros. It reads a pixel's channels until a few
- * are not zeros, and judges a whole tile if one of its witnesses has none. */
-static double guard_cycles(const sizes *size, double zeros) {
+/* Counts the guard's work when that share of the inputs are zeros. It judges a whole tile when one
+ * of the tile's witnesses is all zeros. */
+static void count_guard(pk_work *work, const sizes *size, double zeros) {
     const pk_problem *problem = size->rates->problem;
     const pk_filter *filter = problem->filter;
     const pk_tile_counts *counts = size->counts;
     int64_t lanes = problem->kernels->lanes;
     int64_t pitch = pk_set_pitch(problem);
     double inputs = (double)filter->inputs;
-    double pixel = PIXEL_CYCLES + pk_smaller(inputs, 3 / (1 - zeros)) * (double)(pitch / lanes);
+    double tiles = counts->tiles * (double)(filter->groups * pk_ceil_div(filter->outputs, pitch));
     double witnesses = counts->tile / (double)filter->taps;
     double failing = inputs > MOST_SPARSE_CHANNELS ? 0 : (1 + witnesses) * pow(zeros, inputs);
+    double judged = tiles * pk_smaller(1, failing);
+    double windows = judged * counts->tile;
+    double tested = tiles * witnesses + windows;
+    double weighed =
+        pk_smaller(inputs, WITNESS_CHANNELS / (1 - zeros)) * (double)pitch / (double)lanes;
+    /* A window's maxima load and compare each of its vectors. */
     double maxima = 2 * (double)(filter->taps * pk_ceil_div(filter->inputs, lanes));
-    double judged = JUDGED_TILE_CYCLES + counts->tile * (PIXEL_CYCLES + maxima + pixel);
-    double sets = (double)(filter->groups * pk_ceil_div(filter->outputs, pitch));
-    return counts->tiles * sets * (witnesses * pixel + pk_smaller(1, failing) * judged);
+    pk_count(work, PK_GUARD_PIXEL, tested + windows);
+    pk_count(work, PK_GUARD_VECTOR, tested * weighed + windows * maxima);
+    pk_count(work, PK_GUARD_TILE, judged);
 }
 
-/* The products, the traffic and the bookkeeping, in blocks of at most `tiles`. */
-static double blocked_cycles(const sizes *size, double tiles, double panels) {
+/* Counts the GEMMs of that many blocks of `rows` tiles, in each bundle. */
+static void count_products(pk_work *work, const sizes *size, double blocks, double rows) {
+    double calls = blocks * size->bundles * size->calls;
+    pk_count(work, PK_WINOGRAD_MULTIPLY, blocks * size->bundles * rows * size->multiplies);
+    pk_count(work, PK_WINOGRAD_TILE_END, calls * rows / size->rates->rows);
+    pk_count(work, PK_WINOGRAD_PAIRED_END, size->paired ? calls * rows : 0);
+    pk_count(work, PK_WINOGRAD_EXPOSED_STORE, calls * rows * size->exposed);
+    pk_count(work, PK_WINOGRAD_CALL, calls);
+}
+
+/* Counts the products, the traffic and the bookkeeping, in blocks of at most `tiles` whose passes
+ * take `panels` each. */
+static void count_blocks(pk_work *work, const sizes *size, double tiles, double panels) {
     const pk_tile_counts *counts = size->counts;
-    double l2 = (double)pk_l2_floats();
+    const pk_machine *machine = work->machine;
     double blocks = (double)(int64_t)((counts->tiles + tiles - 1) / tiles);
     double rows = counts->tiles / blocks;
     double passes = (double)(int64_t)((size->panels + panels - 1) / panels);
+    count_products(work, size, blocks, pk_larger(rows, LEAST_FILL * size->rates->rows));
     double inputs = rows * size->inputs;
     double products = rows * size->panel * panels;
-    double scratch = passes == 1 ? pk_larger(inputs, products) : inputs + products;
+    double scratch =
+        (passes == 1 ? pk_larger(inputs, products) : inputs + products) * sizeof(float);
+    bool resident =
+        pk_stays_in_l2(machine, scratch + size->weight_bytes) && (blocks > 1 || size->bundles == 1);
+    blocks *= size->bundles;
+    if (!resident)
+        pk_count_traffic(work, PK_FETCH, blocks * size->weight_bytes,
+                         pk_larger(size->weight_bytes * size->bundles, (double)machine->l2));
     /* What does not stay in L2 is written out and read back, the inputs once per pass. */
-    double spilled = pk_smaller(1, pk_larger(0, (scratch / l2 - 0.45) / 0.9));
-    double stalls = spilled * (1 + scratch / l2 / 12) * passes * (0.1 * inputs + 0.15 * products);
-    double weights = pk_larger(size->weights * size->bundles, l2);
-    bool resident = scratch + size->weights < 0.7 * l2 && (blocks > 1 || size->bundles == 1);
-    double traffic = resident ? 0 : pk_stream_cycles(size->weights, weights);
-    double multiply =
-        size->multiply * pk_larger(rows, 0.6 * size->rates->rows) + size->calls * CALL_CYCLES;
-    double strips = rows / counts->strip + 1;
-    return blocks * size->bundles *
-           (pk_overlapped(multiply, traffic) + stalls +
-            strips * (1 + counts->segments + passes) * STRIP_CYCLES);
+    double spilled = blocks * passes * pk_spilled_share(machine, scratch);
+    pk_count(work, PK_SPILLED_INPUT, spilled * inputs);
+    pk_count(work, PK_SPILLED_PRODUCT, spilled * products);
+    pk_count(work, PK_TILE_LINE,
+             blocks * (rows / counts->line + 1) * (1 + counts->segments + passes));
 }
 
-/* Tries blocks from two register tiles up, each with a few panels at a time and with more. */
-static double choose_blocking(const sizes *size, pk_winograd_setup *setup) {
+/* Starts a trial that needs only cycles, without the cost of clearing the counts. */
+static pk_work *trial_on(pk_work *work) {
+    for (int kind = 0; kind < PK_ITEM_KINDS; kind++)
+        work->cycles[kind] = 0;
+    return work;
+}
+
+/* Tries blocks from two register tiles up, each with a few panels at a time and with more. Returns
+ * the best one's cycles. */
+static double choose_blocking(const sizes *size, pk_winograd_setup *setup, pk_work *scrap) {
     const pk_filter *filter = size->rates->problem->filter;
     int64_t rows = (int64_t)size->rates->rows;
     int64_t all = (int64_t)size->panels;
     int64_t few = pk_even_piece(all, pk_max(1, PASS_CHANNELS / filter->pitch));
+    double room = (double)size->rates->request->scratch_room / sizeof(float);
     double least = INFINITY;
     double tiles = 0;
     for (int64_t most = 2 * rows; most <= MOST_TILES && tiles < size->counts->tiles;
          most += pk_round_up(most / 3, rows)) {
         tiles = pk_smaller((double)most, size->counts->tiles);
         for (int64_t panels = few, previous = 0; previous < all; panels = pk_min(all, 4 * panels)) {
-            double cycles = blocked_cycles(size, tiles, (double)panels);
-            if (cycles < least && tiles * (size->inputs + size->panel * (double)panels) <
-                                      (double)size->rates->request->scratch_room / sizeof(float)) {
-                least = cycles;
+            count_blocks(trial_on(scrap), size, tiles, (double)panels);
+            if (pk_cycles(scrap) < least &&
+                tiles * (size->inputs + size->panel * (double)panels) < room) {
+                least = pk_cycles(scrap);
                 setup->tiles = (int64_t)tiles;
                 setup->panels = panels;
             }
@@ -158,40 +198,62 @@ static double choose_blocking(const sizes *size, pk_winograd_setup *setup) {
         }
     }
     setup->in_place = setup->panels == all;
-    setup->prefetches = size->weights * size->bundles > 0.3 * (double)pk_l2_floats();
+    setup->prefetches =
+        size->weight_bytes * size->bundles > PREFETCHED_SHARE * (double)scrap->machine->l2;
     return least;
 }
 
+/* Counts waiting for weights from memory. The transformed ones are larger than the packed ones, and
+ * the wait for them could make Winograd slower than a direct algorithm. */
+static void count_cold(pk_work *work, const sizes *size, double transforms, double products) {
+    const pk_machine *machine = work->machine;
+    double bytes = size->weight_bytes * size->bundles;
+    double packed = (double)size->rates->problem->filter->bytes;
+    double before = work->cycles[PK_WAIT];
+    pk_count_cold(work, size->rates->request, bytes, products);
+    double wait = pk_cold_cycles(machine, bytes);
+    double direct = pk_larger(size->rates->direct, pk_cold_cycles(machine, packed));
+    if (packed > (double)machine->l2 / 2 && wait + transforms > COLD_SHARE * direct)
+        pk_count(work, PK_HEDGE_COLD_FORM,
+                 pk_larger(0, wait - products - (work->cycles[PK_WAIT] - before)));
+}
+
 bool pk_estimate(const pk_tile_rates *rates, const pk_tile_counts *counts, double bound,
-                 pk_choice *choice) {
+                 pk_choice *choice, pk_work *work) {
+    const pk_problem *problem = rates->problem;
+    const pk_filter *filter = problem->filter;
     pk_winograd_setup *setup = &choice->winograd;
     sizes size = size_up(rates, counts, setup);
-    double weights = size.weights * size.bundles;
-    double transforms = transform_cycles(&size, setup->bundle);
-    double least = (counts->tiles * size.multiply + size.calls * CALL_CYCLES) * size.bundles;
-    double cold = pk_cold_penalty(rates->request, weights, least);
-    /* No hedge makes up for being slower than direct when the weights are cold. */
-    double waiting = pk_cold_cycles(weights) + transforms;
-    double packed = (double)rates->problem->filter->bytes / sizeof(float);
-    if (packed > (double)pk_l2_floats() / 2 &&
-        waiting > 1.1 * pk_larger(rates->direct, pk_cold_cycles(packed)))
-        cold = pk_larger(cold, waiting - transforms - least);
-    if (transforms + least + cold >= bound)
+    count_products(trial_on(work), &size, 1, counts->tiles);
+    double products = pk_cycles(work); /* no blocking does better */
+    count_transforms(work, &size, setup->bundle);
+    double transforms = pk_cycles(work) - products;
+    count_cold(work, &size, transforms, products);
+    double fixed = pk_cycles(work) - products;
+    if (fixed + products >= bound)
         return false;
-    choice->cycles = transforms + cold + choose_blocking(&size, setup);
-    const pk_filter *filter = rates->problem->filter;
-    setup->avoids_sparse = choice->cycles + guard_cycles(&size, MOST_ZEROS) > 0.8 * rates->direct;
-    /* Three channels are an image's, and not a ReLU's. */
-    choice->cycles += guard_cycles(&size, filter->inputs == 3 ? 0 : USUAL_ZEROS);
-    /* A hedge against inputs that switch between the two ways from tile to tile. */
-    choice->cycles += setup->avoids_sparse ? SWITCH_CYCLES * counts->tiles * size.bundles : 0;
+    double unguarded = fixed + choose_blocking(&size, setup, work);
+    if (unguarded >= bound)
+        return false;
+    count_guard(trial_on(work), &size, MOST_ZEROS);
+    setup->avoids_sparse = unguarded + pk_cycles(work) > SPARSE_SHARE * rates->direct;
+
+    *work = (pk_work){problem->machine};
+    count_transforms(work, &size, setup->bundle);
+    count_cold(work, &size, transforms, products);
+    count_blocks(work, &size, (double)setup->tiles, (double)setup->panels);
+    count_guard(work, &size, filter->inputs == IMAGE_CHANNELS ? 0 : USUAL_ZEROS);
+    pk_count(work, PK_HEDGE_SPARSE_SWITCH, setup->avoids_sparse ? counts->tiles * size.bundles : 0);
     choice->least_pixels = (int64_t)((double)setup->tiles * counts->tile);
-    choice->row_cut = pk_row_cut(rates->request, weights, least);
-    /* Both sides transform all of the input, and the prefetchers pull each pixel's outputs from
-     * side to side. */
+    choice->row_cut =
+        pk_row_cut(problem->machine, rates->request, size.weight_bytes * size.bundles, products);
+    /* Both sides of a cut between channels transform all of the input, and the prefetchers pull
+     * each pixel's outputs from one core to the other. */
     double inputs = counts->segments * (double)filter->inputs;
     double repeated = filter->groups > 1 ? 0 : inputs / (inputs + (double)filter->outputs);
-    choice->channel_cut = 1.2 * repeated * transforms +
-                          SHARED_PIXEL_CYCLES * (double)pk_problem_pixels(rates->problem);
+    choice->channel_cut =
+        pk_price(problem->machine, PK_CUT_TRANSFORM, repeated * transforms) +
+        pk_price(problem->machine, PK_CUT_PIXEL, (double)pk_problem_pixels(problem));
+    choice->cycles = pk_cycles(work);
     return choice->cycles < bound;
 }

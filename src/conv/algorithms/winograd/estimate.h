@@ -1,33 +1,36 @@
-/* The fast algorithms' cost model. */
+/* Counting Winograd's work, and choosing its blocking by those counts. */
 #ifndef PK_CONV_ALGORITHMS_WINOGRAD_ESTIMATE_H
 #define PK_CONV_ALGORITHMS_WINOGRAD_ESTIMATE_H
 
 #include "src/conv/algorithms/algorithm.h"
 
-/* What a transform makes of one axis, or several of the product of theirs. */
+/* What a transform F(m, r) makes of one axis. For several axes, their counts multiply. */
 typedef struct pk_tile_counts {
-    double tiles, tile; /* and outputs in one */
-    double points, segments, products;
-    double growth;        /* of the rounding error */
-    double forward, back; /* cycles per point and vector */
-    double row_points, strip,
-        joined; /* of the last axis; tiles in a strip; segments that go together */
+    double tiles;
+    double tile;               /* outputs in a tile: m */
+    double points;             /* m + r - 1 */
+    double segments, products; /* the kernel's segments, and a tile's products over all of them */
+    double growth;             /* how much the transform magnifies the rounding error */
+    double forward, back;      /* terms that each transform sums, for each point */
+    /* On the last axis alone: the points, the tiles in a line, and the segments that are
+     * transformed in one vector. */
+    double row_points, line, joined;
 } pk_tile_counts;
 
 /* The problem's rates, which no choice of transform changes. */
 typedef struct pk_tile_rates {
     const pk_problem *problem;
     const pk_request *request;
-    double step;   /* cycles per tile and step of the depth, in full register tiles */
-    double direct; /* cycles of the live taps at that rate */
+    double step;   /* multiply-adds' worth of time for one tile and one step of the depth */
+    double direct; /* the cycles of a direct algorithm that ran at that rate */
     double rows;   /* of a full register tile */
 } pk_tile_rates;
 
 pk_tile_rates pk_tile_rates_of(const pk_problem *problem, const pk_request *request);
 
 /* Takes a choice whose setup has its bundle and chunk. If some blocking costs less than `bound`,
- * sets the best, with the choice's costs, and returns true. */
+ * this sets the best, counts its work in place of what `work` held, and returns true. */
 bool pk_estimate(const pk_tile_rates *rates, const pk_tile_counts *counts, double bound,
-                 pk_choice *choice);
+                 pk_choice *choice, pk_work *work);
 
 #endif

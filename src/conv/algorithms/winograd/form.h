@@ -1,4 +1,4 @@
-/* A form is a filter's weights, transformed for one choice of points on each axis. */
+/* A form is a filter's weights, transformed for one F(m, r) on each axis. */
 #ifndef PK_CONV_ALGORITHMS_WINOGRAD_FORM_H
 #define PK_CONV_ALGORITHMS_WINOGRAD_FORM_H
 
@@ -85,7 +85,5 @@ pk_status pk_form_make(const pk_problem *problem, const pk_winograd_setup *setup
 
 /* energies.c: fills in the tables of a form whose other fields are set. */
 pk_status pk_form_fill_energies(pk_form *form);
-
-void pk_forms_free(pk_form *forms);
 
 #endif

@@ -45,51 +45,55 @@ static int64_t first_input(const pk_block *block, const pk_channel_set *set) {
     return (set->group - block->groups.begin) * set->table.inputs;
 }
 
-/* The live cells of the window of a strip's output, on an axis. */
-static struct pk_window_cells window_of(const pk_block *block, const pk_strip *strip, int a,
+/* The live cells of the window of a line's output, on an axis. */
+static struct pk_window_cells window_of(const pk_block *block, const pk_tile_line *line, int a,
                                         int64_t output) {
-    const pk_axis *axis = &block->tilings[a].axis;
-    int64_t start = pk_axis_start(axis, strip->output[a] + output * block->tilings[a].lattices);
-    pk_range taps = pk_live_steps(start, axis->dilation, axis->kernel, axis->input);
-    int64_t first = pk_range_size(taps) > 0 ? start + taps.begin * axis->dilation : 0;
-    return (struct pk_window_cells){first * block->input.strides[a], pk_range_size(taps)};
+    int given = a - (PK_MAX_SPATIAL - block->problem->rank);
+    const pk_axis *axis = &block->problem->axes[given];
+    int64_t at = line->output[a] + output * block->tilings[a].lattices;
+    pk_range taps = pk_live_taps(block->operands->patch, given, at);
+    int64_t first =
+        pk_range_size(taps) > 0 ? pk_axis_start(axis, at) + taps.begin * axis->dilation : 0;
+    return (struct pk_window_cells){first * block->input.strides[PK_SPACE + a],
+                                    pk_range_size(taps)};
 }
 
 static int64_t tap_step(const pk_block *block, int a) {
-    return block->tilings[a].axis.dilation * block->input.strides[a];
+    return block->tilings[a].axis.dilation * block->input.strides[PK_SPACE + a];
 }
 
-/* So many of a strip's windows in a row hold the last live cell of the first, if they hold any. */
+/* So many of a line's windows in a row hold the last live cell of the first, if they hold any. */
 static int64_t windows_sharing(const pk_tiling *tiling) {
     const pk_axis *axis = &tiling->axis;
     bool interleave = tiling->lattices != axis->dilation;
     return interleave ? 1 : pk_floor_div(axis->kernel - 1, axis->stride) + 1;
 }
 
-/* Lists cells of an axis, such that each of the strip's windows holds one. Returns their count, or
+/* Lists cells of an axis, such that each of the line's windows holds one. Returns their count, or
  * 0 if a window lies wholly in the padding, which only one at an end can. */
-static int64_t list_witnesses(const pk_block *block, const pk_strip *strip, int a, int64_t *list) {
-    int64_t outputs = pk_strip_outputs(block, strip, a);
+static int64_t list_witnesses(const pk_block *block, const pk_tile_line *line, int a,
+                              int64_t *list) {
+    int64_t outputs = pk_line_outputs(block, line, a);
     int64_t sharing = windows_sharing(&block->tilings[a]);
     const pk_axis *axis = &block->tilings[a].axis;
     int64_t advance = sharing * block->tilings[a].lattices * axis->stride;
-    int64_t last = pk_axis_start(axis, strip->output[a]) + pk_axis_span(axis) - 1;
-    if (last < 0 || window_of(block, strip, a, outputs - 1).count == 0)
+    int64_t last = pk_axis_start(axis, line->output[a]) + pk_axis_span(axis) - 1;
+    if (last < 0 || window_of(block, line, a, outputs - 1).count == 0)
         return 0;
     int64_t count = 0;
     for (int64_t output = 0; output < outputs; output += sharing, last += advance) {
         int64_t beyond =
             last < axis->input ? 0 : pk_round_up(last + 1 - axis->input, axis->dilation);
-        list[count++] = (last - beyond) * block->input.strides[a];
+        list[count++] = (last - beyond) * block->input.strides[PK_SPACE + a];
     }
     return count;
 }
 
-uint32_t pk_sparse_tiles(const pk_block *block, const pk_strip *strip) {
+uint32_t pk_sparse_tiles(const pk_block *block, const pk_tile_line *line) {
     enum { SAMPLE = 48 };
-    int64_t from = pk_strip_input(block, strip);
+    int64_t from = pk_line_input(block, line);
     for (int a = PK_MAX_SPATIAL - block->problem->rank; a < PK_X; a++) {
-        struct pk_window_cells window = window_of(block, strip, a, 0);
+        struct pk_window_cells window = window_of(block, line, a, 0);
         if (window.count == 0)
             return 0;
         from += window.offset + (window.count - 1) * tap_step(block, a);
@@ -98,31 +102,31 @@ uint32_t pk_sparse_tiles(const pk_block *block, const pk_strip *strip) {
     const pk_axis *axis = &tiling->axis;
     int64_t channels = pk_range_size(block->groups) * block->problem->filter->inputs;
     int64_t wanted = pk_ceil_div(SAMPLE, channels);
-    int64_t outputs = pk_strip_outputs(block, strip, PK_X);
-    int64_t start = pk_axis_start(axis, strip->output[PK_X]);
+    int64_t outputs = pk_line_outputs(block, line, PK_X);
+    int64_t start = pk_axis_start(axis, line->output[PK_X]);
     struct pk_window_cells samples[32];
-    for (int64_t i = 0; i < strip->tiles; i++, outputs -= tiling->tile) {
+    for (int64_t i = 0; i < line->tiles; i++, outputs -= tiling->tile) {
         int64_t cells = (pk_min(tiling->tile, outputs) - 1) * axis->stride + axis->kernel;
         pk_range live = pk_live_steps(start, axis->dilation, cells, axis->input);
         int64_t count = pk_min(wanted, pk_range_size(live));
         int64_t first = count > 0 ? start + live.begin * axis->dilation : 0;
-        samples[i] = (struct pk_window_cells){first * block->input.strides[PK_X], count};
+        samples[i] = (struct pk_window_cells){first * block->input.strides[PK_SPACE + PK_X], count};
         start += tiling->tile * tiling->lattices * axis->stride;
     }
     return block->problem->kernels->energy->find_sparse(&(pk_maxima_job){
-        block->input.data + from, channels, tap_step(block, PK_X), samples, strip->tiles});
+        pk_input_at(block, from), channels, tap_step(block, PK_X), samples, line->tiles});
 }
 
-static void doubt(const pk_block *block, const pk_strip *strip, pk_range tiles, uint64_t bits) {
-    for (int64_t tile = tiles.begin; tile < pk_min(tiles.end, strip->tiles); tile++)
-        block->doubts[strip->slot + tile] |= bits;
+static void doubt(const pk_block *block, const pk_tile_line *line, pk_range tiles, uint64_t bits) {
+    for (int64_t tile = tiles.begin; tile < pk_min(tiles.end, line->tiles); tile++)
+        block->doubts[line->slot + tile] |= bits;
 }
 
 /* Tests one row of witnesses, and doubts the tiles whose windows rely on one that fails. */
-static void screen_row(const pk_block *block, const pk_strip *strip, int64_t row, int64_t count,
+static void screen_row(const pk_block *block, const pk_tile_line *line, int64_t row, int64_t count,
                        const pk_channel_set *set) {
     const pk_tiling *tiling = &block->tilings[PK_X];
-    const float *x = block->input.data + (row + first_input(block, set));
+    const float *x = pk_input_at(block, row + first_input(block, set));
     const float *least = block->least + set->index * set->table.pitch;
     for (int64_t i = 0; i < count; i++) {
         i += block->problem->kernels->energy->first_below(&set->table, x, block->witnesses + i,
@@ -130,57 +134,57 @@ static void screen_row(const pk_block *block, const pk_strip *strip, int64_t row
         if (i == count)
             return;
         int64_t sharing = windows_sharing(tiling);
-        doubt(block, strip,
+        doubt(block, line,
               (pk_range){i * sharing / tiling->tile, pk_ceil_div((i + 1) * sharing, tiling->tile)},
               pk_doubt_bit(set->index));
     }
 }
 
-/* A strip's witnesses: the offsets of their rows, and a count of those in block->witnesses. */
+/* A line's witnesses: the offsets of their rows, and a count of those in block->witnesses. */
 typedef struct {
     int64_t rows[PK_MAX_TILE * PK_MAX_TILE];
     int64_t row_count, count;
 } witnesses;
 
 /* Returns false if some window has no witness. */
-static bool find_witnesses(const pk_block *block, const pk_strip *strip, witnesses *found) {
-    found->rows[0] = pk_strip_input(block, strip);
+static bool find_witnesses(const pk_block *block, const pk_tile_line *line, witnesses *found) {
+    found->rows[0] = pk_line_input(block, line);
     found->row_count = 1;
     for (int a = PK_MAX_SPATIAL - block->problem->rank; a < PK_X; a++) {
         int64_t cells[PK_MAX_TILE];
-        int64_t count = list_witnesses(block, strip, a, cells);
+        int64_t count = list_witnesses(block, line, a, cells);
         for (int64_t i = count - 1; i >= 0; i--)
             for (int64_t row = 0; row < found->row_count; row++)
                 found->rows[i * found->row_count + row] = found->rows[row] + cells[i];
         found->row_count *= count;
     }
-    found->count = list_witnesses(block, strip, PK_X, block->witnesses);
+    found->count = list_witnesses(block, line, PK_X, block->witnesses);
     return found->row_count > 0 && found->count > 0;
 }
 
 /* Leaves out the sets in `skipped`. */
-static void screen_strip(const pk_block *block, const pk_strip *strip, int64_t sets,
-                         uint64_t skipped) {
+static void screen_line(const pk_block *block, const pk_tile_line *line, int64_t sets,
+                        uint64_t skipped) {
     witnesses found;
-    if (!find_witnesses(block, strip, &found)) {
-        doubt(block, strip, (pk_range){0, strip->tiles}, UINT64_MAX);
+    if (!find_witnesses(block, line, &found)) {
+        doubt(block, line, (pk_range){0, line->tiles}, UINT64_MAX);
         return;
     }
     for (int64_t row = 0; row < found.row_count; row++)
         for (const pk_channel_set *set = block->sets; set < block->sets + sets; set++)
             if (!(skipped & pk_doubt_bit(set->index)))
-                screen_row(block, strip, found.rows[row], found.count, set);
+                screen_row(block, line, found.rows[row], found.count, set);
 }
 
 /* The screen again, for one tile and its own energies. */
-static bool witnesses_suffice(const pk_block *block, const pk_strip *tile,
+static bool witnesses_suffice(const pk_block *block, const pk_tile_line *tile,
                               const pk_channel_set *set, const float *least) {
     witnesses found;
     if (!find_witnesses(block, tile, &found))
         return false;
     for (int64_t row = 0; row < found.row_count; row++)
         if (block->problem->kernels->energy->first_below(
-                &set->table, block->input.data + (found.rows[row] + first_input(block, set)),
+                &set->table, pk_input_at(block, found.rows[row] + first_input(block, set)),
                 block->witnesses, found.count, least) < found.count)
             return false;
     return true;
@@ -200,13 +204,13 @@ void pk_screen(const pk_block *block, pk_range channels) {
     }
     for (int64_t tile = 0; tile < block->tiles; tile++)
         block->doubts[tile] = hopeless;
-    for (const pk_strip *strip = block->strips; strip < block->strips + block->strip_count; strip++)
-        screen_strip(block, strip, sets, hopeless);
+    for (const pk_tile_line *line = block->lines; line < block->lines + block->line_count; line++)
+        screen_line(block, line, sets, hopeless);
 }
 
 /* Takes the maxima of the windows in one row of a tile's outputs. Returns a bit for each that is
  * not all zeros. */
-static uint32_t measure_row(const pk_block *block, const pk_strip *tile, const int64_t *output,
+static uint32_t measure_row(const pk_block *block, const pk_tile_line *tile, const int64_t *output,
                             int64_t from, pk_maxima_job job) {
     pk_range taps[PK_X] = {{0, 1}, {0, 1}, {0, 1}};
     int64_t steps[PK_X] = {0};
@@ -220,14 +224,15 @@ static uint32_t measure_row(const pk_block *block, const pk_strip *tile, const i
     uint32_t heard = 0;
     int64_t tap[PK_X] = {0};
     for (int64_t left = pk_ranges_size(PK_X, taps); left > 0; left--) {
-        job.from = block->input.data + (from + pk_dot(PK_X, tap, steps));
+        job.from = pk_input_at(block, from + pk_dot(PK_X, tap, steps));
         heard = block->problem->kernels->energy->raise(&job);
         pk_next_point(PK_X, taps, tap);
     }
     return heard;
 }
 
-pk_tile_verdict pk_judge(const pk_block *block, const pk_strip *tile, const pk_channel_set *set) {
+pk_tile_verdict pk_judge(const pk_block *block, const pk_tile_line *tile,
+                         const pk_channel_set *set) {
     int64_t inputs = set->table.inputs;
     int64_t first = first_input(block, set);
     float least[PK_MAX_ENERGY_WIDTH];
@@ -240,7 +245,7 @@ pk_tile_verdict pk_judge(const pk_block *block, const pk_strip *tile, const pk_c
 
     pk_range outputs[PK_MAX_SPATIAL];
     for (int a = 0; a < PK_MAX_SPATIAL; a++)
-        outputs[a] = (pk_range){0, pk_strip_outputs(block, tile, a)};
+        outputs[a] = (pk_range){0, pk_line_outputs(block, tile, a)};
     struct pk_window_cells windows[PK_MAX_TILE];
     for (int64_t x = 0; x < outputs[PK_X].end; x++)
         windows[x] = window_of(block, tile, PK_X, x);
@@ -254,7 +259,7 @@ pk_tile_verdict pk_judge(const pk_block *block, const pk_strip *tile, const pk_c
     pk_tile_verdict verdict = {0};
     int64_t output[PK_X] = {0};
     do {
-        uint32_t heard = measure_row(block, tile, output, pk_strip_input(block, tile) + first, job);
+        uint32_t heard = measure_row(block, tile, output, pk_line_input(block, tile) + first, job);
         int64_t at[PK_MAX_TILE];
         int64_t count = 0;
         for (int64_t x = 0; x < job.window_count; x++)

@@ -34,9 +34,9 @@ typedef struct pk_tile_verdict {
 
 /* Where most inputs are zeros, most tiles fail the screen, and on a narrow layer the whole test
  * then costs more than the transform saves. Such tiles are better computed directly from the start.
- * Gives a bit for each of a strip's tiles, at most 32, in which a sample of the inputs is sparse.
+ * Gives a bit for each of a line's tiles, at most 32, in which a sample of the inputs is sparse.
  */
-uint32_t pk_sparse_tiles(const pk_block *block, const pk_strip *strip);
+uint32_t pk_sparse_tiles(const pk_block *block, const pk_tile_line *line);
 
 /* Takes the largest energy of each input channel, over the block's transformed tiles. */
 void pk_find_peaks(const pk_block *block);
@@ -48,7 +48,8 @@ static inline uint64_t pk_doubt_bit(int64_t set) {
     return (uint64_t)1 << set % 64;
 }
 
-/* The whole test, for a strip of one tile. */
-pk_tile_verdict pk_judge(const pk_block *block, const pk_strip *tile, const pk_channel_set *set);
+/* The whole test, for a line of one tile. */
+pk_tile_verdict pk_judge(const pk_block *block, const pk_tile_line *tile,
+                         const pk_channel_set *set);
 
 #endif

@@ -1,8 +1,8 @@
 /* The input transform: a pass per axis, through buffers that stay in L1. Neighbouring tiles of a
- * strip share the passes before the last. */
+ * line share the passes before the last. */
 #include "src/conv/algorithms/winograd/block.h"
 
-/* The cells of one segment of a strip. */
+/* The cells of one segment of a line. */
 typedef struct {
     const float *first; /* cell 0 of every axis, live or not */
     int64_t steps[PK_MAX_SPATIAL];
@@ -11,24 +11,26 @@ typedef struct {
     bool is_short; /* along x: it has a tap fewer than the transform */
 } cells;
 
-static cells find_cells(const pk_block *block, const pk_strip *strip, const int64_t *segment) {
+static cells find_cells(const pk_block *block, const pk_tile_line *line, const int64_t *segment) {
     cells found = {0};
-    int64_t first = pk_strip_input(block, strip);
+    int64_t first = pk_line_input(block, line);
     for (int a = PK_MAX_SPATIAL - block->problem->rank; a < PK_MAX_SPATIAL; a++) {
         const pk_tiling *tiling = &block->tilings[a];
         const pk_axis *axis = &tiling->axis;
+        int given = a - (PK_MAX_SPATIAL - block->problem->rank);
         pk_segment taps = pk_segment_at(tiling, segment[a]);
-        int64_t start = pk_axis_start(axis, strip->output[a]) + taps.first * axis->dilation;
-        int64_t count = pk_strip_outputs(block, strip, a) + taps.taps - 1;
-        found.live[a] = pk_live_steps(start, tiling->cell_step, count, axis->input);
+        int64_t start = pk_axis_start(axis, line->output[a]) + taps.first * axis->dilation;
+        int64_t count = pk_line_outputs(block, line, a) + taps.taps - 1;
+        found.live[a] = pk_live_cells(block->operands->patch, given, line->output[a],
+                                      tiling->first_tap + taps.first, tiling->cell_step, count);
         found.empty |= pk_range_size(found.live[a]) == 0;
         found.is_short = taps.taps < tiling->taps;
-        first += start * block->input.strides[a];
-        found.steps[a] = tiling->cell_step * block->input.strides[a];
+        first += start * block->input.strides[PK_SPACE + a];
+        found.steps[a] = tiling->cell_step * block->input.strides[PK_SPACE + a];
     }
     for (int a = 0; a < PK_MAX_SPATIAL - block->problem->rank; a++)
         found.live[a] = (pk_range){0, 1};
-    found.first = block->input.data + (found.empty ? 0 : first);
+    found.first = pk_input_at(block, found.empty ? 0 : first);
     return found;
 }
 
@@ -87,7 +89,7 @@ static void transform_cells(const pk_block *block, cells from, int64_t tiles, in
     block->problem->kernels->winograd->forward(&pass);
 }
 
-/* The cells of `tiles` tiles of a strip, from that one on. */
+/* The cells of `tiles` tiles of a line, from that one on. */
 static cells piece_of(const pk_block *block, const cells *whole, int64_t tile, int64_t tiles) {
     const pk_tiling *row = &block->tilings[PK_X];
     int64_t skipped = tile * row->tile;
@@ -110,15 +112,15 @@ static void transform_piece(const pk_block *block, cells piece, int64_t tiles, i
 }
 
 /* Transforms neighbouring segments: as one, in the pieces where their live cells are the same. */
-static void transform_segments(const pk_block *block, const pk_strip *strip, const cells *wholes,
+static void transform_segments(const pk_block *block, const pk_tile_line *line, const cells *wholes,
                                int64_t count, target to) {
     int64_t channels = pk_range_size(block->groups) * block->problem->filter->inputs;
     to.long_end = INT32_MAX;
     for (int64_t i = count - 1; i >= 0 && wholes[i].is_short; i--)
         to.long_end = to.offset + i * block->segment_pitch;
-    int64_t together = pk_even_piece(strip->tiles, block->pass_tiles);
-    for (int64_t tile = 0; tile < strip->tiles; tile += together, to.slot += together) {
-        int64_t tiles = pk_min(together, strip->tiles - tile);
+    int64_t together = pk_even_piece(line->tiles, block->pass_tiles);
+    for (int64_t tile = 0; tile < line->tiles; tile += together, to.slot += together) {
+        int64_t tiles = pk_min(together, line->tiles - tile);
         cells first = piece_of(block, wholes, tile, tiles);
         pk_range live = first.live[PK_X];
         pk_range last =
@@ -131,23 +133,23 @@ static void transform_segments(const pk_block *block, const pk_strip *strip, con
     }
 }
 
-void pk_transform_input(const pk_block *block, const pk_strip *strip) {
+void pk_transform_input(const pk_block *block, const pk_tile_line *line) {
     const pk_tiling *row = &block->tilings[PK_X];
-    bool dense = block->input.strides[PK_X] == block->segment_pitch;
+    bool dense = block->input.strides[PK_SPACE + PK_X] == block->segment_pitch;
     int64_t joined = dense ? pk_joined_phases(block->problem, row->phases, row->pieces) : 1;
     pk_range all[PK_MAX_SPATIAL];
     int64_t segment[PK_MAX_SPATIAL] = {0};
     for (int a = 0; a < PK_MAX_SPATIAL; a++)
         all[a] = (pk_range){0, pk_segments(&block->tilings[a])};
-    target to = {strip->slot, 0};
+    target to = {line->slot, 0};
     do {
         cells wholes[PK_MOST_JOINED];
-        wholes[0] = find_cells(block, strip, segment);
+        wholes[0] = find_cells(block, line, segment);
         for (int64_t i = 1; i < joined; i++) {
             segment[PK_X]++;
-            wholes[i] = find_cells(block, strip, segment);
+            wholes[i] = find_cells(block, line, segment);
         }
-        transform_segments(block, strip, wholes, joined, to);
+        transform_segments(block, line, wholes, joined, to);
         to.offset += joined * block->segment_pitch;
     } while (pk_next_point(PK_MAX_SPATIAL, all, segment));
 }

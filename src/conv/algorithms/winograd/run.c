@@ -1,18 +1,13 @@
-/* Running a fast algorithm on a box: its tiles are gathered into blocks, and each block goes
- * through all three stages while it is in the cache. */
+/* Running Winograd on a box: its tiles are gathered into blocks, and each block goes
+ * through all three steps while it is in the cache. */
 #include "src/base/memory.h"
 #include "src/conv/algorithms/shared/cost.h"
 #include "src/conv/algorithms/winograd/guard.h"
 
-/* An odd number of cache lines, so that rows this far apart use all of the cache's sets. */
-static int64_t odd_lines(int64_t floats) {
-    return (pk_ceil_div(floats, PK_LINE_FLOATS) | 1) * PK_LINE_FLOATS;
-}
-
 /* Returns the floats of a buffer between two passes. */
 static int64_t size_passes(pk_block *block, int64_t rows) {
     const pk_tiling *row = &block->tilings[PK_X];
-    int64_t room = pk_l1_floats() * 2 / 5 / rows;
+    int64_t room = pk_l1_floats(block->problem) * 2 / 5 / rows;
     int64_t lines = pk_ceil_div(block->segment_pitch, PK_LINE_FLOATS);
     if (rows == 1) {
         block->pass_channels = block->segment_pitch;
@@ -61,15 +56,16 @@ size_t pk_block_carve(pk_block *block, char *scratch) {
     if (setup->in_place)
         block->input_point = block->product_point =
             pk_max(block->input_point, block->product_point);
-    block->input_point += block->input_point % (8 * PK_LINE_FLOATS) ? 0 : PK_LINE_FLOATS;
-    block->product_point += block->product_point % (8 * PK_LINE_FLOATS) ? 0 : PK_LINE_FLOATS;
-    block->input_tile = odd_lines((points + setup->in_place) * block->input_point);
-    block->product_tile = odd_lines((points + setup->in_place) * block->product_point);
+    block->input_point = pk_pitch(block->input_point, sizeof(float));
+    block->product_point = pk_pitch(block->product_point, sizeof(float));
+    block->input_tile = pk_pitch((points + setup->in_place) * block->input_point, sizeof(float));
+    block->product_tile =
+        pk_pitch((points + setup->in_place) * block->product_point, sizeof(float));
     size_t halfway = (size_t)size_passes(block, points / block->tilings[PK_X].points);
 
     char *cursor = scratch;
     size_t tiles = (size_t)setup->tiles;
-    block->strips = pk_carve(&cursor, tiles * sizeof(pk_strip));
+    block->lines = pk_carve(&cursor, tiles * sizeof(pk_tile_line));
     carve_guard(block, &cursor);
     block->input_at = pk_carve(&cursor, tiles * sizeof(int64_t));
     block->product_at = pk_carve(&cursor, tiles * sizeof(int64_t));
@@ -216,9 +212,9 @@ static void multiply(pk_block *block, pk_range channels) {
 }
 
 static void run_block(pk_block *block) {
-    pk_strip *end = block->strips + block->strip_count;
-    for (pk_strip *strip = block->strips; strip < end; strip++)
-        pk_transform_input(block, strip);
+    pk_tile_line *end = block->lines + block->line_count;
+    for (pk_tile_line *line = block->lines; line < end; line++)
+        pk_transform_input(block, line);
     pk_find_peaks(block);
     int64_t together = block->setup->panels * pk_form_width(block->problem->filter);
     pk_list_wanted(block, block->setup->form->point_count *
@@ -228,17 +224,17 @@ static void run_block(pk_block *block) {
         pk_range channels = {first, pk_min(block->channels.end, first + together)};
         pk_screen(block, channels);
         multiply(block, channels);
-        for (const pk_strip *strip = block->strips; strip < end; strip++)
-            pk_finish_strip(block, strip, channels);
+        for (const pk_tile_line *line = block->lines; line < end; line++)
+            pk_finish_line(block, line, channels);
     }
-    block->strip_count = block->tiles = 0;
+    block->line_count = block->tiles = 0;
 }
 
-static void add_strip(pk_block *block, const pk_strip *strip, int64_t capacity) {
-    for (int64_t done = 0; done < strip->tiles;) {
-        pk_strip part = pk_strip_part(block, strip, done, capacity - block->tiles);
+static void add_line(pk_block *block, const pk_tile_line *line, int64_t capacity) {
+    for (int64_t done = 0; done < line->tiles;) {
+        pk_tile_line part = pk_line_part(block, line, done, capacity - block->tiles);
         part.slot = block->tiles;
-        block->strips[block->strip_count++] = part;
+        block->lines[block->line_count++] = part;
         block->tiles += part.tiles;
         done += part.tiles;
         if (block->tiles == capacity)
@@ -247,21 +243,21 @@ static void add_strip(pk_block *block, const pk_strip *strip, int64_t capacity) 
 }
 
 /* Adds the runs of tiles that are not sparse, and computes the others at once. */
-static void add_unless_sparse(pk_block *block, const pk_strip *strip, int64_t capacity) {
+static void add_unless_sparse(pk_block *block, const pk_tile_line *line, int64_t capacity) {
     uint32_t bits = 0;
     bool sparse = false;
-    for (int64_t first = 0, tile = 0; first < strip->tiles; tile++, bits >>= 1) {
-        if (tile % 32 == 0 && tile < strip->tiles) {
-            pk_strip some = pk_strip_part(block, strip, tile, 32);
+    for (int64_t first = 0, tile = 0; first < line->tiles; tile++, bits >>= 1) {
+        if (tile % 32 == 0 && tile < line->tiles) {
+            pk_tile_line some = pk_line_part(block, line, tile, 32);
             bits = pk_sparse_tiles(block, &some);
         }
-        if (tile < strip->tiles && (bits & 1) == sparse)
+        if (tile < line->tiles && (bits & 1) == sparse)
             continue;
-        pk_strip run = pk_strip_part(block, strip, first, tile - first);
+        pk_tile_line run = pk_line_part(block, line, first, tile - first);
         if (sparse)
             pk_run_directly(block, &run, block->channels);
         else
-            add_strip(block, &run, capacity);
+            add_line(block, &run, capacity);
         first = tile;
         sparse = !sparse;
     }
@@ -294,7 +290,7 @@ static int64_t count_tiles(const pk_tiling *tiling, pk_range box) {
 
 /* Goes along an axis a stretch at a time, and through every lattice within it, so that dilated
  * tiles too sweep the image once. NOLINTNEXTLINE(misc-no-recursion): once per axis */
-static void add_tiles(pk_block *block, int a, pk_strip *strip, int64_t capacity) {
+static void add_tiles(pk_block *block, int a, pk_tile_line *line, int64_t capacity) {
     const pk_tiling *tiling = &block->tilings[a];
     pk_range box = block->box[a];
     int64_t grain = tiling->tile * tiling->lattices;
@@ -304,13 +300,12 @@ static void add_tiles(pk_block *block, int a, pk_strip *strip, int64_t capacity)
             int64_t lattice = lattice_at(tiling, box, i);
             pk_range tiles =
                 pk_range_clip(tiles_in(tiling, box, lattice), (pk_range){index, index + stretch});
-            strip->output[a] = lattice + tiles.begin * grain;
-            strip->tiles = pk_range_size(tiles);
+            line->output[a] = lattice + tiles.begin * grain;
+            line->tiles = pk_range_size(tiles);
             if (a == PK_X)
-                (block->setup->avoids_sparse ? add_unless_sparse : add_strip)(block, strip,
-                                                                              capacity);
-            else if (strip->tiles > 0)
-                add_tiles(block, a + 1, strip, capacity);
+                (block->setup->avoids_sparse ? add_unless_sparse : add_line)(block, line, capacity);
+            else if (line->tiles > 0)
+                add_tiles(block, a + 1, line, capacity);
         }
 }
 
@@ -321,10 +316,10 @@ static int64_t block_capacity(const pk_block *block, int64_t images) {
     return pk_even_piece(tiles, block->setup->tiles);
 }
 
-static pk_lifted lift(const pk_view *view, int rank) {
-    pk_lifted lifted = {view->data, view->offset, view->strides[PK_BATCH], {0}};
-    for (int a = 0; a < rank; a++)
-        lifted.strides[PK_MAX_SPATIAL - rank + a] = view->strides[PK_SPACE + a];
+static pk_view lift(const pk_view *view, int rank) {
+    pk_view lifted = {view->data, view->offset, {view->strides[PK_BATCH]}};
+    for (int a = PK_SPACE; a < PK_SPACE + rank; a++)
+        lifted.strides[PK_MAX_SPATIAL - rank + a] = view->strides[a];
     return lifted;
 }
 
@@ -355,8 +350,8 @@ void pk_winograd_run(const pk_problem *problem, const pk_choice *choice,
         block.groups = (pk_range){group, pk_min(filter->groups, group + setup->bundle)};
         block.channels = pk_range_clip(
             (pk_range){group * filter->outputs, block.groups.end * filter->outputs}, channels);
-        for (pk_strip strip = {.batch = images.begin}; strip.batch < images.end; strip.batch++)
-            add_tiles(&block, PK_MAX_SPATIAL - rank, &strip, capacity);
+        for (pk_tile_line line = {.batch = images.begin}; line.batch < images.end; line.batch++)
+            add_tiles(&block, PK_MAX_SPATIAL - rank, &line, capacity);
         if (block.tiles > 0)
             run_block(&block);
     }

@@ -1,4 +1,4 @@
-/* How the fast algorithms see an axis. Outputs a dilation apart form a lattice, which is cut into
+/* How Winograd sees an axis. Outputs a dilation apart form a lattice, which is cut into
  * tiles. The kernel is cut into segments, by stride phase and then by length; each is a short,
  * dense filter, and their products are summed like extra input channels. An axis with no transform
  * has tiles of one output and segments of one tap.

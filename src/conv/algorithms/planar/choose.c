@@ -1,0 +1,41 @@
+#include <math.h>
+
+#include "src/conv/algorithms/planar/planar.h"
+
+static const char *consider(const pk_problem *problem, const pk_request *request,
+                            pk_choice *choice, pk_work *work) {
+    const pk_filter *filter = problem->filter;
+    const pk_axis *row = &problem->axes[problem->rank - 1];
+    if (problem->rank < 2)
+        return "there is only one spatial axis";
+    if (row->stride > 2)
+        return "the last axis has a stride over 2";
+    if (isinf(filter->largest))
+        return "a weight is not finite, and would meet the padding";
+    pk_slider slider = pk_slider_for(problem, problem->rank - 2, true);
+    int64_t entries = pk_filter_depth(filter) / slider.axis->kernel * slider.entries;
+    if (entries > PK_SLIDE_MAX_ENTRIES)
+        return "each output sums too many columns";
+    if (!request->input_rows || !request->output_rows)
+        return pk_decline_layout(choice, "the operands are not channels-first");
+    double vectors = (double)pk_ceil_div(row->output, problem->kernels->lanes);
+    /* With nothing to slide, a tile only reads many rows of many planes at once. */
+    bool unshared = slider.axis->kernel == 1 && filter->inputs > 1;
+    pk_slides slides = {(double)(problem->batch * pk_filter_channels(filter)) * vectors,
+                        (double)(filter->inputs * row->kernel), PK_PLANAR_MULTIPLY,
+                        unshared ? PK_PLANAR_UNSHARED_LOAD : PK_PLANAR_LOAD, (double)row->stride};
+    slides = pk_with_outer_axes(&slider, slides);
+    pk_count_slides(work, &slider, slides);
+    double planes = slides.count / vectors;
+    /* The vectors at a row's two ends work out their live lanes for each entry. */
+    pk_count(work, PK_PLANAR_EDGE,
+             planes * pk_smaller(vectors, 2) * slides.copies *
+                 (double)(slider.entries * pk_ceil_div(slider.axis->output, slider.outputs)));
+    pk_count(work, PK_PLANAR_PLANE, planes);
+    choice->scratch_bytes = (size_t)entries * sizeof(pk_slide_entry);
+    choice->channel_grain = filter->groups > 1 ? filter->outputs : 1;
+    choice->row_cut = pk_price(problem->machine, PK_CUT_ENTRY, slides.count * slides.copies);
+    return NULL;
+}
+
+const pk_algorithm pk_planar = {"planar", consider, pk_planar_run};

@@ -1,0 +1,18 @@
+/* Direct convolution with vectors along the row and a register tile of output channels: for
+ * channels-first outputs and few channels. A block of the input, in any layout, is first copied to
+ * a buffer whose rows are padded with zeros and split into the stride's phases. */
+#ifndef PK_CONV_ALGORITHMS_ROW_H
+#define PK_CONV_ALGORITHMS_ROW_H
+
+#include "src/conv/algorithms/algorithm.h"
+
+size_t pk_row_scratch_bytes(const pk_problem *problem, const pk_choice *choice);
+
+/* A pointwise problem's box is a number of lines that are each dense in every operand. This gives
+ * the one-dimensional problem of a line, and returns the first axis that the line takes in. */
+int pk_row_flatten(const pk_problem *problem, const pk_operands *operands, const pk_box *box,
+                   pk_problem *line);
+
+pk_algorithm_run pk_row_run;
+
+#endif

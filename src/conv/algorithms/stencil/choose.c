@@ -1,0 +1,92 @@
+#include <math.h>
+
+#include "src/conv/algorithms/stencil/stencil.h"
+
+/* With a stride, a tile's loads slow down when L1 holds no more than this many of its pixels. */
+enum { FEW_PIXELS_HELD = 48 };
+
+static bool suits(const pk_axis *axis, int64_t stride) {
+    return axis->kernel == PK_STENCIL_TAPS && axis->stride == stride &&
+           (stride == 1 || (stride == 2 && axis->dilation == 1));
+}
+
+static bool is_mostly_padding(const pk_axis *axis) {
+    return pk_max(axis->pad_before, axis->pad_after) >= pk_axis_span(axis) ||
+           axis->dilation > axis->input;
+}
+
+static pk_item vector_item(const pk_problem *problem, const pk_view *input) {
+    bool straddles = input->strides[PK_SPACE + 1] % problem->kernels->lanes;
+    if (problem->axes[0].stride == 1)
+        return straddles ? PK_STENCIL_STRADDLING : PK_STENCIL_VECTOR;
+    if (straddles)
+        return PK_STENCIL_STRIDED_STRADDLING;
+    return pk_stencil_pixels_held(problem, input) <= FEW_PIXELS_HELD ? PK_STENCIL_STRIDED_CROWDED
+                                                                     : PK_STENCIL_STRIDED;
+}
+
+static void count_pixels(pk_work *work, const pk_problem *problem, const pk_operands *operands) {
+    const pk_axis *down = &problem->axes[0];
+    const pk_axis *across = &problem->axes[1];
+    int64_t rows = pk_ceil_div(down->output, down->dilation);
+    int64_t columns = pk_ceil_div(across->output, across->dilation);
+    double lattices = (double)problem->batch * (double)pk_min(down->dilation, down->output) *
+                      (double)pk_min(across->dilation, across->output);
+    double bands = lattices * (double)pk_ceil_div(rows, pk_stencil_band_rows(problem, operands));
+    double tiles = (double)pk_ceil_div(columns, problem->kernels->stencil->pixel_columns);
+    double vectors = (double)pk_ceil_div(problem->filter->groups, problem->filter->bundle);
+    double jobs = bands * (operands->input.block || operands->output.block ? vectors : 1);
+    double lines = lattices * vectors * (double)rows;
+    pk_count(work, vector_item(problem, &operands->input), lines * (double)columns);
+    pk_count(work, PK_STENCIL_TILE_ROW, lines * tiles);
+    pk_count(work, PK_STENCIL_TILE, vectors * bands * tiles);
+    pk_count(work, PK_STENCIL_BAND, bands);
+    pk_count(work, PK_STENCIL_JOB, jobs);
+    pk_count(work, PK_STENCIL_JOB_TILE, jobs * tiles);
+}
+
+static void count_planes(pk_work *work, const pk_problem *problem) {
+    const pk_axis *across = &problem->axes[1];
+    double tiles = (double)pk_ceil_div(across->output, problem->kernels->stencil->plane_columns);
+    double planes = (double)(problem->batch * problem->filter->groups);
+    double rows = planes * (double)problem->axes[0].output;
+    pk_count(work, across->stride > 1 ? PK_STENCIL_ROW_STRIDED : PK_STENCIL_ROW_VECTOR,
+             rows * (double)pk_ceil_div(across->output, problem->kernels->lanes));
+    pk_count(work, PK_STENCIL_PLANE_ROW, rows * tiles);
+    pk_count(work, tiles > 1 ? PK_STENCIL_WIDE_PLANE : PK_STENCIL_NARROW_PLANE, planes);
+}
+
+/* Along the row, the kernel multiplies zeros in place of the padding, and only one cell of that. */
+static bool suits_rows(const pk_problem *problem, const pk_request *request) {
+    const pk_axis *across = &problem->axes[1];
+    return request->input_rows && request->output_rows && isfinite(problem->filter->largest) &&
+           problem->axes[0].dilation == 1 && across->dilation == 1 && across->pad_before <= 1 &&
+           pk_axis_start(across, across->output - 1) + 1 < across->input;
+}
+
+static const char *consider(const pk_problem *problem, const pk_request *request,
+                            pk_choice *choice, pk_work *work) {
+    const pk_filter *filter = problem->filter;
+    const pk_axis *axes = problem->axes;
+    if (!pk_is_depthwise(filter))
+        return "the layer is not depthwise";
+    if (problem->rank != 2 || !suits(&axes[0], axes->stride) || !suits(&axes[1], axes->stride))
+        return "the window is not 3x3, with strides of 1 or undilated ones of 2";
+    if (is_mostly_padding(&axes[0]) || is_mostly_padding(&axes[1]))
+        return "the padding or the dilation is too large";
+    bool along_row = choice->stencil.along_row = suits_rows(problem, request);
+    const char *declined = along_row ? NULL : pk_decline_unless_lanes(problem, request, choice);
+    if (declined)
+        return declined;
+    if (along_row)
+        count_planes(work, problem);
+    else
+        count_pixels(work, problem, &request->operands);
+    pk_count(work, PK_STENCIL_CALL, 1);
+    choice->channel_grain = along_row ? 1 : filter->panel_width;
+    *(along_row ? &choice->row_cut : &choice->channel_cut) =
+        pk_price(problem->machine, PK_CUT_VECTORS, pk_cycles(work));
+    return NULL;
+}
+
+const pk_algorithm pk_stencil = {"stencil", consider, pk_stencil_run};

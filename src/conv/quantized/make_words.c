@@ -1,0 +1,141 @@
+/* Making the words that a block reads. That is a window's work too: the maker's patch has the real
+ * input, an output for each cell of words, and a tap for each slot of a folded word. */
+#include "src/conv/quantized/quantized.h"
+#include "src/shape/loops.h"
+#include "src/staging/stage.h"
+
+enum { TO, FROM };
+
+typedef struct {
+    const pk_filter *filter; /* the real one */
+    const pk_patch *maker;
+    pk_view input, buffer; /* from the first image and the first group */
+    int64_t images, groups;
+} filling;
+
+static pk_word_loop word_loop(const pk_loop *loops, int a) {
+    return a < 0 ? (pk_word_loop){1}
+                 : (pk_word_loop){loops[a].count, loops[a].steps[TO], loops[a].steps[FROM]};
+}
+
+/* The innermost loop is a line of bytes, and the kernel takes the two around it. Steps are in
+ * bytes. */
+static void make_lines(pk_word_job job, int count, pk_loop *loops,
+                       void (*make)(const pk_word_job *)) {
+    pk_loop line = loops[--count];
+    count = pk_merge_loops(count, loops);
+    if (count > 0 && pk_loop_continues(&loops[count - 1], &line))
+        line.count *= loops[--count].count;
+    job.width = line.count;
+    job.inner = word_loop(loops, count - 1);
+    job.outer = word_loop(loops, count - 2);
+    int64_t turns[PK_BOX_RANK] = {0};
+    int64_t offsets[PK_LOOP_OPERANDS] = {0};
+    do {
+        pk_word_job moved = job;
+        moved.to += offsets[TO];
+        moved.from += offsets[FROM];
+        make(&moved);
+    } while (pk_next_turn(count - 2, loops, turns, offsets));
+}
+
+static void fill_zone(const filling *work, const pk_zone *zone) {
+    const pk_filter *filter = work->filter;
+    const pk_word_filter *words = filter->words;
+    const pk_word_kernels *kernels = words->conv->words;
+    const pk_patch *maker = work->maker;
+    int64_t word = sizeof(float);
+    bool folds = words->folded != PK_UNFOLDED;
+    bool dead = pk_ranges_size(filter->rank, zone->tap_ranges) == 0;
+    pk_word_job job = {.from = work->input.data,
+                       .flip = words->conv->flip,
+                       .zero = words->conv->zero,
+                       .end = !dead};
+    if (folds && !dead) {
+        job.begin = (int)zone->tap_ranges[words->folded].begin;
+        job.end = (int)zone->tap_ranges[words->folded].end;
+        job.slot_step =
+            maker->axes[words->folded].dilation * maker->input_storage_strides[words->folded];
+    }
+    /* A dead zone reads nothing, so it may pass for one that is as dense as the buffer. */
+    int64_t growth = folds ? word : word / kernels->slots;
+    pk_loop loops[PK_BOX_RANK + 1] = {
+        {work->images, {work->buffer.strides[PK_BATCH] * word, work->input.strides[PK_BATCH]}}};
+    int64_t first[PK_MAX_SPATIAL];
+    int count = 1;
+    for (int a = 0; a < filter->rank; a++) {
+        first[a] = zone->output_ranges[a].begin;
+        loops[count++] = (pk_loop){pk_range_size(zone->output_ranges[a]),
+                                   {maker->output_storage_strides[a] * word,
+                                    maker->op_strides_times_input_storage_strides[a]}};
+    }
+    loops[count++] = (pk_loop){work->groups, {words->filter.inputs * word, filter->inputs}};
+    for (int a = 0; dead && a < count; a++)
+        loops[a].steps[FROM] = loops[a].steps[TO] / growth;
+    loops[count++] = (pk_loop){filter->inputs, {growth, 1}};
+    job.to = pk_view_at(&work->buffer, pk_dot(filter->rank, first, maker->output_storage_strides));
+    if (!dead)
+        job.from = pk_view_at(
+            &work->input,
+            pk_wrapping_sum(pk_center(maker, filter->rank, first), 1,
+                            pk_tap_offset(maker, pk_first_tap_number(maker, zone->tap_ranges))));
+    make_lines(job, count, loops, folds ? kernels->fold : kernels->join);
+}
+
+/* The spare slots of a window's last word have no weight. They may not read past `end`, where the
+ * block's input ends on the folded axis, so the words that would are filled as if it ended there.
+ */
+static void fill_up_to(const filling *work, pk_zone zone, int a, int64_t end) {
+    pk_axis shortened = work->maker->axes[a];
+    shortened.input = end;
+    for (pk_range rest = zone.output_ranges[a]; rest.begin < rest.end;
+         rest.begin = zone.output_ranges[a].end) {
+        pk_region region = pk_axis_region_from(&shortened, rest.begin);
+        zone.output_ranges[a] = pk_range_clip(region.outputs, rest);
+        zone.tap_ranges[a] = region.taps;
+        fill_zone(work, &zone);
+    }
+}
+
+static pk_range cells_for(const pk_axis *axis, pk_range outputs) {
+    return pk_range_clip(pk_axis_reach(axis, outputs), (pk_range){0, axis->input});
+}
+
+pk_view pk_make_words(const pk_problem *problem, const pk_choice *choice,
+                      const pk_operands *operands, const pk_box *block, char *scratch) {
+    const pk_filter *filter = problem->filter;
+    int64_t words = filter->words->filter.inputs;
+    pk_range groups = {0, 1};
+    if (filter->groups > 1) {
+        pk_range channels = block->axes[PK_CHANNEL];
+        int64_t grain = choice->channel_grain;
+        groups = (pk_range){
+            pk_floor_div(pk_round_down(channels.begin, grain), filter->outputs),
+            pk_min(filter->groups, pk_ceil_div(pk_round_up(channels.end, grain), filter->outputs))};
+    }
+    pk_range images = block->axes[PK_BATCH];
+    pk_box cells = {{images, {groups.begin * words, groups.end * words}}};
+    const pk_range *space = cells.axes + PK_SPACE;
+    for (int a = 0; a < problem->rank; a++)
+        cells.axes[PK_SPACE + a] = cells_for(&operands->patch->axes[a], block->axes[PK_SPACE + a]);
+    pk_view buffer = choice->words.buffer;
+    pk_place(&buffer, PK_SPACE + problem->rank, cells.axes, scratch);
+    if (pk_ranges_size(problem->rank, space) == 0)
+        return buffer;
+    filling work = {filter, choice->words.maker,   operands->input,
+                    buffer, pk_range_size(images), pk_range_size(groups)};
+    work.input.offset +=
+        images.begin * work.input.strides[PK_BATCH] + groups.begin * filter->inputs;
+    work.buffer.offset += pk_corner_at(&buffer, PK_SPACE, cells.axes);
+    int folded = filter->words->folded;
+    pk_zone zone;
+    pk_first_zone(work.maker, problem->rank, space, &zone);
+    do
+        if (folded == PK_UNFOLDED)
+            fill_zone(&work, &zone);
+        else
+            fill_up_to(&work, zone, folded,
+                       cells_for(&problem->axes[folded], block->axes[PK_SPACE + folded]).end);
+    while (pk_next_zone(work.maker, problem->rank, space, &zone));
+    return buffer;
+}
