@@ -6,11 +6,14 @@
 #include "engines/variant.h"
 #include "timing/race.h"
 
+enum { MOST_ITEMS = 256 };
+
 /* What a runner turned out to be. */
 typedef struct {
     char algorithm[64];
     int64_t tile[PK_MAX_SPATIAL]; /* zeros where there is no transform */
     double cycles;                /* the planner's estimate */
+    float counts[MOST_ITEMS];     /* behind it, of the items that pk_item_name lists */
     size_t scratch_bytes, weight_bytes;
 } choice;
 

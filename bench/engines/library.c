@@ -181,6 +181,8 @@ runner *new_library_runner(problem *given, const variant *how) {
     if (volume(given->layer->rank, chosen->tile) <= 1)
         memset(chosen->tile, 0, sizeof chosen->tile);
     chosen->cycles = info->cycles;
+    for (int item = 0; item < MOST_ITEMS && pk_item_name(item); item++)
+        chosen->counts[item] = info->counts[item];
     chosen->scratch_bytes = pk_plan_scratch_bytes(self->made.plan, how->threads);
     chosen->weight_bytes = self->made.conv ? pk_conv_memory_bytes(self->made.conv) : 0;
     self->output = new_tensor(info->output);

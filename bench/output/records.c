@@ -92,6 +92,29 @@ static void put_result(sink *out, const session *self, const result *row) {
     put_string(out, "replay", replay_line(self, row).chars);
 }
 
+static void put_way(sink *out, const result *row, const measurement *of) {
+    if (of->verdict != VERIFIED || of->chosen.cycles == 0)
+        return;
+    open_json(out, NULL, '{');
+    put_string(out, "chosen", choice_label(&of->chosen, row->layer->rank).chars);
+    put_number(out, "measured_cycles", round(of->run.best * row->clock_rate * row->how->threads));
+    open_json(out, "counts", '{');
+    for (int item = 0; item < MOST_ITEMS && pk_item_name(item); item++)
+        if (of->chosen.counts[item] != 0)
+            put_number(out, pk_item_name(item), of->chosen.counts[item]);
+    close_json(out, '}');
+    close_json(out, '}');
+}
+
+/* Each plan that was timed, with the counts of its work, for bench/fit.py. */
+static void put_ways(sink *out, const result *row) {
+    open_json(out, "ways", '[');
+    put_way(out, row, &row->ours);
+    for (int i = 0; i < row->way_count; i++)
+        put_way(out, row, &row->ways[i]);
+    close_json(out, ']');
+}
+
 static void put_machine(sink *out, const session *self) {
     const pk_cpu_info *cpu = pk_cpu();
     const variant *first = self->variants.items;
@@ -161,6 +184,8 @@ void write_json(const session *self) {
     for (int i = 0; i < self->layers.count * self->variants.count; i++) {
         open_json(&out, NULL, '{');
         put_result(&out, self, &self->results[i]);
+        if (self->options->cycles)
+            put_ways(&out, &self->results[i]);
         close_json(&out, '}');
     }
     close_json(&out, ']');

@@ -7,6 +7,15 @@
 #include "src/conv/planning/plan.h"
 #include "src/shape/layout.h"
 
+static void explain_first_use(const pk_convolution *plan, const pk_algorithm *algorithm, pk_text *text) {
+    const pk_part *part = plan->parts;
+    const pk_part *end = part + plan->part_count;
+    while (part < end && part->choice.algorithm != algorithm)
+        part++;
+    if (part < end && algorithm->explain)
+        algorithm->explain(&part->problem, &part->choice, text);
+}
+
 static void explain_staging(const pk_convolution *plan, const char *operand, pk_order order,
                             pk_text *text) {
     if (order == PK_AS_GIVEN)
@@ -38,11 +47,8 @@ void pk_conv_explain(const pk_plan *base, pk_text *text) {
     if (plan->conv->transposed)
         pk_text_add(text, "the output's phases run as %" PRId64 " ordinary convolutions\n",
                     plan->part_count);
-    const pk_part *part = plan->parts;
-    while (part->choice.algorithm->name != base->info.algorithm)
-        part++;
-    if (part->choice.algorithm->explain)
-        part->choice.algorithm->explain(&part->problem, &part->choice, text);
+    for (int i = 0; i < PK_ALGORITHMS; i++)
+        explain_first_use(plan, pk_algorithms[i], text);
     explain_staging(plan, "input", plan->staging.input.order, text);
     explain_staging(plan, "output", plan->staging.output.order, text);
     for (int i = 0; i < PK_ALGORITHMS; i++)

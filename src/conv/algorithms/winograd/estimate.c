@@ -124,9 +124,9 @@ static void count_guard(pk_work *work, const sizes *size, double zeros) {
         pk_smaller(inputs, WITNESS_CHANNELS / (1 - zeros)) * (double)pitch / (double)lanes;
     /* A window's maxima load and compare each of its vectors. */
     double maxima = 2 * (double)(filter->taps * pk_ceil_div(filter->inputs, lanes));
-    pk_count(work, PK_GUARD_PIXEL, tested + windows);
-    pk_count(work, PK_GUARD_VECTOR, tested * weighed + windows * maxima);
-    pk_count(work, PK_GUARD_TILE, judged);
+    pk_count(work, PK_SCREENED_PIXEL, tested + windows);
+    pk_count(work, PK_SCREENED_VECTOR, tested * weighed + windows * maxima);
+    pk_count(work, PK_JUDGED_TILE, judged);
 }
 
 /* Counts the GEMMs of that many blocks of `rows` tiles, in each bundle. */
