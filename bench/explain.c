@@ -7,49 +7,22 @@
 #include "output/words.h"
 #include "output/zones.h"
 
-static int64_t common_divisor(int64_t a, int64_t b) {
-    return b ? common_divisor(b, a % b) : a;
-}
+enum { MOST_DRAWN = 4 };
 
-/* The ordinary convolution that gives the output phase of a transposed one's last tap. */
-static bool phase_of(const layer *of, layer *phase) {
-    const pk_window *w = &of->window;
-    *phase = *of;
-    phase->transposed = false;
-    for (int a = 0; a < of->rank; a++) {
-        int64_t shared = common_divisor(w->stride[a], w->dilation[a]);
-        int64_t reach = (w->kernel[a] - 1) * w->dilation[a] - w->pad_before[a];
-        int64_t outputs = (of->output[a] - reach % w->stride[a] + w->stride[a] - 1) / w->stride[a];
-        pk_window *own = &phase->window;
-        own->kernel[a] = (w->kernel[a] - 1) / (w->stride[a] / shared) + 1;
-        own->stride[a] = 1;
-        own->dilation[a] = w->dilation[a] / shared;
-        own->pad_before[a] = reach / w->stride[a];
-        own->pad_after[a] =
-            outputs + (own->kernel[a] - 1) * own->dilation[a] - of->input[a] - own->pad_before[a];
-        phase->output_padding[a] = 0;
-        if (reach < 0 || own->pad_after[a] < 0)
-            return false;
+/* Drawing needs the tables of regions, which a plan's patch may lack but a copy always has. */
+static void print_patches(const pk_plan *plan) {
+    int64_t count = pk_plan_get_info(plan)->patch_count;
+    for (int64_t i = 0; i < count && i < MOST_DRAWN; i++) {
+        const pk_patch *patch = NULL;
+        require(pk_patch_copy(pk_plan_patch(plan, i), &patch));
+        printf("\nPatch %" PRId64 " of %" PRId64
+               "; strides and offsets count elements, as the kernels see them\n",
+               i + 1, count);
+        print_patch(patch);
+        pk_patch_destroy(patch);
     }
-    return complete_layer(phase);
-}
-
-static bool explain_patch(const layer *of, const variant *how) {
-    layer phase;
-    if (of->transposed) {
-        printf("It runs as %.0f ordinary convolutions, one for each phase of the output.\n",
-               volume(of->rank, of->window.stride));
-        if (!phase_of(of, &phase))
-            return true;
-        printf("One of them: %s\n", layer_summary(&phase).chars);
-        of = &phase;
-    }
-    const pk_patch *patch = NULL;
-    TRY(make_patch(of, how, &patch));
-    printf("\nThe patch for %s; strides and offsets count elements\n", variant_layout(how).chars);
-    print_patch(patch);
-    pk_patch_destroy(patch);
-    return true;
+    if (count > MOST_DRAWN)
+        printf("\nand %" PRId64 " more patches\n", count - MOST_DRAWN);
 }
 
 static void print_explanation(const pk_plan *plan) {
@@ -58,6 +31,7 @@ static void print_explanation(const pk_plan *plan) {
     pk_plan_explain(plan, words, size);
     (void)fputs(words, stdout);
     free(words);
+    print_patches(plan);
 }
 
 /* A filter or a baseline has no plan, and only names what it is. */
@@ -79,7 +53,6 @@ static bool explain_plan(problem *given, const variant *how) {
 
 static bool explain_layer(const session *self, const layer *of) {
     puts(describe_layer(of).chars);
-    TRY(explain_patch(of, self->variants.items));
     bool any = false;
     for (int v = 0; v < self->variants.count; v++) {
         const variant *how = &self->variants.items[v];

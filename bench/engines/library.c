@@ -74,7 +74,8 @@ void release_plan(planned *self) {
     self->conv = NULL;
 }
 
-bool make_patch(const layer *of, const variant *how, const pk_patch **patch) {
+/* The patch of a layer that is not transposed, with a variant's strides. */
+static bool make_patch(const layer *of, const variant *how, const pk_patch **patch) {
     pk_layout input = input_layout(of, how->input, how->type);
     pk_layout output = output_layout(of, how->output, how->type);
     pk_patch_spec spec = {.rank = of->rank,

@@ -16,7 +16,4 @@ typedef struct {
 bool plan_layer(planned *self);
 void release_plan(planned *self);
 
-/* The patch of a layer that is not transposed, with a variant's strides. */
-bool make_patch(const layer *of, const variant *how, const pk_patch **patch);
-
 #endif
