@@ -1,5 +1,6 @@
 """Patch through Python: the worked example, and random geometries against NumPy's windows."""
 
+import copy
 import pickle
 
 import numpy as np
@@ -153,3 +154,26 @@ def test_a_box_may_be_empty_but_needs_every_axis():
     assert example().zones_in([(1, 1), (0, 2)]) == example().zones_in([(3, 9), (0, 2)]) == []
     with pytest.raises(ValueError, match="box"):
         example().zones_in([(0, 1)])
+
+
+def test_a_plan_shows_the_patch_that_it_runs_on():
+    conv = pk.Conv(np.ones((16, 16, 3, 3)), stride=2, padding=1, algorithm="direct")
+    plan = conv.plan(np.empty((1, 9, 12, 16), np.float32).transpose(0, 3, 1, 2))
+    del conv
+    (patch,) = plan.patches
+    want = pk.Patch([9, 12], 3, stride=2, padding=1)
+    assert patch.output_shape == plan.output_shape[2:] == (5, 6)
+    assert patch.data_field == want.data_field
+    for got, zone in zip(patch.zones, want.zones, strict=True):
+        assert (got.output_ranges, got.tap_ranges) == (zone.output_ranges, zone.tap_ranges)
+    assert copy.deepcopy(plan).patches == plan.patches
+    assert pickle.loads(pickle.dumps(plan)) == plan
+    with pytest.raises(TypeError, match="plan again"):
+        pickle.dumps(patch)
+
+
+def test_a_transposed_plan_has_a_patch_for_each_phase():
+    conv = pk.Conv(np.ones((16, 16, 3, 3)), stride=2, transposed=True, algorithm="direct")
+    patches = conv.plan(np.empty((1, 5, 5, 16), np.float32).transpose(0, 3, 1, 2)).patches
+    assert sorted(patch.spec.kernel_shape for patch in patches) == [(1, 1), (1, 2), (2, 1), (2, 2)]
+    assert sum(np.prod(patch.output_shape) for patch in patches) == 11 * 11
