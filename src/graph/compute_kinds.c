@@ -59,7 +59,8 @@ static pk_status plan_conv(const pk_layer_desc *layer, pk_plan **plan) {
     pk_conv_plan_desc desc = {.input = layer->plan.inputs[0],
                               .output = layer->plan.output,
                               .residual = layer->plan.inputs[PK_RESIDUAL],
-                              .cold_weights = layer->cold_weights};
+                              .cold_weights = layer->cold_weights,
+                              .cpu = layer->plan.cpu};
     if (layer->activation.kind != PK_ACT_NONE)
         desc.activation = &layer->activation;
     if (layer->algorithm) {
