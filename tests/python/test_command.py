@@ -587,14 +587,17 @@ def test_google_benchmarks_csv_has_room_for_a_declined_run(algorithms, more, tmp
 
 
 def test_explain_shows_the_patch_and_the_plan():
-    text = output("explain --input 1x4x4x5 --out-channels 4 --kernel 3 --pad 1 --layout nhwc")
+    layer = "explain --input 1x4x4x5 --out-channels 4 --kernel 3 --pad 1 --layout nhwc"
+    staged = output(f"{layer} --algorithm planar")
+    assert "input strides   5, 1" in staged  # of the staged block, not of the caller's input
+    text = output(f"{layer} --algorithm broadcast")
     lines = [" ".join(line.split()) for line in text.splitlines()]
     for expected in "zone strides 3, 1", "0 -1, -1 -24", "4 valid . 1..3 x 1..4 0..3 x 0..3 9 6":
         assert expected in lines
     start = lines.index("0 a b b b c")
     assert lines[start + 1 : start + 4] == ["1 d . . . f", "d . . . f", "3 g h h h i"]
     assert "winograd" in text
-    assert "k2" in output(f"explain {SMALL} --transposed --kernel 4 --stride 2")
+    assert "Patch 4 of 4" in output(f"explain {SMALL} --transposed --kernel 3 --stride 2")
 
 
 def test_info_names_the_algorithms_and_follows_the_environment():

@@ -157,7 +157,7 @@ def test_a_box_may_be_empty_but_needs_every_axis():
 
 
 def test_a_plan_shows_the_patch_that_it_runs_on():
-    conv = pk.Conv(np.ones((16, 16, 3, 3)), stride=2, padding=1, algorithm="direct")
+    conv = pk.Conv(np.ones((16, 16, 3, 3)), stride=2, padding=1, algorithm="broadcast")
     plan = conv.plan(np.empty((1, 9, 12, 16), np.float32).transpose(0, 3, 1, 2))
     del conv
     (patch,) = plan.patches
@@ -173,7 +173,7 @@ def test_a_plan_shows_the_patch_that_it_runs_on():
 
 
 def test_a_transposed_plan_has_a_patch_for_each_phase():
-    conv = pk.Conv(np.ones((16, 16, 3, 3)), stride=2, transposed=True, algorithm="direct")
+    conv = pk.Conv(np.ones((16, 16, 3, 3)), stride=2, transposed=True, algorithm="broadcast")
     patches = conv.plan(np.empty((1, 5, 5, 16), np.float32).transpose(0, 3, 1, 2)).patches
     assert sorted(patch.spec.kernel_shape for patch in patches) == [(1, 1), (1, 2), (2, 1), (2, 2)]
     assert sum(np.prod(patch.output_shape) for patch in patches) == 11 * 11

@@ -27,7 +27,7 @@ class PlanInfo(Immutable):
     explanation: str
     """The choice, and why each other algorithm declined or lost."""
     patches: tuple[Patch, ...] = field(default=(), compare=False, repr=False)
-    """The geometry that the plan runs on: one Patch, or one for each phase when transposed.
+    """The geometry that the plan runs on: one Patch, or up to one per phase when transposed.
 
     Their strides are those that the kernels use, which may be a staged block's. They belong to this
     machine's plan, so a pickle leaves them out.
