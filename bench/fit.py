@@ -138,7 +138,7 @@ def write_prices(items: list[Item], prices: Floats, column: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("runs", nargs="+", type=Path, help="from patchkern bench --cycles --json")
+    parser.add_argument("runs", nargs="+", type=Path, help="from patchkern bench --cycles --format json")
     parser.add_argument("--table", action="append", help="the prices to fit; the default is conv")
     parser.add_argument("--write", action="store_true", help="rewrite the tables")
     options = parser.parse_args()
