@@ -14,7 +14,7 @@ enum { MAX_VECTORS = 4, ROWS_1 = 10, ROWS_2 = 8, ROWS_3 = 8, ROWS_4 = 6, ROWS_3_
 enum { MAX_VECTORS = 2, ROWS_1 = 10, ROWS_2 = 6, ROWS_3 = 0, ROWS_4 = 0, ROWS_3_HALVES = 3 };
 #endif
 /* Widened words are bound by their multiplies, which pairing does not save on whole vectors. */
-enum { MAX_ROWS = 10, MAX_SUMS = 24, PAIRS = PK_LANES >= 8 && !PK_WIDENED };
+enum { MAX_ROWS = 10, MAX_SUMS = 24, PAIRS = PK_LANES >= 8 && PK_WORD != 2 };
 
 typedef struct {
     const char *at;
@@ -29,18 +29,10 @@ PK_INLINE int64_t lines_ahead(int64_t vectors) {
 
 PK_INLINE void start_sums(int rows, int vectors, const pk_tile_job *job, int64_t first,
                           pk_vec *sums) {
-    const float *bias = job->epilogue.bias;
-    if (bias && job->bias_by_row) {
-        PK_UNROLL
-        for (int n = 0; n < rows * vectors; n++)
-            sums[n] = pk_splat(bias[first + n / vectors]);
-        return;
-    }
-    PK_UNROLL
-    for (int n = 0; n < rows * vectors; n++)
-        sums[n] = n >= vectors ? sums[n - vectors]
-                  : bias       ? pk_load(bias + (int64_t)n * PK_LANES)
-                               : pk_zero();
+    if (job->epilogue.bias && job->bias_by_row)
+        pk_start_sums(rows, vectors, PK_BY_ROW, job->epilogue.bias + first, 0, sums);
+    else
+        pk_start_sums(rows, vectors, PK_BY_LANE, pk_bias_at(&job->epilogue, 0), PK_LANES, sums);
 }
 
 PK_INLINE void add_run(int rows, int vectors, bool by_row, const pk_tile_job *job,
@@ -115,65 +107,42 @@ PK_INLINE void fold_pairs(int rows, int halves, const pk_vec *pairs, pk_vec *sum
         pk_vec odd;
         pk_unzip(whole ? PK_WEAVE_FLOATS_IN_QUADS : PK_WEAVE_FLOATS, low[0], low[whole], &even,
                  &odd);
-        sums[n] = pk_add_sums(sums[n], pk_add_sums(even, odd));
+        sums[n] = pk_add_as(PK_INTEGERS, sums[n], pk_add_as(PK_INTEGERS, even, odd));
     }
 }
 
-PK_INLINE void add_rows(int rows, int vectors, bool ragged, bool of_sums, const float *from,
-                        const int64_t *at, int64_t gap, pk_part tail, pk_vec *sums) {
-    PK_UNROLL
-    for (int n = 0; n < rows * vectors; n++) {
-        int64_t j = n % vectors;
-        pk_vec x = pk_load_if(ragged && j == vectors - 1,
-                              from + j * (PK_LANES + gap) + at[n / vectors], tail);
-        if (of_sums)
-            sums[n] = pk_add_sums(sums[n], x);
-        else
-            sums[n] += x;
-    }
-}
-
-/* Scales integer sums. True where that finishes them, as bytes. */
+/* Scales integer sums. Returns true where that finishes them, as bytes. */
 PK_INLINE bool requantize(int rows, int vectors, bool ragged, const pk_tile_job *job, int64_t first,
                           pk_vec *sums) {
-#if PK_INTEGERS
-    const float *scales = job->epilogue.scales;
-    if (scales && job->bias_by_row)
-        pk_scale_rows(rows, vectors, scales + first, sums);
-    else if (scales)
-        pk_scale_lanes(rows, vectors, scales, sums);
-    return pk_store_narrowed_sums(
-        rows, vectors, ragged, &job->epilogue, sums,
-        (pk_byte_rows){(char *)job->output, true, job->output_at + first, 0, rows, job->width});
-#else
-    (void)rows, (void)vectors, (void)ragged, (void)job, (void)first, (void)sums;
-    return false;
-#endif
+    const pk_epilogue *epilogue = &job->epilogue;
+    if (epilogue->scales && job->bias_by_row)
+        pk_scale_sums(rows, vectors, PK_BY_ROW, epilogue->scales + first, 0, sums);
+    else if (epilogue->scales)
+        pk_scale_sums(rows, vectors, PK_BY_LANE, epilogue->scales, PK_LANES, sums);
+    if (!epilogue->narrowing)
+        return false;
+    pk_byte_rows to = {(char *)job->output, true, job->output_at + first, 0, rows, job->width};
+    pk_finish_bytes(rows, vectors, ragged, PK_WORD == 4, epilogue->narrowing, sums, to);
+    return true;
+}
+
+PK_INLINE pk_tile_place place_of(const float *operand, const int64_t *at, int64_t first,
+                                 int64_t gap) {
+    return (pk_tile_place){operand, 0, PK_LANES + gap, true, operand ? at + first : NULL};
 }
 
 PK_INLINE void finish(int rows, int vectors, bool ragged, const pk_tile_job *job, int64_t first,
                       pk_vec *sums) {
-    pk_part tail = pk_first_lanes(job->width - (int64_t)(vectors - 1) * PK_LANES);
+    pk_tile_shape tile = {rows, vectors, ragged ? PK_CUT_LAST : PK_CUT_NONE, rows,
+                          pk_first_lanes(job->width - (int64_t)(vectors - 1) * PK_LANES)};
     if (job->partial)
-        add_rows(rows, vectors, ragged, true, job->partial, job->partial_at + first, 0, tail, sums);
-    if (requantize(rows, vectors, ragged, job, first, sums))
+        pk_add_tile(tile, PK_INTEGERS, place_of(job->partial, job->partial_at, first, 0), sums);
+    if (PK_INTEGERS && requantize(rows, vectors, ragged, job, first, sums))
         return;
-    if (job->epilogue.residual)
-        add_rows(rows, vectors, ragged, false, job->epilogue.residual, job->residual_at + first,
-                 job->residual_gap, tail, sums);
-    pk_clamp_all(&job->epilogue, rows * vectors, sums);
-    float *output[MAX_VECTORS];
-    PK_UNROLL
-    for (int64_t j = 0; j < vectors; j++)
-        output[j] = job->output + j * (PK_LANES + job->output_gap);
-    const int64_t *output_at = job->output_at + first;
-    PK_UNROLL
-    for (int i = 0; i < rows; i++) {
-        int64_t at = pk_hold_index(output_at[i]);
-        PK_UNROLL
-        for (int j = 0; j < vectors; j++)
-            pk_store_if(ragged && j == vectors - 1, output[j] + at, sums[i * vectors + j], tail);
-    }
+    pk_tile_place output = {job->output, 0, PK_LANES + job->output_gap, true,
+                            job->output_at + first};
+    pk_finish(tile, place_of(job->epilogue.residual, job->residual_at, first, job->residual_gap),
+              job->epilogue.activation, output, sums);
 }
 
 __attribute__((noinline)) static void
@@ -217,13 +186,11 @@ PK_INLINE void sum_tile(int rows, int across, bool paired, const pk_tile_job *jo
     const int64_t *scalar_at = job->scalar_at + first;
     const pk_run *end = job->runs + job->run_count;
     PK_UNROLL
-    for (int i = 0; i < rows; i++) {
-        row[i] = job->scalars + scalar_at[i];
-        __asm__("" : "+r"(row[i])); /* so that all rows share one index */
-    }
+    for (int i = 0; i < rows; i++) /* Opaque pointers make all rows share one index. */
+        row[i] = (const float *)pk_opaque(job->scalars + scalar_at[i]);
     if (!paired) {
         start_sums(rows, across, job, first, sums);
-        if (PK_ORDERED_FACTORS && job->bias_by_row)
+        if (PK_WORD == 4 && !PK_SIGNED_QUADS && job->bias_by_row)
             for (const pk_run *run = job->runs; run < end; run++)
                 add_run(rows, across, true, job, run, row, ahead, sums);
         else

@@ -78,7 +78,7 @@ PK_INLINE pk_vec apply(pk_activation_kind kind, const pk_activation *activation,
     case PK_ACT_GELU:
         return gelu(x);
     default:
-        return pk_at_most(pk_at_least(x, pk_splat(activation->min)), pk_splat(activation->max));
+        return pk_between_bounds(x, activation->min, activation->max);
     }
 }
 

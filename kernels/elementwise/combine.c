@@ -14,8 +14,7 @@ PK_INLINE void combine_vector(variant kind, const pk_combine_job *row, int64_t a
         pk_vec y = kind.scalar ? pk_splat(*row->b) : pk_load_if(partial, row->b + at, part);
         x = kind.op == PK_COMBINE_ADD ? x + y : kind.op == PK_COMBINE_MULTIPLY ? x * y : x / y;
     }
-    x = pk_at_most(pk_at_least(x, pk_splat(row->min)), pk_splat(row->max));
-    pk_store_if(partial, row->to + at, x, part);
+    pk_store_if(partial, row->to + at, pk_between_bounds(x, row->min, row->max), part);
 }
 
 PK_INLINE void combine_rows(variant kind, pk_combine_job job) {

@@ -64,7 +64,7 @@ PK_INLINE pk_vec pk_pow(pk_vec x, float power) {
     pk_vec s = (mantissa - 1) / (mantissa + 1);
     pk_vec log =
         pk_fma(exponent, pk_splat(0.693147181F), s * pk_polynomial(s * s, 5, atanh_series));
-    pk_vec y = pk_at_most(pk_at_least(log * power, pk_splat(-110)), pk_splat(110));
+    pk_vec y = pk_between_bounds(log * power, -110, 110);
     pk_exponential e = pk_exp_parts(y, -pk_zero());
     return pk_select((x > 0) & (x < INFINITY), pk_scale_by(e.rest + 1, e.n), x);
 }

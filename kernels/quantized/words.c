@@ -118,9 +118,7 @@ extern const pk_slide_kernels PK_TYPED(pk_slide);
 
 const pk_word_kernels PK_TYPED(pk_words) = {
     .slots = PK_WORD,
-#if PK_WORD == 4
-    .is_signed = PK_SIGNED_QUADS,
-#endif
+    .is_signed = PK_WORD == 4 && PK_SIGNED_QUADS,
     .tile = &PK_TYPED(pk_tile),
     .slide = &PK_TYPED(pk_slide),
     .join = join,

@@ -1,35 +1,31 @@
-/* The element type of the tile and sliding kernels, which CMake compiles once for each.
+/* The element type of the broadcast and sliding kernels, which CMake compiles once for each type.
  *
  * Operands are always words of 4 bytes. A word is a float32 or, where PK_WORD is defined, that many
- * integers, whose dot product takes the place of the product. Each type gives:
- *   PK_INTEGERS                      whether sums are int32, held in a pk_vec
- *   PK_WIDENED                       whether a word is two int16
- *   PK_TYPED(name)                   an external name, made unique to the type and the ISA
- *   pk_multiply_add(x, weights, sum), pk_add_sums(a, b)
- *   PK_ORDERED_FACTORS               whether it matters which factor is the weights */
+ * integers, whose dot product takes the place of the product. Integer sums are int32 values held in
+ * a pk_vec. They wrap, so only a finished sum has to fit. */
 #ifndef PK_KERNELS_SHARED_ELEMENT_INLINE_H
 #define PK_KERNELS_SHARED_ELEMENT_INLINE_H
 
-#include "kernels/vec/vec.h"
+#include "kernels/quantized/epilogue_inline.h"
 
-#include "kernels/shared/epilogue.h"
-
+/* PK_TYPED makes an external name unique to the type and the ISA. */
 #ifdef PK_WORD
-#include "kernels/quantized/element_inline.h"
+#define PK_TYPED(name) PK_JOIN(name, PK_VARIANT)
 #else
-
-#define PK_INTEGERS 0
-#define PK_WIDENED 0
-#define PK_ORDERED_FACTORS 0
+#define PK_WORD 1
 #define PK_TYPED(name) PK_NAME(name)
-
-PK_INLINE pk_vec pk_multiply_add(pk_vec x, pk_vec weights, pk_vec sum) {
-    return pk_fma(x, weights, sum);
-}
-
-PK_INLINE pk_vec pk_add_sums(pk_vec a, pk_vec b) {
-    return a + b;
-}
-
 #endif
+#define PK_INTEGERS (PK_WORD > 1)
+
+/* With bytes it may matter which factor is the weights, since only those are always signed. */
+PK_INLINE pk_vec pk_multiply_add(pk_vec x, pk_vec weights, pk_vec sum) {
+#if PK_WORD == 4
+    return pk_dot_quads(x, weights, sum);
+#elif PK_WORD == 2
+    return pk_dot_pairs(x, weights, sum);
+#else
+    return pk_fma(x, weights, sum);
+#endif
+}
+
 #endif

@@ -24,7 +24,7 @@ PK_INLINE void sweeps(int vectors, bool partial, int taps, sweep loads, int64_t 
     loads.input += firsts.begin * width;
     loads.weights += firsts.begin;
     for (int64_t n = firsts.end - firsts.begin; n > 0; n--, loads.input += width, loads.weights++)
-        slide(PK_SLIDE_ROW, partial, vectors, taps, &loads, sums);
+        slide_vectors(PK_SLIDE_ROW, partial, 1, vectors, taps, 1, &loads, sums);
 }
 
 /* `ways` sweeps that lie `lanes` apart, on the loads of the first. */
@@ -47,7 +47,7 @@ PK_INLINE void joint_sweep(int taps, int ways, int lanes, const sweep *loads, in
             pk_vec x = way == 0   ? first
                        : p < last ? pk_shift_lanes(first, next, way * lanes)
                                   : pk_load(loads->input + p * PK_LANES + way * lanes);
-            add_position(TILE, taps, p, x, weights[way], sums);
+            add_position(TILE, 1, taps, 1, p, x, weights[way], sums);
         }
     }
 }
@@ -135,15 +135,10 @@ PK_INLINE void row_tile(int vectors, const pk_fir_row *job, int64_t at, int64_t 
         for (int v = 0; v < vectors; v++)
             sums[v] = times_i(sums[v]);
     }
+    pk_tile_shape tile = {1, vectors, partial ? PK_CUT_LAST : PK_CUT_NONE, 1, loads.low};
     float *to = job->output + at;
-    if (job->adds) {
-        PK_UNROLL
-        for (int v = 0; v < vectors; v++)
-            sums[v] += pk_load_if(partial, to + v * PK_LANES, loads.low);
-    }
-    PK_UNROLL
-    for (int v = 0; v < vectors; v++)
-        pk_store_if(partial, to + v * PK_LANES, sums[v], loads.low);
+    pk_finish(tile, (pk_tile_place){job->adds ? to : NULL, 0, PK_LANES}, NULL,
+              (pk_tile_place){to, 0, PK_LANES}, sums);
 }
 
 /* The sums of every fourth tap, from each of the first four, all for the same inputs. */

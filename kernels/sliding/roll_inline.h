@@ -80,7 +80,7 @@ PK_INLINE void add_pixels(kind tile, stage now, roll *state) {
     uint32_t live = (uint32_t)pk_hold_index(state->at.live);
     PK_UNROLL
     for (int position = 0; position < end; position++) {
-        const float *cell = cell_at(&from, state->step, position);
+        const float *cell = pk_walk(&from, state->step, position);
         bool known = tile.full && position > 0 && position < end - 1;
         if (!__builtin_expect(known || live >> position & 1, 1))
             continue;
@@ -138,36 +138,19 @@ PK_INLINE void take_row(kind tile, stage now, roll *state) {
     state->edges[1] += state->edge_down[1];
 }
 
-PK_INLINE bool is_cut(kind tile, int vector) {
-    return tile.along_row ? vector == tile.vectors - 1 : tile.partial;
-}
-
+/* The tile is one row of vectors along the row, and otherwise a column of them. */
 PK_INLINE void finish_row(kind tile, roll *state) {
-    pk_vec sums[COLUMNS];
-    PK_UNROLL
-    for (int v = 0; v < COLUMNS; v++)
-        if (v < tile.vectors)
-            sums[v] = state->sums[oldest_slot(tile)][v];
     const pk_stencil_job *job = state->job;
-    int64_t count = tile.full || tile.along_row ? tile.vectors : state->at.columns;
-    const float *residual = state->at.residual;
-    if (__builtin_expect(residual != NULL, 0)) {
-        int64_t step = tile.along_row ? PK_LANES : job->columns.residual;
+    pk_tile_shape shape = {1, tile.vectors, PK_CUT_LAST, 1, state->at.part};
+    if (!tile.along_row)
+        shape = (pk_tile_shape){COLUMNS, 1, tile.partial ? PK_CUT_LAST : PK_CUT_NONE,
+                                tile.full ? COLUMNS : state->at.columns, state->at.part};
+    pk_tile_place residual = {state->at.residual, job->columns.residual, PK_LANES};
+    if (__builtin_expect(residual.first != NULL, 0))
         state->at.residual += job->rows.residual;
-        PK_UNROLL
-        for (int v = 0; v < tile.vectors; v++)
-            if (v < count)
-                sums[v] += pk_load_if(is_cut(tile, v), cell_at(&residual, step, v), state->at.part);
-    }
-    pk_clamp_all(&job->epilogue, tile.vectors, sums);
-    const float *output = state->at.output;
-    PK_UNROLL
-    for (int v = 0; v < tile.vectors; v++) {
-        if (v >= count)
-            continue;
-        pk_store_if(is_cut(tile, v), (float *)cell_at(&output, state->output_step, v), sums[v],
-                    state->at.part);
-    }
+    pk_finish(shape, residual, job->epilogue.activation,
+              (pk_tile_place){state->at.output, state->output_step, PK_LANES},
+              state->sums[oldest_slot(tile)]);
     state->at.output += state->output_down;
 }
 
@@ -190,7 +173,7 @@ PK_INLINE void step_down(kind tile, int first, int last, roll *state) {
 
 PK_INLINE void start_roll(kind tile, const pk_stencil_job *job, const strip *top, int64_t channel,
                           roll *state) {
-    static const float zeros[PK_LANES];
+    static const float zero;
     state->job = job;
     state->at = *top;
     state->at.input += channel * (tile.along_row ? job->channels.input : 1);
@@ -203,21 +186,21 @@ PK_INLINE void start_roll(kind tile, const pk_stencil_job *job, const strip *top
     state->live_rows = (uint64_t)(job->rows.live.end - job->rows.live.begin);
     state->step = job->columns.input;
     state->down = job->rows.input;
-    state->output_step = tile.along_row ? PK_LANES : job->columns.output;
+    state->output_step = job->columns.output;
     state->output_down = job->rows.output;
     PK_UNROLL
     for (int side = 0; side < 2; side++) {
         bool live = tile.along_row && top->live >> side & 1;
         state->edges[side] =
-            live ? state->at.input + (ptrdiff_t)side * (tile.vectors * PK_LANES + 1) : zeros;
+            live ? state->at.input + (ptrdiff_t)side * (tile.vectors * PK_LANES + 1) : &zero;
         state->edge_down[side] = live ? state->down : 0;
     }
-    state->bias = job->epilogue.bias ? job->epilogue.bias + channel : zeros;
+    state->bias = pk_bias_at(&job->epilogue, channel);
     const float *weight = job->weights + channel * (tile.along_row ? 1 : TAPS * TAPS);
     PK_UNROLL
     for (int t = 0; t < TAPS * TAPS; t++)
         state->weights[t / TAPS][t % TAPS] =
-            load_factor(mode_of(tile), cell_at(&weight, job->weight_step, t));
+            load_factor(mode_of(tile), pk_walk(&weight, job->weight_step, t));
 }
 
 /* One channel, or one vector of them. */

@@ -130,108 +130,66 @@ PK_INLINE void add_chains(kind tile, const stretch *tiles, sweep loads, int64_t 
         sums[n] = pk_round_total(&totals[n]);
 }
 
-PK_INLINE void add_residual(kind tile, const stretch *tiles, const float *from, pk_part part,
-                            pk_vec *sums) {
-    const pk_slide_job *job = tiles->job;
-    int outputs = outputs_of(tile.mode);
-    PK_UNROLL
-    for (int p = 0; p < outputs; p++) {
-        if (p >= tiles->count)
-            continue;
-        const float *cell = cell_at(&from, job->step.residual, p);
-        PK_UNROLL
-        for (int v = 0; v < tile.vectors; v++)
-            sums[v * outputs + p] +=
-                pk_load_if(is_partial(tile.mode, tile.partial, tile.vectors, v),
-                           cell + v * job->vectors.output, part);
-    }
-}
-
-PK_INLINE void finish(kind tile, const stretch *tiles, const float *output, const float *residual,
-                      pk_part part, pk_vec *sums) {
-    const pk_slide_job *job = tiles->job;
-    int outputs = outputs_of(tile.mode);
-    if (residual)
-        add_residual(tile, tiles, residual, part, sums);
-    pk_clamp_all(&job->epilogue, tile.vectors * outputs, sums);
-    int64_t pitch = job->step.output;
-    int64_t twin = tile.partial && tile.mode == PK_SLIDE_GROUPS ? job->vectors.output : PK_LANES;
-    int64_t count = tiles->count;
-    PK_UNROLL
-    for (int p = 0; p < outputs; p++) {
-        if (p >= count)
-            continue;
-        float *to = (float *)cell_at(&output, pitch, p);
-        PK_UNROLL
-        for (int v = 0; v < tile.vectors; v++)
-            pk_store_if(is_partial(tile.mode, tile.partial, tile.vectors, v), to + v * twin,
-                        sums[v * outputs + p], part);
-    }
-}
-
-/* Scales integer sums. True where that finishes them, as bytes. */
+/* Scales integer sums. Returns true where that finishes them, as bytes. */
 PK_INLINE bool requantize(kind tile, const stretch *tiles, place at, int64_t width, pk_vec *sums) {
-#if PK_INTEGERS
     const pk_slide_job *job = tiles->job;
+    const pk_narrowing *narrowing = job->epilogue.narrowing;
     pk_byte_rows to = {
         (char *)job->output + at.output, false, NULL, job->step.output, tiles->count, width};
-    pk_vec by_row[SUMS];
-    PK_UNROLL
-    for (int v = 0; v < tile.vectors; v++)
-        if (job->epilogue.scales)
-            pk_scale_lanes(OUTPUTS, 1, job->epilogue.scales + at.bias + v * job->vectors.bias,
-                           sums + (int64_t)v * OUTPUTS);
+    if (job->epilogue.scales)
+        pk_scale_sums(OUTPUTS, tile.vectors, PK_BY_LANE, job->epilogue.scales + at.bias,
+                      job->vectors.bias, sums);
+    if (!narrowing)
+        return false;
     if (width == PK_LANES || (!tile.partial && tile.mode == PK_SLIDE_LANES)) {
-        PK_UNROLL
-        for (int n = 0; n < tile.vectors * OUTPUTS; n++)
-            by_row[n] = sums[n % tile.vectors * OUTPUTS + n / tile.vectors];
-        return pk_store_narrowed_sums(OUTPUTS, tile.vectors, false, &job->epilogue, by_row, to);
+        pk_finish_bytes(OUTPUTS, tile.vectors, false, PK_WORD == 4, narrowing, sums, to);
+        return true;
     }
     PK_UNROLL
-    for (int v = 0; v < tile.vectors; v++, to.first += width)
-        pk_store_narrowed_sums(OUTPUTS, 1, true, &job->epilogue, sums + (int64_t)v * OUTPUTS, to);
-    return job->epilogue.narrowing;
-#else
-    (void)tile, (void)tiles, (void)at, (void)width, (void)sums;
-    return false;
-#endif
+    for (int v = 0; v < tile.vectors; v++, to.first += width) {
+        pk_vec column[OUTPUTS];
+        PK_UNROLL
+        for (int p = 0; p < OUTPUTS; p++)
+            column[p] = sums[p * tile.vectors + v];
+        pk_finish_bytes(OUTPUTS, 1, true, PK_WORD == 4, narrowing, column, to);
+    }
+    return true;
 }
 
-PK_INLINE void start_sums(kind tile, const pk_slide_job *job, const float *bias, pk_vec *sums) {
-    int outputs = outputs_of(tile.mode);
-    int64_t twin = tile.mode == PK_SLIDE_LANES ? PK_LANES : job->vectors.bias;
-    PK_UNROLL
-    for (int n = 0; n < tile.vectors * outputs; n++)
-        sums[n] = n % outputs ? sums[n - 1] : load_factor(tile.mode, bias + n / outputs * twin);
+PK_INLINE void finish(kind tile, bool cut, const stretch *tiles, const float *output,
+                      const float *residual, int64_t width, pk_vec *sums) {
+    const pk_slide_job *job = tiles->job;
+    int64_t twin = cut && tile.mode == PK_SLIDE_GROUPS ? job->vectors.output : PK_LANES;
+    pk_tile_shape shape = {outputs_of(tile.mode), tile.vectors, cut_of(tile.mode, cut),
+                           tiles->count, pk_first_lanes(width)};
+    pk_finish(shape, (pk_tile_place){residual, job->step.residual, twin}, job->epilogue.activation,
+              (pk_tile_place){output, job->step.output, twin}, sums);
 }
 
 PK_INLINE void finish_line(kind tile, const stretch *tiles, const place *first, int64_t line,
                            int64_t width, pk_vec *sums) {
     const pk_slide_job *job = tiles->job;
-    if (requantize(tile, tiles, advanced(*first, &job->lines, line), width, sums))
+    if (PK_INTEGERS && requantize(tile, tiles, advanced(*first, &job->lines, line), width, sums))
         return;
     float *output = job->output + first->output + line * job->lines.output;
     const float *residual = job->epilogue.residual;
     residual = residual ? residual + first->residual + line * job->lines.residual : NULL;
     if (width < PK_LANES && (tile.partial || tile.mode == PK_SLIDE_GROUPS))
-        finish((kind){tile.mode, tile.vectors, true}, tiles, output, residual,
-               pk_first_lanes(width), sums);
+        finish(tile, true, tiles, output, residual, width, sums);
     else
-        finish((kind){tile.mode, tile.vectors, false}, tiles, output, residual,
-               pk_first_lanes(width), sums);
+        finish(tile, false, tiles, output, residual, width, sums);
     pk_activate_stored(&job->epilogue, output, NULL, job->step.output, tiles->count,
                        (tile.vectors - 1) * job->vectors.output + width);
 }
 
 /* One tile's worth of vectors, on every line. Along the row, a line may be another channel's. */
 PK_INLINE void run_lines(kind tile, const stretch *tiles, const place *start, int64_t vector) {
-    static const float no_bias[2 * PK_LANES];
     const pk_slide_job *job = tiles->job;
     const place first = advanced(*start, &job->vectors, vector);
     int64_t last = vector + tile.vectors - 1;
     int64_t width = pk_min(job->vectors.output, job->width - last * job->vectors.output);
     int64_t lane = last * job->vectors.input;
-    const float *bias = job->epilogue.bias ? job->epilogue.bias + first.bias : no_bias;
+    const float *bias = pk_bias_at(&job->epilogue, first.bias);
     sweep loads = {.input = job->input + first.input,
                    .weights = job->weights + first.weight,
                    .input_step = tiles->cell_step,
@@ -246,7 +204,8 @@ PK_INLINE void run_lines(kind tile, const stretch *tiles, const place *start, in
         pk_vec sums[SUMS];
         if (tile.mode < PK_SLIDE_ROW && tiles->bursts)
             pk_burst(tiles->bursts);
-        start_sums(tile, job, bias, sums);
+        pk_start_sums(outputs_of(tile.mode), tile.vectors, spread_of(tile.mode), bias,
+                      tile.mode == PK_SLIDE_LANES ? PK_LANES : job->vectors.bias, sums);
         pk_range entries =
             tile.mode < PK_SLIDE_ROW ? job->line_entries[line] : (pk_range){0, job->entry_count};
         if (tile.chained)

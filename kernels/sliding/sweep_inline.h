@@ -18,6 +18,10 @@ typedef struct {
     pk_bits sources;
 } sweep;
 
+PK_INLINE pk_spread spread_of(pk_slide_mode mode) {
+    return mode >= PK_SLIDE_ROW ? PK_BY_TILE : PK_BY_LANE;
+}
+
 PK_INLINE pk_vec load_factor(pk_slide_mode mode, const float *from) {
     return mode >= PK_SLIDE_ROW ? pk_splat(*from) : pk_load(from);
 }
@@ -32,37 +36,24 @@ PK_INLINE pk_vec load_input(pk_slide_mode mode, bool partial, const sweep *loads
     return x;
 }
 
-PK_INLINE void add_strided(int outputs, int taps, int stride, int position, pk_vec x,
-                           const pk_vec *weights, pk_vec *sums) {
+/* Adds the products of the input at `position` to the sums whose windows hold it. Those of
+ * neighbouring outputs are `pitch` apart. */
+PK_INLINE void add_position(int outputs, int pitch, int taps, int stride, int position, pk_vec x,
+                            const pk_vec *weights, pk_vec *sums) {
     PK_UNROLL
     for (int t = 0; t < taps; t++) {
-        int output = (position - t) / stride;
+        int64_t output = (position - t) / stride;
         if (position >= t && (position - t) % stride == 0 && output < outputs)
-            sums[output] = pk_multiply_add(x, weights[t], sums[output]);
+            sums[output * pitch] = pk_multiply_add(x, weights[t], sums[output * pitch]);
     }
-}
-
-PK_INLINE void add_position(int outputs, int taps, int position, pk_vec x, const pk_vec *weights,
-                            pk_vec *sums) {
-    add_strided(outputs, taps, 1, position, x, weights, sums);
-}
-
-/* A step on from `pointer`. Addressing modes take two steps of every three; the third is hidden
- * from the compiler, which would otherwise keep every multiple of the step, and spill. */
-PK_INLINE const float *cell_at(const float **pointer, int64_t step, int position) {
-    if (position % 3 == 0) {
-        *pointer += position ? 3 * step : 0;
-        __asm__("" : "+r"(*pointer));
-    }
-    return *pointer + position % 3 * step;
 }
 
 /* Small groups leave the same lanes idle in every vector; otherwise only the last is partial. */
-PK_INLINE bool is_partial(pk_slide_mode mode, bool partial, int vectors, int vector) {
-    return partial && (mode == PK_SLIDE_GROUPS || vector == vectors - 1);
+PK_INLINE pk_cut cut_of(pk_slide_mode mode, bool partial) {
+    return !partial ? PK_CUT_NONE : mode == PK_SLIDE_GROUPS ? PK_CUT_ALL : PK_CUT_LAST;
 }
 
-/* The tile is `vectors` x `outputs`; a second vector is at the twin offsets. */
+/* The tile is `outputs` x `vectors`; a second vector is at the twin offsets. */
 PK_INLINE void slide_vectors(pk_slide_mode mode, bool partial, int vectors, int outputs, int taps,
                              int stride, const sweep *loads, pk_vec *sums) {
     pk_vec weights[2][PK_SLIDE_MAX_TAPS];
@@ -72,30 +63,24 @@ PK_INLINE void slide_vectors(pk_slide_mode mode, bool partial, int vectors, int 
         const float *weight = loads->weights + v * loads->twin_weight;
         PK_UNROLL
         for (int t = 0; t < taps; t++)
-            weights[v][t] = pk_hold(load_factor(mode, cell_at(&weight, loads->weight_step, t)));
+            weights[v][t] = pk_hold(load_factor(mode, pk_walk(&weight, loads->weight_step, t)));
     }
     PK_UNROLL
     for (int position = 0; position < (outputs - 1) * stride + taps; position++) {
-        const float *cell = cell_at(&from[0], loads->input_step, position);
+        const float *cell = pk_walk(&from[0], loads->input_step, position);
         const float *twin = vectors == 1 ? NULL
                             : mode == PK_SLIDE_LANES
                                 ? cell + PK_LANES
-                                : cell_at(&from[1], loads->input_step, position);
+                                : pk_walk(&from[1], loads->input_step, position);
         if (__builtin_expect(loads->live >> position & 1, 1)) {
             PK_UNROLL
             for (int v = 0; v < vectors; v++) {
-                pk_vec x = pk_hold(load_input(mode, is_partial(mode, partial, vectors, v), loads,
-                                              v ? twin : cell));
-                add_strided(outputs, taps, stride, position, x, weights[v],
-                            sums + (int64_t)v * outputs);
+                pk_vec x = pk_hold(load_input(mode, pk_is_cut(cut_of(mode, partial), vectors, v),
+                                              loads, v ? twin : cell));
+                add_position(outputs, vectors, taps, stride, position, x, weights[v], sums + v);
             }
         }
     }
-}
-
-PK_INLINE void slide(pk_slide_mode mode, bool partial, int outputs, int taps, const sweep *loads,
-                     pk_vec *sums) {
-    slide_vectors(mode, partial, 1, outputs, taps, 1, loads, sums);
 }
 
 #endif

@@ -18,4 +18,19 @@ PK_INLINE int64_t pk_hold_index(int64_t index) {
     return index;
 }
 
+/* Hides how a pointer came about. Otherwise the compiler keeps one for each row of a tile, which is
+ * more than there are registers. */
+PK_INLINE char *pk_opaque(const void *pointer) {
+    __asm__("" : "+r"(pointer));
+    return (char *)pointer;
+}
+
+/* Returns the original *pointer + i * step, when called for i = 0, 1, 2 and so on. Addressing modes
+ * make two steps of every three, and the third moves the pointer. */
+PK_INLINE const float *pk_walk(const float **pointer, int64_t step, int i) {
+    if (i % 3 == 0)
+        *pointer = (const float *)pk_opaque(*pointer + (i ? 3 * step : 0));
+    return *pointer + i % 3 * step;
+}
+
 #endif

@@ -3,7 +3,7 @@
 #ifndef PK_VEC_SHUFFLE_H
 #define PK_VEC_SHUFFLE_H
 
-#include "kernels/vec/vec.h"
+#include "kernels/vec/hold.h"
 
 enum { PK_QUAD_BYTES = 16, PK_QUADS = PK_LANES / 4, PK_VEC_BYTES = PK_LANES * 4 };
 
@@ -151,13 +151,6 @@ PK_INLINE void pk_store_quads(char *to, int64_t step, pk_vec x) {
 #elif PK_LANES == 8
     pk_store_quad(to + step, simde_mm256_extractf128_ps(x, 1));
 #endif
-}
-
-/* Stops the compiler from tracing a pointer. Otherwise it keeps one for each row of a tile, more
- * than there are registers. */
-PK_INLINE char *pk_opaque(const char *pointer) {
-    __asm__("" : "+r"(pointer));
-    return (char *)pointer;
 }
 
 #endif

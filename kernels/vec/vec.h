@@ -63,6 +63,19 @@ PK_INLINE pk_bits pk_magnitude(pk_vec x) {
     return (pk_bits)x & INT32_MAX;
 }
 
+/* A sum of floats or, by a constant, of int32 values that wrap. */
+PK_INLINE pk_vec pk_add_as(bool integers, pk_vec a, pk_vec b) {
+    typedef uint32_t words __attribute__((vector_size(sizeof(pk_vec))));
+    if (integers)
+        return (pk_vec)((words)a + (words)b);
+    return a + b;
+}
+
+/* Clamps x, and keeps NaN. */
+PK_INLINE pk_vec pk_between_bounds(pk_vec x, float low, float high) {
+    return pk_at_most(pk_at_least(x, pk_splat(low)), pk_splat(high));
+}
+
 /* `mask` is the result of a comparison. */
 PK_INLINE pk_vec pk_select(pk_bits mask, pk_vec yes, pk_vec no) {
     return (pk_vec)((mask & (pk_bits)yes) | (~mask & (pk_bits)no));

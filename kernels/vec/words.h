@@ -15,12 +15,12 @@
 typedef uint32_t pk_words __attribute__((vector_size(PK_VEC_BYTES)));
 typedef uint16_t pk_shorts __attribute__((vector_size(PK_VEC_BYTES)));
 
+#define PK_SIGNED_QUADS (PK_LANES == 4) /* Arm multiplies signed bytes, and x86 unsigned ones. */
+
 /* Sums are assembly where they are carried round a loop, since GCC 12 copies or spills a register
  * at each step when intrinsics change its type. */
 
 #if PK_LANES == 16
-
-#define PK_SIGNED_QUADS false
 
 PK_INLINE pk_vec pk_dot_pairs(pk_vec x, pk_vec w, pk_vec sum) {
     __asm__("vpaddd %1, %0, %0" : "+v"(sum) : "v"(_mm512_madd_epi16((__m512i)x, (__m512i)w)));
@@ -79,8 +79,6 @@ PK_INLINE void pk_store_some_bytes(char *to, pk_octets x, int first, int lanes, 
 
 #elif PK_LANES == 8
 
-#define PK_SIGNED_QUADS false
-
 PK_INLINE pk_vec pk_dot_pairs(pk_vec x, pk_vec w, pk_vec sum) {
     pk_vec products;
     __asm__("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0" : "+x"(sum), "=&x"(products) : "x"(x), "x"(w));
@@ -121,8 +119,6 @@ PK_INLINE pk_words pk_place_bytes(pk_words words, const void *from, int at) {
 
 #elif PK_REGISTERS == 32
 #include <arm_neon.h>
-
-#define PK_SIGNED_QUADS true
 
 PK_INLINE pk_vec pk_dot_pairs(pk_vec x, pk_vec w, pk_vec sum) {
     int32x4_t low = vmull_s16(vget_low_s16((int16x8_t)x), vget_low_s16((int16x8_t)w));

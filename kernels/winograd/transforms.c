@@ -1,16 +1,14 @@
 #include "kernels/vec/vec.h"
 
 #include "common/integer.h"
+#include "kernels/shared/epilogue_inline.h"
 #include "kernels/vec/shuffle.h"
 #include "kernels/winograd/transforms.h"
 
 #include <math.h>
 
-/* Keeps the compiler from holding every multiple of a step, for which there are no registers. */
 PK_INLINE float *stepped(const float *pointer, int64_t step) {
-    pointer += step;
-    __asm__("" : "+r"(pointer));
-    return (float *)pointer;
+    return (float *)pk_opaque(pointer + step);
 }
 
 /* The sum of coefficient[t] * x[2 * t] up to `degree`, whose coefficient is 1. */
@@ -145,7 +143,7 @@ typedef struct {
     const float *from, *residual;
     float *to;
     uint32_t live;
-    pk_vec low, high;
+    pk_activation clamp; /* Its bounds are infinite where the epilogue has no clamp. */
 } line;
 
 /* What is left of a line once the pairs are folded: even outputs take sums, odd ones differences.
@@ -204,12 +202,11 @@ PK_INLINE void inverse_vector(int count, ending end, const pk_pass *pass, const 
         } else if (end != TO_EDGE || at->live >> j & 1) {
             if (end == TO_EDGE && pass->silent >> j & 1)
                 sum = bias;
-            if (end != TO_OUTPUT && at->residual)
-                sum += pk_load_if(end == TO_EDGE, at->residual + channel + j * pass->cells.residual,
-                                  part);
-            if (end != TO_OUTPUT)
-                sum = pk_at_most(pk_at_least(sum, at->low), at->high);
-            pk_store_if(end == TO_EDGE, to, sum, part);
+            pk_tile_place residual = {end != TO_OUTPUT && at->residual
+                                          ? at->residual + channel + j * pass->cells.residual
+                                          : NULL};
+            pk_finish((pk_tile_shape){1, 1, end == TO_EDGE ? PK_CUT_LAST : PK_CUT_NONE, 1, part},
+                      residual, end == TO_OUTPUT ? NULL : &at->clamp, (pk_tile_place){to}, &sum);
         }
         if (is_last)
             break;
@@ -219,9 +216,9 @@ PK_INLINE void inverse_vector(int count, ending end, const pk_pass *pass, const 
 
 PK_INLINE void inverse_turns(int count, ending end, const pk_pass *pass, const pk_points *points,
                              pk_range turns) {
-    bool clamps = pk_clamps(&pass->epilogue);
-    line at = {.low = pk_splat(clamps ? pass->epilogue.activation->min : -INFINITY),
-               .high = pk_splat(clamps ? pass->epilogue.activation->max : INFINITY)};
+    const pk_activation *given = pass->epilogue.activation;
+    line at = {.clamp = {PK_ACT_CLAMP, pk_clamps(given) ? given->min : -INFINITY,
+                         pk_clamps(given) ? given->max : INFINITY}};
     for (int64_t turn = turns.begin; turn < turns.end; turn++) {
         at.from = pass->from + turn * pass->outer.from;
         at.to = pass->to + turn * pass->outer.to;
@@ -247,7 +244,7 @@ PK_INLINE void inverse_pass(int count, const pk_pass *given) {
         return;
     }
     pk_range inside = interior(&pass, pass.cells.count);
-    if (pk_clamps(&pass.epilogue) || pass.epilogue.residual)
+    if (pk_clamps(pass.epilogue.activation) || pass.epilogue.residual)
         inverse_turns(count, TO_CLAMPED, &pass, &points, inside);
     else
         inverse_turns(count, TO_OUTPUT, &pass, &points, inside);
