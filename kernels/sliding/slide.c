@@ -2,6 +2,7 @@
 
 #include "common/integer.h"
 #include "kernels/shared/chain.h"
+#include "kernels/shared/live.h"
 #include "kernels/sliding/slide.h"
 #include "kernels/sliding/sweep_inline.h"
 
@@ -35,7 +36,8 @@ typedef struct {
     pk_slide_mode mode;
     int vectors;
     bool partial;
-    bool chained; /* its sum has several chains */
+    bool chained;  /* Its sum has several chains. */
+    bool interior; /* It has all its outputs, and every position is live for every entry. */
 } kind;
 
 PK_INLINE int outputs_of(pk_slide_mode mode) {
@@ -52,6 +54,8 @@ PK_INLINE place advanced(place at, const pk_slide_loop *loop, int64_t turns) {
 PK_INLINE void slide_members(kind tile, int taps, int stride, const pk_slide_job *job, sweep loads,
                              pk_vec *sums) {
     for (int64_t left = tile.mode == PK_SLIDE_GROUPS ? job->members : 1; left > 0; left--) {
+        if (tile.interior) /* A constant, which removes the test at each position. */
+            loads.live = UINT32_MAX;
         slide_vectors(tile.mode, tile.partial, tile.vectors, outputs_of(tile.mode), taps, stride,
                       &loads, sums);
         loads.weights += job->member_step;
@@ -223,41 +227,39 @@ PK_INLINE void run_lines(kind tile, const stretch *tiles, const place *start, in
 
 typedef void vector_loop(const stretch *tiles, const place *start, pk_range vectors);
 
-/* A function for whole vectors and one for partial ones, so that each has the registers; and both
- * again for sums of several chains, which integers never need. */
-#define DEFINE_PAIR(mode, name, chained)                                                           \
-    static void whole_##name(const stretch *tiles, const place *start, pk_range vectors) {         \
-        enum { STEP = (mode) >= PK_SLIDE_ROW ? 1 : WIDE };                                         \
+/* Each kind of tile gets a function, so that it has the registers to itself. Integer sums never
+ * have several chains. */
+#define DEFINE_LOOP(name, mode, partial, chained, interior)                                        \
+    static void name##_##mode(const stretch *tiles, const place *start, pk_range vectors) {        \
+        enum { STEP = (partial) || (mode) >= PK_SLIDE_ROW ? 1 : WIDE };                            \
+        if (PK_INTEGERS && ((chained) || (mode) >= PK_SLIDE_ROW))                                  \
+            return;                                                                                \
         for (int64_t vector = vectors.begin; vector < vectors.end; vector += STEP)                 \
-            run_lines((kind){mode, STEP, false, chained}, tiles, start, vector);                   \
-    }                                                                                              \
-    static void partial_##name(const stretch *tiles, const place *start, pk_range vectors) {       \
-        for (int64_t vector = vectors.begin; vector < vectors.end; vector++)                       \
-            run_lines((kind){mode, 1, true, chained}, tiles, start, vector);                       \
+            run_lines((kind){mode, STEP, partial, chained, interior}, tiles, start, vector);       \
     }
-#if PK_INTEGERS
-#define DEFINE_LOOPS(mode) DEFINE_PAIR(mode, mode##_0, false)
-#define NAME_LOOPS(mode) [mode] = {{whole_##mode##_0, partial_##mode##_0}},
-#else
-#define DEFINE_LOOPS(mode) DEFINE_PAIR(mode, mode##_0, false) DEFINE_PAIR(mode, mode##_1, true)
+#define DEFINE_LOOPS(mode)                                                                         \
+    DEFINE_LOOP(interior, mode, false, false, true)                                                \
+    DEFINE_LOOP(whole, mode, false, false, false)                                                  \
+    DEFINE_LOOP(partial, mode, true, false, false)                                                 \
+    DEFINE_LOOP(chained, mode, false, true, false)                                                 \
+    DEFINE_LOOP(chained_partial, mode, true, true, false)
+/* The modes that shuffle their inputs keep the test in the interior too. They are short of
+ * registers, and without its branches the compiler reorders their loops until a sum spills. */
+#define SHUFFLES(mode) ((mode) == PK_SLIDE_GROUPS || (mode) == PK_SLIDE_ROW_2)
 #define NAME_LOOPS(mode)                                                                           \
-    [mode] = {{whole_##mode##_0, partial_##mode##_0}, {whole_##mode##_1, partial_##mode##_1}},
-#endif
-#if PK_INTEGERS
-#define EACH_MODE(X) X(PK_SLIDE_LANES) X(PK_SLIDE_GROUPS)
-#else
+    [mode] = {{SHUFFLES(mode) ? whole_##mode : interior_##mode, whole_##mode, partial_##mode},     \
+              {chained_##mode, chained_##mode, chained_partial_##mode}},
 #define EACH_MODE(X) X(PK_SLIDE_LANES) X(PK_SLIDE_GROUPS) X(PK_SLIDE_ROW) X(PK_SLIDE_ROW_2)
-#endif
 
 EACH_MODE(DEFINE_LOOPS)
 
 typedef struct {
-    vector_loop *whole, *partial;
-} loop_pair;
+    vector_loop *interior, *whole, *partial;
+} loop_set;
 
-static const loop_pair loops[][2] = {EACH_MODE(NAME_LOOPS)};
+static const loop_set loops[][2] = {EACH_MODE(NAME_LOOPS)};
 
-static const loop_pair *loops_of(const pk_slide_job *job) {
+static const loop_set *loops_of(const pk_slide_job *job) {
     return &loops[job->mode][!PK_INTEGERS && job->chain];
 }
 
@@ -286,18 +288,21 @@ __attribute__((noinline)) static void run_tail(const stretch *tiles, const place
         loops_of(tiles->job)->partial(tiles, start, vectors);
 }
 
-static void enter_stretch(stretch *tiles, int64_t first) {
+/* Returns whether the stretch lies in the interior. */
+static bool enter_stretch(stretch *tiles, int64_t first) {
     const pk_slide_job *job = tiles->job;
     tiles->count = pk_min(outputs_of(job->mode), job->step.count - first);
+    bool interior = tiles->count == outputs_of(job->mode);
     for (int64_t e = 0; e < job->entry_count; e++) {
         const pk_slide_entry *entry = &job->entries[e];
-        int64_t begin = pk_clamp(entry->positions.begin - first * job->stride, 0, 31);
-        int64_t end = pk_clamp(entry->positions.end - first * job->stride, 0,
-                               (tiles->count - 1) * job->stride + entry->taps);
-        tiles->entries[e] = (step){
-            entry->input * (int64_t)sizeof(float), entry->weight * (int64_t)sizeof(float),
-            ((1U << end) - 1) & (~0U << begin), job->stride == 2 ? -entry->taps : entry->taps};
+        int64_t reach = (tiles->count - 1) * job->stride + entry->taps;
+        uint32_t live = pk_live_bits(entry->positions, first * job->stride, reach);
+        tiles->entries[e] =
+            (step){entry->input * (int64_t)sizeof(float), entry->weight * (int64_t)sizeof(float),
+                   live, job->stride == 2 ? -entry->taps : entry->taps};
+        interior &= live == (1U << reach) - 1;
     }
+    return interior;
 }
 
 static void find_chains(stretch *tiles) {
@@ -326,11 +331,11 @@ static void run(const pk_slide_job *job) {
         for (int64_t first = 0; first < job->step.count; first += outputs_of(job->mode)) {
             place at = advanced(advanced((place){0}, &job->planes, plane), &job->step, first);
             at.weight = plane * job->planes.weight;
-            enter_stretch(&tiles, first);
+            bool interior = enter_stretch(&tiles, first);
             if (whole.begin > 0)
                 loops_of(job)->partial(&tiles, &at, (pk_range){0, whole.begin});
             if (whole.end > whole.begin)
-                loops_of(job)->whole(&tiles, &at, whole);
+                (interior ? loops_of(job)->interior : loops_of(job)->whole)(&tiles, &at, whole);
             if (whole.end < job->vectors.count)
                 run_tail(&tiles, &at, (pk_range){whole.end, job->vectors.count});
         }

@@ -2,6 +2,7 @@
 
 #include "common/integer.h"
 #include "kernels/shared/epilogue_inline.h"
+#include "kernels/shared/live.h"
 #include "kernels/vec/shuffle.h"
 #include "kernels/winograd/transforms.h"
 
@@ -84,9 +85,7 @@ PK_INLINE void forward_line(int count, bool edge, bool weighs, const pk_pass *pa
 }
 
 PK_INLINE uint32_t live_bits(const pk_pass *pass, int64_t turn, int64_t cells) {
-    int64_t shift = pass->moves ? turn * pass->cells.count : 0;
-    return ((1U << pk_clamp(pass->live.end - shift, 0, cells)) - 1) &
-           (~0U << pk_clamp(pass->live.begin - shift, 0, cells));
+    return pk_live_bits(pass->live, pass->moves ? turn * pass->cells.count : 0, cells);
 }
 
 /* The turns whose first `cells` cells are all live, with whole vectors. */
