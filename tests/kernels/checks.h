@@ -1,0 +1,17 @@
+/* Each check draws one call of a kernel, or of a few that belong together. */
+#ifndef PK_TEST_KERNELS_CHECKS_H
+#define PK_TEST_KERNELS_CHECKS_H
+
+#include "tests/kernels/operands.h"
+
+/* convolution.c */
+kernel_check check_tile, check_slide, check_stencil, check_forward, check_inverse;
+/* guards.c */
+kernel_check check_energies, check_maxima, check_searches, check_rewrites;
+/* signal.c */
+kernel_check check_fir_row, check_fir_dots, check_fft;
+/* elementwise.c */
+kernel_check check_activate, check_combine, check_blend, check_recode, check_accumulate, check_copy,
+    check_words;
+
+#endif

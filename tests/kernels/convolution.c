@@ -1,0 +1,439 @@
+/* The kernels that end in the epilogue. */
+#include "kernels/broadcast/tile.h"
+#include "kernels/quantized/narrowing.h"
+#include "kernels/quantized/words.h"
+#include "kernels/sliding/slide.h"
+#include "kernels/sliding/stencil.h"
+#include "kernels/winograd/transforms.h"
+#include "tests/kernels/checks.h"
+
+/* The operands of a sum of products, and of its epilogue. Those that it lacks are NULL. */
+typedef struct {
+    const pk_word_kernels *words; /* It is NULL for floats. */
+    operand *input, *weights, *output, *bias, *scales, *residual;
+    pk_activation activation;
+    bool narrows;
+    int32_t zero, low, high;
+    pk_narrowing narrowing;
+} sum_case;
+
+static operand *new_words(const sum_case *c) {
+    return c->words ? new_integers(4) : new_floats(0);
+}
+
+static const pk_word_kernels *draw_words(const pk_kernels *kernels) {
+    return maybe() ? NULL : kernels->quads ? kernels->quads : kernels->pairs;
+}
+
+static sum_case draw_case(const pk_word_kernels *words) {
+    static const pk_activation activations[] = {
+        {PK_ACT_NONE}, {PK_ACT_CLAMP, -9, 20}, {PK_ACT_LEAKY_RELU, .slope = 0.25F}};
+    sum_case c = {.words = words, .high = UINT8_MAX};
+    c.input = new_words(&c);
+    c.weights = new_words(&c);
+    c.bias = maybe() ? new_words(&c) : NULL;
+    c.scales = words && draw(0, 3) ? new_floats(0) : NULL;
+    c.narrows = c.scales && draw(0, 2);
+    if (words && (c.narrows || !c.scales)) {
+        c.output = new_integers(c.narrows ? 1 : 4);
+    } else {
+        c.output = new_floats(0);
+        c.residual = maybe() ? new_floats(0) : NULL;
+        c.activation = activations[draw(0, 2)];
+    }
+    if (maybe()) {
+        c.low = (int32_t)draw(-128, -100);
+        c.high = (int32_t)draw(100, 127);
+        c.zero = (int32_t)draw(-20, 20);
+    }
+    c.narrowing = pk_narrowing_to(c.zero, c.low, c.high);
+    return c;
+}
+
+static int64_t term(const sum_case *c, operand *x, int64_t at) {
+    return !x ? 0 : c->words ? (int32_t)get_bits(x, at) : (int64_t)get(x, at);
+}
+
+static int64_t product(const sum_case *c, int64_t input_at, int64_t weight_at) {
+    if (!c->words)
+        return term(c, c->input, input_at) * term(c, c->weights, weight_at);
+    uint32_t x = get_bits(c->input, input_at);
+    uint32_t w = get_bits(c->weights, weight_at);
+    int64_t sum = 0;
+    for (int shift = 0; shift < 32; shift += 32 / c->words->slots)
+        sum += c->words->slots == 2  ? (int16_t)(x >> shift) * (int16_t)(w >> shift)
+               : c->words->is_signed ? (int8_t)(x >> shift) * (int8_t)(w >> shift)
+                                     : (uint8_t)(x >> shift) * (int8_t)(w >> shift);
+    return sum;
+}
+
+static void finish(const sum_case *c, int64_t sum, int64_t bias_at, int64_t residual_at,
+                   int64_t at) {
+    sum += term(c, c->bias, bias_at);
+    if (c->words && !c->scales) {
+        want_bits(c->output, at, (uint32_t)sum);
+        return;
+    }
+    float y = (float)(int32_t)sum;
+    if (c->scales) { /* These scales bring most sums into the range of a byte. */
+        bool is_large = c->bias || c->words->slots == 2;
+        y *= set(c->scales, bias_at, (float)(bias_at % 5 + 1) * (is_large ? 0x1p-25F : 0x1p-11F));
+    }
+    y += c->residual ? get(c->residual, residual_at) : 0;
+    if (c->activation.kind == PK_ACT_CLAMP)
+        y = fminf(fmaxf(y, c->activation.min), c->activation.max);
+    if (c->activation.kind == PK_ACT_LEAKY_RELU && y < 0)
+        y *= c->activation.slope;
+    if (c->narrows)
+        want_bits(c->output, at, (uint32_t)pk_clamp(lrintf(y) + c->zero, c->low, c->high));
+    else
+        want(c->output, at, y);
+}
+
+static pk_epilogue place_epilogue(const sum_case *c, int64_t slack) {
+    pk_epilogue epilogue = {.activation = c->activation.kind ? &c->activation : NULL,
+                            .narrowing = c->narrows ? &c->narrowing : NULL};
+    epilogue.bias = c->bias ? place(c->bias, slack) : NULL;
+    epilogue.scales = c->scales ? place(c->scales, slack) : NULL;
+    epilogue.residual = c->residual ? place(c->residual, 0) : NULL;
+    return epilogue;
+}
+
+static int64_t idle_lanes(int64_t width, int64_t lanes) {
+    return pk_round_up(width, lanes) - width;
+}
+
+/* A part of 0..count that is most often all of it. */
+static pk_range draw_live(int64_t count) {
+    int64_t begin = draw(0, 2) ? 0 : draw(0, pk_min(count, 3));
+    return (pk_range){begin, draw(0, 2) ? count : draw(pk_max(begin, count - 4), count)};
+}
+
+static bool holds(pk_range range, int64_t i) {
+    return i >= range.begin && i < range.end;
+}
+
+static int64_t tile_sum(const sum_case *c, const pk_tile_job *job, int64_t i, int64_t j) {
+    int64_t sum = 0;
+    for (const pk_run *run = job->runs; run < job->runs + job->run_count; run++)
+        for (int64_t k = 0; k < run->count; k++) {
+            int64_t scalar = job->scalar_at[i] + run->scalar + k * job->scalar_step;
+            int64_t vector = run->vector + k * job->vector_step + j;
+            sum += job->bias_by_row ? product(c, vector, scalar) : product(c, scalar, vector);
+        }
+    return sum;
+}
+
+void check_tile(const pk_kernels *kernels) {
+    enum { ROWS = 100, RUNS = 4 };
+    sum_case c = draw_case(draw_words(kernels));
+    const pk_tile_kernels *tile = c.words ? c.words->tile : kernels->tile;
+    int64_t lanes = kernels->lanes;
+    int64_t scalar_at[ROWS];
+    int64_t output_at[ROWS];
+    pk_run runs[RUNS];
+    pk_tile_job job = {.runs = runs, .scalar_at = scalar_at, .output_at = output_at};
+    job.partial_at = job.residual_at = output_at;
+    job.rows = draw(1, draw(0, 15) ? 22 : ROWS);
+    job.width = maybe() ? lanes * draw(1, tile->max_vectors) : draw(1, lanes * tile->max_vectors);
+    job.bias_by_row = !draw(0, 3);
+    int64_t halves = pk_ceil_div(job.width, lanes / 2);
+    job.paired = halves <= PK_TILE_MAX_HALVES && tile->max_paired_rows[halves] &&
+                 !job.bias_by_row && maybe();
+    job.chain = maybe() ? 0 : 2 * draw(1, 7);
+    job.scalar_step = job.paired ? 1 : draw(1, 3);
+    job.vector_step = draw(1, 70);
+    job.output_gap = c.narrows ? 0 : draw(0, 1) * 3;
+    job.residual_gap = draw(0, 1) * 2;
+    job.run_count = draw(0, RUNS);
+    for (int64_t r = 0; r < job.run_count; r++)
+        runs[r] = (pk_run){draw(0, 50), draw(0, 50), draw(1, 8) * (job.paired ? 2 : 1)};
+    operand *partial = maybe() ? new_words(&c) : NULL;
+    for (int64_t i = 0; i < job.rows; i++) {
+        scalar_at[i] = draw(0, 200);
+        output_at[i] = (job.rows - 1 - i) * (job.width + 11);
+        for (int64_t j = 0; j < job.width; j++)
+            finish(&c, tile_sum(&c, &job, i, j) + term(&c, partial, output_at[i] + j),
+                   job.bias_by_row ? i : j, output_at[i] + j + j / lanes * job.residual_gap,
+                   output_at[i] + j + j / lanes * job.output_gap);
+    }
+    job.scalars = place(job.bias_by_row ? c.weights : c.input, 0);
+    job.vectors = place(job.bias_by_row ? c.input : c.weights, idle_lanes(job.width, lanes));
+    job.partial = partial ? place(partial, 0) : NULL;
+    job.epilogue = place_epilogue(&c, job.bias_by_row ? 0 : idle_lanes(job.width, lanes));
+    job.output = place(c.output, 0);
+    pk_run before[RUNS];
+    memcpy(before, runs, sizeof runs);
+    TESTED(tile->run)(&job);
+    assert_memory_equal(before, runs, sizeof runs);
+}
+
+/* The sum for lane `x` of output `p`, on one line of one plane. */
+static int64_t slide_sum(const sum_case *c, const pk_slide_job *job, int64_t plane, int64_t line,
+                         int64_t p, int64_t x) {
+    int64_t vector = x / job->vectors.output;
+    int64_t i = x % job->vectors.output;
+    bool along_row = job->mode >= PK_SLIDE_ROW;
+    int64_t lane = vector * job->vectors.input + job->sources[i];
+    int64_t weight = plane * job->planes.weight + line * job->lines.weight +
+                     vector * job->vectors.weight + (along_row ? 0 : i);
+    pk_range taken = along_row ? (pk_range){0, job->entry_count} : job->line_entries[line];
+    int64_t sum = 0;
+    for (const pk_slide_entry *e = job->entries + taken.begin; e < job->entries + taken.end; e++)
+        for (int64_t t = 0; t < e->taps; t++) {
+            int64_t position = p * job->stride + t;
+            int64_t input = plane * job->planes.input + line * job->lines.input + e->input +
+                            position * job->step.input / job->stride;
+            if (holds(e->positions, position) && e->lanes.begin < e->lanes.end) {
+                get_bits(c->input, input + e->lanes.begin);
+                get_bits(c->input, input + e->lanes.end - 1);
+            }
+            for (int64_t m = 0; m < job->members; m++) {
+                int64_t at = weight + e->weight + t * job->step.weight + m * job->member_step;
+                get_bits(c->weights, at);
+                if (holds(e->positions, position) && holds(e->lanes, lane + m))
+                    sum += product(c, input + lane + m, at);
+            }
+        }
+    return sum;
+}
+
+/* Draws the mode and the loops, and returns the input's lanes. */
+static int64_t draw_slide_loops(pk_slide_job *job, int64_t lanes, bool of_words, int32_t *sources) {
+    job->mode = (pk_slide_mode)draw(0, of_words ? PK_SLIDE_GROUPS : PK_SLIDE_ROW_2);
+    int64_t row = job->mode >= PK_SLIDE_ROW;
+    int64_t outputs = job->mode == PK_SLIDE_GROUPS ? draw(1, 4) : 1;
+    job->members = job->mode == PK_SLIDE_GROUPS ? draw(1, 4) : 1;
+    job->member_step = lanes;
+    int64_t inputs = job->mode == PK_SLIDE_ROW_2 ? 2 : job->members;
+    int64_t groups = lanes / pk_max(outputs, job->members);
+    int64_t each = groups * outputs;
+    for (int64_t i = 0; i < each; i++)
+        sources[i] = (int32_t)(i / outputs * inputs);
+    job->width = draw(1, 4 * each);
+    job->vectors = (pk_slide_loop){
+        pk_ceil_div(job->width, each), groups * inputs, row ? 0 : 37, row ? 0 : each, each, each};
+    job->stride = (int)draw(1, 2);
+    int64_t pitch = job->width + draw(0, 2);
+    job->step = (pk_slide_loop){draw(1, 30), 2 * draw(0, 70), draw(1, 20), 0, pitch, pitch + 1};
+    job->lines = (pk_slide_loop){draw(1, 2), 13, row * 3, row, 30 * pitch, 7};
+    job->planes = (pk_slide_loop){draw(1, 2), 29, 5, 2, 60 * pitch, 17};
+    return (pk_ceil_div(job->width, outputs) - 1) * inputs + job->members;
+}
+
+void check_slide(const pk_kernels *kernels) {
+    enum { ENTRIES = 3 };
+    sum_case c = draw_case(draw_words(kernels));
+    int32_t sources[PK_MAX_LANES] = {0};
+    pk_slide_entry entries[ENTRIES];
+    pk_range line_entries[2];
+    pk_slide_job job = {.entries = entries, .line_entries = line_entries, .sources = sources};
+    int64_t span = draw_slide_loops(&job, kernels->lanes, c.words, sources);
+    bool along_row = job.mode >= PK_SLIDE_ROW;
+    job.chain = maybe() ? 0 : (int32_t)draw(1, 3);
+    job.entry_count = draw(0, ENTRIES);
+    for (int32_t e = 0; e < job.entry_count; e++) {
+        int32_t taps = (int32_t)(job.stride == 2 ? 3 + 2 * draw(0, 1) : draw(1, PK_SLIDE_MAX_TAPS));
+        entries[e] = (pk_slide_entry){draw(0, 99), draw(0, 99), .taps = taps, .number = 2 * e};
+        entries[e].positions = draw_live((job.step.count - 1) * job.stride + taps);
+        entries[e].lanes = along_row ? draw_live(span) : (pk_range){0, span};
+    }
+    line_entries[0] = draw_live(job.entry_count);
+    line_entries[1] = draw_live(job.entry_count);
+    for (int64_t n = 0; n < job.planes.count * job.lines.count * job.step.count; n++) {
+        int64_t p = n % job.step.count;
+        int64_t line = n / job.step.count % job.lines.count;
+        int64_t plane = n / job.step.count / job.lines.count;
+        for (int64_t x = 0; x < job.width; x++)
+            finish(&c, slide_sum(&c, &job, plane, line, p, x),
+                   plane * job.planes.bias + (along_row ? line * job.lines.bias : x),
+                   plane * job.planes.residual + line * job.lines.residual + p * job.step.residual +
+                       x,
+                   plane * job.planes.output + line * job.lines.output + p * job.step.output + x);
+    }
+    int64_t slack = along_row ? 0 : kernels->lanes - 1;
+    job.input = place(c.input, 0);
+    job.weights = place(c.weights, slack);
+    job.epilogue = place_epilogue(&c, slack);
+    job.output = place(c.output, 0);
+    TESTED((c.words ? c.words->slide : kernels->slide)->run)(&job);
+}
+
+static void stencil_output(const sum_case *c, const pk_stencil_job *job, int64_t weight_at,
+                           int64_t channel, int64_t y, int64_t x) {
+    int64_t sum = 0;
+    for (int64_t t = 0; t < 9; t++) {
+        int64_t row = y * job->stride + t / 3;
+        int64_t column = x * job->stride + t % 3;
+        get(c->weights, weight_at + t * job->weight_step);
+        if (holds(job->rows.live, row) && holds(job->columns.live, column))
+            sum += product(c,
+                           channel * job->channels.input + row * job->rows.input +
+                               column * job->columns.input,
+                           weight_at + t * job->weight_step);
+    }
+    finish(c, sum, channel,
+           channel * job->channels.residual + y * job->rows.residual + x * job->columns.residual,
+           channel * job->channels.output + y * job->rows.output + x * job->columns.output);
+}
+
+void check_stencil(const pk_kernels *kernels) {
+    sum_case c = draw_case(NULL);
+    int64_t lanes = kernels->lanes;
+    bool planar = maybe();
+    pk_stencil_job job = {.stride = (int)draw(1, 2), .weight_step = lanes};
+    int64_t width = draw(1, planar ? 10 * lanes : 3 * lanes);
+    pk_stencil_axis inner = {width, 1, 1, 1};
+    pk_stencil_axis middle = {draw(1, planar ? 3 : 16), 2 * width + 3, width + 1, width + 2};
+    job.channels = planar ? middle : inner;
+    job.columns = planar ? inner : middle;
+    job.rows = (pk_stencil_axis){draw(1, 5), 35 * middle.input, 16 * middle.output, 9};
+    job.rows.live = draw_live((job.rows.count - 1) * job.stride + 3);
+    int64_t positions = (job.columns.count - 1) * job.stride + 3;
+    job.columns.live =
+        planar ? (pk_range){draw(0, 1), positions - draw(0, 1)} : draw_live(positions);
+    for (int64_t k = 0; k < job.channels.count; k++)
+        for (int64_t n = 0; n < job.rows.count * job.columns.count; n++)
+            stencil_output(&c, &job, planar ? k : k / lanes * 9 * lanes + k % lanes, k,
+                           n / job.columns.count, n % job.columns.count);
+    int64_t slack = planar ? 0 : idle_lanes(width, lanes);
+    job.input = place(c.input, 0);
+    job.weights = place(c.weights, slack);
+    job.epilogue = place_epilogue(&c, slack);
+    job.output = place(c.output, 0);
+    TESTED(planar ? kernels->stencil->run_planes : kernels->stencil->run_pixels)(&job);
+}
+
+/* The kernels take any coefficients, and small whole ones keep the results exact. */
+static pk_pass draw_pass(int64_t lanes, pk_points *points) {
+    do
+        points->count = (int)draw(1, PK_MAX_POINTS);
+    while (!pk_has_points(points->count));
+    for (int i = 0; i < PK_MAX_PAIRS; i++) {
+        points->all[i] = (float)draw(-2, 2);
+        for (int j = 0; j < PK_MAX_PAIRS; j++)
+            points->others[j][i] = (float)draw(-2, 2);
+        for (int j = 0; j < PK_MAX_TILE; j++)
+            points->powers[j][i] = j ? (float)draw(-2, 2) : 1;
+    }
+    for (int p = 0; p < points->count; p++) /* The points of a pair have the same gain. */
+        points->gains[p] = (float)((p + points->count % 2 + 1) / 2 % 3);
+    pk_pass pass = {.points = points, .moves = maybe()};
+    pass.channels = maybe() ? lanes * draw(1, 2) : draw(1, 2 * lanes);
+    int64_t pitch = 2 * lanes + draw(0, 1);
+    int64_t tile = points->count == 1 ? 1 : draw(2, pk_min(points->count - 1, PK_MAX_TILE));
+    pass.cells = (pk_pass_loop){tile, pitch + 1, pitch, pitch + 2};
+    pass.inner = (pk_pass_loop){draw(1, 3), 13 * pitch, 12 * pitch, 5};
+    pass.outer = (pk_pass_loop){draw(1, 4), 41 * pitch, 36 * pitch, 3};
+    return pass;
+}
+
+static double even_terms(int64_t degree, const float *coefficients, const double *x) {
+    double sum = x[2 * degree];
+    for (int64_t t = 0; t < degree; t++)
+        sum += coefficients[t] * x[2 * t];
+    return sum;
+}
+
+static double forward_point(const pk_points *points, int p, const double *cells) {
+    int zero = 1 - points->count % 2;
+    int pairs = (points->count - 1) / 2;
+    if (p < zero || p == points->count - 1)
+        return even_terms(pairs, points->all, p < zero ? cells : cells + zero);
+    int i = (p - zero) / 2;
+    return even_terms(pairs - 1, points->others[i], cells + zero + 1) +
+           even_terms(pairs - 1, points->others[i], cells + zero) * points->powers[1][i] *
+               ((p - zero) % 2 ? -1 : 1);
+}
+
+/* Returns the line's energy. The channel may be a lane past the last, which counts as 0. */
+static double forward_line(const pk_pass *pass, operand *from, operand *to, int64_t turn,
+                           int64_t line, int64_t k) {
+    int count = pass->points->count;
+    double cells[PK_MAX_POINTS] = {0};
+    for (int i = 0; i < count && k < pass->channels; i++)
+        if (holds(pass->live, i + pass->moves * turn * pass->cells.count))
+            cells[i] = get(from, turn * pass->outer.from + line * pass->inner.from +
+                                     i * pass->cells.from + k);
+    double energy = 0;
+    for (int p = 0; p < count; p++) {
+        double value = forward_point(pass->points, p, cells);
+        want(to, turn * pass->outer.to + line * pass->inner.to + p * pass->cells.to + k, value);
+        if (p < count - 1 || k < pass->long_channels)
+            energy += value * value * pass->points->gains[p];
+    }
+    return energy;
+}
+
+void check_forward(const pk_kernels *kernels) {
+    static const float line_gains[] = {1, 3, 2};
+    pk_points points;
+    pk_pass pass = draw_pass(kernels->lanes, &points);
+    pass.live = draw_live(pass.moves * (pass.outer.count - 1) * pass.cells.count + points.count);
+    pass.line_gains = line_gains;
+    pass.long_channels = draw(-1, 2 * pass.channels);
+    pass.energy_step = pk_round_up(pass.channels, kernels->lanes);
+    operand *from = new_floats(0);
+    operand *to = new_floats(0);
+    operand *energies = maybe() ? new_floats(0) : NULL;
+    for (int64_t n = 0; n < pass.outer.count * pass.energy_step; n++) {
+        double energy = PK_LEAST_ENERGY;
+        for (int64_t line = 0; line < pass.inner.count && line < PK_COUNT(line_gains); line++)
+            energy += line_gains[line] * forward_line(&pass, from, to, n / pass.energy_step, line,
+                                                      n % pass.energy_step);
+        if (energies)
+            want(energies, n, energy);
+    }
+    pass.from = place(from, 0);
+    pass.to = place(to, 0);
+    pass.energies = energies ? place(energies, 0) : NULL;
+    TESTED(kernels->winograd->forward)(&pass);
+}
+
+static int64_t inverse_sum(const pk_pass *pass, operand *from, int64_t at, int64_t j) {
+    int count = pass->points->count;
+    int zero = 1 - count % 2;
+    float sum = 0;
+    for (int p = 0; p < count; p++) {
+        float x = get(from, at + p * pass->cells.from);
+        if (p < zero || p == count - 1)
+            sum += j == (p < zero ? 0 : pass->cells.count - 1) ? x : 0;
+        else
+            sum += pass->points->powers[j][(p - zero) / 2] * ((p - zero) % 2 && j % 2 ? -x : x);
+    }
+    return pass->silent >> j & 1 ? 0 : (int64_t)sum;
+}
+
+void check_inverse(const pk_kernels *kernels) {
+    pk_points points;
+    pk_pass pass = draw_pass(kernels->lanes, &points);
+    sum_case c = draw_case(NULL);
+    pass.finishes = draw(0, 3);
+    if (c.activation.kind != PK_ACT_CLAMP)
+        c.activation.kind = PK_ACT_NONE;
+    if (!pass.finishes)
+        c = (sum_case){.input = c.input, .output = c.output};
+    pass.silent = pass.finishes && !draw(0, 3) ? (uint32_t)draw(0, 255) : 0;
+    pass.live = draw_live((pass.moves * (pass.outer.count - 1) + 1) * pass.cells.count);
+    int64_t whole = pk_round_up(pass.channels, kernels->lanes);
+    for (int64_t n = 0; n < pass.outer.count * pass.inner.count * pass.cells.count; n++) {
+        int64_t j = n % pass.cells.count;
+        int64_t line = n / pass.cells.count % pass.inner.count;
+        int64_t turn = n / pass.cells.count / pass.inner.count;
+        bool live = holds(pass.live, j + pass.moves * turn * pass.cells.count);
+        for (int64_t k = 0; k < whole; k++) {
+            int64_t sum =
+                inverse_sum(&pass, c.input, turn * pass.outer.from + line * pass.inner.from + k, j);
+            term(&c, c.bias, k);
+            if (!pass.finishes || (live && k < pass.channels))
+                finish(&c, sum, k,
+                       turn * pass.outer.residual + line * pass.inner.residual +
+                           j * pass.cells.residual + k,
+                       turn * pass.outer.to + line * pass.inner.to + j * pass.cells.to + k);
+        }
+    }
+    pass.from = place(c.input, 0);
+    pass.epilogue = place_epilogue(&c, 0);
+    pass.to = place(c.output, 0);
+    TESTED(kernels->winograd->inverse)(&pass);
+}
