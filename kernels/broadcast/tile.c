@@ -7,13 +7,14 @@
 #include "kernels/vec/hold.h"
 #include "kernels/vec/shuffle.h"
 
-/* Rows are limited by the vector registers, and by the general ones, which hold a pointer each. */
+/* ROWS_n is the largest MR with n vectors. It is limited by the vector registers, and by the
+ * general ones, which hold a pointer for each row. */
 #if PK_REGISTERS >= 32
 enum { MAX_VECTORS = 4, ROWS_1 = 10, ROWS_2 = 8, ROWS_3 = 8, ROWS_4 = 6, ROWS_3_HALVES = 8 };
 #else
 enum { MAX_VECTORS = 2, ROWS_1 = 10, ROWS_2 = 6, ROWS_3 = 0, ROWS_4 = 0, ROWS_3_HALVES = 3 };
 #endif
-/* Widened words are bound by their multiplies, which pairing does not save on whole vectors. */
+/* Words of two int16 are bound by their multiplies, and pairing saves none of those. */
 enum { MAX_ROWS = 10, MAX_SUMS = 24, PAIRS = PK_LANES >= 8 && PK_WORD != 2 };
 
 typedef struct {
@@ -22,7 +23,8 @@ typedef struct {
     pk_bursts bursts;
 } prefetcher;
 
-/* Prefetches per step: enough to keep up when the operand serves only two register tiles. */
+/* The cache lines to prefetch in each step of K. That keeps up even if a panel serves only two
+ * tiles. */
 PK_INLINE int64_t lines_ahead(int64_t vectors) {
     return vectors * PK_LANES > 32 ? 2 : 1;
 }
@@ -66,7 +68,8 @@ PK_INLINE void add_run(int rows, int vectors, bool by_row, const pk_tile_job *jo
     } while (from != end);
 }
 
-/* Two steps at once: even lanes sum the first, and odd lanes the second, of half a vector. */
+/* Takes two steps of K at once. Each vector of sums covers half a vector of outputs, with the first
+ * step in its even lanes and the second in its odd lanes. */
 PK_INLINE void add_paired_run(int rows, int halves, const pk_tile_job *job, const pk_run *run,
                               const float *const *row, prefetcher *ahead, pk_vec *sums) {
     const float *from = job->vectors + run->vector;
@@ -155,7 +158,8 @@ finish_stored(int64_t rows, int vectors, const pk_tile_job *job, int64_t first, 
     }
 }
 
-/* Only the usual ending of integer sums is compiled for each shape of tile. */
+/* Only the usual epilogue of integer sums is compiled for each shape of tile. The others go through
+ * memory, a row at a time. */
 PK_INLINE void finish_integers(int rows, int vectors, const pk_tile_job *job, int64_t first,
                                pk_vec *sums) {
     if (job->epilogue.narrowing && job->epilogue.scales && !job->partial &&
@@ -208,7 +212,7 @@ PK_INLINE void sum_tile(int rows, int across, bool paired, const pk_tile_job *jo
     fold_pairs(rows, across, pairs, sums);
 }
 
-/* Rows first..end, in register tiles of `rows`. */
+/* Computes rows first..end, in tiles of `rows`. */
 PK_INLINE void run_tiles(int rows, int across, bool paired, const pk_tile_job *job, int64_t first,
                          int64_t end, prefetcher *cursor) {
     int vectors = paired ? (across + 1) / 2 : across;
@@ -231,7 +235,7 @@ PK_INLINE void run_tiles(int rows, int across, bool paired, const pk_tile_job *j
     cursor->at = ahead.at;
 }
 
-/* A function per shape of tile, so that each has the registers to itself. */
+/* Each MR by NR has a function, so that it has the registers to itself. */
 typedef void tile_loop(const pk_tile_job *job, int64_t first, int64_t end, prefetcher *cursor);
 
 #define DEFINE_LOOP(rows, across)                                                                  \
@@ -283,7 +287,8 @@ static prefetcher pace(const pk_tile_job *job, int64_t tiles, int64_t vectors) {
     return cursor;
 }
 
-/* The rows are shared evenly, since a last tile of one or two would wait on the FMA's latency. */
+/* The rows are shared evenly between the tiles, since a last tile of one or two rows would wait on
+ * the FMA's latency. */
 PK_INLINE void run_rows(const pk_tile_job *job, int64_t across, uint32_t tiles,
                         prefetcher *cursor) {
     int64_t rows = (uint32_t)job->rows / tiles;
@@ -299,7 +304,7 @@ enum { BAND_TILES = 8, BAND_ROWS = BAND_TILES * MAX_ROWS, BAND_VECTORS = BAND_TI
 
 typedef struct {
     int64_t across, steps;
-    int64_t length; /* of each chain but the last */
+    int64_t length; /* Every chain but the last has this many steps. */
     prefetcher cursor;
     int64_t sum_at[BAND_ROWS];
     pk_vec sums[BAND_VECTORS];
@@ -326,7 +331,7 @@ static void run_chain(chains *work, pk_tile_job *job, int64_t *done, int64_t cou
                       uint32_t tiles) {
     pk_run *first = job->runs;
     pk_run *last = first;
-    int64_t taken = *done + count; /* of the last run */
+    int64_t taken = *done + count; /* This ends as the steps taken from the last run. */
     for (; taken > last->count; last++)
         taken -= last->count;
     pk_run ends[] = {*first, *last};
@@ -341,7 +346,8 @@ static void run_chain(chains *work, pk_tile_job *job, int64_t *done, int64_t cou
     *done = taken == last->count ? 0 : taken;
 }
 
-/* Moves the float32 sums to the totals, or with `back` brings both together in the sums. */
+/* Adds the float32 sums to the float64 totals, and clears the sums. With `back`, the sums become
+ * the rounded totals instead. */
 static void settle(chains *work, int64_t vectors, bool first, bool back) {
     if (first)
         memset(work->totals, 0, (size_t)vectors * sizeof(pk_total));
@@ -401,6 +407,14 @@ __attribute__((noinline)) static void run_chains(const pk_tile_job *job, int64_t
 #endif
 
 static void run(const pk_tile_job *job) {
+    assert(job->rows >= 1 && job->rows <= 1 << 30 && job->chain % 2 == 0);
+    assert(job->vector_step != 0 || job->run_count == 0);
+    assert(job->width >= 1 && job->width <= (int64_t)MAX_VECTORS * PK_LANES);
+    assert(!job->paired || (PAIRS && job->scalar_step == 1 &&
+                            2 * job->width <= (int64_t)PK_TILE_MAX_HALVES * PK_LANES));
+    assert(pk_is_epilogue(&job->epilogue, PK_INTEGERS));
+    for (int64_t r = 0; r < job->run_count; r++)
+        assert(job->runs[r].count >= 1 && !(job->paired && job->runs[r].count % 2));
     const pk_tile_kernels *self = &PK_TYPED(pk_tile);
     bool paired = job->paired;
     int64_t across =

@@ -46,6 +46,7 @@ PK_INLINE void copy_rows_by(char *to, const char *from, const pk_copy_axis *axes
 }
 
 static void copy_rows(char *to, const char *from, const pk_copy_axis *axes, int64_t size) {
+    assert(axes[2].count == 1 || (axes[2].to == size && axes[2].from == size));
     int64_t bytes = axes[2].count * size;
     if (bytes >= LONG_ROW_BYTES)
         copy_rows_by(to, from, axes, bytes, 0, false);
@@ -87,6 +88,7 @@ PK_INLINE void copy_each_of(char *to, const char *from, const pk_copy_axis *axes
 }
 
 static void copy_each(char *to, const char *from, const pk_copy_axis *axes, int64_t size) {
+    assert(size == 1 || size == 2 || size == 4 || size == 8);
     if (size == 1)
         copy_each_of(to, from, axes, 1);
     else if (size == 2)
@@ -362,6 +364,7 @@ static bool suits_squares(const pk_copy_axis *axes) {
 }
 
 static void transpose(char *to, const char *from, const pk_copy_axis *axes, int64_t size) {
+    assert(axes[2].to == size && axes[1].from == size);
     int64_t shorter = pk_min(axes[1].count, axes[2].count);
     bool has_tiles = size == 1 || size == FLOAT;
     if (has_tiles && shorter <= 8 && weave_pixels(to, from, axes, size))

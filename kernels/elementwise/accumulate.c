@@ -51,6 +51,7 @@ static void add_each(float *to, const float *from, const pk_accumulate_axis *axe
 }
 
 static void run(float *to, const float *from, const pk_accumulate_axis *axes, bool owns_gaps) {
+    assert(axes[0].count >= 1 && axes[1].count >= 1 && axes[2].count >= 1);
     bool has_runs = axes[2].from == 1 && axes[2].count > 4;
     if (has_runs && axes[2].to == 1)
         add_rows(1, to, from, axes);

@@ -98,6 +98,7 @@ PK_INLINE void apply_rows(pk_activation_kind kind, pk_activation activation, flo
 
 static void run(const pk_activation *activation, float *x, const int64_t *row_at, int64_t step,
                 int64_t rows, int64_t width) {
+    assert(activation->kind != PK_ACT_RELU && activation->kind != PK_ACT_RELU6);
     pk_activation given = *activation;
     if (given.kind == PK_ACT_LEAKY_RELU && given.slope == 0) /* 0 * -infinity would be NaN */
         given = (pk_activation){PK_ACT_CLAMP, 0, INFINITY, 0};

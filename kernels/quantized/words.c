@@ -99,6 +99,7 @@ static void join(const pk_word_job *job) {
 }
 
 static void fold(const pk_word_job *job) {
+    assert(job->begin >= 0 && job->begin <= job->end && job->end <= PK_WORD);
     recipe how = recipe_for(job, job->begin, job->end);
     int slots = job->end - job->begin;
     if (slots == 0)

@@ -33,6 +33,17 @@ typedef struct pk_tile_place {
 /* What a bias varies with: the lane, the tile's row, or nothing. */
 typedef enum pk_spread { PK_BY_LANE, PK_BY_ROW, PK_BY_TILE } pk_spread;
 
+/* Whether it keeps the contract in epilogue.h, for sums of that type. */
+PK_INLINE bool pk_is_epilogue(const pk_epilogue *e, bool integers) {
+    if (e->narrowing)
+        return integers && e->scales && !e->residual &&
+               (!e->activation || e->activation->kind == PK_ACT_CLAMP);
+    if (integers && !e->scales)
+        return !e->residual && !e->activation;
+    return integers == (e->scales != NULL) &&
+           (!e->activation || e->activation->kind != PK_ACT_NONE);
+}
+
 PK_INLINE bool pk_is_cut(pk_cut cut, int vectors, int vector) {
     return cut == PK_CUT_ALL || (cut == PK_CUT_LAST && vector == vectors - 1);
 }

@@ -198,6 +198,7 @@ PK_INLINE void leaf_stage(int stage, bool inverse, const leaf *at, pair *x) {
 /* A pass over the leaves below the nodes, which does one stage, or two. */
 PK_INLINE void leaves(int first, int second, bool inverse, const pk_fft_nodes *nodes,
                       const float *from, const float *taps, float *to) {
+    assert(nodes->count * nodes->pairs % LEAF == 0);
     int64_t pair_index = nodes->first * nodes->pairs;
     int64_t nodes_in_leaf = (first | second) & HALVE_PAIRS ? 2 : 1;
     leaf at = {twiddles_of(nodes, (pair_index >> 2) * nodes_in_leaf),
@@ -262,6 +263,7 @@ static void filter(const pk_fft_nodes *nodes, const float *taps, float *work) {
 }
 
 static void multiply(int64_t floats, const pk_fft_products lists[2], float *sum) {
+    assert(floats % (LEAF * PAIR) == 0);
     for (int64_t at = 0; at < floats; at += LEAF * PAIR) {
         pair total[LEAF] = {0};
         for (const pk_fft_products *terms = lists; terms < lists + 2; terms++) {
@@ -359,6 +361,7 @@ PK_INLINE void leave_as(bool is_complex, const pk_fft_nodes *root, pk_range colu
 
 static void leave(const pk_fft_nodes *root, pk_range columns, bool is_complex, const float *work,
                   pk_range kept, float *samples) {
+    assert(kept.begin % PK_LANES == 0 && columns.end <= root->pairs / 4);
     if (is_complex)
         leave_as(true, root, columns, work, kept, samples);
     else

@@ -80,6 +80,7 @@ int64_t PK_NAME(pk_fft_twiddle_floats)(int64_t total) {
 }
 
 void PK_NAME(pk_fft_fill_twiddles)(int64_t total, float *twiddles) {
+    assert(total >= LEAF && (total & (total - 1)) == 0);
     fill_leaves(total, twiddles);
     for (int64_t first = 1; first < total; first *= 4) /* passes start on every other level */
         for (int64_t index = first; index < 2 * first; index++)

@@ -202,6 +202,7 @@ static int64_t short_row(const pk_fir_row *job) {
 }
 
 static void row(const pk_fir_row *given) {
+    assert(given->taps >= 1 && given->width >= 1 && (!given->imaginary || given->width % 2 == 0));
     const pk_fir_row *job = (pk_fir_row[]){*given}; /* a copy, which no store can change */
     int64_t count = job->frames * job->width;
     int64_t at = short_row(job);
@@ -282,6 +283,7 @@ PK_INLINE void dots_by(int shift, const pk_fir_dots *job) {
 }
 
 static void dots(const pk_fir_dots *job) {
+    assert(PK_LANES % job->width == 0 && job->phase >= 0 && job->phase < job->up);
     if (job->width == 1)
         dots_by(0, job);
     else

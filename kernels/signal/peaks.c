@@ -132,6 +132,7 @@ static bool any_negative(const float *x, int64_t count) {
 }
 
 static bool all_whole(const float *x, int64_t count, float limit) {
+    assert(limit < 0x1p31F);
     for (int64_t at = 0; at < count; at += PK_LANES) {
         pk_vec values = load_rest(x + at, count - at);
         if (pk_any(values != truncated(pk_select(above(values, limit), pk_zero(), values))))

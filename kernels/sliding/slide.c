@@ -295,6 +295,8 @@ static bool enter_stretch(stretch *tiles, int64_t first) {
     bool interior = tiles->count == outputs_of(job->mode);
     for (int64_t e = 0; e < job->entry_count; e++) {
         const pk_slide_entry *entry = &job->entries[e];
+        assert(entry->taps >= 1 && entry->taps <= PK_SLIDE_MAX_TAPS);
+        assert(job->stride == 1 || (job->stride == 2 && pk_slides_by_2(entry->taps)));
         int64_t reach = (tiles->count - 1) * job->stride + entry->taps;
         uint32_t live = pk_live_bits(entry->positions, first * job->stride, reach);
         tiles->entries[e] =
@@ -315,6 +317,11 @@ static void find_chains(stretch *tiles) {
 }
 
 static void run(const pk_slide_job *job) {
+    assert(job->planes.count >= 1 && job->step.count >= 1 && job->lines.count >= 1);
+    assert(job->vectors.count >= 1 && job->vectors.output <= PK_LANES);
+    assert(job->vectors.count == pk_ceil_div(job->width, job->vectors.output));
+    assert(job->entry_count <= PK_SLIDE_MAX_ENTRIES && !(PK_INTEGERS && job->mode >= PK_SLIDE_ROW));
+    assert(pk_is_epilogue(&job->epilogue, PK_INTEGERS));
     stretch tiles;
     tiles.job = job;
     if (!PK_INTEGERS && job->chain)

@@ -42,6 +42,9 @@ static strip_loop *const loops[2][FORMS] = {EACH_KIND(NAME_LOOP)};
 
 /* The strip of at most `most` columns from `x` on, and its live positions. */
 static pk_range place_strip(const pk_stencil_job *job, int64_t x, int64_t most, strip *top) {
+    assert(job->stride == 1 || job->stride == 2);
+    assert(job->channels.count >= 1 && job->rows.count >= 1 &&
+           pk_is_epilogue(&job->epilogue, false));
     const pk_stencil_axis *columns = &job->columns;
     const float *residual = job->epilogue.residual;
     int64_t first = x * job->stride;
@@ -78,6 +81,8 @@ static void run_pixels(const pk_stencil_job *job) {
 }
 
 static void run_planes(const pk_stencil_job *job) {
+    assert(job->columns.live.begin <= 1);
+    assert(job->columns.live.end >= positions_of(job->columns.count, job->stride) - 1);
     int64_t reach = (int64_t)job->stride * PK_LANES;
     int64_t most = PK_LANES * pk_even_piece(pk_ceil_div(job->columns.count, PK_LANES), ROW_VECTORS);
     for (int64_t x = 0; x < job->columns.count; x += most) {

@@ -17,6 +17,7 @@
 #ifndef PK_VEC_H
 #define PK_VEC_H
 
+#include <assert.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>

@@ -63,6 +63,7 @@ PK_INLINE int64_t first_below_as(int vectors, const pk_energy_table *table, cons
 }
 
 static void weigh(const pk_energy_table *table, const float *energies, float factor, float *sums) {
+    assert(table->width <= MAX_VECTORS * PK_LANES && table->pitch % PK_LANES == 0);
     if (table->width <= PK_LANES)
         weigh_as(1, table, energies, factor, sums);
     else if (table->width <= 2 * PK_LANES)
@@ -75,6 +76,7 @@ static void weigh(const pk_energy_table *table, const float *energies, float fac
 
 static int64_t first_below(const pk_energy_table *table, const float *x, const int64_t *at,
                            int64_t count, const float *least) {
+    assert(table->width <= MAX_VECTORS * PK_LANES && table->pitch % PK_LANES == 0);
     if (table->width <= PK_LANES)
         return first_below_as(1, table, x, at, count, least);
     if (table->width <= 2 * PK_LANES)
@@ -94,6 +96,7 @@ PK_INLINE pk_bits raise_vector(bool partial, const float *from, int64_t count, i
 }
 
 static uint32_t raise_maxima(const pk_maxima_job *given) {
+    assert(given->window_count <= 32);
     const pk_maxima_job job = *given; /* a copy, which no store can change */
     int64_t whole = job.channels & -PK_LANES;
     pk_part rest = pk_first_lanes(job.channels - whole);
@@ -113,6 +116,7 @@ static uint32_t raise_maxima(const pk_maxima_job *given) {
 }
 
 static uint32_t find_sparse(const pk_maxima_job *job) {
+    assert(job->window_count <= 32);
     int64_t whole = job->channels & -PK_LANES;
     pk_part rest = pk_first_lanes(job->channels - whole);
     uint32_t sparse = 0;

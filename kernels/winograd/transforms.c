@@ -269,10 +269,13 @@ static const struct {
 } passes[PK_MAX_POINTS + 1] = {EACH_COUNT(NAME_PASSES)};
 
 static void forward(const pk_pass *pass) {
+    assert(pk_has_points(pass->points->count) && pass->inner.count >= 1);
     passes[pass->points->count].forward(pass);
 }
 
 static void inverse(const pk_pass *pass) {
+    assert(pk_has_points(pass->points->count) && pass->inner.count >= 1);
+    assert(pass->cells.count <= PK_MAX_TILE && pk_is_epilogue(&pass->epilogue, false));
     passes[pass->points->count].inverse(pass);
 }
 
