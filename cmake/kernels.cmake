@@ -12,6 +12,10 @@ function(patchkern_add_kernels name isa sources)
   target_compile_definitions(patchkern_${name} PRIVATE PK_ISA=${isa} PK_VEC_HEADER="${isa}.h")
   # Kernels are of no use unoptimised, whatever the host's build type.
   target_compile_options(patchkern_${name} PRIVATE -O2 ${ARGN})
+  # They assert their contracts only in a Debug build, or in one with tests and no NDEBUG of its own.
+  if(NOT PATCHKERN_TESTS)
+    target_compile_definitions(patchkern_${name} PRIVATE $<$<NOT:$<CONFIG:Debug>>:NDEBUG>)
+  endif()
 endfunction()
 
 set(known_isas all portable avx2 avx2_vnni avx512 avx512_vnni neon neon_dot)
@@ -57,7 +61,14 @@ function(patchkern_add_isa isa)
   endif()
 endfunction()
 
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+if(PATCHKERN_EMULATE_AVX512)
+  # For tests only: the 16-lane kernels run on AVX2, and the dispatcher finds every extension.
+  patchkern_add_isa(avx512 -mavx2 -mfma -Wno-psabi -DPK_COMPACT_KERNELS
+                    -include${PROJECT_SOURCE_DIR}/tests/kernels/emulated_avx512.h DOT avx512_vnni)
+  patchkern_add_isa(avx2 -mavx2 -mfma DOT avx2_vnni -mavxvnni)
+  set_property(SOURCE ${PROJECT_SOURCE_DIR}/dispatch/dispatch.c
+               PROPERTY COMPILE_OPTIONS "-D__builtin_cpu_supports(name)=1")
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   # By default GCC spills pointers to vector registers, where a tile's start waits behind the FMAs.
   set(tuning $<$<C_COMPILER_ID:GNU>:-mtune=icelake-server>)
   patchkern_add_isa(avx512 ${tuning} -mavx2 -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl

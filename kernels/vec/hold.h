@@ -6,7 +6,7 @@
 
 /* Keeps a loaded vector in a register. On x86, GCC would load it again for each use. */
 PK_INLINE pk_vec pk_hold(pk_vec x) {
-#ifdef __x86_64__
+#if defined(__x86_64__) && (PK_LANES < 16 || defined(__AVX512F__))
     __asm__("" : "+v"(x));
 #endif
     return x;

@@ -22,6 +22,7 @@ typedef uint16_t pk_shorts __attribute__((vector_size(PK_VEC_BYTES)));
 
 #if PK_LANES == 16
 
+#ifdef __AVX512F__ /* The tests' emulation of AVX-512 has its own. */
 PK_INLINE pk_vec pk_dot_pairs(pk_vec x, pk_vec w, pk_vec sum) {
     __asm__("vpaddd %1, %0, %0" : "+v"(sum) : "v"(_mm512_madd_epi16((__m512i)x, (__m512i)w)));
     return sum;
@@ -31,6 +32,7 @@ PK_INLINE pk_vec pk_dot_quads(pk_vec x, pk_vec w, pk_vec sum) {
     __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(x), "v"(w));
     return sum;
 }
+#endif
 
 PK_INLINE pk_bits pk_round(pk_vec x) {
     return (pk_bits)_mm512_cvtps_epi32(x);
