@@ -1,4 +1,4 @@
-/* Integer helpers for sizes and offsets. */
+/* The small arithmetic helpers that the kernels and the rest of the library share. */
 #ifndef PK_COMMON_INTEGER_H
 #define PK_COMMON_INTEGER_H
 
@@ -6,7 +6,7 @@
 
 #define PK_CACHE_LINE 64
 #define PK_LINE_FLOATS ((int64_t)(PK_CACHE_LINE / sizeof(float)))
-#define PK_MAX_LANES 16 /* floats in the widest vector */
+#define PK_MAX_LANES 16 /* The floats in the widest vector. */
 
 static inline int64_t pk_min(int64_t a, int64_t b) {
     return a < b ? a : b;

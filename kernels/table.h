@@ -1,10 +1,11 @@
-/* One ISA's kernels. Each family's header here declares its record, free of any vector type. */
+/* The dispatch table, which holds one ISA's kernels. Each family's header declares its record and
+ * gives its contract, with no vector type. tests/kernels must have a check for every function. */
 #ifndef PK_KERNELS_TABLE_H
 #define PK_KERNELS_TABLE_H
 
 typedef struct pk_kernels {
     const char *isa;
-    int lanes; /* floats in a vector */
+    int lanes; /* The floats in a vector. */
     const struct pk_activate_kernels *activate;
     const struct pk_recode_kernels *recode;
     const struct pk_tile_kernels *tile;
@@ -20,8 +21,8 @@ typedef struct pk_kernels {
     const struct pk_fir_kernels *fir;
     const struct pk_combine_kernels *combine;
     const struct pk_blend_kernels *blend;
-    const struct pk_word_kernels *pairs; /* quantized, by widening */
-    const struct pk_word_kernels *quads; /* by dot products of bytes, or NULL */
+    const struct pk_word_kernels *pairs; /* The quantized kernels that widen to int16. */
+    const struct pk_word_kernels *quads; /* Those that use dot products of bytes, or NULL. */
 } pk_kernels;
 
 #endif

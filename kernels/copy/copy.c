@@ -6,10 +6,10 @@
 
 enum {
     FLOAT = sizeof(float),
-    LONG_ROW_BYTES = 4096, /* from here on libc's copy is at least as fast */
+    LONG_ROW_BYTES = 4096, /* From here on, libc's copy is at least as fast. */
     MOST_VECTORS = 16,
     PAGE_BYTES = 4096,
-    BAND_BYTES = 512 /* of each row, before a transposition moves on to other rows */
+    BAND_BYTES = 512 /* A transposition takes this much of each row before it moves on. */
 };
 
 /* The tile after the one at `at`, or `count` when there is none. */
@@ -103,7 +103,7 @@ static void copy_each(char *to, const char *from, const pk_copy_axis *axes, int6
  * one. So log2(n) riffles turn n rows into columns, or columns into rows of n elements. */
 PK_INLINE void riffle(pk_weave weave, bool inverse, int n, int count, pk_vec *v) {
     PK_UNROLL
-    for (int stage = 0; stage < __builtin_ctz(n); stage++) {
+    for (int turn = 0; turn < __builtin_ctz(n); turn++) {
         pk_vec w[MOST_VECTORS];
         PK_UNROLL
         for (int64_t i = 0; i < count / 2; i++) {
@@ -170,8 +170,8 @@ PK_INLINE void transpose_tile(tiling tile, char *to, int64_t to_step, const char
     }
 }
 
-/* Rows a multiple of a page apart fall in one set of the cache; this grows with the share that do.
- */
+/* Rows that are a multiple of a page apart fall in one set of the cache. This is the largest power
+ * of two that divides the step, up to a page. */
 static int64_t crowding(int64_t step) {
     return (step | PAGE_BYTES) & -(step | PAGE_BYTES);
 }
@@ -241,7 +241,7 @@ static void transpose_squares(char *to, const char *from, const pk_copy_axis *ax
 typedef struct {
     int size, channels;
     bool splits;
-    int kept; /* the channels that a split stores */
+    int kept; /* A split stores only this many channels. */
 } weaving;
 
 /* Vectors per channel in one tile: a riffle needs an even count in all. */
@@ -316,7 +316,7 @@ PK_INLINE bool weave_by(weaving weave, char *to, const char *from, const pk_copy
     pk_copy_axis pixels = axes[2];
     int64_t step = weave.splits ? axes[1].to : axes[1].from;
     int64_t tile = PK_VEC_BYTES / weave.size * depth(weave);
-    bool gaps = weave.kept < weave.channels; /* the last pixel's may lie outside the source */
+    bool gaps = weave.kept < weave.channels; /* The last pixel's gap may lie outside the source. */
     pixels.count -= gaps;
     if (pixels.count < tile)
         return false;

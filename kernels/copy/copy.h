@@ -14,9 +14,9 @@ typedef struct pk_copy_axis {
 typedef void pk_copy_kernel(char *to, const char *from, const pk_copy_axis *axes, int64_t size);
 
 typedef struct pk_copy_kernels {
-    pk_copy_kernel *rows;      /* axis 2 is dense on both sides */
-    pk_copy_kernel *transpose; /* axis 2 is dense in the target, and axis 1 in the source */
-    pk_copy_kernel *gather;    /* any steps */
+    pk_copy_kernel *rows;      /* Axis 2 is dense on both sides. */
+    pk_copy_kernel *transpose; /* Axis 2 is dense in the target, and axis 1 in the source. */
+    pk_copy_kernel *gather;    /* The steps may be anything. */
 } pk_copy_kernels;
 
 #endif

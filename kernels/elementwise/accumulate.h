@@ -1,4 +1,4 @@
-/* Adding one strided block of floats to another. */
+/* Adding one strided array of floats to another. */
 #ifndef PK_KERNELS_ELEMENTWISE_ACCUMULATE_H
 #define PK_KERNELS_ELEMENTWISE_ACCUMULATE_H
 
@@ -11,8 +11,8 @@ typedef struct pk_accumulate_axis {
 } pk_accumulate_axis;
 
 typedef struct pk_accumulate_kernels {
-    /* Over three axes, outermost first. It touches no other float, unless the caller owns those
-     * between the targets on axis 2. */
+    /* Adds over three axes, outermost first. With `owns_gaps`, it may also read and rewrite
+     * unchanged the float after each target on axis 2. It touches no other. */
     void (*run)(float *to, const float *from, const pk_accumulate_axis *axes, bool owns_gaps);
 } pk_accumulate_kernels;
 

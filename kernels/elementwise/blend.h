@@ -7,14 +7,14 @@
 /* A point between two elements, whose offsets count floats. */
 typedef struct pk_between {
     int64_t before, after;
-    float share; /* of the one after */
+    float share; /* The weight of the element after. */
 } pk_between;
 
 /* A pixel's channels are adjacent, in the image and in the result. */
 typedef struct pk_blend_job {
     const float *image;
     pk_between row;
-    const pk_between *columns; /* one per pixel */
+    const pk_between *columns; /* There is one for each pixel. */
     float *to;
     int64_t to_step, pixels, channels;
 } pk_blend_job;

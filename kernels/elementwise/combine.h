@@ -19,7 +19,7 @@ typedef struct pk_combine_job {
     float *to;
     const float *a, *b;
     int64_t to_step, a_step, b_step;
-    bool b_is_scalar; /* one value for each row */
+    bool b_is_scalar; /* `b` has one value for each row. */
     int64_t rows, width;
 } pk_combine_job;
 

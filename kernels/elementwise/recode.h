@@ -1,5 +1,6 @@
-/* Element-wise work on 8-bit values: ONNX's QuantizeLinear and DequantizeLinear, and the sum
- * fma(a, scale of a, fma(b, scale of b, shift)), which is narrowed as it is. */
+/* Element-wise work on 8-bit values: ONNX's QuantizeLinear and DequantizeLinear, and addition. With
+ * each input's zero point subtracted, a sum is fma(a, scale of a, fma(b, scale of b, shift)), which
+ * is rounded to a byte with no further scaling. */
 #ifndef PK_KERNELS_ELEMENTWISE_RECODE_H
 #define PK_KERNELS_ELEMENTWISE_RECODE_H
 
@@ -11,13 +12,13 @@ typedef enum pk_recode_op { PK_RECODE_QUANTIZE, PK_RECODE_DEQUANTIZE, PK_RECODE_
 typedef struct pk_recoding {
     pk_recode_op op;
     pk_encoding from[2];
-    float scale; /* of a quantized result */
+    float scale; /* Quantizing divides by this. */
     float shift;
     pk_narrowing narrowing;
 } pk_recoding;
 
 typedef struct pk_recode_kernels {
-    /* On `count` dense elements. Only an addition reads `b`. */
+    /* Works on `count` dense elements. Only an addition reads `b`. */
     void (*run)(const pk_recoding *how, void *to, const void *a, const void *b, int64_t count);
 } pk_recode_kernels;
 

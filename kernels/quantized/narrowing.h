@@ -8,11 +8,11 @@
 /* Results are counted from `low`, so that saturating at 0 is the lower clamp. The integers fill a
  * word, to be broadcast by a load. */
 typedef struct pk_narrowing {
-    int16_t offset[2]; /* zero_point - low */
-    uint8_t span[4];   /* high - low */
+    int16_t offset[2]; /* Both hold zero_point - low. */
+    uint8_t span[4];   /* All hold high - low. */
     uint8_t low[4];
-    bool plain;       /* all of uint8 with a zero point of 0, as after a ReLU */
-    bool may_be_huge; /* the floats need pk_tame */
+    bool plain;       /* The range is all of uint8 and the zero point is 0, as after a ReLU. */
+    bool may_be_huge; /* Some floats may pass 2^31, and so need pk_tame. */
 } pk_narrowing;
 
 static inline pk_narrowing pk_narrowing_to(int32_t zero_point, int32_t low, int32_t high) {
@@ -40,14 +40,14 @@ PK_INLINE pk_narrower pk_narrower_of(const pk_narrowing *narrowing) {
                          (pk_octets)pk_splat_word(narrowing->low)};
 }
 
-/* Brings floats that are not NaN below 2^31. */
+/* Caps floats that are not NaN, so that they convert to int32. */
 PK_INLINE void pk_tame(int count, pk_vec *x) {
     PK_UNROLL
     for (int i = 0; i < count; i++)
         x[i] = pk_at_most(x[i], pk_splat(INT16_MAX));
 }
 
-/* The bytes of 1 to 4 vectors, in order. All lanes are below 2^31. `plain` is a constant. */
+/* Rounds 1 to 4 vectors to bytes, in order. All lanes must be below 2^31. `plain` is a constant. */
 PK_INLINE pk_octets pk_narrow(const pk_narrower *narrower, bool plain, int count, const pk_vec *x) {
     pk_bits rounded[4];
     PK_UNROLL

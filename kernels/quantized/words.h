@@ -1,4 +1,5 @@
-/* The kernels of one kind of word: two int16, or four bytes. */
+/* The quantized kernels for one kind of word. A word is the 4 bytes that one lane multiplies at
+ * once, and has two int16 slots or four 8-bit ones. */
 #ifndef PK_KERNELS_QUANTIZED_WORDS_H
 #define PK_KERNELS_QUANTIZED_WORDS_H
 
@@ -13,29 +14,29 @@ typedef struct pk_word_loop {
     int64_t to, from;
 } pk_word_loop;
 
-/* Makes lines of words from lines of `width` bytes. A slot gets its byte ^ flip; in a pair that is
- * unsigned, and `zero` is taken from it. */
+/* Packs lines of `width` bytes into words. Each slot gets byte ^ flip. An int16 slot gets that as
+ * an unsigned value, minus `zero`. */
 typedef struct pk_word_job {
     char *to;
     const uint8_t *from;
     int64_t width;
     pk_word_loop outer, inner;
     uint8_t flip;
-    uint8_t zero; /* what stands for 0, after the flip */
+    uint8_t zero; /* The zero point, after the flip. */
 
-    /* For folding: slots begin..end come from `from` on, `slot_step` apart, and others stand for 0.
-     */
+    /* `fold` fills slots begin..end from lines that are `slot_step` apart, and the others with the
+     * zero point. If the range is empty, `join` too writes only the zero point. */
     int begin, end;
     int64_t slot_step;
 } pk_word_job;
 
 typedef struct pk_word_kernels {
-    int slots;      /* in a word */
-    bool is_signed; /* the input's bytes are, in a word of four */
+    int slots;      /* A word has 2 or 4. */
+    bool is_signed; /* Whether the input's bytes must be signed, in a word of four. */
     const struct pk_tile_kernels *tile;
     const struct pk_slide_kernels *slide;
-    void (*join)(const pk_word_job *job); /* a word of consecutive bytes */
-    void (*fold)(const pk_word_job *job); /* a word for each byte, and those of the next slots */
+    void (*join)(const pk_word_job *job); /* Makes each word from consecutive bytes. */
+    void (*fold)(const pk_word_job *job); /* Makes word i from byte i of several lines. */
 } pk_word_kernels;
 
 #endif

@@ -1,4 +1,4 @@
-/* Prefetching ranges into L2 a few lines at a time, between a kernel's register tiles. */
+/* Software prefetch into L2, in bursts of a few cache lines between a kernel's register tiles. */
 #ifndef PK_KERNELS_SHARED_BURST_H
 #define PK_KERNELS_SHARED_BURST_H
 
@@ -6,7 +6,7 @@
 
 #define PK_BURSTS 2
 
-/* A range that is empty ends a list of them. */
+/* In a list of these, the first empty range ends the list. */
 typedef struct pk_bytes {
     const char *first;
     int64_t count;
@@ -14,7 +14,7 @@ typedef struct pk_bytes {
 
 typedef struct pk_bursts {
     const char *at[PK_BURSTS];
-    int64_t lines[PK_BURSTS]; /* in each burst */
+    int64_t lines[PK_BURSTS]; /* One burst fetches this many cache lines. */
 } pk_bursts;
 
 static inline pk_bursts pk_bursts_over(const pk_bytes *ranges, int64_t tiles) {
@@ -24,7 +24,7 @@ static inline pk_bursts pk_bursts_over(const pk_bytes *ranges, int64_t tiles) {
     return bursts;
 }
 
-/* Not inline: most jobs have no bursts, and their loops need the registers. */
+/* This is not inline, because most jobs have no bursts and their loops need the registers. */
 __attribute__((noinline, unused)) static void pk_burst(pk_bursts *bursts) {
     for (int i = 0; i < PK_BURSTS; i++) {
         const char *at = bursts->at[i];

@@ -7,9 +7,9 @@
 
 #include <stdint.h>
 
-/* The longest chains: for weights of both signs and many sizes, as learned ones are; for other
- * weights; and for those that repeat, as a box filter's do. The last keeps the error of equal terms
- * below 1e-6. */
+/* The most terms in a chain. Long chains are for weights of both signs and many sizes, as learned
+ * ones are. Short chains are for weights that repeat, as a box filter's do, and keep the error of
+ * equal terms below 1e-6. Medium chains are for all other weights. */
 enum { PK_LONG_CHAIN = 2048, PK_MEDIUM_CHAIN = 512, PK_SHORT_CHAIN = 32 };
 
 #ifdef PK_VEC_H

@@ -11,10 +11,11 @@ typedef struct pk_epilogue {
     const float *residual;
     /* It is never PK_ACT_NONE, and ReLU and ReLU6 come as PK_ACT_CLAMP. */
     const pk_activation *activation;
-    /* Integer sums are converted to float and multiplied by these, which lie as the bias does. */
+    /* Integer sums are converted to float and multiplied by these, which lie as the bias does.
+     * Without them the output is int32, and takes no residual or activation. */
     const float *scales;
-    /* The scaled sums are rounded to bytes, with no residual or activation. Offsets into the output
-     * then count bytes. */
+    /* The scaled sums are rounded to bytes, and offsets into the output count bytes. There is then
+     * no residual, and an activation can only be a clamp that the narrowing already includes. */
     const struct pk_narrowing *narrowing;
 } pk_epilogue;
 

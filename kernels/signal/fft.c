@@ -168,26 +168,26 @@ enum {
 };
 
 typedef struct {
-    const float *scalars, *vectors; /* its twiddles */
+    const float *scalars, *vectors; /* These are the leaf's twiddles. */
     const float *taps;
 } leaf;
 
-PK_INLINE void leaf_stage(int stage, bool inverse, const leaf *at, pair *x) {
+PK_INLINE void leaf_step(int step, bool inverse, const leaf *at, pair *x) {
     pair w[3];
-    int radix = stage == HALVE_PAIRS ? 2 : stage == SPLIT_QUADS ? PK_QUADS : 4;
-    if (stage == TRANSPOSE_FLOATS)
+    int radix = step == HALVE_PAIRS ? 2 : step == SPLIT_QUADS ? PK_QUADS : 4;
+    if (step == TRANSPOSE_FLOATS)
         transpose_4(PK_WEAVE_FLOATS_IN_QUADS, x);
     PK_UNROLL
     for (int k = 0; k < LEAF; k++) {
-        if (stage == MULTIPLY)
+        if (step == MULTIPLY)
             x[k] = times(x[k], load(at->taps + k * PAIR));
-        if (stage == TRANSPOSE_QUADS && k % PK_QUADS == 0)
+        if (step == TRANSPOSE_QUADS && k % PK_QUADS == 0)
             transpose_quads(x + k);
-        if (!(stage & (HALVE_PAIRS | QUARTER_PAIRS | SPLIT_QUADS | SPLIT_FLOATS)) || k % radix)
+        if (!(step & (HALVE_PAIRS | QUARTER_PAIRS | SPLIT_QUADS | SPLIT_FLOATS)) || k % radix)
             continue;
-        if (stage == SPLIT_QUADS)
+        if (step == SPLIT_QUADS)
             load_all(radix - 1, at->vectors + k / radix * (radix - 1) * PAIR, PAIR, w);
-        else if (stage == SPLIT_FLOATS)
+        else if (step == SPLIT_FLOATS)
             load_all(3, at->vectors + QUAD_TWIDDLES * PAIR, PAIR, w);
         else
             splat_twiddles(radix, at->scalars + k / radix * NODE_FLOATS, w);
@@ -195,7 +195,7 @@ PK_INLINE void leaf_stage(int stage, bool inverse, const leaf *at, pair *x) {
     }
 }
 
-/* A pass over the leaves below the nodes, which does one stage, or two. */
+/* A pass over the leaves below the nodes, which does one step, or two. */
 PK_INLINE void leaves(int first, int second, bool inverse, const pk_fft_nodes *nodes,
                       const float *from, const float *taps, float *to) {
     assert(nodes->count * nodes->pairs % LEAF == 0);
@@ -208,17 +208,17 @@ PK_INLINE void leaves(int first, int second, bool inverse, const pk_fft_nodes *n
         pair x[LEAF];
         load_all(LEAF, from + done, PAIR, x);
         at.taps = first == MULTIPLY ? taps + done : NULL;
-        if (first == MULTIPLY) /* it ends the forward transform, and starts the inverse */
-            leaf_stage(SPLIT_FLOATS, false, &at, x);
-        leaf_stage(first, inverse, &at, x);
-        leaf_stage(second, inverse, &at, x);
+        if (first == MULTIPLY) /* It ends the forward transform, and starts the inverse. */
+            leaf_step(SPLIT_FLOATS, false, &at, x);
+        leaf_step(first, inverse, &at, x);
+        leaf_step(second, inverse, &at, x);
         store_all(LEAF, to + done, PAIR, x);
         at.scalars += nodes_in_leaf * NODE_FLOATS;
         at.vectors += LEAF_FLOATS;
     }
 }
 
-/* All of the forward transform but its last stage. */
+/* All of the forward transform but its last step. */
 static void descend(const pk_fft_nodes *nodes, float *work) {
     int64_t pairs = nodes->pairs;
     for (; pairs > LEAF; pairs /= 4)
@@ -232,7 +232,7 @@ static void descend(const pk_fft_nodes *nodes, float *work) {
     leaves(SPLIT_QUADS, TRANSPOSE_FLOATS, false, nodes, work, NULL, work);
 }
 
-/* All of the inverse but its first stage. */
+/* All of the inverse but its first step. */
 static void ascend(const pk_fft_nodes *nodes, float *work) {
     leaves(TRANSPOSE_FLOATS, SPLIT_QUADS, true, nodes, work, NULL, work);
     bool odd = __builtin_ctzll(nodes->pairs) % 2;

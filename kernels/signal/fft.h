@@ -18,44 +18,50 @@
 
 #define PK_FFT_MIN_PAIRS 4
 
-/* A run of neighbouring nodes, in the tree for `total` pairs: a power of two. */
+/* Consecutive nodes on one level of the tree. The whole transform has `total` pairs, which is a
+ * power of two. */
 typedef struct pk_fft_nodes {
     const float *twiddles;
     int64_t total;
-    int64_t first; /* the root is node 1 */
+    int64_t first; /* The root is node 1. */
     int64_t count;
-    int64_t pairs; /* of each: total, divided by a power of 4 */
+    int64_t pairs; /* Each node has this many: `total`, divided by a power of 4. */
 } pk_fft_nodes;
 
-/* `count` products of spectra. On each side they lie one after another. */
+/* `count` products of two spectra. The spectra of each factor lie one after another. */
 typedef struct pk_fft_products {
     const float *signal, *taps;
     int64_t count;
 } pk_fft_products;
 
-/* `work` starts at the nodes' own pairs. A pass between one node and its four grandchildren takes a
- * range of columns, below pairs / 4, so that it can be done a little at a time. */
+/* `work` starts at the nodes' own pairs. A radix-4 pass goes between one node and its four
+ * grandchildren. It takes a range of columns, below pairs / 4, so that a caller can spread it over
+ * time. */
 typedef struct pk_fft_kernels {
     int64_t (*twiddle_floats)(int64_t total);
     void (*fill_twiddles)(int64_t total, float *twiddles);
 
-    /* The root's pass, from a window of 2M floats in two halves. */
+    /* The root's forward pass, which reads 2M floats in two halves. */
     void (*enter)(const pk_fft_nodes *root, pk_range columns, bool is_complex, const float *first,
                   const float *second, float *work);
+    /* Any other node's forward pass. */
     void (*split)(const pk_fft_nodes *node, pk_range columns, float *work);
-    /* All the rest, below nodes of at least PK_FFT_MIN_PAIRS in all. It spoils `work`, which may be
-     * `spectrum`. */
+    /* All the forward passes below these nodes, which must have at least PK_FFT_MIN_PAIRS pairs
+     * together. It overwrites `work`, which may be `spectrum`. */
     void (*forward)(const pk_fft_nodes *nodes, float *work, float *spectrum);
 
-    /* The sum of the products in both lists, of spectra of that many floats. */
+    /* Adds up the products in both lists. Each spectrum has that many floats. */
     void (*multiply)(int64_t floats, const pk_fft_products lists[2], float *sum);
 
-    /* Back up to the nodes. */
+    /* The inverse of `forward`, in place. */
     void (*inverse)(const pk_fft_nodes *nodes, float *work);
-    /* `forward`, one product with the spectrum `taps`, and `inverse`. */
+    /* Runs `forward`, multiplies by the spectrum `taps`, and runs `inverse`, with fewer passes over
+     * memory. */
     void (*filter)(const pk_fft_nodes *nodes, const float *taps, float *work);
+    /* The inverse of `split`. */
     void (*merge)(const pk_fft_nodes *node, pk_range columns, float *work);
-    /* The root's pass, writing only the floats in `kept`, which starts on a whole vector. */
+    /* The root's inverse pass. It writes only the floats in `kept`, from samples[0] on. `kept` must
+     * start at a multiple of the lanes. */
     void (*leave)(const pk_fft_nodes *root, pk_range columns, bool is_complex, const float *work,
                   pk_range kept, float *samples);
 } pk_fft_kernels;

@@ -15,7 +15,7 @@ enum {
     CHAINS = 4,
     PHASES = 4,
     MOST_ROUNDS = 5,
-    PARTIAL_SUM = PK_SHORT_CHAIN * CHAINS * PK_LANES /* products */
+    PARTIAL_SUM = PK_SHORT_CHAIN * CHAINS * PK_LANES /* This counts products. */
 };
 
 /* Taps a vector apart share their loads, so each sweep takes `taps` of those. */
@@ -27,7 +27,7 @@ PK_INLINE void sweeps(int vectors, bool partial, int taps, sweep loads, int64_t 
         slide_vectors(PK_SLIDE_ROW, partial, 1, vectors, taps, 1, &loads, sums);
 }
 
-/* `ways` sweeps that lie `lanes` apart, on the loads of the first. */
+/* Runs `ways` sweeps whose inputs are `lanes` apart, by shifting the first one's loads. */
 PK_INLINE void joint_sweep(int taps, int ways, int lanes, const sweep *loads, int64_t apart,
                            pk_vec *sums) {
     int last = TILE + taps - 2;
@@ -68,7 +68,7 @@ PK_INLINE void joint_sweeps(int taps, int ways, int lanes, sweep loads, int64_t 
 
 PK_INLINE void sweeps_of(int vectors, int64_t taps, sweep loads, int64_t width, pk_range left,
                          pk_vec *sums) {
-    bool widest = vectors == TILE && PK_LANES == 16; /* only there is every shift one shuffle */
+    bool widest = vectors == TILE && PK_LANES == 16; /* Only there is each shift one shuffle. */
     if (taps == 1) {
         if (widest) {
             joint_sweeps(1, MOST_WAYS, 2, loads, width, &left, sums);
@@ -203,7 +203,7 @@ static int64_t short_row(const pk_fir_row *job) {
 
 static void row(const pk_fir_row *given) {
     assert(given->taps >= 1 && given->width >= 1 && (!given->imaginary || given->width % 2 == 0));
-    const pk_fir_row *job = (pk_fir_row[]){*given}; /* a copy, which no store can change */
+    const pk_fir_row *job = (pk_fir_row[]){*given}; /* No store can change this copy. */
     int64_t count = job->frames * job->width;
     int64_t at = short_row(job);
     for (; count - at >= TILE * PK_LANES; at += TILE * PK_LANES)

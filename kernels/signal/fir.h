@@ -5,21 +5,22 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Frames are `width` floats, filtered alike. Float i of the output is the sum of
- * weights[k] * input[i + k * width], for k below `taps`: at least 1. */
+/* A frame is `width` floats, which all have the same filter. Float i of the output is the sum of
+ * weights[k] * input[i + k * width], for k below `taps`, which is at least 1. */
 typedef struct pk_fir_row {
     const float *input, *weights;
-    int64_t imaginary; /* from each weight to its imaginary part, for complex frames; else 0 */
+    int64_t
+        imaginary; /* The floats from a complex weight to its imaginary part, or 0 for real ones. */
     int64_t taps, width;
     float *output;
     int64_t frames;
-    bool adds; /* to what the output holds */
+    bool adds; /* The sums are added to what the output holds. */
 } pk_fir_row;
 
-/* A dot product for each output frame; `width` divides the lanes. Each moves `down` phases on from
- * the one before, and every `up` phases are one frame. Phase p has taps + (p < longer) weights,
- * which end at weights_end + p * phase_step, over the frames that end at `input_end`. A vector of
- * finite floats follows the weights. */
+/* A polyphase resampler, with one dot product for each output frame. `width` must divide the lanes.
+ * Each output is `down` phases after the one before, and `up` phases make one input frame. Phase p
+ * has taps + (p < longer) weights, which end at weights_end + p * phase_step. The first output's
+ * window ends at `input_end`. A vector of finite floats must follow the weights. */
 typedef struct pk_fir_dots {
     const float *input_end, *weights_end;
     int64_t imaginary, phase_step;
@@ -31,8 +32,8 @@ typedef struct pk_fir_dots {
 } pk_fir_dots;
 
 typedef struct pk_fir_kernels {
-    int tile;       /* the floats of `row`'s largest register tile */
-    int small_tile; /* and of the next; fewer go a vector at a time */
+    int tile;       /* The floats in the largest register tile of `row`. */
+    int small_tile; /* Those in its next largest. What is left goes a vector at a time. */
     void (*row)(const pk_fir_row *job);
     void (*dots)(const pk_fir_dots *job);
     void (*add)(float *to, const float *from, int64_t count);

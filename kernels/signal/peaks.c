@@ -22,7 +22,7 @@ PK_INLINE void store_rest(float *to, pk_vec x, int64_t left) {
         pk_store_part(to, x, pk_first_lanes(left));
 }
 
-/* In every lane. */
+/* Returns the maximum over the lanes, in every lane. */
 PK_INLINE pk_bits largest_bits(pk_bits lanes) {
     PK_UNROLL
     for (int distance = PK_LANES / 2; distance > 0; distance /= 2)
@@ -92,7 +92,7 @@ PK_INLINE pk_bits above(pk_vec x, float limit) {
     return pk_magnitude(x) > pk_magnitude(pk_splat(limit));
 }
 
-/* Toward zero, for magnitudes below 2^31. */
+/* Rounds toward zero. Magnitudes must be below 2^31. */
 PK_INLINE pk_vec truncated(pk_vec x) {
     return __builtin_convertvector(__builtin_convertvector(x, pk_bits), pk_vec);
 }

@@ -6,18 +6,19 @@
 #include <stdint.h>
 
 typedef struct pk_loudness {
-    float peak;  /* the largest magnitude */
-    float floor; /* every window holds at least this magnitude; it may be 0 even so */
+    float peak;  /* The largest magnitude. */
+    float floor; /* A lower bound, possibly 0, on each window's largest magnitude. */
 } pk_loudness;
 
 typedef struct pk_peak_kernels {
-    /* 0 for an empty row. */
+    /* Returns the largest magnitude, or 0 for an empty row. */
     float (*largest)(const float *x, int64_t count);
 
-    /* A window is any `window` floats in a row. */
+    /* A window is any `window` consecutive floats. */
     pk_loudness (*measure)(const float *x, int64_t count, int64_t window);
 
-    /* The index of the first magnitude above `limit`, or `count`; and of the last, or -1. */
+    /* These return the index of the first magnitude above `limit` (or `count`), and of the last (or
+     * -1). */
     int64_t (*first_above)(const float *x, int64_t count, float limit);
     int64_t (*last_above)(const float *x, int64_t count, float limit);
 
@@ -31,7 +32,7 @@ typedef struct pk_peak_kernels {
      * be the same. Returns the largest magnitude that it wrote. */
     float (*copy_quiet)(float *to, const float *from, int64_t count, float limit, float scale);
 
-    /* Sets the values of the other sign than `sign`, 1 or -1, to 0. */
+    /* Sets to 0 the values whose sign is opposite to `sign`, which is 1 or -1. */
     void (*rectify)(float *x, int64_t count, float sign);
 
     /* Rounds to whole numbers, whatever the rounding mode. Magnitudes from 2^22 on stay. */

@@ -1,4 +1,4 @@
-/* The stencil kernel's inner loops: a strip of a few vectors rolls down the rows. */
+/* The stencil kernel's inner loops: a band of a few vectors rolls down the rows. */
 #ifndef PK_KERNELS_SLIDING_ROLL_INLINE_H
 #define PK_KERNELS_SLIDING_ROLL_INLINE_H
 
@@ -8,7 +8,8 @@
 #include "kernels/sliding/sweep_inline.h"
 #include "kernels/vec/shuffle.h"
 
-/* A strip's vectors, with lanes of channels and along the row. */
+/* A band is COLUMNS vectors wide where lanes are channels, and ROW_VECTORS where they are pixels
+ * along the row. */
 #if PK_REGISTERS >= 32
 enum { COLUMNS = 7, ROW_VECTORS = 4 };
 #else
@@ -16,12 +17,12 @@ enum { COLUMNS = 3, ROW_VECTORS = 2 };
 #endif
 enum { TAPS = PK_STENCIL_TAPS };
 
-/* What a strip's loops are compiled for. Along the row, its last vector is partial. */
+/* What a band's loops are compiled for. Along the row, its last vector is partial. */
 typedef struct {
     int stride, vectors;
     bool along_row;
-    bool full;    /* it has all its columns, and only its first and last positions may be dead */
-    bool partial; /* in every vector */
+    bool full;    /* It has all its columns, and only its first and last positions may be dead. */
+    bool partial; /* Every vector is partial. */
 } kind;
 
 /* Some columns of outputs, down all the job's rows. */
@@ -29,27 +30,27 @@ typedef struct {
     const float *input, *residual;
     float *output;
     int64_t columns;
-    uint32_t live;    /* a bit per position; along the row, only the first and the last */
-    pk_part loads[2]; /* of the last vector's inputs */
-    pk_part part;     /* of its outputs */
-} strip;
+    uint32_t live;    /* A bit for each live position; along the row, for the first and the last. */
+    pk_part loads[2]; /* The lanes to load for the last vector. */
+    pk_part part;     /* The lanes of it to store. */
+} band;
 
-/* A strip on its way down. Slot j of the sums is the row of outputs that was begun j steps ago. */
+/* A band on its way down. Slot j of the sums is the row of outputs that was begun j steps ago. */
 typedef struct {
     const pk_stencil_job *job;
-    strip at;
-    uint64_t row, live_rows; /* the input's, from the first live one */
+    band at;
+    uint64_t row, live_rows; /* Input rows are counted from the first live one. */
     int64_t step, down, output_step, output_down;
-    const float *edges[2]; /* along the row: the first and the last position, or a 0 that stays */
+    const float *edges[2]; /* Along the row, these point at the outermost positions, or at a 0. */
     int64_t edge_down[2];
     const float *bias;
     pk_vec weights[TAPS][TAPS], sums[TAPS][COLUMNS];
 } roll;
 
-/* The slots that hold outputs of the job, and which of a stride's input rows comes next. */
+/* Slots first..last hold the job's outputs. The next input row has this phase of the stride. */
 typedef struct {
     int first, last, phase;
-} stage;
+} moment;
 
 PK_INLINE int64_t positions_of(int64_t outputs, int stride) {
     return (outputs - 1) * stride + TAPS;
@@ -63,8 +64,8 @@ PK_INLINE int oldest_slot(kind tile) {
     return (TAPS - 1) / tile.stride;
 }
 
-/* Tap `tap` of each row of the window that lies on this input goes to one column of sums. */
-PK_INLINE void add_tap(kind tile, stage now, int column, int tap, pk_vec x, roll *state) {
+/* Multiplies x by column `tap` of the weights, for each slot whose window covers this input row. */
+PK_INLINE void add_tap(kind tile, moment now, int column, int tap, pk_vec x, roll *state) {
     PK_UNROLL
     for (int slot = TAPS - 1; slot >= 0; slot--) {
         int row = slot * tile.stride + now.phase;
@@ -74,7 +75,7 @@ PK_INLINE void add_tap(kind tile, stage now, int column, int tap, pk_vec x, roll
     }
 }
 
-PK_INLINE void add_pixels(kind tile, stage now, roll *state) {
+PK_INLINE void add_pixels(kind tile, moment now, roll *state) {
     int end = (int)positions_of(COLUMNS, tile.stride);
     const float *from = state->at.input;
     uint32_t live = (uint32_t)pk_hold_index(state->at.live);
@@ -95,7 +96,7 @@ PK_INLINE void add_pixels(kind tile, stage now, roll *state) {
 }
 
 /* Loads the middle taps' inputs, and shifts them for the other two. */
-PK_INLINE void add_line(kind tile, stage now, roll *state) {
+PK_INLINE void add_line(kind tile, moment now, roll *state) {
     const float *from = state->at.input + 1;
     int64_t count = (int64_t)tile.vectors * tile.stride;
     pk_part low = state->at.loads[0];
@@ -125,7 +126,7 @@ PK_INLINE void add_line(kind tile, stage now, roll *state) {
     }
 }
 
-PK_INLINE void take_row(kind tile, stage now, roll *state) {
+PK_INLINE void take_row(kind tile, moment now, roll *state) {
     bool wanted = now.first * tile.stride + now.phase < TAPS &&
                   __builtin_expect(state->row < state->live_rows, 1);
     if (wanted && tile.along_row)
@@ -164,14 +165,14 @@ PK_INLINE void step_down(kind tile, int first, int last, roll *state) {
                 state->sums[slot][v] =
                     slot ? state->sums[slot - 1][v] : load_factor(mode_of(tile), state->bias);
     }
-    take_row(tile, (stage){first, last, 0}, state);
+    take_row(tile, (moment){first, last, 0}, state);
     if (last == oldest_slot(tile))
         finish_row(tile, state);
     if (tile.stride > 1)
-        take_row(tile, (stage){first, last, 1}, state);
+        take_row(tile, (moment){first, last, 1}, state);
 }
 
-PK_INLINE void start_roll(kind tile, const pk_stencil_job *job, const strip *top, int64_t channel,
+PK_INLINE void start_roll(kind tile, const pk_stencil_job *job, const band *top, int64_t channel,
                           roll *state) {
     static const float zero;
     state->job = job;
@@ -203,8 +204,8 @@ PK_INLINE void start_roll(kind tile, const pk_stencil_job *job, const strip *top
             load_factor(mode_of(tile), pk_walk(&weight, job->weight_step, t));
 }
 
-/* One channel, or one vector of them. */
-PK_INLINE void roll_down(kind tile, const pk_stencil_job *job, const strip *top, int64_t channel) {
+/* Computes a band of one channel, or of one vector of channels. */
+PK_INLINE void roll_down(kind tile, const pk_stencil_job *job, const band *top, int64_t channel) {
     roll state;
     start_roll(tile, job, top, channel, &state);
     int oldest = oldest_slot(tile);

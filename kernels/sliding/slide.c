@@ -6,29 +6,31 @@
 #include "kernels/sliding/slide.h"
 #include "kernels/sliding/sweep_inline.h"
 
-/* A register tile is OUTPUTS x WIDE with lanes of channels, and that many outputs along the row. */
+/* A register tile is OUTPUTS by WIDE vectors where lanes are channels, and SUMS by 1 where they are
+ * pixels. */
 enum { OUTPUTS = 7, WIDE = PK_REGISTERS >= 32 ? 2 : 1, SUMS = OUTPUTS * WIDE };
 
-/* Where the loops stand. */
+/* Each operand's offset at some turn of the loops. */
 typedef struct {
     int64_t input, weight, bias, output, residual;
 } place;
 
 /* An entry as one stretch's tiles read it. */
 typedef struct {
-    int64_t input, weight; /* in bytes */
-    uint32_t live;         /* a bit per position */
-    int32_t taps;          /* negative for a stride of 2 */
+    int64_t input, weight; /* These count bytes. */
+    uint32_t live;         /* Bit p says that position p is live. */
+    int32_t taps;          /* It is negated for a stride of 2. */
 } step;
 
-/* The tiles of one stretch of the sliding axis. */
+/* A stretch is one tile's length of the sliding axis. Its tiles, one for each vector and line, have
+ * the same live positions. */
 typedef struct {
     const pk_slide_job *job;
-    int64_t count; /* of outputs */
+    int64_t count; /* The last stretch may have fewer outputs than a tile. */
     pk_bursts *bursts;
-    int64_t cell_step; /* between positions */
+    int64_t cell_step; /* The floats from one position to the next. */
     step entries[PK_SLIDE_MAX_ENTRIES];
-    int16_t chain_ends[PK_SLIDE_MAX_ENTRIES]; /* the entry that follows each one's chain */
+    int16_t chain_ends[PK_SLIDE_MAX_ENTRIES]; /* For each entry, where its chain ends. */
 } stretch;
 
 /* What a tile's loops are compiled for. */
@@ -61,7 +63,7 @@ PK_INLINE void slide_members(kind tile, int taps, int stride, const pk_slide_job
         loads.weights += job->member_step;
         loads.sources += 1;
         if (tile.mode == PK_SLIDE_GROUPS)
-            __asm__("" : "+r"(loads.input), "+r"(loads.live)); /* no registers to hoist them to */
+            __asm__("" : "+r"(loads.input), "+r"(loads.live)); /* Hoisting would spill. */
     }
 }
 
@@ -186,7 +188,8 @@ PK_INLINE void finish_line(kind tile, const stretch *tiles, const place *first, 
                        (tile.vectors - 1) * job->vectors.output + width);
 }
 
-/* One tile's worth of vectors, on every line. Along the row, a line may be another channel's. */
+/* Computes the tile that starts at `vector` on every line. Where lanes are pixels, each line may be
+ * another channel's. */
 PK_INLINE void run_lines(kind tile, const stretch *tiles, const place *start, int64_t vector) {
     const pk_slide_job *job = tiles->job;
     const place first = advanced(*start, &job->vectors, vector);

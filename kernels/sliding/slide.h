@@ -1,10 +1,11 @@
-/* The sliding kernel: lanes are independent, and a few taps slide along an axis over a register
- * tile of outputs, so that each input vector is loaded once for all of them.
+/* The sliding micro-kernel, for depthwise layers, small groups and image filters. Its lanes are
+ * independent. A few taps slide along one axis over a register tile of outputs, so each input
+ * vector is loaded once for all the taps that use it.
  *
  *     sum[p] = over entries e, and t below e.taps, where position p + t is live for e:
  *         input[e.input + (p + t) * step.input] * weights[e.weight + t * step.weight]
  *
- * Lanes are channels for depthwise layers and small groups, or neighbours along the row. */
+ * The lanes hold either channels, or neighbouring pixels along a row. */
 #ifndef PK_KERNELS_SLIDING_SLIDE_H
 #define PK_KERNELS_SLIDING_SLIDE_H
 
@@ -23,29 +24,31 @@ static inline bool pk_slides_by_2(int64_t taps) {
     return taps == 3 || taps == 5;
 }
 
+/* The lanes are channels in the first two modes, and pixels in the others, which need floats. */
 typedef enum pk_slide_mode {
-    PK_SLIDE_LANES,  /* weights and bias are vectors, read whole */
-    PK_SLIDE_GROUPS, /* the same, and lane i sums input lanes sources[i] + each member */
-    PK_SLIDE_ROW,    /* weights and bias are scalars, the same for all lanes */
-    PK_SLIDE_ROW_2   /* the same, and lane i takes input lane 2 * i */
+    PK_SLIDE_LANES,  /* Each lane has its own weights and bias, which are read in whole vectors. */
+    PK_SLIDE_GROUPS, /* Likewise, and lane i sums the `members` input lanes from sources[i] on. */
+    PK_SLIDE_ROW,    /* Each weight and the bias are scalars, which all lanes share. */
+    PK_SLIDE_ROW_2   /* Likewise, and lane i takes input lane 2 * i. */
 } pk_slide_mode;
 
+/* An entry is a few consecutive taps along the sliding axis, at one tap of the other axes. */
 typedef struct pk_slide_entry {
     int64_t input, weight;
-    pk_range positions; /* the others are skipped */
-    pk_range lanes;     /* of the input, over all the vectors; the others are 0, and not read.
-                         * With lanes of channels, all entries have the same, from 0. */
-    int32_t taps;       /* 1 to PK_SLIDE_MAX_TAPS */
-    int32_t number;     /* rises along the list; it counts the entries that were left out, too */
+    pk_range positions; /* These are live, and the others are skipped. */
+    /* The input's live lanes, counted through all its vectors. The others are not read, and count
+     * as 0. Where lanes are channels, all entries have the same range, which starts at 0. */
+    pk_range lanes;
+    int32_t taps;   /* From 1 to PK_SLIDE_MAX_TAPS. */
+    int32_t number; /* The index that it would have if no entry had been left out as dead. */
 } pk_slide_entry;
 
-/* A loop: how often, and how many floats each operand moves per turn. */
+/* A loop's count, which is at least 1, and the floats by which each operand moves in one turn. */
 typedef struct pk_slide_loop {
     int64_t count;
     int64_t input, weight, bias, output, residual;
 } pk_slide_loop;
 
-/* The loops nest as planes, tiles of `step`, vectors, lines; each count is at least 1. */
 typedef struct pk_slide_job {
     pk_slide_mode mode;
     const pk_slide_entry *entries;
@@ -53,21 +56,24 @@ typedef struct pk_slide_job {
     /* Entries make one chain (see chain.h) when their numbers have the same quotient by this. With
      * 0, or with integers, all do. */
     int32_t chain;
-    const pk_range *line_entries; /* that each line takes, with lanes of channels */
-    int stride; /* 2 puts output p at position 2 * p, and positions half a step apart */
+    const pk_range *line_entries; /* Where lanes are channels, line i takes only these entries. */
+    /* With 2, output p starts at position 2 * p, and positions are half a step apart. */
+    int stride;
     const float *input, *weights;
     float *output;
     pk_epilogue epilogue;
-    const int32_t *sources;       /* a vector of them */
-    int64_t members, member_step; /* of a group, and between their weights */
+    const int32_t *sources;       /* PK_SLIDE_GROUPS reads a whole vector of these. */
+    int64_t members, member_step; /* A group's inputs, and the floats between their weights. */
 
+    /* From the outside in, the loops are over planes, tiles along `step` (the sliding axis),
+     * vectors and lines. Lines differ in their weights and bias only where lanes are pixels. */
     pk_slide_loop planes, step, vectors, lines;
-    int64_t width; /* output lanes over all the vectors, each of which stores vectors.output */
-    pk_bytes bursts[PK_BURSTS]; /* what a later job will touch; with lanes of channels */
+    int64_t width; /* The output's lanes in all. Each vector but the last has vectors.output. */
+    pk_bytes bursts[PK_BURSTS]; /* Memory to prefetch for a later job, where lanes are channels. */
 } pk_slide_job;
 
 typedef struct pk_slide_kernels {
-    int outputs[2]; /* in the register tile, with lanes of channels and along the row */
+    int outputs[2]; /* A tile's length along `step`, where lanes are channels and where pixels. */
     void (*run)(const pk_slide_job *job);
 } pk_slide_kernels;
 

@@ -3,10 +3,10 @@
 #include "common/integer.h"
 #include "kernels/sliding/roll_inline.h"
 
-/* Along the row, a strip's form is its number of vectors. */
+/* A form selects a band's loop. Where lanes are pixels it is the number of vectors, 1 to 4. */
 enum { FULL = 5, RAGGED, PARTIAL, FORMS };
 
-PK_INLINE void roll_channels(int stride, int form, const pk_stencil_job *job, const strip *top,
+PK_INLINE void roll_channels(int stride, int form, const pk_stencil_job *job, const band *top,
                              pk_range channels, pk_bursts *bursts) {
     bool along_row = form < FULL;
     if (along_row ? form > ROW_VECTORS : form != PARTIAL && PK_FREE_PARTS)
@@ -17,16 +17,16 @@ PK_INLINE void roll_channels(int stride, int form, const pk_stencil_job *job, co
         if (!along_row && bursts)
             pk_burst(bursts);
         if (!along_row)
-            __asm__("" : "+r"(job), "+r"(top)); /* no registers to hoist their fields to */
+            __asm__("" : "+r"(job), "+r"(top)); /* Hoisting their fields would spill. */
         roll_down(tile, job, top, channel);
     }
 }
 
-typedef void strip_loop(const pk_stencil_job *job, const strip *top, pk_range channels,
-                        pk_bursts *bursts);
+typedef void band_loop(const pk_stencil_job *job, const band *top, pk_range channels,
+                       pk_bursts *bursts);
 
 #define DEFINE_LOOP(stride, form)                                                                  \
-    static void loop_##stride##_##form(const pk_stencil_job *job, const strip *top,                \
+    static void loop_##stride##_##form(const pk_stencil_job *job, const band *top,                 \
                                        pk_range channels, pk_bursts *bursts) {                     \
         roll_channels(stride, form, job, top, channels, bursts);                                   \
     }
@@ -38,10 +38,10 @@ typedef void strip_loop(const pk_stencil_job *job, const strip *top, pk_range ch
 
 EACH_KIND(DEFINE_LOOP)
 
-static strip_loop *const loops[2][FORMS] = {EACH_KIND(NAME_LOOP)};
+static band_loop *const loops[2][FORMS] = {EACH_KIND(NAME_LOOP)};
 
-/* The strip of at most `most` columns from `x` on, and its live positions. */
-static pk_range place_strip(const pk_stencil_job *job, int64_t x, int64_t most, strip *top) {
+/* Fills in the band of at most `most` columns from `x` on, and returns its live positions. */
+static pk_range place_band(const pk_stencil_job *job, int64_t x, int64_t most, band *top) {
     assert(job->stride == 1 || job->stride == 2);
     assert(job->channels.count >= 1 && job->rows.count >= 1 &&
            pk_is_epilogue(&job->epilogue, false));
@@ -58,14 +58,14 @@ static pk_range place_strip(const pk_stencil_job *job, int64_t x, int64_t most, 
 }
 
 static void run_pixels(const pk_stencil_job *job) {
-    strip_loop *const *forms = loops[job->stride - 1];
+    band_loop *const *forms = loops[job->stride - 1];
     int64_t channels = job->channels.count;
     pk_bursts paced = pk_bursts_over(job->bursts, pk_ceil_div(job->columns.count, COLUMNS) *
                                                       pk_ceil_div(channels, PK_LANES));
     pk_bursts *bursts = job->bursts[0].count > 0 ? &paced : NULL;
-    strip top = {0};
+    band top = {0};
     for (int64_t x = 0; x < job->columns.count; x += COLUMNS) {
-        pk_range live = place_strip(job, x, COLUMNS, &top);
+        pk_range live = place_band(job, x, COLUMNS, &top);
         top.live = ((1U << live.end) - 1) & (~0U << live.begin);
         bool full = top.columns == COLUMNS && live.begin <= 1 &&
                     live.end >= positions_of(COLUMNS, job->stride) - 1;
@@ -86,8 +86,8 @@ static void run_planes(const pk_stencil_job *job) {
     int64_t reach = (int64_t)job->stride * PK_LANES;
     int64_t most = PK_LANES * pk_even_piece(pk_ceil_div(job->columns.count, PK_LANES), ROW_VECTORS);
     for (int64_t x = 0; x < job->columns.count; x += most) {
-        strip top;
-        pk_range live = place_strip(job, x, most, &top);
+        band top;
+        pk_range live = place_band(job, x, most, &top);
         int64_t before = (top.columns - 1) / PK_LANES;
         int64_t lanes = live.end - 1 - before * reach;
         top.live = (live.begin == 0) | (uint32_t)(lanes > reach) << 1;

@@ -1,6 +1,5 @@
-/* The sliding kernel in two axes, for 3x3 depthwise windows. A strip of a few columns rolls down
- * the rows with all the weights in registers, so that each input vector is loaded once for all nine
- * taps.
+/* The sliding micro-kernel in two axes, for 3x3 depthwise windows. A band of a few columns rolls
+ * down the rows with all nine weights in registers, so each input vector is loaded only once.
  *
  *     sum[y][x] = over taps i and j, in that order, where the position is live:
  *         input[y * stride + i][x * stride + j] * weights[(3 * i + j) * weight_step] */
@@ -14,31 +13,31 @@
 #define PK_STENCIL_TAPS 3
 
 typedef struct pk_stencil_axis {
-    int64_t count;                   /* of outputs; at least 1 */
-    int64_t input, output, residual; /* floats to the next position, or the next output */
-    pk_range live;                   /* positions of a spatial axis; the others are not read */
+    int64_t count;                   /* The number of outputs, which is at least 1. */
+    int64_t input, output, residual; /* The floats from one position, or output, to the next. */
+    pk_range live;                   /* On a spatial axis, only these positions are read. */
 } pk_stencil_axis;
 
-/* The loops nest as strips, channels and rows. */
+/* From the outside in, the loops are over bands of columns, channels and rows. */
 typedef struct pk_stencil_job {
-    int stride; /* 1 or 2 */
+    int stride; /* It is 1 or 2, on both axes. */
     pk_stencil_axis channels, rows, columns;
     const float *input, *weights;
     int64_t weight_step;
     float *output;
     pk_epilogue epilogue;
-    pk_bytes bursts[PK_BURSTS]; /* what a later job will touch; with lanes of channels */
+    pk_bytes bursts[PK_BURSTS]; /* Memory that run_pixels prefetches for a later job. */
 } pk_stencil_job;
 
 typedef struct pk_stencil_kernels {
-    int pixel_columns, plane_columns; /* in a strip */
+    int pixel_columns, plane_columns; /* The widest band of each function below. */
 
-    /* Lanes are channels, which have stride 1. Weights are read in whole vectors, and those of the
-     * next channels lie nine vectors on. */
+    /* The lanes are channels, which must be adjacent in memory. Weights are read in whole vectors,
+     * and each vector of channels has its own nine. */
     void (*run_pixels)(const pk_stencil_job *job);
 
-    /* Lanes are columns, which have stride 1, and the channels' weights are neighbours. Every
-     * middle tap is live, and dead columns count as 0. */
+    /* The lanes are columns, which must be adjacent in memory. Channel c's weights start at
+     * weights[c]. Every window's middle column must be live, and dead columns count as 0. */
     void (*run_planes)(const pk_stencil_job *job);
 } pk_stencil_kernels;
 

@@ -13,7 +13,7 @@ typedef struct {
     const float *input, *weights;
     int64_t input_step, weight_step;
     int64_t twin_input, twin_weight;
-    uint32_t live; /* a bit per position */
+    uint32_t live; /* Bit p says that position p is live. A constant leaves no test in the loop. */
     pk_part low, high;
     pk_bits sources;
 } sweep;
@@ -53,7 +53,8 @@ PK_INLINE pk_cut cut_of(pk_slide_mode mode, bool partial) {
     return !partial ? PK_CUT_NONE : mode == PK_SLIDE_GROUPS ? PK_CUT_ALL : PK_CUT_LAST;
 }
 
-/* The tile is `outputs` x `vectors`; a second vector is at the twin offsets. */
+/* Adds one entry's products to a tile of `outputs` by `vectors`. There are one or two vectors, and
+ * the second lies at the twin offsets. */
 PK_INLINE void slide_vectors(pk_slide_mode mode, bool partial, int vectors, int outputs, int taps,
                              int stride, const sweep *loads, pk_vec *sums) {
     pk_vec weights[2][PK_SLIDE_MAX_TAPS];

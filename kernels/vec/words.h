@@ -61,8 +61,8 @@ PK_INLINE pk_words pk_place_bytes(pk_words words, const void *from, int at) {
                                               (__m512i)(pk_lane_numbers() * 0x01010101));
 }
 
-/* The first `count` bytes of the `lanes` at `first`. Those are 16 or 32 at a multiple of their
- * number, or more at 0. */
+/* Stores `count` bytes of x, from byte `first` on. They lie in a piece of `lanes` bytes: 16 or 32,
+ * with `first` a multiple of that, or more, with `first` 0. */
 PK_INLINE void pk_store_some_bytes(char *to, pk_octets x, int first, int lanes, int64_t count) {
     uint64_t mask = UINT64_MAX >> (64 - count);
     __m512i all = (__m512i)x;

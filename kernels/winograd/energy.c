@@ -23,7 +23,8 @@ PK_INLINE void weigh_as(int vectors, const pk_energy_table *table, const float *
                  sums[v] * (pk_load(table->gains + v * PK_LANES) * pk_splat(factor)));
 }
 
-/* Whether all of some pixels reach. A sum only grows, so most do after a few channels. */
+/* Whether the energies of all these pixels reach `least`. A sum only grows, so most reach it after
+ * a few channels. */
 PK_INLINE bool reach(int pixels, int vectors, const pk_energy_table *table, const float *x,
                      const int64_t *at, const float *least) {
     pk_vec sums[MAX_SUMS];
@@ -50,7 +51,7 @@ PK_INLINE bool reach(int pixels, int vectors, const pk_energy_table *table, cons
     return false;
 }
 
-/* Narrow sets take a few pixels together, to hide the latency of the sums. */
+/* A narrow table takes a few pixels together, to hide the latency of the sums. */
 PK_INLINE int64_t first_below_as(int vectors, const pk_energy_table *table, const float *x,
                                  const int64_t *at, int64_t count, const float *least) {
     int pixels = vectors >= MAX_SUMS ? 1 : vectors == MAX_SUMS / 2 ? 2 : 4;
@@ -97,7 +98,7 @@ PK_INLINE pk_bits raise_vector(bool partial, const float *from, int64_t count, i
 
 static uint32_t raise_maxima(const pk_maxima_job *given) {
     assert(given->window_count <= 32);
-    const pk_maxima_job job = *given; /* a copy, which no store can change */
+    const pk_maxima_job job = *given; /* No store can change this copy. */
     int64_t whole = job.channels & -PK_LANES;
     pk_part rest = pk_first_lanes(job.channels - whole);
     uint32_t heard = 0;

@@ -13,7 +13,7 @@
  * `pitch` floats apart and padded with zeros. The pitch is a power of two, at least a vector. */
 typedef struct pk_energy_table {
     const float *weights;
-    const float *gains; /* one more such row */
+    const float *gains; /* This is one more row of the same form. */
     int64_t inputs, width, pitch;
 } pk_energy_table;
 
@@ -23,7 +23,7 @@ typedef struct pk_maxima_job {
     const float *from;
     int64_t channels, step;
     const struct pk_window_cells { int64_t offset, count; } * windows;
-    int64_t window_count; /* at most 32 */
+    int64_t window_count; /* There are at most 32. */
     float *to;
     int64_t pitch;
 } pk_maxima_job;
@@ -31,12 +31,12 @@ typedef struct pk_maxima_job {
 typedef struct pk_energy_kernels {
     int max_width;
 
-    /* sums[k] = factor * gains[k] * (the sum over c of weights[c][k] * energies[c]), for a pitch of
-     * k. */
+    /* For each k below the pitch, sums[k] = factor * gains[k] * (the sum over c of weights[c][k] *
+     * energies[c]). */
     void (*weigh)(const pk_energy_table *table, const float *energies, float factor, float *sums);
 
-    /* The first pixel i, at x + at[i], for which some k has the sum over c of weights[c][k] *
-     * x[c]^2 below least[k]; or else `count`. All must be finite. */
+    /* Returns the first i at which, for some k, the sum over c of weights[c][k] * x[at[i] + c]^2 is
+     * below least[k], or `count` if there is none. All values must be finite. */
     int64_t (*first_below)(const pk_energy_table *table, const float *x, const int64_t *at,
                            int64_t count, const float *least);
 
@@ -44,8 +44,8 @@ typedef struct pk_energy_kernels {
      * Returns a bit for each window whose maxima are not all zero. */
     uint32_t (*raise)(const pk_maxima_job *job);
 
-    /* A bit for each window in which less than a fifth of the values are other than zero. It has no
-     * use for `to`. */
+    /* Returns a bit for each window in which less than a fifth of the values are nonzero. It
+     * ignores `to`. */
     uint32_t (*find_sparse)(const pk_maxima_job *job);
 } pk_energy_kernels;
 

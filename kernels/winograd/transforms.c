@@ -62,7 +62,7 @@ typedef struct {
     uint32_t live;
 } place;
 
-/* One line; `edge` where some cells or lanes are not to be read. */
+/* Transforms one line. With `edge`, some cells or lanes may not be read. */
 PK_INLINE void forward_line(int count, bool edge, bool weighs, const pk_pass *pass,
                             const pk_points *points, const place *at) {
     for (int64_t channel = 0; channel < pass->channels; channel += PK_LANES) {
@@ -122,7 +122,7 @@ PK_INLINE void forward_turns(int count, bool edge, bool weighs, const pk_pass *p
 }
 
 PK_INLINE void forward_pass(int count, const pk_pass *given) {
-    /* Copies, which the stores cannot be thought to change. */
+    /* The compiler can see that no store changes these copies. */
     const pk_pass pass = *given;
     const pk_points points = *given->points;
     pk_range inside = interior(&pass, count);
@@ -135,7 +135,8 @@ PK_INLINE void forward_pass(int count, const pk_pass *given) {
                       outside(&pass, inside, side));
 }
 
-/* How an inverse line ends: as it is; with the bias; with the whole epilogue; or in part. */
+/* What an inverse line does with its sums: stores them, adds the bias, applies the whole epilogue,
+ * or does that for only the live cells and lanes. */
 typedef enum { TO_SCRATCH, TO_OUTPUT, TO_CLAMPED, TO_EDGE } ending;
 
 typedef struct {
@@ -145,8 +146,8 @@ typedef struct {
     pk_activation clamp; /* Its bounds are infinite where the epilogue has no clamp. */
 } line;
 
-/* What is left of a line once the pairs are folded: even outputs take sums, odd ones differences.
- */
+/* A line with each pair of points replaced by its sum, which the even outputs use, and its
+ * difference, which the odd ones use. */
 typedef struct {
     pk_vec zero, infinity, folded[2][PK_MAX_PAIRS];
 } folds;

@@ -1,7 +1,8 @@
-/* The fast algorithms' transforms, one axis per pass, with vectors of channels.
+/* The input and output transforms of Winograd's (Toom-Cook) F(m, r), which makes m outputs of r
+ * taps from n = m + r - 1 points. A pass transforms one axis, with channels in the lanes.
  *
- * A transform of n points evaluates at infinity, at (n - 1) / 2 pairs +p and -p, and at 0 when n is
- * even. Its outputs are in the order 0, +p0, -p0, +p1, ..., infinity. */
+ * The points are infinity, (n - 1) / 2 pairs +p and -p, and 0 when n is even. They are stored in
+ * the order 0, +p0, -p0, +p1, ..., infinity. */
 #ifndef PK_KERNELS_WINOGRAD_TRANSFORMS_H
 #define PK_KERNELS_WINOGRAD_TRANSFORMS_H
 
@@ -23,13 +24,14 @@ static inline bool pk_has_points(int count) {
     return count == 1 || (count > 2 && count <= PK_MAX_POINTS && count != 11);
 }
 
-/* Polynomials are in x^2, by rising power, without their leading 1. */
+/* The coefficients of both transforms. A polynomial is in x^2, by rising power, and without its
+ * leading 1. */
 typedef struct pk_points {
     int count;
-    float all[PK_MAX_PAIRS];                  /* the product of x^2 - p^2 over the pairs */
-    float others[PK_MAX_PAIRS][PK_MAX_PAIRS]; /* the same without one pair */
-    float powers[PK_MAX_TILE][PK_MAX_PAIRS];  /* of each p */
-    float gains[PK_MAX_POINTS]; /* the square of each point's largest weight in an output's error */
+    float all[PK_MAX_PAIRS];                  /* The product of x^2 - p^2 over all the pairs. */
+    float others[PK_MAX_PAIRS][PK_MAX_PAIRS]; /* The same product without pair i. */
+    float powers[PK_MAX_TILE][PK_MAX_PAIRS];  /* Entry [j][i] is the jth power of p_i. */
+    float gains[PK_MAX_POINTS]; /* Each point's largest weight in an output's error, squared. */
 } pk_points;
 
 typedef struct pk_pass_loop {
@@ -37,34 +39,36 @@ typedef struct pk_pass_loop {
     int64_t from, to, residual;
 } pk_pass_loop;
 
-/* Transforms outer x inner lines of cells, at least one. The scratch's side of a pass, unlike a
- * tensor's, is touched in whole vectors. An inverse pass may work in place. */
+/* Transforms outer x inner lines of cells, with at least one turn of `inner`. Scratch is read and
+ * written in whole vectors, and a caller's tensor only within `channels`. An inverse pass may work
+ * in place. */
 typedef struct pk_pass {
     const pk_points *points;
     const float *from;
     float *to;
     int64_t channels;
     pk_pass_loop outer, inner;
-    pk_pass_loop cells; /* along a line; the count is the tile's outputs */
-    pk_range live;      /* cells of the first outer turn; they move back by a tile each turn */
-    bool moves;
+    pk_pass_loop cells; /* This runs along a line, and its count is m. */
+    pk_range live;      /* The cells that lie inside the tensor, in the first outer turn. */
+    bool moves;         /* Each outer turn is the next Winograd tile, so `live` moves back by m. */
 
-    /* Forward: when set, each outer turn gives its channels' energies, `energy_step` floats on from
-     * the last turn's. An energy is PK_LEAST_ENERGY plus the square of every point, times the
-     * point's gain and its line's. */
+    /* If this is set, a forward pass writes an energy for each channel and outer turn, with
+     * `energy_step` floats between turns. An energy is PK_LEAST_ENERGY plus the sum of each point's
+     * square times its own gain and its line's. */
     float *energies;
     int64_t energy_step;
     const float *line_gains;
-    int64_t long_channels; /* the others have a tap fewer, and no use for the point at infinity */
+    int64_t long_channels; /* Later channels have a tap fewer, so their energy omits infinity. */
 
-    bool finishes; /* inverse: `to` is the output, and gets the epilogue */
+    /* An inverse pass that finishes applies the epilogue, but no activation other than a clamp. */
+    bool finishes;
     pk_epilogue epilogue;
-    uint32_t silent; /* a bit per cell whose sum is known to be 0 */
+    uint32_t silent; /* Bit j says that the sum of output j is known to be 0. */
 } pk_pass;
 
 typedef struct pk_winograd_kernels {
-    void (*forward)(const pk_pass *pass); /* cells that are not live count as 0 */
-    void (*inverse)(const pk_pass *pass); /* and here they are not stored */
+    void (*forward)(const pk_pass *pass); /* B^T d. Cells that are not live count as 0. */
+    void (*inverse)(const pk_pass *pass); /* A^T y. If it finishes, only live cells are stored. */
 } pk_winograd_kernels;
 
 #endif
