@@ -17,7 +17,9 @@ static double pixels_of(const pk_block_rule *rule, const int64_t *sizes) {
 }
 
 static double footprint_of(const pk_block_rule *rule, const int64_t *sizes) {
-    return rule->footprint ? rule->footprint(rule->context, sizes) : pixels_of(rule, sizes);
+    if (rule->footprint)
+        return rule->footprint(rule->context, sizes);
+    return pixels_of(rule, sizes) * (rule->counts_channels ? (double)sizes[PK_CHANNEL] : 1);
 }
 
 static int64_t half_of(const pk_block_rule *rule, int a, int64_t size) {

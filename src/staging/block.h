@@ -23,6 +23,7 @@ typedef struct pk_block_rule {
      * or because a cut would not shrink it much, as when a wide halo is most of it. */
     double most;
     double least_pixels;
+    bool counts_channels; /* a NULL footprint then counts elements instead of pixels */
 } pk_block_rule;
 
 /* Gives the sizes of the largest block that the rule allows. */
