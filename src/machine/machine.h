@@ -80,6 +80,13 @@ static inline double pk_cycles(const pk_work *work) {
     return pk_overlapped(work->cycles[PK_CORE], work->cycles[PK_FETCH]) + work->cycles[PK_WAIT];
 }
 
+/* The cycles that are lost when each line of `length` adjacent elements is split between two
+ * threads, where a split wastes the work of about `wasted` elements. */
+static inline double pk_split_cycles(const pk_work *work, int64_t wasted, int64_t length) {
+    const double most_share = 0.4;
+    return pk_cycles(work) * pk_smaller(most_share, (double)wasted / (double)pk_max(1, length));
+}
+
 /* Rows that lie a multiple of this many bytes apart fall in only a few of the L1 cache's sets. */
 enum { PK_CROWDED_PITCH = 8 * PK_CACHE_LINE };
 

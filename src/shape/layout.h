@@ -40,6 +40,11 @@ static inline int64_t pk_blocked_offset(int64_t block, int64_t stride, int64_t c
     return block ? channel / block * stride + channel % block : channel * stride;
 }
 
+/* The step between neighbours on an axis; for blocked channels, between those of one block. */
+static inline int64_t pk_layout_step(const pk_layout *layout, int a) {
+    return a == 1 && layout->channel_block ? 1 : layout->shape.strides[a];
+}
+
 static inline int64_t pk_channel_offset(const pk_layout *layout, int64_t channel) {
     return pk_blocked_offset(layout->channel_block, layout->shape.strides[1], channel);
 }
