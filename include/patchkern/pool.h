@@ -3,6 +3,7 @@
 #ifndef PATCHKERN_POOL_H
 #define PATCHKERN_POOL_H
 
+#include "cpu.h"
 #include "plan.h"
 
 #ifdef __cplusplus
@@ -40,7 +41,8 @@ typedef struct pk_pool_desc {
     float input_scale, output_scale;
     int32_t input_zero_point, output_zero_point;
 
-    const char *isa; /* see pk_isa_resolve */
+    const char *isa;        /* see pk_isa_resolve */
+    const pk_cpu_info *cpu; /* the caches to plan for; by default those of this CPU */
 } pk_pool_desc;
 
 /* The dense output for that input: of its type, and channels-last or blocked when it is. */

@@ -4,6 +4,7 @@
 #ifndef PATCHKERN_UNFOLD_H
 #define PATCHKERN_UNFOLD_H
 
+#include "cpu.h"
 #include "plan.h"
 
 #ifdef __cplusplus
@@ -20,10 +21,11 @@ typedef enum pk_patch_order {
 typedef struct pk_unfold_desc {
     pk_window window;
     pk_patch_order order;
-    pk_range rows;         /* the outputs on the first spatial axis that the patches hold; all */
-    const void *pad_value; /* one element, which unfolding gives for dead taps; zero */
-    bool accumulate;       /* folding adds to what the image holds */
-    const char *isa;       /* see pk_isa_resolve */
+    pk_range rows;          /* the outputs on the first spatial axis that the patches hold; all */
+    const void *pad_value;  /* one element, which unfolding gives for dead taps; zero */
+    bool accumulate;        /* folding adds to what the image holds */
+    const char *isa;        /* see pk_isa_resolve */
+    const pk_cpu_info *cpu; /* the caches to plan for; by default those of this CPU */
 } pk_unfold_desc;
 
 /* The dense patches of that image: of its type, and channels-last when it is, or is blocked. */

@@ -1,3 +1,4 @@
+/* The parts of the pooling kernels that are not inlined, and their table. */
 #include "kernels/pool/tile_inline.h"
 
 tiling PK_NAME(pk_pool_tiling)(const pk_pool_job *job, int64_t lanes, bool may_be_wide) {
@@ -42,8 +43,8 @@ void PK_NAME(pk_pool_finish)(const pk_pool_job *job, pk_vec totals, pk_vec divis
         pk_store_narrowed(to, quantize(job, totals), lanes);
 }
 
-/* Windows with no tap. */
 static void fill(const pk_pool_job *job) {
+    assert(job->taps == 0 && job->lanes.out == 1);
     for (int64_t plane = 0; plane < job->planes.count; plane++)
         for (int64_t line = 0; line < job->lines.count; line++)
             for (int64_t lane = 0; lane < job->lanes.count; lane += PK_LANES) {
@@ -57,17 +58,14 @@ static void fill(const pk_pool_job *job) {
             }
 }
 
-static void run(const pk_pool_job *job) {
-    if (job->taps == 0)
-        fill(job);
-    else if (job->method == PK_POOL_SQUARES && job->taps == 9)
-        PK_NAME(pk_pool_squares)(job);
-    else if (job->method == PK_POOL_COLUMNS)
-        PK_NAME(pk_pool_stack_twice)(job);
-    else if (job->method == PK_POOL_SHUFFLE)
-        PK_NAME(pk_pool_shuffle)(job);
-    else if (!PK_NAME(pk_pool_stack)(job))
-        PK_NAME(pk_pool_sweep)(job);
-}
-
-const pk_pool_kernels PK_NAME(pk_pool) = {.run = run};
+const pk_pool_kernels PK_NAME(pk_pool) = {{[PK_POOL_FILL] = fill,
+                                           [PK_POOL_ADJACENT] = PK_NAME(pk_pool_sweep),
+                                           [PK_POOL_WIDENED] = PK_NAME(pk_pool_sweep),
+                                           [PK_POOL_PACKED] = PK_NAME(pk_pool_sweep),
+                                           [PK_POOL_PICKED] = PK_NAME(pk_pool_sweep),
+                                           [PK_POOL_GATHERED] = PK_NAME(pk_pool_sweep),
+                                           [PK_POOL_RUNS] = PK_NAME(pk_pool_sweep),
+                                           [PK_POOL_STREAMED] = PK_NAME(pk_pool_stream),
+                                           [PK_POOL_SQUARES] = PK_NAME(pk_pool_squares),
+                                           [PK_POOL_COLUMNS] = PK_NAME(pk_pool_columns),
+                                           [PK_POOL_SHUFFLE] = PK_NAME(pk_pool_shuffle)}};

@@ -11,21 +11,18 @@ typedef struct {
     bool bytes;
 } variant;
 
-typedef struct {
-    int64_t count, in, out;
-} loop;
-
-/* Vectors of outputs whose windows lie alike among their columns, under two loops. */
+/* Vectors of outputs, under two loops, that all take their taps from the same lanes of their
+ * columns, and so share one set of permutations. */
 typedef struct {
     const char *in;
     char *out;
     loop outer, inner;
-    int64_t live;   /* columns */
+    int64_t live;   /* the columns to load */
     int64_t room;   /* lanes to store; the next store writes over those past row.lanes */
     pk_vec counted; /* each window's live columns */
     pk_bits index[PK_POOL_WIDEST_ROW]; /* of each tap; a dead one repeats the nearest live one */
     pk_bits is_live[PK_POOL_WIDEST_ROW];
-} strip;
+} pattern;
 
 PK_INLINE void load_columns(variant kind, const pk_pool_job *job, const char *from, int64_t live,
                             pk_vec *x) {
@@ -49,7 +46,8 @@ PK_INLINE void add_columns(variant kind, const pk_pool_job *job, const char *fro
         totals[v] = combine(kind.op, totals[v], x[v]);
 }
 
-/* Where the next chunk lies in a dense tensor: strips hide their order from the hardware. */
+/* Prefetches where the next chunk lies in a dense tensor. A chunk is read one pattern at a time,
+ * which is an order that the hardware's prefetcher does not follow. */
 PK_INLINE void prefetch_columns(variant kind, const char *from) {
     __builtin_prefetch(from + CHUNK_BYTES);
     if (!kind.bytes && kind.vectors * PK_VEC_BYTES > PK_CACHE_LINE)
@@ -84,7 +82,7 @@ PK_INLINE void finish(variant kind, const pk_pool_job *job, ending end, pk_vec x
 }
 
 /* The first few taps of each axis are held in registers, and have no loop. */
-PK_INLINE void shuffle(variant kind, const pk_pool_job *given, const strip *s) {
+PK_INLINE void shuffle(variant kind, const pk_pool_job *given, const pattern *s) {
     const pk_pool_job job = *given;
     int64_t size = kind.bytes ? 1 : sizeof(float);
     int64_t kernel = job.row->kernel;
@@ -139,34 +137,44 @@ PK_INLINE void shuffle(variant kind, const pk_pool_job *given, const strip *s) {
     X(POWERS, 1, 0) X(POWERS, 2, 0)
 /* clang-format on */
 #define DEFINE(op, vectors, bytes)                                                                 \
-    static void shuffle_##op##vectors##bytes(const pk_pool_job *job, const strip *s) {             \
+    static void shuffle_##op##vectors##bytes(const pk_pool_job *job, const pattern *s) {           \
         if (PK_LANES >= PK_POOL_SHUFFLE_LANES)                                                     \
             shuffle((variant){PK_REDUCE_##op, vectors, bytes}, job, s);                            \
     }
 #define ENTRY(op, vectors, bytes)                                                                  \
     [PK_REDUCE_##op][(vectors)-1][bytes] = shuffle_##op##vectors##bytes,
 VARIANTS(DEFINE)
-static void (*const shuffles[][2][2])(const pk_pool_job *, const strip *) = {VARIANTS(ENTRY)};
+static void (*const shuffles[][2][2])(const pk_pool_job *, const pattern *) = {VARIANTS(ENTRY)};
 
-/* Lays out the vector of outputs from `o` on, and gives its first live column. */
-PK_INLINE int64_t lay_strip(const pk_pool_row *row, int64_t o, strip *s) {
+/* Makes the pattern of the vector of outputs from `o` on, and returns its first live column. */
+PK_INLINE int64_t lay_pattern(const pk_pool_row *row, int64_t o, pattern *s) {
     int64_t start = row->start + o * row->stride;
     int64_t first = pk_max(start, 0);
     s->live = pk_min(row->end - first, (int64_t)row->vectors * PK_LANES);
     s->room = pk_min(row->outputs - o, PK_LANES);
     pk_bits column = pk_lane_numbers() * (int32_t)row->stride + (int32_t)(start - first);
-    pk_bits last = pk_splat_bits((int32_t)s->live - 1);
-    pk_bits counted = {0};
-    for (int64_t tap = 0; tap < row->kernel; tap++, column += 1) {
-        s->index[tap] = last - pk_max_bits(last - pk_max_bits(column, (pk_bits){0}), (pk_bits){0});
-        s->is_live[tap] = s->index[tap] == column;
-        counted -= s->is_live[tap];
+    pk_bits begin = {0}; /* each lane's live taps */
+    pk_bits end = {0};
+    int64_t output = row->first + o;
+    for (const pk_region *region = row->regions;; region++) {
+        int32_t lane = (int32_t)pk_max(region->outputs.begin - output, 0);
+        pk_bits here = pk_lane_numbers() >= lane;
+        begin = (here & (int32_t)region->taps.begin) | (~here & begin);
+        end = (here & (int32_t)region->taps.end) | (~here & end);
+        if (region->outputs.end >= output + s->room)
+            break;
     }
-    s->counted = __builtin_convertvector(pk_max_bits(counted, pk_splat_bits(1)), pk_vec);
+    pk_bits index = column + begin;
+    for (int32_t tap = 0; tap < row->kernel; tap++) {
+        s->index[tap] = index;
+        s->is_live[tap] = (begin <= tap) & (end > tap);
+        index -= s->is_live[tap] & (end > tap + 1); /* a true mask is -1 */
+    }
+    s->counted = __builtin_convertvector(end - begin, pk_vec);
     return first;
 }
 
-/* How many vectors of outputs from `o` on are laid out alike. */
+/* How many vectors of outputs from `o` on have the same pattern. */
 PK_INLINE int64_t count_alike(const pk_pool_row *row, int64_t o) {
     int64_t start = row->start + o * row->stride;
     int64_t spare_columns = row->end - start - (int64_t)row->vectors * PK_LANES;
@@ -180,11 +188,11 @@ static void shuffle_chunk(const pk_pool_job *job, const char *in, char *out, loo
                           loop lines) {
     const pk_pool_row *row = job->row;
     int64_t size = size_of(job->in_type);
-    strip s;
+    pattern s;
     for (int64_t o = 0; o < row->outputs;) {
         loop steps = {count_alike(row, o), row->lanes * row->stride, row->lanes};
         bool along = steps.count > 1;
-        int64_t first = lay_strip(row, o, &s);
+        int64_t first = lay_pattern(row, o, &s);
         s.outer = along ? lines : planes;
         s.inner = along ? steps : lines;
         for (int64_t plane = 0; plane < (along ? planes.count : 1); plane++) {
@@ -196,8 +204,11 @@ static void shuffle_chunk(const pk_pool_job *job, const char *in, char *out, loo
     }
 }
 
-/* The ends of a row are strips of their own, so the lines go in chunks that stay in the cache. */
+/* The ends of a row have patterns of their own, and each pattern takes a pass over the lines. The
+ * lines therefore go in chunks that stay in the cache. */
 void PK_NAME(pk_pool_shuffle)(const pk_pool_job *job) {
+    assert(is_sound(job) && PK_LANES >= PK_POOL_SHUFFLE_LANES && job->op != PK_REDUCE_ARGMAX);
+    assert(job->lanes.count == 1 && job->row->in == 1 && job->row->kernel <= PK_POOL_WIDEST_ROW);
     int64_t size = size_of(job->in_type);
     int64_t line_bytes =
         (job->row->end - job->row->start) * size * pk_min(job->taps, job->row->stride);

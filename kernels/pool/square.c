@@ -1,6 +1,6 @@
-/* Max and sum pooling of adjacent floats in whole 3x3 windows, which most networks use. Outputs one
- * above the other share the totals of their rows in registers. That saves more than arithmetic:
- * each line of the input leaves L2 about once. */
+/* Max and sum pooling of adjacent floats in whole 3x3 windows, the commonest in networks. Outputs
+ * that lie above one another share the totals of their input rows in registers. That saves
+ * arithmetic, and it loads each cache line of the input from L2 about once. */
 #include "kernels/pool/tile_inline.h"
 
 enum { SIDE = 3, MOST_ROWS = 6 };
@@ -37,7 +37,7 @@ PK_INLINE void pool_column(variant kind, bool partial, const steps *by, const fl
     }
 }
 
-/* The last outputs of `down` overlap those before them. */
+/* The last group of outputs in `down` overlaps the group before it, so that none is partial. */
 PK_INLINE void pool_squares(variant kind, const pk_pool_job *job, int64_t plane, pk_pool_loop down,
                             pk_pool_loop across) {
     int64_t width = job->lanes.count;
@@ -73,6 +73,7 @@ PK_INLINE void pool_by(pk_pool_op op, const pk_pool_job *job) {
 }
 
 void PK_NAME(pk_pool_squares)(const pk_pool_job *job) {
+    assert(is_sound(job) && is_plain_max_or_sum(job) && job->taps == SIDE * SIDE);
     if (job->op == PK_REDUCE_MAX)
         pool_by(PK_REDUCE_MAX, job);
     else

@@ -1,7 +1,7 @@
-/* Pooling each output from its own list of taps. */
+/* The kernels that keep a tile of totals in registers while they walk the list of taps. */
 #include "kernels/pool/tile_inline.h"
 
-enum { PACKED_LANES = sizeof(pk_bits), UNPACKED_TAPS = 24, LONG_RUN = 16 * PK_LANES };
+enum { PACKED_LANES = sizeof(pk_bits), LONG_RUN = 16 * PK_LANES };
 
 /* How the taps of a vector of outputs reach its lanes. */
 typedef enum {
@@ -10,13 +10,13 @@ typedef enum {
     WIDENED, /* adjacent bytes, as floats */
     PACKED,  /* adjacent bytes, four to a lane */
     PACKED_PART,
-    PICKED, /* floats a short step apart: all are pooled, and the wanted ones picked */
+    PICKED, /* floats a short step apart; those between are pooled too, and then dropped */
     GATHERED,
-    RUNS, /* vectors run along each output's own taps, and are then folded */
+    RUNS, /* vectors run along each output's own taps, and are then reduced across lanes */
     WIDENED_RUNS
 } access;
 
-/* A tile, at its place. */
+/* The tile that is being computed. */
 typedef struct {
     const char *in;
     char *out;
@@ -94,8 +94,8 @@ PK_INLINE void reduce_picking(pk_pool_op op, const pk_pool_job *job, const tile 
     }
 }
 
-/* Lane i of the result is the total of vectors[i]. */
-PK_INLINE pk_vec fold(pk_pool_op op, pk_vec *vectors) {
+/* Lane i of the result is the total of the lanes of vectors[i]. */
+PK_INLINE pk_vec reduce_lanes(pk_pool_op op, pk_vec *vectors) {
     PK_UNROLL
     for (int half = PK_LANES / 2; half > 0; half /= 2) {
         pk_bits low = (pk_lane_numbers() & half) == 0;
@@ -144,7 +144,7 @@ PK_INLINE void reduce_runs(pk_pool_op op, bool widened, const pk_pool_job *job, 
         totals[i] = sums[i];
 }
 
-/* One output's partial totals. Memory is faster in one stream than in TILE of them. */
+/* One output's partial totals. Long runs are read faster one at a time than TILE at a time. */
 PK_INLINE pk_vec reduce_long_runs(pk_pool_op op, const pk_pool_job *job, const float *in) {
     const int64_t step = (int64_t)TILE * PK_LANES;
     pk_vec sums[TILE] = {identity(op), identity(op), identity(op), identity(op)};
@@ -165,8 +165,8 @@ PK_INLINE pk_vec reduce_long_runs(pk_pool_op op, const pk_pool_job *job, const f
     return combine(op, combine(op, sums[0], sums[1]), combine(op, sums[2], sums[3]));
 }
 
-PK_INLINE pk_vec reduce_and_fold(pk_pool_op op, bool widened, const pk_pool_job *job,
-                                 const tile *t) {
+PK_INLINE pk_vec reduce_along_taps(pk_pool_op op, bool widened, const pk_pool_job *job,
+                                   const tile *t) {
     pk_vec partial[PK_LANES];
     bool is_long = !widened && op != PK_REDUCE_POWERS && job->run >= LONG_RUN;
     for (int64_t lane = 0; is_long && lane < PK_LANES; lane++) {
@@ -180,7 +180,7 @@ PK_INLINE pk_vec reduce_and_fold(pk_pool_op op, bool widened, const pk_pool_job 
         else
             for (int i = 0; i < TILE; i++)
                 partial[first + i] = pk_zero();
-    return fold(op, partial);
+    return reduce_lanes(op, partial);
 }
 
 PK_INLINE void store_indices(const pk_pool_job *job, bool narrow, pk_bits best, int64_t first,
@@ -198,7 +198,8 @@ PK_INLINE void store_indices(const pk_pool_job *job, bool narrow, pk_bits best, 
     pk_store_bytes((char *)to + PK_VEC_BYTES, (pk_vec)((longs)parts[1] + first));
 }
 
-/* Lanes hold the best tap's index where a vector's indices differ by 32 bits, or else its place. */
+/* Each lane tracks its best tap by that tap's offset in the indices, if all such offsets fit 32
+ * bits, and otherwise by its place in the list of taps. */
 PK_INLINE void reduce_with_indices(access how, const pk_pool_job *job, const tile *t,
                                    int64_t *indices, int64_t first, pk_vec *totals) {
     bool narrow = job->index_at[job->taps - 1] + job->lanes.index * (t->lanes - 1) <= INT32_MAX;
@@ -234,7 +235,7 @@ PK_INLINE packing packing_of(const pk_pool_job *job) {
     return (packing){(pk_bits)((pk_octets){0} + (uint8_t)sign_bit(job->in_type)),
                      pk_splat(total_of_zeros(job)), pk_splat(job->finish.divisor),
                      (pk_octets){0} + (uint8_t)job->finish.zero_point,
-                     pk_pool_requantizes(job) ||
+                     job->finish.scale != 1 || job->finish.zero_point != job->in_zero_point ||
                          (job->op == PK_REDUCE_SUM && job->finish.divisor < (float)job->taps)};
 }
 
@@ -258,7 +259,7 @@ PK_INLINE pk_bits finish_packed(const pk_pool_job *job, const packing *how, word
     return (pk_bits)((pk_octets)bytes + how->zero_point);
 }
 
-/* For a piece of a large window, whose many taps pay for this loop. */
+/* Stores the totals as floats. This loop is slow, so it serves only windows with many taps. */
 static __attribute__((noinline)) void store_unpacked(const pk_pool_job *job, halves even,
                                                      halves odd, float *to, int64_t count) {
     float zeros = total_of_zeros(job);
@@ -314,7 +315,7 @@ PK_INLINE void store_plain(pk_pool_op op, access how, const pk_pool_job *job, co
                            int count, pk_vec *totals) {
     PK_UNROLL
     for (int i = 0; i < count; i++)
-        if (!takes_max(op) && job->finish.divisor != 1)
+        if (!pk_pool_takes_max(op) && job->finish.divisor != 1)
             totals[i] /= job->finish.divisor;
     PK_UNROLL
     for (int i = 0; i < count; i++)
@@ -322,12 +323,12 @@ PK_INLINE void store_plain(pk_pool_op op, access how, const pk_pool_job *job, co
                     (float *)t->out + t->at[i].out, totals[i], pk_first_lanes(t->lanes));
 }
 
-/* One plane, whose offsets are in `plane`. */
+/* Pools one turn of the job's outermost loop, whose offsets are in `plane`. */
 PK_INLINE void sweep(pk_pool_op op, access how, const pk_pool_job *restrict job,
                      const tiling *restrict shape, const pk_pool_loop *restrict plane) {
     bool packed = how == PACKED || how == PACKED_PART;
     bool floats = how == WHOLE || how == PART || how == PICKED || how == RUNS;
-    bool plain = is_plain(job);
+    bool plain = pk_pool_is_plain(job);
     packing bytes = packing_of(job);
     int64_t size = floats ? (int64_t)sizeof(float) : how == GATHERED ? size_of(job->in_type) : 1;
     int count = how >= RUNS ? 1 : TILE;
@@ -354,7 +355,7 @@ PK_INLINE void sweep(pk_pool_op op, access how, const pk_pool_job *restrict job,
                     how, job, &t, job->indices + out + lane,
                     plane->index + line * job->lines.index + lane * job->lanes.index, totals);
             else if (how >= RUNS)
-                totals[0] = reduce_and_fold(op, how == WIDENED_RUNS, job, &t);
+                totals[0] = reduce_along_taps(op, how == WIDENED_RUNS, job, &t);
             else if (how == PICKED)
                 reduce_picking(op, job, &t, totals);
             else
@@ -370,22 +371,32 @@ PK_INLINE void sweep(pk_pool_op op, access how, const pk_pool_job *restrict job,
     }
 }
 
-static access choose_access(const pk_pool_job *job) {
+/* The plan chose the kernel. What is left is its form for the type, and for lines that are shorter
+ * than a vector. */
+static access access_of(const pk_pool_job *job) {
     bool floats = job->in_type == PK_FLOAT32;
-    if (job->run > 1)
-        return floats ? RUNS : WIDENED_RUNS;
-    if (job->lanes.in != 1)
-        return job->has_slack && floats && job->lanes.in <= PK_LANES ? PICKED : GATHERED;
-    if (floats)
+    switch (job->kernel) {
+    case PK_POOL_ADJACENT:
+        assert(floats && job->lanes.in == 1);
         return job->lanes.count >= PK_LANES ? WHOLE : PART;
-    if (job->out_type == PK_FLOAT32 && job->taps < UNPACKED_TAPS)
-        return WIDENED;
-    if (job->lanes.count >= PACKED_LANES)
-        return PACKED;
-    return PK_FREE_PARTS ? PACKED_PART : WIDENED;
+    case PK_POOL_WIDENED:
+    case PK_POOL_PACKED:
+        assert(!floats && job->lanes.in == 1 && job->op <= PK_REDUCE_SUM);
+        if (job->kernel == PK_POOL_PACKED && job->lanes.count >= PACKED_LANES)
+            return PACKED;
+        return job->kernel == PK_POOL_PACKED && PK_FREE_PARTS ? PACKED_PART : WIDENED;
+    case PK_POOL_PICKED:
+        assert(floats && job->has_slack && job->lanes.in > 0 && job->lanes.in <= PK_LANES);
+        return PICKED;
+    case PK_POOL_RUNS:
+        assert(job->op != PK_REDUCE_ARGMAX);
+        return floats ? RUNS : WIDENED_RUNS;
+    default:
+        return GATHERED;
+    }
 }
 
-/* The pairs that deserve a loop of their own, and on which ISAs. */
+/* The pairs that have a loop of their own, and on which ISAs. The others are gathered. */
 /* clang-format off */
 #define VARIANTS(X) \
     X(MAX, WHOLE, !PK_FREE_PARTS) X(SUM, WHOLE, !PK_FREE_PARTS) \
@@ -419,7 +430,8 @@ static void sweep_any(const pk_pool_job *job, const tiling *shape, const pk_pool
 }
 
 void PK_NAME(pk_pool_sweep)(const pk_pool_job *job) {
-    access how = choose_access(job);
+    assert(is_sound(job));
+    access how = access_of(job);
     if (PK_FREE_PARTS && !sweeps[job->op][how] && (how == WHOLE || how == PACKED))
         how = how == WHOLE ? PART : PACKED_PART;
     how = sweeps[job->op][how] ? how : GATHERED;

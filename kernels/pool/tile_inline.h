@@ -2,16 +2,24 @@
 #ifndef PK_KERNELS_POOL_TILE_INLINE_H
 #define PK_KERNELS_POOL_TILE_INLINE_H
 
+#include <assert.h>
+
 #include "common/integer.h"
 #include "kernels/elementwise/elementary_inline.h"
 #include "kernels/pool/pool.h"
 #include "kernels/vec/hold.h"
 #include "kernels/vec/reduce.h"
 
-enum { TILE = 4 };
+enum { TILE = PK_POOL_TILE };
 
-/* TILE vectors of outputs, side by side in one line or in adjacent lines. Spare ones repeat the
- * last. A line's last tile overlaps the one before, so only short lines need partial vectors. */
+/* A loop whose outputs have no indices and one divisor. */
+typedef struct {
+    int64_t count, in, out;
+} loop;
+
+/* A tile is TILE vectors of outputs, side by side in one line or in adjacent lines. Where there are
+ * fewer, the spare ones repeat the last. A line's last tile overlaps the one before it, so that
+ * only lines shorter than a vector need partial loads. */
 typedef struct {
     int64_t lanes;         /* in each vector */
     int64_t width, height; /* outputs of a line, and lines */
@@ -23,15 +31,14 @@ tiling PK_NAME(pk_pool_tiling)(const pk_pool_job *job, int64_t lanes, bool may_b
 /* |x|^power. */
 pk_vec PK_NAME(pk_pool_power)(pk_vec x, float power);
 
-/* Finishes any job's totals, with `divisor` in place of the job's, and stores `lanes` of them. */
+/* Finishes a vector of totals, with `divisor` in place of the job's, and stores `lanes` of them. */
 void PK_NAME(pk_pool_finish)(const pk_pool_job *job, pk_vec totals, pk_vec divisor, char *to,
                              int64_t lanes);
 
 void PK_NAME(pk_pool_sweep)(const pk_pool_job *job);
-/* The same bits, faster; false for a job that does not suit it. */
-bool PK_NAME(pk_pool_stack)(const pk_pool_job *job);
+void PK_NAME(pk_pool_stream)(const pk_pool_job *job);
 void PK_NAME(pk_pool_squares)(const pk_pool_job *job);
-void PK_NAME(pk_pool_stack_twice)(const pk_pool_job *job);
+void PK_NAME(pk_pool_columns)(const pk_pool_job *job);
 void PK_NAME(pk_pool_shuffle)(const pk_pool_job *job);
 
 PK_INLINE int64_t size_of(pk_type type) {
@@ -43,16 +50,22 @@ PK_INLINE int32_t sign_bit(pk_type type) {
     return type == PK_INT8 ? 0x80 : 0;
 }
 
-PK_INLINE bool takes_max(pk_pool_op op) {
-    return op == PK_REDUCE_MAX || op == PK_REDUCE_ARGMAX;
+/* What every kernel but the fill needs of a job. */
+PK_INLINE bool is_sound(const pk_pool_job *job) {
+    return job->taps > 0 && job->taps <= PK_POOL_MAX_TAPS && job->tap_at[0] == 0 &&
+           job->lanes.out == 1 && (job->run == 1 || job->kernel == PK_POOL_RUNS);
+}
+
+PK_INLINE bool is_plain_max_or_sum(const pk_pool_job *job) {
+    return job->op <= PK_REDUCE_SUM && pk_pool_is_plain(job) && job->lanes.in == 1;
 }
 
 PK_INLINE pk_vec identity(pk_pool_op op) {
-    return pk_splat(takes_max(op) ? -INFINITY : 0);
+    return pk_splat(pk_pool_takes_max(op) ? -INFINITY : 0);
 }
 
 PK_INLINE pk_vec combine(pk_pool_op op, pk_vec total, pk_vec x) {
-    if (takes_max(op))
+    if (pk_pool_takes_max(op))
         return pk_max_keeping_nan(total, x);
     return total + x;
 }
@@ -65,9 +78,9 @@ PK_INLINE pk_vec term(pk_pool_op op, const pk_pool_job *job, pk_vec x) {
     return PK_NAME(pk_pool_power)(x, job->power);
 }
 
-/* What an 8-bit input's total holds when all its taps stand for 0. */
+/* The total of an 8-bit window whose taps all hold the zero point. */
 PK_INLINE float total_of_zeros(const pk_pool_job *job) {
-    int64_t terms = takes_max(job->op) ? 1 : job->taps * job->run;
+    int64_t terms = pk_pool_takes_max(job->op) ? 1 : job->taps * job->run;
     return (float)((job->in_zero_point + sign_bit(job->in_type)) * terms);
 }
 
@@ -84,12 +97,6 @@ PK_INLINE pk_bits quantize(const pk_pool_job *job, pk_vec x) {
 PK_INLINE pk_pool_loop times(pk_pool_loop step, int64_t count) {
     return (pk_pool_loop){0, step.in * count, step.out * count, step.index * count,
                           step.divisor * count};
-}
-
-/* Whether finishing is at most a division. */
-PK_INLINE bool is_plain(const pk_pool_job *job) {
-    return job->in_type == PK_FLOAT32 && job->out_type == PK_FLOAT32 && job->finish.root == 1 &&
-           !job->finish.divisors;
 }
 
 PK_INLINE pk_vec load_bytes(int32_t flip, const char *from, int64_t count) {

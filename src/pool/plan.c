@@ -5,7 +5,6 @@
 #include "src/base/isa.h"
 #include "src/base/memory.h"
 #include "src/pool/pool.h"
-#include "src/shape/layout.h"
 
 static pk_status check_input(const pk_layout *input) {
     PK_TRY(pk_layout_check("input", input));
@@ -77,7 +76,7 @@ static pk_status resolve_axes(const pk_pool_desc *desc, const pk_shape *input, p
     return pk_axes_resolve(&window, rank, input->dims + PK_SPACE, axes);
 }
 
-/* Fills the descriptor, the axes and the layouts, with the dense output. */
+/* Sets the descriptor, the axes and the layouts. The output gets the default, dense layout. */
 static pk_status resolve(const pk_pool_desc *desc, const pk_layout *input, pk_pool *pool) {
     if (!desc || !input)
         return pk_fail(PK_INVALID, "%s is NULL", desc ? "input" : "desc");
@@ -116,8 +115,8 @@ static pk_pool_job describe_job(const pk_pool_desc *desc, pk_type type) {
                                     .zero_point = desc->output_zero_point}};
 }
 
-static pk_pool_view number_elements(pk_pool_indices indices, const pk_shape *input) {
-    pk_pool_view numbers = {0};
+static pk_view number_elements(pk_pool_indices indices, const pk_shape *input) {
+    pk_view numbers = {0};
     int64_t plane = indices != PK_INDICES_NONE;
     for (int i = PK_SPACE; i < input->rank; i++) {
         int a = indices == PK_INDICES_COLUMN_MAJOR ? i : input->rank - 1 + PK_SPACE - i;
@@ -144,36 +143,54 @@ static pk_box input_box(const pk_plan *plan, int index, const pk_box *output) {
     return box;
 }
 
-static void explain(const pk_plan *plan, pk_text *text) {
-    const pk_pool *pool = (const pk_pool *)plan;
-    const char *lanes = pool->lane_axis == PK_CHANNEL ? "the channels" : "the outputs of a row";
-    pk_text_add(text, "vectors run along %s, in blocks of ", pool->folds_runs ? "the taps" : lanes);
-    pk_text_add_dims(text, PK_SPACE + pool->rank, pool->block);
-    pk_text_add(text, "\n");
+/* The plan's patch has the strides of what the kernels write, which may be a staged block. */
+static pk_status add_patches(pk_pool *pool) {
+    pk_plan *plan = &pool->plan;
+    int rank = plan->info.input.shape.rank - PK_SPACE;
+    pk_view in = pk_view_of(&plan->info.input, NULL, 0);
+    pk_view out = plan->info.stages_output ? pool->staged : pk_view_of(&plan->info.output, NULL, 0);
+    PK_TRY(pk_plan_add_patch(plan, true, rank, pool->axes, &in, &out, &pool->patch));
+    if (!pool->desc.count_include_pad)
+        return PK_OK;
+    pk_axis padded[PK_MAX_SPATIAL];
+    for (int a = 0; a < rank; a++) {
+        padded[a] = pool->axes[a];
+        padded[a].input += padded[a].pad_before + padded[a].pad_after;
+        padded[a].pad_before = padded[a].pad_after = 0;
+    }
+    return pk_plan_add_patch(plan, false, rank, padded, &in, &out, &pool->counted);
 }
 
-static const pk_plan_ops ops = {.run = pk_pool_run, .input_box = input_box, .explain = explain};
+static pk_status fill_plan(const pk_pool_desc *desc, const pk_layout *input,
+                           const pk_layout *output, pk_pool *pool) {
+    PK_TRY(resolve(desc, input, pool));
+    if (output)
+        PK_TRY(pk_choose_output(output, &pool->plan.info.output, &pool->plan.info.output));
+    PK_TRY(pk_kernels_for(desc->isa, &pool->plan.kernels));
+    pk_plan_start(&pool->plan, pool->plan.ops, pool->plan.kernels, desc->cpu);
+    pool->plan.has_indices = desc->indices != PK_INDICES_NONE;
+    pool->job = describe_job(&pool->desc, input->type);
+    pool->numbers = number_elements(desc->indices, &input->shape);
+    pool->rank = input->shape.rank - PK_SPACE;
+    while (pool->rank > 1 && is_trivial(&pool->axes[pool->rank - 1]))
+        pool->rank--;
+    pk_pool_choose(pool);
+    return add_patches(pool);
+}
 
 pk_status pk_pool_plan(const pk_pool_desc *desc, const pk_layout *input, const pk_layout *output,
                        pk_plan **plan) {
-    pk_pool pool = {.plan.ops = &ops};
+    static const pk_plan_ops ops = {
+        .run = pk_pool_run, .input_box = input_box, .explain = pk_pool_explain};
     if (!plan)
         return pk_fail(PK_INVALID, "plan is NULL");
-    PK_TRY(resolve(desc, input, &pool));
-    if (output)
-        PK_TRY(pk_choose_output(output, &pool.plan.info.output, &pool.plan.info.output));
-    PK_TRY(pk_kernels_for(desc->isa, &pool.plan.kernels));
-    pool.plan.has_indices = desc->indices != PK_INDICES_NONE;
-    pool.job = describe_job(&pool.desc, input->type);
-    pool.numbers = number_elements(desc->indices, &input->shape);
-    pool.rank = input->shape.rank - PK_SPACE;
-    while (pool.rank > 1 && is_trivial(&pool.axes[pool.rank - 1]))
-        pool.rank--;
-    pk_pool_choose(&pool);
-
-    pk_pool *kept = pk_alloc(1, sizeof *kept);
-    if (!kept)
+    pk_pool *pool = pk_alloc_zeroed(1, sizeof *pool);
+    if (!pool)
         return PK_NO_MEMORY;
-    *kept = pool;
-    return pk_plan_publish(&kept->plan, plan);
+    pool->plan.ops = &ops;
+    pk_status status = fill_plan(desc, input, output, pool);
+    if (status == PK_OK)
+        return pk_plan_publish(&pool->plan, plan);
+    pk_plan_release(&pool->plan);
+    return status;
 }

@@ -1,98 +1,67 @@
-/* A pooling plan. It cuts a box into blocks, and pools each in one pass over its zones. Wide
- * windows on channels-first tensors take two: down the outer axes into padded rows, then along
- * those. */
+/* A pooling plan. choose.c picks one of the methods in methods/, with its blocks and its kernels.
+ * The code in running/ then pools a box block by block, and each block zone by zone. */
 #ifndef PK_POOL_POOL_H
 #define PK_POOL_POOL_H
 
 #include "kernels/pool/pool.h"
 #include "patchkern/pool.h"
 #include "src/plan/plan.h"
+#include "src/staging/stage.h"
 
-/* Element i of a box lies at data + offset + i . strides, counted in elements. */
-typedef struct pk_pool_view {
-    char *data;
-    int64_t offset;
-    int64_t strides[PK_BOX_RANK];
-} pk_pool_view;
+/* The kernels that one pass over a block calls. */
+typedef struct pk_pool_route {
+    pk_pool_kernel valid, border; /* for the valid zone, and for the other zones */
+    int64_t step; /* the input's step between lanes that they need, or 0 if any will do */
+} pk_pool_route;
+
+/* One way to run a method, and the work that it does for each output. */
+typedef struct pk_pool_choice {
+    const struct pk_pool_method *method;
+    pk_work work;
+    int lane_axis;      /* vectors of outputs run along this axis */
+    bool along_taps;    /* a vector holds adjacent taps of one output, until it is reduced */
+    int vectors, lanes; /* as in pk_pool_row */
+} pk_pool_choice;
 
 typedef struct pk_pool {
     pk_plan plan;
     pk_pool_desc desc; /* with its defaults filled in */
-    int rank;          /* of the spatial axes, less trailing ones with nothing to pool */
+    int rank;          /* counts the spatial axes, but for trailing ones with nothing to pool */
     pk_axis axes[PK_MAX_SPATIAL];
-    pk_pool_job job;      /* the operator and the types */
-    pk_pool_view numbers; /* of the input's elements, for indices */
+    const pk_patch *patch;
+    /* With count_include_pad, a patch that takes the padding for input. Its live taps are those
+     * that an average counts. */
+    const pk_patch *counted;
+    pk_pool_job job; /* holds only the operator, the types and the finishing */
+    pk_view numbers; /* an element's offset in this view is its index */
 
-    int lane_axis;          /* vectors run along it, and it is innermost in scratch */
-    int order[PK_BOX_RANK]; /* the axes, from that one outward */
-    bool folds_runs;        /* vectors run along the taps instead, wherever those are adjacent */
-    bool has_pieces;        /* windows are too large for one call of the kernel */
-    bool is_separable;      /* takes two passes */
-    pk_pool_row row;        /* what does not depend on the box, where the kernel takes the row */
-    int64_t phases;         /* the neighbouring taps of a piece that are pooled side by side */
+    bool has_channels_last; /* the input has several channels, and is channels-last or blocked */
+    pk_pool_choice choice;
+    pk_pool_route route, row_route; /* of the first pass, and of the separable method's second */
+    pk_axis_order order;            /* of arrays in the scratch, with the lane axis innermost */
     int64_t block[PK_BOX_RANK];
-    int64_t row_strides[PK_BOX_RANK];
-    size_t row_bytes;
+    pk_view staged;    /* a block of outputs, if the plan stages them */
+    pk_view rows;      /* a block's column totals, between the separable method's passes */
+    int64_t row_bytes; /* the size of those, or 0 */
+    /* 0, unless windows are pooled in pieces. Then each piece's taps are dealt out in turn to this
+     * many separate totals, to fill the vectors when the channels are few. */
+    int64_t ways;
 } pk_pool;
 
-/* Chooses the passes, the blocks, the scratch and the cuts of a plan whose geometry is set. */
+/* Chooses the method, the blocks, the kernels and the cuts of a plan whose geometry is set. */
 void pk_pool_choose(pk_pool *pool);
 
+void pk_pool_explain(const pk_plan *plan, pk_text *text);
 void pk_pool_run(const pk_plan *plan, const pk_pointers *buffers, const pk_box *box, char *scratch);
+size_t pk_pool_scratch_bytes(const pk_pool *pool);
 
-/* One pass: the kernel's job, less what depends on the zone. */
-typedef struct pk_pool_pass {
-    const pk_pool *pool;
-    const pk_axis *axes;
-    pk_pool_job job;
-    bool folds_runs;
-    pk_pool_view in, out, numbers;
-    int64_t first_divided; /* the column of job.finish.divisors[0] */
-    char *scratch;         /* pk_pool_piece_bytes, when the plan has pieces */
-} pk_pool_pass;
-
-/* Pools a box of outputs for which that box of taps, which may be empty, is live. */
-void pk_pool_zone(const pk_pool_pass *pass, const pk_box *outputs, const pk_range *taps);
-
-/* The scratch for pooling a block piece by piece. */
-size_t pk_pool_piece_bytes(const pk_pool *pool);
-
-/* What the two passes keep from block to block. */
-typedef struct pk_pool_rows {
-    char *data;
-    float *divisors;
-    pk_range columns; /* the outputs that the padding and the divisors were made for */
-} pk_pool_rows;
-
-void pk_pool_separably(const pk_pool_pass *whole, const pk_box *block, pk_pool_rows *rows);
-
-/* An average's divisor in a zone with those live taps; 1 for the other kinds. */
-float pk_pool_divisor(const pk_pool *pool, const pk_range *outputs, const pk_range *taps);
-
-/* Dense strides for these sizes, with the plan's lane axis innermost. Returns the elements. */
-int64_t pk_pool_dense_strides(const pk_pool *pool, const int64_t *sizes, int64_t *strides);
-
-/* A dense view of a box of outputs; `sizes` receives the box's own. */
-pk_pool_view pk_pool_dense_view(const pk_pool *pool, const pk_box *box, void *data, int64_t *sizes);
-
-/* Makes a job store unfinished totals as floats, for another job to take. */
-static inline void pk_pool_keep_totals(pk_pool_job *job) {
-    job->out_type = PK_FLOAT32;
-    job->finish = (pk_pool_finish){1, 1, 1, NULL, 0};
+/* The last spatial axis, which is called the row, as an axis of a box and as a window's. */
+static inline int pk_pool_last(const pk_pool *pool) {
+    return PK_SPACE + pool->rank - 1;
 }
 
-static inline void pk_pool_take_totals(pk_pool_job *job) {
-    bool adds = job->op == PK_REDUCE_SUM || job->op == PK_REDUCE_POWERS;
-    job->op = adds ? PK_REDUCE_SUM : PK_REDUCE_MAX;
-    job->in_type = PK_FLOAT32;
-}
-
-/* The offset of a box's first element. */
-static inline int64_t pk_pool_offset(const pk_pool_view *view, int rank, const pk_box *box) {
-    int64_t offset = view->offset;
-    for (int a = 0; a < PK_SPACE + rank; a++)
-        offset += box->axes[a].begin * view->strides[a];
-    return offset;
+static inline const pk_axis *pk_pool_row_axis(const pk_pool *pool) {
+    return &pool->axes[pool->rank - 1];
 }
 
 static inline int64_t pk_pool_block_outputs(const pk_pool *pool) {
@@ -102,8 +71,19 @@ static inline int64_t pk_pool_block_outputs(const pk_pool *pool) {
     return outputs;
 }
 
-static inline int64_t pk_pool_element_size(pk_type type) {
-    return type == PK_FLOAT32 ? sizeof(float) : 1;
+/* The job that stores another's totals unfinished, as floats. */
+static inline pk_pool_job pk_pool_keeping_totals(pk_pool_job job) {
+    job.out_type = PK_FLOAT32;
+    job.finish = (pk_pool_finish){.scale = 1, .divisor = 1, .root = 1};
+    return job;
+}
+
+/* The job that combines such totals, and finishes them. */
+static inline pk_pool_job pk_pool_taking_totals(pk_pool_job job) {
+    job.op = pk_pool_takes_max(job.op) ? PK_REDUCE_MAX : PK_REDUCE_SUM;
+    job.in_type = PK_FLOAT32;
+    job.indices = NULL;
+    return job;
 }
 
 #endif

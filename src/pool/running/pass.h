@@ -1,40 +1,76 @@
-/* A zone as nested loops, for the kernel. */
-#ifndef PK_POOL_ZONE_H
-#define PK_POOL_ZONE_H
+/* A pass pools a block over some of its spatial axes. Only the separable method takes two. */
+#ifndef PK_POOL_RUNNING_PASS_H
+#define PK_POOL_RUNNING_PASS_H
 
 #include "src/pool/pool.h"
+#include "src/shape/loops.h"
 
-/* Nested loops, innermost first. */
-typedef struct {
-    int depth;
-    pk_pool_loop loops[PK_BOX_RANK + 3];
-} pk_pool_nest;
+/* One worker's arrays. Those that the plan does not use are empty. */
+typedef struct pk_pool_scratch {
+    void *staged;
+    int64_t *staged_indices;
+    /* For the separable method: the column totals, and the live columns of each output in a row. */
+    float *rows, *divisors;
+    pk_range padded; /* the outputs of a row that the padding and the divisors were last made for */
+    /* For large windows: the results of one piece, and those of all the pieces so far. */
+    float *piece;
+    double *totals;
+    int64_t *piece_indices, *indices;
+} pk_pool_scratch;
 
-/* A zone's loops over outputs, and the offsets of its first output and that output's first tap. */
-typedef struct {
-    pk_pool_nest outputs;
-    pk_pool_loop first;
-} pk_pool_loops;
+typedef struct pk_pool_pass {
+    const pk_pool *pool;
+    pk_pool_scratch *scratch;
+    pk_range
+        pooled;  /* these spatial axes; on the others, each output reads the cell at its place */
+    int zoned;   /* so many leading spatial axes are split into zones */
+    bool counts; /* a zone's live taps on those axes multiply the divisor */
+    pk_pool_route route;
+    pk_pool_job job; /* lacks the loops and the taps, which depend on the zone */
+    pk_view in, out, numbers;
+} pk_pool_pass;
 
-static inline void pk_pool_advance(pk_pool_loop *at, const pk_pool_loop *loop, int64_t steps) {
-    at->in += loop->in * steps;
-    at->out += loop->out * steps;
-    at->index += loop->index * steps;
-    at->divisor += loop->divisor * steps;
+/* The methods' run functions. */
+void pk_pool_zones(const pk_pool_pass *pass, const pk_box *block);
+void pk_pool_by_rows(const pk_pool_pass *whole, const pk_box *block);
+void pk_pool_separably(const pk_pool_pass *whole, const pk_box *block);
+
+/* The number of taps in a box of them, times `factor`, as a divisor: it is at least 1. */
+static inline float pk_pool_divisor(double factor, int count, const pk_range *taps) {
+    for (int a = 0; a < count; a++)
+        factor *= (double)pk_range_size(taps[a]);
+    return (float)pk_larger(factor, 1);
 }
 
-/* Takes in the loop that has been written just past the last, or merges it with that. */
-void pk_pool_wrap(pk_pool_nest *loops);
+/* The indices have the layout of the output. */
+static inline pk_view pk_pool_indices_of(const pk_pool_pass *pass) {
+    pk_view view = pass->out;
+    view.data = pass->job.indices;
+    view.type = PK_INT64;
+    return view;
+}
 
-/* Gives at least three loops. `reads` is false for a zone with no live tap. */
-void pk_pool_lay_outputs(const pk_pool_pass *pass, const pk_box *outputs, const pk_range *taps,
-                         bool reads, pk_pool_loops *result);
+/* The operands of a pk_loop. */
+enum { PK_POOL_IN, PK_POOL_OUT, PK_POOL_INDEX, PK_POOL_DIVISOR };
 
-/* Pools over taps that one call of the kernel can take. Their first loop is the run. */
-void pk_pool_taps(const pk_pool_pass *pass, const pk_pool_nest *taps, const pk_pool_loops *zone);
+/* A zone as nested loops, outermost first. */
+typedef struct pk_pool_nest {
+    /* Loop 0 over the outputs has one turn, unless pieces.c deals out the taps with it. */
+    pk_loop outputs[1 + PK_BOX_RANK];
+    /* The last loop over the taps is the job's run. There are at least two, or none for no tap. */
+    pk_loop taps[PK_BOX_RANK];
+    int tap_loops;
+    int64_t first[PK_LOOP_OPERANDS]; /* the offsets of the first output, and of its first tap */
+} pk_pool_nest;
 
-/* Pools over any number of taps. `live` is the box that they came from. */
-void pk_pool_in_pieces(const pk_pool_pass *pass, const pk_box *outputs, const pk_range *live,
-                       const pk_pool_nest *taps);
+/* `taps` has the live taps of the pooled axes, or is NULL if there are none. */
+void pk_pool_lay(const pk_pool_pass *pass, const pk_box *outputs, const pk_range *taps,
+                 pk_pool_nest *nest);
+
+/* Calls the job's kernel, for a nest whose taps it can take in one call. */
+void pk_pool_launch(const pk_pool_pass *pass, const pk_pool_nest *nest);
+
+/* Pools a zone that has more taps than that. */
+void pk_pool_in_pieces(const pk_pool_pass *pass, const pk_box *outputs, const pk_range *taps);
 
 #endif

@@ -1,133 +1,106 @@
-/* Large windows. Their pieces are totalled in double, and the kernel then finishes the totals. */
+/* A window with too many taps for one call of a kernel is cut into pieces. Their totals are
+ * combined in double precision, and a last call finishes the result. */
 #include <math.h>
 
-#include "src/base/memory.h"
-#include "src/pool/zone.h"
-#include "src/shape/copy.h"
+#include "src/pool/running/pass.h"
 
-/* The sizes of the pieces that a window is cut into. Each piece is consecutive taps, so that the
- * first maximum stays first. */
-static void cut_taps(const pk_pool *pool, const pk_pool_nest *taps, int64_t *sizes) {
-    int64_t budget = PK_POOL_MAX_TAPS;
-    bool cut = false;
-    for (int level = 0; level < taps->depth; level++) {
-        int64_t unit = level == 0 ? pool->plan.kernels->lanes : 1;
-        int64_t size = cut ? 1 : pk_min(taps->loops[level].count, budget * unit);
-        cut |= size < taps->loops[level].count;
-        budget /= pk_ceil_div(size, unit);
-        sizes[taps->depth - 1 - level] = size;
-    }
-}
-
-/* Dense arrays with an element per output: one piece's results, and those of all so far. */
+/* The results of the pieces so far, which lie in the scratch with an element for each output. */
 typedef struct {
+    const pk_pool_pass *pass;
     int64_t count;
     bool is_empty;
-    float *piece; /* one array for each phase */
-    double *total;
-    int64_t *piece_indices, *indices;
 } tally;
 
-size_t pk_pool_piece_bytes(const pk_pool *pool) {
-    return (size_t)pk_pool_block_outputs(pool) *
-               ((size_t)pool->phases * sizeof(float) + sizeof(double) + 2 * sizeof(int64_t)) +
-           (size_t)4 * PK_CACHE_LINE;
-}
-
-static tally start_tally(char *scratch, int64_t count, int64_t phases) {
-    tally sums = {count, true};
-    sums.piece = pk_carve(&scratch, (size_t)(count * phases) * sizeof(float));
-    sums.total = pk_carve(&scratch, (size_t)count * sizeof(double));
-    sums.piece_indices = pk_carve(&scratch, (size_t)count * sizeof(int64_t));
-    sums.indices = pk_carve(&scratch, (size_t)count * sizeof(int64_t));
-    return sums;
-}
-
-static void add_piece(tally *sums, pk_pool_op op, const float *piece) {
-    bool adds = !sums->is_empty && (op == PK_REDUCE_SUM || op == PK_REDUCE_POWERS);
+static void add_piece(tally *sums, const float *piece) {
+    const pk_pool_scratch *scratch = sums->pass->scratch;
+    double *totals = scratch->totals;
+    pk_pool_op op = sums->pass->job.op;
+    bool adds = !sums->is_empty && !pk_pool_takes_max(op);
     for (int64_t i = 0; adds && i < sums->count; i++)
-        sums->total[i] += piece[i];
+        totals[i] += piece[i];
     for (int64_t i = 0; !adds && i < sums->count; i++) {
-        if (!sums->is_empty && (piece[i] <= sums->total[i] || isnan(sums->total[i])))
+        if (!sums->is_empty && (piece[i] <= totals[i] || isnan(totals[i])))
             continue;
-        sums->total[i] = piece[i];
+        totals[i] = piece[i];
         if (op == PK_REDUCE_ARGMAX)
-            sums->indices[i] = sums->piece_indices[i];
+            scratch->indices[i] = scratch->piece_indices[i];
     }
     sums->is_empty = false;
 }
 
-static void tally_pieces(const pk_pool_pass *pass, const pk_pool_nest *taps, pk_pool_loops zone,
-                         int64_t phases, tally *sums) {
+/* Each piece is consecutive taps, so that the first maximum stays first. A vector of the run counts
+ * as one tap. */
+static void add_pieces(tally *sums, const pk_pool_nest *nest) {
+    int depth = nest->tap_loops;
     int64_t sizes[PK_BOX_RANK] = {0};
+    int64_t budget = PK_POOL_MAX_TAPS;
     pk_box all = {0};
-    cut_taps(pass->pool, taps, sizes);
-    for (int level = 0; level < taps->depth; level++)
-        all.axes[taps->depth - 1 - level].end = taps->loops[level].count;
-    pk_pool_loop origin = zone.first;
-    pk_box piece = pk_first_block(taps->depth, &all, sizes);
-    do {
-        pk_pool_nest part = *taps;
-        zone.first = origin;
-        for (int level = 0; level < taps->depth; level++) {
-            pk_range range = piece.axes[taps->depth - 1 - level];
-            part.loops[level].count = pk_range_size(range);
-            pk_pool_advance(&zone.first, &taps->loops[level], range.begin);
-        }
-        pk_pool_taps(pass, &part, &zone);
-        for (int64_t phase = 0; phase < phases; phase++)
-            add_piece(sums, pass->job.op, sums->piece + phase * sums->count);
-    } while (pk_next_block(taps->depth, &all, sizes, &piece));
-}
-
-/* Few channels would leave vectors idle, so neighbouring taps are pooled apart, as more outputs. */
-static void tally_phases(const pk_pool_pass *pass, pk_pool_nest taps, pk_pool_loops zone,
-                         tally *sums) {
-    int64_t phases = pass->pool->phases;
-    pk_pool_loop *inner = &taps.loops[1];
-    if (phases > 1 && inner->count >= 2 * phases) {
-        pk_pool_nest strided = taps;
-        pk_pool_loops wider = zone;
-        pk_pool_nest *outputs = &wider.outputs;
-        strided.loops[1] = (pk_pool_loop){inner->count / phases, inner->in * phases};
-        while (outputs->depth > 1 && outputs->loops[outputs->depth - 1].count == 1)
-            outputs->depth--;
-        outputs->loops[outputs->depth] = (pk_pool_loop){phases, inner->in, sums->count};
-        for (pk_pool_wrap(outputs); outputs->depth < 3;)
-            outputs->loops[outputs->depth++] = (pk_pool_loop){1};
-        tally_pieces(pass, &strided, wider, phases, sums);
-        pk_pool_advance(&zone.first, inner, inner->count / phases * phases);
-        inner->count %= phases;
-        if (inner->count == 0)
-            return;
+    for (int i = depth - 1; i >= 0; i--) {
+        int64_t unit = i == depth - 1 ? sums->pass->pool->plan.machine.lanes : 1;
+        all.axes[i].end = nest->taps[i].count;
+        sizes[i] = pk_min(nest->taps[i].count, budget * unit);
+        budget /= pk_ceil_div(sizes[i], unit);
     }
-    tally_pieces(pass, &taps, zone, 1, sums);
+    pk_box piece = pk_first_block(depth, &all, sizes);
+    do {
+        pk_pool_nest part = *nest;
+        for (int i = 0; i < depth; i++) {
+            part.taps[i].count = pk_range_size(piece.axes[i]);
+            part.first[PK_POOL_IN] += piece.axes[i].begin * part.taps[i].steps[PK_POOL_IN];
+            part.first[PK_POOL_INDEX] += piece.axes[i].begin * part.taps[i].steps[PK_POOL_INDEX];
+        }
+        pk_pool_launch(sums->pass, &part);
+        for (int64_t way = 0; way < part.outputs[0].count; way++)
+            add_piece(sums, sums->pass->scratch->piece + way * sums->count);
+    } while (pk_next_block(depth, &all, sizes, &piece));
 }
 
-void pk_pool_in_pieces(const pk_pool_pass *pass, const pk_box *outputs, const pk_range *live,
-                       const pk_pool_nest *taps) {
+/* Deals the taps of the innermost loop out to the plan's ways, as if those were more outputs. The
+ * nest keeps the taps that are left over. */
+static void deal_taps(tally *sums, pk_pool_nest *nest) {
+    int64_t ways = sums->pass->pool->ways;
+    pk_loop *inner = &nest->taps[nest->tap_loops - 2];
+    int64_t step = inner->steps[PK_POOL_IN];
+    if (ways == 1 || inner->count < 2 * ways)
+        return;
+    pk_pool_nest dealt = *nest;
+    dealt.taps[nest->tap_loops - 2] = (pk_loop){inner->count / ways, {step * ways}};
+    dealt.outputs[0] = (pk_loop){ways, {step, sums->count}};
+    add_pieces(sums, &dealt);
+    nest->first[PK_POOL_IN] += pk_round_down(inner->count, ways) * step;
+    inner->count %= ways;
+}
+
+void pk_pool_in_pieces(const pk_pool_pass *pass, const pk_box *outputs, const pk_range *taps) {
     const pk_pool *pool = pass->pool;
-    tally sums = start_tally(pass->scratch, pk_ranges_size(PK_SPACE + pool->rank, outputs->axes),
-                             pool->phases);
+    pk_pool_scratch *scratch = pass->scratch;
+    int rank = pool->order.rank;
     int64_t sizes[PK_BOX_RANK] = {0};
-    pk_pool_pass partial = *pass;
-    partial.out = pk_pool_dense_view(pool, outputs, sums.piece, sizes);
-    partial.job.indices = pass->job.indices ? sums.piece_indices : NULL;
-    pk_pool_keep_totals(&partial.job);
-    pk_pool_loops zone;
-    pk_pool_lay_outputs(&partial, outputs, live, true, &zone);
-    tally_phases(&partial, *taps, zone, &sums);
+    for (int a = 0; a < rank; a++)
+        sizes[a] = pk_range_size(outputs->axes[a]);
+    pk_pool_pass part = *pass;
+    part.job = pk_pool_keeping_totals(pass->job);
+    part.job.indices = pass->job.indices ? scratch->piece_indices : NULL;
+    part.out.type = PK_FLOAT32;
+    pk_lay_out(&part.out, &pool->order, sizes);
+    pk_place(&part.out, rank, outputs->axes, scratch->piece);
+    tally sums = {&part, pk_ranges_size(rank, outputs->axes), true};
+    pk_pool_nest nest;
+    pk_pool_lay(&part, outputs, taps, &nest);
+    deal_taps(&sums, &nest);
+    if (nest.taps[nest.tap_loops - 2].count > 0)
+        add_pieces(&sums, &nest);
 
     for (int64_t i = 0; i < sums.count; i++)
-        sums.piece[i] = (float)sums.total[i];
-    pk_axis axes[PK_MAX_SPATIAL] = {PK_UNIT_AXIS, PK_UNIT_AXIS, PK_UNIT_AXIS, PK_UNIT_AXIS};
-    pk_pool_pass finish = {pool, axes, pass->job, .in = partial.out, .out = pass->out};
-    finish.job.indices = NULL;
-    pk_pool_take_totals(&finish.job);
-    pk_pool_lay_outputs(&finish, outputs, (pk_range[PK_MAX_SPATIAL]){{0}}, true, &zone);
-    pk_pool_taps(&finish, &(pk_pool_nest){1, {{.count = 1}}}, &zone);
-    if (pass->job.indices)
-        pk_copy_strided(pool->plan.kernels, sizeof(int64_t), PK_SPACE + pool->rank, sizes,
-                        pass->job.indices + zone.first.out, pass->out.strides, sums.indices,
-                        partial.out.strides);
+        scratch->piece[i] = (float)scratch->totals[i];
+    pk_pool_pass finish = {pool, .route.step = 1, .job = pk_pool_taking_totals(pass->job),
+                           .in = part.out, .out = pass->out};
+    finish.job.kernel = PK_POOL_ADJACENT;
+    pk_pool_lay(&finish, outputs, taps, &nest);
+    pk_pool_launch(&finish, &nest);
+    part.job.indices = scratch->indices;
+    pk_view to = pk_pool_indices_of(pass);
+    pk_view from = pk_pool_indices_of(&part);
+    if (to.data)
+        pk_stage(pool->plan.kernels, rank, outputs->axes, &to, &from);
 }
