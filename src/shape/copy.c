@@ -43,7 +43,7 @@ void pk_copy_strided(const pk_kernels *kernels, size_t size, int rank, const int
     int64_t bytes = (int64_t)size;
     pk_loop loops[PK_MAX_RANK];
     int count = 0;
-    for (int a = 0; a < rank; a++) { /* sorted by the target's steps, which are made positive */
+    for (int a = 0; a < rank; a++) { /* the target's steps are made positive */
         if (dims[a] == 0)
             return;
         if (dims[a] == 1)
@@ -54,11 +54,9 @@ void pk_copy_strided(const pk_kernels *kernels, size_t size, int rank, const int
             from = (const char *)from + (loop.count - 1) * loop.steps[1];
             loop = (pk_loop){loop.count, {-loop.steps[0], -loop.steps[1]}};
         }
-        int at = count++;
-        for (; at > 0 && loops[at - 1].steps[0] < loop.steps[0]; at--)
-            loops[at] = loops[at - 1];
-        loops[at] = loop;
+        loops[count++] = loop;
     }
+    pk_sort_loops(count, loops);
     count = pk_merge_loops(count, loops);
     if (count > 1 && bytes == sizeof(float) && loops[count - 1].count == 2 &&
         loops[count - 1].steps[0] == bytes && loops[count - 1].steps[1] == bytes)

@@ -3,7 +3,8 @@
 #define PK_SHAPE_LOOPS_H
 
 #include <stdbool.h>
-#include <stdint.h>
+
+#include "common/integer.h"
 
 enum { PK_LOOP_OPERANDS = 4 };
 
@@ -19,6 +20,16 @@ static inline bool pk_loop_continues(const pk_loop *outer, const pk_loop *inner)
         if (outer->steps[i] != inner->count * inner->steps[i])
             return false;
     return true;
+}
+
+/* Orders loops by the size of their first operand's step, with the largest outermost. */
+static inline void pk_sort_loops(int count, pk_loop *loops) {
+    for (int a = 1; a < count; a++)
+        for (int i = a; i > 0 && pk_abs(loops[i - 1].steps[0]) < pk_abs(loops[i].steps[0]); i--) {
+            pk_loop loop = loops[i];
+            loops[i] = loops[i - 1];
+            loops[i - 1] = loop;
+        }
 }
 
 /* Takes loops from the outermost inward. Drops those of one turn, and makes one loop of each two
