@@ -1,16 +1,19 @@
 /* Checking an unfolding descriptor, and binding it to layouts. */
-#include <math.h>
 #include <string.h>
 
-#include "patchkern/cpu.h"
 #include "src/base/isa.h"
 #include "src/base/memory.h"
-#include "src/shape/layout.h"
+#include "src/staging/block.h"
 #include "src/unfold/unfold.h"
 
-enum { LEAST_TRANSPOSED = 3, TRANSPOSED_CHANNELS = 16, MOST_SCRATCH = 1 << 20 };
-static const double BYTES_PER_CYCLE = 16;
-static const double COPY_CYCLES = 100; /* to set one up */
+enum {
+    LEAST_TRANSPOSED = 3, /* with fewer channels or taps, staging is no faster than gathering */
+    FOLDED_CHANNELS = 16, /* in a staged block: folding reads a halo, so it prefers more rows */
+    MOST_SCRATCH = 1 << 20,
+    L2_PARTS = 4, /* a block's patches take one such part of L2 */
+    L1_BYTES_PER_CELL = 8,
+    SPLIT_ELEMENTS = 256 /* a cut across the patches' innermost axis wastes so many in each line */
+};
 
 static pk_status cut_to_rows(pk_range rows, pk_axis *axis) {
     if (rows.begin == 0 && rows.end == 0)
@@ -29,7 +32,7 @@ static bool has_channels_last(const pk_layout *layout) {
     return layout->channel_block || pk_is_channels_last(&layout->shape);
 }
 
-/* Fills the geometry, and gives the dense patches. */
+/* Sets the plan's geometry, and gives the default, dense layout of the patches. */
 static pk_status resolve(const pk_unfold_desc *desc, const pk_layout *image, pk_unfold *plan,
                          pk_layout *patches) {
     if (!desc || !image)
@@ -44,7 +47,7 @@ static pk_status resolve(const pk_unfold_desc *desc, const pk_layout *image, pk_
     PK_TRY(cut_to_rows(desc->rows, &plan->axes[0]));
     plan->channels = image->shape.dims[PK_CHANNEL];
     plan->taps = 1;
-    plan->is_tiled = true;
+    plan->abuts = true;
     int64_t dims[PK_BOX_RANK] = {image->shape.dims[PK_BATCH]};
     for (int a = 0; a < plan->rank; a++) {
         if (window.kernel[a] > PK_MAX_ELEMENTS / plan->taps / pk_max(1, plan->channels))
@@ -52,7 +55,7 @@ static pk_status resolve(const pk_unfold_desc *desc, const pk_layout *image, pk_
                            "kernel[%d] is %" PRId64 ", so a patch passes 2^56 elements", a,
                            window.kernel[a]);
         plan->taps *= window.kernel[a];
-        plan->is_tiled &= window.stride[a] == window.kernel[a] && window.dilation[a] == 1;
+        plan->abuts &= window.stride[a] == window.kernel[a] && window.dilation[a] == 1;
         plan->kernel[a] = (pk_range){0, window.kernel[a]};
         dims[PK_SPACE + a] = plan->axes[a].output;
     }
@@ -74,64 +77,68 @@ pk_status pk_unfold_output_layout(const pk_unfold_desc *desc, const pk_layout *i
     return PK_OK;
 }
 
-/* Blocks have at most `budget` cells. Channels are whole where they are innermost, unless given. */
-static void choose_block(pk_unfold *plan, bool channels_last, int64_t channels, int64_t budget) {
-    const int64_t *dims = plan->plan.info.output.shape.dims;
-    channels = pk_clamp(plan->channels, 1, channels);
-    budget /= channels_last ? channels : 1;
-    for (int a = PK_SPACE + plan->rank - 1; a >= 0; a--) {
-        bool given = a == PK_CHANNEL && channels_last;
-        int64_t size = a == PK_CHANNEL ? channels : pk_max(1, dims[a]);
-        plan->block[a] = given ? size : pk_even_piece(size, pk_max(1, budget));
-        if (a >= PK_SPACE && plan->is_tiled && plan->plan.ops == &pk_fold_ops)
-            plan->block[a] = pk_round_up(plan->block[a], plan->axes[a - PK_SPACE].kernel);
-        budget /= given ? 1 : plan->block[a];
+/* Sizes the blocks for `room` cells. A `channels` other than 0 fixes their channels, at most so
+ * many. */
+static void size_block(pk_unfold *plan, int64_t channels, int64_t room) {
+    int64_t dims[PK_BOX_RANK] = {0};
+    pk_block_rule rule = {.rank = PK_SPACE + plan->rank, .dims = dims, .counts_channels = true};
+    for (int a = 0; a < rule.rank; a++) {
+        dims[a] = pk_max(1, plan->plan.info.output.shape.dims[a]);
+        rule.grains[a] = a == PK_CHANNEL ? !channels : pk_max(1, plan->plan.cuts[a].grain);
     }
+    dims[PK_CHANNEL] = pk_clamp(plan->channels, 1, channels ? channels : PK_MAX_ELEMENTS);
+    rule.room = (double)room;
+    pk_size_block(&rule, plan->block);
 }
 
-/* The bytes of the patches that one block reads or writes. */
-static double patch_bytes(const pk_unfold *plan, bool folds) {
-    double bytes = (double)pk_type_size(plan->plan.info.input.type) * (double)plan->taps *
-                   (double)plan->block[PK_BATCH] * (double)plan->block[PK_CHANNEL];
+/* Lays out the patches that one block reads or writes, tap-major. Returns their bytes. */
+static double lay_out_staged(pk_unfold *plan) {
+    int taps = PK_SPACE + plan->rank;
+    int64_t sizes[PK_BOX_RANK + 1] = {plan->block[PK_BATCH], plan->block[PK_CHANNEL]};
+    pk_axis_order order = {taps + 1, {PK_CHANNEL, taps}, .pitched = 2};
     for (int a = 0; a < plan->rank; a++) {
         const pk_axis *axis = &plan->axes[a];
         int64_t cells = plan->block[PK_SPACE + a];
         int64_t reading = pk_ceil_div(cells + pk_axis_span(axis) - 1, axis->stride);
-        bytes *= (double)(folds ? pk_min(axis->output, reading) : cells);
+        sizes[PK_SPACE + a] = plan->folds ? pk_min(axis->output, reading) : cells;
+        order.axes[taps - 1 - a] = PK_SPACE + a;
     }
-    return bytes;
+    sizes[taps] = plan->taps;
+    plan->staged.type = plan->patches.type;
+    return pk_lay_out(&plan->staged, &order, sizes);
 }
 
-static void choose_blocks(pk_unfold *plan, const pk_layout *image, bool folds) {
-    int64_t cells = (int64_t)(pk_cpu()->l2_bytes / 4 / pk_type_size(image->type)) / plan->taps;
-    bool channels_last = folds ? has_channels_last(image) : plan->has_channels_last;
-    if (plan->transposes) { /* folding reads a halo, so it wants more rows of fewer channels */
-        choose_block(plan, true, folds ? TRANSPOSED_CHANNELS : pk_max(1, cells),
-                     folds ? 2 * cells : cells);
-        plan->transposes = patch_bytes(plan, folds) <= MOST_SCRATCH;
+static void choose_blocks(pk_unfold *plan, const pk_layout *image) {
+    const pk_machine *machine = &plan->plan.machine;
+    int64_t cells = pk_max(1, machine->l2 / L2_PARTS / pk_size_of(image->type) / plan->taps);
+    if (plan->has_channels_last && has_channels_last(image) && !plan->is_tap_major &&
+        pk_min(plan->channels, plan->taps) >= LEAST_TRANSPOSED) {
+        size_block(plan, plan->folds ? FOLDED_CHANNELS : cells, plan->folds ? 2 * cells : cells);
+        double bytes = lay_out_staged(plan);
+        plan->transposes = bytes <= MOST_SCRATCH;
+        plan->plan.scratch_bytes = plan->transposes ? (size_t)bytes : 0;
     }
-    if (plan->transposes)
-        plan->plan.scratch_bytes = (size_t)patch_bytes(plan, folds);
-    else
-        choose_block(plan, channels_last, PK_MAX_ELEMENTS,
-                     pk_max(cells, (int64_t)pk_cpu()->l1_bytes / 8));
+    bool channels_last = plan->folds ? has_channels_last(image) : plan->has_channels_last;
+    if (!plan->transposes)
+        size_block(plan, channels_last ? PK_MAX_ELEMENTS : 0,
+                   pk_max(cells, machine->l1 / L1_BYTES_PER_CELL));
+    plan->plan.info.stages_input = plan->folds && plan->transposes;
+    plan->plan.info.stages_output = !plan->folds && plan->transposes;
 }
 
-static void set_costs(pk_unfold *plan, const pk_layout *patches, bool folds) {
+static void count_work(pk_unfold *plan, const pk_layout *patches) {
     pk_plan *base = &plan->plan;
-    base->info.algorithm = folds ? "fold" : "unfold";
-    base->info.stages_input = folds && plan->transposes;
-    base->info.stages_output = !folds && plan->transposes;
-    base->info.cycles = (double)pk_shape_size(&patches->shape) *
-                        (double)pk_type_size(patches->type) / BYTES_PER_CYCLE;
+    double bytes = (double)pk_shape_size(&patches->shape) * (double)pk_size_of(patches->type);
+    pk_count(&base->work, PK_UNFOLD_LINE, bytes / PK_CACHE_LINE);
+    pk_count_traffic(&base->work, PK_FETCH, bytes, bytes);
     for (int a = 0; a < PK_SPACE + plan->rank; a++)
-        base->cuts[a].cycles = COPY_CYCLES * (1 + a);
+        base->cuts[a].cycles = pk_price(&base->machine, PK_UNFOLD_COPY, 1 + a);
     int inner = plan->has_channels_last ? PK_CHANNEL : PK_SPACE + plan->rank - 1;
     base->cuts[inner].cycles +=
-        base->info.cycles * fmin(0.4, 256 / (double)pk_max(1, patches->shape.dims[inner]));
-    for (int a = 0; folds && plan->is_tiled && a < plan->rank; a++)
+        pk_split_cycles(&base->work, SPLIT_ELEMENTS, patches->shape.dims[inner]);
+    for (int a = 0; plan->folds && plan->abuts && a < plan->rank; a++)
         base->cuts[PK_SPACE + a].grain = plan->axes[a].kernel;
-    if (folds)
+    if (plan->folds)
         base->cuts[PK_CHANNEL].grain = base->info.output.channel_block;
     else if (!plan->is_tap_major)
         base->cuts[PK_CHANNEL].grain = plan->taps;
@@ -156,35 +163,51 @@ static pk_status bind_patches(const pk_layout *image, const pk_layout *given, bo
     return PK_OK;
 }
 
-static pk_status make_plan(const pk_unfold_desc *desc, const pk_layout *image,
-                           const pk_layout *given, bool folds, pk_plan **result) {
-    pk_unfold plan = {.plan.ops = folds ? &pk_fold_ops : &pk_unfold_ops};
+static pk_status fill_plan(const pk_unfold_desc *desc, const pk_layout *image,
+                           const pk_layout *given, pk_unfold *plan) {
+    pk_plan *base = &plan->plan;
     pk_layout patches;
+    PK_TRY(resolve(desc, image, plan, &patches));
+    PK_TRY(bind_patches(image, given, plan->folds, &patches));
+    PK_TRY(pk_kernels_for(desc->isa, &base->kernels));
+    pk_plan_start(base, base->ops, base->kernels, desc->cpu);
+    base->info.algorithm = plan->folds ? "fold" : "unfold";
+    base->info.input = plan->folds ? patches : *image;
+    base->info.output = plan->folds ? *image : patches;
+    plan->is_tap_major = desc->order == PK_TAP_MAJOR;
+    plan->accumulates = desc->accumulate;
+    for (int a = 0; plan->folds && a < plan->rank; a++)
+        plan->abuts &= plan->axes[a].pad_before == 0 &&
+                       plan->axes[a].output * plan->axes[a].stride == plan->axes[a].input;
+    plan->has_channels_last = has_channels_last(&patches);
+    if (desc->pad_value)
+        memcpy(&plan->pad_value, desc->pad_value, pk_type_size(image->type));
+    plan->patches = pk_view_of(&patches, NULL, 0);
+    int64_t *strides = plan->patches.strides;
+    strides[PK_SPACE + plan->rank] =
+        strides[PK_CHANNEL] * (plan->is_tap_major ? plan->channels : 1);
+    strides[PK_CHANNEL] *= plan->is_tap_major ? 1 : plan->taps;
+    count_work(plan, &patches);
+    choose_blocks(plan, image);
+    pk_view cells = pk_view_of(image, NULL, 0);
+    return pk_plan_add_patch(base, true, plan->rank, plan->axes, &cells,
+                             plan->transposes ? &plan->staged : &plan->patches, &plan->patch);
+}
+
+static pk_status make_plan(const pk_unfold_desc *desc, const pk_layout *image,
+                           const pk_layout *patches, bool folds, pk_plan **result) {
     if (!result)
         return pk_fail(PK_INVALID, "plan is NULL");
-    PK_TRY(resolve(desc, image, &plan, &patches));
-    PK_TRY(bind_patches(image, given, folds, &patches));
-    PK_TRY(pk_kernels_for(desc->isa, &plan.plan.kernels));
-    plan.plan.info.input = folds ? patches : *image;
-    plan.plan.info.output = folds ? *image : patches;
-    plan.is_tap_major = desc->order == PK_TAP_MAJOR;
-    plan.accumulates = desc->accumulate;
-    for (int a = 0; folds && a < plan.rank; a++)
-        plan.is_tiled &= plan.axes[a].pad_before == 0 &&
-                         plan.axes[a].output * plan.axes[a].stride == plan.axes[a].input;
-    plan.has_channels_last = has_channels_last(&patches);
-    plan.transposes = plan.has_channels_last && has_channels_last(image) && !plan.is_tap_major &&
-                      pk_min(plan.channels, plan.taps) >= LEAST_TRANSPOSED;
-    if (desc->pad_value)
-        memcpy(&plan.pad_value, desc->pad_value, pk_type_size(image->type));
-    choose_blocks(&plan, image, folds);
-    set_costs(&plan, &patches, folds);
-
-    pk_unfold *kept = pk_alloc(1, sizeof *kept);
-    if (!kept)
+    pk_unfold *plan = pk_alloc_zeroed(1, sizeof *plan);
+    if (!plan)
         return PK_NO_MEMORY;
-    *kept = plan;
-    return pk_plan_publish(&kept->plan, result);
+    plan->plan.ops = folds ? &pk_fold_ops : &pk_unfold_ops;
+    plan->folds = folds;
+    pk_status status = fill_plan(desc, image, patches, plan);
+    if (status == PK_OK)
+        return pk_plan_publish(&plan->plan, result);
+    pk_plan_release(&plan->plan);
+    return status;
 }
 
 pk_status pk_unfold_plan(const pk_unfold_desc *desc, const pk_layout *image,

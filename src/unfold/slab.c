@@ -2,120 +2,99 @@
 #include "src/shape/copy.h"
 #include "src/unfold/unfold.h"
 
-static int64_t element_size(const pk_unfold *plan) {
-    return (int64_t)pk_type_size(plan->plan.info.input.type);
-}
-
-static void set_tap_strides(const pk_unfold *plan, int64_t stride, pk_patches *patches) {
-    for (int a = plan->rank - 1; a >= 0; a--) {
-        patches->tap_strides[a] = stride;
-        stride *= plan->axes[a].kernel;
-    }
-}
-
 pk_unfolding pk_unfolding_of(const pk_unfold *plan, const pk_pointers *buffers) {
     const pk_plan_info *info = &plan->plan.info;
-    bool folds = plan->plan.ops == &pk_fold_ops;
-    const pk_shape *shape = folds ? &info->input.shape : &info->output.shape;
-    pk_unfolding run = {plan, folds ? &info->output : &info->input};
-    run.image = (char *)(folds ? buffers->output : buffers->inputs[0]);
-    run.image_offset =
-        run.layout->shape.offset - (folds ? buffers->output_shift : buffers->input_shifts[0]);
-    run.patches.data = (char *)(folds ? buffers->inputs[0] : buffers->output);
-    run.patches.offset = shape->offset - (folds ? buffers->input_shifts[0] : buffers->output_shift);
-    for (int a = 0; a < shape->rank; a++)
-        run.patches.strides[a] = shape->strides[a];
-    run.patches.strides[PK_CHANNEL] *= plan->is_tap_major ? 1 : plan->taps;
-    set_tap_strides(plan, shape->strides[PK_CHANNEL] * (plan->is_tap_major ? plan->channels : 1),
-                    &run.patches);
+    pk_view input = pk_view_of(&info->input, buffers->inputs[0], buffers->input_shifts[0]);
+    pk_view output = pk_view_of(&info->output, buffers->output, buffers->output_shift);
+    pk_unfolding run = {plan, plan->folds ? output : input, plan->patches};
+    run.patches.data = plan->folds ? input.data : output.data;
+    run.patches.offset = plan->folds ? input.offset : output.offset;
     return run;
 }
 
-static void add_axis(pk_slab_axes *axes, pk_range range, int64_t step, int64_t image,
-                     int64_t patches) {
-    axes->patches_at += range.begin * patches;
-    if (pk_range_size(range) == 1)
-        return;
-    axes->dims[axes->count] = pk_range_size(range);
-    axes->image[axes->count] = step * image;
-    axes->patches[axes->count++] = patches;
+pk_unfolding pk_unfolding_in_scratch(const pk_unfolding *run, const pk_box *box, char *scratch) {
+    pk_unfolding staged = {run->plan, run->image, run->plan->staged};
+    pk_place(&staged.patches, PK_SPACE + run->plan->rank, box->axes, scratch);
+    return staged;
 }
 
-void pk_slab_lay(const pk_unfolding *run, const pk_slab *slab, bool live, pk_slab_axes *axes) {
-    const pk_layout *image = run->layout;
-    const int64_t *strides = image->shape.strides;
+void pk_stage_patches(const pk_unfold *plan, const pk_box *box, const pk_view *to,
+                      const pk_view *from) {
+    int rank = PK_SPACE + plan->rank;
+    pk_range ranges[PK_BOX_RANK + 1];
+    for (int a = 0; a <= rank; a++)
+        ranges[a] = a < rank ? box->axes[a] : (pk_range){0, plan->taps};
+    pk_stage(plan->plan.kernels, rank + 1, ranges, to, from);
+}
+
+static int add_loop(pk_loop *loops, int count, pk_range range, int64_t image, int64_t patches) {
+    loops[count] = (pk_loop){pk_range_size(range), {image, patches}};
+    return count + (pk_range_size(range) > 1);
+}
+
+int pk_slab_loops(const pk_unfolding *run, const pk_slab *slab, pk_loop *loops, int64_t *first) {
+    const pk_patch *patch = run->plan->patch;
+    const int64_t *image = run->image.strides;
+    const int64_t *patches = run->patches.strides;
     const pk_range *box = slab->box.axes;
-    axes->count = 0;
-    axes->patches_at = run->patches.offset;
-    axes->image_at = !live ? 0
-                           : run->image_offset + box[PK_BATCH].begin * strides[PK_BATCH] +
-                                 pk_channel_offset(image, box[PK_CHANNEL].begin);
-    add_axis(axes, box[PK_BATCH], live, strides[PK_BATCH], run->patches.strides[PK_BATCH]);
-    add_axis(axes, box[PK_CHANNEL], live, image->channel_block ? 1 : strides[PK_CHANNEL],
-             run->patches.strides[PK_CHANNEL]);
-    for (int a = 0; a < run->plan->rank; a++) {
-        const pk_axis *axis = &run->plan->axes[a];
-        int64_t stride = live ? strides[PK_SPACE + a] : 0;
-        int64_t cell =
-            pk_axis_start(axis, box[PK_SPACE + a].begin) + slab->taps[a].begin * axis->dilation;
-        axes->image_at += cell * stride;
-        add_axis(axes, slab->taps[a], axis->dilation, stride, run->patches.tap_strides[a]);
-        add_axis(axes, box[PK_SPACE + a], axis->stride, stride, run->patches.strides[PK_SPACE + a]);
+    int rank = run->plan->rank;
+    int64_t tap = pk_first_tap_number(patch, slab->taps);
+    int64_t tap_step = patches[PK_SPACE + rank];
+    int64_t output[PK_MAX_SPATIAL];
+    pk_first_point(rank, box + PK_SPACE, output);
+    int64_t cell = pk_wrapping_sum(pk_center(patch, rank, output), 1, pk_tap_offset(patch, tap));
+    first[PK_IMAGE] = pk_wrapping_sum(cell, 1, pk_corner_at(&run->image, PK_SPACE, box));
+    first[PK_PATCHES] = pk_corner_at(&run->patches, PK_SPACE + rank, box) + tap * tap_step;
+    int count = 0;
+    for (int a = 0; a < PK_SPACE; a++)
+        count = add_loop(loops, count, box[a], a == PK_CHANNEL && run->image.block ? 1 : image[a],
+                         patches[a]);
+    for (int a = rank - 1; a >= 0; tap_step *= patch->axes[a--].kernel) {
+        count = add_loop(loops, count, box[PK_SPACE + a],
+                         patch->op_strides_times_input_storage_strides[a], patches[PK_SPACE + a]);
+        count =
+            add_loop(loops, count, slab->taps[a],
+                     pk_wrapping_sum(0, patch->axes[a].dilation, image[PK_SPACE + a]), tap_step);
+    }
+    return count;
+}
+
+/* A slab may have more loops than one copy takes. Those that are left over are walked here. */
+static void copy(const pk_unfolding *run, const pk_slab *slab, bool pads) {
+    const pk_unfold *plan = run->plan;
+    pk_loop loops[PK_BOX_RANK + PK_MAX_SPATIAL];
+    int64_t at[PK_LOOP_OPERANDS] = {0};
+    int count = pk_slab_loops(run, slab, loops, at);
+    int outer = (int)pk_max(0, count - PK_MAX_RANK);
+    for (int i = 0; pads && i < count; i++)
+        loops[i].steps[PK_IMAGE] = 0;
+    int64_t dims[PK_MAX_RANK];
+    int64_t steps[2][PK_MAX_RANK];
+    for (int i = outer; i < count; i++) {
+        dims[i - outer] = loops[i].count;
+        steps[PK_IMAGE][i - outer] = loops[i].steps[PK_IMAGE];
+        steps[PK_PATCHES][i - outer] = loops[i].steps[PK_PATCHES];
+    }
+    int to = plan->folds ? PK_IMAGE : PK_PATCHES;
+    int64_t turns[PK_BOX_RANK] = {0};
+    do {
+        void *sides[] = {pads ? (void *)&plan->pad_value : pk_view_at(&run->image, at[PK_IMAGE]),
+                         pk_view_at(&run->patches, at[PK_PATCHES])};
+        pk_copy_strided(plan->plan.kernels, (size_t)pk_view_element(&run->image), count - outer,
+                        dims, sides[to], steps[to], sides[1 - to], steps[1 - to]);
+    } while (pk_next_turn(outer, loops, turns, at));
+}
+
+void pk_slab_copy(const pk_unfolding *run, const pk_slab *slab) {
+    pk_slab part = *slab;
+    pk_range *channels = &part.box.axes[PK_CHANNEL];
+    for (int64_t end = channels->end; channels->begin < end;
+         *channels = (pk_range){channels->end, end}) {
+        *channels = pk_even_channels(&run->image, *channels);
+        copy(run, &part, false);
     }
 }
 
-/* A slab may have two more axes than a copy takes. */
-static void copy(const pk_unfold *plan, const pk_slab_axes *axes, char *to, const char *from) {
-    int outer = (int)pk_max(0, axes->count - PK_MAX_RANK);
-    int64_t size = element_size(plan);
-    pk_range ranges[2] = {{0, outer > 0 ? axes->dims[0] : 1}, {0, outer > 1 ? axes->dims[1] : 1}};
-    int64_t point[2] = {0};
-    do
-        pk_copy_strided(plan->plan.kernels, (size_t)size, axes->count - outer, axes->dims + outer,
-                        to + (axes->patches_at + pk_dot(outer, point, axes->patches)) * size,
-                        axes->patches + outer,
-                        from + (axes->image_at + pk_dot(outer, point, axes->image)) * size,
-                        axes->image + outer);
-    while (pk_next_point(outer, ranges, point));
-}
-
-void pk_slab_copy(const pk_unfolding *run, const pk_slab_axes *axes, const char *from) {
-    copy(run->plan, axes, run->patches.data, from);
-}
-
-void pk_slab_copy_back(const pk_unfolding *run, const pk_slab *slab) {
-    pk_slab_axes axes;
-    pk_slab_lay(run, slab, true, &axes);
-    pk_slab_axes back = {axes.count, .image_at = axes.patches_at, .patches_at = axes.image_at};
-    for (int a = 0; a < axes.count; a++) {
-        back.dims[a] = axes.dims[a];
-        back.image[a] = axes.patches[a];
-        back.patches[a] = axes.image[a];
-    }
-    copy(run->plan, &back, run->image, run->patches.data);
-}
-
-pk_patches pk_patches_in_scratch(const pk_unfold *plan, const pk_box *box, char *scratch) {
-    pk_patches patches = {scratch, -box->axes[PK_CHANNEL].begin, {[PK_CHANNEL] = 1}};
-    int64_t stride = pk_range_size(box->axes[PK_CHANNEL]);
-    set_tap_strides(plan, stride, &patches);
-    stride *= plan->taps;
-    for (int a = PK_SPACE + plan->rank - 1; a >= 0; a -= a == PK_SPACE ? 2 : 1) {
-        patches.strides[a] = stride;
-        patches.offset -= box->axes[a].begin * stride;
-        stride *= pk_range_size(box->axes[a]);
-    }
-    return patches;
-}
-
-void pk_patches_copy(const pk_unfold *plan, const pk_box *box, const pk_patches *to,
-                     const pk_patches *from) {
-    int last = plan->rank - 1;
-    pk_slab_axes axes = {.image_at = from->offset, .patches_at = to->offset};
-    add_axis(&axes, (pk_range){0, plan->taps}, 1, from->tap_strides[last], to->tap_strides[last]);
-    for (int a = 0; a < PK_SPACE + plan->rank; a++) {
-        axes.image_at += box->axes[a].begin * from->strides[a];
-        add_axis(&axes, box->axes[a], 1, from->strides[a], to->strides[a]);
-    }
-    copy(plan, &axes, to->data, from->data);
+void pk_slab_pad(const pk_unfolding *run, const pk_slab *slab) {
+    copy(run, slab, true);
 }
