@@ -151,7 +151,7 @@ static void check_isa(pk_random *random, const problem *p) {
     float *got = pk_test_calloc(4 * count, sizeof(float));
     float *again = got + 2 * count;
     pk_plan *plan = NULL;
-    char text[256];
+    char text[1024];
     assert_ok(pk_pool_plan(&p->desc, &p->input, &p->output, &plan));
     pk_plan_explain(plan, text, sizeof text);
     pk_test_note("kind %d, %s, %s", (int)p->desc.kind, pk_type_name(p->input.type), text);
@@ -187,8 +187,12 @@ static void check_case(pk_random *random) {
     p.want_indices = p.want + count;
     pk_test_pool(&p.desc, p.input.type, &p.input.shape, p.values, &p.output.shape, p.want,
                  p.want_indices);
+    const pk_cpu_info caches[] = {{.l1_bytes = 1, .l2_bytes = 1, .l3_bytes = 1},
+                                  {.l1_bytes = 32 << 10, .l2_bytes = 1 << 20, .l3_bytes = 1 << 25},
+                                  {.l1_bytes = 1 << 30, .l2_bytes = 1 << 30, .l3_bytes = 1 << 30}};
     for_each_isa(isa) {
         p.desc.isa = isa;
+        p.desc.cpu = &caches[pk_random_int(random, 0, 2)];
         check_isa(random, &p);
     }
     free(p.values);

@@ -137,6 +137,9 @@ static void check_case(pk_random *random) {
     p.want = pk_test_calloc(pk_shape_size(output), sizeof(float));
     pk_random_fill_integers(random, p.input, count, -128, 127);
     solve(&p);
+    const pk_cpu_info caches[] = {{.l1_bytes = 1, .l2_bytes = 1, .l3_bytes = 1},
+                                  {.l1_bytes = 32 << 10, .l2_bytes = 1 << 20, .l3_bytes = 1 << 25},
+                                  {.l1_bytes = 1 << 30, .l2_bytes = 1 << 30, .l3_bytes = 1 << 30}};
     for_each_isa(isa) {
         pk_plan *plan = NULL;
         pk_box box = {0};
@@ -146,6 +149,7 @@ static void check_case(pk_random *random) {
             box.axes[a].begin = whole ? 0 : pk_random_int(random, 0, box.axes[a].end - 1);
         }
         p.desc.isa = isa;
+        p.desc.cpu = &caches[pk_random_int(random, 0, 2)];
         assert_ok((p.folds ? pk_fold_plan : pk_unfold_plan)(&p.desc, &p.image, &p.patches, &plan));
         check_run(&p, plan, NULL, (int)pk_random_pick(random, 1, 1, 2, 5));
         check_run(&p, plan, &box, 1);
