@@ -37,7 +37,7 @@ typedef enum pk_op {
     PK_OP_CONCATENATE = 11,   /* axis; one input or more */
     PK_OP_STACK = 12,         /* axis, counted in the result; one input or more */
     PK_OP_CONV = 13,          /* conv, transposed or not */
-    PK_OP_POOL = 14,          /* pool, with no indices */
+    PK_OP_POOL = 14,          /* pool, with no indices; its cpu is ignored */
     PK_OP_ADD = 15,           /* two inputs, which broadcast */
     PK_OP_MULTIPLY = 16,      /* two inputs, which broadcast */
     PK_OP_ACTIVATION = 17,    /* activation */

@@ -92,11 +92,6 @@ static void run_plane(const pk_elementwise *plan, const plane *rows, float *scra
     } while (pk_next_block(2, &rows->whole, rows->block, &block));
 }
 
-static double block_elements(const void *context, const int64_t *sizes) {
-    (void)context;
-    return (double)(sizes[0] * sizes[1]);
-}
-
 /* Staging mostly transposes, which suits narrow blocks of many rows, so it cuts the width first. An
  * activation's second pass suits whole rows. With neither, a plane is one block. */
 static void size_blocks(const pk_elementwise *plan, const pk_loop *loops, plane *rows) {
@@ -104,7 +99,7 @@ static void size_blocks(const pk_elementwise *plan, const pk_loop *loops, plane 
     int width = !staged; /* its place among the rule's axes, of which the first is cut first */
     int64_t sizes[2];
     pk_block_rule rule = {2, (int64_t[]){loops[!width].count, loops[width].count},
-                          .footprint = block_elements, .room = PK_ELEMENTWISE_BLOCK};
+                          .counts_channels = true, .room = PK_ELEMENTWISE_BLOCK};
     rule.grains[width] = WIDTH_GRAIN;
     rule.grains[!width] = staged ? STAGED_ROWS_GRAIN : 1;
     if (!staged && plan->activation.kind == PK_ACT_NONE)
@@ -117,16 +112,11 @@ static void size_blocks(const pk_elementwise *plan, const pk_loop *loops, plane 
 
 /* Lists a box's loops from the outermost inward, and returns how many there are. */
 static int list_loops(int rank, const pk_range *ranges, const pk_view *views, pk_loop *loops) {
-    for (int a = 0; a < rank; a++) {
-        int at = a;
-        for (;
-             at > 0 && pk_abs(loops[at - 1].steps[PK_OUTPUT]) < pk_abs(views[PK_OUTPUT].strides[a]);
-             at--)
-            loops[at] = loops[at - 1];
-        loops[at] = (pk_loop){
+    for (int a = 0; a < rank; a++)
+        loops[a] = (pk_loop){
             pk_range_size(ranges[a]),
             {views[PK_OUTPUT].strides[a], views[PK_FIRST].strides[a], views[PK_SECOND].strides[a]}};
-    }
+    pk_sort_loops(rank, loops);
     return pk_merge_loops(rank, loops);
 }
 

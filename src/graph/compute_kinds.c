@@ -82,6 +82,7 @@ static pk_status hold_pool(pk_node_desc *node) {
         return pk_fail(PK_INVALID, "pool.kind is %d, which is unknown", (int)node->pool.kind);
     if (node->pool.indices)
         return pk_fail(PK_UNSUPPORTED, "pool.indices is set, but a node gives one tensor");
+    node->pool.cpu = NULL; /* the graph is planned for one CPU, which pk_compile_desc gives */
     return node->pool.isa ? pk_isa_resolve(node->pool.isa, &node->pool.isa) : PK_OK;
 }
 
@@ -107,6 +108,7 @@ static void print_pool(const pk_node_desc *node, pk_text *text) {
 static pk_status plan_pool(const pk_layer_desc *layer, pk_plan **plan) {
     pk_pool_desc desc = layer->node->pool;
     desc.isa = desc.isa ? desc.isa : layer->plan.kernels->isa;
+    desc.cpu = layer->plan.cpu;
     return pk_pool_plan(&desc, layer->plan.inputs, &layer->plan.output, plan);
 }
 

@@ -56,10 +56,7 @@ void pk_plan_release(pk_plan *plan) {
 
 pk_status pk_plan_publish(pk_plan *plan, pk_plan **result) {
     plan->info.isa = plan->kernels->isa;
-    if (!plan->work.machine) /* TRANSITIONAL: until every operator calls pk_plan_start */
-        pk_plan_start(plan, plan->ops, plan->kernels, NULL);
-    if (pk_cycles(&plan->work) > 0) /* TRANSITIONAL: until every operator counts its work */
-        plan->info.cycles = pk_cycles(&plan->work);
+    plan->info.cycles = pk_cycles(&plan->work);
     plan->info.counts = plan->work.counts;
     for (int a = 0; a < plan->info.output.shape.rank - PK_SPACE; a++)
         plan->info.tile[a] += plan->info.tile[a] == 0;
