@@ -62,8 +62,8 @@ typedef struct pk_plan_info {
 PK_API const pk_plan_info *pk_plan_get_info(const pk_plan *plan);
 
 /* The patches that the plan runs on, valid as long as the plan; NULL past the last. There is one
- * for a window, and one for each phase of a transposed convolution. Its strides are those of what
- * the kernels read and write, which may be a staged block. */
+ * for a window, and up to one for each phase of a transposed convolution. Its strides are those of
+ * what the kernels read and write, which may be a staged block. */
 PK_API const pk_patch *pk_plan_patch(const pk_plan *plan, int64_t index);
 
 /* Writes the choice, and why each other algorithm declined or lost. Returns as snprintf does. */

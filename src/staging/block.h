@@ -26,7 +26,8 @@ typedef struct pk_block_rule {
     bool counts_channels; /* a NULL footprint then counts elements instead of pixels */
 } pk_block_rule;
 
-/* Gives the sizes of the largest block that the rule allows. */
+/* Gives the sizes of the largest block that the rule allows. The block is larger than the room when
+ * halving no axis would shrink its footprint, so size a buffer from the block itself. */
 void pk_size_block(const pk_block_rule *rule, int64_t *sizes);
 
 #endif
