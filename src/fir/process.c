@@ -71,7 +71,7 @@ static pk_status check_apart(const pk_fir *fir, const buffer *input, const buffe
         return PK_OK;
     pk_layout from = layout_of(input, fir->design.channels);
     pk_layout to = layout_of(output, fir->design.channels);
-    if (!pk_layouts_overlap(&from, &to, pk_bytes_between(input->data, output->data)))
+    if (!pk_operands_overlap(&from, input->data, &to, output->data))
         return PK_OK;
     return pk_fail(PK_INVALID, "the output overlaps the input; a filter runs in place only when it "
                                "keeps the rate and the two have the same type and strides");

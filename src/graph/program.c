@@ -96,11 +96,11 @@ static pk_status check_apart(const pk_frame *frame, int output) {
     const pk_program *program = frame->program;
     int inputs = program->info.input_count;
     int own = inputs + output;
+    const void *data = frame->outputs[output];
     for (int i = 0; i < own; i++) {
         const void *other = i < inputs ? frame->inputs[i] : frame->outputs[i - inputs];
-        int64_t distance = pk_bytes_between(frame->outputs[output], other);
-        if (pk_extents_meet(program->extents[own], program->extents[i], distance) &&
-            pk_layouts_overlap(&program->layouts[own], &program->layouts[i], distance))
+        if (pk_extents_meet(program->extents[own], data, program->extents[i], other) &&
+            pk_operands_overlap(&program->layouts[own], data, &program->layouts[i], other))
             return pk_fail(PK_INVALID, "output %d shares elements with %s %d", output,
                            i < inputs ? "input" : "output", i < inputs ? i : i - inputs);
     }

@@ -35,7 +35,7 @@ static pk_status check_residual(const pk_plan *plan, const pk_buffers *buffers) 
 static pk_status check_residual_apart(const pk_plan *plan, const pk_layout *residual,
                                       const pk_layout *output, const pk_buffers *buffers) {
     if (buffers->residual && !(plan->may_overwrite[PK_RESIDUAL] && is_the_output(plan, buffers)) &&
-        pk_layouts_overlap(residual, output, pk_bytes_between(buffers->residual, buffers->output)))
+        pk_operands_overlap(residual, buffers->residual, output, buffers->output))
         return pk_fail(PK_INVALID, "output shares elements with residual, but is not the same");
     return PK_OK;
 }
@@ -72,7 +72,7 @@ static pk_status check_buffers(const pk_plan *plan, const pk_buffers *buffers) {
 
 static pk_status check_apart(const pk_layout *input, const pk_layout *output,
                              const pk_buffers *buffers) {
-    if (pk_layouts_overlap(input, output, pk_bytes_between(buffers->input, buffers->output)))
+    if (pk_operands_overlap(input, buffers->input, output, buffers->output))
         return pk_fail(PK_INVALID, "output shares elements with input");
     return PK_OK;
 }
@@ -83,8 +83,7 @@ static pk_status check_whole(const pk_plan *plan, const pk_buffers *buffers) {
         return pk_fail(PK_INVALID, "input_shift and output_shift are only for pk_plan_run_box");
     PK_TRY(check_residual_apart(plan, &plan->inputs[PK_RESIDUAL], &plan->info.output, buffers));
     PK_TRY(check_indices_apart(&plan->info.input, &plan->info.output, buffers));
-    int64_t distance = pk_bytes_between(buffers->input, buffers->output);
-    if (!pk_extents_meet(plan->input_bytes, plan->output_bytes, distance))
+    if (!pk_extents_meet(plan->input_bytes, buffers->input, plan->output_bytes, buffers->output))
         return PK_OK;
     return check_apart(&plan->info.input, &plan->info.output, buffers);
 }

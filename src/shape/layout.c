@@ -156,6 +156,8 @@ pk_shape pk_layout_unblocked(const pk_layout *layout) {
 }
 
 pk_range pk_layout_extent(const pk_layout *layout) {
+    if (pk_shape_size(&layout->shape) == 0)
+        return (pk_range){0, 0};
     pk_shape shape = pk_layout_unblocked(layout);
     pk_range extent = {shape.offset, shape.offset + 1};
     for (int a = 0; a < shape.rank; a++) {
@@ -167,15 +169,15 @@ pk_range pk_layout_extent(const pk_layout *layout) {
 }
 
 pk_range pk_byte_extent(const pk_layout *layout) {
-    pk_range extent = pk_shape_size(&layout->shape) ? pk_layout_extent(layout) : (pk_range){0, 0};
+    pk_range extent = pk_layout_extent(layout);
     int64_t size = (int64_t)pk_type_size(layout->type);
     return (pk_range){extent.begin * size, extent.end * size};
 }
 
 size_t pk_layout_bytes(const pk_layout *layout) {
-    if (!layout || pk_layout_check("layout", layout) != PK_OK || !pk_shape_size(&layout->shape))
+    if (!layout || pk_layout_check("layout", layout) != PK_OK)
         return 0;
-    return (size_t)pk_max(0, pk_layout_extent(layout).end) * pk_type_size(layout->type);
+    return (size_t)pk_max(0, pk_byte_extent(layout).end);
 }
 
 bool pk_is_channels_last(const pk_shape *shape) {

@@ -14,10 +14,10 @@ bool pk_lacks_strides(const pk_shape *shape);
 /* Refuses such a shape; a message starts with `name`. */
 pk_status pk_check_strides(const char *name, const pk_shape *shape);
 
-/* The offsets from a non-empty layout's lowest element to one past its highest. */
+/* The offsets from a checked layout's lowest element to one past its highest; 0..0 if empty. */
 pk_range pk_layout_extent(const pk_layout *layout);
 
-/* The same in bytes, of any checked layout; 0..0 for an empty one. */
+/* The same in bytes. */
 pk_range pk_byte_extent(const pk_layout *layout);
 
 /* The same elements with no channel block: the lanes, spare ones too, become a last axis. */

@@ -80,14 +80,16 @@ static void add_layout(knapsack *sum, const pk_layout *layout) {
     add_term(sum, 1, size - 1);
 }
 
-bool pk_layouts_overlap(const pk_layout *a, const pk_layout *b, int64_t distance) {
-    if (pk_shape_size(&a->shape) == 0 || pk_shape_size(&b->shape) == 0)
+bool pk_operands_overlap(const pk_layout *a, const void *a_data, const pk_layout *b,
+                         const void *b_data) {
+    pk_range a_bytes = pk_byte_extent(a);
+    pk_range b_bytes = pk_byte_extent(b);
+    if (a_bytes.begin == a_bytes.end || b_bytes.begin == b_bytes.end ||
+        !pk_extents_meet(a_bytes, a_data, b_bytes, b_data))
         return false;
-    /* Counts up from a's lowest byte and down from b's highest. */
-    int64_t lowest = pk_layout_extent(a).begin * (int64_t)pk_type_size(a->type);
-    int64_t highest = distance + pk_layout_extent(b).end * (int64_t)pk_type_size(b->type) - 1;
     knapsack sum = {.steps_left = SEARCH_STEPS};
     add_layout(&sum, a);
     add_layout(&sum, b);
-    return reaches(&sum, 0, highest - lowest);
+    /* The terms count up from a's lowest byte and down from b's highest. */
+    return reaches(&sum, 0, pk_bytes_between(a_data, b_data) + b_bytes.end - 1 - a_bytes.begin);
 }

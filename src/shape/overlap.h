@@ -7,15 +7,18 @@
 
 bool pk_overlaps_itself(const pk_layout *layout);
 
-/* `distance` is the bytes from a's pointer to b's. */
-bool pk_layouts_overlap(const pk_layout *a, const pk_layout *b, int64_t distance);
+/* Whether two checked operands share a byte. */
+bool pk_operands_overlap(const pk_layout *a, const void *a_data, const pk_layout *b,
+                         const void *b_data);
 
 static inline int64_t pk_bytes_between(const void *from, const void *to) {
     return (int64_t)((uintptr_t)to - (uintptr_t)from);
 }
 
-/* The quick test to make first, on two results of pk_byte_extent. */
-static inline bool pk_extents_meet(pk_range a, pk_range b, int64_t distance) {
+/* The quick test that pk_operands_overlap starts with, for callers that keep each operand's
+ * pk_byte_extent. */
+static inline bool pk_extents_meet(pk_range a, const void *a_data, pk_range b, const void *b_data) {
+    int64_t distance = pk_bytes_between(a_data, b_data);
     return distance + b.begin < a.end && distance + b.end > a.begin;
 }
 

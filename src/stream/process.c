@@ -174,9 +174,8 @@ static pk_status bind_input(pk_stream *stream, const pk_stream_chunk *chunk) {
                          &stream->input));
     stream->input.view.data = (float *)chunk->input;
     PK_TRY(pk_check_data("input", &input->layout, chunk->input));
-    int64_t distance = pk_bytes_between(chunk->input, chunk->output);
-    if (pk_extents_meet(input->bytes, output->bytes, distance) &&
-        pk_layouts_overlap(&input->layout, &output->layout, distance))
+    if (pk_extents_meet(input->bytes, chunk->input, output->bytes, chunk->output) &&
+        pk_operands_overlap(&input->layout, chunk->input, &output->layout, chunk->output))
         return pk_fail(PK_INVALID, "output shares elements with input");
     return PK_OK;
 }

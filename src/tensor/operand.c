@@ -5,7 +5,6 @@
 #include "src/base/error.h"
 #include "src/shape/derive.h"
 #include "src/shape/layout.h"
-#include "src/shape/overlap.h"
 #include "src/shape/text.h"
 
 pk_status pk_check_data(const char *name, const pk_layout *layout, const void *data) {
@@ -62,13 +61,6 @@ pk_status pk_choose_output(const pk_layout *given, const pk_layout *natural, pk_
 pk_status pk_check_target(const char *name, const pk_layout *layout, const void *data) {
     PK_TRY(pk_check_source(name, layout, data));
     return pk_check_writable(name, layout);
-}
-
-bool pk_operands_overlap(const pk_layout *a, const void *a_data, const pk_layout *b,
-                         const void *b_data) {
-    int64_t distance = pk_bytes_between(a_data, b_data);
-    return pk_extents_meet(pk_byte_extent(a), pk_byte_extent(b), distance) &&
-           pk_layouts_overlap(a, b, distance);
 }
 
 void pk_zero_spare_lanes(const pk_layout *layout, void *data) {

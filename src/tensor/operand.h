@@ -2,7 +2,7 @@
 #ifndef PK_TENSOR_OPERAND_H
 #define PK_TENSOR_OPERAND_H
 
-#include "patchkern/shape.h"
+#include "src/shape/overlap.h"
 
 /* Checks a caller's layout against the dims and the type that the operator gives or takes. */
 pk_status pk_check_operand(const char *name, const pk_layout *given, const pk_layout *expected);
@@ -21,10 +21,6 @@ pk_status pk_check_source(const char *name, const pk_layout *layout, const void 
 
 /* The same, and pk_check_writable. */
 pk_status pk_check_target(const char *name, const pk_layout *layout, const void *data);
-
-/* Whether two checked operands share a byte. */
-bool pk_operands_overlap(const pk_layout *a, const void *a_data, const pk_layout *b,
-                         const void *b_data);
 
 /* Zeroes the lanes past the last channel, where a non-empty layout has a channel block. */
 void pk_zero_spare_lanes(const pk_layout *layout, void *data);

@@ -35,7 +35,7 @@ pk_status pk_tensor_create(const pk_layout *layout, pk_tensor **tensor) {
     if (!layout)
         return pk_fail(PK_INVALID, "layout is NULL");
     PK_TRY(pk_layout_check("layout", layout));
-    if (pk_shape_size(&layout->shape) > 0 && pk_layout_extent(layout).begin < 0)
+    if (pk_layout_extent(layout).begin < 0)
         return pk_fail(PK_INVALID, "layout: its lowest offset is %" PRId64 "; it must be 0 or more",
                        pk_layout_extent(layout).begin);
     void *data = pk_alloc_zeroed(pk_layout_bytes(layout), 1);
@@ -73,16 +73,12 @@ const pk_shape *pk_tensor_shape(const pk_tensor *tensor) {
     return tensor ? &tensor->layout.shape : NULL;
 }
 
-static pk_range extent(const pk_layout *layout) {
-    return pk_shape_size(&layout->shape) > 0 ? pk_layout_extent(layout) : (pk_range){0, 0};
-}
-
 static pk_status view_as(pk_tensor *tensor, const pk_layout *layout, pk_tensor **view) {
     pk_tensor *owner = tensor->owner ? tensor->owner : tensor;
-    pk_range wanted = extent(layout);
-    int64_t shift = (int64_t)((uintptr_t)tensor->data - (uintptr_t)owner->data) /
+    pk_range wanted = pk_layout_extent(layout);
+    int64_t shift = pk_bytes_between(owner->data, tensor->data) /
                     (int64_t)pk_type_size(layout->type);
-    pk_range held = extent(&owner->layout);
+    pk_range held = pk_layout_extent(&owner->layout);
     held = (pk_range){held.begin - shift, held.end - shift};
     if (wanted.begin < wanted.end && (wanted.begin < held.begin || wanted.end > held.end))
         return pk_fail(PK_INVALID,
