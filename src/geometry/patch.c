@@ -47,11 +47,11 @@ static pk_status resolve_strides(const char *name, int rank, const int64_t *shap
 }
 
 /* Every offset that can be asked for, of dead taps too, must be within the limit. */
-static pk_status check_offsets(const pk_patch *patch, const pk_axis *axes) {
+static pk_status check_offsets(const pk_patch *patch) {
     double input = 0;
     double output = 0;
     for (int a = 0; a < patch->spec.rank; a++) {
-        const pk_axis *axis = &axes[a];
+        const pk_axis *axis = &patch->axes[a];
         int64_t last_center = pk_max(axis->output - 1, 1) * axis->stride;
         int64_t reach = pk_max(axis->pad_before, last_center + pk_axis_span(axis) - 1);
         input += (double)reach * fabs((double)patch->input_storage_strides[a]);
@@ -76,7 +76,7 @@ static pk_status resolve(const pk_patch_spec *given, pk_patch *patch) {
                            spec->input_storage_strides, patch->input_storage_strides));
     PK_TRY(resolve_strides("output", spec->rank, patch->output_shape, &spec->output_inner_stride,
                            spec->output_storage_strides, patch->output_storage_strides));
-    return check_offsets(patch, patch->axes);
+    return check_offsets(patch);
 }
 
 /* Walks an axis's regions, and lists them unless `regions` is NULL. It counts them, and finds the

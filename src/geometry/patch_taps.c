@@ -3,11 +3,6 @@
 #include "src/geometry/box.h"
 #include "src/geometry/patch.h"
 
-static void whole_kernel(const pk_patch *patch, pk_range *box) {
-    for (int a = 0; a < patch->spec.rank; a++)
-        box[a] = (pk_range){0, patch->spec.window.kernel[a]};
-}
-
 static int64_t tap_coord(const pk_patch *patch, int a, int64_t k) {
     return k * patch->spec.window.dilation[a] - patch->pad_before[a];
 }
@@ -20,10 +15,6 @@ int64_t pk_far_tap_offset(const pk_patch *patch, int64_t number) {
     return offset;
 }
 
-static int64_t center_of(const pk_patch *patch, const int64_t *coords) {
-    return pk_center(patch, patch->spec.rank, coords);
-}
-
 void pk_patch_list_taps(const pk_patch *patch, const pk_range *box, int64_t center, int64_t *taps,
                         int64_t *offsets) {
     for (pk_taps tap = pk_taps_of(patch, box); pk_next_tap(&tap);) {
@@ -32,6 +23,11 @@ void pk_patch_list_taps(const pk_patch *patch, const pk_range *box, int64_t cent
         if (offsets)
             *offsets++ = pk_wrapping_sum(center, 1, tap.offset);
     }
+}
+
+static void whole_kernel(const pk_patch *patch, pk_range *box) {
+    for (int a = 0; a < patch->spec.rank; a++)
+        box[a] = (pk_range){0, patch->axes[a].kernel};
 }
 
 void pk_patch_data_field(const pk_patch *patch, int64_t *coords) {
@@ -45,9 +41,8 @@ void pk_patch_data_field(const pk_patch *patch, int64_t *coords) {
 }
 
 void pk_patch_standard_layout_data_field(const pk_patch *patch, int64_t *offsets) {
-    pk_range kernel[PK_MAX_SPATIAL] = {0};
-    whole_kernel(patch, kernel);
-    pk_patch_list_taps(patch, kernel, 0, NULL, offsets);
+    for (int64_t tap = 0; tap < patch->tap_count; tap++)
+        offsets[tap] = pk_tap_offset(patch, tap);
 }
 
 void pk_patch_centers_offsets(const pk_patch *patch, int64_t *offsets) {
@@ -57,7 +52,7 @@ void pk_patch_centers_offsets(const pk_patch *patch, int64_t *offsets) {
     for (int a = 0; a < rank; a++)
         box[a].end = patch->output_shape[a];
     for (bool more = patch->output_count > 0; more; more = pk_next_point(rank, box, coords))
-        *offsets++ = center_of(patch, coords);
+        *offsets++ = pk_center(patch, rank, coords);
 }
 
 static pk_status check_query(const pk_patch *patch, const int64_t *coords, const int64_t *result) {
@@ -70,31 +65,21 @@ static pk_status check_query(const pk_patch *patch, const int64_t *coords, const
     return PK_OK;
 }
 
-static bool holds(int rank, const pk_range *box, const int64_t *point) {
-    for (int a = 0; a < rank; a++)
-        if (point[a] < box[a].begin || point[a] >= box[a].end)
-            return false;
-    return true;
-}
-
 pk_status pk_patch_at_hint(const pk_patch *patch, const int64_t *coords, pk_hint hint,
                            int64_t *offsets) {
     PK_TRY(check_query(patch, coords, offsets));
     if ((unsigned)hint > PK_HINT_INVALID)
         return pk_fail(PK_INVALID, "hint is %d, which is unknown", (int)hint);
-    int rank = patch->spec.rank;
-    pk_range kernel[PK_MAX_SPATIAL] = {0};
-    whole_kernel(patch, kernel);
-    pk_patch_list_taps(patch, kernel, center_of(patch, coords), NULL, offsets);
-    if (hint == PK_HINT_VALID ||
-        (hint == PK_HINT_NONE && holds(rank, patch->valid_output_zone, coords)))
-        return PK_OK;
     pk_range live[PK_MAX_SPATIAL] = {0};
-    int64_t tap[PK_MAX_SPATIAL] = {0};
-    pk_live_box(patch, rank, coords, live);
-    for (int64_t i = 0; i < patch->tap_count; i++, pk_next_point(rank, kernel, tap))
-        if (!holds(rank, live, tap))
-            offsets[i] = PK_DEAD_TAP;
+    if (hint == PK_HINT_VALID)
+        whole_kernel(patch, live);
+    else
+        pk_live_box(patch, patch->spec.rank, coords, live);
+    for (int64_t tap = 0; tap < patch->tap_count; tap++)
+        offsets[tap] = PK_DEAD_TAP;
+    int64_t center = pk_center(patch, patch->spec.rank, coords);
+    for (pk_taps tap = pk_taps_of(patch, live); pk_next_tap(&tap);)
+        offsets[tap.number] = pk_wrapping_sum(center, 1, tap.offset);
     return PK_OK;
 }
 
@@ -108,14 +93,13 @@ pk_status pk_patch_global_offset_for(const pk_patch *patch, const int64_t *coord
     if (tap < 0 || tap >= patch->tap_count)
         return pk_fail(PK_INVALID, "tap is %" PRId64 "; it must lie in 0..%" PRId64, tap,
                        patch->tap_count);
-    int rank = patch->spec.rank;
-    pk_range live[PK_MAX_SPATIAL] = {0};
-    int64_t point[PK_MAX_SPATIAL] = {0};
-    pk_live_box(patch, rank, coords, live);
-    for (int64_t a = rank - 1, rest = tap; a >= 0; rest /= patch->axes[a--].kernel)
-        point[a] = rest % patch->axes[a].kernel;
-    *offset = holds(rank, live, point)
-                  ? pk_wrapping_sum(center_of(patch, coords), 1, pk_tap_offset(patch, tap))
-                  : PK_DEAD_TAP;
+    *offset =
+        pk_wrapping_sum(pk_center(patch, patch->spec.rank, coords), 1, pk_tap_offset(patch, tap));
+    for (int a = patch->spec.rank - 1; a >= 0; tap /= patch->axes[a--].kernel) {
+        pk_range live = pk_live_taps(patch, a, coords[a]);
+        int64_t k = tap % patch->axes[a].kernel;
+        if (k < live.begin || k >= live.end)
+            *offset = PK_DEAD_TAP;
+    }
     return PK_OK;
 }

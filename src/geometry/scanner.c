@@ -65,8 +65,7 @@ static void locate(pk_zone_scanner *scanner) {
     const pk_patch *patch = scanner->patch;
     int rank = patch->spec.rank;
     scanner->output_offset = pk_dot(rank, scanner->output_coords, patch->output_storage_strides);
-    scanner->input_center_offset =
-        pk_dot(rank, scanner->output_coords, patch->op_strides_times_input_storage_strides);
+    scanner->input_center_offset = pk_center(patch, rank, scanner->output_coords);
 }
 
 void pk_zone_scanner_start(pk_zone_scanner *scanner, const pk_patch *patch, const pk_zone *zone) {
