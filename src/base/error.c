@@ -21,6 +21,15 @@ void pk_set_error(const char *format, ...) {
     memcpy(message, next, sizeof next);
 }
 
+pk_status pk_check_count(const char *name, int64_t value, int64_t least, int64_t most) {
+    if (value < least)
+        return pk_fail(PK_INVALID, "%s is %" PRId64 "; it must be at least %" PRId64, name, value,
+                       least);
+    if (value > most)
+        return pk_fail(PK_TOO_LARGE, "%s is %" PRId64 "; the limit is %" PRId64, name, value, most);
+    return PK_OK;
+}
+
 void pk_text_add(pk_text *text, const char *format, ...) {
     size_t room = text->length < text->size ? text->size - text->length : 0;
     va_list arguments;

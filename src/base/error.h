@@ -19,6 +19,9 @@ __attribute__((cold, format(printf, 1, 2))) void pk_set_error(const char *format
             return tried_;                                                                         \
     } while (0)
 
+/* A value below `least` is PK_INVALID, and one above `most` is PK_TOO_LARGE. */
+pk_status pk_check_count(const char *name, int64_t value, int64_t least, int64_t most);
+
 /* Text that grows as snprintf writes: `length` counts what did not fit, too. */
 typedef struct pk_text {
     char *data;

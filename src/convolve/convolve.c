@@ -94,8 +94,7 @@ static pk_status check_options(const pk_convolve_desc *desc, const pk_kernels **
     const char *method = desc->method ? desc->method : "auto";
     if (strcmp(method, "auto") != 0 && strcmp(method, "direct") != 0 && strcmp(method, "fft") != 0)
         return pk_fail(PK_INVALID, "method is \"%s\"; it must be auto, direct or fft", method);
-    if (desc->threads < 0)
-        return pk_fail(PK_INVALID, "threads is %d; it must be at least 0", desc->threads);
+    PK_TRY(pk_check_count("threads", desc->threads, 0, INT64_MAX));
     return pk_kernels_for(desc->isa, kernels);
 }
 

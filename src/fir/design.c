@@ -7,18 +7,9 @@
 #include "src/base/memory.h"
 #include "src/fir/planner.h"
 
-static pk_status check_count(const char *name, int64_t value, int64_t least, int64_t most) {
-    if (value < least)
-        return pk_fail(PK_INVALID, "%s is %" PRId64 "; it must be at least %" PRId64, name, value,
-                       least);
-    if (value > most)
-        return pk_fail(PK_TOO_LARGE, "%s is %" PRId64 "; the limit is %" PRId64, name, value, most);
-    return PK_OK;
-}
-
 /* A field where 0 stands for the default. */
 static pk_status check_optional(const char *name, int64_t value, int64_t least, int64_t most) {
-    return value ? check_count(name, value, least, most) : PK_OK;
+    return value ? pk_check_count(name, value, least, most) : PK_OK;
 }
 
 static pk_status find_algorithm(const char *name, pk_fir_algorithm *algorithm) {
@@ -37,7 +28,7 @@ const char *pk_fir_algorithm_name(pk_fir_algorithm algorithm) {
 static pk_status check_desc(const pk_fir_desc *desc) {
     if (desc->tap_count == 0)
         return pk_fail(PK_INVALID, "there are no taps; tap_count must be at least 1");
-    PK_TRY(check_count("tap_count", desc->tap_count, 1, PK_FIR_MAX_TAPS));
+    PK_TRY(pk_check_count("tap_count", desc->tap_count, 1, PK_FIR_MAX_TAPS));
     PK_TRY(check_optional("max_taps", desc->max_taps, desc->tap_count, PK_FIR_MAX_TAPS));
     PK_TRY(check_optional("channels", desc->channels, 1, PK_FIR_MAX_CHANNELS));
     PK_TRY(check_optional("up", desc->up, 1, PK_FIR_MAX_RATE));

@@ -59,8 +59,7 @@ pk_status pk_fir_swap(pk_fir *fir, pk_fir_taps *prepared, int64_t crossfade) {
         return pk_fail(PK_INVALID, "%s is NULL", fir ? "prepared" : "fir");
     if (prepared->owner != fir)
         return pk_fail(PK_INVALID, "these taps were prepared for another filter");
-    if (crossfade < 0)
-        return pk_fail(PK_INVALID, "crossfade is %" PRId64 "; it must be at least 0", crossfade);
+    PK_TRY(pk_check_count("crossfade", crossfade, 0, INT64_MAX));
     prepared->crossfade = crossfade;
     retire(fir, atomic_exchange(&fir->offered, prepared));
     return PK_OK;

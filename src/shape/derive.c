@@ -214,8 +214,7 @@ pk_status pk_shape_squeeze(const pk_shape *shape, int count, const int64_t *axes
 
 pk_status pk_shape_squeeze_first(const pk_shape *shape, int64_t count, pk_shape *result) {
     PK_TRY(check_call(shape, result));
-    if (count < 0)
-        return pk_fail(PK_INVALID, "count is %" PRId64 "; it must be 0 or more", count);
+    PK_TRY(pk_check_count("count", count, 0, INT64_MAX));
     return drop_ones(shape, (1U << pk_min(count, PK_MAX_RANK)) - 1, result);
 }
 

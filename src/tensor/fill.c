@@ -40,9 +40,7 @@ static pk_status check_real(double value, pk_type type) {
 
 static pk_status check_pattern(const pk_fill *fill, int64_t size, pk_type type) {
     int64_t last = 0;
-    if (fill->modulus < 1)
-        return pk_fail(PK_INVALID, "fill.modulus is %" PRId64 "; it must be 1 or more",
-                       fill->modulus);
+    PK_TRY(pk_check_count("fill.modulus", fill->modulus, 1, INT64_MAX));
     if (__builtin_add_overflow(fill->shift, pk_clamp(size, 1, fill->modulus) - 1, &last))
         return pk_fail(PK_TOO_LARGE, "fill.shift is %" PRId64 ", so the pattern overflows",
                        fill->shift);
