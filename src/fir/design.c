@@ -7,6 +7,8 @@
 #include "src/base/memory.h"
 #include "src/fir/planner.h"
 
+static const char *const algorithm_names[] = {"auto", "direct", "fft", "partitioned"};
+
 /* A field where 0 stands for the default. */
 static pk_status check_optional(const char *name, int64_t value, int64_t least, int64_t most) {
     return value ? pk_check_count(name, value, least, most) : PK_OK;
@@ -14,15 +16,10 @@ static pk_status check_optional(const char *name, int64_t value, int64_t least, 
 
 static pk_status find_algorithm(const char *name, pk_fir_algorithm *algorithm) {
     for (*algorithm = PK_FIR_AUTO; *algorithm <= PK_FIR_PARTITIONED; ++*algorithm)
-        if (!name || strcmp(name, pk_fir_algorithm_name(*algorithm)) == 0)
+        if (!name || strcmp(name, algorithm_names[*algorithm]) == 0)
             return PK_OK;
     return pk_fail(PK_INVALID, "algorithm is \"%s\"; it must be auto, direct, fft or partitioned",
                    name);
-}
-
-const char *pk_fir_algorithm_name(pk_fir_algorithm algorithm) {
-    static const char *const names[] = {"auto", "direct", "fft", "partitioned"};
-    return names[algorithm];
 }
 
 static pk_status check_desc(const pk_fir_desc *desc) {
@@ -131,6 +128,15 @@ pk_status pk_fir_design_init(pk_fir_design *design, const pk_fir_desc *desc, boo
     lay_out_taps(design);
     lay_out_state(design);
     lay_out_scratch(design);
+    pk_fir_algorithm chosen = design->segment_count ? PK_FIR_PARTITIONED
+                              : design->size_count  ? PK_FIR_FFT
+                                                    : PK_FIR_DIRECT;
+    int last = design->segment_count - 1;
+    design->info =
+        (pk_fir_info){.isa = design->kernels->isa,
+                      .algorithm = algorithm_names[chosen],
+                      .transform = pk_max(design->sizes[0].frames,
+                                          last < 0 ? 0 : 2 * design->segments[last].length)};
     return PK_OK;
 }
 

@@ -69,6 +69,7 @@ typedef struct pk_fir_design {
     const pk_kernels *kernels;
     pk_machine machine;
     pk_fir_algorithm wanted;
+    pk_fir_info info;
     int64_t channels;
     int64_t tap_sets;                         /* 1, or one for each channel */
     int input_parts, output_parts, tap_parts; /* 1 for real, 2 for complex */
@@ -106,12 +107,6 @@ static inline bool pk_fir_transforms(const pk_fir_design *design) {
     return design->size_count > 0 || design->segment_count > 0;
 }
 
-/* The frames of the largest transform, or 0 if there is none. */
-static inline int64_t pk_fir_largest_transform(const pk_fir_design *design) {
-    int last = design->segment_count - 1;
-    return pk_max(design->sizes[0].frames, last < 0 ? 0 : 2 * design->segments[last].length);
-}
-
 static inline int64_t pk_fir_first_tap(const pk_fir_segment *segment) {
     return segment->length * (1 + segment->delay);
 }
@@ -129,8 +124,6 @@ static inline bool pk_fir_guards(const pk_fir_design *design) {
 static inline int64_t pk_fir_set_of(const pk_fir_design *design, int64_t track) {
     return design->tap_sets == 1 ? 0 : design->width < design->output_parts ? track / 2 : track;
 }
-
-const char *pk_fir_algorithm_name(pk_fir_algorithm algorithm);
 
 /* Checks the descriptor, except for its taps' values, and plans. `once` plans for a single call. */
 pk_status pk_fir_design_init(pk_fir_design *design, const pk_fir_desc *desc, bool once);

@@ -37,7 +37,6 @@ enum { PK_NEW_TAPS, PK_OLD_TAPS, PK_NEXT_TAPS, PK_HELD_TAPS };
 
 struct pk_fir {
     pk_fir_design design;
-    pk_fir_info info;
     pk_fir_clock clock;
     pk_fir_choice chosen; /* kept from the last piece, since the next usually has the same length */
     float *data;          /* the design's all_floats */

@@ -6,15 +6,6 @@
 #include "src/base/error.h"
 #include "src/base/memory.h"
 
-static pk_fir_info info_of(const pk_fir_design *design) {
-    pk_fir_algorithm algorithm = design->segment_count ? PK_FIR_PARTITIONED
-                                 : design->size_count  ? PK_FIR_FFT
-                                                       : PK_FIR_DIRECT;
-    return (pk_fir_info){.isa = design->kernels->isa,
-                         .algorithm = pk_fir_algorithm_name(algorithm),
-                         .transform = pk_fir_largest_transform(design)};
-}
-
 /* A silent filter with no taps yet, or NULL. All its pages are touched now, not in a callback. */
 static pk_fir *allocate(const pk_fir_design *design) {
     int64_t periods = design->band.periods;
@@ -28,7 +19,6 @@ static pk_fir *allocate(const pk_fir_design *design) {
     fir->band_rows = pk_carve(&block, sizes[2]);
     fir->data = pk_carve(&block, sizes[3]);
     fir->design = *design;
-    fir->info = info_of(design);
     for (int64_t p = 0; p < periods; p++) {
         fir->band_rows[p] = p * design->band.inputs * design->width;
         fir->band_rows[periods + p] = p * design->band.outputs * design->width;
@@ -91,7 +81,7 @@ void pk_fir_destroy(pk_fir *fir) {
 }
 
 const pk_fir_info *pk_fir_get_info(const pk_fir *fir) {
-    return fir ? &fir->info : NULL;
+    return fir ? &fir->design.info : NULL;
 }
 
 void pk_fir_reset(pk_fir *fir) {

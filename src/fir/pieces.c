@@ -38,10 +38,12 @@ static void set_view(pk_view *view, const float *data, int64_t channel, int64_t 
     view->strides[2] = frame;
 }
 
-/* Points the filter's two views at its own tracks and at the caller's frames. */
-static void set_views(pk_fir *fir, pk_planes own, const float *data, pk_fir_strides given,
-                      int parts) {
+/* Copies frames from the caller's buffer to the filter's own tracks, or with `out` the other way.
+ */
+static void stage(pk_fir *fir, pk_planes own, const float *data, pk_fir_strides given,
+                  int64_t frames, bool out) {
     const pk_fir_design *design = &fir->design;
+    int parts = out ? design->output_parts : design->input_parts;
     set_view(&fir->callers, data, parts * given.channel, parts * given.frame);
     set_view(&fir->own, own.data, design->tracks > 1 ? own.step : design->output_parts,
              design->width);
@@ -49,6 +51,9 @@ static void set_views(pk_fir *fir, pk_planes own, const float *data, pk_fir_stri
         fir->own.strides[0] = 2 * own.step;
         fir->own.strides[1] = own.step;
     }
+    pk_range box[] = {{0, design->channels}, {0, parts}, {0, frames}};
+    pk_stage(design->kernels, 3, box, out ? &fir->callers : &fir->own,
+             out ? &fir->own : &fir->callers);
 }
 
 /* Under complex taps, the imaginary parts of real samples stay zero. For one or two dense tracks,
@@ -65,18 +70,7 @@ static void stage_in(const cursor *at, int64_t first, int64_t frames, pk_planes 
                    frames * fir->design.width * sizeof(float));
         return;
     }
-    set_views(fir, to, from, chunk->input_strides, parts);
-    pk_range box[] = {{0, fir->design.channels}, {0, parts}, {0, frames}};
-    pk_stage(fir->design.kernels, 3, box, &fir->own, &fir->callers);
-}
-
-static void stage_out(const cursor *at, pk_planes from, int64_t frames) {
-    pk_fir *fir = at->fir;
-    pk_fir_strides given = at->call->chunk.output_strides;
-    int parts = fir->design.output_parts;
-    set_views(fir, from, at->call->chunk.output + at->output * given.frame * parts, given, parts);
-    pk_range box[] = {{0, fir->design.channels}, {0, parts}, {0, frames}};
-    pk_stage(fir->design.kernels, 3, box, &fir->callers, &fir->own);
+    stage(fir, to, from, chunk->input_strides, frames, false);
 }
 
 static void restore_history(cursor *at) {
@@ -162,7 +156,9 @@ static bool filter_piece(cursor *at, pk_planes input, int64_t frames, int64_t ou
             return false;
     }
     if (staged && kept > 0)
-        stage_out(at, output, kept);
+        stage(fir, output,
+              chunk->output + at->output * chunk->output_strides.frame * design->output_parts,
+              chunk->output_strides, kept, true);
     return true;
 }
 

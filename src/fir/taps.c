@@ -46,9 +46,10 @@ static void put_taps(const phase_taps *given, int part, pk_range taps, float sca
 
 /* Packs a panel for each group of outputs. It has a row for each float of the inputs, and its last
  * row is for the group's newest input. A complex tap becomes a real 2x2 matrix. */
-static void pack_band(const packer *pack, int64_t set, float *weights) {
+static void pack_band(const packer *pack, int64_t set) {
     const pk_fir_design *design = pack->design;
     const pk_fir_band *band = &design->band;
+    float *weights = pk_area_plane(pack->taps->data, band->weights, set);
     int parts = design->tap_parts;
     int64_t row = band->group * parts;
     for (int64_t output = 0; output < band->outputs; output++) {
@@ -141,12 +142,6 @@ static void pack_phase(const packer *pack, int64_t set, int64_t phase, float *sc
     }
 }
 
-static void pack_set(const packer *pack, int64_t set, float *scratch) {
-    for (int64_t phase = 0; phase < pack->design->phases; phase++)
-        pack_phase(pack, set, phase, scratch);
-    pack_band(pack, set, pk_area_plane(pack->taps->data, pack->design->band.weights, set));
-}
-
 static pk_status check_taps(const pk_fir_design *design, const float *values, int64_t count) {
     if (count < 1 || count > design->max_taps)
         return pk_fail(PK_INVALID,
@@ -183,7 +178,7 @@ static pk_fir_taps *allocate(const pk_fir_design *design) {
 pk_status pk_fir_taps_create(const pk_fir_design *design, const float *values, int64_t count,
                              pk_fir_taps **taps) {
     PK_TRY(check_taps(design, values, count));
-    int64_t window = pk_fir_largest_transform(design) * design->width;
+    int64_t window = design->info.transform * design->width;
     packer pack = {design, values, count, allocate(design)};
     float *scratch = pack.taps && window ? pk_alloc(2 * window, sizeof(float)) : NULL;
     if (!pack.taps || (window && !scratch)) {
@@ -198,8 +193,11 @@ pk_status pk_fir_taps_create(const pk_fir_design *design, const float *values, i
         pack.taps->traits.sign = design->tap_parts == 1 ? pk_common_sign(values, floats) : 0;
         pack.taps->whole_limit = INFINITY;
     }
-    for (int64_t set = 0; set < design->tap_sets; set++)
-        pack_set(&pack, set, scratch);
+    for (int64_t set = 0; set < design->tap_sets; set++) {
+        for (int64_t phase = 0; phase < design->phases; phase++)
+            pack_phase(&pack, set, phase, scratch);
+        pack_band(&pack, set);
+    }
     pk_free(scratch);
     *taps = pack.taps;
     return PK_OK;
@@ -211,8 +209,7 @@ pk_fir_taps *pk_fir_taps_copy(const pk_fir_design *design, const pk_fir_taps *ta
         pk_fir_taps own = *copy;
         *copy = *taps;
         copy->edges = memcpy(own.edges, taps->edges, edge_bytes(design));
-        copy->data = own.data;
-        memcpy(copy->data, taps->data, design->taps_floats * sizeof(float));
+        copy->data = memcpy(own.data, taps->data, design->taps_floats * sizeof(float));
     }
     return copy;
 }

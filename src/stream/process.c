@@ -128,8 +128,9 @@ static bool repeats(const pk_stream_side *side, int64_t frames, int64_t capacity
     return true;
 }
 
-static pk_status bind_side(const pk_stream *stream, bool is_output, int64_t frames,
-                           int64_t capacity, const int64_t *strides, pk_stream_side *side) {
+static pk_status check_side(const pk_stream *stream, pk_stream_side *side, int64_t frames,
+                            int64_t capacity, const int64_t *strides) {
+    bool is_output = side == &stream->output;
     const pk_stream_info *info = &stream->info;
     const pk_plan_info *plan = &stream->plan->info;
     const pk_shape *planned = is_output ? &plan->output.shape : &plan->input.shape;
@@ -141,13 +142,9 @@ static pk_status bind_side(const pk_stream *stream, bool is_output, int64_t fram
     PK_TRY(pk_layout_check(is_output ? "output" : "input", &layout));
     if (is_output)
         PK_TRY(pk_check_writable("output", &layout));
-    *side = (pk_stream_side){frames,
-                             capacity,
-                             !strides,
-                             true,
-                             layout,
-                             pk_byte_extent(&layout),
-                             pk_view_of(&layout, NULL, 0)};
+    *side = (pk_stream_side){frames, capacity, .is_dense = !strides, .is_planned = true, layout};
+    side->bytes = pk_byte_extent(&layout);
+    side->view = pk_view_of(&layout, NULL, 0);
     for (int a = 0; a < planned->rank; a++)
         side->is_planned &=
             layout.shape.dims[a] == 1 || layout.shape.strides[a] == planned->strides[a];
@@ -160,19 +157,17 @@ static pk_status bind_output(pk_stream *stream, const pk_stream_chunk *chunk, in
                        "the output has room for %" PRId64 " frames; this call gives %" PRId64,
                        chunk->capacity, frames);
     if (!repeats(&stream->output, frames, chunk->capacity, chunk->output_strides))
-        PK_TRY(bind_side(stream, true, frames, chunk->capacity, chunk->output_strides,
-                         &stream->output));
+        PK_TRY(check_side(stream, &stream->output, frames, chunk->capacity, chunk->output_strides));
     stream->output.view.data = chunk->output;
     return pk_check_data("output", &stream->output.layout, chunk->output);
 }
 
 static pk_status bind_input(pk_stream *stream, const pk_stream_chunk *chunk) {
-    const pk_stream_side *input = &stream->input;
+    pk_stream_side *input = &stream->input;
     const pk_stream_side *output = &stream->output;
     if (!repeats(input, chunk->frames, chunk->frames, chunk->input_strides))
-        PK_TRY(bind_side(stream, false, chunk->frames, chunk->frames, chunk->input_strides,
-                         &stream->input));
-    stream->input.view.data = (float *)chunk->input;
+        PK_TRY(check_side(stream, input, chunk->frames, chunk->frames, chunk->input_strides));
+    input->view.data = (float *)chunk->input;
     PK_TRY(pk_check_data("input", &input->layout, chunk->input));
     if (pk_extents_meet(input->bytes, chunk->input, output->bytes, chunk->output) &&
         pk_operands_overlap(&input->layout, chunk->input, &output->layout, chunk->output))

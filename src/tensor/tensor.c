@@ -76,8 +76,8 @@ const pk_shape *pk_tensor_shape(const pk_tensor *tensor) {
 static pk_status view_as(pk_tensor *tensor, const pk_layout *layout, pk_tensor **view) {
     pk_tensor *owner = tensor->owner ? tensor->owner : tensor;
     pk_range wanted = pk_layout_extent(layout);
-    int64_t shift = pk_bytes_between(owner->data, tensor->data) /
-                    (int64_t)pk_type_size(layout->type);
+    int64_t shift =
+        pk_bytes_between(owner->data, tensor->data) / (int64_t)pk_type_size(layout->type);
     pk_range held = pk_layout_extent(&owner->layout);
     held = (pk_range){held.begin - shift, held.end - shift};
     if (wanted.begin < wanted.end && (wanted.begin < held.begin || wanted.end > held.end))

@@ -21,14 +21,11 @@ static size_t worker_bytes(size_t scratch) {
     return PK_CACHE_LINE + (size_t)pk_round_up((int64_t)scratch, PK_CACHE_LINE);
 }
 
-/* A hardware prefetcher runs many strides past the end of a worker's scratch. Were the next
- * worker's there, the two would pull its lines back and forth, at up to half their speed. */
-static size_t gap_bytes(size_t scratch) {
-    return (size_t)pk_min(1 << 20, (64 << 10) + 2 * (int64_t)worker_bytes(scratch));
-}
-
+/* A hardware prefetcher runs many strides past the end of a worker's scratch. Without a gap
+ * there, it and the next worker would pull lines back and forth, at up to half their speed. */
 static size_t worker_stride(size_t scratch) {
-    return worker_bytes(scratch) + gap_bytes(scratch);
+    int64_t gap = pk_min(1 << 20, (64 << 10) + 2 * (int64_t)worker_bytes(scratch));
+    return worker_bytes(scratch) + (size_t)gap;
 }
 
 size_t pk_team_scratch_bytes(size_t per_worker, int workers) {
