@@ -71,6 +71,8 @@ if(PATCHKERN_EMULATE_AVX512)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   # By default GCC spills pointers to vector registers, where a tile's start waits behind the FMAs.
   set(tuning $<$<C_COMPILER_ID:GNU>:-mtune=icelake-server>)
+  # It also copies and clears structs with rep movs and rep stos, which are slow to start.
+  target_compile_options(patchkern_core PRIVATE ${tuning})
   patchkern_add_isa(avx512 ${tuning} -mavx2 -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl
                     DOT avx512_vnni -mavx512vnni)
   patchkern_add_isa(avx2 ${tuning} -mavx2 -mfma DOT avx2_vnni -mavxvnni)
