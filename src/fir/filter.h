@@ -5,7 +5,6 @@
 #include <stdatomic.h>
 
 #include "src/fir/taps.h"
-#include "src/staging/view.h"
 
 /* Times count the frames since the signal's start. */
 typedef struct pk_fir_track {
@@ -41,8 +40,7 @@ struct pk_fir {
     pk_fir_choice chosen; /* kept from the last piece, since the next usually has the same length */
     float *data;          /* the design's all_floats */
     pk_fir_track *tracks;
-    int64_t *band_rows;   /* the offsets of each period's inputs, and then of its outputs */
-    pk_view own, callers; /* the two ends of staging, with the axes channel, part and frame */
+    int64_t *band_rows; /* the offsets of each period's inputs, and then of its outputs */
     pk_fir_taps *taps[PK_HELD_TAPS];
     _Atomic(pk_fir_taps *) offered, retired; /* shared with the thread that swaps */
 };

@@ -31,46 +31,46 @@ static pk_planes own_samples(const pk_fir *fir) {
     return pk_area_planes(fir->data, fir->design.samples, 0);
 }
 
-static void set_view(pk_view *view, const float *data, int64_t channel, int64_t frame) {
-    view->data = (float *)data;
-    view->strides[0] = channel;
-    view->strides[1] = 1;
-    view->strides[2] = frame;
+/* Both ends of staging have the axes channel, part and frame. */
+static pk_view callers_view(const float *data, pk_fir_strides given, int64_t frame, int parts) {
+    return (pk_view){(float *)data,
+                     frame * given.frame * parts,
+                     {parts * given.channel, 1, parts * given.frame}};
 }
 
-/* Copies frames from the caller's buffer to the filter's own tracks, or with `out` the other way.
- */
-static void stage(pk_fir *fir, pk_planes own, const float *data, pk_fir_strides given,
-                  int64_t frames, bool out) {
-    const pk_fir_design *design = &fir->design;
-    int parts = out ? design->output_parts : design->input_parts;
-    set_view(&fir->callers, data, parts * given.channel, parts * given.frame);
-    set_view(&fir->own, own.data, design->tracks > 1 ? own.step : design->output_parts,
-             design->width);
-    if (design->width < design->output_parts) { /* each part is a track */
-        fir->own.strides[0] = 2 * own.step;
-        fir->own.strides[1] = own.step;
-    }
-    pk_range box[] = {{0, design->channels}, {0, parts}, {0, frames}};
-    pk_stage(design->kernels, 3, box, out ? &fir->callers : &fir->own,
-             out ? &fir->own : &fir->callers);
+static pk_view own_view(const pk_fir_design *design, pk_planes own) {
+    if (design->width < design->output_parts) /* each part is a track */
+        return (pk_view){own.data, 0, {2 * own.step, own.step, design->width}};
+    return (pk_view){
+        own.data, 0, {design->tracks > 1 ? own.step : design->output_parts, 1, design->width}};
 }
 
 /* Under complex taps, the imaginary parts of real samples stay zero. For one or two dense tracks,
  * pk_stage's set-up would be a tenth of a short call. */
 static void stage_in(const cursor *at, int64_t first, int64_t frames, pk_planes to) {
-    pk_fir *fir = at->fir;
+    const pk_fir_design *design = &at->fir->design;
     const pk_fir_chunk *chunk = &at->call->chunk;
-    int parts = fir->design.input_parts;
-    const float *from = chunk->input + first * chunk->input_strides.frame * parts;
-    if (fir->design.tracks <= 2 && holds_tracks(&fir->design, chunk->input_strides, parts)) {
-        pk_planes tracks = callers_tracks(&fir->design, from, chunk->input_strides, 0);
-        for (int64_t t = 0; t < fir->design.tracks; t++)
-            memcpy(pk_plane(to, t), pk_plane(tracks, t),
-                   frames * fir->design.width * sizeof(float));
+    int parts = design->input_parts;
+    if (design->tracks <= 2 && holds_tracks(design, chunk->input_strides, parts)) {
+        pk_planes tracks = callers_tracks(design, chunk->input, chunk->input_strides, first);
+        for (int64_t t = 0; t < design->tracks; t++)
+            memcpy(pk_plane(to, t), pk_plane(tracks, t), frames * design->width * sizeof(float));
         return;
     }
-    stage(fir, to, from, chunk->input_strides, frames, false);
+    pk_view own = own_view(design, to);
+    pk_view callers = callers_view(chunk->input, chunk->input_strides, first, parts);
+    pk_range box[] = {{0, design->channels}, {0, parts}, {0, frames}};
+    pk_stage(design->kernels, 3, box, &own, &callers);
+}
+
+static void stage_out(const cursor *at, pk_planes from, int64_t frames) {
+    const pk_fir_design *design = &at->fir->design;
+    const pk_fir_chunk *chunk = &at->call->chunk;
+    int parts = design->output_parts;
+    pk_view own = own_view(design, from);
+    pk_view callers = callers_view(chunk->output, chunk->output_strides, at->output, parts);
+    pk_range box[] = {{0, design->channels}, {0, parts}, {0, frames}};
+    pk_stage(design->kernels, 3, box, &callers, &own);
 }
 
 static void restore_history(cursor *at) {
@@ -156,9 +156,7 @@ static bool filter_piece(cursor *at, pk_planes input, int64_t frames, int64_t ou
             return false;
     }
     if (staged && kept > 0)
-        stage(fir, output,
-              chunk->output + at->output * chunk->output_strides.frame * design->output_parts,
-              chunk->output_strides, kept, true);
+        stage_out(at, output, kept);
     return true;
 }
 
