@@ -1,14 +1,21 @@
 #include "src/shape/copy.h"
 
-#include "common/integer.h"
 #include "kernels/copy/copy.h"
 #include "src/shape/loops.h"
 
 enum { KERNEL_AXES = 3 };
 
-/* Picks the kernel, and moves the source's dense axis to where a transposition wants it. */
+static pk_copy_axis axis_of(const pk_loop *loop) {
+    return (pk_copy_axis){loop->count, loop->steps[0], loop->steps[1]};
+}
+
+/* Turns the loops into axes, and picks the kernel. A transposition wants the source's dense axis
+ * second to last. The axes that move for it are made again, since swapping them is slower.
+ */
 static pk_copy_kernel *choose(const pk_copy_kernels *kernels, int64_t size, int count,
-                              pk_copy_axis *axes) {
+                              const pk_loop *loops, pk_copy_axis *axes) {
+    for (int a = 0; a < count; a++)
+        axes[a] = axis_of(&loops[a]);
     if (axes[count - 1].to != size)
         return kernels->gather;
     if (axes[count - 1].from == size)
@@ -16,11 +23,9 @@ static pk_copy_kernel *choose(const pk_copy_kernels *kernels, int64_t size, int 
     for (int a = count - 2; a >= 0; a--) {
         if (axes[a].from != size)
             continue;
-        for (; a < count - 2; a++) {
-            pk_copy_axis dense = axes[a];
-            axes[a] = axes[a + 1];
-            axes[a + 1] = dense;
-        }
+        axes[count - 2] = axis_of(&loops[a]);
+        for (; a < count - 2; a++)
+            axes[a] = axis_of(&loops[a + 1]);
         return kernels->transpose;
     }
     return kernels->gather;
@@ -65,7 +70,5 @@ void pk_copy_strided(const pk_kernels *kernels, size_t size, int rank, const int
     padded[0] = padded[1] = (pk_copy_axis){1, 0, 0};
     padded[2] = (pk_copy_axis){1, bytes, bytes};
     pk_copy_axis *axes = padded + KERNEL_AXES;
-    for (int a = 0; a < count; a++)
-        axes[a] = (pk_copy_axis){loops[a].count, loops[a].steps[0], loops[a].steps[1]};
-    walk(choose(kernels->copy, bytes, count, axes), bytes, count, axes, to, from);
+    walk(choose(kernels->copy, bytes, count, loops, axes), bytes, count, axes, to, from);
 }
