@@ -10,8 +10,7 @@ static pk_copy_axis axis_of(const pk_loop *loop) {
 }
 
 /* Turns the loops into axes, and picks the kernel. A transposition wants the source's dense axis
- * second to last. The axes that move for it are made again, since swapping them is slower.
- */
+ * second to last. The axes that move for it are made again, as swapping them is slower. */
 static pk_copy_kernel *choose(const pk_copy_kernels *kernels, int64_t size, int count,
                               const pk_loop *loops, pk_copy_axis *axes) {
     for (int a = 0; a < count; a++)

@@ -29,9 +29,9 @@ bool pk_is_channels_last(const pk_shape *shape);
 /* A dense layout of these dims, with the type and the order in memory of `like`. */
 pk_layout pk_layout_like(const pk_layout *like, const int64_t *dims);
 
-/* The address of a shape's element 0, in a buffer that may hold only a box of it. */
-static inline char *pk_origin(const void *buffer, const pk_layout *layout, int64_t shift) {
-    return (char *)buffer + (layout->shape.offset - shift) * (int64_t)pk_type_size(layout->type);
+/* The address of a shape's element 0. */
+static inline char *pk_origin(const void *buffer, const pk_layout *layout) {
+    return (char *)buffer + layout->shape.offset * (int64_t)pk_type_size(layout->type);
 }
 
 /* The offset of a channel, where channel blocks lie `stride` apart. A `block` of 0 means unblocked.
@@ -43,10 +43,6 @@ static inline int64_t pk_blocked_offset(int64_t block, int64_t stride, int64_t c
 /* The step between neighbours on an axis; for blocked channels, between those of one block. */
 static inline int64_t pk_layout_step(const pk_layout *layout, int a) {
     return a == 1 && layout->channel_block ? 1 : layout->shape.strides[a];
-}
-
-static inline int64_t pk_channel_offset(const pk_layout *layout, int64_t channel) {
-    return pk_blocked_offset(layout->channel_block, layout->shape.strides[1], channel);
 }
 
 #endif

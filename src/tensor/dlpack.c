@@ -76,7 +76,7 @@ pk_status pk_tensor_to_dlpack(pk_tensor *tensor, struct DLManagedTensor **manage
         return PK_NO_MEMORY;
     made->shape = layout->shape;
     made->managed = (struct DLManagedTensor){
-        .data = pk_shape_size(&made->shape) ? pk_origin(pk_tensor_data(tensor), layout, 0) : NULL,
+        .data = pk_shape_size(&made->shape) ? pk_origin(pk_tensor_data(tensor), layout) : NULL,
         .device_type = DEVICE_CPU,
         .rank = made->shape.rank,
         .code = codes[layout->type],

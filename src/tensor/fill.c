@@ -2,8 +2,9 @@
 
 #include <math.h>
 
+#include "common/integer.h"
 #include "src/base/error.h"
-#include "src/geometry/box.h"
+#include "src/shape/layout.h"
 #include "src/tensor/operand.h"
 
 /* Doubles hold every integer up to here. */
@@ -172,7 +173,7 @@ pk_status pk_fill_buffer(const pk_fill *fill, const pk_layout *layout, void *dat
         int64_t channel = walk.index[1];
         pk_shape_next(&walk, &at);
         if (block)
-            at += (channel / block - channel) * rows.strides[1] + channel % block;
+            at += pk_blocked_offset(block, rows.strides[1], channel) - channel * rows.strides[1];
         for (int64_t i = 0; i < width; i++)
             put(&resolved, p + i, layout->type, data, at + i * step);
     }

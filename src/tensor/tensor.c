@@ -103,7 +103,7 @@ pk_status pk_tensor_as_tensor(pk_tensor *view, pk_tensor **tensor) {
     PK_TRY(view_as(view, &view->layout, tensor));
     pk_tensor *made = *tensor;
     if (pk_shape_size(&made->layout.shape) > 0)
-        made->data = pk_origin(made->data, &made->layout, 0);
+        made->data = pk_origin(made->data, &made->layout);
     made->layout.shape.offset = 0;
     return PK_OK;
 }
