@@ -32,8 +32,8 @@ typedef struct pk_pool_desc {
     pk_window window;        /* the default stride is 1; PK_PAD_POOL_CEIL is ceil mode */
     bool global;             /* one window, the whole image, in place of `window` */
     bool count_include_pad;  /* an average's divisor counts padding, but never an overhang */
-    float p;                 /* of PK_POOL_LP; by default 2 */
-    pk_pool_indices indices; /* go to pk_buffers.indices */
+    float p;                 /* the power of PK_POOL_LP; by default 2 */
+    pk_pool_indices indices; /* if any, they are written to pk_buffers.indices */
 
     /* An int8 or uint8 element q stands for scale * (q - zero_point). Results are rounded half to
      * even, and saturate. The input's scale is 1 by default. With an output_scale of 0, the output
@@ -45,7 +45,8 @@ typedef struct pk_pool_desc {
     const pk_cpu_info *cpu; /* the caches to plan for; by default those of this CPU */
 } pk_pool_desc;
 
-/* The dense output for that input: of its type, and channels-last or blocked when it is. */
+/* The default, dense layout of the output. It has the input's type, and is channels-last or
+ * blocked if the input is. */
 PK_API pk_status pk_pool_output_layout(const pk_pool_desc *desc, const pk_layout *input,
                                        pk_layout *output);
 

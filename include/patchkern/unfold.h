@@ -21,14 +21,15 @@ typedef enum pk_patch_order {
 typedef struct pk_unfold_desc {
     pk_window window;
     pk_patch_order order;
-    pk_range rows;          /* the outputs on the first spatial axis that the patches hold; all */
-    const void *pad_value;  /* one element, which unfolding gives for dead taps; zero */
+    pk_range rows;          /* the outputs to take on the first spatial axis; by default all */
+    const void *pad_value;  /* the element that unfolding gives for a dead tap; by default 0 */
     bool accumulate;        /* folding adds to what the image holds */
     const char *isa;        /* see pk_isa_resolve */
     const pk_cpu_info *cpu; /* the caches to plan for; by default those of this CPU */
 } pk_unfold_desc;
 
-/* The dense patches of that image: of its type, and channels-last when it is, or is blocked. */
+/* The default, dense layout of that image's patches. They have the image's type, and are
+ * channels-last if the image is channels-last or blocked. */
 PK_API pk_status pk_unfold_output_layout(const pk_unfold_desc *desc, const pk_layout *image,
                                          pk_layout *patches);
 
