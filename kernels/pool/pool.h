@@ -1,4 +1,5 @@
-/* The pooling kernels. A job is a box of outputs that all have the same live taps. */
+/* The pooling kernels. A job is a box of outputs that all have the same live taps, of which
+ * there is at least one. */
 #ifndef PK_KERNELS_POOL_POOL_H
 #define PK_KERNELS_POOL_POOL_H
 
@@ -21,8 +22,6 @@ typedef enum pk_pool_op {
 
 /* The kernels, and what each needs of a job. Only PK_POOL_RUNS takes a run other than 1. */
 typedef enum pk_pool_kernel {
-    PK_POOL_FILL, /* gives the result of a window with no tap */
-
     /* These keep a tile of totals in registers while they walk the taps. */
     PK_POOL_ADJACENT, /* floats, with lanes.in of 1 */
     PK_POOL_WIDENED,  /* bytes, with lanes.in of 1, as floats; no indices */

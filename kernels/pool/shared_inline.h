@@ -1,6 +1,6 @@
-/* What the pooling kernels share: the operators, the tiles, and finishing an output. */
-#ifndef PK_KERNELS_POOL_TILE_INLINE_H
-#define PK_KERNELS_POOL_TILE_INLINE_H
+/* What the pooling kernels share: their checks, the operators, and the arithmetic of bytes. */
+#ifndef PK_KERNELS_POOL_SHARED_INLINE_H
+#define PK_KERNELS_POOL_SHARED_INLINE_H
 
 #include <assert.h>
 
@@ -17,23 +17,8 @@ typedef struct {
     int64_t count, in, out;
 } loop;
 
-/* A tile is TILE vectors of outputs, side by side in one line or in adjacent lines. Where there are
- * fewer, the spare ones repeat the last. A line's last tile overlaps the one before it, so that
- * only lines shorter than a vector need partial loads. */
-typedef struct {
-    int64_t lanes;         /* in each vector */
-    int64_t width, height; /* outputs of a line, and lines */
-    pk_pool_loop at[TILE]; /* each vector's offsets from the first */
-} tiling;
-
-tiling PK_NAME(pk_pool_tiling)(const pk_pool_job *job, int64_t lanes, bool may_be_wide);
-
 /* |x|^power. */
 pk_vec PK_NAME(pk_pool_power)(pk_vec x, float power);
-
-/* Finishes a vector of totals, with `divisor` in place of the job's, and stores `lanes` of them. */
-void PK_NAME(pk_pool_finish)(const pk_pool_job *job, pk_vec totals, pk_vec divisor, char *to,
-                             int64_t lanes);
 
 void PK_NAME(pk_pool_sweep)(const pk_pool_job *job);
 void PK_NAME(pk_pool_stream)(const pk_pool_job *job);
@@ -50,7 +35,7 @@ PK_INLINE int32_t sign_bit(pk_type type) {
     return type == PK_INT8 ? 0x80 : 0;
 }
 
-/* What every kernel but the fill needs of a job. */
+/* What every kernel needs of a job. */
 PK_INLINE bool is_sound(const pk_pool_job *job) {
     return job->taps > 0 && job->taps <= PK_POOL_MAX_TAPS && job->tap_at[0] == 0 &&
            job->lanes.out == 1 && (job->run == 1 || job->kernel == PK_POOL_RUNS);
@@ -92,11 +77,6 @@ PK_INLINE pk_vec saturate(const pk_pool_job *job, pk_vec x) {
 /* The output's byte, in the low bits of each lane. */
 PK_INLINE pk_bits quantize(const pk_pool_job *job, pk_vec x) {
     return (pk_bits)(saturate(job, x) + PK_ROUNDER) + job->finish.zero_point;
-}
-
-PK_INLINE pk_pool_loop times(pk_pool_loop step, int64_t count) {
-    return (pk_pool_loop){0, step.in * count, step.out * count, step.index * count,
-                          step.divisor * count};
 }
 
 PK_INLINE pk_vec load_bytes(int32_t flip, const char *from, int64_t count) {

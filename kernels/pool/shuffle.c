@@ -1,6 +1,6 @@
 /* Pooling with vectors along the row, for short windows. One or two vectors of columns are totalled
  * down the outer axes, and each tap of the row is then one permutation of those. */
-#include "kernels/pool/tile_inline.h"
+#include "kernels/pool/shared_inline.h"
 
 enum { PEELED = 3, CHUNK_BYTES = 16384 };
 

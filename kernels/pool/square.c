@@ -1,7 +1,7 @@
 /* Max and sum pooling of adjacent floats in whole 3x3 windows, the commonest in networks. Outputs
  * that lie above one another share the totals of their input rows in registers. That saves
  * arithmetic, and it loads each cache line of the input from L2 about once. */
-#include "kernels/pool/tile_inline.h"
+#include "kernels/pool/shared_inline.h"
 
 enum { SIDE = 3, MOST_ROWS = 6 };
 

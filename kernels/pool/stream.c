@@ -1,6 +1,6 @@
 /* Max and sum pooling of adjacent floats, in passes that each read a few taps and keep the running
  * totals in the output. Each pass has a constant count of taps, and reads each as a stream. */
-#include "kernels/pool/tile_inline.h"
+#include "kernels/pool/shared_inline.h"
 
 enum { MOST_TAPS = PK_POOL_STREAMS, TOTALS = 2048, MOST_COLUMN_TOTALS = 4096 };
 

@@ -1,5 +1,5 @@
 /* The kernels that keep a tile of totals in registers while they walk the list of taps. */
-#include "kernels/pool/tile_inline.h"
+#include "kernels/pool/shared_inline.h"
 
 enum { PACKED_LANES = sizeof(pk_bits), LONG_RUN = 16 * PK_LANES };
 
@@ -15,6 +15,15 @@ typedef enum {
     RUNS, /* vectors run along each output's own taps, and are then reduced across lanes */
     WIDENED_RUNS
 } access;
+
+/* A tile is TILE vectors of outputs, side by side in one line or in adjacent lines. Where there are
+ * fewer, the spare ones repeat the last. A line's last tile overlaps the one before it, so that
+ * only lines shorter than a vector need partial loads. */
+typedef struct {
+    int64_t lanes;         /* in each vector */
+    int64_t width, height; /* outputs of a line, and lines */
+    pk_pool_loop at[TILE]; /* each vector's offsets from the first */
+} tiling;
 
 /* The tile that is being computed. */
 typedef struct {
@@ -306,8 +315,17 @@ static __attribute__((noinline)) void finish_any(const pk_pool_job *job, char *o
             const float *each = job->finish.divisors + divisor_at + shape->at[i].divisor;
             divisor *= job->lanes.divisor ? pk_load(each) : pk_splat(*each);
         }
-        PK_NAME(pk_pool_finish)
-        (job, totals[i], divisor, out + shape->at[i].out * size_of(job->out_type), shape->lanes);
+        pk_vec x = totals[i] - (job->in_type == PK_FLOAT32 ? 0 : total_of_zeros(job));
+        x *= job->finish.scale;
+        if (job->op == PK_REDUCE_SUM)
+            x /= divisor;
+        if (job->finish.root != 1)
+            x = PK_NAME(pk_pool_power)(x, job->finish.root);
+        if (job->out_type == PK_FLOAT32)
+            pk_store_if(shape->lanes < PK_LANES, (float *)out + shape->at[i].out, x,
+                        pk_first_lanes(shape->lanes));
+        else
+            pk_store_narrowed(out + shape->at[i].out, quantize(job, x), shape->lanes);
     }
 }
 
@@ -411,6 +429,25 @@ static access access_of(const pk_pool_job *job) {
     X(SUM, WIDENED_RUNS, true) X(ARGMAX, GATHERED, true)
 /* clang-format on */
 
+PK_INLINE pk_pool_loop times(pk_pool_loop step, int64_t count) {
+    return (pk_pool_loop){0, step.in * count, step.out * count, step.index * count,
+                          step.divisor * count};
+}
+
+static tiling tiling_of(const pk_pool_job *job, int64_t lanes, bool may_be_wide) {
+    int64_t count = job->lanes.count;
+    int64_t vectors = (count - 1) / lanes + 1;
+    int64_t wide_work = pk_round_up(vectors, TILE) * job->lines.count;
+    bool wide = may_be_wide && count > lanes &&
+                wide_work * 8 <= pk_round_up(job->lines.count, TILE) * vectors * 9;
+    tiling shape = {pk_min(lanes, count), pk_min(count, wide ? TILE * lanes : lanes),
+                    wide ? 1 : pk_min(TILE, job->lines.count)};
+    for (int i = 1; i < TILE; i++)
+        shape.at[i] = wide ? times(job->lanes, pk_min(i * lanes, count - lanes))
+                           : times(job->lines, pk_min(i, shape.height - 1));
+    return shape;
+}
+
 typedef void plane_kernel(const pk_pool_job *job, const tiling *shape, const pk_pool_loop *plane);
 
 #define DEFINE(op, how, wanted)                                                                    \
@@ -437,7 +474,7 @@ void PK_NAME(pk_pool_sweep)(const pk_pool_job *job) {
     how = sweeps[job->op][how] ? how : GATHERED;
     plane_kernel *kernel = sweeps[job->op][how] ? sweeps[job->op][how] : sweep_any;
     bool packed = how == PACKED || how == PACKED_PART;
-    tiling shape = PK_NAME(pk_pool_tiling)(job, packed ? PACKED_LANES : PK_LANES, how < RUNS);
+    tiling shape = tiling_of(job, packed ? PACKED_LANES : PK_LANES, how < RUNS);
     shape.height = how < RUNS ? shape.height : 1;
     for (int64_t p = 0; p < job->planes.count; p++) {
         pk_pool_loop plane = times(job->planes, p);

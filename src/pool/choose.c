@@ -72,9 +72,9 @@ void pk_pool_choose(pk_pool *pool) {
 }
 
 static void explain_route(pk_text *text, const char *pass, pk_pool_route route) {
-    static const char *const names[PK_POOL_KERNELS] = {"fill",    "adjacent", "widened", "packed",
-                                                       "picked",  "gathered", "runs",    "streamed",
-                                                       "squares", "columns",  "shuffle"};
+    static const char *const names[PK_POOL_KERNELS] = {"adjacent", "widened", "packed",   "picked",
+                                                       "gathered", "runs",    "streamed", "squares",
+                                                       "columns",  "shuffle"};
     pk_text_add(text, "%s: %s in the valid zone, %s at the borders\n", pass, names[route.valid],
                 names[route.border]);
 }

@@ -24,12 +24,16 @@ static inline bool pk_loop_continues(const pk_loop *outer, const pk_loop *inner)
 
 /* Orders loops by the size of their first operand's step, with the largest outermost. */
 static inline void pk_sort_loops(int count, pk_loop *loops) {
-    for (int a = 1; a < count; a++)
-        for (int i = a; i > 0 && pk_abs(loops[i - 1].steps[0]) < pk_abs(loops[i].steps[0]); i--) {
-            pk_loop loop = loops[i];
-            loops[i] = loops[i - 1];
-            loops[i - 1] = loop;
-        }
+    for (int a = 1; a < count; a++) {
+        int64_t size = pk_abs(loops[a].steps[0]);
+        if (pk_abs(loops[a - 1].steps[0]) >= size)
+            continue;
+        pk_loop loop = loops[a];
+        int at = a;
+        for (; at > 0 && pk_abs(loops[at - 1].steps[0]) < size; at--)
+            loops[at] = loops[at - 1];
+        loops[at] = loop;
+    }
 }
 
 /* Takes loops from the outermost inward. Drops those of one turn, and makes one loop of each two

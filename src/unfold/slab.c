@@ -49,12 +49,12 @@ int pk_slab_loops(const pk_unfolding *run, const pk_slab *slab, pk_loop *loops, 
     for (int a = 0; a < PK_SPACE; a++)
         count = add_loop(loops, count, box[a], a == PK_CHANNEL && run->image.block ? 1 : image[a],
                          patches[a]);
-    for (int a = rank - 1; a >= 0; tap_step *= patch->axes[a--].kernel) {
+    for (int a = 0; a < rank; a++) { /* outer axes come first, which leaves little to sort */
         count = add_loop(loops, count, box[PK_SPACE + a],
                          patch->op_strides_times_input_storage_strides[a], patches[PK_SPACE + a]);
-        count =
-            add_loop(loops, count, slab->taps[a],
-                     pk_wrapping_sum(0, patch->axes[a].dilation, image[PK_SPACE + a]), tap_step);
+        count = add_loop(loops, count, slab->taps[a],
+                         pk_wrapping_sum(0, patch->axes[a].dilation, image[PK_SPACE + a]),
+                         tap_step * pk_ranges_size(rank - 1 - a, run->plan->kernel + a + 1));
     }
     return count;
 }

@@ -18,11 +18,11 @@ typedef struct pk_unfold {
     int64_t channels, taps;
     bool folds, is_tap_major, accumulates;
     bool abuts;             /* windows meet without overlap, and in folding they cover the image */
-    bool has_channels_last; /* is true of the patches */
+    bool has_channels_last; /* the patches are channels-last */
     bool transposes;        /* patches are staged tap-major, which suits a channels-last image */
     uint64_t pad_value;
     pk_view patches, staged;    /* the caller's, and one block's; neither has data yet */
-    int64_t block[PK_BOX_RANK]; /* of the plan's output, but counting the image's channels */
+    int64_t block[PK_BOX_RANK]; /* cuts the plan's output; its channels are the image's */
 } pk_unfold;
 
 extern const pk_plan_ops pk_unfold_ops, pk_fold_ops;

@@ -31,8 +31,7 @@ static void draw_operator(pk_random *random, pk_pool_job *job) {
     bool floats = plain || kernel == PK_POOL_ADJACENT || kernel == PK_POOL_PICKED;
     bool bytes = kernel == PK_POOL_WIDENED || kernel == PK_POOL_PACKED ||
                  (!floats && pk_random_chance(random, 40));
-    bool indexes =
-        kernel == PK_POOL_FILL || kernel == PK_POOL_ADJACENT || kernel == PK_POOL_GATHERED;
+    bool indexes = kernel == PK_POOL_ADJACENT || kernel == PK_POOL_GATHERED;
     job->op = pk_random_pick(random, PK_REDUCE_MAX, PK_REDUCE_SUM);
     if (!plain && !bytes && kernel != PK_POOL_PICKED && pk_random_chance(random, 25))
         job->op = PK_REDUCE_POWERS;
@@ -90,7 +89,7 @@ static void draw_loops(pk_random *random, int lanes, problem *p) {
     job->lanes = (pk_pool_loop){count, strided ? pk_random_int(random, 1, 4) : 1, 1, 1};
     job->run = kernel == PK_POOL_RUNS ? pk_random_pick(random, 1, 3, 16, 21, 300) : 1;
     job->taps = kernel == PK_POOL_SQUARES ? 9 : pk_random_pick(random, 1, 2, 3, 8, 9, MOST_TAPS);
-    job->taps = kernel == PK_POOL_FILL ? 0 : pk_min(job->taps, job->run > 21 ? 3 : MOST_TAPS);
+    job->taps = pk_min(job->taps, job->run > 21 ? 3 : MOST_TAPS);
     p->row = (pk_pool_row){.outputs = 1, .kernel = 1, .end = 1};
     if (kernel == PK_POOL_COLUMNS || kernel == PK_POOL_SHUFFLE)
         draw_row(random, lanes, p);
@@ -110,7 +109,7 @@ static void draw_loops(pk_random *random, int lanes, problem *p) {
                                 pitch * pk_random_int(random, 1, 2), line, 1000};
     job->planes = (pk_pool_loop){pk_random_int(random, 1, 2), 7, job->lines.count * line, 9000};
     p->inputs = (job->planes.count - 1) * job->planes.in + (job->lines.count - 1) * job->lines.in +
-                (job->taps ? p->tap_at[job->taps - 1] : 0) + width + (job->has_slack ? lanes : 0);
+                p->tap_at[job->taps - 1] + width + (job->has_slack ? lanes : 0);
     p->outputs = job->planes.count * job->planes.out;
 }
 

@@ -12,7 +12,7 @@ typedef struct pk_pool_method {
     const char *(*consider)(const pk_pool *pool, int variant, pk_pool_choice *choice);
     /* Sizes the blocks and picks the kernels, once the method has been chosen. */
     void (*prepare)(pk_pool *pool);
-    void (*run)(const pk_pool_pass *pass, const pk_box *block);
+    void (*run)(pk_pool_pass *pass, const pk_box *block);
 } pk_pool_method;
 
 extern const pk_pool_method pk_pool_direct, pk_pool_squares, pk_pool_columns, pk_pool_shuffled,

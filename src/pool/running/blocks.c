@@ -24,7 +24,29 @@ size_t pk_pool_scratch_bytes(const pk_pool *pool) {
     return (size_t)carve(pool, NULL, &(pk_pool_scratch){0});
 }
 
-static void pool_staged(const pk_pool_pass *pass, const pk_box *block) {
+/* The indices have the layout of the output. */
+static pk_view indices_of(const pk_pool_pass *pass) {
+    pk_view view = pass->out;
+    view.data = pass->job.indices;
+    view.type = PK_INT64;
+    return view;
+}
+
+void pk_pool_stage_indices(const pk_pool_pass *to, const pk_pool_pass *from, const pk_box *box) {
+    const pk_view views[] = {indices_of(to), indices_of(from)};
+    if (to->job.indices)
+        pk_stage(to->pool->plan.kernels, to->pool->order.rank, box->axes, &views[0], &views[1]);
+}
+
+void pk_pool_set(const pk_pool_pass *pass, const pk_box *box, const void *value, int64_t index) {
+    const pk_pool *pool = pass->pool;
+    pk_view indices = indices_of(pass);
+    pk_stage_value(pool->plan.kernels, pool->order.rank, box->axes, &pass->out, value);
+    if (indices.data)
+        pk_stage_value(pool->plan.kernels, pool->order.rank, box->axes, &indices, &index);
+}
+
+static void pool_staged(pk_pool_pass *pass, const pk_box *block) {
     const pk_pool *pool = pass->pool;
     int rank = pool->order.rank;
     pk_pool_pass staged = *pass;
@@ -33,13 +55,10 @@ static void pool_staged(const pk_pool_pass *pass, const pk_box *block) {
     staged.job.indices = pass->job.indices ? pass->scratch->staged_indices : NULL;
     pool->choice.method->run(&staged, block);
     pk_stage(pool->plan.kernels, rank, block->axes, &pass->out, &staged.out);
-    pk_view to = pk_pool_indices_of(pass);
-    pk_view from = pk_pool_indices_of(&staged);
-    if (to.data)
-        pk_stage(pool->plan.kernels, rank, block->axes, &to, &from);
+    pk_pool_stage_indices(pass, &staged, block);
 }
 
-static void pool_blocks(const pk_pool_pass *pass, const pk_box *box) {
+static void pool_blocks(pk_pool_pass *pass, const pk_box *box) {
     const pk_pool *pool = pass->pool;
     pk_box block = pk_first_block(pool->order.rank, box, pool->block);
     do
@@ -95,17 +114,6 @@ static void pool_blocked_image(const pk_pool_pass *whole, pk_box box, int64_t im
     }
 }
 
-static void zero_spare_lanes(const pk_pool_pass *pass, pk_box box) {
-    static const int64_t zero;
-    const pk_plan *plan = &pass->pool->plan;
-    pk_range *lanes = &box.axes[PK_CHANNEL];
-    pk_view indices = pk_pool_indices_of(pass);
-    *lanes = (pk_range){lanes->end, pk_round_up(lanes->end, pass->out.block)};
-    pk_stage_value(plan->kernels, pass->pool->order.rank, box.axes, &pass->out, &zero);
-    if (indices.data)
-        pk_stage_value(plan->kernels, pass->pool->order.rank, box.axes, &indices, &zero);
-}
-
 void pk_pool_run(const pk_plan *plan, const pk_pointers *buffers, const pk_box *box,
                  char *scratch) {
     const pk_pool *pool = (const pk_pool *)plan;
@@ -129,6 +137,9 @@ void pk_pool_run(const pk_plan *plan, const pk_pointers *buffers, const pk_box *
     }
     for (int64_t image = box->axes[PK_BATCH].begin; image < box->axes[PK_BATCH].end; image++)
         pool_blocked_image(&pass, *box, image);
-    if (pass.out.block && box->axes[PK_CHANNEL].end == plan->info.output.shape.dims[PK_CHANNEL])
-        zero_spare_lanes(&pass, *box);
+    pk_box spare = *box; /* the lanes after the last channel are zeroed */
+    int64_t end = box->axes[PK_CHANNEL].end;
+    spare.axes[PK_CHANNEL] = (pk_range){end, pk_round_up(end, pk_max(1, pass.out.block))};
+    if (end == plan->info.output.shape.dims[PK_CHANNEL])
+        pk_pool_set(&pass, &spare, &(float){0}, 0);
 }

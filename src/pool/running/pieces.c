@@ -6,7 +6,7 @@
 
 /* The results of the pieces so far, which lie in the scratch with an element for each output. */
 typedef struct {
-    const pk_pool_pass *pass;
+    pk_pool_pass *pass;
     int64_t count;
     bool is_empty;
 } tally;
@@ -50,7 +50,7 @@ static void add_pieces(tally *sums, const pk_pool_nest *nest) {
             part.first[PK_POOL_INDEX] += piece.axes[i].begin * part.taps[i].steps[PK_POOL_INDEX];
         }
         pk_pool_launch(sums->pass, &part);
-        for (int64_t way = 0; way < part.outputs[0].count; way++)
+        for (int64_t way = 0; way < nest->outputs[0].count; way++)
             add_piece(sums, sums->pass->scratch->piece + way * sums->count);
     } while (pk_next_block(depth, &all, sizes, &piece));
 }
@@ -99,8 +99,5 @@ void pk_pool_in_pieces(const pk_pool_pass *pass, const pk_box *outputs, const pk
     pk_pool_lay(&finish, outputs, taps, &nest);
     pk_pool_launch(&finish, &nest);
     part.job.indices = scratch->indices;
-    pk_view to = pk_pool_indices_of(pass);
-    pk_view from = pk_pool_indices_of(&part);
-    if (to.data)
-        pk_stage(pool->plan.kernels, rank, outputs->axes, &to, &from);
+    pk_pool_stage_indices(pass, &part, outputs);
 }

@@ -1,21 +1,18 @@
 /* Pooling a block in two passes. The rows between them hold a total for each column of the input.
  * Their padding holds what an empty window gives, so every tap of the second pass is live. */
-#include <math.h>
-
 #include "src/pool/running/pass.h"
 
 /* Pads the rows of a whole block, so that later blocks with the same columns can use them too. */
 static void pad_rows(const pk_pool_pass *down, pk_box box, pk_range columns) {
     const pk_pool *pool = down->pool;
     int last = pk_pool_last(pool);
-    float empty = pk_pool_takes_max(down->job.op) ? -INFINITY : 0;
     for (int a = 0; a < last; a++)
         box.axes[a].end = box.axes[a].begin + pool->block[a];
     box.axes[last] = columns;
-    pk_stage_value(pool->plan.kernels, last + 1, box.axes, &down->out, &empty);
+    pk_pool_set_empty(down, &box);
 }
 
-void pk_pool_separably(const pk_pool_pass *whole, const pk_box *block) {
+void pk_pool_separably(pk_pool_pass *whole, const pk_box *block) {
     const pk_pool *pool = whole->pool;
     const pk_axis *row = pk_pool_row_axis(pool);
     pk_pool_scratch *scratch = whole->scratch;

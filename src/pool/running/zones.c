@@ -1,4 +1,5 @@
 /* From the zones of the plan's patch to calls of a kernel. */
+#include <math.h>
 #include <string.h>
 
 #include "src/pool/running/pass.h"
@@ -26,100 +27,108 @@ void pk_pool_lay(const pk_pool_pass *pass, const pk_box *outputs, const pk_range
     int last = pk_pool_last(pool);
     memset(nest->first, 0, sizeof nest->first);
     nest->outputs[0] = (pk_loop){1};
-    for (int i = 0; i <= last; i++) {
-        int a = pool->order.axes[last - i];
-        bool is_kernels = taps && a == last && pass->job.row; /* the kernel walks this axis */
+    nest->output_loops = 1;
+    for (int i = last; i >= 0; i--) {
+        int a = pool->order.axes[i];
         pk_range range = outputs->axes[a];
-        int64_t count = is_kernels ? 1 : pk_range_size(range);
-        int64_t cell = taps && !is_kernels ? range.begin : 0;
-        int64_t step = taps && count > 1;
-        if (taps && a - PK_SPACE >= pass->pooled.begin && a - PK_SPACE < pass->pooled.end) {
+        int64_t cell = range.begin;
+        int64_t step = 1;
+        nest->first[PK_POOL_OUT] += range.begin * pass->out.strides[a];
+        if (a == last && pass->job.row) /* the kernel walks this axis */
+            continue;
+        if (a - PK_SPACE >= pass->pooled.begin && a - PK_SPACE < pass->pooled.end) {
             const pk_axis *axis = &pool->patch->axes[a - PK_SPACE];
             cell = pk_axis_start(axis, range.begin) + taps[a - PK_SPACE].begin * axis->dilation;
-            step *= axis->stride;
+            step = axis->stride;
         }
         nest->first[PK_POOL_IN] += cell * pass->in.strides[a];
-        nest->first[PK_POOL_OUT] += range.begin * pass->out.strides[a];
         nest->first[PK_POOL_INDEX] += cell * pass->numbers.strides[a];
-        nest->outputs[1 + i] =
-            (pk_loop){count,
-                      {step * pass->in.strides[a], pass->out.strides[a],
-                       step * pass->numbers.strides[a], a == last && pass->job.finish.divisors}};
+        if (pk_range_size(range) > 1)
+            nest->outputs[nest->output_loops++] = (pk_loop){
+                pk_range_size(range),
+                {step * pass->in.strides[a], pass->out.strides[a], step * pass->numbers.strides[a],
+                 a == last && pass->job.finish.divisors}};
     }
-    nest->tap_loops = 0;
-    if (taps)
-        lay_taps(pass, taps, nest);
+    lay_taps(pass, taps, nest);
 }
 
 /* Writes each tap's offsets from the first, in the input and in the indices. Returns their count.
  */
-static int64_t flatten_taps(const pk_pool_nest *nest, int64_t *tap_at, int64_t *index_at) {
-    const pk_loop inner = nest->taps[nest->tap_loops - 2];
+static int64_t flatten_taps(const pk_pool_nest *nest, int64_t *restrict tap_at,
+                            int64_t *restrict index_at) {
+    const pk_loop *inner = &nest->taps[nest->tap_loops - 2];
     int64_t turns[PK_BOX_RANK] = {0};
     int64_t at[PK_LOOP_OPERANDS] = {0};
     int64_t count = 0;
     do
-        for (int64_t t = 0; t < inner.count; t++, count++) {
-            tap_at[count] = at[PK_POOL_IN] + t * inner.steps[PK_POOL_IN];
-            index_at[count] = at[PK_POOL_INDEX] + t * inner.steps[PK_POOL_INDEX];
+        for (int64_t t = 0; t < inner->count; t++, count++) {
+            tap_at[count] = at[PK_POOL_IN] + t * inner->steps[PK_POOL_IN];
+            index_at[count] = at[PK_POOL_INDEX] + t * inner->steps[PK_POOL_INDEX];
         }
     while (pk_next_turn(nest->tap_loops - 2, nest->taps, turns, at));
     return count;
 }
 
-/* Takes the innermost loop for the kernel if it is wanted, or else gives a loop of one turn. */
-static pk_pool_loop take_loop(const pk_loop *loops, int *count, bool wanted) {
-    if (!wanted || *count == 0)
-        return (pk_pool_loop){1, 1, 1, 0, 0};
-    const pk_loop *loop = &loops[--*count];
-    return (pk_pool_loop){loop->count, loop->steps[PK_POOL_IN], loop->steps[PK_POOL_OUT],
-                          loop->steps[PK_POOL_INDEX], loop->steps[PK_POOL_DIVISOR]};
+static void give_loop(pk_pool_loop *to, const pk_loop *loop) {
+    *to = (pk_pool_loop){loop->count, loop->steps[PK_POOL_IN], loop->steps[PK_POOL_OUT],
+                         loop->steps[PK_POOL_INDEX], loop->steps[PK_POOL_DIVISOR]};
 }
 
-static bool suits_lanes(const pk_pool_pass *pass, const pk_loop *loop) {
-    int64_t step = pass->job.kernel == PK_POOL_FILL ? 0 : pass->route.step;
-    return pass->job.kernel != PK_POOL_SHUFFLE && loop->steps[PK_POOL_OUT] == 1 &&
-           (step == 0 || loop->steps[PK_POOL_IN] == step);
+/* Gives the job up to three of the innermost loops, and returns how many are left. */
+static int give_loops(pk_pool_pass *pass, int count, const pk_loop *loops) {
+    static const pk_loop single = {1, {1, 1}};
+    const pk_loop *inner = count ? &loops[count - 1] : &single;
+    bool suits = count && pass->job.kernel != PK_POOL_SHUFFLE && inner->steps[PK_POOL_OUT] == 1 &&
+                 (pass->route.step == 0 || inner->steps[PK_POOL_IN] == pass->route.step);
+    give_loop(&pass->job.lanes, suits ? &loops[--count] : &single);
+    inner = count ? &loops[--count] : &single;
+    const pk_loop *outer = count ? &loops[--count] : &single;
+    bool swaps = inner->count < PK_POOL_TILE && outer->count > inner->count; /* to fill the tiles */
+    give_loop(&pass->job.lines, swaps ? outer : inner);
+    give_loop(&pass->job.planes, swaps ? inner : outer);
+    return count;
 }
 
-void pk_pool_launch(const pk_pool_pass *pass, const pk_pool_nest *nest) {
+/* The job and the nest are updated in place, since copying a struct just after writing its fields
+ * stalls the CPU, and small zones would feel that. */
+void pk_pool_launch(pk_pool_pass *pass, pk_pool_nest *nest) {
     int64_t tap_at[PK_POOL_MAX_TAPS];
     int64_t index_at[PK_POOL_MAX_TAPS];
-    pk_pool_job job = pass->job;
-    if (nest->tap_loops) {
-        job.taps = flatten_taps(nest, tap_at, index_at);
-        job.run = nest->taps[nest->tap_loops - 1].count;
-        job.has_even_taps = nest->tap_loops <= 3;
-        job.tap_at = tap_at;
-        job.index_at = index_at;
-    }
-    pk_loop loops[1 + PK_BOX_RANK];
-    memcpy(loops, nest->outputs, sizeof loops);
-    int count = pk_merge_loops(1 + PK_SPACE + pass->pool->rank, loops);
-    job.lanes = take_loop(loops, &count, count > 0 && suits_lanes(pass, &loops[count - 1]));
-    pk_pool_loop inner = take_loop(loops, &count, true);
-    pk_pool_loop outer = take_loop(loops, &count, true);
-    bool swaps = inner.count < PK_POOL_TILE && outer.count > inner.count; /* to fill the tiles */
-    job.lines = swaps ? outer : inner;
-    job.planes = swaps ? inner : outer;
+    pk_pool_job *job = &pass->job;
+    job->taps = flatten_taps(nest, tap_at, index_at);
+    job->run = nest->taps[nest->tap_loops - 1].count;
+    job->has_even_taps = nest->tap_loops <= 3;
+    job->tap_at = tap_at;
+    job->index_at = index_at;
+    int count = give_loops(pass, pk_merge_loops(nest->output_loops, nest->outputs), nest->outputs);
     int64_t turns[1 + PK_BOX_RANK] = {0};
-    int64_t at[PK_LOOP_OPERANDS];
-    memcpy(at, nest->first, sizeof at);
+    int64_t *at = nest->first;
+    int64_t *indices = job->indices;
+    const float *divisors = job->finish.divisors;
     do {
-        job.in = job.taps ? pk_view_at(&pass->in, at[PK_POOL_IN]) : NULL;
-        job.out = pk_view_at(&pass->out, at[PK_POOL_OUT]);
-        job.first_index = pass->numbers.offset + at[PK_POOL_INDEX];
-        if (job.indices)
-            job.indices = pass->job.indices + (pass->out.offset + at[PK_POOL_OUT]);
-        if (job.finish.divisors)
-            job.finish.divisors = pass->job.finish.divisors + at[PK_POOL_DIVISOR];
-        pass->pool->plan.kernels->pool->run[job.kernel](&job);
-    } while (pk_next_turn(count, loops, turns, at));
+        job->in = pk_view_at(&pass->in, at[PK_POOL_IN]);
+        job->out = pk_view_at(&pass->out, at[PK_POOL_OUT]);
+        job->first_index = pass->numbers.offset + at[PK_POOL_INDEX];
+        job->indices = indices ? indices + (pass->out.offset + at[PK_POOL_OUT]) : NULL;
+        job->finish.divisors = divisors ? divisors + at[PK_POOL_DIVISOR] : NULL;
+        pass->pool->plan.kernels->pool->run[job->kernel](job);
+    } while (pk_next_turn(count, nest->outputs, turns, at));
+    job->indices = indices;
+    job->finish.divisors = divisors;
+    job->tap_at = job->index_at = NULL;
 }
 
-void pk_pool_zones(const pk_pool_pass *pass, const pk_box *block) {
+void pk_pool_set_empty(const pk_pool_pass *pass, const pk_box *box) {
+    bool takes_max = pk_pool_takes_max(pass->job.op);
+    float number = takes_max ? -INFINITY : 0;
+    uint8_t lowest = pass->out.type == PK_INT8 ? 0x80 : 0;
+    uint8_t byte = takes_max ? lowest : (uint8_t)pass->job.finish.zero_point;
+    pk_pool_set(pass, box, pass->out.type == PK_FLOAT32 ? (void *)&number : &byte, -1);
+}
+
+void pk_pool_zones(pk_pool_pass *pass, const pk_box *block) {
     const pk_patch *patch = pass->pool->patch;
-    pk_pool_pass zoned = *pass;
+    float divisor = pass->job.finish.divisor;
     pk_box box = *block;
     pk_pool_nest nest;
     pk_zone zone;
@@ -132,21 +141,22 @@ void pk_pool_zones(const pk_pool_pass *pass, const pk_box *block) {
         int64_t taps =
             pk_ranges_size((int)pk_range_size(pass->pooled), zone.tap_ranges + pass->pooled.begin);
         if (pass->counts)
-            zoned.job.finish.divisor =
-                pk_pool_divisor(pass->job.finish.divisor, pass->zoned, zone.tap_ranges);
-        pk_pool_kernel kernel = zone.valid ? pass->route.valid : pass->route.border;
-        zoned.job.kernel = taps ? kernel : PK_POOL_FILL;
-        if (taps > PK_POOL_MAX_TAPS) {
-            pk_pool_in_pieces(&zoned, &box, zone.tap_ranges);
+            pass->job.finish.divisor = pk_pool_divisor(divisor, pass->zoned, zone.tap_ranges);
+        pass->job.kernel = zone.valid ? pass->route.valid : pass->route.border;
+        if (taps == 0) {
+            pk_pool_set_empty(pass, &box);
+        } else if (taps > PK_POOL_MAX_TAPS) {
+            pk_pool_in_pieces(pass, &box, zone.tap_ranges);
         } else {
-            pk_pool_lay(&zoned, &box, taps ? zone.tap_ranges : NULL, &nest);
-            pk_pool_launch(&zoned, &nest);
+            pk_pool_lay(pass, &box, zone.tap_ranges, &nest);
+            pk_pool_launch(pass, &nest);
         }
     } while (pk_next_zone(patch, pass->zoned, block->axes + PK_SPACE, &zone));
+    pass->job.finish.divisor = divisor;
 }
 
 /* The kernel walks the regions of the last axis itself, so only the other axes have zones. */
-void pk_pool_by_rows(const pk_pool_pass *whole, const pk_box *block) {
+void pk_pool_by_rows(pk_pool_pass *whole, const pk_box *block) {
     const pk_pool *pool = whole->pool;
     const pk_axis *axis = pk_pool_row_axis(pool);
     int last = pk_pool_last(pool);
