@@ -4,6 +4,7 @@
 
 #include "kernels/table.h"
 #include "patchkern/shape.h"
+#include "src/shape/loops.h"
 
 /* Copies a box of `rank` dims (at most PK_MAX_RANK) of elements of `size` bytes: 1, 2, 4 or 8.
  * Strides count elements, with any sign; the source's may be 0. The two sides share no element. It
@@ -12,5 +13,12 @@
 void pk_copy_strided(const pk_kernels *kernels, size_t size, int rank, const int64_t *dims,
                      void *to, const int64_t *to_strides, const void *from,
                      const int64_t *from_strides);
+
+enum { PK_MOST_COPY_LOOPS = PK_MAX_RANK + 2 };
+
+/* The same copy over non-empty loops, in any order, which it overwrites. Their operand 0 is the
+ * target, and operand 1 the source. */
+void pk_copy_loops(const pk_kernels *kernels, int64_t bytes, int count, pk_loop *loops, void *to,
+                   const void *from);
 
 #endif

@@ -8,7 +8,7 @@
 enum { KERNEL_AXES = 3 };
 
 static void add_slab(const pk_unfolding *run, const pk_slab *slab) {
-    pk_loop padded[KERNEL_AXES + PK_BOX_RANK + 1] = {{1}, {1}, {1}};
+    pk_loop padded[KERNEL_AXES + PK_BOX_RANK] = {{1}, {1}, {1}};
     pk_loop *loops = padded + KERNEL_AXES;
     int64_t at[PK_LOOP_OPERANDS] = {0};
     int count = pk_slab_loops(run, slab, loops, at);

@@ -87,6 +87,8 @@ static void size_block(pk_unfold *plan, int64_t channels, int64_t room) {
         rule.grains[a] = a == PK_CHANNEL ? !channels : pk_max(1, plan->plan.cuts[a].grain);
     }
     dims[PK_CHANNEL] = pk_clamp(plan->channels, 1, channels ? channels : PK_MAX_ELEMENTS);
+    if (plan->rank > 1 && dims[rule.rank - 1] <= room / (channels ? dims[PK_CHANNEL] : 1))
+        rule.grains[rule.rank - 1] = 0; /* a row that fits stays whole, whatever the other grains */
     rule.room = (double)room;
     pk_size_block(&rule, plan->block);
 }

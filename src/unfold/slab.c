@@ -27,9 +27,12 @@ void pk_stage_patches(const pk_unfold *plan, const pk_box *box, const pk_view *t
     pk_stage(plan->plan.kernels, rank + 1, ranges, to, from);
 }
 
-static int add_loop(pk_loop *loops, int count, pk_range range, int64_t image, int64_t patches) {
-    loops[count] = (pk_loop){pk_range_size(range), {image, patches}};
-    return count + (pk_range_size(range) > 1);
+static int add_loop(const pk_unfold *plan, pk_loop *loops, int count, pk_range range, int64_t image,
+                    int64_t patches) {
+    if (pk_range_size(range) > 1)
+        loops[count++] = (pk_loop){pk_range_size(range),
+                                   {plan->folds ? image : patches, plan->folds ? patches : image}};
+    return count;
 }
 
 int pk_slab_loops(const pk_unfolding *run, const pk_slab *slab, pk_loop *loops, int64_t *first) {
@@ -47,54 +50,41 @@ int pk_slab_loops(const pk_unfolding *run, const pk_slab *slab, pk_loop *loops, 
     first[PK_PATCHES] = pk_corner_at(&run->patches, PK_SPACE + rank, box) + tap * tap_step;
     int count = 0;
     for (int a = 0; a < PK_SPACE; a++)
-        count = add_loop(loops, count, box[a], a == PK_CHANNEL && run->image.block ? 1 : image[a],
-                         patches[a]);
+        count = add_loop(run->plan, loops, count, box[a],
+                         a == PK_CHANNEL && run->image.block ? 1 : image[a], patches[a]);
     for (int a = 0; a < rank; a++) { /* outer axes come first, which leaves little to sort */
-        count = add_loop(loops, count, box[PK_SPACE + a],
+        count = add_loop(run->plan, loops, count, box[PK_SPACE + a],
                          patch->op_strides_times_input_storage_strides[a], patches[PK_SPACE + a]);
-        count = add_loop(loops, count, slab->taps[a],
+        count = add_loop(run->plan, loops, count, slab->taps[a],
                          pk_wrapping_sum(0, patch->axes[a].dilation, image[PK_SPACE + a]),
                          tap_step * pk_ranges_size(rank - 1 - a, run->plan->kernel + a + 1));
     }
     return count;
 }
 
-/* A slab may have more loops than one copy takes. Those that are left over are walked here. */
-static void copy(const pk_unfolding *run, const pk_slab *slab, bool pads) {
-    const pk_unfold *plan = run->plan;
-    pk_loop loops[PK_BOX_RANK + PK_MAX_SPATIAL];
-    int64_t at[PK_LOOP_OPERANDS] = {0};
-    int count = pk_slab_loops(run, slab, loops, at);
-    int outer = (int)pk_max(0, count - PK_MAX_RANK);
-    for (int i = 0; pads && i < count; i++)
-        loops[i].steps[PK_IMAGE] = 0;
-    int64_t dims[PK_MAX_RANK];
-    int64_t steps[2][PK_MAX_RANK];
-    for (int i = outer; i < count; i++) {
-        dims[i - outer] = loops[i].count;
-        steps[PK_IMAGE][i - outer] = loops[i].steps[PK_IMAGE];
-        steps[PK_PATCHES][i - outer] = loops[i].steps[PK_PATCHES];
+void pk_slab_copy(const pk_unfolding *run, pk_slab *slab) {
+    bool folds = run->plan->folds;
+    pk_range all = slab->box.axes[PK_CHANNEL];
+    pk_range *channels = &slab->box.axes[PK_CHANNEL];
+    for (int64_t first = all.begin; first < all.end; first = channels->end) {
+        pk_loop loops[PK_MOST_COPY_LOOPS];
+        int64_t at[PK_LOOP_OPERANDS];
+        *channels = pk_even_channels(&run->image, (pk_range){first, all.end});
+        int count = pk_slab_loops(run, slab, loops, at);
+        void *image = pk_view_at(&run->image, at[PK_IMAGE]);
+        void *patches = pk_view_at(&run->patches, at[PK_PATCHES]);
+        pk_copy_loops(run->plan->plan.kernels, pk_view_element(&run->image), count, loops,
+                      folds ? image : patches, folds ? patches : image);
     }
-    int to = plan->folds ? PK_IMAGE : PK_PATCHES;
-    int64_t turns[PK_BOX_RANK] = {0};
-    do {
-        void *sides[] = {pads ? (void *)&plan->pad_value : pk_view_at(&run->image, at[PK_IMAGE]),
-                         pk_view_at(&run->patches, at[PK_PATCHES])};
-        pk_copy_strided(plan->plan.kernels, (size_t)pk_view_element(&run->image), count - outer,
-                        dims, sides[to], steps[to], sides[1 - to], steps[1 - to]);
-    } while (pk_next_turn(outer, loops, turns, at));
-}
-
-void pk_slab_copy(const pk_unfolding *run, const pk_slab *slab) {
-    pk_slab part = *slab;
-    pk_range *channels = &part.box.axes[PK_CHANNEL];
-    for (int64_t end = channels->end; channels->begin < end;
-         *channels = (pk_range){channels->end, end}) {
-        *channels = pk_even_channels(&run->image, *channels);
-        copy(run, &part, false);
-    }
+    *channels = all;
 }
 
 void pk_slab_pad(const pk_unfolding *run, const pk_slab *slab) {
-    copy(run, slab, true);
+    pk_loop loops[PK_MOST_COPY_LOOPS];
+    int64_t at[PK_LOOP_OPERANDS];
+    int count = pk_slab_loops(run, slab, loops, at);
+    for (int i = 0; i < count; i++)
+        loops[i].steps[1] = 0;
+    pk_copy_loops(run->plan->plan.kernels, pk_view_element(&run->image), count, loops,
+                  pk_view_at(&run->patches, at[PK_PATCHES]), &run->plan->pad_value);
 }

@@ -49,15 +49,16 @@ typedef struct pk_slab {
     pk_range taps[PK_MAX_SPATIAL];
 } pk_slab;
 
-/* The operands of a pk_loop. */
 enum { PK_IMAGE, PK_PATCHES };
 
-/* Gives the loops over a non-empty slab, less those of one turn, and returns their number. `first`
- * receives the offsets of its first element. Its channels must lie at one step in the image. */
+/* Gives the loops over a non-empty slab, less those of one turn, and returns their number. Their
+ * operand 0 is the plan's output, and operand 1 its input. `first` receives the offsets of the
+ * first element, by PK_IMAGE and PK_PATCHES. The slab's channels must lie at one step in the image.
+ */
 int pk_slab_loops(const pk_unfolding *run, const pk_slab *slab, pk_loop *loops, int64_t *first);
 
-/* Copies a live slab in the plan's direction. */
-void pk_slab_copy(const pk_unfolding *run, const pk_slab *slab);
+/* Copies a live slab in the plan's direction. The slab is left as it was given. */
+void pk_slab_copy(const pk_unfolding *run, pk_slab *slab);
 
 /* Sets a slab of the patches to the pad value. */
 void pk_slab_pad(const pk_unfolding *run, const pk_slab *slab);
