@@ -6,6 +6,10 @@ list(FILTER kernel_sources EXCLUDE REGEX "/kernels/quantized/")
 set(word_sources ${kernel_dir}/broadcast/tile.c ${kernel_dir}/sliding/slide.c
                  ${kernel_dir}/quantized/words.c)
 
+# Clang would test the sweep's live bits in vector registers, and spill sums to make room.
+set_property(SOURCE ${kernel_dir}/sliding/slide.c
+             PROPERTY COMPILE_OPTIONS $<$<C_COMPILER_ID:Clang>:-fno-slp-vectorize>)
+
 function(patchkern_add_kernels name isa sources)
   patchkern_add_objects(patchkern_${name} ${sources})
   target_include_directories(patchkern_${name} SYSTEM PRIVATE ${PATCHKERN_SIMDE_DIR})

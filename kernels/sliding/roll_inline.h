@@ -149,9 +149,13 @@ PK_INLINE void finish_row(kind tile, roll *state) {
     pk_tile_place residual = {state->at.residual, job->columns.residual, PK_LANES};
     if (__builtin_expect(residual.first != NULL, 0))
         state->at.residual += job->rows.residual;
+    pk_vec sums[COLUMNS]; /* With a pointer into `state`, Clang would keep all of it in memory. */
+    PK_UNROLL
+    for (int v = 0; v < COLUMNS; v++)
+        if (v < tile.vectors)
+            sums[v] = state->sums[oldest_slot(tile)][v];
     pk_finish(shape, residual, job->epilogue.activation,
-              (pk_tile_place){state->at.output, state->output_step, PK_LANES},
-              state->sums[oldest_slot(tile)]);
+              (pk_tile_place){state->at.output, state->output_step, PK_LANES}, sums);
     state->at.output += state->output_down;
 }
 
