@@ -22,11 +22,9 @@ PK_INLINE pk_vec pk_polynomial(pk_vec x, int count, const float *coefficients) {
     return sum;
 }
 
-typedef uint32_t pk_unsigned __attribute__((vector_size(sizeof(pk_bits))));
-
 /* 2^n for n from -126 to 127, and 0 for -127. */
 PK_INLINE pk_vec pk_two_to(pk_bits n) {
-    return (pk_vec)((pk_unsigned)(n + 127) << 23);
+    return (pk_vec)((pk_words)(n + 127) << 23);
 }
 
 /* e^x = 2^n * (1 + rest), with |rest| below 0.42. NaN stays in `rest`. */
@@ -43,7 +41,7 @@ PK_INLINE pk_exponential pk_exp_parts(pk_vec x, pk_vec small) {
     pk_vec rounded = pk_fma(x + small, pk_splat(1.442695041F), pk_splat(PK_ROUNDER));
     pk_vec n = rounded - PK_ROUNDER;
     pk_vec r = pk_fma(n, pk_splat(-0.693359375F), x) + pk_fma(n, pk_splat(2.12194440e-4F), small);
-    return (pk_exponential){(pk_bits)((pk_unsigned)rounded - (pk_unsigned)pk_splat(PK_ROUNDER)),
+    return (pk_exponential){(pk_bits)((pk_words)rounded - (pk_words)pk_splat(PK_ROUNDER)),
                             pk_fma(r * r, pk_polynomial(r, 5, series), r)};
 }
 

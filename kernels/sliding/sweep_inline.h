@@ -6,7 +6,7 @@
 
 #include "kernels/shared/element_inline.h"
 #include "kernels/sliding/slide.h"
-#include "kernels/vec/hold.h"
+#include "kernels/vec/shuffle.h"
 
 /* One entry's loads for one register tile. */
 typedef struct {

@@ -30,10 +30,6 @@ PK_INLINE pk_part pk_lanes_between(int64_t first, int64_t end) {
     return (pk_part){(lane >= (int32_t)first) & (lane < (int32_t)end), (int)end};
 }
 
-PK_INLINE pk_part pk_first_lanes(int64_t count) {
-    return pk_lanes_between(0, count);
-}
-
 PK_INLINE pk_vec pk_load_part(const float *from, pk_part part) {
     return simde_mm256_maskload_ps(from, (simde__m256i)part.mask);
 }
@@ -77,10 +73,6 @@ PK_INLINE pk_bits pk_max_bits(pk_bits a, pk_bits b) {
 
 PK_INLINE bool pk_any(pk_bits mask) {
     return simde_mm256_movemask_ps((pk_vec)mask) != 0;
-}
-
-PK_INLINE pk_vec pk_even_lanes(pk_vec a, pk_vec b) {
-    return __builtin_shufflevector(a, b, 0, 2, 4, 6, 8, 10, 12, 14);
 }
 
 PK_INLINE pk_vec pk_permute(pk_vec x, pk_bits index) {

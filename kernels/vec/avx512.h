@@ -27,10 +27,6 @@ PK_INLINE pk_vec pk_splat(float value) {
     return simde_mm512_set1_ps(value);
 }
 
-PK_INLINE pk_part pk_first_lanes(int64_t count) {
-    return (pk_part)((1U << count) - 1);
-}
-
 PK_INLINE pk_part pk_lanes_between(int64_t first, int64_t end) {
     return (pk_part)(((1U << end) - 1) & (~0U << first));
 }
@@ -61,10 +57,6 @@ PK_INLINE pk_bits pk_max_bits(pk_bits a, pk_bits b) {
 
 PK_INLINE bool pk_any(pk_bits mask) {
     return _mm512_movepi32_mask((__m512i)mask) != 0;
-}
-
-PK_INLINE pk_vec pk_even_lanes(pk_vec a, pk_vec b) {
-    return __builtin_shufflevector(a, b, 0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);
 }
 
 PK_INLINE pk_vec pk_permute(pk_vec x, pk_bits index) {

@@ -9,10 +9,6 @@ PK_INLINE pk_part pk_lanes_between(int64_t first, int64_t end) {
     return ((1U << end) - 1) & (~0U << first);
 }
 
-PK_INLINE pk_part pk_first_lanes(int64_t count) {
-    return pk_lanes_between(0, count);
-}
-
 /* Not forced inline: these serve edges only, and unrolled loops would hold hundreds of copies. */
 __attribute__((noinline, unused)) static pk_vec pk_load_part(const float *from, pk_part part) {
     typedef float unaligned __attribute__((aligned(1), may_alias));
@@ -26,8 +22,4 @@ __attribute__((noinline, unused)) static void pk_store_part(float *to, pk_vec x,
     for (int lane = 0; lane < PK_LANES; lane++)
         if (part >> lane & 1)
             to[lane] = x[lane];
-}
-
-PK_INLINE pk_vec pk_even_lanes(pk_vec a, pk_vec b) {
-    return __builtin_shufflevector(a, b, 0, 2, 4, 6);
 }

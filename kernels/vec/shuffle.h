@@ -79,6 +79,11 @@ PK_INLINE void pk_unzip(pk_weave weave, pk_vec low, pk_vec high, pk_vec *even, p
     *odd = PK_WEAVE(weave, low, high, PK_UNZIP_AT, 1);
 }
 
+/* The even lanes of the two vectors joined. */
+PK_INLINE pk_vec pk_even_lanes(pk_vec low, pk_vec high) {
+    return PK_WEAVE(PK_WEAVE_FLOATS, low, high, PK_UNZIP_AT, 0);
+}
+
 #if PK_LANES == 16 /* GCC would use a general permutation, which overwrites a source */
 #define PK_SHIFT(low, high, by) ((pk_vec)_mm512_alignr_epi32((__m512i)(high), (__m512i)(low), by))
 #else

@@ -4,15 +4,13 @@
  * Each ISA's header gives:
  *   pk_vec, PK_LANES, PK_REGISTERS   floats; the operators + - * / work on them
  *   pk_load, pk_store, pk_splat      at any alignment
- *   pk_part, pk_first_lanes(n)       the first n lanes, 0 <= n <= PK_LANES, for
+ *   pk_part, pk_lanes_between(a, b)  lanes a..b, with 0 <= a, b <= PK_LANES; a is 0 for a store
  *   pk_load_part, pk_store_part      which touch no other byte; other lanes load as 0
- *   pk_lanes_between(first, end)     a part for loads only; 0 <= first, end <= PK_LANES
  *   PK_FREE_PARTS                    1 where these cost no more than whole loads and stores
  *   pk_fma(a, b, c)                  a * b + c, fused where the ISA can
  *   pk_at_least(x, low), pk_at_most(x, high)     NaN in x stays
  *   pk_max_bits(a, b)                on pk_bits below 2^31
  *   pk_any(mask)                     whether a comparison held in some lane
- *   pk_even_lanes(a, b)              of the two vectors joined
  *   pk_permute(x, index)             lane i is x[index[i]] */
 #ifndef PK_VEC_H
 #define PK_VEC_H
@@ -44,6 +42,12 @@
 
 #include PK_VEC_HEADER
 
+typedef uint32_t pk_words __attribute__((vector_size(sizeof(pk_vec))));
+
+PK_INLINE pk_part pk_first_lanes(int64_t count) {
+    return pk_lanes_between(0, count);
+}
+
 PK_INLINE pk_vec pk_zero(void) {
     return pk_splat(0.0F);
 }
@@ -66,9 +70,8 @@ PK_INLINE pk_bits pk_magnitude(pk_vec x) {
 
 /* A sum of floats or, by a constant, of int32 values that wrap. */
 PK_INLINE pk_vec pk_add_as(bool integers, pk_vec a, pk_vec b) {
-    typedef uint32_t words __attribute__((vector_size(sizeof(pk_vec))));
     if (integers)
-        return (pk_vec)((words)a + (words)b);
+        return (pk_vec)((pk_words)a + (pk_words)b);
     return a + b;
 }
 

@@ -12,7 +12,6 @@
 
 #include "kernels/vec/reduce.h"
 
-typedef uint32_t pk_words __attribute__((vector_size(PK_VEC_BYTES)));
 typedef uint16_t pk_shorts __attribute__((vector_size(PK_VEC_BYTES)));
 
 #define PK_SIGNED_QUADS (PK_LANES == 4) /* Arm multiplies signed bytes, and x86 unsigned ones. */
