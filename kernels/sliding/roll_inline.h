@@ -146,9 +146,11 @@ PK_INLINE void finish_row(kind tile, roll *state) {
     if (!tile.along_row)
         shape = (pk_tile_shape){COLUMNS, 1, tile.partial ? PK_CUT_LAST : PK_CUT_NONE,
                                 tile.full ? COLUMNS : state->at.columns, state->at.part};
-    pk_tile_place residual = {state->at.residual, job->columns.residual, PK_LANES};
-    if (__builtin_expect(residual.first != NULL, 0))
+    pk_tile_place residual = {NULL};
+    if (__builtin_expect(state->at.residual != NULL, 0)) {
+        residual = (pk_tile_place){state->at.residual, job->columns.residual, PK_LANES};
         state->at.residual += job->rows.residual;
+    }
     pk_vec sums[COLUMNS]; /* With a pointer into `state`, Clang would keep all of it in memory. */
     PK_UNROLL
     for (int v = 0; v < COLUMNS; v++)
