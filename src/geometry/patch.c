@@ -12,6 +12,9 @@
 /* The longest tables of a plan's patch. Past them, it works out each entry when asked. */
 enum { MOST_TABLED_TAPS = 4096, MOST_TABLED_REGIONS = 4096 };
 
+/* Making a patch visits every region of its borders, so their number must have a limit. */
+enum { MOST_BORDER_OUTPUTS = 1 << 26 };
+
 static pk_status multiply(const char *name, int64_t *product, int64_t factor) {
     if (fabs((double)*product * (double)factor) > (double)PK_MAX_ELEMENTS)
         return pk_fail(PK_TOO_LARGE, "%s reaches %" PRId64 " x %" PRId64 "; the limit is 2^56",
@@ -220,6 +223,11 @@ pk_status pk_patch_of_axes(int rank, const pk_axis *axes, const int64_t *input_s
     pk_window *window = &head.spec.window;
     for (int a = 0; a < rank; a++) {
         const pk_axis *axis = &axes[a];
+        int64_t pad = pk_max(axis->pad_before, axis->pad_after);
+        if (pk_min(pad, pk_min(axis->kernel, axis->output)) > MOST_BORDER_OUTPUTS)
+            return pk_fail(
+                PK_TOO_LARGE,
+                "the kernel, the padding and the output of spatial axis %d all pass 2^26", a);
         head.axes[a] = *axis;
         head.spec.input_shape[a] = axis->input;
         head.output_shape[a] = axis->output;

@@ -187,6 +187,17 @@ static void bad_descriptors_are_refused(void **state) {
     refuse((pk_pool_desc){.input_scale = 1e30F, .output_scale = 1e-30F}, PK_INT8, "ratio");
 }
 
+static void a_vast_border_is_refused_at_once(void **state) {
+    (void)state;
+    pk_plan *plan = NULL;
+    pk_layout input = signal_of(5);
+    pk_pool_desc desc = {
+        .window = {{1LL << 40}, .pad_before = {1LL << 40}, .pad_after = {1LL << 40}}};
+    assert_refused(pk_pool_plan(&desc, &input, NULL, &plan), PK_TOO_LARGE, "axis 0 all pass 2^26");
+    desc.window.pad_after[0] = 0;
+    expect(desc, input, ramp, 6, (float[]){-INFINITY, 0, 1, 2, 3, 4});
+}
+
 static void an_empty_batch_succeeds(void **state) {
     (void)state;
     pk_pool_desc desc = {.window.kernel = {2, 2}};
@@ -246,6 +257,7 @@ int main(void) {
         cmocka_unit_test(scratch_does_not_grow_with_the_image),
         cmocka_unit_test(bytes_round_half_to_even_about_the_zero_point),
         cmocka_unit_test(bad_descriptors_are_refused),
+        cmocka_unit_test(a_vast_border_is_refused_at_once),
         cmocka_unit_test(an_empty_batch_succeeds),
         cmocka_unit_test(only_planning_allocates_and_each_allocation_may_fail),
     };
