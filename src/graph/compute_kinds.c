@@ -73,10 +73,6 @@ static pk_status plan_conv(const pk_layer_desc *layer, pk_plan **plan) {
     return pk_conv_plan(layer->node->conv, &desc, plan);
 }
 
-const pk_kind pk_kind_conv = {"Conv",     PK_ROLE_COMPUTE, 1,
-                              hold_conv,  release_conv,    infer_conv,
-                              print_conv, conv_epilogue,   plan_conv};
-
 static pk_status hold_pool(pk_node_desc *node) {
     if ((unsigned)node->pool.kind > PK_POOL_LP)
         return pk_fail(PK_INVALID, "pool.kind is %d, which is unknown", (int)node->pool.kind);
@@ -112,17 +108,9 @@ static pk_status plan_pool(const pk_layer_desc *layer, pk_plan **plan) {
     return pk_pool_plan(&desc, layer->plan.inputs, &layer->plan.output, plan);
 }
 
-const pk_kind pk_kind_pool = {"Pool",     PK_ROLE_COMPUTE,  1, hold_pool, .infer = infer_pool,
-                              print_pool, .plan = plan_pool};
-
 static pk_status infer_elementwise(const pk_node_desc *node, const pk_layout *layouts,
                                    pk_layout *result) {
-    const pk_layout *first = &layouts[node->inputs[0]];
-    const pk_layout *last = &layouts[node->inputs[node->input_count - 1]];
-    if (first->type != PK_FLOAT32 || last->type != PK_FLOAT32)
-        return pk_fail(PK_INVALID, "an input's type is %s; it must be float32",
-                       pk_type_name(first->type != PK_FLOAT32 ? first->type : last->type));
-    return pk_infer_broadcast(node, layouts, result);
+    return pk_infer_broadcast(node, layouts, NULL, result);
 }
 
 static unsigned binary_epilogue(const pk_node_desc *node) {
@@ -137,16 +125,6 @@ static pk_status plan_binary(const pk_layer_desc *layer, pk_plan **plan) {
     return pk_plan_combine(ops[layer->node->op], &layer->activation, &layer->plan, plan);
 }
 
-const pk_kind pk_kind_add = {
-    "Add",      PK_ROLE_COMPUTE, 2, .infer = infer_elementwise, .epilogue = binary_epilogue,
-    plan_binary};
-const pk_kind pk_kind_multiply = {
-    "Multiply", PK_ROLE_COMPUTE, 2, .infer = infer_elementwise, .epilogue = binary_epilogue,
-    plan_binary};
-const pk_kind pk_kind_divide = {
-    "Divide",   PK_ROLE_COMPUTE, 2, .infer = infer_elementwise, .epilogue = binary_epilogue,
-    plan_binary};
-
 static pk_status hold_activation(pk_node_desc *node) {
     pk_activation resolved;
     return pk_activation_resolve(&node->activation, &resolved);
@@ -160,6 +138,18 @@ static pk_status plan_activation(const pk_layer_desc *layer, pk_plan **plan) {
     return pk_plan_combine(PK_COMBINE_FIRST, &layer->node->activation, &layer->plan, plan);
 }
 
-const pk_kind pk_kind_activation = {
-    "Activation",          PK_ROLE_COMPUTE,        1, hold_activation, .infer = infer_elementwise,
-    print_activation_node, .plan = plan_activation};
+const pk_kind pk_compute_kinds[PK_OPS] = {
+    [PK_OP_CONV] = {"Conv", PK_ROLE_COMPUTE, 1, hold_conv, release_conv, infer_conv,
+                    .print = print_conv, conv_epilogue, plan_conv},
+    [PK_OP_POOL] = {"Pool", PK_ROLE_COMPUTE, 1, hold_pool, .infer = infer_pool, .print = print_pool,
+                    .plan = plan_pool},
+    [PK_OP_ADD] = {"Add", PK_ROLE_COMPUTE, 2, .infer = infer_elementwise,
+                   .epilogue = binary_epilogue, .plan = plan_binary},
+    [PK_OP_MULTIPLY] = {"Multiply", PK_ROLE_COMPUTE, 2, .infer = infer_elementwise,
+                        .epilogue = binary_epilogue, .plan = plan_binary},
+    [PK_OP_DIVIDE] = {"Divide", PK_ROLE_COMPUTE, 2, .infer = infer_elementwise,
+                      .epilogue = binary_epilogue, .plan = plan_binary},
+    [PK_OP_ACTIVATION] = {"Activation", PK_ROLE_COMPUTE, 1, hold_activation,
+                          .infer = infer_elementwise, .print = print_activation_node,
+                          .plan = plan_activation},
+};

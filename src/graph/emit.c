@@ -42,10 +42,10 @@ static pk_status settle(pk_compiler *compiler, pk_node n, pk_placement view) {
 
 static pk_status emit_view(pk_compiler *compiler, pk_node n) {
     const pk_node_desc *node = compiler->graph->nodes[n];
-    pk_layout view;
-    PK_TRY(pk_kind_of(node->op)->infer(node, compiler->layouts, &view));
-    return settle(compiler, n,
-                  (pk_placement){compiler->values[node->inputs[0]].place.buffer, view.shape});
+    const pk_placement *source = &compiler->values[node->inputs[0]].place;
+    pk_placement view = *source;
+    PK_TRY(pk_kind_of(node->op)->derive(node, &source->shape, &view.shape));
+    return settle(compiler, n, view);
 }
 
 static pk_status emit_reshape(pk_compiler *compiler, pk_node n) {

@@ -79,11 +79,16 @@ static pk_status infer(const pk_node_desc *node, const pk_layout *layouts, pk_la
             return PK_OK;
         }
     const pk_kind *kind = pk_kind_of(node->op);
-    PK_TRY(kind->infer(node, layouts, result));
-    if (kind->role == PK_ROLE_RESHAPE) {
+    if (kind->derive) {
+        const pk_layout *input = &layouts[node->inputs[0]];
+        *result = *input;
+        PK_TRY(kind->derive(node, &input->shape, &result->shape));
         pk_shape view = result->shape;
-        bool views = pk_shape_restride(&layouts[node->inputs[0]].shape, &view);
-        result->shape = views ? view : pk_shape_new(view.rank, view.dims);
+        if (kind->role == PK_ROLE_RESHAPE)
+            result->shape =
+                pk_shape_restride(&input->shape, &view) ? view : pk_shape_new(view.rank, view.dims);
+    } else {
+        PK_TRY(kind->infer(node, layouts, result));
     }
     return kind->role == PK_ROLE_SOURCE ? PK_OK : pk_shape_check(&result->shape);
 }

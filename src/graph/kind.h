@@ -1,4 +1,4 @@
-/* A kind of node is one record in the table of kinds.c. */
+/* A kind of node is one record, in the table at the end of the file that defines it. */
 #ifndef PK_GRAPH_KIND_H
 #define PK_GRAPH_KIND_H
 
@@ -8,7 +8,7 @@
 /* How the compiler treats a kind. */
 typedef enum pk_role {
     PK_ROLE_SOURCE,  /* its data is given */
-    PK_ROLE_VIEW,    /* `infer` derives its strides from the input's */
+    PK_ROLE_VIEW,    /* its strides are derived from the input's */
     PK_ROLE_PERMUTE, /* a view whose input can be written in its place */
     PK_ROLE_RESHAPE, /* the same elements in the same order: a view where strides allow */
     PK_ROLE_JOIN,    /* its inputs are its parts along `axis` */
@@ -27,7 +27,7 @@ typedef struct pk_layer_desc {
     const char *algorithm;    /* if not NULL, a conv tries it before its own */
 } pk_layer_desc;
 
-/* `layouts` is indexed by node. Only `infer` is needed by every kind. */
+/* `layouts` is indexed by node. Each kind has either `infer` or `derive`; the rest are optional. */
 typedef struct pk_kind {
     const char *name;
     pk_role role;
@@ -37,11 +37,18 @@ typedef struct pk_kind {
     void (*release)(const pk_node_desc *node);
     /* Gives the dims and the type, with the strides that would suit the node best. */
     pk_status (*infer)(const pk_node_desc *node, const pk_layout *layouts, pk_layout *result);
+    /* For a view or a reshape: gives its shape in `result`, which starts as a copy of `input`. */
+    pk_status (*derive)(const pk_node_desc *node, const pk_shape *input, pk_shape *result);
     /* Prints the fields that the kind reads, such as "[2, 12]". */
     void (*print)(const pk_node_desc *node, pk_text *text);
     unsigned (*epilogue)(const pk_node_desc *node);
     pk_status (*plan)(const pk_layer_desc *layer, pk_plan **plan);
 } pk_kind;
+
+/* Each table is indexed by operation, and has no name for those of the other tables. */
+enum { PK_OPS = PK_OP_DIVIDE + 1 };
+extern const pk_kind pk_shape_kinds[PK_OPS], pk_compute_kinds[PK_OPS], pk_quantized_kinds[PK_OPS],
+    pk_resize_kinds[PK_OPS];
 
 /* NULL for an unknown operation. */
 const pk_kind *pk_kind_of(pk_op op);
@@ -49,8 +56,10 @@ const pk_kind *pk_kind_of(pk_op op);
 /* A dense layout with the type of `like`: channels-last when that is, or else row-major. */
 pk_layout pk_dense_like(const pk_layout *like, int rank, const int64_t *dims);
 
-/* The dims of an element-wise node, with the type and the order of one of its inputs. */
-pk_status pk_infer_broadcast(const pk_node_desc *node, const pk_layout *layouts, pk_layout *result);
+/* The dims of an element-wise node, with the type and the order of one of its inputs. The inputs
+ * must have the types of `encodings`, or be float32 if that is NULL. */
+pk_status pk_infer_broadcast(const pk_node_desc *node, const pk_layout *layouts,
+                             const pk_encoding *encodings, pk_layout *result);
 
 /* The axes of a transposition's input, in the order of its result. */
 void pk_permutation(const pk_node_desc *node, int rank, int64_t *axes);

@@ -59,14 +59,7 @@ static pk_status hold(pk_node_desc *node) {
 }
 
 static pk_status infer(const pk_node_desc *node, const pk_layout *layouts, pk_layout *result) {
-    for (int i = 0; i < node->input_count; i++) {
-        pk_type given = layouts[node->inputs[i]].type;
-        pk_type wanted = decodes(node) ? node->from[i].type : PK_FLOAT32;
-        if (given != wanted)
-            return pk_fail(PK_INVALID, "an input's type is %s; it must be %s", pk_type_name(given),
-                           pk_type_name(wanted));
-    }
-    PK_TRY(pk_infer_broadcast(node, layouts, result));
+    PK_TRY(pk_infer_broadcast(node, layouts, decodes(node) ? node->from : NULL, result));
     result->type = encodes(node) ? node->to.type : PK_FLOAT32;
     return PK_OK;
 }
@@ -83,9 +76,11 @@ static pk_status plan(const pk_layer_desc *layer, pk_plan **result) {
     return pk_plan_recode(&how, &layer->plan, result);
 }
 
-const pk_kind pk_kind_quantize = {"Quantize",     PK_ROLE_COMPUTE, 1,           hold,
-                                  .infer = infer, print,           .plan = plan};
-const pk_kind pk_kind_dequantize = {"Dequantize",   PK_ROLE_COMPUTE, 1,           hold,
-                                    .infer = infer, print,           .plan = plan};
-const pk_kind pk_kind_quantized_add = {"QuantizedAdd", PK_ROLE_COMPUTE, 2,           hold,
-                                       .infer = infer, print,           .plan = plan};
+const pk_kind pk_quantized_kinds[PK_OPS] = {
+    [PK_OP_QUANTIZE] = {"Quantize", PK_ROLE_COMPUTE, 1, hold, .infer = infer, .print = print,
+                        .plan = plan},
+    [PK_OP_DEQUANTIZE] = {"Dequantize", PK_ROLE_COMPUTE, 1, hold, .infer = infer, .print = print,
+                          .plan = plan},
+    [PK_OP_QUANTIZED_ADD] = {"QuantizedAdd", PK_ROLE_COMPUTE, 2, hold, .infer = infer,
+                             .print = print, .plan = plan},
+};

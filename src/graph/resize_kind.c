@@ -50,7 +50,7 @@ static pk_status infer(const pk_node_desc *node, const pk_layout *layouts, pk_la
     for (int i = 0; i < 2; i++)
         PK_TRY(resize_length(&node->resize, i, &resized[ROWS + i]));
     *result = pk_dense_like(input, RANK, resized);
-    return pk_shape_check(&result->shape);
+    return PK_OK;
 }
 
 static void print(const pk_node_desc *node, pk_text *text) {
@@ -71,5 +71,7 @@ static pk_status plan(const pk_layer_desc *layer, pk_plan **result) {
     return pk_plan_interpolation(&layer->node->resize, &layer->plan, result);
 }
 
-const pk_kind pk_kind_interpolate = {"Interpolate",  PK_ROLE_COMPUTE, 1,           hold,
-                                     .infer = infer, print,           .plan = plan};
+const pk_kind pk_resize_kinds[PK_OPS] = {
+    [PK_OP_INTERPOLATE] = {"Interpolate", PK_ROLE_COMPUTE, 1, hold, .infer = infer, .print = print,
+                           .plan = plan},
+};

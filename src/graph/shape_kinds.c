@@ -27,13 +27,6 @@ static void print_axis(const pk_node_desc *node, pk_text *text) {
     pk_text_add(text, "axis=%" PRId64, node->axis);
 }
 
-/* Starts a result as a copy of the first input, and returns that input's shape. */
-static const pk_shape *start(const pk_node_desc *node, const pk_layout *layouts,
-                             pk_layout *result) {
-    *result = layouts[node->inputs[0]];
-    return &layouts[node->inputs[0]].shape;
-}
-
 static pk_status hold_input(pk_node_desc *node) {
     pk_fill *fill = &node->fill;
     bool real = fill->kind == PK_FILL_FLOAT_VALUES;
@@ -70,9 +63,6 @@ static pk_status infer_input(const pk_node_desc *node, const pk_layout *layouts,
     return PK_OK;
 }
 
-const pk_kind pk_kind_input = {"Input",       PK_ROLE_SOURCE, 0,         hold_input,
-                               release_input, infer_input,    print_dims};
-
 static pk_status hold_constant(pk_node_desc *node) {
     if (!node->tensor)
         return pk_fail(PK_INVALID, "tensor is NULL");
@@ -93,27 +83,17 @@ static pk_status infer_constant(const pk_node_desc *node, const pk_layout *layou
     return PK_OK;
 }
 
-const pk_kind pk_kind_constant = {"Constant",    PK_ROLE_SOURCE,   0,
-                                  hold_constant, release_constant, infer_constant};
-
-static pk_status infer_reshape(const pk_node_desc *node, const pk_layout *layouts,
-                               pk_layout *result) {
-    const pk_shape *input = start(node, layouts, result);
+static pk_status reshape(const pk_node_desc *node, const pk_shape *input, pk_shape *result) {
     int64_t dims[PK_MAX_RANK] = {0};
     for (int a = 0; a < node->count; a++) {
         dims[a] = node->dims[a];
         if (dims[a] == PK_SAME_DIM)
             PK_TRY(pk_shape_at(input, a, &dims[a]));
     }
-    return pk_shape_reshaped(input, node->count, dims, &result->shape);
+    return pk_shape_reshaped(input, node->count, dims, result);
 }
 
-const pk_kind pk_kind_reshape = {"Reshape", PK_ROLE_RESHAPE, 1, .infer = infer_reshape,
-                                 .print = print_dims};
-
-static pk_status infer_flatten(const pk_node_desc *node, const pk_layout *layouts,
-                               pk_layout *result) {
-    const pk_shape *input = start(node, layouts, result);
+static pk_status flatten(const pk_node_desc *node, const pk_shape *input, pk_shape *result) {
     int first = 0;
     int last = 0;
     PK_TRY(pk_axis_index(node->axis, input->rank, &first));
@@ -128,7 +108,7 @@ static pk_status infer_flatten(const pk_node_desc *node, const pk_layout *layout
         else
             dims[rank++] = input->dims[a];
     }
-    result->shape = pk_shape_new(rank, dims);
+    *result = pk_shape_new(rank, dims);
     return PK_OK;
 }
 
@@ -136,87 +116,59 @@ static void print_flatten(const pk_node_desc *node, pk_text *text) {
     pk_text_add(text, "%" PRId64 "..%" PRId64, node->axis, node->last_axis);
 }
 
-const pk_kind pk_kind_flatten = {"Flatten", PK_ROLE_RESHAPE, 1, .infer = infer_flatten,
-                                 .print = print_flatten};
-
-static pk_status infer_squeeze(const pk_node_desc *node, const pk_layout *layouts,
-                               pk_layout *result) {
-    const pk_shape *input = start(node, layouts, result);
-    return node->count ? pk_shape_squeeze(input, node->count, node->axes, &result->shape)
-                       : pk_shape_squeeze_all(input, &result->shape);
+static pk_status squeeze(const pk_node_desc *node, const pk_shape *input, pk_shape *result) {
+    return node->count ? pk_shape_squeeze(input, node->count, node->axes, result)
+                       : pk_shape_squeeze_all(input, result);
 }
 
-const pk_kind pk_kind_squeeze = {"Squeeze", PK_ROLE_RESHAPE, 1, .infer = infer_squeeze,
-                                 .print = print_axes};
-
-static pk_status infer_unsqueeze(const pk_node_desc *node, const pk_layout *layouts,
-                                 pk_layout *result) {
-    int rank = start(node, layouts, result)->rank + node->count;
+static pk_status unsqueeze(const pk_node_desc *node, const pk_shape *input, pk_shape *result) {
+    int rank = input->rank + node->count;
     unsigned added = 0;
     PK_TRY(pk_axis_set(node->count, node->axes, rank, &added));
     for (int a = 0; a < rank; a++)
         if (added >> a & 1)
-            PK_TRY(pk_shape_unsqueeze(&result->shape, a, &result->shape));
+            PK_TRY(pk_shape_unsqueeze(result, a, result));
     return PK_OK;
 }
-
-const pk_kind pk_kind_unsqueeze = {"Unsqueeze", PK_ROLE_RESHAPE, 1, .infer = infer_unsqueeze,
-                                   .print = print_axes};
 
 void pk_permutation(const pk_node_desc *node, int rank, int64_t *axes) {
     for (int a = 0; a < rank; a++)
         axes[a] = node->count ? node->axes[a] : rank - 1 - a;
 }
 
-static pk_status infer_permute(const pk_node_desc *node, const pk_layout *layouts,
-                               pk_layout *result) {
-    const pk_shape *input = start(node, layouts, result);
+static pk_status permute(const pk_node_desc *node, const pk_shape *input, pk_shape *result) {
     int64_t axes[PK_MAX_RANK] = {0};
     pk_permutation(node, input->rank, axes);
-    return pk_shape_permute(input, node->count ? node->count : input->rank, axes, &result->shape);
+    return pk_shape_permute(input, node->count ? node->count : input->rank, axes, result);
 }
 
-const pk_kind pk_kind_transpose = {"Transpose", PK_ROLE_PERMUTE, 1, .infer = infer_permute,
-                                   .print = print_axes};
-const pk_kind pk_kind_permute = {"Permute", PK_ROLE_PERMUTE, 1, .infer = infer_permute,
-                                 .print = print_axes};
-
-static pk_status infer_broadcast(const pk_node_desc *node, const pk_layout *layouts,
-                                 pk_layout *result) {
-    const pk_shape *input = start(node, layouts, result);
+static pk_status broadcast(const pk_node_desc *node, const pk_shape *input, pk_shape *result) {
     pk_shape target = pk_shape_new(node->count, node->dims);
     for (int a = 0; a < target.rank; a++)
         if (node->op == PK_OP_EXPAND && target.dims[a] == -1)
             target.dims[a] = 1;
-    PK_TRY(pk_shape_broadcast(input, &target, PK_MAX_RANK, &result->shape));
-    if (node->op == PK_OP_BROADCAST && !pk_same_dims(&result->shape, &target))
+    PK_TRY(pk_shape_broadcast(input, &target, PK_MAX_RANK, result));
+    if (node->op == PK_OP_BROADCAST && !pk_same_dims(result, &target))
         return pk_fail(PK_INVALID, "%s does not broadcast to %s", pk_dims(input).text,
                        pk_dims(&target).text);
     return PK_OK;
 }
 
-const pk_kind pk_kind_broadcast = {"Broadcast", PK_ROLE_VIEW, 1, .infer = infer_broadcast,
-                                   .print = print_dims};
-const pk_kind pk_kind_expand = {"Expand", PK_ROLE_VIEW, 1, .infer = infer_broadcast,
-                                .print = print_dims};
-
 static int64_t slice_end(int64_t index, int64_t dim, bool backwards) {
     return pk_clamp(index < 0 ? index + dim : index, -backwards, dim - backwards);
 }
 
-static pk_status infer_slice(const pk_node_desc *node, const pk_layout *layouts,
-                             pk_layout *result) {
-    const pk_shape *input = start(node, layouts, result);
+static pk_status slice(const pk_node_desc *node, const pk_shape *input, pk_shape *result) {
     unsigned sliced = 0;
     PK_TRY(pk_axis_set(node->count, node->axes, input->rank, &sliced));
     for (int i = 0; i < node->count; i++) {
         int a = (int)(node->axes[i] + input->rank) % input->rank;
-        pk_slice slice = node->slices[i];
-        int64_t step = slice.step ? pk_max(slice.step, -INT64_MAX) : 1;
-        int64_t first = slice_end(slice.start, input->dims[a], step < 0);
-        int64_t span = slice_end(slice.stop, input->dims[a], step < 0) - first;
+        pk_slice part = node->slices[i];
+        int64_t step = part.step ? pk_max(part.step, -INT64_MAX) : 1;
+        int64_t first = slice_end(part.start, input->dims[a], step < 0);
+        int64_t span = slice_end(part.stop, input->dims[a], step < 0) - first;
         int64_t count = pk_ceil_div(pk_max(step < 0 ? -span : span, 0), pk_abs(step));
-        pk_shape_take(&result->shape, a, first, count, step);
+        pk_shape_take(result, a, first, count, step);
     }
     return PK_OK;
 }
@@ -236,9 +188,6 @@ static void print_slice(const pk_node_desc *node, pk_text *text) {
             pk_text_add(text, ":%" PRId64, node->slices[i].step);
     }
 }
-
-const pk_kind pk_kind_slice = {"Slice", PK_ROLE_VIEW, 1, .infer = infer_slice,
-                               .print = print_slice};
 
 /* Checks that input i has the first one's type, and its dims but on `axis`, which may be -1. */
 static pk_status check_part(const pk_layout *first, const pk_layout *part, int i, int axis) {
@@ -269,13 +218,11 @@ static pk_status infer_concatenate(const pk_node_desc *node, const pk_layout *la
     return PK_OK;
 }
 
-const pk_kind pk_kind_concatenate = {"Concatenate", PK_ROLE_JOIN, 2, .infer = infer_concatenate,
-                                     .print = print_axis};
-
 static pk_status infer_stack(const pk_node_desc *node, const pk_layout *layouts,
                              pk_layout *result) {
     pk_shape stacked;
-    PK_TRY(pk_shape_unsqueeze(start(node, layouts, result), node->axis, &stacked));
+    *result = layouts[node->inputs[0]];
+    PK_TRY(pk_shape_unsqueeze(&result->shape, node->axis, &stacked));
     for (int i = 1; i < node->input_count; i++)
         PK_TRY(check_part(result, &layouts[node->inputs[i]], i, -1));
     stacked.dims[(node->axis + stacked.rank) % stacked.rank] = node->input_count;
@@ -283,4 +230,21 @@ static pk_status infer_stack(const pk_node_desc *node, const pk_layout *layouts,
     return PK_OK;
 }
 
-const pk_kind pk_kind_stack = {"Stack", PK_ROLE_JOIN, 2, .infer = infer_stack, .print = print_axis};
+const pk_kind pk_shape_kinds[PK_OPS] = {
+    [PK_OP_INPUT] = {"Input", PK_ROLE_SOURCE, 0, hold_input, release_input, infer_input,
+                     .print = print_dims},
+    [PK_OP_CONSTANT] = {"Constant", PK_ROLE_SOURCE, 0, hold_constant, release_constant,
+                        infer_constant},
+    [PK_OP_RESHAPE] = {"Reshape", PK_ROLE_RESHAPE, 1, .derive = reshape, print_dims},
+    [PK_OP_FLATTEN] = {"Flatten", PK_ROLE_RESHAPE, 1, .derive = flatten, print_flatten},
+    [PK_OP_SQUEEZE] = {"Squeeze", PK_ROLE_RESHAPE, 1, .derive = squeeze, print_axes},
+    [PK_OP_UNSQUEEZE] = {"Unsqueeze", PK_ROLE_RESHAPE, 1, .derive = unsqueeze, print_axes},
+    [PK_OP_TRANSPOSE] = {"Transpose", PK_ROLE_PERMUTE, 1, .derive = permute, print_axes},
+    [PK_OP_PERMUTE] = {"Permute", PK_ROLE_PERMUTE, 1, .derive = permute, print_axes},
+    [PK_OP_BROADCAST] = {"Broadcast", PK_ROLE_VIEW, 1, .derive = broadcast, print_dims},
+    [PK_OP_EXPAND] = {"Expand", PK_ROLE_VIEW, 1, .derive = broadcast, print_dims},
+    [PK_OP_SLICE] = {"Slice", PK_ROLE_VIEW, 1, .derive = slice, print_slice},
+    [PK_OP_CONCATENATE] = {"Concatenate", PK_ROLE_JOIN, 2, .infer = infer_concatenate,
+                           .print = print_axis},
+    [PK_OP_STACK] = {"Stack", PK_ROLE_JOIN, 2, .infer = infer_stack, .print = print_axis},
+};
