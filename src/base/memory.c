@@ -61,6 +61,21 @@ void *pk_alloc_zeroed(size_t count, size_t size) {
     return block ? memset(block, 0, count * size) : NULL;
 }
 
+pk_status pk_grow(void *array_pointer, size_t size, int64_t count) {
+    if (count & (count - 1)) /* the array is full only at each power of two */
+        return PK_OK;
+    void *old = NULL;
+    void *array = pk_alloc((size_t)pk_max(1, 2 * count), size);
+    if (!array)
+        return PK_NO_MEMORY;
+    memcpy(&old, array_pointer, sizeof old);
+    if (old)
+        memcpy(array, old, (size_t)count * size);
+    pk_free(old);
+    memcpy(array_pointer, &array, sizeof array);
+    return PK_OK;
+}
+
 void pk_free(void *block) {
     if (!block)
         return;

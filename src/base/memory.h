@@ -9,6 +9,10 @@
 void *pk_alloc(size_t count, size_t size);
 void *pk_alloc_zeroed(size_t count, size_t size);
 
+/* Makes room for one more element in an array of `count`, which starts as NULL and grows only here.
+ * On failure, the array is unchanged. */
+pk_status pk_grow(void *array_pointer, size_t size, int64_t count);
+
 /* Accepts NULL. */
 void pk_free(void *block);
 

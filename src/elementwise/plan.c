@@ -16,8 +16,7 @@ static void count_work(pk_elementwise *plan) {
     pk_plan *base = &plan->base;
     const pk_layout *output = &plan->operands[PK_OUTPUT];
     double size = (double)pk_shape_size(&output->shape);
-    double bytes =
-        size * (double)pk_type_size(output->type) * (double)(pk_max(base->input_count, 1) + 1);
+    double bytes = size * (double)pk_type_size(output->type) * (double)(base->input_count + 1);
     if (plan->recodes)
         pk_count(&base->work, PK_RECODED_VECTOR, size / base->machine.lanes);
     else

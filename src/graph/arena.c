@@ -98,7 +98,7 @@ static void end_use(packer *self, int buffer, int s) {
 
 static pk_status pack_step(packer *self, const pk_step *step) {
     pk_program *program = self->program;
-    const pk_layer *last = &program->layers[step->first + step->count - 1];
+    const pk_layer *last = pk_last_layer(program, step);
     pk_buffer *output = &program->buffers[last->writes];
     if (output->home == PK_HOME_ARENA && !self->lives[last->writes].holds_space) {
         int spent = buffer_to_overwrite(self, step);

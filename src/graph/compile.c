@@ -5,8 +5,6 @@
 #include "src/base/memory.h"
 #include "src/conv/algorithms/algorithm.h"
 #include "src/graph/compiler.h"
-#include "src/shape/layout.h"
-#include "src/threads/scratch.h"
 #include "src/threads/team.h"
 
 static pk_status check_desc(const pk_graph *graph, const pk_compile_desc *desc) {
@@ -39,7 +37,6 @@ static pk_status bind_ends(pk_compiler *compiler) {
     const pk_graph *graph = compiler->graph;
     const pk_compile_desc *desc = compiler->desc;
     pk_program *program = compiler->program;
-    program->machine = compiler->machine;
     for (int i = 0; i < desc->output_count; i++)
         compiler->uses[desc->outputs[i]]++;
     pk_graph_count_uses(graph, compiler->uses);
@@ -74,33 +71,27 @@ static bool outgrows_caches(const pk_graph *graph, const pk_machine *machine) {
     return (double)bytes > WEIGHTS_SHARE * (double)machine->l3;
 }
 
-/* Reserves the library's scratch, so that a run on the threads that the program is tuned for
- * allocates nothing. */
-static pk_status reserve_scratch(pk_program *program, int threads) {
-    for (int i = 0; i < program->info.steps; i++) {
-        const pk_step *step = &program->steps[i];
-        program->longest_cycles = fmax(program->longest_cycles, step->cycles);
-        if (step->scratch_bytes > program->scratch_bytes)
-            program->scratch_bytes = step->scratch_bytes;
-    }
-    return pk_scratch_reserve(&program->reserved, pk_program_scratch_bytes(program, threads));
-}
-
 static pk_status run_passes(pk_compiler *compiler) {
     size_t count = (size_t)compiler->graph->count;
-    compiler->program = pk_alloc_zeroed(1, sizeof(pk_program));
+    pk_program *program = compiler->program = pk_alloc_zeroed(1, sizeof(pk_program));
     compiler->uses = pk_alloc_zeroed(count, sizeof(int));
     compiler->layouts = pk_alloc(count, sizeof(pk_layout));
     compiler->values = pk_alloc(count, sizeof(pk_value));
-    if (!compiler->program || !compiler->uses || !compiler->layouts || !compiler->values)
+    if (!program || !compiler->uses || !compiler->layouts || !compiler->values)
         return PK_NO_MEMORY;
+    program->machine = pk_machine_of(compiler->desc->cpu, compiler->kernels->lanes);
+    PK_TRY(pk_team_size(&program->machine, &(pk_run_options){.threads = compiler->desc->threads},
+                        INFINITY, 0, &compiler->threads));
+    compiler->cold_weights = outgrows_caches(compiler->graph, &program->machine);
     PK_TRY(bind_ends(compiler));
     pk_fuse_epilogues(compiler);
     PK_TRY(pk_place_values(compiler));
     PK_TRY(pk_emit_layers(compiler));
     PK_TRY(pk_choose_steps(compiler));
-    PK_TRY(pk_pack_arena(compiler->program));
-    return reserve_scratch(compiler->program, compiler->threads);
+    PK_TRY(pk_pack_arena(program));
+    /* A run on the threads that the program is tuned for then allocates nothing. */
+    return pk_scratch_reserve(&program->reserved,
+                              pk_program_scratch_bytes(program, compiler->threads));
 }
 
 pk_status pk_graph_compile(const pk_graph *graph, const pk_compile_desc *desc,
@@ -110,10 +101,6 @@ pk_status pk_graph_compile(const pk_graph *graph, const pk_compile_desc *desc,
     pk_compiler compiler = {.graph = graph, .desc = desc};
     PK_TRY(check_desc(graph, desc));
     PK_TRY(pk_kernels_for(desc->isa, &compiler.kernels));
-    compiler.machine = pk_machine_of(desc->cpu, compiler.kernels->lanes);
-    PK_TRY(pk_team_size(&compiler.machine, &(pk_run_options){.threads = desc->threads}, INFINITY, 0,
-                        &compiler.threads));
-    compiler.cold_weights = outgrows_caches(graph, &compiler.machine);
     pk_status status = run_passes(&compiler);
     pk_free(compiler.uses);
     pk_free(compiler.layouts);

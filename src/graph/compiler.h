@@ -23,7 +23,6 @@ typedef struct pk_compiler {
     const pk_graph *graph;
     const pk_compile_desc *desc;
     const pk_kernels *kernels;
-    pk_machine machine;
     int threads;
     bool cold_weights;
     pk_program *program;

@@ -10,8 +10,7 @@ static pk_status add_layer(pk_compiler *compiler, pk_layer layer, pk_layer_desc 
         return PK_OK;
     desc->plan.kernels = compiler->kernels;
     desc->plan.cpu = compiler->desc->cpu;
-    PK_TRY(
-        pk_reserve(&program->layers, sizeof layer, program->info.plans, &program->layer_capacity));
+    PK_TRY(pk_reserve(&program->layers, sizeof layer, program->info.plans));
     PK_TRY(desc->node ? pk_kind_of(desc->node->op)->plan(desc, &layer.plan)
                       : pk_plan_copy(&desc->plan, &layer.plan));
     for (int i = 0; i < layer.node_count; i++)

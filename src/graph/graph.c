@@ -9,23 +9,10 @@
 
 enum { MOST_ITEMS = 1 << 24 };
 
-pk_status pk_reserve(void *array_pointer, size_t size, int count, int *capacity) {
-    if (count < *capacity)
-        return PK_OK;
+pk_status pk_reserve(void *array_pointer, size_t size, int count) {
     if (count >= MOST_ITEMS)
         return pk_fail(PK_TOO_LARGE, "the graph passes the limit of 2^24 nodes or plans");
-    int grown = count ? 2 * count : 16;
-    void *old = NULL;
-    void *array = pk_alloc((size_t)grown, size);
-    if (!array)
-        return PK_NO_MEMORY;
-    memcpy(&old, array_pointer, sizeof old);
-    if (old)
-        memcpy(array, old, (size_t)count * size);
-    pk_free(old);
-    memcpy(array_pointer, &array, sizeof array);
-    *capacity = grown;
-    return PK_OK;
+    return pk_grow(array_pointer, size, count);
 }
 
 pk_status pk_graph_create(pk_graph **graph) {
@@ -128,11 +115,10 @@ static pk_status hold_node(const pk_node_desc *desc, pk_node_desc **held) {
 }
 
 static pk_status append(pk_graph *graph, const pk_node_desc *desc) {
-    int capacity = graph->capacity;
     pk_node_desc *node = NULL;
     PK_TRY(check_desc(graph, desc));
-    PK_TRY(pk_reserve(&graph->nodes, sizeof(pk_node_desc *), graph->count, &capacity));
-    PK_TRY(pk_reserve(&graph->layouts, sizeof(pk_layout), graph->count, &graph->capacity));
+    PK_TRY(pk_reserve(&graph->nodes, sizeof(pk_node_desc *), graph->count));
+    PK_TRY(pk_reserve(&graph->layouts, sizeof(pk_layout), graph->count));
     PK_TRY(hold_node(desc, &node));
     pk_status status = infer(node, graph->layouts, &graph->layouts[graph->count]);
     if (status != PK_OK) {

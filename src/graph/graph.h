@@ -7,7 +7,7 @@
 enum { PK_NO_NODE = -1 };
 
 struct pk_graph {
-    int count, capacity, input_count;
+    int count, input_count;
     pk_node_desc **nodes; /* each is one allocation, with its inputs and its name */
     /* By node, for the dims that the inputs were made with. The rank is -1 where a node depends on
      * an unknown dim. */
@@ -27,8 +27,7 @@ void pk_graph_count_uses(const pk_graph *graph, int *uses);
 pk_status pk_graph_infer(const pk_graph *graph, const pk_layout *inputs, const int *uses,
                          pk_layout *layouts);
 
-/* Makes room for one more element in an array that is NULL or came from pk_alloc. On failure, the
- * array is unchanged. */
-pk_status pk_reserve(void *array_pointer, size_t size, int count, int *capacity);
+/* pk_grow, within the limit on a graph's size. */
+pk_status pk_reserve(void *array_pointer, size_t size, int count);
 
 #endif

@@ -6,8 +6,7 @@
 #include "src/shape/derive.h"
 
 static pk_status add_buffer(pk_program *program, pk_buffer buffer, int *number) {
-    PK_TRY(pk_reserve(&program->buffers, sizeof buffer, program->buffer_count,
-                      &program->buffer_capacity));
+    PK_TRY(pk_reserve(&program->buffers, sizeof buffer, program->buffer_count));
     pk_tensor_retain(buffer.tensor);
     *number = program->buffer_count++;
     program->buffers[*number] = buffer;

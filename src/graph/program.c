@@ -4,8 +4,6 @@
 #include "src/base/memory.h"
 #include "src/shape/overlap.h"
 #include "src/shape/text.h"
-#include "src/tensor/operand.h"
-#include "src/threads/scratch.h"
 #include "src/threads/team.h"
 
 void pk_program_destroy(pk_program *program) {
@@ -133,7 +131,7 @@ static pk_status run_steps(pk_frame *frame, pk_run_options options) {
         const pk_layer *layer = &program->layers[step->first];
         pk_pointers buffers = pk_layer_pointers(frame, layer);
         PK_TRY(step->count > 1 ? pk_run_strips(frame, step, &options)
-                               : pk_plan_execute(layer->plan, &buffers, &options));
+                               : pk_plan_execute(layer->plan, &buffers, NULL, &options));
     }
     return PK_OK;
 }

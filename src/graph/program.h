@@ -47,7 +47,7 @@ struct pk_program {
     pk_buffer *buffers;
     pk_layer *layers;
     pk_step *steps;
-    int buffer_count, buffer_capacity, layer_capacity;
+    int buffer_count;
     size_t scratch_bytes;  /* per worker, for the step that needs most */
     double longest_cycles; /* of any step */
     pk_machine machine;
@@ -80,6 +80,10 @@ pk_status pk_run_strips(const pk_frame *frame, const pk_step *step, const pk_run
 
 static inline const pk_shape *pk_layer_shape(const pk_layer *layer) {
     return &layer->plan->info.output.shape;
+}
+
+static inline const pk_layer *pk_last_layer(const pk_program *program, const pk_step *step) {
+    return &program->layers[step->first + step->count - 1];
 }
 
 /* A row buffer's rows are dense and channels-last. */

@@ -65,8 +65,8 @@ static void find_usages(const chooser *self) {
 
 static int workers_for(const chooser *self, double cycles) {
     int workers = 1;
-    (void)pk_team_size(&self->compiler->machine,
-                       &(pk_run_options){.threads = self->compiler->threads}, cycles, 0, &workers);
+    (void)pk_team_size(self->machine, &(pk_run_options){.threads = self->compiler->threads}, cycles,
+                       0, &workers);
     return workers;
 }
 
@@ -98,12 +98,8 @@ static void add_traffic(const chooser *self, int s, traffic *total) {
                          pk_price(self->machine, PK_SHARED_LINE, bytes / PK_CACHE_LINE);
 }
 
-static const pk_layer *last_layer(const pk_program *program, const pk_step *step) {
-    return &program->layers[step->first + step->count - 1];
-}
-
 static int64_t output_rows(const pk_program *program, const pk_step *step) {
-    return pk_layer_shape(last_layer(program, step))->dims[PK_SPACE];
+    return pk_layer_shape(pk_last_layer(program, step))->dims[PK_SPACE];
 }
 
 /* The strip that starts at row `begin`, when the row buffers are empty. */
@@ -116,7 +112,7 @@ static pk_strip first_strip(const pk_program *program, const pk_step *step, int6
 
 static pk_strip middle_strip(const pk_program *program, const pk_step *step) {
     int64_t spare = pk_max(0, output_rows(program, step) - step->strip_rows);
-    int64_t grain = last_layer(program, step)->plan->cuts[PK_SPACE].grain;
+    int64_t grain = pk_last_layer(program, step)->plan->cuts[PK_SPACE].grain;
     return first_strip(program, step, pk_round_down(spare / 2, grain));
 }
 
@@ -143,8 +139,8 @@ static double strip_bytes(const pk_program *program, const pk_step *step) {
  * strip is one grain of rows. */
 static void fit_strips(const chooser *self, pk_step *step) {
     const pk_program *program = self->program;
-    int64_t images = pk_layer_shape(last_layer(program, step))->dims[PK_BATCH];
-    int64_t grain = last_layer(program, step)->plan->cuts[PK_SPACE].grain;
+    int64_t images = pk_layer_shape(pk_last_layer(program, step))->dims[PK_BATCH];
+    int64_t grain = pk_last_layer(program, step)->plan->cuts[PK_SPACE].grain;
     int64_t units = pk_ceil_div(output_rows(program, step), grain);
     double cache = (double)self->machine->l2;
     step->strip_rows = grain;
@@ -160,13 +156,13 @@ static void fit_strips(const chooser *self, pk_step *step) {
  * extra rows that a layer computes for the windows of later ones. */
 static double overhead(const chooser *self, pk_step *step) {
     const pk_program *program = self->program;
-    const pk_shape *output = pk_layer_shape(last_layer(program, step));
+    const pk_shape *output = pk_layer_shape(pk_last_layer(program, step));
     double cuts = (double)(pk_ceil_div(output->dims[PK_SPACE], step->strip_rows) - 1);
     double images = (double)output->dims[PK_BATCH];
     pk_step lowest = *step;
-    lowest.strip_rows = last_layer(program, step)->plan->cuts[PK_SPACE].grain;
+    lowest.strip_rows = pk_last_layer(program, step)->plan->cuts[PK_SPACE].grain;
     pk_strip strip = middle_strip(program, &lowest);
-    double share = share_of_image(last_layer(program, step), strip.fresh[step->count - 1]);
+    double share = share_of_image(pk_last_layer(program, step), strip.fresh[step->count - 1]);
     double call = pk_price(self->machine, PK_STRIP_CALL, 1);
     double added = 0;
     step->task_cycles = 0;
@@ -266,18 +262,20 @@ static pk_status record_steps(const chooser *self) {
         *step = self->choices[end].step;
         if (step->count > 1)
             lay_out_row_buffers(program, step);
+        int64_t most = 0;
         for (int s = step->first; s < end; s++)
-            if (step->row_buffer_bytes + program->layers[s].plan->scratch_bytes >
-                step->scratch_bytes)
-                step->scratch_bytes =
-                    step->row_buffer_bytes + program->layers[s].plan->scratch_bytes;
+            most = pk_max(most, (int64_t)program->layers[s].plan->scratch_bytes);
+        step->scratch_bytes = step->row_buffer_bytes + (size_t)most;
+        if (step->scratch_bytes > program->scratch_bytes)
+            program->scratch_bytes = step->scratch_bytes;
+        program->longest_cycles = fmax(program->longest_cycles, step->cycles);
     }
     return PK_OK;
 }
 
 pk_status pk_choose_steps(pk_compiler *compiler) {
     pk_program *program = compiler->program;
-    chooser self = {compiler, &compiler->machine, program,
+    chooser self = {compiler, &program->machine, program,
                     pk_alloc_zeroed((size_t)program->buffer_count, sizeof(usage)),
                     pk_alloc_zeroed((size_t)program->info.plans + 1, sizeof(choice))};
     pk_status status = PK_NO_MEMORY;

@@ -144,7 +144,7 @@ static void run_task(void *context, int64_t task, char *scratch) {
 }
 
 pk_status pk_run_strips(const pk_frame *frame, const pk_step *step, const pk_run_options *options) {
-    const pk_layer *last = &frame->program->layers[step->first + step->count - 1];
+    const pk_layer *last = pk_last_layer(frame->program, step);
     strip_job job = {.frame = frame,
                      .step = step,
                      .rows = pk_layer_shape(last)->dims[PK_SPACE],
@@ -152,8 +152,8 @@ pk_status pk_run_strips(const pk_frame *frame, const pk_step *step, const pk_run
                      .images = pk_layer_shape(last)->dims[PK_BATCH]};
     job.units = pk_ceil_div(job.rows, job.grain);
     int workers = 0;
-    PK_TRY(
-        pk_team_size(&last->plan->machine, options, step->cycles, step->scratch_bytes, &workers));
+    PK_TRY(pk_team_size(&frame->program->machine, options, step->cycles, step->scratch_bytes,
+                        &workers));
     job.tasks = workers;
     while (workers > 1 && job.tasks < (int64_t)workers * PK_MOST_TASKS_PER_WORKER &&
            (double)job.tasks * step->task_cycles < PK_SPARE_OVERHEAD * step->cycles)

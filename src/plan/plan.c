@@ -1,36 +1,26 @@
 #include "src/plan/plan.h"
 
 #include "src/base/memory.h"
-#include "src/shape/layout.h"
 #include "src/threads/team.h"
 
 void pk_plan_start(pk_plan *plan, const pk_plan_ops *ops, const pk_kernels *kernels,
                    const pk_cpu_info *cpu) {
     plan->ops = ops;
     plan->kernels = kernels;
+    plan->input_count = 1;
     plan->machine = pk_machine_of(cpu, kernels->lanes);
     plan->work.machine = &plan->machine;
 }
 
 void pk_plan_add_input(pk_plan *plan, const pk_layout *layout, bool may_overwrite) {
-    int index = (int)pk_max(plan->input_count, 1);
-    plan->inputs[index] = *layout;
-    plan->may_overwrite[index] = may_overwrite;
-    plan->input_count = index + 1;
+    plan->inputs[plan->input_count] = *layout;
+    plan->may_overwrite[plan->input_count++] = may_overwrite;
 }
 
 pk_status pk_plan_add_patch(pk_plan *plan, bool shown, int rank, const pk_axis *axes,
                             const pk_view *input, const pk_view *output, const pk_patch **patch) {
     int64_t held = plan->patches_held;
-    if ((held & (held - 1)) == 0) { /* the list is full at each power of two */
-        const pk_patch **list = pk_alloc((size_t)pk_max(1, 2 * held), sizeof(pk_patch *));
-        if (!list)
-            return PK_NO_MEMORY;
-        for (int64_t i = 0; i < held; i++)
-            list[i] = plan->patches[i];
-        pk_free(plan->patches);
-        plan->patches = list;
-    }
+    PK_TRY(pk_grow(&plan->patches, sizeof(pk_patch *), held));
     PK_TRY(
         pk_patch_of_axes(rank, axes, input->strides + PK_SPACE, output->strides + PK_SPACE, patch));
     int64_t place = shown ? plan->info.patch_count++ : held;
@@ -63,7 +53,6 @@ pk_status pk_plan_publish(pk_plan *plan, pk_plan **result) {
     for (int a = 0; a < PK_BOX_RANK; a++)
         plan->cuts[a].grain += plan->cuts[a].grain == 0;
     plan->inputs[0] = plan->info.input;
-    plan->input_count += plan->input_count == 0;
     plan->input_bytes = pk_byte_extent(&plan->info.input);
     plan->output_bytes = pk_byte_extent(&plan->info.output);
     plan->reserved = (pk_scratch_user){0};

@@ -14,7 +14,7 @@
 #include "src/threads/scratch.h"
 
 /* Every plan has input 0, whose layout is info.input. A convolution's residual is its input 1. */
-enum { PK_RESIDUAL = 1, PK_MOST_INPUTS = 4 };
+enum { PK_RESIDUAL = 1, PK_MOST_INPUTS = 2 };
 
 /* Where a run's operands are. The element at offset i of an operand's layout is at its
  * pointer[i - shift], so that a buffer may hold only a box. The indices shift with the output. */
@@ -93,8 +93,9 @@ void pk_plan_release(pk_plan *plan);
  * refuses an input with no strides. On failure, the plan is released. */
 pk_status pk_plan_publish(pk_plan *plan, pk_plan **result);
 
-/* pk_plan_run for any number of inputs, on pointers that the caller has checked. */
-pk_status pk_plan_execute(const pk_plan *plan, const pk_pointers *buffers,
+/* Runs a plan on pointers that the caller has checked: one box on the calling thread, or the whole
+ * output if `box` is NULL. */
+pk_status pk_plan_execute(const pk_plan *plan, const pk_pointers *buffers, const pk_box *box,
                           const pk_run_options *options);
 
 /* The layout of a box's elements, widened to whole channel blocks. */

@@ -1,73 +1,61 @@
 /* The three ways to run a plan: whole, by parts and by boxes. */
 #include "src/plan/plan.h"
 #include "src/shape/overlap.h"
-#include "src/tensor/operand.h"
 #include "src/threads/team.h"
 
 typedef struct {
     const pk_plan *plan;
     const pk_pointers *buffers;
-    pk_grid grid;
     const pk_box *box; /* if not NULL, the one box to compute */
+    const pk_grid *grid;
 } call;
 
 static bool is_the_output(const pk_plan *plan, const pk_buffers *buffers) {
     const pk_layout *output = &plan->info.output;
+    const pk_layout *residual = &plan->inputs[PK_RESIDUAL];
     for (int a = 0; a < output->shape.rank; a++)
-        if (output->shape.dims[a] > 1 &&
-            output->shape.strides[a] != plan->inputs[PK_RESIDUAL].shape.strides[a])
+        if (output->shape.dims[a] > 1 && output->shape.strides[a] != residual->shape.strides[a])
             return false;
-    int64_t apart =
-        output->shape.offset - buffers->output_shift - plan->inputs[PK_RESIDUAL].shape.offset;
-    return output->channel_block == plan->inputs[PK_RESIDUAL].channel_block &&
+    int64_t apart = output->shape.offset - buffers->output_shift - residual->shape.offset;
+    return output->channel_block == residual->channel_block &&
            (uintptr_t)buffers->output + (uintptr_t)apart * pk_type_size(output->type) ==
                (uintptr_t)buffers->residual;
 }
 
-static pk_status check_residual(const pk_plan *plan, const pk_buffers *buffers) {
-    if (plan->input_count == 1)
-        return buffers->residual ? pk_fail(PK_INVALID, "residual is given, but the plan has none")
-                                 : PK_OK;
-    return pk_check_data("residual", &plan->inputs[PK_RESIDUAL], buffers->residual);
-}
-
-/* The layouts are those of the elements that the run touches. */
-static pk_status check_residual_apart(const pk_plan *plan, const pk_layout *residual,
-                                      const pk_layout *output, const pk_buffers *buffers) {
-    if (buffers->residual && !(plan->may_overwrite[PK_RESIDUAL] && is_the_output(plan, buffers)) &&
-        pk_operands_overlap(residual, buffers->residual, output, buffers->output))
-        return pk_fail(PK_INVALID, "output shares elements with residual, but is not the same");
-    return PK_OK;
-}
-
-static pk_status check_indices(const pk_plan *plan, const pk_buffers *buffers) {
-    if (!plan->has_indices)
-        return buffers->indices ? pk_fail(PK_INVALID, "indices is given, but the plan has none")
-                                : PK_OK;
-    pk_layout indices = plan->info.output;
-    indices.type = PK_INT64;
-    return pk_check_data("indices", &indices, buffers->indices);
-}
-
-/* The layouts are those of the elements that the run touches. */
-static pk_status check_indices_apart(const pk_layout *input, const pk_layout *output,
-                                     const pk_buffers *buffers) {
-    if (!buffers->indices)
-        return PK_OK;
-    pk_layout indices = *output;
-    indices.type = PK_INT64;
-    if (pk_operands_overlap(&indices, buffers->indices, input, buffers->input))
-        return pk_fail(PK_INVALID, "indices shares elements with input");
-    if (pk_operands_overlap(&indices, buffers->indices, output, buffers->output))
-        return pk_fail(PK_INVALID, "indices shares elements with output");
-    return PK_OK;
+static pk_layout indices_like(const pk_layout *output) {
+    return (pk_layout){output->shape, PK_INT64, output->channel_block};
 }
 
 static pk_status check_buffers(const pk_plan *plan, const pk_buffers *buffers) {
     PK_TRY(pk_check_data("input", &plan->info.input, buffers->input));
     PK_TRY(pk_check_data("output", &plan->info.output, buffers->output));
-    PK_TRY(check_residual(plan, buffers));
-    return check_indices(plan, buffers);
+    if (plan->input_count > 1)
+        PK_TRY(pk_check_data("residual", &plan->inputs[PK_RESIDUAL], buffers->residual));
+    else if (buffers->residual)
+        return pk_fail(PK_INVALID, "residual is given, but the plan has none");
+    if (!plan->has_indices)
+        return buffers->indices ? pk_fail(PK_INVALID, "indices is given, but the plan has none")
+                                : PK_OK;
+    pk_layout indices = indices_like(&plan->info.output);
+    return pk_check_data("indices", &indices, buffers->indices);
+}
+
+/* Checks that the residual and the indices, where they are given, lie apart from the rest. The
+ * layouts are those of the elements that the run touches. */
+static pk_status check_extras_apart(const pk_plan *plan, const pk_layout *input,
+                                    const pk_layout *residual, const pk_layout *output,
+                                    const pk_buffers *buffers) {
+    if (buffers->residual && !(plan->may_overwrite[PK_RESIDUAL] && is_the_output(plan, buffers)) &&
+        pk_operands_overlap(residual, buffers->residual, output, buffers->output))
+        return pk_fail(PK_INVALID, "output shares elements with residual, but is not the same");
+    if (!buffers->indices)
+        return PK_OK;
+    pk_layout indices = indices_like(output);
+    if (pk_operands_overlap(&indices, buffers->indices, input, buffers->input))
+        return pk_fail(PK_INVALID, "indices shares elements with input");
+    if (pk_operands_overlap(&indices, buffers->indices, output, buffers->output))
+        return pk_fail(PK_INVALID, "indices shares elements with output");
+    return PK_OK;
 }
 
 static pk_status check_apart(const pk_layout *input, const pk_layout *output,
@@ -81,8 +69,8 @@ static pk_status check_whole(const pk_plan *plan, const pk_buffers *buffers) {
     PK_TRY(check_buffers(plan, buffers));
     if (buffers->input_shift || buffers->output_shift)
         return pk_fail(PK_INVALID, "input_shift and output_shift are only for pk_plan_run_box");
-    PK_TRY(check_residual_apart(plan, &plan->inputs[PK_RESIDUAL], &plan->info.output, buffers));
-    PK_TRY(check_indices_apart(&plan->info.input, &plan->info.output, buffers));
+    PK_TRY(check_extras_apart(plan, &plan->info.input, &plan->inputs[PK_RESIDUAL],
+                              &plan->info.output, buffers));
     if (!pk_extents_meet(plan->input_bytes, buffers->input, plan->output_bytes, buffers->output))
         return PK_OK;
     return check_apart(&plan->info.input, &plan->info.output, buffers);
@@ -102,55 +90,49 @@ static pk_status check_box(const pk_plan *plan, const pk_box *box) {
 
 static void run_task(void *context, int64_t task, char *scratch) {
     const call *job = context;
-    pk_box box = job->box ? *job->box : pk_grid_box(job->plan, &job->grid, task);
+    pk_box box = job->box ? *job->box : pk_grid_box(job->plan, job->grid, task);
     if (pk_ranges_size(job->plan->info.output.shape.rank, box.axes) > 0)
         job->plan->ops->run(job->plan, job->buffers, &box, scratch);
 }
 
-static pk_status run_call(call *job, int64_t tasks, int workers, const pk_run_options *options) {
-    pk_plan *plan = (pk_plan *)job->plan;
-    return pk_team_run(options, workers,
-                       &(pk_job){run_task, job, tasks, plan->scratch_bytes, &plan->reserved});
+/* This is quicker than counting the output's elements. */
+static bool is_empty(const pk_plan *plan) {
+    return pk_range_size(plan->output_bytes) == 0;
 }
 
-static pk_pointers pointers_of(const pk_buffers *buffers) {
-    return (pk_pointers){{buffers->input, buffers->residual},
-                         {buffers->input_shift},
-                         buffers->output,
-                         buffers->output_shift,
-                         buffers->indices};
-}
-
-static pk_status run_here(const pk_plan *plan, const pk_buffers *buffers, const pk_box *box,
+pk_status pk_plan_execute(const pk_plan *plan, const pk_pointers *buffers, const pk_box *box,
                           const pk_run_options *options) {
     int workers = 0;
-    PK_TRY(pk_team_size(&plan->machine, options, 0, plan->scratch_bytes, &workers));
-    pk_pointers pointers = pointers_of(buffers);
-    call job = {.plan = plan, .buffers = &pointers, .box = box};
-    return run_call(&job, 1, workers, options);
+    double cycles = box ? 0 : plan->info.cycles;
+    PK_TRY(pk_team_size(&plan->machine, options, cycles, plan->scratch_bytes, &workers));
+    if (is_empty(plan))
+        return PK_OK;
+    pk_grid grid = pk_plan_grid(plan, workers, true);
+    pk_job job = {run_task, &(call){plan, buffers, box, &grid}, grid.tasks, plan->scratch_bytes,
+                  &((pk_plan *)plan)->reserved};
+    return pk_team_run(options, workers, &job);
+}
+
+static pk_status run_buffers(const pk_plan *plan, const pk_buffers *buffers, const pk_box *box,
+                             const pk_run_options *options) {
+    pk_pointers pointers = {{buffers->input, buffers->residual},
+                            {buffers->input_shift},
+                            buffers->output,
+                            buffers->output_shift,
+                            buffers->indices};
+    return pk_plan_execute(plan, &pointers, box, options);
 }
 
 static pk_status check_given(const pk_plan *plan, const pk_buffers *buffers) {
     return plan && buffers ? PK_OK : pk_fail(PK_INVALID, "%s is NULL", plan ? "buffers" : "plan");
 }
 
-pk_status pk_plan_execute(const pk_plan *plan, const pk_pointers *buffers,
-                          const pk_run_options *options) {
-    int workers = 0;
-    PK_TRY(pk_team_size(&plan->machine, options, plan->info.cycles, plan->scratch_bytes, &workers));
-    if (pk_shape_size(&plan->info.output.shape) == 0)
-        return PK_OK;
-    call job = {.plan = plan, .buffers = buffers, .grid = pk_plan_grid(plan, workers, true)};
-    return run_call(&job, job.grid.tasks, workers, options);
-}
-
 pk_status pk_plan_run(const pk_plan *plan, const pk_buffers *buffers,
                       const pk_run_options *options) {
     PK_TRY(check_given(plan, buffers));
-    if (pk_shape_size(&plan->info.output.shape) > 0)
+    if (!is_empty(plan))
         PK_TRY(check_whole(plan, buffers));
-    pk_pointers pointers = pointers_of(buffers);
-    return pk_plan_execute(plan, &pointers, options);
+    return run_buffers(plan, buffers, NULL, options);
 }
 
 pk_status pk_plan_run_part(const pk_plan *plan, const pk_buffers *buffers, int part, int parts,
@@ -159,12 +141,12 @@ pk_status pk_plan_run_part(const pk_plan *plan, const pk_buffers *buffers, int p
     if (part < 0 || part >= parts)
         return pk_fail(PK_INVALID, "part is %d; it must be from 0 to below parts, which is %d",
                        part, parts);
-    if (pk_shape_size(&plan->info.output.shape) == 0)
+    if (is_empty(plan))
         return PK_OK;
     PK_TRY(check_whole(plan, buffers));
     pk_grid grid = pk_plan_grid(plan, parts, false);
     pk_box box = pk_grid_box(plan, &grid, part);
-    return run_here(plan, buffers, &box, options);
+    return run_buffers(plan, buffers, &box, options);
 }
 
 pk_status pk_plan_input_box(const pk_plan *plan, const pk_box *output, pk_box *input) {
@@ -188,7 +170,6 @@ pk_status pk_plan_run_box(const pk_plan *plan, const pk_buffers *buffers, const 
     pk_layout output = pk_layout_slice(&plan->info.output, box, buffers->output_shift);
     pk_layout residual = pk_layout_slice(&plan->inputs[PK_RESIDUAL], box, 0);
     PK_TRY(check_apart(&input, &output, buffers));
-    PK_TRY(check_residual_apart(plan, &residual, &output, buffers));
-    PK_TRY(check_indices_apart(&input, &output, buffers));
-    return run_here(plan, buffers, box, options);
+    PK_TRY(check_extras_apart(plan, &input, &residual, &output, buffers));
+    return run_buffers(plan, buffers, box, options);
 }
