@@ -22,13 +22,23 @@ static void unlock(pk_cache *cache) {
         pk_lock_release(&cache->lock);
 }
 
+/* Returns the new count. An outer lock saves the atomic addition, which a tiny call would notice.
+ */
+static int add_users(pk_cached *entry, int change) {
+    if (!entry->has_outer_lock)
+        return atomic_fetch_add(&entry->users, change) + change;
+    int users = entry->users + change;
+    atomic_store_explicit(&entry->users, users, memory_order_relaxed);
+    return users;
+}
+
 /* Puts an entry first, for one more user, and returns the one that was at `place`. */
 static pk_cached *promote(pk_cache *cache, pk_cached *entry, int place) {
     pk_cached *displaced = cache->kept[place];
     for (; place > 0; place--)
         cache->kept[place] = cache->kept[place - 1];
     cache->kept[0] = entry;
-    atomic_fetch_add(&entry->users, 1);
+    add_users(entry, 1);
     return displaced;
 }
 
@@ -58,7 +68,7 @@ pk_cached *pk_cache_add(pk_cache *cache, int capacity, int count, const pk_layou
         destroy(value);
         return NULL;
     }
-    *made = (pk_cached){value, destroy, 1, count};
+    *made = (pk_cached){value, destroy, cache->has_outer_lock, 1, count};
     memcpy(made->layouts, layouts, (size_t)count * sizeof *layouts);
     lock(cache);
     pk_cached *found = find_locked(cache, count, layouts);
@@ -69,7 +79,7 @@ pk_cached *pk_cache_add(pk_cache *cache, int capacity, int count, const pk_layou
 }
 
 void pk_cached_release(pk_cached *entry) {
-    if (!entry || atomic_fetch_sub(&entry->users, 1) > 1)
+    if (!entry || add_users(entry, -1) > 0)
         return;
     entry->destroy(entry->value);
     free(entry);

@@ -14,6 +14,7 @@ enum { PK_MOST_CACHED = 32 };
 typedef struct pk_cached {
     void *value;
     void (*destroy)(void *value);
+    bool has_outer_lock; /* its cache has one, which callers also hold to release it */
     atomic_int users;
     int count;
     pk_layout layouts[];

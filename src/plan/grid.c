@@ -73,7 +73,7 @@ static int64_t boundary(const pk_plan *plan, int a, int64_t index, int64_t count
 }
 
 pk_box pk_grid_box(const pk_plan *plan, const pk_grid *grid, int64_t task) {
-    pk_box box = pk_whole_box(&plan->info.output.shape);
+    pk_box box = plan->whole;
     for (int a = plan->info.output.shape.rank - 1; a >= 0; a--) {
         int64_t count = grid->counts[a];
         if (count == 1)

@@ -53,6 +53,7 @@ pk_status pk_plan_publish(pk_plan *plan, pk_plan **result) {
     for (int a = 0; a < PK_BOX_RANK; a++)
         plan->cuts[a].grain += plan->cuts[a].grain == 0;
     plan->inputs[0] = plan->info.input;
+    plan->whole = pk_whole_box(&plan->info.output.shape);
     plan->input_bytes = pk_byte_extent(&plan->info.input);
     plan->output_bytes = pk_byte_extent(&plan->info.output);
     plan->reserved = (pk_scratch_user){0};

@@ -61,6 +61,7 @@ struct pk_plan {
     bool has_indices;
     size_t scratch_bytes; /* per worker */
     pk_cut cuts[PK_BOX_RANK];
+    pk_box whole;                       /* the output, as a box */
     pk_range input_bytes, output_bytes; /* the bytes that input 0 and the output span */
     pk_scratch_user reserved;           /* the library's scratch; runs write no other field */
 };

@@ -6,7 +6,7 @@
 typedef struct {
     const pk_plan *plan;
     const pk_pointers *buffers;
-    const pk_box *box; /* if not NULL, the one box to compute */
+    const pk_box *box; /* the one box to compute, or NULL for each task's box of the grid */
     const pk_grid *grid;
 } call;
 
@@ -107,7 +107,9 @@ pk_status pk_plan_execute(const pk_plan *plan, const pk_pointers *buffers, const
     PK_TRY(pk_team_size(&plan->machine, options, cycles, plan->scratch_bytes, &workers));
     if (is_empty(plan))
         return PK_OK;
-    pk_grid grid = pk_plan_grid(plan, workers, true);
+    if (!box && workers == 1)
+        box = &plan->whole;
+    pk_grid grid = box ? (pk_grid){.tasks = 1} : pk_plan_grid(plan, workers, true);
     pk_job job = {run_task, &(call){plan, buffers, box, &grid}, grid.tasks, plan->scratch_bytes,
                   &((pk_plan *)plan)->reserved};
     return pk_team_run(options, workers, &job);
