@@ -5,6 +5,8 @@
 #include "src/base/memory.h"
 #include "src/conv/algorithms/algorithm.h"
 #include "src/graph/compiler.h"
+#include "src/shape/layout.h"
+#include "src/threads/scratch.h"
 #include "src/threads/team.h"
 
 static pk_status check_desc(const pk_graph *graph, const pk_compile_desc *desc) {

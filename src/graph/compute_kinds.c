@@ -3,7 +3,6 @@
 #include "src/conv/conv.h"
 #include "src/elementwise/elementwise.h"
 #include "src/graph/kind.h"
-#include "src/shape/layout.h"
 #include "src/shape/text.h"
 
 static void print_activation(const pk_activation *activation, pk_text *text) {

@@ -4,6 +4,8 @@
 #include "src/base/memory.h"
 #include "src/shape/overlap.h"
 #include "src/shape/text.h"
+#include "src/tensor/operand.h"
+#include "src/threads/scratch.h"
 #include "src/threads/team.h"
 
 void pk_program_destroy(pk_program *program) {

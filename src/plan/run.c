@@ -1,6 +1,7 @@
 /* The three ways to run a plan: whole, by parts and by boxes. */
 #include "src/plan/plan.h"
 #include "src/shape/overlap.h"
+#include "src/tensor/operand.h"
 #include "src/threads/team.h"
 
 typedef struct {
