@@ -161,8 +161,7 @@ static pk_status pack_filters(const pk_conv_desc *desc, pk_conv *conv) {
         return PK_NO_MEMORY;
     conv->filter_count = count;
     pk_weights weights;
-    PK_TRY(conv->quantized ? pk_quantized_weights(desc, conv, &weights)
-                           : pk_weights_read(desc, &weights));
+    PK_TRY(pk_weights_read(desc, conv, &weights));
     pk_status status = PK_OK;
     for (int64_t i = 0; i < count && status == PK_OK; i++)
         status = pack_filter(conv, &weights, i);

@@ -65,6 +65,20 @@ static inline int64_t pk_filter_channels(const pk_filter *filter) {
     return filter->groups * filter->outputs;
 }
 
+/* The groups that those output channels are in, once they are widened to multiples of `grain`. */
+static inline pk_range pk_groups_of(const pk_filter *filter, pk_range channels, int64_t grain) {
+    if (filter->groups == 1)
+        return (pk_range){0, 1};
+    int64_t end = pk_ceil_div(pk_round_up(channels.end, grain), filter->outputs);
+    return (pk_range){pk_floor_div(pk_round_down(channels.begin, grain), filter->outputs),
+                      pk_min(end, filter->groups)};
+}
+
+/* The input channels of as many groups as hold that many output channels. */
+static inline int64_t pk_inputs_for(const pk_filter *filter, int64_t outputs) {
+    return pk_min(pk_ceil_div(outputs, filter->outputs), filter->groups) * filter->inputs;
+}
+
 static inline pk_panel pk_filter_panel(const pk_filter *filter, int64_t channel) {
     int64_t group = filter->groups > 1 ? channel / filter->outputs : 0;
     int64_t bundle = pk_floor_div(group, filter->bundle);

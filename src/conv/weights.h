@@ -10,7 +10,7 @@ typedef struct pk_weights {
     float *converted; /* for pk_free; NULL when they were float32 already */
 } pk_weights;
 
-/* Takes a checked descriptor. */
-pk_status pk_weights_read(const pk_conv_desc *desc, pk_weights *weights);
+/* Takes a checked descriptor. Quantized weights come less their zero points. */
+pk_status pk_weights_read(const pk_conv_desc *desc, pk_conv *conv, pk_weights *weights);
 
 #endif

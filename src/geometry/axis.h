@@ -76,4 +76,14 @@ static inline pk_range pk_axis_reach(const pk_axis *axis, pk_range outputs) {
                       pk_axis_start(axis, outputs.end - 1) + pk_axis_span(axis)};
 }
 
+/* Those of them that are inside the input. */
+static inline pk_range pk_axis_inputs(const pk_axis *axis, pk_range outputs) {
+    return pk_range_clip(pk_axis_reach(axis, outputs), (pk_range){0, axis->input});
+}
+
+/* The most input cells that any `count` neighbouring outputs read. */
+static inline int64_t pk_axis_most_inputs(const pk_axis *axis, int64_t count) {
+    return pk_min((count - 1) * axis->stride + pk_axis_span(axis), axis->input);
+}
+
 #endif

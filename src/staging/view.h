@@ -35,6 +35,12 @@ static inline int64_t pk_channel_at(const pk_view *view, int64_t channel) {
     return pk_blocked_offset(view->block, view->strides[PK_CHANNEL], channel);
 }
 
+/* The offset of the element with those coordinates. */
+static inline int64_t pk_point_at(const pk_view *view, int rank, const int64_t *at) {
+    return at[PK_BATCH] * view->strides[PK_BATCH] + pk_channel_at(view, at[PK_CHANNEL]) +
+           pk_dot(rank - PK_SPACE, at + PK_SPACE, view->strides + PK_SPACE);
+}
+
 /* The offset of a box's first element. */
 static inline int64_t pk_corner_at(const pk_view *view, int rank, const pk_range *box) {
     int64_t offset = 0;

@@ -7,7 +7,6 @@ static const char direct[] = "direct";
 
 const pk_algorithm *const pk_algorithms[PK_ALGORITHMS] = {
     &pk_broadcast, &pk_lanewise, &pk_planar, &pk_row, &pk_stencil, &pk_winograd};
-const pk_algorithm *const pk_tiled_algorithm = &pk_winograd;
 
 const char *pk_algorithm_name(int index) {
     return index >= 0 && index < PK_ALGORITHMS ? pk_algorithms[index]->name : NULL;
@@ -31,5 +30,6 @@ pk_status pk_algorithm_resolve(const char *given, const char **name) {
 }
 
 bool pk_algorithm_allowed(const char *name, const pk_algorithm *algorithm) {
-    return name == automatic || name == algorithm->name || (name == direct && !algorithm->most_tile);
+    return name == automatic || name == algorithm->name ||
+           (name == direct && !algorithm->most_tile);
 }

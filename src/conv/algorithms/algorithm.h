@@ -105,7 +105,8 @@ typedef struct pk_choice {
     int64_t channel_grain;       /* boxes run best when their channels start on its multiples */
     int tile[PK_MAX_SPATIAL];    /* a box reads the inputs of whole tiles; 0 means 1 */
     double row_cut, channel_cut; /* the cycles that cutting the output in two duplicates */
-    /* An algorithm may copy its input into a buffer of its own. Its patch then has these strides. */
+    /* An algorithm may copy its input into a buffer of its own. Its patch then has these strides.
+     */
     bool has_buffer;
     pk_view buffer;
     pk_word_setup words;
@@ -129,8 +130,8 @@ typedef void pk_algorithm_run(const pk_problem *problem, const pk_choice *choice
 typedef struct pk_algorithm {
     const char *name;
     /* Fills a zeroed choice and counts its work, or returns why it declines. */
-    const char *(*consider)(const pk_problem *problem, const pk_request *request,
-                            pk_choice *choice, pk_work *work);
+    const char *(*consider)(const pk_problem *problem, const pk_request *request, pk_choice *choice,
+                            pk_work *work);
     pk_algorithm_run *run;
     /* Optional: finds or makes the choice's form of the weights, in the list at `forms`. */
     pk_status (*prepare)(const pk_problem *problem, pk_choice *choice, struct pk_form **forms);
@@ -145,9 +146,6 @@ enum { PK_ALGORITHMS = 6 };
 extern const pk_algorithm pk_broadcast, pk_lanewise, pk_planar, pk_row, pk_stencil, pk_winograd;
 extern const pk_algorithm *const pk_algorithms[PK_ALGORITHMS];
 
-/* The algorithm that a forced tile stands for. */
-extern const pk_algorithm *const pk_tiled_algorithm;
-
 /* Checks a caller's name, and gives the library's copy of it. NULL is "auto". */
 pk_status pk_algorithm_resolve(const char *given, const char **name);
 
@@ -159,6 +157,16 @@ static inline int64_t pk_problem_pixels(const pk_problem *problem) {
     for (int a = 0; a < problem->rank; a++)
         pixels *= problem->axes[a].output;
     return pixels;
+}
+
+/* Whether some window reaches into the padding. */
+static inline bool pk_reads_padding(const pk_problem *problem) {
+    for (int a = 0; a < problem->rank; a++) {
+        pk_range reach = pk_axis_reach(&problem->axes[a], (pk_range){0, problem->axes[a].output});
+        if (reach.begin < 0 || reach.end > problem->axes[a].input)
+            return true;
+    }
+    return false;
 }
 
 /* The outputs that one Winograd tile spans on an axis, given that its own lie a dilation apart. */
@@ -188,6 +196,15 @@ static inline pk_epilogue pk_epilogue_at(const pk_filter *filter, const pk_opera
     const float *from = operands->residual.data ? pk_view_at(&operands->residual, residual) : NULL;
     return (pk_epilogue){pk_filter_bias(filter, channel), from, operands->activation,
                          filter->scales ? filter->scales + channel : NULL, operands->narrowing};
+}
+
+/* Returns the address of the output at a point, and gives the epilogue from there on. */
+static inline void *pk_output_at(const pk_problem *problem, const pk_operands *operands,
+                                 const int64_t *at, pk_epilogue *epilogue) {
+    int rank = PK_SPACE + problem->rank;
+    int64_t residual = operands->residual.data ? pk_point_at(&operands->residual, rank, at) : 0;
+    *epilogue = pk_epilogue_at(problem->filter, operands, at[PK_CHANNEL], residual);
+    return pk_view_at(&operands->output, pk_point_at(&operands->output, rank, at));
 }
 
 #endif

@@ -69,13 +69,6 @@ static int64_t input_extent(const pk_convolution *plan, int a, int64_t size, boo
     return pk_min(extent, limit);
 }
 
-static int64_t input_channels(const pk_convolution *plan, int64_t size, bool aligned) {
-    const pk_conv *conv = plan->conv;
-    int64_t spread = aligned ? 0 : 2 * plan->base.cuts[PK_CHANNEL].grain;
-    int64_t groups = pk_ceil_div(size + spread, conv->out_channels / conv->groups);
-    return pk_min(groups, conv->groups) * (conv->in_channels / conv->groups);
-}
-
 double pk_lay_out_as(pk_order order, int rank, const int64_t *sizes, pk_view *view) {
     if (order == PK_AS_GIVEN)
         return 0;
@@ -91,8 +84,8 @@ static double lay_out_input(const pk_convolution *plan, const int64_t *block, bo
     *view = plan->operands.input;
     if (plan->staging.input.order == PK_AS_GIVEN)
         return 0;
-    int64_t sizes[PK_BOX_RANK] = {block[PK_BATCH],
-                                  input_channels(plan, block[PK_CHANNEL], aligned)};
+    int64_t channels = block[PK_CHANNEL] + (aligned ? 0 : 2 * plan->base.cuts[PK_CHANNEL].grain);
+    int64_t sizes[PK_BOX_RANK] = {block[PK_BATCH], pk_inputs_for(plan->conv->filters, channels)};
     for (int a = 0; a < rank; a++)
         sizes[PK_SPACE + a] = input_extent(plan, a, block[PK_SPACE + a], aligned);
     return pk_lay_out_as(plan->staging.input.order, PK_SPACE + rank, sizes, view);
@@ -150,7 +143,7 @@ static void count_staging(pk_work *work, const pk_convolution *plan, const int64
     pk_view unused;
     count_copy(work, plan->staging.input.order, &info->input, &plan->operands.input,
                blocks * lay_out_input(plan, block, true, &unused),
-               input_channels(plan, block[PK_CHANNEL], true), run);
+               pk_inputs_for(plan->conv->filters, block[PK_CHANNEL]), run);
     double copies = plan->base.inputs[PK_RESIDUAL].shape.rank ? 2 : 1;
     count_copy(work, plan->staging.output.order, &info->output, &plan->operands.output,
                copies * blocks * lay_out_output(plan, block, &unused), block[PK_CHANNEL], run);

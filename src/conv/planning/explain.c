@@ -7,7 +7,8 @@
 #include "src/conv/planning/plan.h"
 #include "src/shape/layout.h"
 
-static void explain_first_use(const pk_convolution *plan, const pk_algorithm *algorithm, pk_text *text) {
+static void explain_first_use(const pk_convolution *plan, const pk_algorithm *algorithm,
+                              pk_text *text) {
     const pk_part *part = plan->parts;
     const pk_part *end = part + plan->part_count;
     while (part < end && part->choice.algorithm != algorithm)
@@ -55,11 +56,11 @@ void pk_conv_explain(const pk_plan *base, pk_text *text) {
         explain_verdict(plan, i, text);
 }
 
-static void add_layout(pk_text *text, const pk_layout *layout) {
+static void add_layout(pk_text *text, const char *before, const pk_layout *layout) {
     if (layout->channel_block)
-        pk_text_add(text, "nChw%dc", layout->channel_block);
+        pk_text_add(text, "%snChw%dc", before, layout->channel_block);
     else
-        pk_text_add(text, "%s", pk_is_channels_last(&layout->shape) ? "nhwc" : "nchw");
+        pk_text_add(text, "%s%s", before, pk_is_channels_last(&layout->shape) ? "nhwc" : "nchw");
 }
 
 static void add_flag(pk_text *text, const char *name, int count, const int64_t *values) {
@@ -100,12 +101,10 @@ void pk_conv_trace(const pk_convolution *plan, const pk_axis *axes) {
     add_flag(&text, "input", info->input.shape.rank, info->input.shape.dims);
     add_flag(&text, "out-channels", 1, &plan->conv->out_channels);
     add_geometry(&text, plan->conv, axes);
-    pk_text_add(&text, " --layout ");
-    add_layout(&text, &info->input);
-    pk_text_add(&text, ":");
-    add_layout(&text, &info->output);
+    add_layout(&text, " --layout ", &info->input);
+    add_layout(&text, ":", &info->output);
     pk_text_add(&text, " --isa %s --algorithm %s", plan->base.kernels->isa, info->algorithm);
-    for (int a = 0; info->algorithm == pk_tiled_algorithm->name && a < plan->conv->rank; a++)
+    for (int a = 0; info->algorithm == pk_winograd.name && a < plan->conv->rank; a++)
         pk_text_add(&text, "%s%d", a ? "x" : " --tile ", info->tile[a]);
     (void)fprintf(stderr, "%s\n", line);
 }

@@ -40,12 +40,8 @@ static void lower_axis(pk_convolution *plan, int a, pk_axis *axis) {
     }
 }
 
-static pk_range phases_on(const pk_part *part, int a) {
-    return a == part->problem.rank - 1 ? part->phases : (pk_range){0, 1};
-}
-
 static pk_range positions_of(const pk_part *part, int a, pk_range outputs) {
-    pk_range phases = phases_on(part, a);
+    pk_range phases = a == part->problem.rank - 1 ? part->phases : (pk_range){0, 1};
     return (pk_range){pk_ceil_div(outputs.begin - part->origin[a] - phases.end + 1, part->step[a]),
                       pk_ceil_div(outputs.end - part->origin[a] - phases.begin, part->step[a])};
 }
@@ -64,21 +60,23 @@ static void keep_positions(pk_part *part, int a, pk_range positions) {
     axis->pad_after = axis->output + pk_axis_span(axis) - 1 - axis->input - axis->pad_before;
 }
 
-/* Adds a class's positions on the last axis, in runs that have the same phases inside the output.
- */
-static void add_parts(pk_convolution *plan, const pk_part *whole, int64_t outputs) {
+int64_t pk_part_phases(const pk_part *part, int64_t position, pk_range outputs, pk_range *phases) {
+    int last = part->problem.rank - 1;
+    int64_t first = part->origin[last] + position * part->step[last];
+    *phases = pk_range_clip((pk_range){outputs.begin - first, outputs.end - first}, part->phases);
+    bool all = pk_range_size(*phases) == pk_range_size(part->phases);
+    return all ? pk_floor_div(outputs.end - first - phases->end, part->step[last]) + 1 : 1;
+}
+
+/* Adds a class as parts, each of whose positions have the same phases inside the output. */
+static void add_parts(pk_convolution *plan, const pk_part *whole, pk_range outputs) {
     int last = whole->problem.rank - 1;
-    int64_t step = whole->step[last];
-    pk_range positions = positions_of(whole, last, (pk_range){0, outputs});
-    for (int64_t at = positions.begin; at < positions.end;) {
-        pk_part part = *whole;
-        int64_t first = whole->origin[last] + at * step;
-        part.phases = pk_range_clip((pk_range){-first, outputs - first}, whole->phases);
-        bool uncropped = pk_range_size(part.phases) == whole->phases.end;
-        int64_t count = uncropped ? pk_floor_div(outputs - first - whole->phases.end, step) + 1 : 1;
-        keep_positions(&part, last, (pk_range){at, at + count});
-        plan->parts[plan->part_count++] = part;
-        at += count;
+    pk_range positions = positions_of(whole, last, outputs);
+    for (int64_t at = positions.begin, end = 0; at < positions.end; at = end) {
+        pk_part *part = &plan->parts[plan->part_count++];
+        *part = *whole;
+        end = at + pk_part_phases(whole, at, outputs, &part->phases);
+        keep_positions(part, last, (pk_range){at, end});
     }
 }
 
@@ -102,7 +100,7 @@ static void lower_filter(pk_convolution *plan, const pk_axis *axes, int64_t filt
         if (a < last)
             keep_positions(&part, a, positions);
     }
-    add_parts(plan, &part, axes[last].output);
+    add_parts(plan, &part, (pk_range){0, axes[last].output});
 }
 
 void pk_lower(pk_convolution *plan, const pk_axis *axes) {
@@ -165,7 +163,7 @@ static void add_reach(const pk_part *part, const pk_box *box, pk_range *cells, b
         int64_t grain = pk_choice_grain(problem, &part->choice, a);
         positions = (pk_range){pk_round_down(positions.begin, grain),
                                pk_min(axis->output, pk_round_up(positions.end, grain))};
-        reach[a] = pk_range_clip(pk_axis_reach(axis, positions), (pk_range){0, axis->input});
+        reach[a] = pk_axis_inputs(axis, positions);
     }
     for (int a = 0; a < problem->rank; a++)
         cells[a] = *any ? (pk_range){pk_min(cells[a].begin, reach[a].begin),
@@ -175,22 +173,14 @@ static void add_reach(const pk_part *part, const pk_box *box, pk_range *cells, b
 }
 
 pk_box pk_lowered_input_box(const pk_convolution *plan, const pk_box *box) {
-    const pk_conv *conv = plan->conv;
-    pk_box input = {{box->axes[PK_BATCH], {0, conv->in_channels}}};
+    const pk_filter *filter = plan->conv->filters;
+    pk_range groups =
+        pk_groups_of(filter, box->axes[PK_CHANNEL], plan->base.cuts[PK_CHANNEL].grain);
+    pk_box input = {
+        {box->axes[PK_BATCH], {groups.begin * filter->inputs, groups.end * filter->inputs}}};
     bool any = false;
     for (int64_t i = 0; i < plan->part_count; i++)
         add_reach(&plan->parts[i], box, input.axes + PK_SPACE, &any);
-    if (conv->groups > 1) {
-        int64_t outputs = conv->out_channels / conv->groups;
-        int64_t unit = 1; /* groups that are read together */
-        for (int64_t i = 0; i < plan->part_count; i++)
-            unit = pk_max(unit, plan->parts[i].choice.channel_grain / outputs);
-        pk_range channels = box->axes[PK_CHANNEL];
-        int64_t inputs = conv->in_channels / conv->groups;
-        int64_t end = pk_min(conv->groups, pk_round_up(pk_ceil_div(channels.end, outputs), unit));
-        input.axes[PK_CHANNEL] =
-            (pk_range){pk_round_down(channels.begin / outputs, unit) * inputs, end * inputs};
-    }
     return input;
 }
 

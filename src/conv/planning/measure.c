@@ -82,10 +82,10 @@ static pk_status enter_all(contest *state, const pk_wishes *wishes) {
             pk_algorithm_allowed(wishes->algorithm, algorithm))
             PK_TRY(enter(state, (pk_wishes){.algorithm = algorithm->name}));
     }
-    if (!pk_algorithm_allowed(wishes->algorithm, pk_tiled_algorithm))
+    if (!pk_algorithm_allowed(wishes->algorithm, &pk_winograd))
         return PK_OK;
-    for (int size = 2; size <= pk_tiled_algorithm->most_tile; size++) {
-        pk_wishes tiled = {.algorithm = pk_tiled_algorithm->name};
+    for (int size = 2; size <= pk_winograd.most_tile; size++) {
+        pk_wishes tiled = {.algorithm = pk_winograd.name};
         for (int a = 0; a < state->conv->rank; a++)
             tiled.tile[a] =
                 wishes->tile[a] || state->conv->window.kernel[a] == 1 ? wishes->tile[a] : size;
@@ -96,7 +96,7 @@ static pk_status enter_all(contest *state, const pk_wishes *wishes) {
 
 pk_status pk_measure(pk_conv *conv, const pk_conv_plan_desc *desc, pk_wishes *wishes) {
     contest state = {.conv = conv, .desc = desc, .best_seconds = INFINITY, .best = *wishes};
-    state.is_auto = wishes->algorithm != pk_tiled_algorithm->name;
+    state.is_auto = wishes->algorithm != pk_winograd.name;
     pk_status status = enter_all(&state, wishes);
     for (size_t i = 0; i < sizeof state.blocks / sizeof *state.blocks; i++)
         pk_free(state.blocks[i]);

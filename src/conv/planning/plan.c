@@ -62,14 +62,14 @@ static pk_status fill(const pk_conv_plan_desc *desc, const pk_wishes *wishes,
         memcpy(axes, wishes->axes, sizeof axes);
     else
         PK_TRY(pk_conv_axes(plan->conv, &desc->input, axes));
-    pk_status status = PK_OK;
     if (pk_shape_size(&plan->base.info.output.shape) > 0) {
         pk_lower(plan, axes);
-        (void)pk_lock_acquire(&plan->conv->planning); /* a form is listed only when complete */
-        status = pk_choose(plan, wishes);
+        /* After a fork nothing needs mending, since a form is listed only when it is complete. */
+        (void)pk_lock_acquire(&plan->conv->planning);
+        pk_status status = pk_choose(plan, wishes);
         pk_lock_release(&plan->conv->planning);
+        PK_TRY(status);
     }
-    PK_TRY(status);
     describe(plan);
     if (!wishes->trial)
         pk_conv_trace(plan, axes);
@@ -102,11 +102,11 @@ static pk_status read_wishes(const pk_conv *conv, const pk_conv_plan_desc *desc,
         int tile = wishes->tile[a] = desc->tile[a];
         if (tile < 0)
             return pk_fail(PK_INVALID, "tile[%d] is %d; it must be 0 or more", a, tile);
-        if (tile && !pk_algorithm_allowed(wishes->algorithm, pk_tiled_algorithm))
+        if (tile && !pk_algorithm_allowed(wishes->algorithm, &pk_winograd))
             return pk_fail(PK_INVALID, "tile[%d] is %d, but algorithm \"%s\" has no tiles", a, tile,
                            wishes->algorithm);
         if (tile)
-            wishes->algorithm = pk_tiled_algorithm->name;
+            wishes->algorithm = pk_winograd.name;
     }
     return PK_OK;
 }

@@ -85,6 +85,10 @@ pk_operands pk_part_operands(const pk_part *part, const pk_operands *operands);
 /* A part's positions on axis `a` that give any of those outputs. */
 pk_range pk_part_positions(const pk_part *part, int a, pk_range outputs);
 
+/* Gives the phases that a position on the last axis has among those outputs. Returns how many
+ * positions from there on have the same ones. */
+int64_t pk_part_phases(const pk_part *part, int64_t position, pk_range outputs, pk_range *phases);
+
 /* The problems' input that a box of the output reads. */
 pk_box pk_lowered_input_box(const pk_convolution *plan, const pk_box *box);
 

@@ -97,22 +97,20 @@ typedef struct {
     double cycles;
     double extra[PK_ALGORITHMS]; /* over the parts' choices, had they taken this one */
     bool accepted[PK_ALGORITHMS];
-    const char *declined[PK_ALGORITHMS];
-    bool wrong_layout[PK_ALGORITHMS];
     bool granted; /* some part runs an algorithm that was wished for */
 } outcome;
 
 /* A part that every allowed algorithm declines may fall back on broadcast, if another part does
  * not. */
-static bool choose_part(const pk_convolution *plan, pk_part *part, const pk_wishes *wishes,
-                        size_t *form_room, outcome *result, pk_work *total) {
+static bool choose_part(pk_convolution *plan, pk_part *part, const pk_wishes *wishes,
+                        size_t *form_room, outcome *result) {
     pk_request request = request_for(plan, part);
     request.tile = wishes->tile;
     request.cold_weights = wishes->cold_weights;
     request.form_room = *form_room;
     double cycles[PK_ALGORITHMS];
     bool granted = false;
-    pk_work best = {total->machine};
+    pk_work best = {&plan->base.machine};
     part->choice = (pk_choice){.cycles = INFINITY};
     for (int i = 0; i < PK_ALGORITHMS; i++) {
         const pk_algorithm *algorithm = pk_algorithms[i];
@@ -122,14 +120,14 @@ static bool choose_part(const pk_convolution *plan, pk_part *part, const pk_wish
             continue;
         request.forced = wishes->algorithm == algorithm->name && !wishes->measures_auto;
         pk_choice choice = {.algorithm = algorithm};
-        pk_work work = {total->machine};
+        pk_work work = {&plan->base.machine};
         const char *declined = (plan->conv->quantized ? pk_consider_words : algorithm->consider)(
             &part->problem, &request, &choice, &work);
-        if (declined) {
-            result->declined[i] = declined;
-            result->wrong_layout[i] = choice.wrong_layout;
+        /* Staging can cure a layout, so any other reason says more. */
+        if (declined && (!plan->verdicts[i].declined || !choice.wrong_layout))
+            plan->verdicts[i].declined = declined;
+        if (declined)
             continue;
-        }
         cycles[i] = choice.cycles = pk_cycles(&work);
         if ((allowed && !granted) || choice.cycles < part->choice.cycles) {
             part->choice = choice;
@@ -143,7 +141,7 @@ static bool choose_part(const pk_convolution *plan, pk_part *part, const pk_wish
             result->extra[i] += cycles[i] - part->choice.cycles;
         }
     result->granted |= granted;
-    pk_add_work(total, &best, 1);
+    pk_add_work(&plan->base.work, &best, 1);
     *form_room -= part->choice.form_bytes;
     return part->choice.algorithm != NULL;
 }
@@ -170,7 +168,7 @@ static outcome try_staging(pk_convolution *plan, pk_order input, pk_order output
     bool complete = true;
     size_t scratch = 0;
     for (int64_t i = 0; complete && i < plan->part_count; i++) {
-        complete = choose_part(plan, &plan->parts[i], wishes, &form_room, &result, &base->work);
+        complete = choose_part(plan, &plan->parts[i], wishes, &form_room, &result);
         scratch = (size_t)pk_max((int64_t)scratch, (int64_t)plan->parts[i].choice.scratch_bytes);
     }
     if (!complete || !result.granted)
@@ -186,17 +184,6 @@ static outcome try_staging(pk_convolution *plan, pk_order input, pk_order output
     result.cycles *=
         pk_larger(1, SCRATCH_PENALTY * ((double)base->scratch_bytes / MOST_SCRATCH - 1));
     return result;
-}
-
-static void record(pk_convolution *plan, const outcome *result) {
-    for (int i = 0; i < PK_ALGORITHMS; i++) {
-        pk_verdict *verdict = &plan->verdicts[i];
-        /* Staging can cure a layout, so any other reason says more. */
-        if (result->declined[i] && (!verdict->declined || !result->wrong_layout[i]))
-            verdict->declined = result->declined[i];
-        if (result->accepted[i] && result->cycles < INFINITY)
-            verdict->cycles = fmin(verdict->cycles, result->cycles + result->extra[i]);
-    }
 }
 
 static pk_status refuse(const pk_convolution *plan, const pk_wishes *wishes) {
@@ -241,7 +228,7 @@ static pk_status prepare_parts(pk_convolution *plan, bool trial) {
 
 pk_status pk_choose(pk_convolution *plan, const pk_wishes *wishes) {
     double least = INFINITY;
-    pk_order best[2] = {PK_AS_GIVEN, PK_AS_GIVEN};
+    pk_staging best = {0};
     for (int i = 0; i < PK_ALGORITHMS; i++)
         plan->verdicts[i].cycles = INFINITY;
     /* Backwards, so that the last tried is the likeliest, and need not be planned again. */
@@ -250,16 +237,19 @@ pk_status pk_choose(pk_convolution *plan, const pk_wishes *wishes) {
             if (!suits_input(plan, (pk_order)input) || !suits_output(plan, (pk_order)output))
                 continue;
             outcome result = try_staging(plan, (pk_order)input, (pk_order)output, wishes);
-            record(plan, &result);
+            for (int i = 0; i < PK_ALGORITHMS; i++)
+                if (result.accepted[i])
+                    plan->verdicts[i].cycles =
+                        fmin(plan->verdicts[i].cycles, result.cycles + result.extra[i]);
             if (result.cycles <= least) {
                 least = result.cycles;
-                best[0] = (pk_order)input;
-                best[1] = (pk_order)output;
+                best = plan->staging;
             }
         }
     if (least == INFINITY)
         return refuse(plan, wishes);
-    if (plan->staging.input.order != best[0] || plan->staging.output.order != best[1])
-        try_staging(plan, best[0], best[1], wishes);
+    if (plan->staging.input.order != best.input.order ||
+        plan->staging.output.order != best.output.order)
+        try_staging(plan, best.input.order, best.output.order, wishes);
     return prepare_parts(plan, wishes->trial);
 }

@@ -50,16 +50,6 @@ static pk_problem lower(const pk_problem *problem, bool halo, pk_axis *makers) {
     return words;
 }
 
-static bool is_padded(const pk_problem *problem) {
-    for (int a = 0; a < problem->rank; a++) {
-        const pk_axis *axis = &problem->axes[a];
-        pk_range reach = pk_axis_reach(axis, (pk_range){0, axis->output});
-        if (reach.begin < 0 || reach.end > axis->input)
-            return true;
-    }
-    return false;
-}
-
 /* Whether border zones would cost more than the few dead taps that they skip. */
 static bool has_thin_borders(const pk_problem *problem) {
     double live = 1;
@@ -81,15 +71,10 @@ static bool is_words_already(const pk_problem *problem, const pk_view *input) {
  * `spare` is the channels that it may widen by. */
 static double lay_out_words(const pk_problem *problem, const int64_t *block, int64_t spare,
                             pk_view *buffer) {
-    const pk_filter *filter = problem->filter;
-    int64_t groups =
-        pk_min(filter->groups, pk_ceil_div(block[PK_CHANNEL] + spare, filter->outputs));
-    int64_t sizes[PK_BOX_RANK] = {block[PK_BATCH], groups * filter->inputs};
-    for (int a = 0; a < problem->rank; a++) {
-        const pk_axis *axis = &problem->axes[a];
-        pk_range reach = pk_axis_reach(axis, (pk_range){0, block[PK_SPACE + a]});
-        sizes[PK_SPACE + a] = pk_min(pk_range_size(reach), axis->input);
-    }
+    int64_t sizes[PK_BOX_RANK] = {block[PK_BATCH],
+                                  pk_inputs_for(problem->filter, block[PK_CHANNEL] + spare)};
+    for (int a = 0; a < problem->rank; a++)
+        sizes[PK_SPACE + a] = pk_axis_most_inputs(&problem->axes[a], block[PK_SPACE + a]);
     pk_axis_order order = pk_channels_last(PK_SPACE + problem->rank);
     return pk_lay_out(buffer, &order, sizes);
 }
@@ -107,16 +92,15 @@ static void size_blocks(const pk_problem *problem, pk_choice *choice, pk_work *w
                            ? pk_round_up(2 * (int64_t)PK_CACHE_LINE, choice->channel_grain)
                            : 0;
     int64_t *block = choice->words.block;
-    pk_size_block(&(pk_block_rule){rank,
-                                   dims,
-                                   {1, channels, 1, 1, 1, 1},
-                                   word_bytes,
-                                   NULL,
-                                   problem,
-                                   (double)problem->machine->l2 / 4,
-                                   MOST_BYTES,
-                                   (double)choice->least_pixels},
-                  block);
+    pk_block_rule rule = {rank,
+                          dims,
+                          {1, channels, 1, 1, 1, 1},
+                          word_bytes,
+                          .context = problem,
+                          .room = (double)problem->machine->l2 / 4,
+                          .most = MOST_BYTES};
+    rule.least_pixels = (double)choice->least_pixels;
+    pk_size_block(&rule, block);
     double blocks = 1;
     for (int a = 0; a < rank; a++)
         blocks *= (double)dims[a] / (double)block[a];
@@ -175,13 +159,14 @@ const char *pk_consider_words(const pk_problem *problem, const pk_request *reque
         return "its bias can take a sum past int32";
     /* Only the broadcast algorithm has a bias for each zone. */
     bool has_zones = choice->algorithm == &pk_broadcast;
-    bool halo = (!has_zones && pk_slot_zero(problem->filter->words->conv) && is_padded(problem)) ||
-                (!is_words_already(problem, &request->operands.input) && has_thin_borders(problem));
+    bool halo =
+        (!has_zones && pk_slot_zero(problem->filter->words->conv) && pk_reads_padding(problem)) ||
+        (!is_words_already(problem, &request->operands.input) && has_thin_borders(problem));
     pk_choice padded = *choice;
     pk_work padded_work = *work;
     const char *declined = consider_halo(problem, *request, halo, choice, work);
     /* A small map's zones may cost more than all its dead taps. */
-    if (!declined && !halo && has_zones && is_padded(problem) &&
+    if (!declined && !halo && has_zones && pk_reads_padding(problem) &&
         pk_problem_pixels(problem) <= SMALL_MAP &&
         !consider_halo(problem, *request, true, &padded, &padded_work) &&
         pk_cycles(&padded_work) < pk_cycles(work)) {

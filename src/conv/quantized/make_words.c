@@ -97,27 +97,17 @@ static void fill_up_to(const filling *work, pk_zone zone, int a, int64_t end) {
     }
 }
 
-static pk_range cells_for(const pk_axis *axis, pk_range outputs) {
-    return pk_range_clip(pk_axis_reach(axis, outputs), (pk_range){0, axis->input});
-}
-
 pk_view pk_make_words(const pk_problem *problem, const pk_choice *choice,
                       const pk_operands *operands, const pk_box *block, char *scratch) {
     const pk_filter *filter = problem->filter;
     int64_t words = filter->words->filter.inputs;
-    pk_range groups = {0, 1};
-    if (filter->groups > 1) {
-        pk_range channels = block->axes[PK_CHANNEL];
-        int64_t grain = choice->channel_grain;
-        groups = (pk_range){
-            pk_floor_div(pk_round_down(channels.begin, grain), filter->outputs),
-            pk_min(filter->groups, pk_ceil_div(pk_round_up(channels.end, grain), filter->outputs))};
-    }
+    pk_range groups = pk_groups_of(filter, block->axes[PK_CHANNEL], choice->channel_grain);
     pk_range images = block->axes[PK_BATCH];
     pk_box cells = {{images, {groups.begin * words, groups.end * words}}};
     const pk_range *space = cells.axes + PK_SPACE;
     for (int a = 0; a < problem->rank; a++)
-        cells.axes[PK_SPACE + a] = cells_for(&operands->patch->axes[a], block->axes[PK_SPACE + a]);
+        cells.axes[PK_SPACE + a] =
+            pk_axis_inputs(&operands->patch->axes[a], block->axes[PK_SPACE + a]);
     pk_view buffer = choice->words.buffer;
     pk_place(&buffer, PK_SPACE + problem->rank, cells.axes, scratch);
     if (pk_ranges_size(problem->rank, space) == 0)
@@ -135,7 +125,7 @@ pk_view pk_make_words(const pk_problem *problem, const pk_choice *choice,
             fill_zone(&work, &zone);
         else
             fill_up_to(&work, zone, folded,
-                       cells_for(&problem->axes[folded], block->axes[PK_SPACE + folded]).end);
+                       pk_axis_inputs(&problem->axes[folded], block->axes[PK_SPACE + folded]).end);
     while (pk_next_zone(work.maker, problem->rank, space, &zone));
     return buffer;
 }

@@ -8,7 +8,6 @@
 #include "kernels/quantized/narrowing.h"
 #include "kernels/quantized/words.h"
 #include "src/conv/algorithms/algorithm.h"
-#include "src/conv/weights.h"
 #include "src/plan/plan.h"
 
 typedef struct pk_quantized {
@@ -45,8 +44,9 @@ static inline int32_t pk_slot_zero(const pk_quantized *conv) {
 /* read.c: checks the quantization of a conv whose other fields are set, and keeps it there. */
 pk_status pk_quantized_read(const pk_conv_desc *desc, pk_conv *conv);
 
-/* The weights less their zero points, as floats. It chooses the conv's words from them. */
-pk_status pk_quantized_weights(const pk_conv_desc *desc, pk_conv *conv, pk_weights *weights);
+/* Gives row-major weights less their zero points, as floats. Their range decides whether the conv's
+ * words hold four bytes or two 16-bit values. */
+void pk_centre_weights(const pk_conv_desc *desc, pk_conv *conv, const uint8_t *from, float *to);
 
 /* Checks an epilogue against the output's type, and gives the narrowing where that has 8 bits. */
 pk_status pk_quantized_epilogue(const pk_quantized *conv, const pk_activation *activation,

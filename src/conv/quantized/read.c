@@ -5,7 +5,6 @@
 #include "src/base/error.h"
 #include "src/base/memory.h"
 #include "src/conv/quantized/quantized.h"
-#include "src/shape/copy.h"
 
 static pk_status check_list(const char *name, const void *values, int64_t count,
                             const pk_conv *conv) {
@@ -93,8 +92,7 @@ static void use_words(const pk_kernels *kernels, const pk_word_kernels *words, p
     conv->zero = (uint8_t)conv->input.zero_point ^ conv->flip;
 }
 
-/* Centres row-major weights. Returns whether they all fit int8 then. */
-static bool centre(const pk_conv_desc *desc, const pk_conv *conv, const uint8_t *from, float *to) {
+void pk_centre_weights(const pk_conv_desc *desc, pk_conv *conv, const uint8_t *from, float *to) {
     const pk_quantization *given = desc->quantization;
     const int64_t *dims = desc->weight_shape.dims;
     int64_t run = pk_shape_size(&desc->weight_shape) / dims[0] / (conv->transposed ? dims[1] : 1);
@@ -113,22 +111,8 @@ static bool centre(const pk_conv_desc *desc, const pk_conv *conv, const uint8_t 
             to[i] = (float)weight;
         }
     }
-    return spread <= UINT8_MAX;
-}
-
-pk_status pk_quantized_weights(const pk_conv_desc *desc, pk_conv *conv, pk_weights *weights) {
-    const pk_shape *shape = &desc->weight_shape;
     const pk_kernels *kernels = conv->kernels;
-    int64_t count = pk_shape_size(shape);
-    float *centred = pk_alloc((size_t)count, sizeof(float) + 1);
-    if (!centred)
-        return PK_NO_MEMORY;
-    *weights = (pk_weights){centred, pk_shape_new(shape->rank, shape->dims), centred};
-    uint8_t *dense = (uint8_t *)(centred + count);
-    pk_copy_strided(kernels, 1, shape->rank, shape->dims, dense, weights->shape.strides,
-                    (const uint8_t *)desc->weights + shape->offset, shape->strides);
-    bool fit_bytes = centre(desc, conv, dense, centred);
+    bool fit_bytes = spread <= UINT8_MAX;
     use_words(kernels, fit_bytes && kernels->quads ? kernels->quads : kernels->pairs,
               conv->quantized);
-    return PK_OK;
 }

@@ -42,29 +42,21 @@ static void run_transposed_part(const pk_convolution *plan, const pk_part *part,
     if (pk_ranges_size(last + 1, box.axes + PK_SPACE) == 0)
         return;
     pk_range positions = box.axes[PK_SPACE + last];
-    pk_range wanted = outputs->axes[PK_SPACE + last];
-    for (int64_t at = positions.begin; at < positions.end;) {
-        int64_t first = part->origin[last] + at * part->step[last];
-        pk_range phases =
-            pk_range_clip((pk_range){wanted.begin - first, wanted.end - first}, part->phases);
-        int64_t count = 1;
-        if (pk_range_size(phases) == pk_range_size(part->phases))
-            count += pk_floor_div(wanted.end - first - phases.end, part->step[last]);
-        box.axes[PK_SPACE + last] = (pk_range){at, pk_min(positions.end, at + count)};
+    for (int64_t at = positions.begin, end = 0; at < positions.end; at = end) {
+        pk_range phases;
+        end = at + pk_part_phases(part, at, outputs->axes[PK_SPACE + last], &phases);
+        box.axes[PK_SPACE + last] = (pk_range){at, pk_min(positions.end, end)};
         run_phases(plan, part, operands, box, phases, scratch);
-        at += count;
     }
 }
 
 static void run_parts(const pk_convolution *plan, const pk_operands *operands, const pk_box *box,
                       char *scratch) {
-    const pk_part *parts = plan->parts;
-    if (!plan->conv->transposed) {
-        run_part(parts, operands, box, scratch);
-        return;
-    }
-    for (int64_t i = 0; i < plan->part_count; i++)
-        run_transposed_part(plan, &parts[i], operands, box, scratch);
+    for (const pk_part *part = plan->parts; part < plan->parts + plan->part_count; part++)
+        if (plan->conv->transposed)
+            run_transposed_part(plan, part, operands, box, scratch);
+        else
+            run_part(part, operands, box, scratch);
     if (plan->has_holes)
         pk_fill_holes(plan, operands, box);
 }
@@ -157,9 +149,8 @@ void pk_conv_run_box(const pk_plan *base, const pk_pointers *buffers, const pk_b
         base->inputs[PK_RESIDUAL].shape.offset - buffers->input_shifts[PK_RESIDUAL];
     operands.patch = plan->part_count ? plan->parts->patch : NULL;
     pk_finish_blocks(base, buffers, box);
-    if (plan->staging.block[PK_BATCH] == 0) {
+    if (plan->staging.block[PK_BATCH] == 0)
         run_parts(plan, &operands, box, scratch);
-        return;
-    }
-    run_blocks(plan, &operands, box, scratch);
+    else
+        run_blocks(plan, &operands, box, scratch);
 }

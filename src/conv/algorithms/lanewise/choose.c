@@ -21,11 +21,12 @@ static pk_item load_item(const pk_slider *slider, const pk_request *request) {
         return pixels > 3 * held ? PK_DEPTHWISE_L2_LOAD : PK_DEPTHWISE_EVICTED_LOAD;
     if (pixels > held * 3 / 4)
         return PK_DEPTHWISE_TIGHT_LOAD;
-    return held <= FEW_PIXELS_HELD && axis->stride > 1 ? PK_DEPTHWISE_STRIDED_LOAD : PK_DEPTHWISE_LOAD;
+    return held <= FEW_PIXELS_HELD && axis->stride > 1 ? PK_DEPTHWISE_STRIDED_LOAD
+                                                       : PK_DEPTHWISE_LOAD;
 }
 
-static const char *consider(const pk_problem *problem, const pk_request *request,
-                            pk_choice *choice, pk_work *work) {
+static const char *consider(const pk_problem *problem, const pk_request *request, pk_choice *choice,
+                            pk_work *work) {
     const pk_filter *filter = problem->filter;
     if (filter->bundle == 1)
         return "a vector does not hold two groups";

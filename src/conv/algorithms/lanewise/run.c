@@ -22,7 +22,8 @@ static pk_slide_entry *list_line(const sweep *work, const int64_t *at, int64_t l
     pk_live_box(patch, last - 1, at, live);
     if (last > 0)
         live[last - 1] = (pk_range){line_tap, line_tap + 1};
-    pk_slide_entry base = {.input = pk_center(patch, last + 1, at), .lanes = {0, work->input_lanes}};
+    pk_slide_entry base = {.input = pk_center(patch, last + 1, at),
+                           .lanes = {0, work->input_lanes}};
     for (pk_taps row = pk_taps_of(patch, live); pk_next_tap(&row);) {
         base.number = (int32_t)((line_tap * row.count + row.index) * work->slider.entries);
         end = pk_slider_list(&work->slider, patch, outputs, row.number, base, end);
@@ -49,16 +50,9 @@ static void list_entries(sweep *work, const int64_t *at, pk_range outputs) {
             (pk_range){(used[i].begin - taps.begin) * each, (used[i].end - taps.begin) * each};
 }
 
-/* The offset of the point `at`, whose channel is 0, in the channel that is in hand. */
-static int64_t offset_of(const sweep *work, const pk_view *view, const int64_t *at) {
-    return pk_dot(PK_SPACE + work->problem->rank, at, view->strides) +
-           pk_channel_at(view, work->channel);
-}
-
 /* Runs rows that differ only on the line axis, which is the one before the last. */
 static void run_rows(sweep *work, const pk_box *rows) {
     const pk_problem *problem = work->problem;
-    const pk_filter *filter = problem->filter;
     const pk_operands *operands = work->operands;
     pk_slide_job *job = &work->job;
     int last = PK_SPACE + problem->rank - 1;
@@ -82,11 +76,8 @@ static void run_rows(sweep *work, const pk_box *rows) {
         list_entries(work, at + PK_SPACE, outputs);
         int64_t corner = image + pk_rebase_entries(work->entries, job->entry_count);
         job->input = job->entry_count ? pk_view_at(&operands->input, corner) : operands->input.data;
-        job->step =
-            pk_slider_loop(&work->slider, operands, outputs);
-        job->output = pk_view_at(&operands->output, offset_of(work, &operands->output, at));
-        job->epilogue = pk_epilogue_at(filter, operands, work->channel,
-                                       offset_of(work, &operands->residual, at));
+        job->step = pk_slider_loop(&work->slider, operands, outputs);
+        job->output = pk_output_at(problem, operands, at, &job->epilogue);
         problem->kernels->slide->run(job);
         job->bursts[0].count = 0;
     }
@@ -106,7 +97,7 @@ static void run_channels(sweep *work, const pk_box *box) {
                                                       : MOST_LINES);
     }
     pk_box part = *box;
-    part.axes[PK_CHANNEL] = (pk_range){0, 1};
+    part.axes[PK_CHANNEL] = (pk_range){work->channel, work->channel + 1};
     pk_box rows = pk_first_block(outer, &part, size);
     do
         run_rows(work, &rows);
@@ -141,7 +132,8 @@ static void take_channels(sweep *work, int64_t end, const int32_t *sources) {
     if (blocked && !panel.lane)
         take_blocks(work, end);
     end = panel.lane || blocked ? pk_min(end, panel.end) : end;
-    work->input_channel = pk_is_depthwise(filter) ? work->channel : panel.index * job->vectors.input;
+    work->input_channel =
+        pk_is_depthwise(filter) ? work->channel : panel.index * job->vectors.input;
     work->input_lanes = pk_ceil_div(end, filter->outputs) * filter->inputs - work->input_channel;
     job->weights = pk_panel_weights(filter, panel);
     job->sources = sources + panel.lane;
@@ -149,8 +141,8 @@ static void take_channels(sweep *work, int64_t end, const int32_t *sources) {
     job->vectors.count = pk_ceil_div(job->width, filter->panel_width);
 }
 
-void pk_lanewise_run(const pk_problem *problem, const pk_choice *choice, const pk_operands *operands,
-                const pk_box *box, char *scratch) {
+void pk_lanewise_run(const pk_problem *problem, const pk_choice *choice,
+                     const pk_operands *operands, const pk_box *box, char *scratch) {
     (void)choice;
     const pk_filter *filter = problem->filter;
     int64_t width = filter->panel_width;

@@ -2,8 +2,8 @@
 
 #include "src/conv/algorithms/planar/planar.h"
 
-static const char *consider(const pk_problem *problem, const pk_request *request,
-                            pk_choice *choice, pk_work *work) {
+static const char *consider(const pk_problem *problem, const pk_request *request, pk_choice *choice,
+                            pk_work *work) {
     const pk_filter *filter = problem->filter;
     const pk_axis *row = &problem->axes[problem->rank - 1];
     if (problem->rank < 2)

@@ -23,11 +23,11 @@ static pk_slide_entry *list_columns(const sweep *work, const int64_t *at, int64_
     int64_t span = (work->job.width - 1) * patch->axes[last].stride + 1;
     for (int64_t channel = 0; channel < filter->inputs; channel++)
         for (int64_t tap = 0; tap < filter->kernel[last]; tap++, number += work->slider.entries) {
-            pk_slide_entry base = {
-                .input = pk_wrapping_sum(center, channel, work->operands->input.strides[PK_CHANNEL]),
-                .weight = channel * filter->pitch,
-                .lanes = pk_live_cells(patch, last, at[last], tap, 1, span),
-                .number = (int32_t)number};
+            pk_slide_entry base = {.input = pk_wrapping_sum(
+                                       center, channel, work->operands->input.strides[PK_CHANNEL]),
+                                   .weight = channel * filter->pitch,
+                                   .lanes = pk_live_cells(patch, last, at[last], tap, 1, span),
+                                   .number = (int32_t)number};
             if (pk_range_size(base.lanes) > 0)
                 end = pk_slider_list(&work->slider, patch, rows, first + tap, base, end);
         }
@@ -51,7 +51,6 @@ static void list_entries(sweep *work, const int64_t *at, pk_range rows) {
 static void run_planes(sweep *work, int64_t *at) {
     const pk_filter *filter = work->problem->filter;
     const pk_operands *operands = work->operands;
-    int rank = PK_SPACE + work->problem->rank;
     pk_slide_job *job = &work->job;
     pk_range channels = work->box->axes[PK_CHANNEL];
     int64_t group_stride = filter->inputs * operands->input.strides[PK_CHANNEL];
@@ -71,9 +70,7 @@ static void run_planes(sweep *work, int64_t *at) {
                          panel.group * group_stride;
         job->input = job->entry_count ? pk_view_at(&operands->input, corner) : operands->input.data;
         job->weights = pk_panel_weights(filter, panel);
-        job->output = pk_view_at(&operands->output, pk_dot(rank, at, operands->output.strides));
-        job->epilogue = pk_epilogue_at(filter, operands, at[PK_CHANNEL],
-                                       pk_dot(rank, at, operands->residual.strides));
+        job->output = pk_output_at(work->problem, operands, at, &job->epilogue);
         work->problem->kernels->slide->run(job);
     }
 }
@@ -100,19 +97,19 @@ static int64_t rows_together(const sweep *work) {
     if (problem->filter->outputs == 1)
         return axis->output;
     int64_t tile = work->slider.outputs * work->slider.lattices;
-    int64_t rows = pk_l2_floats(problem) / 4 / problem->filter->inputs / work->job.width / axis->stride;
+    int64_t rows =
+        pk_l2_floats(problem) / 4 / problem->filter->inputs / work->job.width / axis->stride;
     return pk_max(tile, pk_round_down(rows, tile));
 }
 
 void pk_planar_run(const pk_problem *problem, const pk_choice *choice, const pk_operands *operands,
-                const pk_box *box, char *scratch) {
+                   const pk_box *box, char *scratch) {
     (void)choice;
     int column = PK_SPACE + problem->rank - 2;
     int64_t lanes = problem->kernels->lanes;
     int64_t stride = problem->axes[problem->rank - 1].stride;
     int64_t width = pk_range_size(box->axes[column + 1]);
-    sweep work = {problem, operands, box,
-                  pk_slider_for(problem, problem->rank - 2, true)};
+    sweep work = {problem, operands, box, pk_slider_for(problem, problem->rank - 2, true)};
     work.entries = (pk_slide_entry *)scratch;
     work.job =
         (pk_slide_job){.mode = stride == 2 ? PK_SLIDE_ROW_2 : PK_SLIDE_ROW,

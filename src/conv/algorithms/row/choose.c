@@ -29,10 +29,9 @@ static double lay_out_buffer(const pk_problem *problem, const int64_t *block, pk
     setup->pitch = pk_round_up(block[PK_SPACE + last], PK_LINE_FLOATS) +
                    pk_round_up((pk_axis_span(axis) - 1) / axis->stride, PK_LINE_FLOATS);
     int64_t sizes[PK_BOX_RANK] = {1, problem->filter->inputs};
-    for (int a = 0; a < last; a++) {
-        pk_range reach = pk_axis_reach(&problem->axes[a], (pk_range){0, block[PK_SPACE + a]});
-        sizes[PK_SPACE + a] = pk_max(1, pk_min(pk_range_size(reach), problem->axes[a].input));
-    }
+    for (int a = 0; a < last; a++)
+        sizes[PK_SPACE + a] =
+            pk_max(1, pk_axis_most_inputs(&problem->axes[a], block[PK_SPACE + a]));
     sizes[PK_SPACE + last] = pk_min(setup->phases, MOST_BUFFER_BYTES) * setup->pitch;
     pk_axis_order order = pk_channels_first(PK_SPACE + problem->rank);
     return pk_lay_out(&choice->buffer, &order, sizes);
@@ -51,7 +50,8 @@ static void size_block(const pk_problem *problem, int64_t *block) {
     int last = PK_SPACE + problem->rank - 1;
     const pk_axis *axis = &problem->axes[problem->rank - 1];
     int64_t widest = (int64_t)problem->kernels->tile->max_vectors * problem->kernels->lanes;
-    int64_t width = pk_max(pk_l1_floats(problem) / 2 / filter->inputs / axis->stride, 8 * pk_axis_span(axis));
+    int64_t width =
+        pk_max(pk_l1_floats(problem) / 2 / filter->inputs / axis->stride, 8 * pk_axis_span(axis));
     width = pk_min(width, pk_l2_floats(problem) / 4 / filter->inputs / axis->stride);
     width = pk_max(pk_round_down(width, widest), problem->rank > 1 ? 4 * widest : widest);
     int64_t dims[PK_BOX_RANK] = {1, pk_filter_channels(filter), 1, 1, 1, 1};
@@ -63,14 +63,6 @@ static void size_block(const pk_problem *problem, int64_t *block) {
         rule.grains[last - 1] = 1;
     }
     pk_size_block(&rule, block);
-}
-
-/* A stream's short blocks would otherwise each copy a whole dilated window. */
-static bool has_slack(const pk_problem *problem, const pk_request *request) {
-    const pk_axis *axis = problem->axes;
-    pk_range reach = pk_axis_reach(axis, (pk_range){0, axis->output});
-    return request->input_has_slack && request->input_rows && problem->rank == 1 &&
-           axis->stride == 1 && reach.begin >= 0 && reach.end <= axis->input;
 }
 
 /* Whether the input's planes serve as well as the buffer. They do not when they crowd the cache's
@@ -102,8 +94,10 @@ static void count_kernel(pk_work *work, const pk_problem *problem, double images
     double depth = taps * (double)filter->inputs;
     double runs =
         axis->stride == 1 && filter->inputs < axis->kernel ? depth / (double)axis->kernel : taps;
-    double calls = lines * (double)vectors / (double)across * (double)filter->outputs / (double)rows;
-    pk_count_tiles(work, kernels, (pk_tile_calls){calls, rows, depth, runs}, across * kernels->lanes, false);
+    double calls =
+        lines * (double)vectors / (double)across * (double)filter->outputs / (double)rows;
+    pk_count_tiles(work, kernels, (pk_tile_calls){calls, rows, depth, runs},
+                   across * kernels->lanes, false);
     if (axis->kernel > 1 && rows < FEW_OUTPUTS)
         pk_count(work, PK_ROW_STRADDLING_LOAD, calls * depth * (double)across);
     pk_count(work, PK_ROW_LINE, lines);
@@ -121,13 +115,14 @@ static void count_buffers(pk_work *work, const pk_problem *problem, const pk_req
     if (stride > (request->input_rows ? 2 : 1))
         pk_count(work, PK_ROW_GATHERED_ELEMENT, floats);
     else
-        pk_count(work, request->input_rows && stride == 1 ? PK_COPIED_VECTOR : PK_ROW_SHUFFLED_VECTOR,
+        pk_count(work,
+                 request->input_rows && stride == 1 ? PK_COPIED_VECTOR : PK_ROW_SHUFFLED_VECTOR,
                  floats / problem->kernels->lanes);
     pk_count(work, PK_ROW_PHASE, blocks * (double)choice->row.phases);
 }
 
-static const char *consider(const pk_problem *problem, const pk_request *request,
-                            pk_choice *choice, pk_work *work) {
+static const char *consider(const pk_problem *problem, const pk_request *request, pk_choice *choice,
+                            pk_work *work) {
     const pk_filter *filter = problem->filter;
     if (pk_filter_depth(filter) > MOST_DEPTH)
         return "each output sums too many products";
@@ -149,12 +144,15 @@ static const char *consider(const pk_problem *problem, const pk_request *request
     size_block(&line, setup->block);
     if (lay_out_buffer(&line, setup->block, choice) > MOST_BUFFER_BYTES)
         return "a window spans too much of the input";
-    setup->has_slack = has_slack(problem, request);
+    /* A stream's short blocks would otherwise each copy a whole dilated window. */
+    setup->has_slack = request->input_has_slack && request->input_rows && problem->rank == 1 &&
+                       problem->axes->stride == 1 && !pk_reads_padding(problem);
     setup->reads_in_place = setup->has_slack || (setup->flat && suits_cache(problem, request));
     choice->scratch_bytes = pk_row_scratch_bytes(problem, choice);
 
     double pixels = (double)pk_problem_pixels(problem);
-    double images = (double)(filter->groups * line.batch) * pixels / (double)pk_problem_pixels(&line);
+    double images =
+        (double)(filter->groups * line.batch) * pixels / (double)pk_problem_pixels(&line);
     count_kernel(work, &line, images);
     if (!setup->reads_in_place)
         count_buffers(work, &line, request, choice, images);
@@ -162,12 +160,14 @@ static const char *consider(const pk_problem *problem, const pk_request *request
     double bytes = (double)filter->bytes;
     int64_t width = pk_min(line.axes[line.rank - 1].output, setup->block[PK_SPACE + line.rank - 1]);
     if (bytes > (double)problem->machine->l2 / 2)
-        pk_count(work, PK_WEIGHT_STALL, pixels / (double)width * pk_traffic_cycles(problem->machine, bytes, bytes));
+        pk_count(work, PK_WEIGHT_STALL,
+                 pixels / (double)width * pk_traffic_cycles(problem->machine, bytes, bytes));
     choice->channel_grain = filter->groups > 1 ? filter->outputs : 1;
     if (filter->groups > 1)
         choice->row_cut = pk_price(problem->machine, PK_CUT_GROUP_ROWS, pk_cycles(work));
     else
-        choice->channel_cut = pk_price(problem->machine, PK_CUT_CHANNEL, pk_cycles(work) / (double)filter->outputs);
+        choice->channel_cut =
+            pk_price(problem->machine, PK_CUT_CHANNEL, pk_cycles(work) / (double)filter->outputs);
     return NULL;
 }
 

@@ -43,9 +43,10 @@ size_t pk_row_scratch_bytes(const pk_problem *problem, const pk_choice *choice) 
 
 /* The padding is zeroed only when its place in the rows has changed. */
 static void zero_padding(sweep *work, pk_range outputs, int64_t cells) {
-    pk_range live = work->choice->row.flat ? (pk_range){0, cells}
-                                           : pk_live_cells(work->operands->patch, work->problem->rank - 1,
-                                                           outputs.begin, 0, 1, cells);
+    pk_range live = work->choice->row.flat
+                        ? (pk_range){0, cells}
+                        : pk_live_cells(work->operands->patch, work->problem->rank - 1,
+                                        outputs.begin, 0, 1, cells);
     bool unpadded = pk_range_size(live) == cells;
     if (!unpadded && (live.begin != work->zeroed_for.begin || live.end != work->zeroed_for.end))
         memset(work->buffer, 0, (size_t)work->choice->buffer.strides[PK_BATCH] * sizeof(float));
@@ -60,11 +61,9 @@ static void fill_buffer(sweep *work, const pk_box *block, pk_box cells) {
     pk_view buffer = work->choice->buffer;
     pk_source source = {.border = PK_BORDER_ZEROS};
     for (int a = 0; a < last; a++) {
-        const pk_axis *axis = &problem->axes[a];
-        pk_range *range = &cells.axes[PK_SPACE + a];
-        *range = pk_range_clip(pk_axis_reach(axis, block->axes[PK_SPACE + a]), (pk_range){0, axis->input});
-        source.axes[a] = (pk_source_axis){axis->input, 1, 0};
-        work->origin -= range->begin * buffer.strides[PK_SPACE + a];
+        cells.axes[PK_SPACE + a] = pk_axis_inputs(&problem->axes[a], block->axes[PK_SPACE + a]);
+        source.axes[a] = (pk_source_axis){problem->axes[a].input, 1, 0};
+        work->origin -= cells.axes[PK_SPACE + a].begin * buffer.strides[PK_SPACE + a];
     }
     const pk_axis *axis = &problem->axes[last];
     pk_range reach = pk_axis_reach(axis, block->axes[PK_SPACE + last]);
@@ -171,8 +170,8 @@ static void run_block(sweep *work, pk_box block) {
     }
 }
 
-static void run_box(const pk_problem *problem, const pk_choice *choice,
-                    const pk_operands *operands, const pk_box *box, char *scratch) {
+static void run_box(const pk_problem *problem, const pk_choice *choice, const pk_operands *operands,
+                    const pk_box *box, char *scratch) {
     const pk_filter *filter = problem->filter;
     const pk_axis *axis = &problem->axes[problem->rank - 1];
     int rank = PK_SPACE + problem->rank;
@@ -209,7 +208,11 @@ int pk_row_flatten(const pk_problem *problem, const pk_operands *operands, const
             break;
         pixels.count *= pk_range_size(box->axes[a - 1]);
     }
-    *line = (pk_problem){problem->kernels, problem->machine, problem->filter, 1, 1,
+    *line = (pk_problem){problem->kernels,
+                         problem->machine,
+                         problem->filter,
+                         1,
+                         1,
                          {{pixels.count, pixels.count, 1, 1, 1, 0, 0}}};
     return a;
 }
@@ -236,9 +239,12 @@ void pk_row_run(const pk_problem *problem, const pk_choice *choice, const pk_ope
     int64_t at[PK_BOX_RANK];
     pk_first_point(rank, starts.axes, at);
     do {
-        pk_operands moved = {
-            line_view(&operands->input, rank, at), line_view(&operands->output, rank, at),
-            line_view(&operands->residual, rank, at), operands->activation, operands->narrowing, operands->patch};
+        pk_operands moved = {line_view(&operands->input, rank, at),
+                             line_view(&operands->output, rank, at),
+                             line_view(&operands->residual, rank, at),
+                             operands->activation,
+                             operands->narrowing,
+                             operands->patch};
         run_box(&line, choice, &moved, &cells, scratch);
     } while (pk_next_point(joined, starts.axes, at));
 }

@@ -9,9 +9,9 @@ void pk_count_cold(pk_work *work, const pk_request *request, double bytes, doubl
 /* Each side of the cut draws all the weights, with half the arithmetic to hide them behind. */
 double pk_row_cut(const pk_machine *machine, const pk_request *request, double bytes,
                   double cycles) {
-    double traffic = request->cold_weights
-                         ? pk_cold_cycles(machine, bytes)
-                         : pk_price(machine, PK_CUT_WEIGHTS, pk_traffic_cycles(machine, bytes, bytes));
+    double traffic = request->cold_weights ? pk_cold_cycles(machine, bytes)
+                                           : pk_price(machine, PK_CUT_WEIGHTS,
+                                                      pk_traffic_cycles(machine, bytes, bytes));
     return 2 * pk_overlapped(cycles / 2, traffic) - pk_overlapped(cycles, traffic);
 }
 
@@ -69,11 +69,8 @@ double pk_mean_live_taps(const pk_axis *axis) {
 
 double pk_input_pixels(const pk_problem *problem) {
     double pixels = (double)problem->batch;
-    for (int a = 0; a < problem->rank; a++) {
-        const pk_axis *axis = &problem->axes[a];
-        double read = (double)axis->output * (double)axis->kernel;
-        pixels *= read < (double)axis->input ? read : (double)axis->input;
-    }
+    for (const pk_axis *axis = problem->axes; axis < problem->axes + problem->rank; axis++)
+        pixels *= pk_smaller((double)axis->output * (double)axis->kernel, (double)axis->input);
     return pixels;
 }
 

@@ -1,5 +1,6 @@
-/* What lanewise and stencil share. A vector holds the channels of several whole groups, and a kernel
- * takes it from pixel to pixel, which is not the order of a channels-last tensor in memory. */
+/* What lanewise and stencil share. A vector holds the channels of several whole groups, and a
+ * kernel takes it from pixel to pixel, which is not the order of a channels-last tensor in memory.
+ */
 #ifndef PK_CONV_ALGORITHMS_SHARED_LANES_H
 #define PK_CONV_ALGORITHMS_SHARED_LANES_H
 

@@ -4,7 +4,8 @@
 
 pk_slider pk_slider_for(const pk_problem *problem, int a, bool along_row) {
     const pk_axis *axis = &problem->axes[a];
-    pk_slider slider = {problem, a, axis, 1, problem->kernels->slide->outputs[along_row], 1, 1, 1, 1};
+    pk_slider slider = {problem, a, axis, 1, problem->kernels->slide->outputs[along_row],
+                        1,       1, 1,    1};
     for (int later = a + 1; later < problem->rank; later++)
         slider.tap_step *= problem->axes[later].kernel;
     int64_t common = pk_gcd(axis->stride, axis->dilation);

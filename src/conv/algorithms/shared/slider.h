@@ -36,7 +36,8 @@ int32_t pk_slider_chain(const pk_slider *slider, int64_t members);
 /* Makes the entries' inputs relative to the first one's, and returns that. */
 int64_t pk_rebase_entries(pk_slide_entry *entries, int64_t count);
 
-/* The kernel sliding along the whole axis `count` times, each time with `copies` sets of entries. */
+/* The kernel sliding along the whole axis `count` times, each time with `copies` sets of entries.
+ */
 typedef struct pk_slides {
     double count, copies;
     pk_item mode; /* the first of the mode's four items */

@@ -64,8 +64,8 @@ static bool suits_rows(const pk_problem *problem, const pk_request *request) {
            pk_axis_start(across, across->output - 1) + 1 < across->input;
 }
 
-static const char *consider(const pk_problem *problem, const pk_request *request,
-                            pk_choice *choice, pk_work *work) {
+static const char *consider(const pk_problem *problem, const pk_request *request, pk_choice *choice,
+                            pk_work *work) {
     const pk_filter *filter = problem->filter;
     const pk_axis *axes = problem->axes;
     if (!pk_is_depthwise(filter))

@@ -2,21 +2,16 @@
 
 enum { ROWS_BESIDE_A_CUT = 3 };
 
-/* The lattice of an axis's outputs that starts with the first of those. */
+/* The band's lattice on one axis that starts at the point `at`. */
 static pk_stencil_axis lattice_of(const pk_problem *problem, const pk_operands *operands, int a,
-                                  pk_range outputs) {
+                                  const pk_box *band, const int64_t *at) {
     const pk_axis *axis = &problem->axes[a];
-    int64_t count = pk_ceil_div(pk_range_size(outputs), axis->dilation);
+    int64_t count = pk_ceil_div(band->axes[PK_SPACE + a].end - at[PK_SPACE + a], axis->dilation);
     return (pk_stencil_axis){count, axis->dilation * operands->input.strides[PK_SPACE + a],
                              axis->dilation * operands->output.strides[PK_SPACE + a],
                              axis->dilation * operands->residual.strides[PK_SPACE + a],
-                             pk_live_cells(operands->patch, a, outputs.begin, 0, axis->dilation,
-(count - 1) * axis->stride + axis->kernel)};
-}
-
-static int64_t offset_of(const pk_view *view, int64_t image, int64_t row, int64_t column) {
-    return image * view->strides[PK_BATCH] + row * view->strides[PK_SPACE] +
-           column * view->strides[PK_SPACE + 1];
+                             pk_live_cells(operands->patch, a, at[PK_SPACE + a], 0, axis->dilation,
+                                           (count - 1) * axis->stride + axis->kernel)};
 }
 
 /* A job takes one wide plane, or a panel of narrow ones. With lanes of channels it takes whole
@@ -30,37 +25,32 @@ static int64_t job_end(const pk_problem *problem, const pk_choice *choice,
     return panel.lane ? panel.end : block ? pk_round_up(channel + 1, block) : INT64_MAX;
 }
 
-/* One image's outputs that lie a dilation apart, from the box's corner. */
+/* Runs the band's outputs that lie a dilation apart, from the row and the column of `at` on. */
 static void run_lattice(const pk_problem *problem, const pk_choice *choice,
-                        const pk_operands *operands, const pk_box *box, const pk_bytes *bursts) {
+                        const pk_operands *operands, const pk_box *band, int64_t *at,
+                        const pk_bytes *bursts) {
     const pk_filter *filter = problem->filter;
-    int64_t image = box->axes[PK_BATCH].begin;
-    int64_t y = box->axes[PK_SPACE].begin;
-    int64_t x = box->axes[PK_SPACE + 1].begin;
-    int64_t input = image * operands->input.strides[PK_BATCH] +
-                    pk_center(operands->patch, 2, (int64_t[]){y, x}) + pk_tap_offset(operands->patch, 0);
-    int64_t output = offset_of(&operands->output, image, y, x);
-    int64_t residual = offset_of(&operands->residual, image, y, x);
+    int64_t input = at[PK_BATCH] * operands->input.strides[PK_BATCH] +
+                    pk_center(operands->patch, 2, at + PK_SPACE) +
+                    pk_tap_offset(operands->patch, 0);
     pk_stencil_job job = {.stride = (int)problem->axes[0].stride,
                           .channels = {0, operands->input.strides[PK_CHANNEL],
                                        operands->output.strides[PK_CHANNEL],
                                        operands->residual.strides[PK_CHANNEL]},
-                          .rows = lattice_of(problem, operands, 0, box->axes[PK_SPACE]),
-                          .columns = lattice_of(problem, operands, 1, box->axes[PK_SPACE + 1]),
+                          .rows = lattice_of(problem, operands, 0, band, at),
+                          .columns = lattice_of(problem, operands, 1, band, at),
                           .weight_step = filter->pitch,
                           .bursts = {bursts[0], bursts[1]}};
     const pk_stencil_kernels *kernels = problem->kernels->stencil;
-    pk_range all = box->axes[PK_CHANNEL];
+    pk_range all = band->axes[PK_CHANNEL];
     for (int64_t channel = all.begin; channel < all.end; channel += job.channels.count) {
         pk_panel panel = pk_filter_panel(filter, channel);
         job.channels.count =
             pk_min(all.end, job_end(problem, choice, operands, channel, panel)) - channel;
         job.input = pk_view_at(&operands->input, input + pk_channel_at(&operands->input, channel));
         job.weights = pk_panel_weights(filter, panel);
-        job.output =
-            pk_view_at(&operands->output, output + pk_channel_at(&operands->output, channel));
-        job.epilogue = pk_epilogue_at(filter, operands, channel,
-                                      residual + pk_channel_at(&operands->residual, channel));
+        at[PK_CHANNEL] = channel;
+        job.output = pk_output_at(problem, operands, at, &job.epilogue);
         (choice->stencil.along_row ? kernels->run_planes : kernels->run_pixels)(&job);
     }
 }
@@ -78,25 +68,22 @@ static void run_band(const pk_problem *problem, const pk_choice *choice,
         pk_next_rows(problem, operands, band->axes[PK_BATCH].begin, band->axes[PK_SPACE], bursts);
     for (int i = 0; from_memory && i < PK_BURSTS; i++)
         bursts[i].count /= pk_ranges_size(2, corners);
-    int64_t at[2];
-    pk_first_point(2, corners, at);
+    int64_t at[PK_BOX_RANK] = {band->axes[PK_BATCH].begin, 0, corners[0].begin, corners[1].begin};
     do {
-        pk_box box = *band;
-        box.axes[PK_SPACE].begin = at[0];
-        box.axes[PK_SPACE + 1].begin = at[1];
-        run_lattice(problem, choice, operands, &box, bursts);
+        run_lattice(problem, choice, operands, band, at, bursts);
         for (int i = 0; from_memory && i < PK_BURSTS; i++)
             bursts[i].first += bursts[i].count;
-    } while (pk_next_point(2, corners, at));
+    } while (pk_next_point(2, corners, at + PK_SPACE));
 }
 
 /* Along the row, a band of a wide plane stays in L2 from one tile to the next. */
 static int64_t plane_rows(const pk_problem *problem) {
-    return pk_max(PK_STENCIL_MOST_ROWS, pk_l2_floats(problem) / 4 / (problem->axes[0].stride * problem->axes[1].input));
+    return pk_max(PK_STENCIL_MOST_ROWS,
+                  pk_l2_floats(problem) / 4 / (problem->axes[0].stride * problem->axes[1].input));
 }
 
 void pk_stencil_run(const pk_problem *problem, const pk_choice *choice, const pk_operands *operands,
-                const pk_box *box, char *scratch) {
+                    const pk_box *box, char *scratch) {
     (void)scratch;
     bool along_row = choice->stencil.along_row;
     bool from_memory = !along_row && pk_rows_are_in_memory(problem, operands, box);

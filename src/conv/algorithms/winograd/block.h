@@ -20,10 +20,10 @@ typedef struct pk_block {
     const pk_problem *problem;
     const pk_winograd_setup *setup;
     const pk_operands *operands;
+    pk_view input, output, residual; /* with four spatial axes, as the tilings have */
     pk_tiling tilings[PK_MAX_SPATIAL];
-    pk_view input, output, residual; /* lifted to four spatial axes, as the tilings are */
-    pk_range box[PK_MAX_SPATIAL];    /* the outputs to store */
-    pk_range groups, channels;       /* of the bundle in hand */
+    pk_range box[PK_MAX_SPATIAL]; /* the outputs to store */
+    pk_range groups, channels;    /* of the bundle in hand */
 
     pk_tile_line *lines;
     int64_t line_count, tiles;

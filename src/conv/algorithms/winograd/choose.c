@@ -164,7 +164,7 @@ static void try_axis(search *state, int a, const pk_tile_counts *outer) {
 /* A bound on a tile's products: more would fit neither the room left nor a form that exists. */
 static double most_products(const pk_problem *problem, const pk_request *request) {
     const pk_filter *filter = problem->filter;
-    int64_t floats = filter->groups * pk_form_panels(filter) * filter->inputs * filter->pitch;
+    int64_t floats = filter->groups * filter->panels_per_bundle * filter->inputs * filter->pitch;
     double most = (double)request->form_room / (double)floats / sizeof(float);
     for (const pk_form *form = filter->forms; form; form = form->next)
         most = pk_larger(most, (double)form->products_before[form->point_count]);

@@ -62,7 +62,7 @@ static sizes size_up(const pk_tile_rates *rates, const pk_tile_counts *counts,
     double bundle = (double)setup->bundle;
     double depth = counts->products * (double)filter->inputs;
     double chunks = (double)pk_ceil_div((int64_t)counts->segments * filter->inputs, setup->chunk);
-    double panels = bundle * (double)pk_form_panels(filter);
+    double panels = bundle * (double)filter->panels_per_bundle;
     double vectors = (double)pk_ceil_div(pk_form_width(filter), rates->problem->kernels->lanes);
     return (sizes){.rates = rates,
                    .counts = counts,

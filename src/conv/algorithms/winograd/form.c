@@ -36,7 +36,7 @@ static size_t carve(const pk_problem *problem, const pk_tiling *tilings, char *b
         products *= pk_tiling_products(&tilings[a]);
     }
     int64_t floats =
-        filter->groups * products * pk_form_panels(filter) * filter->inputs * filter->pitch;
+        filter->groups * products * filter->panels_per_bundle * filter->inputs * filter->pitch;
     char *cursor = block;
     pk_carve(&cursor, sizeof *form);
     form->products_before = pk_carve(&cursor, (size_t)(form->point_count + 1) * sizeof(int64_t));

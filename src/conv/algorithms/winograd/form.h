@@ -62,16 +62,13 @@ static inline int64_t pk_form_width(const pk_filter *filter) {
     return pk_min(filter->panel_width, filter->outputs);
 }
 
-static inline int64_t pk_form_panels(const pk_filter *filter) {
-    return filter->panels_per_bundle;
-}
-
 static inline const float *pk_form_weights(const pk_form *form, int64_t group, int64_t point,
                                            int64_t panel) {
     const pk_filter *filter = form->filter;
     const int64_t *before = form->products_before;
-    int64_t blocks = (group * before[form->point_count] + before[point]) * pk_form_panels(filter) +
-                     panel * (before[point + 1] - before[point]);
+    int64_t blocks =
+        (group * before[form->point_count] + before[point]) * filter->panels_per_bundle +
+        panel * (before[point + 1] - before[point]);
     return form->weights + blocks * filter->inputs * filter->pitch;
 }
 

@@ -12,7 +12,7 @@ typedef struct {
 } cells;
 
 static cells find_cells(const pk_block *block, const pk_tile_line *line, const int64_t *segment) {
-    cells found = {0};
+    cells found = {.live = {{0, 1}, {0, 1}, {0, 1}}};
     int64_t first = pk_line_input(block, line);
     for (int a = PK_MAX_SPATIAL - block->problem->rank; a < PK_MAX_SPATIAL; a++) {
         const pk_tiling *tiling = &block->tilings[a];
@@ -28,8 +28,6 @@ static cells find_cells(const pk_block *block, const pk_tile_line *line, const i
         first += start * block->input.strides[PK_SPACE + a];
         found.steps[a] = tiling->cell_step * block->input.strides[PK_SPACE + a];
     }
-    for (int a = 0; a < PK_MAX_SPATIAL - block->problem->rank; a++)
-        found.live[a] = (pk_range){0, 1};
     found.first = pk_input_at(block, found.empty ? 0 : first);
     return found;
 }

@@ -39,14 +39,14 @@ static pk_pass finishing_pass(const pk_block *block, const pk_tile_line *line, p
                               const float *products) {
     const pk_tiling *tilings = block->tilings;
     int tile = tilings[PK_X].tile;
-    pk_pass pass = {.points = &block->setup->form->points[PK_X],
-                    .from = products,
-                    .to = pk_view_at(&block->operands->output,
-                                     offset_of(&block->output, line) + channels.begin),
-                    .channels = pk_range_size(channels),
-                    .live = stored_outputs(block, line, PK_X),
-                    .moves = true,
-                    .finishes = true};
+    pk_pass pass = {
+        .points = &block->setup->form->points[PK_X],
+        .from = products,
+        .to = pk_view_at(&block->output, offset_of(&block->output, line) + channels.begin),
+        .channels = pk_range_size(channels),
+        .live = stored_outputs(block, line, PK_X),
+        .moves = true,
+        .finishes = true};
     pass.cells = (pk_pass_loop){tile, block->product_point,
                                 tilings[PK_X].lattices * block->output.strides[PK_SPACE + PK_X],
                                 tilings[PK_X].lattices * block->residual.strides[PK_SPACE + PK_X]};

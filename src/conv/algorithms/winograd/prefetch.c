@@ -2,57 +2,30 @@
  * or memory, so it is done during the GEMMs. */
 #include "src/conv/algorithms/winograd/block.h"
 
-/* Adds some rows of a plane, each of `cells` whole pixels, and returns their bytes. */
-static int64_t add_rows(pk_block *block, const pk_view *view, int64_t plane, pk_range rows,
-                        int64_t row_step, pk_range cells) {
-    int64_t bytes = pk_range_size(cells) * view->strides[PK_SPACE + PK_X] * (int64_t)sizeof(float);
-    int64_t total = 0;
-    for (int64_t row = rows.begin; bytes > 0 && row < rows.end; row += row_step) {
-        if (block->wanted_end == block->wanted + PK_MOST_WANTED)
-            break;
-        const float *first =
-            (const float *)view->data + (plane + row * view->strides[PK_SPACE + PK_Y] +
-                                         cells.begin * view->strides[PK_SPACE + PK_X]);
-        *block->wanted_end++ = (pk_bytes){(const char *)first, bytes};
-        total += bytes;
+/* Lists the rows of the input that a line reads, or those of the output that it writes. Returns
+ * their bytes. */
+static int64_t add_rows(pk_block *block, const pk_tile_line *line, const pk_view *view) {
+    const pk_tiling *tilings = block->tilings;
+    pk_range cells[PK_MAX_SPATIAL];
+    for (int a = 0; a < PK_MAX_SPATIAL; a++) {
+        int64_t last = (pk_line_outputs(block, line, a) - 1) * tilings[a].lattices;
+        cells[a] = (pk_range){line->output[a], line->output[a] + last + 1};
+        if (view == &block->input)
+            cells[a] = pk_axis_inputs(&tilings[a].axis, cells[a]);
     }
-    return total;
-}
-
-static pk_range outputs_on(const pk_block *block, const pk_tile_line *line, int a) {
-    int64_t last = (pk_line_outputs(block, line, a) - 1) * block->tilings[a].lattices;
-    return (pk_range){line->output[a], line->output[a] + last + 1};
-}
-
-static int64_t add_outputs(pk_block *block, const pk_tile_line *line, const pk_view *view) {
-    pk_range planes = outputs_on(block, line, PK_Z);
-    int64_t image = view->offset + line->batch * view->strides[PK_BATCH] +
-                    line->output[PK_W] * view->strides[PK_SPACE + PK_W];
-    int64_t total = 0;
-    for (int64_t z = planes.begin; z < planes.end; z += block->tilings[PK_Z].lattices)
-        total += add_rows(block, view, image + z * view->strides[PK_SPACE + PK_Z],
-                          outputs_on(block, line, PK_Y), block->tilings[PK_Y].lattices,
-                          outputs_on(block, line, PK_X));
-    return total;
-}
-
-static pk_range inputs_on(const pk_block *block, const pk_tile_line *line, int a) {
-    const pk_axis *axis = &block->tilings[a].axis;
-    return pk_range_clip(pk_axis_reach(axis, outputs_on(block, line, a)),
-                         (pk_range){0, axis->input});
-}
-
-static int64_t add_inputs(pk_block *block, const pk_tile_line *line) {
-    const pk_view *view = &block->input;
-    pk_range planes = inputs_on(block, line, PK_Z);
-    int64_t image = view->offset + line->batch * view->strides[PK_BATCH] +
-                    inputs_on(block, line, PK_W).begin * view->strides[PK_SPACE + PK_W];
-    int64_t total = 0;
-    for (int64_t z = planes.begin; z < planes.end; z += block->tilings[PK_Z].lattices)
-        total += add_rows(block, view, image + z * view->strides[PK_SPACE + PK_Z],
-                          inputs_on(block, line, PK_Y), block->tilings[PK_Y].lattices,
-                          inputs_on(block, line, PK_X));
-    return total;
+    const int64_t *strides = view->strides + PK_SPACE;
+    int64_t corner = line->batch * view->strides[PK_BATCH] + cells[PK_W].begin * strides[PK_W] +
+                     cells[PK_X].begin * strides[PK_X];
+    int64_t bytes = pk_range_size(cells[PK_X]) * strides[PK_X] * (int64_t)sizeof(float);
+    const pk_bytes *start = block->wanted_end;
+    for (int64_t z = cells[PK_Z].begin; bytes > 0 && z < cells[PK_Z].end;
+         z += tilings[PK_Z].lattices)
+        for (int64_t y = cells[PK_Y].begin;
+             y < cells[PK_Y].end && block->wanted_end < block->wanted + PK_MOST_WANTED;
+             y += tilings[PK_Y].lattices)
+            *block->wanted_end++ =
+                (pk_bytes){pk_view_at(view, corner + z * strides[PK_Z] + y * strides[PK_Y]), bytes};
+    return (block->wanted_end - start) * bytes;
 }
 
 /* Moves to the line that follows in the box, as it does without dilation. */
@@ -79,10 +52,10 @@ void pk_list_wanted(pk_block *block, int64_t calls) {
     bool reads = block->input.strides[PK_SPACE + PK_X] == filter->inputs;
     bool writes = block->output.strides[PK_SPACE + PK_X] == pk_range_size(block->channels);
     for (int64_t i = 0; writes && i < block->line_count; i++)
-        total += add_outputs(block, &block->lines[i], &block->output);
+        total += add_rows(block, &block->lines[i], &block->output);
     for (int64_t left = block->tiles; reads && left > 0 && advance(block, &line, left);
          left -= line.tiles)
-        total += add_inputs(block, &line);
+        total += add_rows(block, &line, &block->input);
     block->burst_bytes =
         total / pk_max(1, calls - (block->wanted_end - block->wanted) / 2) + PK_CACHE_LINE;
 }

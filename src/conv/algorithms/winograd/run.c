@@ -123,7 +123,7 @@ typedef struct {
 static slice slice_from(const pk_filter *filter, int64_t channel, int64_t end) {
     int64_t group = filter->groups > 1 ? channel / filter->outputs : 0;
     int64_t within = channel - group * filter->outputs;
-    int64_t panel = pk_form_panels(filter) > 1 ? within / pk_form_width(filter) : 0;
+    int64_t panel = filter->panels_per_bundle > 1 ? within / pk_form_width(filter) : 0;
     int64_t lane = within - panel * pk_form_width(filter);
     int64_t width = pk_min(pk_form_width(filter) - lane, filter->outputs - within);
     return (slice){group, panel, lane, pk_min(width, end - channel)};
@@ -131,7 +131,7 @@ static slice slice_from(const pk_filter *filter, int64_t channel, int64_t end) {
 
 /* The next slice, of at most `left` channels. */
 static slice slice_after(const pk_filter *filter, slice last, int64_t left) {
-    bool ends_group = last.panel + 1 == pk_form_panels(filter);
+    bool ends_group = last.panel + 1 == filter->panels_per_bundle;
     int64_t panel = ends_group ? 0 : last.panel + 1;
     int64_t width = pk_min(pk_form_width(filter), filter->outputs - panel * pk_form_width(filter));
     return (slice){last.group + ends_group, panel, 0, pk_min(width, left)};
@@ -158,7 +158,7 @@ static void multiply_slice(const pk_block *block, sums sum, slice channels, pk_t
     const pk_filter *filter = form->filter;
     int64_t point = sum.point;
     job->width = channels.width;
-    job->paired = channels.panel == pk_form_panels(filter) - 1 &&
+    job->paired = channels.panel == filter->panels_per_bundle - 1 &&
                   pk_pairs_steps(block->problem, pk_last_width(filter));
     job->scalars = block->inputs + point * block->input_point +
                    (channels.group - block->groups.begin) * filter->inputs;
@@ -263,56 +263,46 @@ static void add_unless_sparse(pk_block *block, const pk_tile_line *line, int64_t
     }
 }
 
-/* The tiles of a lattice that hold some of the box's outputs, by their index in it. */
-static pk_range tiles_in(const pk_tiling *tiling, pk_range box, int64_t lattice) {
-    int64_t first = pk_ceil_div(box.begin - lattice, tiling->lattices);
-    int64_t end = pk_ceil_div(box.end - lattice, tiling->lattices);
-    return end > first
-               ? (pk_range){pk_floor_div(first, tiling->tile), pk_ceil_div(end, tiling->tile)}
-               : (pk_range){0, 0};
+/* How many tiles hold the outputs of a lattice from `first` up to `end`. */
+static int64_t tiles_from(const pk_tiling *tiling, int64_t first, int64_t end) {
+    int64_t grain = tiling->tile * tiling->lattices;
+    int64_t last = first + pk_round_down(end - 1 - first, tiling->lattices);
+    return pk_floor_div(last, grain) - pk_floor_div(first, grain) + 1;
 }
 
-/* The box's first outputs each lie in a lattice of their own. */
-static int64_t lattices_in(const pk_tiling *tiling, pk_range box) {
-    return pk_min(tiling->lattices, pk_range_size(box));
-}
-
-static int64_t lattice_at(const pk_tiling *tiling, pk_range box, int64_t index) {
-    return tiling->lattices > 1 ? (box.begin + index) % tiling->lattices : 0;
-}
-
-static int64_t count_tiles(const pk_tiling *tiling, pk_range box) {
-    int64_t tiles = 0;
-    for (int64_t i = 0; i < lattices_in(tiling, box); i++)
-        tiles += pk_range_size(tiles_in(tiling, box, lattice_at(tiling, box, i)));
-    return tiles;
-}
-
-/* Goes along an axis a stretch at a time, and through every lattice within it, so that dilated
- * tiles too sweep the image once. NOLINTNEXTLINE(misc-no-recursion): once per axis */
+/* Adds the box's tiles from axis `a` inward. It takes a short range of the axis at a time, and
+ * every lattice in that range, so that even dilated tiles go over the image only once.
+ * NOLINTNEXTLINE(misc-no-recursion): once per axis */
 static void add_tiles(pk_block *block, int a, pk_tile_line *line, int64_t capacity) {
     const pk_tiling *tiling = &block->tilings[a];
     pk_range box = block->box[a];
     int64_t grain = tiling->tile * tiling->lattices;
-    int64_t stretch = a == PK_X ? pk_max(pk_ceil_div(capacity, tiling->lattices), 8) : 1;
-    for (int64_t index = pk_floor_div(box.begin, grain); index * grain < box.end; index += stretch)
-        for (int64_t i = 0; i < lattices_in(tiling, box); i++) {
-            int64_t lattice = lattice_at(tiling, box, i);
-            pk_range tiles =
-                pk_range_clip(tiles_in(tiling, box, lattice), (pk_range){index, index + stretch});
-            line->output[a] = lattice + tiles.begin * grain;
-            line->tiles = pk_range_size(tiles);
+    int64_t step = grain * (a == PK_X ? pk_max(pk_ceil_div(capacity, tiling->lattices), 8) : 1);
+    for (int64_t start = pk_round_down(box.begin, grain); start < box.end; start += step) {
+        pk_range some = pk_range_clip((pk_range){start, start + step}, box);
+        for (int64_t first = some.begin; first < pk_min(some.end, some.begin + tiling->lattices);
+             first++) {
+            int64_t lattice = first - pk_round_down(first, tiling->lattices);
+            line->output[a] = pk_round_down(first, grain) + lattice;
+            line->tiles = tiles_from(tiling, first, some.end);
             if (a == PK_X)
                 (block->setup->avoids_sparse ? add_unless_sparse : add_line)(block, line, capacity);
-            else if (line->tiles > 0)
+            else
                 add_tiles(block, a + 1, line, capacity);
         }
+    }
 }
 
+/* The tiles in each block, when the box's are shared evenly among as few blocks as possible. */
 static int64_t block_capacity(const pk_block *block, int64_t images) {
     int64_t tiles = images;
-    for (int a = 0; a < PK_MAX_SPATIAL; a++)
-        tiles *= count_tiles(&block->tilings[a], block->box[a]);
+    for (int a = 0; a < PK_MAX_SPATIAL; a++) {
+        pk_range box = block->box[a];
+        int64_t count = 0;
+        for (int64_t i = 0; i < pk_min(block->tilings[a].lattices, pk_range_size(box)); i++)
+            count += tiles_from(&block->tilings[a], box.begin + i, box.end);
+        tiles *= count;
+    }
     return pk_even_piece(tiles, block->setup->tiles);
 }
 
@@ -331,9 +321,9 @@ void pk_winograd_run(const pk_problem *problem, const pk_choice *choice,
     pk_block block = {problem,
                       setup,
                       operands,
-                      .input = lift(&operands->input, rank),
-                      .output = lift(&operands->output, rank),
-                      .residual = lift(&operands->residual, rank)};
+                      lift(&operands->input, rank),
+                      lift(&operands->output, rank),
+                      lift(&operands->residual, rank)};
     pk_tilings_of(problem, setup, block.tilings);
     for (int a = 0, given = rank - PK_MAX_SPATIAL; a < PK_MAX_SPATIAL; a++, given++)
         block.box[a] = given < 0 ? (pk_range){0, 1} : box->axes[PK_SPACE + given];
