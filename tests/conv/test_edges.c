@@ -65,8 +65,8 @@ static void try_stencil(int64_t channels, int64_t height, int64_t width, int64_t
         pk_test_try_all_ways(&problem);
 }
 
-/* Past two strips of each kind, with every padding, and with pitches that shorten the bands. */
-static void stencil_strips(void **state) {
+/* Past two tiles of each kind, with every padding, and with pitches that shorten the bands. */
+static void stencil_tiles(void **state) {
     (void)state;
     for (int64_t width = 1; width <= 270; width += step() * (width < 140 ? 1 : 7)) {
         try_stencil(1 + width % 19, 1 + width % 7, width, 1, width % 11 ? 1 : 2);
@@ -125,12 +125,39 @@ static void transform_tiles(void **state) {
     }
 }
 
+/* Where a box starts inside a tile, its lattices start in different tiles. */
+static void dilated_tiles_from_every_output(void **state) {
+    (void)state;
+    enum { SIZE = 26, CHANNELS = 8 };
+    pk_test_problem problem = pk_test_cube(2, CHANNELS, CHANNELS, SIZE, 3);
+    problem.desc.window = (pk_window){{3, 3}, {1, 1}, {2, 3}, .padding = PK_PAD_SAME_UPPER};
+    problem.desc.transform_limit = SIZE_MAX;
+    pk_test_problem_fill(&problem, NULL);
+    pk_test_problem_solve(&problem);
+    pk_conv *conv = pk_test_conv_new(&problem, NULL, NULL);
+    pk_test_trial trial = pk_test_dense_trial(&problem, PK_TEST_CHANNELS_LAST);
+    trial.desc.tile[0] = trial.desc.tile[1] = 2;
+    assert_true(pk_test_trial_start(&trial, conv));
+    for (int64_t first = 0; first < SIZE; first++) {
+        pk_range outputs = {first, first + 1 + first * 5 % (SIZE - first)};
+        pk_test_trial_run_box(&trial, &(pk_box){{{0, 1}, {0, CHANNELS}, outputs, outputs}});
+    }
+    pk_test_trial_finish(&trial);
+    pk_conv_destroy(conv);
+    pk_test_problem_free(&problem);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
-        pk_unit_test(output_channels), pk_unit_test(input_channels),
-        pk_unit_test(pixels),          pk_unit_test(depthwise_channels_and_pixels),
-        pk_unit_test(small_groups),    pk_unit_test(samples_along_a_row),
-        pk_unit_test(transform_tiles), pk_unit_test(stencil_strips),
+        pk_unit_test(output_channels),
+        pk_unit_test(input_channels),
+        pk_unit_test(pixels),
+        pk_unit_test(depthwise_channels_and_pixels),
+        pk_unit_test(small_groups),
+        pk_unit_test(samples_along_a_row),
+        pk_unit_test(transform_tiles),
+        pk_unit_test(stencil_tiles),
+        pk_unit_test(dilated_tiles_from_every_output),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
