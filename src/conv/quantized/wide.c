@@ -26,19 +26,22 @@ static void scale_sums(const pk_filter *filter, pk_range channels, const uint32_
 static void store(const pk_problem *problem, const pk_operands *operands, const int64_t *at,
                   const float *scaled, int64_t width) {
     const pk_kernels *kernels = problem->kernels;
-    int rank = PK_SPACE + problem->rank;
-    float *to = pk_view_at(&operands->output, pk_dot(rank, at, operands->output.strides));
+    pk_epilogue epilogue;
+    float *to = pk_output_at(problem, operands, at, &epilogue);
     if (operands->narrowing) {
         pk_recoding how = {PK_RECODE_QUANTIZE, .scale = 1, .narrowing = *operands->narrowing};
         kernels->recode->run(&how, to, scaled, scaled, width);
         return;
     }
-    pk_combine_job job = {PK_COMBINE_FIRST, -INFINITY, INFINITY,  to,
-                          scaled,           scaled,    .rows = 1, .width = width};
-    if (operands->residual.data) {
-        job.op = PK_COMBINE_ADD;
-        job.b = pk_view_at(&operands->residual, pk_dot(rank, at, operands->residual.strides));
-    }
+    const float *residual = epilogue.residual;
+    pk_combine_job job = {residual ? PK_COMBINE_ADD : PK_COMBINE_FIRST,
+                          -INFINITY,
+                          INFINITY,
+                          to,
+                          scaled,
+                          residual ? residual : scaled,
+                          .rows = 1,
+                          .width = width};
     kernels->combine->run(&job);
     if (operands->activation)
         kernels->activate->run(operands->activation, to, NULL, width, 1, width);
