@@ -15,7 +15,8 @@
 
 enum { DEFAULT_FORM_LIMIT = 10 }; /* times the packed weights */
 
-/* Leaves room to pad channels to whole vectors and to count bytes. */
+/* This limit leaves room to pad the channels to whole vectors, and to count bytes, in an
+ * int64. */
 static const int64_t MAX_WEIGHTS = (int64_t)1 << 40;
 
 static pk_status check_weights(const pk_conv_desc *desc) {
@@ -169,7 +170,8 @@ static pk_status pack_filters(const pk_conv_desc *desc, pk_conv *conv) {
     return status;
 }
 
-/* Copies 4 bytes for each output channel. */
+/* Copies the bias or the scales, which have 4 bytes for each output channel, once for each
+ * merged phase. */
 static pk_status copy_table(const void *table, pk_conv *conv, void **copy) {
     if (!table)
         return PK_OK;

@@ -21,7 +21,8 @@ struct pk_conv {
     bool transposed;
     int64_t output_padding[PK_MAX_SPATIAL], output_size[PK_MAX_SPATIAL];
 
-    /* One filter; or when transposed, one per choice of a phase class on each axis, row-major. */
+    /* An ordinary conv has one filter. A transposed one has a filter for each combination of
+     * phase classes on its axes, in row-major order. */
     pk_filter *filters;
     int64_t filter_count;
     void *bias;   /* repeated for each merged phase, with a vector to spare; or NULL */
@@ -48,7 +49,8 @@ static inline pk_phasing pk_conv_phasing(const pk_conv *conv, int a) {
 /* A transposed conv's filter `index` has these classes, one per axis. */
 void pk_conv_phase_classes(const pk_conv *conv, int64_t index, pk_phase_class *classes);
 
-/* Checks an input, and gives each spatial axis. When transposed, pad_before is the crop. */
+/* Checks an input, and gives each spatial axis. For a transposed conv, pad_before is the number
+ * of outputs that are cropped from the start. */
 pk_status pk_conv_axes(const pk_conv *conv, const pk_layout *input, pk_axis *axes);
 
 #endif

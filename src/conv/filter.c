@@ -20,7 +20,8 @@ static void lay_out(pk_filter *filter, const pk_kernels *kernels) {
         filter->pitch /= 2;
 }
 
-/* Packs channels from `channel` on, while panel, group and phase last; returns where it stopped. */
+/* Packs the output channels from `channel` to the end of its panel, its group or its phase,
+ * whichever comes first. Returns that end. */
 static int64_t pack_channels(pk_filter *filter, const pk_filter_source *source,
                              const pk_kernels *kernels, int64_t channel) {
     pk_panel panel = pk_filter_panel(filter, channel);

@@ -7,9 +7,9 @@
 #include "patchkern/conv.h"
 #include "src/base/traits.h"
 
-/* Output channels lie in panels of [tap][input channel of the group][pitch]. A panel holds part of
- * one group or, where groups are small, a `bundle` of whole ones. A vector may be read from any
- * weight. */
+/* The weights lie in panels, each [tap][input channel of the group][output channel], whose rows
+ * are `pitch` floats apart. A panel holds part of one group or, where groups are small, a bundle of
+ * whole ones. The allocation is padded, so a whole vector may be read from any weight. */
 typedef struct pk_filter {
     int rank;
     int64_t kernel[PK_MAX_SPATIAL], taps;
@@ -27,19 +27,19 @@ typedef struct pk_filter {
     const int32_t *tap_sums;      /* in such a filter of words, for pk_live_bias; or NULL */
 } pk_filter;
 
-/* Where a filter's weights are, among the caller's. The output channels of a group are `phases`
- * runs of outputs / phases. */
+/* Where a filter's weights are among the caller's. A group's output channels are those of
+ * `phases` merged phases, one phase after another. */
 typedef struct pk_filter_source {
     const float *weights;
     int64_t group, phase, output, input, taps[PK_MAX_SPATIAL]; /* strides */
     int64_t phases;
 } pk_filter_source;
 
-/* Takes a filter whose sizes, down to `outputs`, are set. */
+/* Packs a filter whose rank, kernel, taps, groups, inputs and outputs are set. */
 pk_status pk_filter_pack(pk_filter *filter, const pk_filter_source *source,
                          const pk_kernels *kernels);
 
-/* The rest of a panel, from one output channel on. */
+/* Where an output channel lies in the panels, and how far its panel goes on. */
 typedef struct pk_panel {
     int64_t index, lane;
     int64_t group;
@@ -51,7 +51,7 @@ static inline int64_t pk_filter_depth(const pk_filter *filter) {
     return filter->taps * filter->inputs;
 }
 
-/* The `chain` of a kernel's job: 0 where the whole sum is short enough. */
+/* The chain for a kernel's job, or 0 where the whole sum is short enough for one accumulator. */
 static inline int64_t pk_filter_chain(const pk_filter *filter) {
     int64_t longest = pk_longest_chain(filter->traits);
     return pk_filter_depth(filter) > longest ? longest : 0;

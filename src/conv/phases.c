@@ -9,7 +9,8 @@ static int64_t phases_with_taps(const pk_phasing *phasing) {
     return pk_min(phasing->kernel, period(phasing));
 }
 
-/* Merged, the first kernel % stride phases have one tap more than the rest. */
+/* Merged phases make at most two classes, because the first kernel % stride phases have one tap
+ * more than the rest. */
 int64_t pk_phase_classes(const pk_phasing *phasing) {
     if (!phasing->merge)
         return phases_with_taps(phasing);

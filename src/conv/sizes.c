@@ -23,7 +23,7 @@ static pk_status check_input(const pk_conv *conv, const pk_layout *input) {
     return PK_OK;
 }
 
-/* As ONNX has it: where the output's size is known, the crop follows from it. */
+/* As in ONNX, a given output size decides how much is cropped, in place of the padding. */
 static pk_status transposed_axis(const pk_conv *conv, int a, int64_t input, pk_axis *axis) {
     const pk_window *window = &conv->window;
     if (input - 1 > PK_MAX_ELEMENTS / window->stride[a])

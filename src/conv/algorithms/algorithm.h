@@ -32,8 +32,8 @@ typedef struct pk_operands {
 /* What the planner asks of an algorithm. */
 typedef struct pk_request {
     pk_operands operands; /* only their strides are set */
-    /* Whether the last axis has stride 1, and whether the channels do. The residual counts as part
-     * of the output. */
+    /* "Rows" says that the last axis has stride 1, and "pixels" that the channels do. The
+     * residual counts as part of the output. */
     bool input_rows, output_rows;
     bool input_pixels, output_pixels;
     const int *tile; /* forced sizes of a Winograd tile; 0 leaves an axis free */
@@ -51,7 +51,7 @@ typedef struct pk_broadcast_setup {
     int64_t piece; /* pixels in one call of the kernel */
     int64_t block[PK_BOX_RANK];
     int64_t block_pixels;
-    bool by_taps;     /* a chunk is one tap, or a part of one, and goes over all its outputs */
+    bool by_taps;     /* the loop over the taps is outside that over the pixels */
     bool from_memory; /* the tensors are dense, and too large for the caches */
 } pk_broadcast_setup;
 
@@ -72,20 +72,21 @@ typedef struct pk_winograd_setup {
         int points, taps; /* of the transform; 1 and 1 where there is none */
         pk_range live;    /* the kernel's taps that some output uses */
     } axes[PK_MAX_SPATIAL];
-    int64_t tiles;  /* Winograd tiles in a block */
-    int64_t panels; /* panels whose products are held at once */
-    int64_t bundle; /* groups that are transformed together */
-    int64_t chunk;  /* steps of the depth in one partial sum */
-    int64_t chain;  /* as in a pk_tile_job */
-    bool in_place;  /* each point's products overwrite the previous point's inputs */
-    float risk;     /* the guard's bound on a squared error, over its promise, per unit of energy */
+    int64_t tiles;      /* Winograd tiles in a block */
+    int64_t panels;     /* panels whose products are held at once */
+    int64_t bundle;     /* groups that are transformed together */
+    int64_t chunk;      /* steps of the depth in one partial sum */
+    int64_t chain;      /* as in a pk_tile_job */
+    bool in_place;      /* each point's products overwrite the previous point's inputs */
+    float risk;         /* the guard's factor from a tile's energy to its squared error */
     bool avoids_sparse; /* tiles that are mostly zeros are computed directly */
     bool prefetches;    /* the weights do not stay in L2, and so are prefetched */
     const struct pk_form *form;
     pk_broadcast_setup fallback;
 } pk_winograd_setup;
 
-/* How a quantized input becomes words. With no block, its bytes serve as words where they lie. */
+/* How a quantized input becomes words. If `block` is all zeros, its bytes serve as words where
+ * they lie. */
 typedef struct pk_word_setup {
     int64_t block[PK_BOX_RANK];
     pk_view buffer; /* holds a block's words */
@@ -101,12 +102,11 @@ typedef struct pk_choice {
     size_t scratch_bytes;
     bool wrong_layout;           /* it declined because of a layout, which staging may cure */
     size_t form_bytes;           /* that `prepare` will allocate */
-    int64_t least_pixels;        /* smaller boxes waste the weights' traffic */
+    int64_t least_pixels;        /* a box needs so many to pay for loading the weights */
     int64_t channel_grain;       /* boxes run best when their channels start on its multiples */
     int tile[PK_MAX_SPATIAL];    /* a box reads the inputs of whole tiles; 0 means 1 */
     double row_cut, channel_cut; /* the cycles that cutting the output in two duplicates */
-    /* An algorithm may copy its input into a buffer of its own. Its patch then has these strides.
-     */
+    /* If an algorithm copies its input into a buffer of its own, its patch has these strides. */
     bool has_buffer;
     pk_view buffer;
     pk_word_setup words;

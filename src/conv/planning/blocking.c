@@ -4,7 +4,7 @@
 #include "src/conv/planning/plan.h"
 #include "src/staging/block.h"
 
-/* Rows of this many cache lines are cut only between lines. */
+/* A row of at least this many cache lines is cut only between cache lines. */
 enum { LONG_ROW = 16 };
 
 void pk_set_cuts(pk_convolution *plan, double cycles) {
@@ -25,7 +25,8 @@ void pk_set_cuts(pk_convolution *plan, double cycles) {
             cuts[PK_SPACE + a].grain = pk_max(cuts[PK_SPACE + a].grain, grain * part->step[a]);
         }
     }
-    /* Outer axes first; a cut along the row also breaks vectors and cache lines. */
+    /* Inner axes cost a little more to cut, so that outer ones are cut first. A cut on the last
+     * axis also splits vectors and cache lines. */
     cuts[PK_BATCH].cycles = row_cut;
     for (int a = 0; a < rank; a++)
         cuts[PK_SPACE + a].cycles = row_cut + pk_price(machine, PK_CUT_AXIS, a + 1);
@@ -101,7 +102,7 @@ static double block_bytes(const void *plan, const int64_t *block) {
     return lay_out_input(plan, block, true, &unused) + lay_out_output(plan, block, &unused);
 }
 
-/* Cells that follow each other in a dense channels-first tensor. */
+/* How many of a block's cells follow each other in a dense channels-first tensor. */
 static double run_length(const pk_convolution *plan, const int64_t *block) {
     const pk_shape *shape = &plan->base.info.output.shape;
     double run = 1;
@@ -113,8 +114,8 @@ static double run_length(const pk_convolution *plan, const int64_t *block) {
     return run;
 }
 
-/* Counts copying that many bytes of an operand, in runs of `run` cells. A transpose wants a
- * vector's worth of both channels and cells, or else a power of two of channels. */
+/* Counts copying that many bytes of an operand, `run` neighbouring cells at a time. A transpose
+ * costs double if the channels neither fill a vector nor are a power of two. */
 static void count_copy(pk_work *work, pk_order order, const pk_layout *layout, const pk_view *given,
                        double bytes, int64_t channels, double run) {
     int lanes = work->machine->lanes;

@@ -3,7 +3,8 @@
 
 #include "src/conv/planning/plan.h"
 
-/* A merged class may be cropped at both ends, and each cropped position is a part of its own. */
+/* The first and the last position of a merged class may lose some phases to cropping, and each
+ * is then a part of its own. */
 enum { PARTS_PER_CLASS = 3 };
 
 int64_t pk_most_parts(const pk_conv *conv) {
@@ -51,7 +52,7 @@ pk_range pk_part_positions(const pk_part *part, int a, pk_range outputs) {
                          (pk_range){0, part->problem.axes[a].output});
 }
 
-/* Renumbers an axis to hold only those positions. */
+/* Restricts an axis of the part to those positions, and numbers them from 0. */
 static void keep_positions(pk_part *part, int a, pk_range positions) {
     pk_axis *axis = &part->problem.axes[a];
     part->origin[a] += positions.begin * part->step[a];

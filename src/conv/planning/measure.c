@@ -21,7 +21,8 @@ typedef struct {
     bool is_auto;
 } contest;
 
-/* Ones: all zeros would be mapped to one page, and other bits could be slow denormals. */
+/* Allocates an operand and fills it with ones. Untouched zeros would all map to one page, and
+ * stale bits could be slow denormals. */
 static void *new_operand(const pk_layout *layout, float **block) {
     pk_range extent = pk_shape_size(&layout->shape) ? pk_layout_extent(layout) : (pk_range){0, 1};
     int64_t size = (int64_t)pk_type_size(layout->type);
@@ -55,7 +56,8 @@ static pk_status time_plan(contest *state, const pk_plan *plan, const pk_wishes 
     return PK_OK;
 }
 
-/* The first candidate is the model's own choice; a later one may decline. */
+/* Plans and times one candidate. The first is the model's own choice, and only later ones may
+ * decline. */
 static pk_status enter(contest *state, pk_wishes wishes) {
     bool first = state->best_seconds == INFINITY;
     pk_plan *plan = NULL;

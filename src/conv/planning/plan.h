@@ -7,10 +7,11 @@
 #include "src/plan/plan.h"
 #include "src/staging/stage.h"
 
-/* One problem's share of the output, which is all of it unless the conv is transposed. On each
- * axis, the problem's position o gives the output origin + o * step. On the last axis, several
- * phases may be merged: phase p of that position is the output p further on, and its channels
- * follow those of phase p - 1 in the problem's. */
+/* A part is one problem and its share of the output, which is all of it unless the conv is
+ * transposed. The problem's outputs are called positions: on each axis, position o is the conv's
+ * output origin + o * step. On the last axis, several phases may be merged into the problem's
+ * channels, one phase after another. Phase p of a position is then the output that lies p further
+ * on. */
 typedef struct pk_part {
     pk_problem problem;
     pk_choice choice;
@@ -36,7 +37,8 @@ typedef struct pk_staging {
     int64_t block[PK_BOX_RANK];
 } pk_staging;
 
-/* A block may outgrow the cache up to this, to reuse large weights or a wide halo. */
+/* A staged block may outgrow the cache up to this size, to reuse large weights or a wide
+ * halo. */
 enum { PK_MOST_STAGED_BYTES = 10000000 };
 
 /* Why an algorithm declined, or else what it would cost. */
@@ -71,7 +73,7 @@ typedef struct pk_wishes {
     int tile[PK_MAX_SPATIAL];
     bool cold_weights;
     bool measures_auto;  /* the measuring mode named the algorithm, and not the caller */
-    bool trial;          /* keeps new forms to itself */
+    bool trial;          /* the plan is only to be timed, so the conv gets no new form */
     const pk_axis *axes; /* a stream's, in place of the conv's; the output is then given */
 } pk_wishes;
 
@@ -79,7 +81,7 @@ typedef struct pk_wishes {
 int64_t pk_most_parts(const pk_conv *conv);
 void pk_lower(pk_convolution *plan, const pk_axis *axes);
 
-/* The operands as a part's problem indexes them, from phase 0. */
+/* The operands with the strides and offsets that step through a part's positions, in phase 0. */
 pk_operands pk_part_operands(const pk_part *part, const pk_operands *operands);
 
 /* A part's positions on axis `a` that give any of those outputs. */
@@ -112,14 +114,14 @@ pk_status pk_choose(pk_convolution *plan, const pk_wishes *wishes);
 pk_status pk_conv_plan_with(pk_conv *conv, const pk_conv_plan_desc *desc, const pk_wishes *wishes,
                             pk_plan **result);
 
-/* measure.c: narrows the wishes to the fastest candidate. */
+/* measure.c: times the candidates, and changes the wishes to force the fastest. */
 pk_status pk_measure(pk_conv *conv, const pk_conv_plan_desc *desc, pk_wishes *wishes);
 
 /* execute.c: the plan's ops. */
 void pk_conv_run_box(const pk_plan *base, const pk_pointers *buffers, const pk_box *box,
                      char *scratch);
 
-/* holes.c: a transposed conv's outputs that no tap reaches; the output is channels-last. */
+/* holes.c: fills a transposed conv's outputs that no tap reaches, in a channels-last output. */
 void pk_fill_holes(const pk_convolution *plan, const pk_operands *operands, const pk_box *box);
 
 /* explain.c */

@@ -5,9 +5,9 @@
 #include "src/conv/algorithms/shared/cost.h"
 #include "src/conv/planning/plan.h"
 
-/* A way that needs more scratch than this is taken only when there is no other. */
+/* A way of staging that needs more scratch than this is taken only when there is no other. */
 static const double MOST_SCRATCH = 14 << 20, SCRATCH_PENALTY = 1e6;
-/* The share of what staging leaves of that which an algorithm may plan its largest buffers for. */
+/* An algorithm's largest buffers may take this share of the scratch that staging leaves. */
 static const double ALGORITHM_SHARE = 0.8;
 
 static bool has_pixels(const pk_view *view) {
@@ -22,8 +22,9 @@ static bool has_order(const pk_convolution *plan, const pk_view *view, pk_order 
     return order == PK_PIXELS ? has_pixels(view) : has_rows(plan, view);
 }
 
-/* Whether the caller's input has all that an algorithm may expect of a staged one. With a single
- * channel, staged pixels are rows too; and staged bytes may be read as words. */
+/* Whether blocks that reach no halo may read the caller's input in place of a staged one. An
+ * algorithm may rely on more than the order: with one channel, a staged input has stride 1 along
+ * its rows too, and staged bytes are aligned for words. */
 static bool serves_as_staged(const pk_convolution *plan, pk_order order) {
     const pk_view *given = &plan->operands.input;
     return !plan->conv->quantized && has_order(plan, given, order) &&
@@ -34,12 +35,14 @@ static bool takes_blocks(const pk_convolution *plan) {
     return !plan->conv->transposed && !plan->conv->quantized;
 }
 
-/* Whether to try an input order: not one that cannot work, nor a copy that changes nothing. */
+/* Whether an order is worth trying for the input: it must work, and a copy must change
+ * something. */
 static bool suits_input(const pk_convolution *plan, pk_order order) {
     bool must_stage = plan->has_halo || (plan->operands.input.block && !takes_blocks(plan));
     if (order == PK_AS_GIVEN || must_stage)
         return (order != PK_AS_GIVEN) == must_stage;
-    /* Groups in lanes read each pixel often, which may pay for a copy with a better pitch. */
+    /* Kernels that hold whole groups in a vector read each pixel often, which may pay for a copy
+     * with a better pitch. */
     int64_t pitch = plan->operands.input.strides[PK_SPACE + plan->conv->rank - 1];
     bool repitches = order == PK_PIXELS && plan->conv->filters->bundle > 1 &&
                      pk_pitch(pitch, sizeof(float)) != pitch;
@@ -95,13 +98,13 @@ static pk_request request_for(const pk_convolution *plan, const pk_part *part) {
 /* What one way of staging gave, by algorithm, summed over the parts. */
 typedef struct {
     double cycles;
-    double extra[PK_ALGORITHMS]; /* over the parts' choices, had they taken this one */
+    double extra[PK_ALGORITHMS]; /* the cycles that it would add to those of the choices */
     bool accepted[PK_ALGORITHMS];
     bool granted; /* some part runs an algorithm that was wished for */
 } outcome;
 
-/* A part that every allowed algorithm declines may fall back on broadcast, if another part does
- * not. */
+/* Gives a part the cheapest of the allowed algorithms, or broadcast if they all decline it. A
+ * plan in which every part falls back in that way is refused later. */
 static bool choose_part(pk_convolution *plan, pk_part *part, const pk_wishes *wishes,
                         size_t *form_room, outcome *result) {
     pk_request request = request_for(plan, part);
@@ -231,7 +234,8 @@ pk_status pk_choose(pk_convolution *plan, const pk_wishes *wishes) {
     pk_staging best = {0};
     for (int i = 0; i < PK_ALGORITHMS; i++)
         plan->verdicts[i].cycles = INFINITY;
-    /* Backwards, so that the last tried is the likeliest, and need not be planned again. */
+    /* The likeliest winner, which stages nothing, is tried last, and so need not be planned
+     * again. */
     for (int input = PK_PLANES; input >= PK_AS_GIVEN; input--)
         for (int output = PK_PLANES; output >= PK_AS_GIVEN; output--) {
             if (!suits_input(plan, (pk_order)input) || !suits_output(plan, (pk_order)output))

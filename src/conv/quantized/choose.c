@@ -12,8 +12,8 @@ static const double THIN_BORDER_WORDS = 0.25;
 
 enum { SMALL_MAP = 256 };
 
-/* A line of few channels is quicker to make whole, even the cells that a stride up to this skips.
- */
+/* With few channels and a stride up to this, it is quicker to make the words of a whole row than
+ * to skip cells. */
 enum { MOST_IDLE_STRIDE = 16 };
 
 /* Gives one axis of the problem over words, and of the window that makes them. */
@@ -42,7 +42,8 @@ static void lower_axis(const pk_problem *problem, int a, bool halo, pk_axis *axi
                        step,        real->dilation, real->pad_before - cells.begin * step};
 }
 
-/* With `halo`, the words take in the padding, and their problem has none. */
+/* Returns the problem over words, and gives the axes of the window that makes them. With `halo`,
+ * words are made for the padding too, so that the problem has none. */
 static pk_problem lower(const pk_problem *problem, bool halo, pk_axis *makers) {
     pk_problem words = pk_word_problem(problem, problem->axes);
     for (int a = 0; a < problem->rank; a++)
@@ -67,8 +68,8 @@ static bool is_words_already(const pk_problem *problem, const pk_view *input) {
     return conv->words->slots == 4 && !conv->flip && sizes % 4 == 0;
 }
 
-/* Lays out the words of a block, and returns their bytes. For a block that may start anywhere,
- * `spare` is the channels that it may widen by. */
+/* Lays out the words of a block, and returns their bytes. A block that starts off the grain may
+ * read the groups of `spare` more output channels. */
 static double lay_out_words(const pk_problem *problem, const int64_t *block, int64_t spare,
                             pk_view *buffer) {
     int64_t sizes[PK_BOX_RANK] = {block[PK_BATCH],
@@ -109,7 +110,7 @@ static void size_blocks(const pk_problem *problem, pk_choice *choice, pk_work *w
     pk_count(work, PK_STAGED_BLOCK, blocks);
 }
 
-/* The request's input is words by now. */
+/* Asks the choice's algorithm about a problem and a request that are already in words. */
 static const char *ask(const pk_problem *problem, pk_request request, pk_choice *choice,
                        pk_work *work) {
     request.input_rows = request.operands.input.strides[PK_SPACE + problem->rank - 1] == 1;

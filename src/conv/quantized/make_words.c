@@ -1,5 +1,6 @@
-/* Making the words that a block reads. That is a window's work too: the maker's patch has the real
- * input, an output for each cell of words, and a tap for each slot of a folded word. */
+/* Making the words that a block reads. This is a sliding window too, with a patch of its own,
+ * the maker. The maker reads the real input, and has an output for each cell of words and a tap for
+ * each slot of a folded word. */
 #include "src/conv/quantized/quantized.h"
 #include "src/shape/loops.h"
 #include "src/staging/stage.h"
@@ -18,8 +19,8 @@ static pk_word_loop word_loop(const pk_loop *loops, int a) {
                  : (pk_word_loop){loops[a].count, loops[a].steps[TO], loops[a].steps[FROM]};
 }
 
-/* The innermost loop is a line of bytes, and the kernel takes the two around it. Steps are in
- * bytes. */
+/* Runs the kernel over nested loops whose steps are in bytes. One call takes the innermost loop,
+ * which is dense, and the two around it. */
 static void make_lines(pk_word_job job, int count, pk_loop *loops,
                        void (*make)(const pk_word_job *)) {
     pk_loop line = loops[--count];
@@ -57,7 +58,8 @@ static void fill_zone(const filling *work, const pk_zone *zone) {
         job.slot_step =
             maker->axes[words->folded].dilation * maker->input_storage_strides[words->folded];
     }
-    /* A dead zone reads nothing, so it may pass for one that is as dense as the buffer. */
+    /* A zone with no live tap reads nothing, so its input gets steps that let its loops merge as
+     * far as the buffer allows. */
     int64_t growth = folds ? word : word / kernels->slots;
     pk_loop loops[PK_BOX_RANK + 1] = {
         {work->images, {work->buffer.strides[PK_BATCH] * word, work->input.strides[PK_BATCH]}}};
@@ -82,9 +84,9 @@ static void fill_zone(const filling *work, const pk_zone *zone) {
     make_lines(job, count, loops, folds ? kernels->fold : kernels->join);
 }
 
-/* The spare slots of a window's last word have no weight. They may not read past `end`, where the
- * block's input ends on the folded axis, so the words that would are filled as if it ended there.
- */
+/* The spare slots of a window's last word have no weight, but they must not read past the
+ * block's input, which ends at `end` on the folded axis. So this fills a zone as if the whole input
+ * ended there. */
 static void fill_up_to(const filling *work, pk_zone zone, int a, int64_t end) {
     pk_axis shortened = work->maker->axes[a];
     shortened.input = end;

@@ -1,4 +1,5 @@
-/* Packing centred weights into words, with the tables that make up for the input's zero point. */
+/* Packing the weights, less their zero points, into words, with the tables that make up for the
+ * input's zero point. */
 #include <string.h>
 
 #include "src/base/encoding.h"
@@ -9,8 +10,8 @@
 /* Words are made for every cell between a folded axis's taps, so those must be close. */
 enum { MOST_FOLDED_DILATION = 64 };
 
-/* The packing with the fewest words. Of equals, a fold is quicker to make than padded channels,
- * and one across the rows is quickest. */
+/* Returns the axis to fold, or PK_UNFOLDED, whichever gives the fewest words. A tie goes to the
+ * words that are quickest to make: folded ones, and on an axis other than the last. */
 static int choose_fold(const pk_conv *conv, const pk_filter *filter, int64_t slots) {
     int best = PK_UNFOLDED;
     int64_t least = filter->taps * pk_ceil_div(filter->inputs, slots);
@@ -152,7 +153,7 @@ static void accumulate(const pk_filter *filter, uint32_t *sums) {
     }
 }
 
-/* Words go into panels as floats do. */
+/* Packs the words into panels, as if each were a float. */
 static pk_status pack_panels(pk_word_filter *words, const float *dense) {
     pk_filter *filter = &words->filter;
     pk_filter_source source = {.weights = dense, .input = 1, .output = filter->inputs, .phases = 1};

@@ -1,6 +1,7 @@
-/* Quantized convolution as a problem over words of 4 bytes, which the float32 algorithms run with
- * integer kernels. A word holds neighbouring channels of one cell or, where a group has too few of
- * those, one channel under neighbouring taps: the axis of those taps is "folded". */
+/* Quantized convolution as a problem over words of 4 bytes, which the float32 algorithms run
+ * with integer kernels. A word holds neighbouring channels of one cell. Where a group has too few
+ * of those, it holds one channel under neighbouring taps of one axis, which is then called
+ * folded. */
 #ifndef PK_CONV_QUANTIZED_H
 #define PK_CONV_QUANTIZED_H
 
@@ -34,7 +35,8 @@ typedef struct pk_word_filter {
     int32_t tables[]; /* that the filter points to */
 } pk_word_filter;
 
-/* What a slot holds where the real input is 0. Only a pair has room to take the zero point off. */
+/* What a slot holds where the real input is 0. A word of two slots has room to subtract the zero
+ * point, but a word of four keeps it. */
 static inline int32_t pk_slot_zero(const pk_quantized *conv) {
     if (conv->words->slots == 2)
         return 0;
@@ -58,8 +60,8 @@ pk_status pk_word_filter_pack(const pk_conv *conv, pk_filter *filter,
 
 typedef int32_t pk_panel_bias[PK_TILE_MAX_VECTORS * PK_TABLE_SLACK];
 
-/* bias.c: the bias of `width` channels for outputs that have only those taps, where the filter has
- * tap_sums. It is the filter's own, or `buffer`. */
+/* bias.c: for a filter with tap_sums, the bias of `width` channels for outputs that have only
+ * those taps live. It returns either the bias of the filter or `buffer`. */
 const void *pk_live_bias(const pk_filter *filter, const pk_range *taps, int64_t channel,
                          int64_t width, pk_panel_bias buffer);
 

@@ -16,7 +16,8 @@ static void run_phases(const pk_convolution *plan, const pk_part *part, const pk
     int last = PK_SPACE + part->problem.rank - 1;
     int64_t channels = plan->conv->out_channels;
     pk_range wanted = box.axes[PK_CHANNEL];
-    /* How far a phase lies from where a channel index that runs on through it would put it. */
+    /* The problem takes phase p for the channels from p * channels on. A gap is what must be
+     * added for each phase, for those channels to land on the next output. */
     int64_t output_gap = whole->output.strides[last] - channels * whole->output.strides[PK_CHANNEL];
     int64_t residual_gap =
         whole->residual.strides[last] - channels * whole->residual.strides[PK_CHANNEL];
@@ -32,7 +33,8 @@ static void run_phases(const pk_convolution *plan, const pk_part *part, const pk
     }
 }
 
-/* A box may cut through the phases of its first and last position. */
+/* Runs a part's share of a box, which may hold only some phases of its first and last
+ * position. */
 static void run_transposed_part(const pk_convolution *plan, const pk_part *part,
                                 const pk_operands *operands, const pk_box *outputs, char *scratch) {
     int last = part->problem.rank - 1;

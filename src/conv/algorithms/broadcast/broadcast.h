@@ -6,8 +6,7 @@
 
 #include "src/conv/algorithms/algorithm.h"
 
-/* Sets the sizes of the loops for the order that setup->by_taps names. Returns the scratch's size.
- */
+/* Sizes the loops for the order that setup->by_taps names, and returns the scratch's bytes. */
 size_t pk_broadcast_set_up(const pk_problem *problem, pk_broadcast_setup *setup);
 
 size_t pk_broadcast_scratch_bytes(const pk_filter *filter, const pk_broadcast_setup *setup);

@@ -12,10 +12,10 @@ enum { MOST_CHUNKS = 32 };
 /* The fewest register tiles in a piece, and pixels in a block, that pay for starting one. A block
  * has more when all the weights stay in L2. */
 enum { LEAST_TILES = 24, LEAST_BLOCK = 256, LEAST_RESIDENT_BLOCK = 480 };
-/* The fewest pixels that hide the traffic of weights that L2 holds, and of those that it does not.
- */
+/* The fewest pixels whose arithmetic hides the loading of the weights, from L2 and from L3. */
 enum { PIXELS_FOR_L2 = 48, PIXELS_FOR_L3 = 192 };
-/* From this many input channels on, scattered ones have their full cost. */
+/* With MANY_CHANNELS inputs, scattered channels have their full cost. With fewer than FEW_PANELS
+ * panels, a cut may fall inside one. */
 enum { MANY_CHANNELS = 128, FEW_PANELS = 8 };
 
 size_t pk_broadcast_set_up(const pk_problem *problem, pk_broadcast_setup *setup) {
@@ -65,7 +65,8 @@ static bool has_close_channels(const pk_request *request) {
     return request->input_pixels || request->operands.input.block;
 }
 
-/* Counts calls for each panel of every group. Too few rows do not hide the weights' way from L2. */
+/* Counts calls for each panel of every group, and the stall if they have too few rows to hide
+ * the loading of the weights from L2. */
 static void count_pieces(pk_work *work, const pk_problem *problem, const pk_request *request,
                          pk_tile_calls calls) {
     const pk_filter *filter = problem->filter;
@@ -113,7 +114,8 @@ static void count_zones(pk_work *work, const pk_problem *problem, const pk_reque
     pk_count(work, PK_ZONE_TAP, passes_of(problem, setup) * zones * taps);
 }
 
-/* Each tap is taken to have the mean number of outputs. A last pass finishes the sums. */
+/* Counts the sums tap by tap, as if each tap were live for the mean number of outputs. One more
+ * pass applies the epilogue. */
 static void count_taps(pk_work *work, const pk_problem *problem, const pk_request *request,
                        const pk_broadcast_setup *setup, const pk_axis_zones *axes) {
     const pk_filter *filter = problem->filter;
@@ -188,7 +190,8 @@ static bool waits_on_memory(const pk_problem *problem, const pk_request *request
 static void choose_order(const pk_problem *problem, const pk_request *request, pk_choice *choice,
                          pk_work *work) {
     try_order(problem, request, false, choice, work);
-    /* The taps' partial sums make one chain. */
+    /* Tap by tap, the partial sums of all the taps add up in one chain, which must not be too
+     * long. */
     int64_t taps = problem->filter->taps;
     if (taps == 1 || taps > pk_longest_chain(problem->filter->traits) ||
         pk_problem_pixels(problem) > MOST_BY_TAPS)

@@ -26,7 +26,7 @@ typedef struct {
     int64_t first[OPERANDS];              /* the offsets that the lists count from */
     int64_t steps[PK_BOX_RANK][OPERANDS]; /* from a pixel to the next, on each axis */
     pk_loop line;                         /* the zone's innermost loop */
-    int64_t even; /* so many entries of each list are already the multiples of the line's steps */
+    int64_t even; /* so many offsets in each list already step evenly, as a line does */
 
     pk_box block;
     pk_zone zone;
@@ -38,10 +38,11 @@ typedef struct {
     int64_t ahead_floats;     /* to prefetch there for each panel; 0 when they are cached */
 } pass;
 
-/* Lists the runs that the pass's chunk has of the zone's taps. */
+/* Lists the runs of the zone's live taps, as far as they lie in the pass's chunk. */
 void pk_list_runs(pass *work);
 
-/* Aims the prefetch at the next chunk, or else at the next span's first, or back at the start. */
+/* Finds the weights to prefetch, which are the next pass's: the next chunk, or else the first
+ * chunk of the next span, or else the first of all. */
 void pk_aim_ahead(pass *work);
 
 /* Runs the listed pixels through every panel of the span. */

@@ -5,7 +5,7 @@
 #include "src/conv/algorithms/shared/cost.h"
 #include "src/conv/quantized/quantized.h"
 
-/* Joins a run to the last where both the input and the weights go on from it. */
+/* Adds a run, or extends the previous one if both the input and the weights continue it. */
 static void add_run(pass *work, pk_run run) {
     pk_run *last = work->runs + work->job.run_count - (work->job.run_count > 0);
     if (work->job.run_count && last->scalar + last->count * work->job.scalar_step == run.scalar &&
@@ -15,7 +15,8 @@ static void add_run(pass *work, pk_run run) {
         work->runs[work->job.run_count++] = run;
 }
 
-/* Adds what the pass's chunk has of some taps that follow each other in the input. */
+/* Adds the runs of some taps that follow each other in the input, as far as they lie in the
+ * chunk. */
 static void add_taps(pass *work, int64_t tap, int64_t taps, int64_t input) {
     const pk_filter *filter = work->problem->filter;
     const pk_view *view = &work->operands->input;

@@ -31,7 +31,7 @@ static inline size_t carve(const pk_filter *filter, const pk_broadcast_setup *se
     return (size_t)(cursor - scratch);
 }
 
-/* Writes two offsets at a time, which shows in the time of a stream's short calls. */
+/* Writing two offsets at a time makes the short calls of a stream measurably faster. */
 static void list_offsets(int64_t *list, int64_t count, int64_t first, int64_t step) {
     typedef int64_t pair __attribute__((vector_size(16), aligned(8), may_alias));
     int64_t i = 0;
@@ -79,6 +79,8 @@ static void add_axis(const pass *work, int a, int64_t count, scan *pixels) {
     pixels->left *= count;
 }
 
+/* Sets up the loops over the zone's pixels that lie on the lattices. The innermost becomes the
+ * pass's line. */
 static void start_scan(pass *work, scan *pixels) {
     const pk_operands *operands = work->operands;
     int rank = work->problem->rank;
@@ -114,13 +116,14 @@ static void run_zone(pass *work) {
     scan pixels;
     start_scan(work, &pixels);
     int64_t line = work->line.count;
-    /* Pieces within one line all have the same lists, which matters when sums are short. */
+    /* Pieces that stay within one line can all reuse the same lists, which matters when the sums
+     * are short. */
     bool by_line = line >= LONG_LINE && work->problem->filter->taps > 1 &&
                    pk_range_size(work->depth) < SHORT_SUM;
     int64_t most = by_line ? pk_even_piece(line, work->setup->piece) : work->setup->piece;
     for (; pixels.left > 0; pk_next_turn(pixels.count, pixels.loops, pixels.turns, pixels.offsets))
         for (int64_t done = 0; done < line;) {
-            /* The last two pieces share their pixels, so that neither is tiny. */
+            /* The last two pieces split their pixels evenly, so that neither is tiny. */
             int64_t left = by_line ? line - done : pixels.left;
             int64_t piece = left <= most                         ? left
                             : !by_line && left < most + most / 2 ? left / 2
@@ -248,7 +251,8 @@ static void set_steps(pass *work) {
     work->lists = is_chunked(work) ? OPERANDS : operands->residual.data ? PARTIAL : RESIDUAL;
 }
 
-/* Runs go along the channels or, where a group has one, along the taps. */
+/* Sets the job's fixed fields. A run goes along the input channels or, where a group has only
+ * one, along the taps. */
 static void set_job(pass *work) {
     const pk_problem *problem = work->problem;
     const pk_filter *filter = problem->filter;

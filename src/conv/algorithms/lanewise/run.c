@@ -13,7 +13,8 @@ typedef struct {
     int64_t channel, input_channel, input_lanes;
 } sweep;
 
-/* Adds the entries of one tap of the line axis, in every live tap of the axes before it. */
+/* A job takes several rows as its lines, which lie along the axis before the last. This adds the
+ * entries of one tap of that axis, for every live tap of the axes before it. */
 static pk_slide_entry *list_line(const sweep *work, const int64_t *at, int64_t line_tap,
                                  pk_range outputs, pk_slide_entry *end) {
     const pk_patch *patch = work->operands->patch;
@@ -50,7 +51,7 @@ static void list_entries(sweep *work, const int64_t *at, pk_range outputs) {
             (pk_range){(used[i].begin - taps.begin) * each, (used[i].end - taps.begin) * each};
 }
 
-/* Runs rows that differ only on the line axis, which is the one before the last. */
+/* Runs rows that are neighbours on the axis before the last, with one job for each lattice. */
 static void run_rows(sweep *work, const pk_box *rows) {
     const pk_problem *problem = work->problem;
     const pk_operands *operands = work->operands;
@@ -104,13 +105,14 @@ static void run_channels(sweep *work, const pk_box *box) {
     while (pk_next_block(outer, &part, size, &rows));
 }
 
-/* Panels are evenly spaced in a view unless several share a block. */
+/* Gives the step from one panel's channels to the next one's. Returns false if several panels
+ * share a channel block, since the step then varies. */
 static bool spaces_panels(const pk_view *view, int64_t channels, int64_t *step) {
     *step = pk_channel_at(view, channels);
     return !view->block || view->block == channels;
 }
 
-/* With blocked operands, whole panels up to `end` are the job's planes. */
+/* With channel blocks, the job's loop over planes takes the whole panels up to `end`. */
 static void take_blocks(sweep *work, int64_t end) {
     const pk_operands *operands = work->operands;
     pk_slide_loop planes = work->job.vectors;

@@ -19,7 +19,8 @@ static const char *consider(const pk_problem *problem, const pk_request *request
     if (!request->input_rows || !request->output_rows)
         return pk_decline_layout(choice, "the operands are not channels-first");
     double vectors = (double)pk_ceil_div(row->output, problem->kernels->lanes);
-    /* With nothing to slide, a tile only reads many rows of many planes at once. */
+    /* With one tap on the sliding axis no load is shared, and a tile reads many rows of many
+     * planes at once. */
     bool unshared = slider.axis->kernel == 1 && filter->inputs > 1;
     pk_slides slides = {(double)(problem->batch * pk_filter_channels(filter)) * vectors,
                         (double)(filter->inputs * row->kernel), PK_PLANAR_MULTIPLY,

@@ -47,7 +47,8 @@ static void list_entries(sweep *work, const int64_t *at, pk_range rows) {
     work->corner = pk_rebase_entries(work->entries, work->job.entry_count);
 }
 
-/* One job takes a panel's planes: those of one group, or of groups that have one each. */
+/* Runs one job for each panel. Its output planes either share their input, as one group's do, or
+ * each have a group of their own. */
 static void run_planes(sweep *work, int64_t *at) {
     const pk_filter *filter = work->problem->filter;
     const pk_operands *operands = work->operands;
@@ -75,7 +76,7 @@ static void run_planes(sweep *work, int64_t *at) {
     }
 }
 
-/* Some rows of one image, for every channel. */
+/* Runs some rows of one image, for every channel, a lattice at a time. */
 static void run_rows(sweep *work, const pk_box *rows) {
     int column = PK_SPACE + work->slider.a;
     int64_t at[PK_BOX_RANK];

@@ -5,10 +5,11 @@
 #include "src/staging/block.h"
 #include "src/staging/stage.h"
 
-/* The weights are not taken in parts that fit the cache, and the buffer must stay small. */
+/* The depth is not cut into chunks here, so it is limited, and so is the buffer. */
 enum { MOST_DEPTH = 8192, MOST_BUFFER_BYTES = 4 << 20 };
-/* Output channels: too few to hide loads that straddle two cache lines; too many to read planes
- * that crowd the cache's sets; and too many to read misaligned ones. */
+/* Counts of output channels. Below the first, the arithmetic does not hide loads that straddle
+ * two cache lines. Above the others, it pays to copy input planes that crowd the sets of the cache,
+ * or that are misaligned. */
 enum { FEW_OUTPUTS = 4, MOST_FOR_CROWDED = 32, MOST_FOR_MISALIGNED = 128 };
 
 static bool is_pointwise(const pk_problem *problem) {

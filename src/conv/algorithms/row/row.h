@@ -8,8 +8,9 @@
 
 size_t pk_row_scratch_bytes(const pk_problem *problem, const pk_choice *choice);
 
-/* A pointwise problem's box is a number of lines that are each dense in every operand. This gives
- * the one-dimensional problem of a line, and returns the first axis that the line takes in. */
+/* A pointwise problem's box is a number of lines, each at one stride in every operand. This
+ * gives the one-dimensional problem of a line, and returns the outermost axis that is merged into
+ * it. */
 int pk_row_flatten(const pk_problem *problem, const pk_operands *operands, const pk_box *box,
                    pk_problem *line);
 

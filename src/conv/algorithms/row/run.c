@@ -53,7 +53,8 @@ static void zero_padding(sweep *work, pk_range outputs, int64_t cells) {
     work->zeroed_for = unpadded ? (pk_range){-1, -1} : live;
 }
 
-/* `cells` has the block's image and its group's input channels. */
+/* Copies a block's input into the buffer. `cells` comes with the block's image and its group's
+ * input channels. */
 static void fill_buffer(sweep *work, const pk_box *block, pk_box cells) {
     const pk_problem *problem = work->problem;
     const pk_row_setup *setup = &work->choice->row;
@@ -77,7 +78,8 @@ static void fill_buffer(sweep *work, const pk_box *block, pk_box cells) {
     }
 }
 
-/* A line of the input is read where it lies, unless a vector would pass its end. */
+/* Points work->cells at a block's input. That is read where it lies if the setup allows it and
+ * no vector would pass its end, and otherwise from the buffer. */
 static void find_cells(sweep *work, const pk_box *block, int64_t group) {
     const pk_problem *problem = work->problem;
     const pk_row_setup *setup = &work->choice->row;
@@ -98,7 +100,8 @@ static void find_cells(sweep *work, const pk_box *block, int64_t group) {
         fill_buffer(work, block, cells);
 }
 
-/* The runs of one row of the kernel, which starts at that tap and that place in `cells`. */
+/* Lists the runs of one row of the kernel, which starts at that tap and at that offset in
+ * work->cells. */
 static void list_row(sweep *work, int64_t tap, int64_t cell) {
     const pk_filter *filter = work->problem->filter;
     const pk_axis *axis = &work->problem->axes[work->problem->rank - 1];

@@ -6,7 +6,8 @@ void pk_count_cold(pk_work *work, const pk_request *request, double bytes, doubl
         pk_count(work, request->cold_weights ? PK_COLD_STALL : PK_HEDGE_COLD_STALL, wait);
 }
 
-/* Each side of the cut draws all the weights, with half the arithmetic to hide them behind. */
+/* Each side of the cut loads all the weights, and has only half the arithmetic to overlap that
+ * with. */
 double pk_row_cut(const pk_machine *machine, const pk_request *request, double bytes,
                   double cycles) {
     double traffic = request->cold_weights ? pk_cold_cycles(machine, bytes)

@@ -10,16 +10,17 @@ static inline double pk_cold_cycles(const pk_machine *machine, double bytes) {
     return pk_price(machine, PK_COLD_FETCH, bytes / PK_CACHE_LINE);
 }
 
-/* Counts the wait of `cycles` of arithmetic for weights that come from memory, as they do in a
- * large network. Unless the request says that they do, it is a hedge. */
+/* Counts the time for which `cycles` of arithmetic wait for weights from memory, as they do in a
+ * large network. If the request does not say that the weights are cold, only those larger than L2
+ * count, and at a lower price. */
 void pk_count_cold(pk_work *work, const pk_request *request, double bytes, double cycles);
 
 /* The cycles that a cut between rows duplicates, for weights of that size. */
 double pk_row_cut(const pk_machine *machine, const pk_request *request, double bytes,
                   double cycles);
 
-/* Whether the tile kernel should pair its steps on a panel this wide, where the input's channels
- * have stride 1. */
+/* Whether the micro-kernel should take two steps of the depth in each vector, on a panel this
+ * wide. That also needs input channels of stride 1. */
 static inline bool pk_pairs_steps(const pk_problem *problem, int64_t width) {
     const pk_kernels *kernels = problem->kernels;
     return width <= PK_TILE_MAX_HALVES * kernels->lanes / 2 && problem->filter->inputs % 2 == 0 &&

@@ -1,5 +1,5 @@
-/* An axis as the sliding kernel sees it: stride 1 and no dilation. A dilated axis splits into
- * lattices of outputs, and a strided one into phases of taps. */
+/* The sliding kernel needs an axis with stride 1 and no dilation. A slider gives it one, by
+ * splitting a dilated axis into lattices of outputs, and a strided one into phases of taps. */
 #ifndef PK_CONV_ALGORITHMS_SHARED_SLIDER_H
 #define PK_CONV_ALGORITHMS_SHARED_SLIDER_H
 
@@ -24,9 +24,9 @@ pk_slider pk_slider_for(const pk_problem *problem, int a, bool along_row);
 pk_slide_loop pk_slider_loop(const pk_slider *slider, const pk_operands *operands,
                              pk_range outputs);
 
-/* Adds an entry for each run of taps that is live for some of that lattice's outputs, and returns
- * the list's end. `tap` is the number of the axis's first tap. Each entry starts as a copy of
- * `base`, whose input is the first output's center, and they are numbered from base.number on. */
+/* Adds the entries that are live for some output of that lattice, and returns the end of the
+ * list. `tap` is the number of the first tap on this axis. Each entry starts as a copy of `base`,
+ * whose input is the center of the first output, and they are numbered from base.number on. */
 pk_slide_entry *pk_slider_list(const pk_slider *slider, const pk_patch *patch, pk_range outputs,
                                int64_t tap, pk_slide_entry base, pk_slide_entry *list);
 
@@ -36,8 +36,8 @@ int32_t pk_slider_chain(const pk_slider *slider, int64_t members);
 /* Makes the entries' inputs relative to the first one's, and returns that. */
 int64_t pk_rebase_entries(pk_slide_entry *entries, int64_t count);
 
-/* The kernel sliding along the whole axis `count` times, each time with `copies` sets of entries.
- */
+/* Work to be counted: the kernel slides along the whole axis `count` times, and each time
+ * applies `copies` sets of entries. */
 typedef struct pk_slides {
     double count, copies;
     pk_item mode; /* the first of the mode's four items */

@@ -56,7 +56,8 @@ static void count_planes(pk_work *work, const pk_problem *problem) {
     pk_count(work, tiles > 1 ? PK_STENCIL_WIDE_PLANE : PK_STENCIL_NARROW_PLANE, planes);
 }
 
-/* Along the row, the kernel multiplies zeros in place of the padding, and only one cell of that. */
+/* Along the row, the kernel reads the padding as zeros, so the weights must be finite. It allows
+ * one cell of padding at each end. */
 static bool suits_rows(const pk_problem *problem, const pk_request *request) {
     const pk_axis *across = &problem->axes[1];
     return request->input_rows && request->output_rows && isfinite(problem->filter->largest) &&

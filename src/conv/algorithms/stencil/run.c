@@ -14,8 +14,9 @@ static pk_stencil_axis lattice_of(const pk_problem *problem, const pk_operands *
                                            (count - 1) * axis->stride + axis->kernel)};
 }
 
-/* A job takes one wide plane, or a panel of narrow ones. With lanes of channels it takes whole
- * panels that are neighbours in every operand, or the rest of a begun one. */
+/* The channel at which a job must end. Along the row, a job takes one wide plane or a panel of
+ * narrow ones. With vectors of channels, it takes the rest of a panel that it starts inside, or
+ * else all the panels that are neighbours in every operand. */
 static int64_t job_end(const pk_problem *problem, const pk_choice *choice,
                        const pk_operands *operands, int64_t channel, pk_panel panel) {
     if (choice->stencil.along_row)

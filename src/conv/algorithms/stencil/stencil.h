@@ -8,7 +8,7 @@
 
 enum { PK_STENCIL_MOST_ROWS = 16 };
 
-/* How many of a lattice's pixels L1 can hold a cache line of. */
+/* How many of a lattice's pixels can each keep one cache line in L1. */
 static inline int64_t pk_stencil_pixels_held(const pk_problem *problem, const pk_view *view) {
     return pk_pixels_in_l1(problem, view->strides[PK_SPACE + 1] * problem->axes[1].dilation);
 }

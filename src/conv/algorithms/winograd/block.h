@@ -12,8 +12,8 @@ enum { PK_MOST_WANTED = 256 };
 /* A line of tiles: some that follow each other in one lattice of the last axis. */
 typedef struct pk_tile_line {
     int64_t batch;
-    int64_t output[PK_MAX_SPATIAL]; /* the first tile's first */
-    int64_t slot, tiles;            /* in the block */
+    int64_t output[PK_MAX_SPATIAL]; /* the first tile's first output */
+    int64_t slot, tiles;            /* the first tile's index in the block, and the count */
 } pk_tile_line;
 
 typedef struct pk_block {
@@ -23,7 +23,7 @@ typedef struct pk_block {
     pk_view input, output, residual; /* with four spatial axes, as the tilings have */
     pk_tiling tilings[PK_MAX_SPATIAL];
     pk_range box[PK_MAX_SPATIAL]; /* the outputs to store */
-    pk_range groups, channels;    /* of the bundle in hand */
+    pk_range groups, channels;    /* of the current bundle */
 
     pk_tile_line *lines;
     int64_t line_count, tiles;
@@ -37,7 +37,8 @@ typedef struct pk_block {
     int64_t *input_at, *product_at; /* by tile */
     pk_run *runs;
 
-    /* Between the passes of the input transform. */
+    /* The buffers between the passes of the input transform, and the channels and tiles that
+     * they hold. */
     float *halfway[2];
     int64_t pass_channels, pass_tiles;
     /* Rows of the tensors that are fetched during the products: this block's outputs, and the
@@ -71,7 +72,8 @@ void pk_finish_line(const pk_block *block, const pk_tile_line *line, pk_range ch
 /* output.c: gives a line's outputs without any transform. */
 void pk_run_directly(const pk_block *block, const pk_tile_line *line, pk_range channels);
 
-/* prefetch.c: lists the block's wanted rows, to be dealt out over that many kernel calls. */
+/* prefetch.c: lists the rows to prefetch, which pk_next_burst then spreads over that many kernel
+ * calls. */
 void pk_list_wanted(pk_block *block, int64_t calls);
 pk_bytes pk_next_burst(pk_block *block);
 
@@ -89,7 +91,7 @@ static inline int64_t pk_line_input(const pk_block *block, const pk_tile_line *l
            block->groups.begin * block->problem->filter->inputs;
 }
 
-/* The outputs that a line has on an axis, inside the problem's. */
+/* How many outputs a line has on an axis, less those past the problem's end. */
 static inline int64_t pk_line_outputs(const pk_block *block, const pk_tile_line *line, int a) {
     const pk_tiling *tiling = &block->tilings[a];
     return pk_min(tiling->tile * (a == PK_X ? line->tiles : 1),

@@ -83,14 +83,16 @@ static void list_options(const pk_problem *problem, const pk_axis *axis, int a, 
         return;
     int64_t outputs = pk_ceil_div(axis->output, axis->dilation);
     for (int taps = 2; taps <= MOST_TAPS && taps <= longest; taps++) {
-        /* Pieces are even, and short ones are worth it only when the kernel is short too. */
+        /* A phase is cut into segments of even length. Segments of two taps pay only for a phase
+         * of two or four. */
         if (pk_even_piece(longest, taps) != taps || (taps < 3 && longest > 4) ||
             (taps == 2 && longest == 3))
             continue;
         for (int tile = 2; tile <= PK_MAX_TILE; tile++) {
             if (!pk_has_points(tile + taps - 1))
                 continue;
-            /* Where a smaller tile makes as few, this one is of use only if its weights exist. */
+            /* If a smaller tile covers the axis with as few tiles, this one is worth trying only
+             * if its form exists. */
             if (forced ? tile == forced
                        : pk_even_piece(outputs, tile) == tile ||
                              has_form(problem->filter, a, tile + taps - 1, taps))
@@ -99,7 +101,7 @@ static void list_options(const pk_problem *problem, const pk_axis *axis, int a, 
     }
 }
 
-/* Groups go together until the transforms have a few vectors of channels to loop over. */
+/* A bundle has enough groups to give the transforms a few vectors of channels to loop over. */
 static int64_t choose_bundle(const pk_filter *filter) {
     return pk_even_piece(filter->groups, pk_max(1, 64 / pk_max(filter->inputs, filter->outputs)));
 }
@@ -148,7 +150,8 @@ static pk_tile_counts joined(const pk_tile_counts *outer, const pk_tile_counts *
 /* NOLINTNEXTLINE(misc-no-recursion): once per axis */
 static void try_axis(search *state, int a, const pk_tile_counts *outer) {
     const options *list = &state->axes[a];
-    /* Large tiles first: they mostly win, and then bound the rest. */
+    /* Large tiles come first, because they usually win, and their cost then rules the others out
+     * early. */
     for (int i = list->count - 1; i >= 0; i--) {
         pk_tile_counts counts = joined(outer, &list->of[i].counts);
         state->taken[a] = &list->of[i];

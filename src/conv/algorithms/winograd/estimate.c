@@ -10,7 +10,8 @@ enum { MOST_TILES = 256, PASS_CHANNELS = 64, MOST_SPARSE_CHANNELS = 128, IMAGE_C
 enum { SHORT_SUM = 16 };
 /* A dilation that puts so many floats between a tile's pixels is past the prefetchers' reach. */
 enum { FAR_FLOATS = 768 };
-/* The guard reads a pixel's channels until so many of them are not zeros. */
+/* The guard's screen reads a witness pixel's channels until it has found about so many that are
+ * not 0. */
 enum { WITNESS_CHANNELS = 3 };
 
 /* The share of zeros after a ReLU, and in a sparse input. */
@@ -21,8 +22,9 @@ static const double LEAST_FILL = 0.6;
 static const double JOINED_SHARE = 0.25;
 /* The share of L2 past which the weights are prefetched. */
 static const double PREFETCHED_SHARE = 0.3;
-/* Shares of a direct algorithm's time. Past the first on a sparse input, sparse tiles go direct.
- * Past the second with cold weights, the transform is not worth its risk. */
+/* Two shares of a direct algorithm's time. If Winograd would take more than the first on a
+ * sparse input, it computes sparse tiles directly. If it would take more than the second with cold
+ * weights, the whole wait for them is counted. */
 static const double SPARSE_SHARE = 0.8, COLD_SHARE = 1.1;
 
 /* A candidate's sizes, for one bundle of groups. */
@@ -105,8 +107,8 @@ static void count_transforms(pk_work *work, const sizes *size, int64_t bundle) {
                  pk_smaller(1, gap / FAR_FLOATS) * (double)pk_problem_pixels(problem));
 }
 
-/* Counts the guard's work when that share of the inputs are zeros. It judges a whole tile when one
- * of the tile's witnesses is all zeros. */
+/* Counts the guard's work when that share of the inputs are zeros. A tile needs the whole test
+ * when one of its witness pixels, which guard.h describes, is all zeros. */
 static void count_guard(pk_work *work, const sizes *size, double zeros) {
     const pk_problem *problem = size->rates->problem;
     const pk_filter *filter = problem->filter;
@@ -166,7 +168,8 @@ static void count_blocks(pk_work *work, const sizes *size, double tiles, double 
              blocks * (rows / counts->line + 1) * (1 + counts->segments + passes));
 }
 
-/* Starts a trial that needs only cycles, without the cost of clearing the counts. */
+/* Resets only the cycles of a work whose item counts will not be read, which is quicker than
+ * clearing it. */
 static pk_work *trial_on(pk_work *work) {
     for (int kind = 0; kind < PK_ITEM_KINDS; kind++)
         work->cycles[kind] = 0;

@@ -21,7 +21,7 @@ typedef struct pk_tile_counts {
 typedef struct pk_tile_rates {
     const pk_problem *problem;
     const pk_request *request;
-    double step;   /* multiply-adds' worth of time for one tile and one step of the depth */
+    double step;   /* one tile's time for one step of the depth, in multiply-adds */
     double direct; /* the cycles of a direct algorithm that ran at that rate */
     double rows;   /* of a full register tile */
 } pk_tile_rates;

@@ -6,7 +6,7 @@
 #include "src/conv/algorithms/winograd/points.h"
 #include "src/conv/algorithms/winograd/tiling.h"
 
-/* Output channels that are transformed together. */
+/* So many output channels are transformed together. */
 enum { STRIDE = 16 };
 
 const pk_form *pk_form_find(const pk_filter *filter, const pk_winograd_setup *setup) {
@@ -24,7 +24,7 @@ void pk_forms_free(pk_form *forms) {
     }
 }
 
-/* One block holds the form, its tables and its weights. Returns its size. */
+/* Lays out one allocation for the form, its tables and its weights, and returns its size. */
 static size_t carve(const pk_problem *problem, const pk_tiling *tilings, char *block,
                     pk_form *form) {
     const pk_filter *filter = problem->filter;
@@ -144,7 +144,8 @@ static void transform(workshop *shop) {
     }
 }
 
-/* `count` channels of a panel from `lane` on, for one input channel of one segment. */
+/* Transforms `count` channels of a panel from `lane` on, for one input channel of one
+ * segment. */
 static void transform_lanes(workshop *shop, int64_t segment, pk_panel from, int64_t panel,
                             int64_t lane, int64_t count, int64_t input) {
     const pk_form *form = shop->form;

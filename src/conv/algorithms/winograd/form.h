@@ -18,8 +18,8 @@ typedef struct pk_form {
     uint8_t *short_axes;      /* of each segment; it is live where the two share no bit */
     float *weights;
 
-    /* For the guard: the gain of each line of points along x, and the tables of the channel sets.
-     */
+    /* The guard's tables: the gain of each row of points along x, and each channel set's squared
+     * weights. */
     float *line_gains;
     float *energies; /* [group][set][input channel, and then the gains][set_pitch] */
     int64_t set_pitch;

@@ -62,7 +62,8 @@ static int64_t tap_step(const pk_block *block, int a) {
     return block->tilings[a].axis.dilation * block->input.strides[PK_SPACE + a];
 }
 
-/* So many of a line's windows in a row hold the last live cell of the first, if they hold any. */
+/* How many neighbouring windows of a line can share a witness, which is the first one's last
+ * live cell. */
 static int64_t windows_sharing(const pk_tiling *tiling) {
     const pk_axis *axis = &tiling->axis;
     bool interleave = tiling->lattices != axis->dilation;
@@ -162,7 +163,7 @@ static bool find_witnesses(const pk_block *block, const pk_tile_line *line, witn
     return found->row_count > 0 && found->count > 0;
 }
 
-/* Leaves out the sets in `skipped`. */
+/* Screens a line for each set of channels, except those in `skipped`. */
 static void screen_line(const pk_block *block, const pk_tile_line *line, int64_t sets,
                         uint64_t skipped) {
     witnesses found;
@@ -176,7 +177,7 @@ static void screen_line(const pk_block *block, const pk_tile_line *line, int64_t
                 screen_row(block, line, found.rows[row], found.count, set);
 }
 
-/* The screen again, for one tile and its own energies. */
+/* Repeats the screen for one tile, with its own energies. */
 static bool witnesses_suffice(const pk_block *block, const pk_tile_line *tile,
                               const pk_channel_set *set, const float *least) {
     witnesses found;

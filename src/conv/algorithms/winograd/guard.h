@@ -19,9 +19,10 @@
  * however few of them lie outside an outlier's reach. A window of zeros is exempt, and its output
  * is set to the bias.
  *
- * A screen spares clean data that work. It takes the energies of the block's loudest tiles, and for
- * x one pixel that several windows share. Both only make the test stricter, so a verdict depends on
- * the tile alone, and not on the block or the box. */
+ * A quick screen spares clean data that work. For the energies it takes the largest over the
+ * block's tiles, and for x a "witness": one pixel that several windows share. A tile that fails is
+ * "doubted", and gets the whole test. Both shortcuts only make the test stricter, so a verdict
+ * depends on the tile alone, and not on the block or the box. */
 #ifndef PK_CONV_ALGORITHMS_WINOGRAD_GUARD_H
 #define PK_CONV_ALGORITHMS_WINOGRAD_GUARD_H
 
@@ -34,8 +35,8 @@ typedef struct pk_tile_verdict {
 
 /* Where most inputs are zeros, most tiles fail the screen, and on a narrow layer the whole test
  * then costs more than the transform saves. Such tiles are better computed directly from the start.
- * Gives a bit for each of a line's tiles, at most 32, in which a sample of the inputs is sparse.
- */
+ * This samples the inputs of each of a line's tiles, at most 32, and sets the tile's bit if they
+ * are sparse. */
 uint32_t pk_sparse_tiles(const pk_block *block, const pk_tile_line *line);
 
 /* Takes the largest energy of each input channel, over the block's transformed tiles. */

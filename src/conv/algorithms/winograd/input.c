@@ -32,7 +32,8 @@ static cells find_cells(const pk_block *block, const pk_tile_line *line, const i
     return found;
 }
 
-/* Transforms the z or the y axis, over the live cells of the others, which then lie in `buffer`. */
+/* Transforms the z or the y axis into `buffer`, for the live cells of the other axes, and then
+ * points `from` at the result. */
 static void outer_pass(const pk_block *block, int a, pk_pass *pass, cells *from, float *buffer) {
     const pk_tiling *tilings = block->tilings;
     int other = PK_Z + PK_Y - a;
@@ -56,7 +57,7 @@ static void outer_pass(const pk_block *block, int a, pk_pass *pass, cells *from,
         from->steps[b] = steps[b];
 }
 
-/* Where the results go: for a tile of the block, and an offset within one of its points. */
+/* Where the results go: a tile of the block, and an offset within each of its points. */
 typedef struct {
     int64_t slot, offset;
     int64_t long_end; /* the offset at which short segments begin */
@@ -109,7 +110,8 @@ static void transform_piece(const pk_block *block, cells piece, int64_t tiles, i
     }
 }
 
-/* Transforms neighbouring segments: as one, in the pieces where their live cells are the same. */
+/* Transforms segments that are neighbours in the input. Where their live cells are the same, one
+ * pass takes them all, as if they were more channels. */
 static void transform_segments(const pk_block *block, const pk_tile_line *line, const cells *wholes,
                                int64_t count, target to) {
     int64_t channels = pk_range_size(block->groups) * block->problem->filter->inputs;

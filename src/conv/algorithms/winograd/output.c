@@ -18,7 +18,8 @@ static int64_t offset_of(const pk_view *view, const pk_tile_line *line) {
            pk_dot(PK_MAX_SPATIAL, line->output, view->strides + PK_SPACE);
 }
 
-/* Transforms the lines of one outer axis, whose points are `later` points apart. */
+/* Transforms the products along z or y. From one point of that axis to the next, there are
+ * `later` points of the tile. */
 static void pass_in_place(const pk_block *block, int a, int64_t later, int64_t tiles,
                           int64_t channels, float *products) {
     if (block->tilings[a].points == 1)
@@ -34,7 +35,7 @@ static void pass_in_place(const pk_block *block, int a, int64_t later, int64_t t
                    .cells = {block->tilings[a].tile, step, step}});
 }
 
-/* The last pass, for the line's first row. */
+/* Sets up the pass along x, for the line's first row. */
 static pk_pass finishing_pass(const pk_block *block, const pk_tile_line *line, pk_range channels,
                               const float *products) {
     const pk_tiling *tilings = block->tilings;
@@ -107,7 +108,8 @@ static void finish_tiles(const pk_block *block, const pk_tile_line *line, pk_ran
         }
 }
 
-/* Tiles that passed the screen, in parts whose products stay in L1 between the passes. */
+/* Finishes tiles that passed the screen, in parts whose products stay in L1 between the
+ * passes. */
 static void finish_clean(const pk_block *block, const pk_tile_line *line, pk_range channels) {
     int64_t points = block->setup->form->point_count;
     int64_t lanes = block->problem->kernels->lanes;

@@ -28,7 +28,8 @@ static int64_t add_rows(pk_block *block, const pk_tile_line *line, const pk_view
     return (block->wanted_end - start) * bytes;
 }
 
-/* Moves to the line that follows in the box, as it does without dilation. */
+/* Moves to the next line of the box, of at most `most` tiles, in the order that undilated tiles
+ * are taken in. Returns false after the last. */
 static bool advance(const pk_block *block, pk_tile_line *line, int64_t most) {
     const pk_tiling *tilings = block->tilings;
     int a = PK_X;

@@ -4,7 +4,8 @@
 #include "src/conv/algorithms/shared/cost.h"
 #include "src/conv/algorithms/winograd/guard.h"
 
-/* Returns the floats of a buffer between two passes. */
+/* Sizes the passes of the input transform to fit L1, for tiles of that many rows of points.
+ * Returns the floats in a buffer between two passes. */
 static int64_t size_passes(pk_block *block, int64_t rows) {
     const pk_tiling *row = &block->tilings[PK_X];
     int64_t room = pk_l1_floats(block->problem) * 2 / 5 / rows;
@@ -47,7 +48,8 @@ size_t pk_block_carve(pk_block *block, char *scratch) {
         points *= block->tilings[a].points;
         segments *= pk_segments(&block->tilings[a]);
     }
-    /* Few channels lie close, each segment's whole vectors being partly overwritten by the next. */
+    /* With fewer channels than a vector, segments are packed tightly. Each is stored as a whole
+     * vector, whose spare lanes the next segment overwrites. */
     int64_t channels = setup->bundle * filter->inputs;
     block->segment_pitch = channels < lanes ? channels : pk_round_up(channels, lanes);
     block->input_point =
@@ -82,7 +84,7 @@ size_t pk_block_carve(pk_block *block, char *scratch) {
     return (size_t)(cursor - scratch);
 }
 
-/* Where a sum over a point's live segments stands. */
+/* How far the sum over a point's live segments has been listed. */
 typedef struct {
     int64_t segment, channel; /* next to be listed */
     int64_t done;
@@ -137,7 +139,7 @@ static slice slice_after(const pk_filter *filter, slice last, int64_t left) {
     return (slice){last.group + ends_group, panel, 0, pk_min(width, left)};
 }
 
-/* A point's sums: their length, and that of their partial sums. */
+/* A point, the depth of its GEMM, and the chunk in which that is summed. */
 typedef struct {
     int64_t point, depth, chunk;
 } sums;
@@ -151,7 +153,8 @@ static sums sums_at(const pk_block *block, int64_t point, sums previous) {
                       : pk_round_up(pk_even_piece(depth, block->setup->chunk), 2)};
 }
 
-/* One point's products for one slice, in partial sums; `next` is the weights to prefetch. */
+/* Computes one point's products for one slice, a chunk at a time. `next` is the weights to
+ * prefetch. */
 static void multiply_slice(const pk_block *block, sums sum, slice channels, pk_tile_job *job,
                            const float *next) {
     const pk_form *form = block->setup->form;
@@ -242,7 +245,7 @@ static void add_line(pk_block *block, const pk_tile_line *line, int64_t capacity
     }
 }
 
-/* Adds the runs of tiles that are not sparse, and computes the others at once. */
+/* Adds a line's dense tiles to the block, and computes its sparse ones directly. */
 static void add_unless_sparse(pk_block *block, const pk_tile_line *line, int64_t capacity) {
     uint32_t bits = 0;
     bool sparse = false;

@@ -21,7 +21,8 @@ typedef struct pk_tiling {
     int64_t phases, pieces;
 } pk_tiling;
 
-/* Tap i is the axis's tap first + i * phases. It has the transform's taps, or one fewer. */
+/* A segment's tap i is the axis's tap first + i * phases. It has as many taps as the transform,
+ * or else is short, and has one fewer. */
 typedef struct pk_segment {
     int64_t first, taps;
 } pk_segment;
@@ -51,7 +52,8 @@ static inline int64_t pk_segments(const pk_tiling *tiling) {
     return tiling->phases * tiling->pieces;
 }
 
-/* A phase's taps are shared evenly among its pieces, the longer ones first. */
+/* Each phase is cut into `pieces` segments, which share its taps evenly, the longer ones
+ * first. */
 static inline pk_segment pk_segment_at(const pk_tiling *tiling, int64_t index) {
     int64_t phase = tiling->pieces > 1 ? index / tiling->pieces : index;
     int64_t piece = index - phase * tiling->pieces;
@@ -62,7 +64,8 @@ static inline pk_segment pk_segment_at(const pk_tiling *tiling, int64_t index) {
                         shorter + (piece < longer)};
 }
 
-/* A short segment adds nothing at infinity, so a tile takes this many products on the axis. */
+/* The products that a tile takes on this axis. A short segment needs none at the point at
+ * infinity, where its transformed weight is 0. */
 static inline int64_t pk_tiling_products(const pk_tiling *tiling) {
     return tiling->axis.kernel + pk_segments(tiling) * (tiling->tile - 1);
 }
@@ -75,7 +78,7 @@ static inline int64_t pk_joined_phases(const pk_problem *problem, int64_t phases
     return fit && pieces == 1 && filter->groups == 1 ? phases : 1;
 }
 
-/* Outputs from `output` to the end of its lattice. */
+/* How many outputs a lattice has from `output` on. */
 static inline int64_t pk_outputs_left(const pk_tiling *tiling, int64_t output) {
     return pk_ceil_div(tiling->axis.output - output, tiling->lattices);
 }
