@@ -18,13 +18,13 @@ static int64_t add_rows(pk_block *block, const pk_tile_line *line, const pk_view
                      cells[PK_X].begin * strides[PK_X];
     int64_t bytes = pk_range_size(cells[PK_X]) * strides[PK_X] * (int64_t)sizeof(float);
     const pk_bytes *start = block->wanted_end;
-    for (int64_t z = cells[PK_Z].begin; bytes > 0 && z < cells[PK_Z].end;
-         z += tilings[PK_Z].lattices)
-        for (int64_t y = cells[PK_Y].begin;
-             y < cells[PK_Y].end && block->wanted_end < block->wanted + PK_MOST_WANTED;
-             y += tilings[PK_Y].lattices)
-            *block->wanted_end++ =
-                (pk_bytes){pk_view_at(view, corner + z * strides[PK_Z] + y * strides[PK_Y]), bytes};
+    const pk_bytes *limit = bytes > 0 ? block->wanted + PK_MOST_WANTED : start;
+    for (int64_t z = cells[PK_Z].begin; z < cells[PK_Z].end; z += tilings[PK_Z].lattices)
+        for (int64_t y = cells[PK_Y].begin; y < cells[PK_Y].end; y += tilings[PK_Y].lattices) {
+            int64_t row = corner + z * strides[PK_Z] + y * strides[PK_Y];
+            if (block->wanted_end < limit)
+                *block->wanted_end++ = (pk_bytes){pk_view_at(view, row), bytes};
+        }
     return (block->wanted_end - start) * bytes;
 }
 
