@@ -129,7 +129,7 @@ def write_prices(items: list[Item], prices: Floats, column: int) -> None:
 
     def rewrite(match: re.Match[str]) -> str:
         fields = list(match.groups())
-        fields[2 + column] = new[fields[0]]
+        fields[2 + column] = new.get(fields[0], fields[2 + column])
         return f"PK_PRICE({', '.join(fields)})"
 
     for table in {item.table for item in items}:

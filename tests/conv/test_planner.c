@@ -67,6 +67,18 @@ static double count_of(const pk_plan *plan, const char *name) {
     return pk_plan_get_info(plan)->counts[item];
 }
 
+/* The largest tiles are exact enough only in short chains, which take twice the time. */
+static void forced_winograd_takes_no_tile_that_needs_short_chains(void **state) {
+    (void)state;
+    for_each_isa(isa) {
+        pk_plan *plan =
+            plan_for(square(80, 80, 1, 80, 3), isa, PK_TEST_CHANNELS_LAST, "winograd", &USUAL);
+        assert_true(count_of(plan, "WINOGRAD_MULTIPLY") > 0);
+        assert_true(count_of(plan, "WINOGRAD_CHAIN_END") == 0);
+        pk_plan_destroy(plan);
+    }
+}
+
 /* A 1x1 layer of 256 to 192 channels has no padding, and its widths are whole vectors. */
 static void the_counts_are_the_layers_own(void **state) {
     (void)state;
@@ -124,6 +136,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         pk_unit_test(the_usual_layers_get_their_algorithms),
         pk_unit_test(smaller_caches_give_smaller_blocks_and_more_cycles),
+        pk_unit_test(forced_winograd_takes_no_tile_that_needs_short_chains),
         pk_unit_test(the_counts_are_the_layers_own),
         pk_unit_test(a_plan_shows_the_patch_that_it_runs_on),
         pk_unit_test(the_borders_come_from_the_patch),

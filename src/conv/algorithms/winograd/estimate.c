@@ -37,6 +37,7 @@ typedef struct {
     double multiplies; /* per tile */
     double calls;      /* of the kernel, per block */
     double exposed;    /* stores of one tile in one call that nothing hides */
+    double chains;     /* that end, for each multiply-add */
     bool paired;
 } sizes;
 
@@ -77,6 +78,7 @@ static sizes size_up(const pk_tile_rates *rates, const pk_tile_counts *counts,
                    .calls = counts->points * chunks * panels,
                    .exposed = vectors * pk_larger(0, 1 - counts->segments * (double)filter->inputs /
                                                              SHORT_SUM),
+                   .chains = setup->chain ? 1 / (double)setup->chain : 0,
                    .paired = pk_pairs_steps(rates->problem, pk_form_width(filter))};
 }
 
@@ -121,20 +123,23 @@ static void count_guard(pk_work *work, const sizes *size, double zeros) {
     double failing = inputs > MOST_SPARSE_CHANNELS ? 0 : (1 + witnesses) * pow(zeros, inputs);
     double judged = tiles * pk_smaller(1, failing);
     double windows = judged * counts->tile;
-    double tested = tiles * witnesses + windows;
     double weighed =
         pk_smaller(inputs, WITNESS_CHANNELS / (1 - zeros)) * (double)pitch / (double)lanes;
     /* A window's maxima load and compare each of its vectors. */
     double maxima = 2 * (double)(filter->taps * pk_ceil_div(filter->inputs, lanes));
-    pk_count(work, PK_SCREENED_PIXEL, tested + windows);
-    pk_count(work, PK_SCREENED_VECTOR, tested * weighed + windows * maxima);
-    pk_count(work, PK_JUDGED_TILE, judged);
+    pk_count(work, PK_SCREENED_PIXEL, tiles * witnesses);
+    pk_count(work, PK_SCREENED_VECTOR, tiles * witnesses * weighed);
+    pk_count(work, PK_HEDGE_JUDGED_TILE, judged);
+    pk_count(work, PK_HEDGE_JUDGED_WINDOW, windows);
+    pk_count(work, PK_HEDGE_JUDGED_VECTOR, windows * (weighed + maxima));
 }
 
 /* Counts the GEMMs of that many blocks of `rows` tiles, in each bundle. */
 static void count_products(pk_work *work, const sizes *size, double blocks, double rows) {
     double calls = blocks * size->bundles * size->calls;
-    pk_count(work, PK_WINOGRAD_MULTIPLY, blocks * size->bundles * rows * size->multiplies);
+    double multiplies = blocks * size->bundles * rows * size->multiplies;
+    pk_count(work, PK_WINOGRAD_MULTIPLY, multiplies);
+    pk_count(work, PK_WINOGRAD_CHAIN_END, multiplies * size->chains);
     pk_count(work, PK_WINOGRAD_TILE_END, calls * rows / size->rates->rows);
     pk_count(work, PK_WINOGRAD_PAIRED_END, size->paired ? calls * rows : 0);
     pk_count(work, PK_WINOGRAD_EXPOSED_STORE, calls * rows * size->exposed);
