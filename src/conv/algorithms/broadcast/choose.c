@@ -15,8 +15,8 @@ enum { LEAST_TILES = 24, LEAST_BLOCK = 256, LEAST_RESIDENT_BLOCK = 480 };
 /* The fewest pixels whose arithmetic hides the loading of the weights, from L2 and from L3. */
 enum { PIXELS_FOR_L2 = 48, PIXELS_FOR_L3 = 192 };
 /* With MANY_CHANNELS inputs, scattered channels have their full cost. With fewer than FEW_PANELS
- * panels, a cut may fall inside one. */
-enum { MANY_CHANNELS = 128, FEW_PANELS = 8 };
+ * panels, a cut may fall inside one. The prefetchers follow up to MANY_BLOCKS channel blocks. */
+enum { MANY_CHANNELS = 128, MANY_BLOCKS = 48, FEW_PANELS = 8 };
 
 size_t pk_broadcast_set_up(const pk_problem *problem, pk_broadcast_setup *setup) {
     const pk_filter *filter = problem->filter;
@@ -154,6 +154,9 @@ static void try_order(const pk_problem *problem, const pk_request *request, bool
     for (unsigned kinds = 0; !by_taps && kinds < 1U << problem->rank; kinds++)
         count_zones(work, problem, request, setup, axes, kinds);
     /* Channels that lie in different cache lines are not prefetched, and crowd the cache's sets. */
+    int block = request->operands.input.block;
+    if (block && problem->filter->inputs > (int64_t)block * MANY_BLOCKS)
+        pk_count(work, PK_SCATTERED_BLOCKS, work->cycles[PK_CORE]);
     if (!has_close_channels(request))
         pk_count(work, PK_SCATTERED_CHANNELS,
                  work->cycles[PK_CORE] * (double)pk_min(problem->filter->inputs, MANY_CHANNELS) /

@@ -33,6 +33,10 @@ static const char *consider(const pk_problem *problem, const pk_request *request
              planes * pk_smaller(vectors, 2) * slides.copies *
                  (double)(slider.entries * pk_ceil_div(slider.axis->output, slider.outputs)));
     pk_count(work, PK_PLANAR_PLANE, planes);
+    /* All the channels of an image share one list of entries for each lattice. */
+    pk_count(work, PK_PLANAR_LISTED_ENTRY,
+             planes / (double)pk_filter_channels(filter) * slides.copies *
+                 (double)(slider.entries * slider.lattices));
     choice->scratch_bytes = (size_t)entries * sizeof(pk_slide_entry);
     choice->channel_grain = filter->groups > 1 ? filter->outputs : 1;
     choice->row_cut = pk_price(problem->machine, PK_CUT_ENTRY, slides.count * slides.copies);
