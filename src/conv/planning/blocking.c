@@ -120,6 +120,8 @@ static void count_copy(pk_work *work, pk_order order, const pk_layout *layout, c
                        double bytes, int64_t channels, double run) {
     int lanes = work->machine->lanes;
     double elements = bytes / (double)pk_view_element(given);
+    if (order == PK_PIXELS) /* the pitch's padding is not copied */
+        elements *= (double)channels / (double)pk_pitch(channels, pk_view_element(given));
     bool from_pixels = given->strides[PK_CHANNEL] == 1 || given->block;
     bool awkward =
         channels < lanes && channels & (channels - 1) && (order == PK_PIXELS || from_pixels);

@@ -7,6 +7,8 @@
 
 /* The depth is not cut into chunks here, so it is limited, and so is the buffer. */
 enum { MOST_DEPTH = 8192, MOST_BUFFER_BYTES = 4 << 20 };
+/* The smallest transpose takes this many channels. */
+enum { FEW_INPUTS = 4 };
 /* Counts of output channels. Below the first, the arithmetic does not hide loads that straddle
  * two cache lines. Above the others, it pays to copy input planes that crowd the sets of the cache,
  * or that are misaligned. */
@@ -113,7 +115,9 @@ static void count_buffers(pk_work *work, const pk_problem *problem, const pk_req
     for (int a = 0; a < problem->rank; a++)
         blocks *= (double)pk_ceil_div(problem->axes[a].output, choice->row.block[PK_SPACE + a]);
     double floats = blocks * (double)choice->buffer.strides[PK_BATCH];
-    if (stride > (request->input_rows ? 2 : 1))
+    /* A small group's channels are too few to transpose, and too far apart to shuffle. */
+    bool scattered = problem->filter->groups > 1 && problem->filter->inputs < FEW_INPUTS;
+    if (request->input_rows ? stride > 2 : stride > 1 || scattered)
         pk_count(work, PK_ROW_GATHERED_ELEMENT, floats);
     else
         pk_count(work,
