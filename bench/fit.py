@@ -112,7 +112,9 @@ def fit(model: Model, timings: Timings, old: Floats, free: NDArray[np.bool_]) ->
         own = weights * (error - shared[layers])
         return np.concatenate([own, SHARED_WEIGHT * shared, INERTIA * changes])
 
-    return prices(least_squares(errors, np.zeros(free.sum()), loss="soft_l1", f_scale=USUAL_ERROR).x)
+    return prices(
+        least_squares(errors, np.zeros(free.sum()), loss="soft_l1", f_scale=USUAL_ERROR).x
+    )
 
 
 def describe(estimates: Floats, timings: Timings) -> str:
@@ -138,7 +140,9 @@ def write_prices(items: list[Item], prices: Floats, column: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("runs", nargs="+", type=Path, help="from patchkern bench --cycles --format json")
+    parser.add_argument(
+        "runs", nargs="+", type=Path, help="from patchkern bench --cycles --format json"
+    )
     parser.add_argument("--table", action="append", help="the prices to fit; the default is conv")
     parser.add_argument("--write", action="store_true", help="rewrite the tables")
     options = parser.parse_args()
