@@ -64,8 +64,8 @@ typedef struct {
     pk_py_array input, output;
 } arrays;
 
-static PyObject *run(const pk_plan *plan, const pk_pool_desc *desc, arrays *operands,
-                     PyObject *out, const pk_run_options *options) {
+static PyObject *run(const pk_plan *plan, const pk_pool_desc *desc, arrays *operands, PyObject *out,
+                     const pk_run_options *options) {
     pk_layout layout = pk_plan_get_info(plan)->output;
     pk_py_array *output = &operands->output;
     pk_py_array indices = {0};

@@ -28,8 +28,9 @@ pk_test_trial pk_test_random_trial(const pk_test_problem *problem, pk_random *ra
     if (problem->has_residual && !trial.in_place && pk_random_chance(random, 50))
         trial.desc.residual = pk_test_random_layout(rank, problem->output_shape.dims, random);
     /* Tiny caches cut even these small problems into many blocks. */
-    static const pk_cpu_info cpus[] = {{.l1_bytes = 1, .l2_bytes = 1, .l3_bytes = 1},
-                                       {.l1_bytes = SIZE_MAX, .l2_bytes = SIZE_MAX, .l3_bytes = SIZE_MAX}};
+    static const pk_cpu_info cpus[] = {
+        {.l1_bytes = 1, .l2_bytes = 1, .l3_bytes = 1},
+        {.l1_bytes = SIZE_MAX, .l2_bytes = SIZE_MAX, .l3_bytes = SIZE_MAX}};
     if (pk_random_chance(random, 50))
         trial.desc.cpu = &cpus[pk_random_chance(random, 25)];
     return trial;
