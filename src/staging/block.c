@@ -56,7 +56,10 @@ static void regrow(const pk_block_rule *rule, int a, int64_t *sizes) {
     for (int64_t too_large = 2 * fits; fits + 1 < too_large;) {
         int64_t middle = (fits + too_large) / 2;
         sizes[a] = middle * grain;
-        *(footprint_of(rule, sizes) <= rule->room ? &fits : &too_large) = middle;
+        if (footprint_of(rule, sizes) <= rule->room)
+            fits = middle;
+        else
+            too_large = middle;
     }
     sizes[a] = grain * pk_even_piece(pk_ceil_div(rule->dims[a], grain), fits);
 }

@@ -85,8 +85,9 @@ static const char *consider(const pk_problem *problem, const pk_request *request
         count_pixels(work, problem, &request->operands);
     pk_count(work, PK_STENCIL_CALL, 1);
     choice->channel_grain = along_row ? 1 : filter->panel_width;
-    *(along_row ? &choice->row_cut : &choice->channel_cut) =
-        pk_price(problem->machine, PK_CUT_VECTORS, pk_cycles(work));
+    double cut = pk_price(problem->machine, PK_CUT_VECTORS, pk_cycles(work));
+    choice->row_cut = along_row ? cut : 0;
+    choice->channel_cut = along_row ? 0 : cut;
     return NULL;
 }
 
