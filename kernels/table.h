@@ -3,24 +3,18 @@
 #ifndef PK_KERNELS_TABLE_H
 #define PK_KERNELS_TABLE_H
 
+/* Family `name` has a record of the type pk_name_kernels, defined as PK_NAME(pk_name). */
+/* clang-format off */
+#define PK_FAMILIES(X) \
+    X(tile) X(slide) X(stencil) X(winograd) X(energy) X(pool) X(fft) X(fir) X(peaks) \
+    X(copy) X(accumulate) X(activate) X(blend) X(combine) X(recode)
+/* clang-format on */
+#define PK_FAMILY_FIELD(name) const struct pk_##name##_kernels *name;
+
 typedef struct pk_kernels {
     const char *isa;
     int lanes; /* The floats in a vector. */
-    const struct pk_activate_kernels *activate;
-    const struct pk_recode_kernels *recode;
-    const struct pk_tile_kernels *tile;
-    const struct pk_slide_kernels *slide;
-    const struct pk_stencil_kernels *stencil;
-    const struct pk_winograd_kernels *winograd;
-    const struct pk_energy_kernels *energy;
-    const struct pk_peak_kernels *peaks;
-    const struct pk_copy_kernels *copy;
-    const struct pk_pool_kernels *pool;
-    const struct pk_accumulate_kernels *accumulate;
-    const struct pk_fft_kernels *fft;
-    const struct pk_fir_kernels *fir;
-    const struct pk_combine_kernels *combine;
-    const struct pk_blend_kernels *blend;
+    PK_FAMILIES(PK_FAMILY_FIELD)
     const struct pk_word_kernels *pairs; /* The quantized kernels that widen to int16. */
     const struct pk_word_kernels *quads; /* Those that use dot products of bytes, or NULL. */
 } pk_kernels;

@@ -89,14 +89,10 @@ PK_INLINE void copy_each_of(char *to, const char *from, const pk_copy_axis *axes
 
 static void copy_each(char *to, const char *from, const pk_copy_axis *axes, int64_t size) {
     assert(size == 1 || size == 2 || size == 4 || size == 8);
-    if (size == 1)
-        copy_each_of(to, from, axes, 1);
-    else if (size == 2)
-        copy_each_of(to, from, axes, 2);
-    else if (size == 4)
-        copy_each_of(to, from, axes, 4);
-    else
-        copy_each_of(to, from, axes, 8);
+    PK_UNROLL
+    for (int power = 0; power < 4; power++)
+        if (size == 1 << power)
+            copy_each_of(to, from, axes, 1 << power);
 }
 
 /* Riffles the two halves of `count` vectors, which doubles each element's position modulo the last

@@ -4,13 +4,13 @@
 
 #include <stdint.h>
 
-/* The steps are in bytes, and the count is at least 1. */
+/* A loop with a step in the target and one in the source. The count is at least 1. */
 typedef struct pk_copy_axis {
     int64_t count, to, from;
 } pk_copy_axis;
 
-/* Copies elements of `size` bytes over three axes, outermost first. It may write an element twice,
- * and read between the source's elements, but never outside them. */
+/* Copies elements of `size` bytes over three axes, outermost first, whose steps are in bytes. It
+ * may write an element twice, and read between the source's elements, but never outside them. */
 typedef void pk_copy_kernel(char *to, const char *from, const pk_copy_axis *axes, int64_t size);
 
 typedef struct pk_copy_kernels {

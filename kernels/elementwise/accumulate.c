@@ -19,12 +19,12 @@ PK_INLINE void add_vector(int step, int64_t count, float *to, const float *from)
 
 /* A partial store delays any load that overlaps its vector. So the rows' tails come last, and those
  * of short rows go plane by plane. */
-PK_INLINE void add_rows(int step, float *to, const float *from, const pk_accumulate_axis *axes) {
+PK_INLINE void add_rows(int step, float *to, const float *from, const pk_copy_axis *axes) {
     int64_t each = PK_LANES / step;
     int64_t whole = axes[2].count / each * each;
     int64_t tail = axes[2].count - whole;
-    pk_accumulate_axis planes = axes[0];
-    pk_accumulate_axis rows = axes[1];
+    pk_copy_axis planes = axes[0];
+    pk_copy_axis rows = axes[1];
     for (int64_t p = 0; whole && p < planes.count; p++)
         for (int64_t r = 0; r < rows.count; r++)
             for (int64_t i = 0; i < whole; i += each)
@@ -40,17 +40,17 @@ PK_INLINE void add_rows(int step, float *to, const float *from, const pk_accumul
                        from + p * planes.from + r * rows.from + whole);
 }
 
-static void add_each(float *to, const float *from, const pk_accumulate_axis *axes) {
+static void add_each(float *to, const float *from, const pk_copy_axis *axes) {
     bool swap = axes[1].count > axes[2].count && axes[2].count <= 4;
-    pk_accumulate_axis rows = axes[swap ? 2 : 1];
-    pk_accumulate_axis cells = axes[swap ? 1 : 2];
+    pk_copy_axis rows = axes[swap ? 2 : 1];
+    pk_copy_axis cells = axes[swap ? 1 : 2];
     for (int64_t p = 0; p < axes[0].count; p++, to += axes[0].to, from += axes[0].from)
         for (int64_t r = 0; r < rows.count; r++)
             for (int64_t c = 0; c < cells.count; c++)
                 to[r * rows.to + c * cells.to] += from[r * rows.from + c * cells.from];
 }
 
-static void run(float *to, const float *from, const pk_accumulate_axis *axes, bool owns_gaps) {
+static void run(float *to, const float *from, const pk_copy_axis *axes, bool owns_gaps) {
     assert(axes[0].count >= 1 && axes[1].count >= 1 && axes[2].count >= 1);
     bool has_runs = axes[2].from == 1 && axes[2].count > 4;
     if (has_runs && axes[2].to == 1)

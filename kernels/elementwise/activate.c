@@ -106,20 +106,10 @@ static void run(const pk_activation *activation, float *x, const int64_t *row_at
         width *= rows;
         rows = 1;
     }
-    if (given.kind == PK_ACT_CLAMP)
-        apply_rows(PK_ACT_CLAMP, given, x, row_at, step, rows, width);
-    else if (given.kind == PK_ACT_LEAKY_RELU)
-        apply_rows(PK_ACT_LEAKY_RELU, given, x, row_at, step, rows, width);
-    else if (given.kind == PK_ACT_SIGMOID)
-        apply_rows(PK_ACT_SIGMOID, given, x, row_at, step, rows, width);
-    else if (given.kind == PK_ACT_TANH)
-        apply_rows(PK_ACT_TANH, given, x, row_at, step, rows, width);
-    else if (given.kind == PK_ACT_SILU)
-        apply_rows(PK_ACT_SILU, given, x, row_at, step, rows, width);
-    else if (given.kind == PK_ACT_HARD_SWISH)
-        apply_rows(PK_ACT_HARD_SWISH, given, x, row_at, step, rows, width);
-    else if (given.kind == PK_ACT_GELU)
-        apply_rows(PK_ACT_GELU, given, x, row_at, step, rows, width);
+    PK_UNROLL
+    for (int kind = PK_ACT_CLAMP; kind <= PK_ACT_GELU; kind++)
+        if (kind == (int)given.kind)
+            apply_rows(kind, given, x, row_at, step, rows, width);
 }
 
 const pk_activate_kernels PK_NAME(pk_activate) = {.run = run};

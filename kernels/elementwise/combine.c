@@ -31,22 +31,13 @@ PK_INLINE void combine_rows(variant kind, pk_combine_job job) {
     }
 }
 
-PK_INLINE void combine_two(pk_combine_op op, const pk_combine_job *job) {
-    if (job->b_is_scalar)
-        combine_rows((variant){op, true}, *job);
-    else
-        combine_rows((variant){op, false}, *job);
-}
-
 static void run(const pk_combine_job *job) {
-    if (job->op == PK_COMBINE_FIRST)
-        combine_rows((variant){PK_COMBINE_FIRST, false}, *job);
-    else if (job->op == PK_COMBINE_ADD)
-        combine_two(PK_COMBINE_ADD, job);
-    else if (job->op == PK_COMBINE_MULTIPLY)
-        combine_two(PK_COMBINE_MULTIPLY, job);
-    else
-        combine_two(PK_COMBINE_DIVIDE, job);
+    PK_UNROLL
+    for (int op = PK_COMBINE_FIRST; op <= PK_COMBINE_DIVIDE; op++)
+        if (op == (int)job->op && op != PK_COMBINE_FIRST && job->b_is_scalar)
+            combine_rows((variant){op, true}, *job);
+        else if (op == (int)job->op)
+            combine_rows((variant){op, false}, *job);
 }
 
 const pk_combine_kernels PK_NAME(pk_combine) = {.run = run};

@@ -2,7 +2,6 @@
 
 #include "common/integer.h"
 #include "kernels/elementwise/recode.h"
-#include "kernels/vec/fused.h"
 
 /* Vectors whose results make one of bytes. */
 enum { VECTORS = 4 };
@@ -69,12 +68,10 @@ PK_INLINE void recode_all(pk_recode_op op, const pk_recoding *given, char *to, c
 }
 
 static void run(const pk_recoding *how, void *to, const void *a, const void *b, int64_t count) {
-    if (how->op == PK_RECODE_QUANTIZE)
-        recode_all(PK_RECODE_QUANTIZE, how, to, a, b, count);
-    else if (how->op == PK_RECODE_DEQUANTIZE)
-        recode_all(PK_RECODE_DEQUANTIZE, how, to, a, b, count);
-    else
-        recode_all(PK_RECODE_ADD, how, to, a, b, count);
+    PK_UNROLL
+    for (int op = PK_RECODE_QUANTIZE; op <= PK_RECODE_ADD; op++)
+        if (op == (int)how->op)
+            recode_all(op, how, to, a, b, count);
 }
 
 const pk_recode_kernels PK_NAME(pk_recode) = {.run = run};

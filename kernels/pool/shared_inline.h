@@ -2,12 +2,9 @@
 #ifndef PK_KERNELS_POOL_SHARED_INLINE_H
 #define PK_KERNELS_POOL_SHARED_INLINE_H
 
-#include <assert.h>
-
 #include "common/integer.h"
 #include "kernels/elementwise/elementary_inline.h"
 #include "kernels/pool/pool.h"
-#include "kernels/vec/hold.h"
 #include "kernels/vec/reduce.h"
 
 enum { TILE = PK_POOL_TILE };

@@ -104,14 +104,10 @@ static void fold(const pk_word_job *job) {
     int slots = job->end - job->begin;
     if (slots == 0)
         fill_lines(job, job->width * 4);
-    else if (slots == 1)
-        make_lines(1, how, *job);
-    else if (slots == 2 || PK_WORD == 2)
-        make_lines(2, how, *job);
-    else if (slots == 3)
-        make_lines(3, how, *job);
-    else
-        make_lines(4, how, *job);
+    PK_UNROLL
+    for (int count = 1; count <= PK_WORD; count++)
+        if (count == slots)
+            make_lines(count, how, *job);
 }
 
 extern const pk_tile_kernels PK_TYPED(pk_tile);

@@ -4,15 +4,10 @@
 #define PK_KERNELS_QUANTIZED_WORDS_H
 
 #include <stdbool.h>
-#include <stdint.h>
+
+#include "kernels/copy/copy.h"
 
 enum { PK_MOST_SLOTS = 4 };
-
-/* A loop over lines, with its steps in bytes. */
-typedef struct pk_word_loop {
-    int64_t count;
-    int64_t to, from;
-} pk_word_loop;
 
 /* Packs lines of `width` bytes into words. Each slot gets byte ^ flip. An int16 slot gets that as
  * an unsigned value, minus `zero`. */
@@ -20,7 +15,7 @@ typedef struct pk_word_job {
     char *to;
     const uint8_t *from;
     int64_t width;
-    pk_word_loop outer, inner;
+    pk_copy_axis outer, inner; /* The loops over lines, with their steps in bytes. */
     uint8_t flip;
     uint8_t zero; /* The zero point, after the flip. */
 

@@ -5,8 +5,6 @@
 #ifndef PK_KERNELS_SHARED_CHAIN_H
 #define PK_KERNELS_SHARED_CHAIN_H
 
-#include <stdint.h>
-
 /* The most terms in a chain. Long chains are for weights of both signs and many sizes, as learned
  * ones are. Short chains are for weights that repeat, as a box filter's do, and keep the error of
  * equal terms below 1e-6. Medium chains are for all other weights. */

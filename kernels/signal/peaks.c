@@ -176,13 +176,13 @@ static void round_all(float *x, int64_t count) {
     }
 }
 
-const pk_peak_kernels PK_NAME(pk_peaks) = {.largest = largest,
-                                           .measure = measure,
-                                           .first_above = first_above,
-                                           .last_above = last_above,
-                                           .all_finite = all_finite,
-                                           .any_negative = any_negative,
-                                           .copy_quiet = copy_quiet,
-                                           .all_whole = all_whole,
-                                           .rectify = rectify,
-                                           .round = round_all};
+const pk_peaks_kernels PK_NAME(pk_peaks) = {.largest = largest,
+                                            .measure = measure,
+                                            .first_above = first_above,
+                                            .last_above = last_above,
+                                            .all_finite = all_finite,
+                                            .any_negative = any_negative,
+                                            .copy_quiet = copy_quiet,
+                                            .all_whole = all_whole,
+                                            .rectify = rectify,
+                                            .round = round_all};

@@ -10,7 +10,7 @@ typedef struct pk_loudness {
     float floor; /* A lower bound, possibly 0, on each window's largest magnitude. */
 } pk_loudness;
 
-typedef struct pk_peak_kernels {
+typedef struct pk_peaks_kernels {
     /* Returns the largest magnitude, or 0 for an empty row. */
     float (*largest)(const float *x, int64_t count);
 
@@ -37,6 +37,6 @@ typedef struct pk_peak_kernels {
 
     /* Rounds to whole numbers, whatever the rounding mode. Magnitudes from 2^22 on stay. */
     void (*round)(float *x, int64_t count);
-} pk_peak_kernels;
+} pk_peaks_kernels;
 
 #endif

@@ -57,20 +57,12 @@ PK_INLINE void pk_zip(pk_weave weave, pk_vec a, pk_vec b, pk_vec *low, pk_vec *h
     *high = PK_WEAVE(weave, a, b, PK_ZIP_AT, 1);
 }
 
-#if PK_LANES == 16
-#define PK_PAIR_ZEROS 0, 0, 0, 0, 0, 0, 0, 0
-#elif PK_LANES == 8
-#define PK_PAIR_ZEROS 0, 0, 0, 0
-#else
-#define PK_PAIR_ZEROS 0, 0
-#endif
-
 /* Two floats, repeated. */
 PK_INLINE pk_vec pk_splat_pair(const float *from) {
-    typedef double pairs __attribute__((vector_size(PK_VEC_BYTES)));
-    double pair = 0;
+    typedef int64_t pairs __attribute__((vector_size(PK_VEC_BYTES)));
+    int64_t pair = 0;
     memcpy(&pair, from, sizeof pair);
-    return (pk_vec)__builtin_shufflevector((pairs){pair}, (pairs){0}, PK_PAIR_ZEROS);
+    return (pk_vec)((pairs){0} + pair);
 }
 
 /* The inverse of pk_zip. */

@@ -75,6 +75,17 @@ PK_INLINE pk_vec pk_add_as(bool integers, pk_vec a, pk_vec b) {
     return a + b;
 }
 
+/* A multiply-add that is fused on every ISA, for results that must not depend on the CPU. */
+PK_INLINE pk_vec pk_always_fma(pk_vec a, pk_vec b, pk_vec c) {
+#ifdef __FMA__
+    return pk_fma(a, b, c);
+#else
+    for (int lane = 0; lane < PK_LANES; lane++)
+        c[lane] = __builtin_fmaf(a[lane], b[lane], c[lane]);
+    return c;
+#endif
+}
+
 /* Clamps x, and keeps NaN. */
 PK_INLINE pk_vec pk_between_bounds(pk_vec x, float low, float high) {
     return pk_at_most(pk_at_least(x, pk_splat(low)), pk_splat(high));

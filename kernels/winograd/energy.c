@@ -63,28 +63,26 @@ PK_INLINE int64_t first_below_as(int vectors, const pk_energy_table *table, cons
     return i;
 }
 
-static void weigh(const pk_energy_table *table, const float *energies, float factor, float *sums) {
+/* Whether a table's rows are read as that many vectors, which is a power of two. */
+PK_INLINE bool takes(const pk_energy_table *table, int vectors) {
     assert(table->width <= MAX_VECTORS * PK_LANES && table->pitch % PK_LANES == 0);
-    if (table->width <= PK_LANES)
-        weigh_as(1, table, energies, factor, sums);
-    else if (table->width <= 2 * PK_LANES)
-        weigh_as(2, table, energies, factor, sums);
-    else if (table->width <= 4 * PK_LANES)
-        weigh_as(4, table, energies, factor, sums);
-    else
-        weigh_as(MAX_VECTORS, table, energies, factor, sums);
+    return table->width <= vectors * PK_LANES && table->width > vectors / 2 * PK_LANES;
+}
+
+static void weigh(const pk_energy_table *table, const float *energies, float factor, float *sums) {
+    PK_UNROLL
+    for (int power = 0; 1 << power <= MAX_VECTORS; power++)
+        if (takes(table, 1 << power))
+            weigh_as(1 << power, table, energies, factor, sums);
 }
 
 static int64_t first_below(const pk_energy_table *table, const float *x, const int64_t *at,
                            int64_t count, const float *least) {
-    assert(table->width <= MAX_VECTORS * PK_LANES && table->pitch % PK_LANES == 0);
-    if (table->width <= PK_LANES)
-        return first_below_as(1, table, x, at, count, least);
-    if (table->width <= 2 * PK_LANES)
-        return first_below_as(2, table, x, at, count, least);
-    if (table->width <= 4 * PK_LANES)
-        return first_below_as(4, table, x, at, count, least);
-    return first_below_as(MAX_VECTORS, table, x, at, count, least);
+    PK_UNROLL
+    for (int power = 0; 1 << power <= MAX_VECTORS; power++)
+        if (takes(table, 1 << power))
+            count = first_below_as(1 << power, table, x, at, count, least);
+    return count;
 }
 
 PK_INLINE pk_bits raise_vector(bool partial, const float *from, int64_t count, int64_t step,

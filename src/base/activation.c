@@ -5,8 +5,7 @@
 #include "src/base/error.h"
 
 pk_status pk_activation_resolve(const pk_activation *given, pk_activation *resolved) {
-    if ((unsigned)given->kind > PK_ACT_GELU)
-        return pk_fail(PK_INVALID, "activation.kind is %d, which is unknown", (int)given->kind);
+    PK_TRY(pk_check_enum("activation.kind", given->kind, PK_ACT_GELU));
     if (given->kind == PK_ACT_CLAMP && !(given->min <= given->max))
         return pk_fail(PK_INVALID, "activation.min is %g; it must be at most max, which is %g",
                        given->min, given->max);

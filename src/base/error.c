@@ -30,6 +30,16 @@ pk_status pk_check_count(const char *name, int64_t value, int64_t least, int64_t
     return PK_OK;
 }
 
+pk_status pk_check_element(const char *name, int index, int64_t value, int64_t least) {
+    if (value < least)
+        return pk_fail(PK_INVALID, "%s[%d] is %" PRId64 "; it must be %s", name, index, value,
+                       least ? "at least 1" : "0 or more");
+    if (value > (int64_t)1 << 56)
+        return pk_fail(PK_TOO_LARGE, "%s[%d] is %" PRId64 "; the limit is 2^56", name, index,
+                       value);
+    return PK_OK;
+}
+
 void pk_text_add(pk_text *text, const char *format, ...) {
     size_t room = text->length < text->size ? text->size - text->length : 0;
     va_list arguments;
@@ -43,4 +53,16 @@ void pk_text_add(pk_text *text, const char *format, ...) {
 void pk_text_add_dims(pk_text *text, int count, const int64_t *dims) {
     for (int i = 0; i < count; i++)
         pk_text_add(text, "%s%" PRId64, i ? "x" : "", dims[i]);
+}
+
+pk_status pk_find_name(const char *field, const char *given, const char *(*name_at)(int),
+                       pk_status failure, int *index) {
+    for (*index = 0; name_at(*index); ++*index)
+        if (!given || strcmp(given, name_at(*index)) == 0)
+            return PK_OK;
+    char names[128];
+    pk_text text = {names, sizeof names, 0};
+    for (int i = 0; name_at(i); i++)
+        pk_text_add(&text, "%s%s", i ? ", " : "", name_at(i));
+    return pk_fail(failure, "%s is \"%.64s\"; it must be one of %s", field, given, names);
 }

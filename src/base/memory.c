@@ -66,8 +66,7 @@ pk_status pk_grow(void *array_pointer, size_t size, int64_t count) {
         return PK_OK;
     void *old = NULL;
     void *array = pk_alloc((size_t)pk_max(1, 2 * count), size);
-    if (!array)
-        return PK_NO_MEMORY;
+    PK_TRY(pk_check_memory(array));
     memcpy(&old, array_pointer, sizeof old);
     if (old)
         memcpy(array, old, (size_t)count * size);

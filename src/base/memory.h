@@ -5,9 +5,14 @@
 #include "common/integer.h"
 #include "patchkern/base.h"
 
-/* Blocks start on a cache line. On failure the message is set: return PK_NO_MEMORY. */
+/* Blocks start on a cache line. On failure these set the message, and pk_check_memory gives the
+ * status. */
 void *pk_alloc(size_t count, size_t size);
 void *pk_alloc_zeroed(size_t count, size_t size);
+
+static inline pk_status pk_check_memory(const void *block) {
+    return block ? PK_OK : PK_NO_MEMORY;
+}
 
 /* Makes room for one more element in an array of `count`, which starts as NULL and grows only here.
  * On failure, the array is unchanged. */

@@ -4,14 +4,9 @@
 #include <string.h>
 
 #include "src/base/activation.h"
-#include "src/base/error.h"
 #include "src/base/isa.h"
 #include "src/base/memory.h"
-#include "src/conv/algorithms/algorithm.h"
 #include "src/conv/quantized/quantized.h"
-#include "src/conv/weights.h"
-#include "src/geometry/box.h"
-#include "src/shape/layout.h"
 
 enum { DEFAULT_FORM_LIMIT = 10 }; /* times the packed weights */
 
@@ -26,8 +21,7 @@ static pk_status check_weights(const pk_conv_desc *desc) {
         return pk_fail(PK_INVALID, "weight_shape: rank is %d; it must be 3 to %d", shape->rank,
                        PK_BOX_RANK);
     for (int a = 0; a < shape->rank; a++)
-        if (shape->dims[a] == 0)
-            return pk_fail(PK_INVALID, "weight_shape: dims[%d] is 0; it must be at least 1", a);
+        PK_TRY(pk_check_element("weight_shape: dims", a, shape->dims[a], 1));
     if (pk_shape_size(shape) > MAX_WEIGHTS)
         return pk_fail(PK_TOO_LARGE, "weight_shape has %" PRId64 " elements; the limit is 2^40",
                        pk_shape_size(shape));
@@ -41,7 +35,7 @@ static pk_status check_weights(const pk_conv_desc *desc) {
     if ((uintptr_t)desc->weights % pk_type_size(type))
         return pk_fail(PK_INVALID, "weights is at %p, which is not aligned for %s", desc->weights,
                        pk_type_name(type));
-    return desc->weights ? PK_OK : pk_fail(PK_INVALID, "weights is NULL");
+    return pk_check_given("weights", desc->weights);
 }
 
 static pk_status read_channels(const pk_conv_desc *desc, pk_conv *conv) {
@@ -80,9 +74,7 @@ static pk_status read_window(const pk_conv_desc *desc, pk_conv *conv) {
 static pk_status read_transposed_field(const char *name, const int64_t *given, const pk_conv *conv,
                                        int64_t *values) {
     for (int a = 0; a < conv->rank; a++) {
-        if (given[a] < 0 || given[a] > PK_MAX_ELEMENTS)
-            return pk_fail(PK_INVALID, "%s[%d] is %" PRId64 "; it must be 0 to 2^56", name, a,
-                           given[a]);
+        PK_TRY(pk_check_element(name, a, given[a], 0));
         if (given[a] && !conv->transposed)
             return pk_fail(PK_INVALID, "%s[%d] is %" PRId64 ", but the conv is not transposed",
                            name, a, given[a]);
@@ -158,8 +150,7 @@ static pk_status pack_filters(const pk_conv_desc *desc, pk_conv *conv) {
         count *= pk_phase_classes(&phasing);
     }
     conv->filters = pk_alloc_zeroed((size_t)count, sizeof *conv->filters);
-    if (!conv->filters)
-        return PK_NO_MEMORY;
+    PK_TRY(pk_check_memory(conv->filters));
     conv->filter_count = count;
     pk_weights weights;
     PK_TRY(pk_weights_read(desc, conv, &weights));
@@ -179,8 +170,7 @@ static pk_status copy_table(const void *table, pk_conv *conv, void **copy) {
     int64_t phases = conv->transposed && last.merge ? pk_min(last.kernel, last.stride) : 1;
     size_t count = (size_t)(conv->out_channels * phases + conv->kernels->lanes);
     *copy = pk_alloc_zeroed(count, sizeof(float));
-    if (!*copy)
-        return PK_NO_MEMORY;
+    PK_TRY(pk_check_memory(*copy));
     for (int64_t phase = 0; phase < phases; phase++)
         memcpy((uint32_t *)*copy + phase * conv->out_channels, table,
                (size_t)conv->out_channels * sizeof(float));
@@ -202,11 +192,9 @@ static pk_status fill(const pk_conv_desc *desc, pk_conv *conv) {
 }
 
 pk_status pk_conv_create(const pk_conv_desc *desc, pk_conv **conv) {
-    if (!desc || !conv)
-        return pk_fail(PK_INVALID, "%s is NULL", desc ? "conv" : "desc");
+    PK_REQUIRE(desc, conv);
     pk_conv *made = pk_alloc(1, sizeof *made);
-    if (!made)
-        return PK_NO_MEMORY;
+    PK_TRY(pk_check_memory(made));
     *made = (pk_conv){.references = 1};
     pk_status status = fill(desc, made);
     if (status == PK_OK)

@@ -53,4 +53,15 @@ void pk_conv_phase_classes(const pk_conv *conv, int64_t index, pk_phase_class *c
  * of outputs that are cropped from the start. */
 pk_status pk_conv_axes(const pk_conv *conv, const pk_layout *input, pk_axis *axes);
 
+/* weights.c: a caller's weights, as float32. */
+
+typedef struct pk_weights {
+    const float *first; /* element 0 */
+    pk_shape shape;
+    float *converted; /* for pk_free; NULL when they were float32 already */
+} pk_weights;
+
+/* Takes a checked descriptor. Quantized weights come less their zero points. */
+pk_status pk_weights_read(const pk_conv_desc *desc, pk_conv *conv, pk_weights *weights);
+
 #endif

@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "kernels/broadcast/tile.h"
+#include "kernels/signal/peaks.h"
+#include "src/base/error.h"
 #include "src/base/memory.h"
 #include "src/shape/copy.h"
 
@@ -50,19 +52,6 @@ static int64_t pack_channels(pk_filter *filter, const pk_filter_source *source,
     return channel + count;
 }
 
-static float largest_magnitude(const float *values, size_t count) {
-    int32_t largest = 0;
-    for (size_t i = 0; i < count; i++) {
-        int32_t bits = 0;
-        memcpy(&bits, values + i, sizeof bits);
-        bits &= INT32_MAX;
-        largest = bits > largest ? bits : largest;
-    }
-    float value = 0;
-    memcpy(&value, &largest, sizeof value);
-    return isnan(value) ? INFINITY : value;
-}
-
 static pk_traits traits_of(const pk_filter *filter, int64_t count) {
     int64_t depth = pk_filter_depth(filter);
     pk_traits traits = {.whole = pk_all_whole(filter->weights, count),
@@ -85,12 +74,12 @@ pk_status pk_filter_pack(pk_filter *filter, const pk_filter_source *source,
     int64_t panels = pk_ceil_div(filter->groups, filter->bundle) * filter->panels_per_bundle;
     size_t count = (size_t)(panels * pk_filter_depth(filter) * filter->pitch + kernels->lanes);
     filter->weights = pk_alloc_zeroed(count, sizeof(float));
-    if (!filter->weights)
-        return PK_NO_MEMORY;
+    PK_TRY(pk_check_memory(filter->weights));
     filter->bytes = count * sizeof(float);
     for (int64_t channel = 0; channel < pk_filter_channels(filter);)
         channel = pack_channels(filter, source, kernels, channel);
-    filter->largest = largest_magnitude(filter->weights, count);
+    float largest = kernels->peaks->largest(filter->weights, (int64_t)count);
+    filter->largest = isnan(largest) ? INFINITY : largest;
     filter->traits = traits_of(filter, (int64_t)count);
     return PK_OK;
 }

@@ -1,8 +1,5 @@
 /* The output's size for an input. */
-#include "src/base/error.h"
 #include "src/conv/quantized/quantized.h"
-#include "src/geometry/box.h"
-#include "src/shape/layout.h"
 
 static pk_status check_input(const pk_conv *conv, const pk_layout *input) {
     PK_TRY(pk_layout_check("input", input));
@@ -18,8 +15,7 @@ static pk_status check_input(const pk_conv *conv, const pk_layout *input) {
         return pk_fail(PK_INVALID, "input has %" PRId64 " channels; the weights take %" PRId64,
                        input->shape.dims[PK_CHANNEL], conv->in_channels);
     for (int a = 0; (conv->border || conv->transposed) && a < conv->rank; a++)
-        if (input->shape.dims[PK_SPACE + a] == 0)
-            return pk_fail(PK_INVALID, "input: dims[%d] is 0; it must be at least 1", PK_SPACE + a);
+        PK_TRY(pk_check_element("input: dims", PK_SPACE + a, input->shape.dims[PK_SPACE + a], 1));
     return PK_OK;
 }
 
@@ -58,8 +54,7 @@ pk_status pk_conv_axes(const pk_conv *conv, const pk_layout *input, pk_axis *axe
 }
 
 pk_status pk_conv_output_layout(const pk_conv *conv, const pk_layout *input, pk_layout *output) {
-    if (!conv || !input || !output)
-        return pk_fail(PK_INVALID, "%s is NULL", conv ? "a layout" : "conv");
+    PK_REQUIRE(conv, input, output);
     pk_axis axes[PK_MAX_SPATIAL] = {0};
     PK_TRY(pk_conv_axes(conv, input, axes));
     int64_t dims[PK_BOX_RANK] = {input->shape.dims[PK_BATCH], conv->out_channels};

@@ -1,4 +1,4 @@
-#include "src/conv/weights.h"
+#include "src/conv/conv.h"
 
 #include <string.h>
 
@@ -6,24 +6,17 @@
 #include "src/conv/quantized/quantized.h"
 #include "src/shape/copy.h"
 
-static float from_bits(uint32_t bits) {
+static float widened(pk_type type, uint32_t half) {
+    uint32_t exponent = half >> 10 & 31;
+    uint32_t fraction = half & 1023;
+    if (type == PK_FLOAT16 && exponent == 0)
+        return (float)fraction * (half >> 15 ? -0x1p-24F : 0x1p-24F);
+    exponent = exponent == 31 ? 255 : exponent + 127 - 15;
+    uint32_t bits =
+        type == PK_FLOAT16 ? half >> 15 << 31 | exponent << 23 | fraction << 13 : half << 16;
     float value = 0;
     memcpy(&value, &bits, sizeof value);
     return value;
-}
-
-static float from_float16(uint32_t half) {
-    uint32_t exponent = half >> 10 & 31;
-    uint32_t fraction = half & 1023;
-    uint32_t wide_exponent = exponent == 31 ? 255 : exponent + 127 - 15;
-    float magnitude =
-        exponent ? from_bits(wide_exponent << 23 | fraction << 13) : (float)fraction * 0x1p-24F;
-    return half >> 15 ? -magnitude : magnitude;
-}
-
-static void widen(pk_type type, const uint16_t *from, int64_t count, float *to) {
-    for (int64_t i = 0; i < count; i++)
-        to[i] = type == PK_FLOAT16 ? from_float16(from[i]) : from_bits((uint32_t)from[i] << 16);
 }
 
 pk_status pk_weights_read(const pk_conv_desc *desc, pk_conv *conv, pk_weights *weights) {
@@ -37,15 +30,14 @@ pk_status pk_weights_read(const pk_conv_desc *desc, pk_conv *conv, pk_weights *w
     /* The floats are converted from a dense copy, which follows them in the same allocation. */
     int64_t count = pk_shape_size(shape);
     float *floats = pk_alloc((size_t)count, sizeof(float) + (size_t)size);
-    if (!floats)
-        return PK_NO_MEMORY;
+    PK_TRY(pk_check_memory(floats));
     *weights = (pk_weights){floats, pk_shape_new(shape->rank, shape->dims), floats};
     void *dense = floats + count;
     pk_copy_strided(conv->kernels, (size_t)size, shape->rank, shape->dims, dense,
                     weights->shape.strides, first, shape->strides);
     if (conv->quantized)
         pk_centre_weights(desc, conv, dense, floats);
-    else
-        widen(desc->weight_type, dense, count, floats);
+    for (int64_t i = 0; !conv->quantized && i < count; i++)
+        floats[i] = widened(desc->weight_type, ((const uint16_t *)dense)[i]);
     return PK_OK;
 }

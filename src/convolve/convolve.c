@@ -49,16 +49,14 @@ static pk_range box_on_axis(pk_convolve_mode mode, int64_t input, int64_t taps) 
 /* Checks the shapes and the mode, and gives the product and the output's shape. It reads no sample.
  */
 static pk_status describe(const pk_convolve_desc *desc, pk_product *product, pk_shape *shape) {
-    if (!desc || !shape)
-        return pk_fail(PK_INVALID, "%s is NULL", desc ? "shape" : "desc");
+    PK_REQUIRE(desc, shape);
     PK_TRY(check_shape("the input", &desc->input.shape));
     PK_TRY(check_shape("the taps", &desc->taps.shape));
     int rank = desc->input.shape.rank;
     if (desc->taps.shape.rank != rank)
         return pk_fail(PK_INVALID, "the input has rank %d, but the taps have rank %d", rank,
                        desc->taps.shape.rank);
-    if ((unsigned)desc->mode > PK_MODE_VALID)
-        return pk_fail(PK_INVALID, "mode is %d; it must be a pk_convolve_mode", (int)desc->mode);
+    PK_TRY(pk_check_enum("mode", desc->mode, PK_MODE_VALID));
     *product = (pk_product){desc, .signal = image_of(&desc->input), .taps = image_of(&desc->taps)};
     if (desc->mode == PK_MODE_VALID && !holds(&product->signal, &product->taps) &&
         !holds(&product->taps, &product->signal))

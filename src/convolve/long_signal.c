@@ -178,8 +178,7 @@ static pk_status run_padded(job *work, const pk_product *padded) {
     pk_image output = pk_product_output(padded);
     int64_t parts = output.dims[PK_PARTS];
     flat.output = pk_alloc(pk_range_size(flat.box[1]), parts * sizeof(float));
-    if (!flat.output)
-        return PK_NO_MEMORY;
+    PK_TRY(pk_check_memory(flat.output));
     run_flat(&flat, work->fir);
     pk_image rows =
         pk_image_over(flat.output, output.dims[0], output.dims[1], parts, pk_product_pitch(padded));

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "kernels/signal/peaks.h"
-#include "patchkern/conv.h"
 #include "patchkern/fir.h"
 #include "src/base/error.h"
 #include "src/base/memory.h"
@@ -32,8 +31,7 @@ static pk_status make_conv(const pk_product *product, pk_conv **conv) {
     int64_t inputs = parts == 2 ? product->signal.dims[PK_PARTS] : 1;
     int64_t size = pk_image_size(taps);
     float *weights = pk_alloc(size * parts * inputs, sizeof(float));
-    if (!weights)
-        return PK_NO_MEMORY;
+    PK_TRY(pk_check_memory(weights));
     float *to = weights;
     for (int out = 0; out < parts; out++)
         for (int in = 0; in < inputs; in++)

@@ -40,12 +40,11 @@ static pk_status bind(pk_elementwise *draft, const pk_plan_ops *ops, const char 
         operands[i] = desc->inputs[pk_min(i, desc->input_count) - 1];
         PK_TRY(pk_shape_broadcast(&operands[i].shape, output, PK_MAX_RANK, &operands[i].shape));
     }
-    pk_elementwise *plan = pk_alloc(1, sizeof *plan);
-    if (!plan)
-        return PK_NO_MEMORY;
-    *plan = *draft;
+    pk_elementwise *plan = pk_plan_start(sizeof *plan, ops, desc->kernels, desc->cpu);
+    PK_TRY(pk_check_memory(plan));
     pk_plan *base = &plan->base;
-    pk_plan_start(base, ops, desc->kernels, desc->cpu);
+    draft->base = *base;
+    *plan = *draft;
     base->info.algorithm = name;
     base->info.output = boxed(operands[PK_OUTPUT]);
     base->info.input = boxed(operands[PK_FIRST]);
@@ -54,7 +53,7 @@ static pk_status bind(pk_elementwise *draft, const pk_plan_ops *ops, const char 
     if (ops == &pk_arithmetic_ops)
         base->scratch_bytes = sizeof(float) * PK_OPERANDS * PK_STAGED_FLOATS;
     count_work(plan);
-    return pk_plan_publish(base, result);
+    return pk_plan_publish(base, PK_OK, result);
 }
 
 pk_status pk_plan_copy(const pk_plan_desc *desc, pk_plan **result) {

@@ -78,18 +78,18 @@ static void run_plane(const pk_elementwise *plan, const plane *rows, float *scra
                       ? rows->views[i]
                       : (pk_view){.strides = {pk_pitch(rows->block[1], sizeof(float)), 1},
                                   .type = rows->views[i].type};
-    pk_box block = pk_first_block(2, &rows->whole, rows->block);
-    do {
+    for (pk_blocks block = pk_blocks_of(2, &rows->whole, rows->block); pk_next_block(&block);) {
         for (int i = 0; i < PK_OPERANDS; i++) {
             if (rows->staged[i])
-                pk_place(&used[i], 2, block.axes, scratch + i * PK_STAGED_FLOATS);
+                pk_place(&used[i], 2, block.box.axes, scratch + i * PK_STAGED_FLOATS);
             if (rows->staged[i] && i != PK_OUTPUT)
-                pk_stage(plan->base.kernels, 2, block.axes, &used[i], &rows->views[i]);
+                pk_stage(plan->base.kernels, 2, block.box.axes, &used[i], &rows->views[i]);
         }
-        compute(plan, used, block.axes);
+        compute(plan, used, block.box.axes);
         if (rows->staged[PK_OUTPUT])
-            pk_stage(plan->base.kernels, 2, block.axes, &rows->views[PK_OUTPUT], &used[PK_OUTPUT]);
-    } while (pk_next_block(2, &rows->whole, rows->block, &block));
+            pk_stage(plan->base.kernels, 2, block.box.axes, &rows->views[PK_OUTPUT],
+                     &used[PK_OUTPUT]);
+    }
 }
 
 /* Staging mostly transposes, which suits narrow blocks of many rows, so it cuts the width first. An
@@ -153,11 +153,5 @@ static void run_arithmetic(const pk_plan *base, const pk_pointers *buffers, cons
     } while (pk_next_turn(count - 2, padded + 2, turns, offsets));
 }
 
-static pk_box same_box(const pk_plan *plan, int index, const pk_box *output) {
-    (void)plan;
-    (void)index;
-    return *output;
-}
-
-const pk_plan_ops pk_copy_ops = {.run = run_copy, .input_box = same_box};
-const pk_plan_ops pk_arithmetic_ops = {.run = run_arithmetic, .input_box = same_box};
+const pk_plan_ops pk_copy_ops = {.run = run_copy};
+const pk_plan_ops pk_arithmetic_ops = {.run = run_arithmetic};

@@ -59,7 +59,7 @@ static void visit(search *work, int64_t row, pk_range run) {
  * The range is empty when there are no more. */
 static pk_range next_run(const search *work, int64_t row, int64_t column) {
     const pk_fft_block *block = work->block;
-    const pk_peak_kernels *peaks = block->kernels->peaks;
+    const pk_peaks_kernels *peaks = block->kernels->peaks;
     const float *x = block->samples.data + row * block->samples.pitch;
     int64_t width = block->samples.width;
     int64_t end = block->box[1].end;
@@ -159,7 +159,7 @@ static pk_status run_round(const pk_fft_block *block, float limit, float peak) {
 }
 
 pk_status pk_fft_give_quiet_outputs(const pk_fft_block *block, float limit) {
-    const pk_peak_kernels *peaks = block->kernels->peaks;
+    const pk_peaks_kernels *peaks = block->kernels->peaks;
     search quiet = each_run(block, COUNT, limit, 1);
     if (quiet.outputs == 0)
         return PK_OK;

@@ -55,7 +55,7 @@ float pk_ring_peak(const pk_ring *ring, pk_range times) {
 }
 
 int64_t pk_ring_last_above(const pk_ring *ring, pk_range times, float limit) {
-    const pk_peak_kernels *peaks = ring->kernels->peaks;
+    const pk_peaks_kernels *peaks = ring->kernels->peaks;
     while (times.end > times.begin) {
         stretch last = last_stretch(ring, times);
         int64_t found = peaks->last_above(last.values, last.count, limit);

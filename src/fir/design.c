@@ -1,25 +1,17 @@
 #include "src/fir/design.h"
 
-#include <string.h>
-
 #include "src/base/error.h"
 #include "src/base/isa.h"
 #include "src/base/memory.h"
 #include "src/fir/planner.h"
 
-static const char *const algorithm_names[] = {"auto", "direct", "fft", "partitioned"};
+static const char *algorithm_name(int index) {
+    return (const char *[]){"auto", "direct", "fft", "partitioned", NULL}[index];
+}
 
 /* A field where 0 stands for the default. */
 static pk_status check_optional(const char *name, int64_t value, int64_t least, int64_t most) {
     return value ? pk_check_count(name, value, least, most) : PK_OK;
-}
-
-static pk_status find_algorithm(const char *name, pk_fir_algorithm *algorithm) {
-    for (*algorithm = PK_FIR_AUTO; *algorithm <= PK_FIR_PARTITIONED; ++*algorithm)
-        if (!name || strcmp(name, algorithm_names[*algorithm]) == 0)
-            return PK_OK;
-    return pk_fail(PK_INVALID, "algorithm is \"%s\"; it must be auto, direct, fft or partitioned",
-                   name);
 }
 
 static pk_status check_desc(const pk_fir_desc *desc) {
@@ -120,7 +112,7 @@ static void lay_out_scratch(pk_fir_design *design) {
 pk_status pk_fir_design_init(pk_fir_design *design, const pk_fir_desc *desc, bool once) {
     *design = (pk_fir_design){0};
     PK_TRY(check_desc(desc));
-    PK_TRY(find_algorithm(desc->algorithm, &design->wanted));
+    PK_TRY(pk_find_name("algorithm", desc->algorithm, algorithm_name, PK_INVALID, &design->wanted));
     PK_TRY(pk_kernels_for(desc->isa, &design->kernels));
     design->machine = pk_machine_of(desc->cpu, design->kernels->lanes);
     set_geometry(design, desc);
@@ -134,7 +126,7 @@ pk_status pk_fir_design_init(pk_fir_design *design, const pk_fir_desc *desc, boo
     int last = design->segment_count - 1;
     design->info =
         (pk_fir_info){.isa = design->kernels->isa,
-                      .algorithm = algorithm_names[chosen],
+                      .algorithm = algorithm_name(chosen),
                       .transform = pk_max(design->sizes[0].frames,
                                           last < 0 ? 0 : 2 * design->segments[last].length)};
     return PK_OK;

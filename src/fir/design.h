@@ -68,7 +68,7 @@ typedef struct pk_fir_segment {
 typedef struct pk_fir_design {
     const pk_kernels *kernels;
     pk_machine machine;
-    pk_fir_algorithm wanted;
+    int wanted; /* a pk_fir_algorithm */
     pk_fir_info info;
     int64_t channels;
     int64_t tap_sets;                         /* 1, or one for each channel */

@@ -8,7 +8,7 @@
 #include "src/geometry/axis.h"
 
 void pk_fir_note_samples(pk_fir *fir, const pk_fir_piece *piece) {
-    const pk_peak_kernels *peaks = fir->design.kernels->peaks;
+    const pk_peaks_kernels *peaks = fir->design.kernels->peaks;
     const pk_fir_taps *taps = fir->taps[PK_NEW_TAPS];
     pk_fir_track *track = &fir->tracks[piece->track];
     int64_t floats = piece->frames * fir->design.width;

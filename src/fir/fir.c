@@ -33,8 +33,7 @@ pk_status pk_fir_create_for(const pk_fir_desc *desc, bool once, pk_fir **fir) {
     pk_fir_design design;
     PK_TRY(pk_fir_design_init(&design, desc, once));
     pk_fir *made = allocate(&design);
-    if (!made)
-        return PK_NO_MEMORY;
+    PK_TRY(pk_check_memory(made));
     pk_status status =
         pk_fir_taps_create(&made->design, desc->taps, desc->tap_count, &made->taps[PK_NEW_TAPS]);
     if (status == PK_OK)
@@ -45,17 +44,14 @@ pk_status pk_fir_create_for(const pk_fir_desc *desc, bool once, pk_fir **fir) {
 }
 
 pk_status pk_fir_create(const pk_fir_desc *desc, pk_fir **fir) {
-    if (!desc || !fir)
-        return pk_fail(PK_INVALID, "%s is NULL", desc ? "fir" : "desc");
+    PK_REQUIRE(desc, fir);
     return pk_fir_create_for(desc, false, fir);
 }
 
 pk_status pk_fir_copy(pk_fir *fir, pk_fir **copy) {
-    if (!fir || !copy)
-        return pk_fail(PK_INVALID, "%s is NULL", fir ? "copy" : "fir");
+    PK_REQUIRE(fir, copy);
     pk_fir *made = allocate(&fir->design);
-    if (!made)
-        return PK_NO_MEMORY;
+    PK_TRY(pk_check_memory(made));
     pk_fir_collect(fir);
     for (int t = 0; t < PK_HELD_TAPS; t++)
         if (fir->taps[t] && !(made->taps[t] = pk_fir_taps_copy(&fir->design, fir->taps[t]))) {

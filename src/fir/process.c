@@ -115,10 +115,8 @@ int64_t pk_fir_flush_frames(pk_fir *fir) {
 }
 
 pk_status pk_fir_process_strided(pk_fir *fir, const pk_fir_chunk *chunk, int64_t *written) {
-    if (!fir || !chunk)
-        return pk_fail(PK_INVALID, "%s is NULL", fir ? "chunk" : "fir");
-    if (chunk->frames < 0)
-        return pk_fail(PK_INVALID, "frames is %" PRId64 "; it must be at least 0", chunk->frames);
+    PK_REQUIRE(fir, chunk);
+    PK_TRY(pk_check_count("frames", chunk->frames, 0, INT64_MAX));
     buffer input = {"the input", chunk->input, chunk->frames, chunk->input_strides,
                     fir->design.input_parts};
     buffer output = output_of(fir, chunk, pk_fir_output_frames(fir, chunk->frames));
@@ -140,8 +138,7 @@ pk_status pk_fir_process_strided(pk_fir *fir, const pk_fir_chunk *chunk, int64_t
 }
 
 pk_status pk_fir_flush_strided(pk_fir *fir, const pk_fir_chunk *chunk, int64_t *written) {
-    if (!fir || !chunk)
-        return pk_fail(PK_INVALID, "%s is NULL", fir ? "chunk" : "fir");
+    PK_REQUIRE(fir, chunk);
     buffer output = output_of(fir, chunk, pk_fir_flush_frames(fir));
     PK_TRY(check_output(fir, chunk, &output));
     if (output.frames > 0) {

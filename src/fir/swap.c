@@ -46,8 +46,7 @@ void pk_fir_adopt(pk_fir *fir) {
 }
 
 pk_status pk_fir_prepare(pk_fir *fir, const float *taps, int64_t count, pk_fir_taps **prepared) {
-    if (!fir || !prepared)
-        return pk_fail(PK_INVALID, "%s is NULL", fir ? "prepared" : "fir");
+    PK_REQUIRE(fir, prepared);
     pk_fir_free_retired(fir);
     PK_TRY(pk_fir_taps_create(&fir->design, taps, count, prepared));
     (*prepared)->owner = fir;
@@ -55,8 +54,7 @@ pk_status pk_fir_prepare(pk_fir *fir, const float *taps, int64_t count, pk_fir_t
 }
 
 pk_status pk_fir_swap(pk_fir *fir, pk_fir_taps *prepared, int64_t crossfade) {
-    if (!fir || !prepared)
-        return pk_fail(PK_INVALID, "%s is NULL", fir ? "prepared" : "fir");
+    PK_REQUIRE(fir, prepared);
     if (prepared->owner != fir)
         return pk_fail(PK_INVALID, "these taps were prepared for another filter");
     PK_TRY(pk_check_count("crossfade", crossfade, 0, INT64_MAX));

@@ -147,8 +147,7 @@ static pk_status check_taps(const pk_fir_design *design, const float *values, in
         return pk_fail(PK_INVALID,
                        "there are %" PRId64 " taps; this filter takes 1 to %" PRId64 " (max_taps)",
                        count, design->max_taps);
-    if (!values)
-        return pk_fail(PK_INVALID, "taps is NULL");
+    PK_TRY(pk_check_given("taps", values));
     int parts = design->tap_parts;
     if (design->kernels->peaks->all_finite(values, design->tap_sets * count * parts))
         return PK_OK;

@@ -3,21 +3,12 @@
 #include "patchkern/shape.h"
 #include "src/base/error.h"
 
-static pk_status check_field(const char *name, int a, int64_t value, int64_t least) {
-    if (value < least)
-        return pk_fail(PK_INVALID, "%s[%d] is %" PRId64 "; it must be %s", name, a, value,
-                       least ? "at least 1" : "0 or more");
-    if (value > PK_MAX_ELEMENTS)
-        return pk_fail(PK_TOO_LARGE, "%s[%d] is %" PRId64 "; the limit is 2^56", name, a, value);
-    return PK_OK;
-}
-
 static pk_status check_axis(const pk_window *window, int a) {
-    PK_TRY(check_field("kernel", a, window->kernel[a], 1));
-    PK_TRY(check_field("stride", a, window->stride[a], 1));
-    PK_TRY(check_field("dilation", a, window->dilation[a], 1));
-    PK_TRY(check_field("pad_before", a, window->pad_before[a], 0));
-    PK_TRY(check_field("pad_after", a, window->pad_after[a], 0));
+    PK_TRY(pk_check_element("kernel", a, window->kernel[a], 1));
+    PK_TRY(pk_check_element("stride", a, window->stride[a], 1));
+    PK_TRY(pk_check_element("dilation", a, window->dilation[a], 1));
+    PK_TRY(pk_check_element("pad_before", a, window->pad_before[a], 0));
+    PK_TRY(pk_check_element("pad_after", a, window->pad_after[a], 0));
     if (window->kernel[a] - 1 > PK_MAX_ELEMENTS / window->dilation[a])
         return pk_fail(PK_TOO_LARGE,
                        "kernel[%d] is %" PRId64 " and dilation[%d] is %" PRId64
@@ -36,8 +27,7 @@ pk_status pk_window_resolve(const pk_window *given, int rank, pk_window *resolve
     if (rank < 1 || rank > PK_MAX_SPATIAL)
         return pk_fail(PK_INVALID, "the spatial rank is %d; it must be 1 to %d", rank,
                        PK_MAX_SPATIAL);
-    if ((unsigned)given->padding > PK_PAD_POOL_CEIL)
-        return pk_fail(PK_INVALID, "padding is %d, which is unknown", (int)given->padding);
+    PK_TRY(pk_check_enum("padding", given->padding, PK_PAD_POOL_CEIL));
     pk_window window = *given;
     for (int a = 0; a < rank; a++) {
         window.stride[a] += window.stride[a] == 0;
@@ -56,7 +46,7 @@ static void pad_to_same(pk_axis *axis, bool upper) {
 }
 
 pk_status pk_axis_resolve(const pk_window *window, int a, int64_t input, pk_axis *axis) {
-    PK_TRY(check_field("input size", a, input, 0));
+    PK_TRY(pk_check_element("input size", a, input, 0));
     *axis = (pk_axis){.input = input,
                       .kernel = window->kernel[a],
                       .stride = window->stride[a],

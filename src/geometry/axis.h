@@ -27,6 +27,13 @@ static inline pk_range pk_range_clip(pk_range range, pk_range limit) {
     return (pk_range){begin, pk_clamp(range.end, begin, limit.end)};
 }
 
+/* The smallest range that holds both. One that is empty adds nothing. */
+static inline pk_range pk_range_hull(pk_range a, pk_range b) {
+    if (pk_range_size(a) <= 0 || pk_range_size(b) <= 0)
+        return pk_range_size(a) <= 0 ? b : a;
+    return (pk_range){pk_min(a.begin, b.begin), pk_max(a.end, b.end)};
+}
+
 static inline int64_t pk_axis_span(const pk_axis *axis) {
     return (axis->kernel - 1) * axis->dilation + 1;
 }

@@ -44,24 +44,35 @@ static inline pk_box pk_whole_box(const pk_shape *shape) {
     return box;
 }
 
-/* Blocks have at most `size` cells on each axis. */
-static inline pk_box pk_first_block(int count, const pk_box *box, const int64_t *size) {
-    pk_box block = *box;
-    for (int a = 0; a < count; a++)
-        block.axes[a].end = pk_min(box->axes[a].end, box->axes[a].begin + size[a]);
-    return block;
+/* A walk over the blocks of a box, which have at most `size` cells on each of its first `count`
+ * axes:
+ *
+ *     for (pk_blocks block = pk_blocks_of(count, whole, size); pk_next_block(&block);) */
+typedef struct pk_blocks {
+    pk_box box; /* the current block */
+
+    const pk_box *whole;
+    const int64_t *size;
+    int count;
+    bool started;
+} pk_blocks;
+
+static inline pk_blocks pk_blocks_of(int count, const pk_box *whole, const int64_t *size) {
+    return (pk_blocks){*whole, whole, size, count, false};
 }
 
-/* False after the last block. */
-static inline bool pk_next_block(int count, const pk_box *box, const int64_t *size, pk_box *block) {
-    for (int a = count - 1; a >= 0; a--) {
-        bool more = block->axes[a].end < box->axes[a].end;
-        int64_t begin = more ? block->axes[a].end : box->axes[a].begin;
-        block->axes[a] = (pk_range){begin, pk_min(box->axes[a].end, begin + size[a])};
+static inline bool pk_next_block(pk_blocks *walk) {
+    for (int a = walk->count - 1; a >= 0; a--) {
+        pk_range whole = walk->whole->axes[a];
+        bool more = walk->box.axes[a].end < whole.end;
+        int64_t begin = more ? walk->box.axes[a].end : whole.begin;
+        walk->box.axes[a] = (pk_range){begin, pk_min(whole.end, begin + walk->size[a])};
         if (more)
             return true;
     }
-    return false;
+    bool is_first = !walk->started;
+    walk->started = true;
+    return is_first;
 }
 
 #endif

@@ -4,10 +4,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "patchkern/shape.h"
 #include "src/base/error.h"
 #include "src/base/memory.h"
-#include "src/geometry/box.h"
 
 /* The longest tables of a plan's patch. Past them, it works out each entry when asked. */
 enum { MOST_TABLED_TAPS = 4096, MOST_TABLED_REGIONS = 4096 };
@@ -150,16 +148,6 @@ static void describe_axis(pk_patch *patch, int a) {
         pk_wrapping_sum(0, axis->stride, patch->input_storage_strides[a]);
 }
 
-/* Fills the data field from the last axis outward, each axis repeating what the later ones gave. */
-static void fill_tap_offsets(const pk_patch *patch, int64_t *offsets) {
-    int64_t filled = 1;
-    offsets[0] = pk_far_tap_offset(patch, 0);
-    for (int a = patch->spec.rank - 1; a >= 0; filled *= patch->axes[a--].kernel)
-        for (int64_t i = filled; i < filled * patch->axes[a].kernel; i++)
-            offsets[i] = pk_wrapping_sum(offsets[i - filled], patch->axes[a].dilation,
-                                         patch->input_storage_strides[a]);
-}
-
 /* Completes a patch whose spec, axes, sizes and strides are set, and moves it to one block of
  * memory with its tables. An axis gets a table of its regions if it has no more than
  * `most_regions`. */
@@ -174,8 +162,7 @@ static pk_status publish(pk_patch head, int64_t most_regions, const pk_patch **r
             bytes += (size_t)head.region_counts[a] * sizeof(pk_region);
     }
     pk_patch *patch = pk_alloc(1, bytes);
-    if (!patch)
-        return PK_NO_MEMORY;
+    PK_TRY(pk_check_memory(patch));
     *patch = head;
     if (head.spec.input_storage_strides)
         patch->spec.input_storage_strides = patch->input_storage_strides;
@@ -183,8 +170,8 @@ static pk_status publish(pk_patch head, int64_t most_regions, const pk_patch **r
         patch->spec.output_storage_strides = patch->output_storage_strides;
     int64_t *offsets = (int64_t *)(patch + 1);
     patch->tap_offsets = taps ? offsets : NULL;
-    if (taps)
-        fill_tap_offsets(patch, offsets);
+    for (int64_t tap = 0; tap < taps; tap++)
+        offsets[tap] = pk_far_tap_offset(patch, tap);
     pk_region *regions = (pk_region *)(offsets + taps);
     for (int a = 0; a < head.spec.rank; a++) {
         patch->regions[a] = head.region_counts[a] <= most_regions ? regions : NULL;
@@ -198,16 +185,14 @@ static pk_status publish(pk_patch head, int64_t most_regions, const pk_patch **r
 }
 
 pk_status pk_patch_create(const pk_patch_spec *spec, const pk_patch **patch) {
-    if (!spec || !patch)
-        return pk_fail(PK_INVALID, "%s is NULL", spec ? "patch" : "spec");
+    PK_REQUIRE(spec, patch);
     pk_patch head;
     PK_TRY(resolve(spec, &head));
     return publish(head, INT64_MAX, patch);
 }
 
 pk_status pk_patch_copy(const pk_patch *patch, const pk_patch **copy) {
-    if (!patch || !copy)
-        return pk_fail(PK_INVALID, "%s is NULL", patch ? "copy" : "patch");
+    PK_REQUIRE(patch, copy);
     return publish(*patch, INT64_MAX, copy);
 }
 

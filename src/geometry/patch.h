@@ -2,7 +2,6 @@
 #ifndef PK_GEOMETRY_PATCH_H
 #define PK_GEOMETRY_PATCH_H
 
-#include "patchkern/patch.h"
 #include "src/geometry/box.h"
 
 /* A patch for resolved axes, which may be lowered ones. The strides are those of the spatial axes.
@@ -36,18 +35,6 @@ static inline pk_range pk_live_taps(const pk_patch *patch, int a, int64_t output
                              : pk_axis_live_taps(&patch->axes[a], output);
 }
 
-/* The outputs for which a tap is live, on an axis that has a table of its regions. */
-static inline pk_range pk_live_outputs(const pk_patch *patch, int a, int64_t tap) {
-    pk_range outputs = {0, 0};
-    for (int64_t i = 0; i < patch->region_counts[a]; i++) {
-        const pk_region *region = &patch->regions[a][i];
-        if (tap >= region->taps.begin && tap < region->taps.end)
-            outputs = (pk_range){outputs.end ? outputs.begin : region->outputs.begin,
-                                 region->outputs.end};
-    }
-    return outputs;
-}
-
 /* For kernels that slide along an axis: of `count` cells that lie `step` apart, from the one under
  * an output's tap on, those that are inside the input. */
 static inline pk_range pk_live_cells(const pk_patch *patch, int a, int64_t output, int64_t tap,
@@ -57,10 +44,13 @@ static inline pk_range pk_live_cells(const pk_patch *patch, int a, int64_t outpu
                          axis->input);
 }
 
-/* Walks the zones that meet a box of outputs, each clipped to the box. Only the first `count` axes
- * are walked, and their ranges are not empty; on the others, a zone has output 0 and tap 0. Its id
- * and coords are right only where the patch has tables of its regions. */
-void pk_first_zone(const pk_patch *patch, int count, const pk_range *box, pk_zone *zone);
+/* Walks the zones that meet a box of outputs, each clipped to the box:
+ *
+ *     for (pk_zone zone = {0}; pk_next_zone(patch, count, box, &zone);)
+ *
+ * Only the first `count` axes are walked, and their ranges are not empty; on the others, a zone has
+ * output 0 and tap 0. Its id and coords are right only where the patch has tables of its regions.
+ */
 bool pk_next_zone(const pk_patch *patch, int count, const pk_range *box, pk_zone *zone);
 
 /* Completes a zone from its coords. */
@@ -126,6 +116,12 @@ static inline bool pk_next_tap(pk_taps *taps) {
     }
     taps->offset = pk_tap_offset(taps->patch, taps->number);
     return true;
+}
+
+/* The box of all the taps. */
+static inline void pk_whole_kernel(const pk_patch *patch, pk_range *taps) {
+    for (int a = 0; a < patch->spec.rank; a++)
+        taps[a] = (pk_range){0, patch->axes[a].kernel};
 }
 
 /* The box of taps that are live for an output, from its coordinates on the first `count` axes. On

@@ -1,6 +1,5 @@
 /* Where a patch's taps read. */
 #include "src/base/error.h"
-#include "src/geometry/box.h"
 #include "src/geometry/patch.h"
 
 static int64_t tap_coord(const pk_patch *patch, int a, int64_t k) {
@@ -25,19 +24,12 @@ void pk_patch_list_taps(const pk_patch *patch, const pk_range *box, int64_t cent
     }
 }
 
-static void whole_kernel(const pk_patch *patch, pk_range *box) {
-    for (int a = 0; a < patch->spec.rank; a++)
-        box[a] = (pk_range){0, patch->axes[a].kernel};
-}
-
 void pk_patch_data_field(const pk_patch *patch, int64_t *coords) {
     pk_range kernel[PK_MAX_SPATIAL] = {0};
-    int64_t tap[PK_MAX_SPATIAL] = {0};
-    whole_kernel(patch, kernel);
-    do {
+    pk_whole_kernel(patch, kernel);
+    for (pk_taps tap = pk_taps_of(patch, kernel); pk_next_tap(&tap);)
         for (int a = 0; a < patch->spec.rank; a++)
-            *coords++ = tap_coord(patch, a, tap[a]);
-    } while (pk_next_point(patch->spec.rank, kernel, tap));
+            *coords++ = tap_coord(patch, a, tap.at[a]);
 }
 
 void pk_patch_standard_layout_data_field(const pk_patch *patch, int64_t *offsets) {
@@ -56,8 +48,7 @@ void pk_patch_centers_offsets(const pk_patch *patch, int64_t *offsets) {
 }
 
 static pk_status check_query(const pk_patch *patch, const int64_t *coords, const int64_t *result) {
-    if (!patch || !coords || !result)
-        return pk_fail(PK_INVALID, "%s is NULL", patch ? "coords or the result" : "patch");
+    PK_REQUIRE(patch, coords, result);
     for (int a = 0; a < patch->spec.rank; a++)
         if (coords[a] < 0 || coords[a] >= patch->output_shape[a])
             return pk_fail(PK_INVALID, "coords[%d] is %" PRId64 "; it must lie in 0..%" PRId64, a,
@@ -68,11 +59,10 @@ static pk_status check_query(const pk_patch *patch, const int64_t *coords, const
 pk_status pk_patch_at_hint(const pk_patch *patch, const int64_t *coords, pk_hint hint,
                            int64_t *offsets) {
     PK_TRY(check_query(patch, coords, offsets));
-    if ((unsigned)hint > PK_HINT_INVALID)
-        return pk_fail(PK_INVALID, "hint is %d, which is unknown", (int)hint);
+    PK_TRY(pk_check_enum("hint", hint, PK_HINT_INVALID));
     pk_range live[PK_MAX_SPATIAL] = {0};
     if (hint == PK_HINT_VALID)
-        whole_kernel(patch, live);
+        pk_whole_kernel(patch, live);
     else
         pk_live_box(patch, patch->spec.rank, coords, live);
     for (int64_t tap = 0; tap < patch->tap_count; tap++)

@@ -1,6 +1,5 @@
 /* A patch's zones, made on request from the regions of its axes. */
 #include "src/base/error.h"
-#include "src/geometry/box.h"
 #include "src/geometry/patch.h"
 
 /* Sets the fields that follow from a zone's coords and ranges on its first `count` axes. */
@@ -50,68 +49,49 @@ void pk_zone_fill(const pk_patch *patch, pk_zone *zone) {
     complete(patch, patch->spec.rank, zone);
 }
 
-static void clip(const pk_patch *patch, int count, const pk_range *box, pk_zone *zone) {
-    for (int a = 0; a < count; a++)
-        zone->output_ranges[a].end = pk_min(zone->output_ranges[a].end, box[a].end);
-    complete(patch, count, zone);
-}
-
-static void first_zone(const pk_patch *patch, int count, const pk_range *box, bool numbered,
-                       pk_zone *zone) {
-    for (int a = 0; a < count; a++)
-        enter(patch, a, box[a].begin, numbered, zone);
-    for (int a = count; a < PK_MAX_SPATIAL; a++)
-        zone->output_ranges[a] = zone->tap_ranges[a] = (pk_range){0, 1};
-    clip(patch, count, box, zone);
-}
-
+/* A zeroed zone has no outputs, and so stands before the first. */
 static bool next_zone(const pk_patch *patch, int count, const pk_range *box, bool numbered,
                       pk_zone *zone) {
-    int a = count - 1;
+    bool is_first = zone->output_ranges[0].end == 0;
+    int a = is_first ? -1 : count - 1;
     while (a >= 0 && zone->output_ranges[a].end == box[a].end)
         a--;
-    if (a < 0)
+    if (a >= 0)
+        enter_next(patch, a, zone);
+    else if (!is_first)
         return false;
-    enter_next(patch, a, zone);
     while (++a < count)
         enter(patch, a, box[a].begin, numbered, zone);
-    clip(patch, count, box, zone);
+    for (; is_first && a < PK_MAX_SPATIAL; a++)
+        zone->output_ranges[a] = zone->tap_ranges[a] = (pk_range){0, 1};
+    for (a = 0; a < count; a++)
+        zone->output_ranges[a].end = pk_min(zone->output_ranges[a].end, box[a].end);
+    complete(patch, count, zone);
     return true;
-}
-
-void pk_first_zone(const pk_patch *patch, int count, const pk_range *box, pk_zone *zone) {
-    first_zone(patch, count, box, false, zone);
 }
 
 bool pk_next_zone(const pk_patch *patch, int count, const pk_range *box, pk_zone *zone) {
     return next_zone(patch, count, box, false, zone);
 }
 
-/* Returns false if the box holds no output. */
-static bool clip_box(const pk_patch *patch, const pk_range *box, pk_range *inside) {
+bool pk_patch_next_zone(const pk_patch *patch, const pk_range *box, pk_zone *zone) {
+    if (!patch || !box || !zone)
+        return false;
+    pk_range inside[PK_MAX_SPATIAL];
     for (int a = 0; a < patch->spec.rank; a++)
         inside[a] = pk_range_clip(box[a], (pk_range){0, patch->output_shape[a]});
-    return pk_ranges_size(patch->spec.rank, inside) > 0;
-}
-
-bool pk_patch_first_zone(const pk_patch *patch, const pk_range *box, pk_zone *zone) {
-    pk_range inside[PK_MAX_SPATIAL];
-    if (!patch || !box || !zone || !clip_box(patch, box, inside))
-        return false;
-    *zone = (pk_zone){0};
-    first_zone(patch, patch->spec.rank, inside, true, zone);
-    return true;
-}
-
-bool pk_patch_next_zone(const pk_patch *patch, const pk_range *box, pk_zone *zone) {
-    pk_range inside[PK_MAX_SPATIAL];
-    return patch && box && zone && clip_box(patch, box, inside) &&
+    return pk_ranges_size(patch->spec.rank, inside) > 0 &&
            next_zone(patch, patch->spec.rank, inside, true, zone);
 }
 
+bool pk_patch_first_zone(const pk_patch *patch, const pk_range *box, pk_zone *zone) {
+    if (zone)
+        *zone = (pk_zone){0};
+    return pk_patch_next_zone(patch, box, zone);
+}
+
 pk_status pk_patch_zone(const pk_patch *patch, int64_t id, pk_zone *zone) {
-    if (!patch || !zone)
-        return pk_fail(PK_INVALID, "%s is NULL", patch ? "zone" : "patch");
+    PK_REQUIRE(patch, zone);
     if (id < 0 || id >= patch->zone_count)
         return pk_fail(PK_INVALID, "the zone's id is %" PRId64 "; it must lie in 0..%" PRId64, id,
                        patch->zone_count);

@@ -1,6 +1,5 @@
 #include "patchkern/scanner.h"
 
-#include "src/geometry/box.h"
 #include "src/geometry/patch.h"
 
 bool pk_scanner_start(pk_scanner *scanner, const pk_patch *patch) {

@@ -5,19 +5,14 @@
 #include "src/base/memory.h"
 #include "src/conv/algorithms/algorithm.h"
 #include "src/graph/compiler.h"
-#include "src/shape/layout.h"
-#include "src/threads/scratch.h"
 #include "src/threads/team.h"
 
 static pk_status check_desc(const pk_graph *graph, const pk_compile_desc *desc) {
-    if (desc->output_count < 1)
-        return pk_fail(PK_INVALID, "output_count is %d; it must be 1 or more", desc->output_count);
-    if (!desc->outputs)
-        return pk_fail(PK_INVALID, "outputs is NULL");
+    PK_TRY(pk_check_count("output_count", desc->output_count, 1, INT64_MAX));
+    PK_TRY(pk_check_given("outputs", desc->outputs));
     for (int i = 0; i < desc->output_count; i++)
         PK_TRY(pk_graph_check_node(graph, desc->outputs[i]));
-    if (desc->strip_rows < -1)
-        return pk_fail(PK_INVALID, "strip_rows is %d; it must be -1 or more", desc->strip_rows);
+    PK_TRY(pk_check_count("strip_rows", desc->strip_rows, -1, INT64_MAX));
     const char *algorithm = NULL;
     return pk_algorithm_resolve(desc->algorithm, &algorithm);
 }
@@ -98,8 +93,7 @@ static pk_status run_passes(pk_compiler *compiler) {
 
 pk_status pk_graph_compile(const pk_graph *graph, const pk_compile_desc *desc,
                            pk_program **program) {
-    if (!graph || !desc || !program)
-        return pk_fail(PK_INVALID, "%s is NULL", !graph ? "graph" : !desc ? "desc" : "program");
+    PK_REQUIRE(graph, desc, program);
     pk_compiler compiler = {.graph = graph, .desc = desc};
     PK_TRY(check_desc(graph, desc));
     PK_TRY(pk_kernels_for(desc->isa, &compiler.kernels));

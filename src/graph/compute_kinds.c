@@ -16,8 +16,7 @@ static void print_activation(const pk_activation *activation, pk_text *text) {
 }
 
 static pk_status hold_conv(pk_node_desc *node) {
-    if (!node->conv)
-        return pk_fail(PK_INVALID, "conv is NULL");
+    PK_TRY(pk_check_given("conv", node->conv));
     pk_conv_retain(node->conv);
     return PK_OK;
 }
@@ -50,10 +49,6 @@ static void print_conv(const pk_node_desc *node, pk_text *text) {
     }
 }
 
-static unsigned conv_epilogue(const pk_node_desc *node) {
-    return node->conv->activation.kind == PK_ACT_NONE ? PK_TAKES_RESIDUAL | PK_TAKES_ACTIVATION : 0;
-}
-
 static pk_status plan_conv(const pk_layer_desc *layer, pk_plan **plan) {
     pk_conv_plan_desc desc = {.input = layer->plan.inputs[0],
                               .output = layer->plan.output,
@@ -73,8 +68,7 @@ static pk_status plan_conv(const pk_layer_desc *layer, pk_plan **plan) {
 }
 
 static pk_status hold_pool(pk_node_desc *node) {
-    if ((unsigned)node->pool.kind > PK_POOL_LP)
-        return pk_fail(PK_INVALID, "pool.kind is %d, which is unknown", (int)node->pool.kind);
+    PK_TRY(pk_check_enum("pool.kind", node->pool.kind, PK_POOL_LP));
     if (node->pool.indices)
         return pk_fail(PK_UNSUPPORTED, "pool.indices is set, but a node gives one tensor");
     node->pool.cpu = NULL; /* the graph is planned for one CPU, which pk_compile_desc gives */
@@ -112,11 +106,6 @@ static pk_status infer_elementwise(const pk_node_desc *node, const pk_layout *la
     return pk_infer_broadcast(node, layouts, NULL, result);
 }
 
-static unsigned binary_epilogue(const pk_node_desc *node) {
-    (void)node;
-    return PK_TAKES_ACTIVATION;
-}
-
 static pk_status plan_binary(const pk_layer_desc *layer, pk_plan **plan) {
     static const pk_combine_op ops[] = {[PK_OP_ADD] = PK_COMBINE_ADD,
                                         [PK_OP_MULTIPLY] = PK_COMBINE_MULTIPLY,
@@ -139,15 +128,15 @@ static pk_status plan_activation(const pk_layer_desc *layer, pk_plan **plan) {
 
 const pk_kind pk_compute_kinds[PK_OPS] = {
     [PK_OP_CONV] = {"Conv", PK_ROLE_COMPUTE, 1, hold_conv, release_conv, infer_conv,
-                    .print = print_conv, conv_epilogue, plan_conv},
+                    .print = print_conv, PK_TAKES_RESIDUAL | PK_TAKES_ACTIVATION, plan_conv},
     [PK_OP_POOL] = {"Pool", PK_ROLE_COMPUTE, 1, hold_pool, .infer = infer_pool, .print = print_pool,
                     .plan = plan_pool},
     [PK_OP_ADD] = {"Add", PK_ROLE_COMPUTE, 2, .infer = infer_elementwise,
-                   .epilogue = binary_epilogue, .plan = plan_binary},
+                   .epilogue = PK_TAKES_ACTIVATION, .plan = plan_binary},
     [PK_OP_MULTIPLY] = {"Multiply", PK_ROLE_COMPUTE, 2, .infer = infer_elementwise,
-                        .epilogue = binary_epilogue, .plan = plan_binary},
+                        .epilogue = PK_TAKES_ACTIVATION, .plan = plan_binary},
     [PK_OP_DIVIDE] = {"Divide", PK_ROLE_COMPUTE, 2, .infer = infer_elementwise,
-                      .epilogue = binary_epilogue, .plan = plan_binary},
+                      .epilogue = PK_TAKES_ACTIVATION, .plan = plan_binary},
     [PK_OP_ACTIVATION] = {"Activation", PK_ROLE_COMPUTE, 1, hold_activation,
                           .infer = infer_elementwise, .print = print_activation_node,
                           .plan = plan_activation},

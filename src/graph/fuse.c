@@ -1,5 +1,6 @@
 /* Fusing sums and activations into the epilogue of the plan before them. A fused plan runs in the
  * turn of its last node, by when its residual has been computed. */
+#include "src/conv/conv.h"
 #include "src/graph/compiler.h"
 #include "src/shape/derive.h"
 
@@ -7,10 +8,11 @@
 static bool takes(const pk_compiler *compiler, pk_node n, unsigned work) {
     const pk_value *value = &compiler->values[n];
     const pk_node_desc *head = compiler->graph->nodes[value->head];
-    const pk_kind *kind = pk_kind_of(head->op);
-    return compiler->uses[n] == 1 && value->activation == PK_NO_NODE &&
-           (work != PK_TAKES_RESIDUAL || value->sum == PK_NO_NODE) && kind->epilogue &&
-           (kind->epilogue(head) & work);
+    bool is_activated = value->activation != PK_NO_NODE ||
+                        (head->op == PK_OP_CONV && head->conv->activation.kind != PK_ACT_NONE);
+    return compiler->uses[n] == 1 && !is_activated &&
+           (work != PK_TAKES_RESIDUAL || value->sum == PK_NO_NODE) &&
+           (pk_kind_of(head->op)->epilogue & work);
 }
 
 static pk_value *absorb(pk_compiler *compiler, pk_node n, pk_node input) {

@@ -5,7 +5,6 @@
 
 #include "src/base/memory.h"
 #include "src/shape/derive.h"
-#include "src/shape/layout.h"
 
 enum { MOST_ITEMS = 1 << 24 };
 
@@ -16,11 +15,9 @@ pk_status pk_reserve(void *array_pointer, size_t size, int count) {
 }
 
 pk_status pk_graph_create(pk_graph **graph) {
-    if (!graph)
-        return pk_fail(PK_INVALID, "graph is NULL");
+    PK_REQUIRE(graph);
     pk_graph *made = pk_alloc_zeroed(1, sizeof *made);
-    if (!made)
-        return PK_NO_MEMORY;
+    PK_TRY(pk_check_memory(made));
     *graph = made;
     return PK_OK;
 }
@@ -42,8 +39,7 @@ void pk_graph_destroy(pk_graph *graph) {
 }
 
 pk_status pk_graph_check_node(const pk_graph *graph, pk_node node) {
-    if (!graph)
-        return pk_fail(PK_INVALID, "graph is NULL");
+    PK_REQUIRE(graph);
     if (node < 0 || node >= graph->count)
         return pk_fail(PK_INVALID, "node %d is unknown: the graph has %d nodes", node,
                        graph->count);
@@ -89,8 +85,7 @@ static pk_status check_desc(const pk_graph *graph, const pk_node_desc *desc) {
     if (kind->role != PK_ROLE_JOIN && desc->input_count != kind->inputs)
         return pk_fail(PK_INVALID, "input_count is %d; it must be %d", desc->input_count,
                        kind->inputs);
-    if (desc->input_count > 0 && !desc->inputs)
-        return pk_fail(PK_INVALID, "inputs is NULL");
+    PK_TRY(pk_check_given("inputs", desc->inputs || desc->input_count == 0));
     for (int i = 0; i < desc->input_count; i++)
         PK_TRY(pk_graph_check_node(graph, desc->inputs[i]));
     return PK_OK;
@@ -100,8 +95,7 @@ static pk_status hold_node(const pk_node_desc *desc, pk_node_desc **held) {
     size_t input_bytes = (size_t)desc->input_count * sizeof(pk_node);
     size_t name_bytes = desc->name ? strlen(desc->name) + 1 : 0;
     pk_node_desc *node = pk_alloc(1, sizeof *node + input_bytes + name_bytes);
-    if (!node)
-        return PK_NO_MEMORY;
+    PK_TRY(pk_check_memory(node));
     char *tail = (char *)(node + 1);
     *node = *desc;
     node->inputs = input_bytes ? memcpy(tail, desc->inputs, input_bytes) : NULL;
@@ -131,8 +125,7 @@ static pk_status append(pk_graph *graph, const pk_node_desc *desc) {
 }
 
 pk_status pk_graph_add(pk_graph *graph, const pk_node_desc *desc, pk_node *node) {
-    if (!graph || !desc || !node)
-        return pk_fail(PK_INVALID, "%s is NULL", !graph ? "graph" : !desc ? "desc" : "node");
+    PK_REQUIRE(graph, desc, node);
     if (!pk_kind_of(desc->op))
         return pk_fail(PK_INVALID, "node %d: op is %d, which is unknown", graph->count,
                        (int)desc->op);
@@ -155,8 +148,7 @@ int pk_graph_input_count(const pk_graph *graph) {
 
 pk_status pk_graph_node(const pk_graph *graph, pk_node node, const pk_node_desc **desc) {
     PK_TRY(pk_graph_check_node(graph, node));
-    if (!desc)
-        return pk_fail(PK_INVALID, "desc is NULL");
+    PK_REQUIRE(desc);
     *desc = graph->nodes[node];
     return PK_OK;
 }
@@ -228,8 +220,7 @@ static pk_status infer_afresh(const pk_graph *graph, const pk_layout *inputs, pk
 pk_status pk_graph_infer_shape(const pk_graph *graph, const pk_layout *inputs, pk_node node,
                                pk_layout *layout) {
     PK_TRY(pk_graph_check_node(graph, node));
-    if (!layout)
-        return pk_fail(PK_INVALID, "layout is NULL");
+    PK_REQUIRE(layout);
     pk_layout found = graph->layouts[node];
     if (inputs || found.shape.rank < 0)
         PK_TRY(infer_afresh(graph, inputs, node, &found));
@@ -240,11 +231,9 @@ pk_status pk_graph_infer_shape(const pk_graph *graph, const pk_layout *inputs, p
 pk_status pk_graph_topological_sort(const pk_graph *graph, pk_node node, pk_node *order,
                                     int *count) {
     PK_TRY(pk_graph_check_node(graph, node));
-    if (!order || !count)
-        return pk_fail(PK_INVALID, "%s is NULL", order ? "count" : "order");
+    PK_REQUIRE(order, count);
     int *uses = uses_by(graph, node);
-    if (!uses)
-        return PK_NO_MEMORY;
+    PK_TRY(pk_check_memory(uses));
     *count = 0;
     for (pk_node n = 0; n <= node; n++)
         if (uses[n] > 0)

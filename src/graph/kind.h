@@ -41,7 +41,7 @@ typedef struct pk_kind {
     pk_status (*derive)(const pk_node_desc *node, const pk_shape *input, pk_shape *result);
     /* Prints the fields that the kind reads, such as "[2, 12]". */
     void (*print)(const pk_node_desc *node, pk_text *text);
-    unsigned (*epilogue)(const pk_node_desc *node);
+    unsigned epilogue; /* the PK_TAKES_ flags */
     pk_status (*plan)(const pk_layer_desc *layer, pk_plan **plan);
 } pk_kind;
 

@@ -1,7 +1,6 @@
 /* Finding the kinds of node, and what they share. */
 #include "src/graph/kind.h"
 #include "src/shape/derive.h"
-#include "src/shape/layout.h"
 
 const pk_kind *pk_kind_of(pk_op op) {
     static const pk_kind *const tables[] = {pk_shape_kinds, pk_compute_kinds, pk_quantized_kinds,

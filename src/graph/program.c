@@ -2,10 +2,7 @@
 #include "src/graph/program.h"
 
 #include "src/base/memory.h"
-#include "src/shape/overlap.h"
 #include "src/shape/text.h"
-#include "src/tensor/operand.h"
-#include "src/threads/scratch.h"
 #include "src/threads/team.h"
 
 void pk_program_destroy(pk_program *program) {
@@ -140,8 +137,7 @@ static pk_status run_steps(pk_frame *frame, pk_run_options options) {
 
 pk_status pk_program_run(const pk_program *program, const void *const *inputs, void *const *outputs,
                          const pk_run_options *options) {
-    if (!program)
-        return pk_fail(PK_INVALID, "program is NULL");
+    PK_REQUIRE(program);
     pk_frame frame = {program, inputs, outputs, NULL};
     pk_run_options own = options ? *options : (pk_run_options){0};
     PK_TRY(check_frame(&frame));

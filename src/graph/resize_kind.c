@@ -8,13 +8,10 @@ enum { ROWS = PK_SPACE, COLUMNS, RANK };
 
 static pk_status hold(pk_node_desc *node) {
     const pk_resize_desc *resize = &node->resize;
-    if ((unsigned)resize->coordinates > PK_COORDINATES_HALF_PIXEL_OR_FIRST)
-        return pk_fail(PK_INVALID, "resize.coordinates is %d, which is unknown",
-                       (int)resize->coordinates);
+    PK_TRY(pk_check_enum("resize.coordinates", resize->coordinates,
+                         PK_COORDINATES_HALF_PIXEL_OR_FIRST));
     for (int i = 0; i < 2; i++) {
-        if (resize->size[i] < 0)
-            return pk_fail(PK_INVALID, "resize.size[%d] is %" PRId64 "; it must be 0 or more", i,
-                           resize->size[i]);
+        PK_TRY(pk_check_element("resize.size", i, resize->size[i], 0));
         if (!isfinite(resize->scale[i]) || resize->scale[i] < 0)
             return pk_fail(PK_INVALID, "resize.scale[%d] is %g; it must be finite, and 0 or more",
                            i, resize->scale[i]);

@@ -4,7 +4,6 @@
 #include "src/base/memory.h"
 #include "src/graph/kind.h"
 #include "src/shape/derive.h"
-#include "src/shape/layout.h"
 #include "src/shape/text.h"
 
 static void print_dims(const pk_node_desc *node, pk_text *text) {
@@ -36,8 +35,7 @@ static pk_status hold_input(pk_node_desc *node) {
     if ((!real && fill->kind != PK_FILL_VALUES) || !list || fill->count <= 0)
         return PK_OK;
     void *copy = pk_alloc((size_t)fill->count, sizeof(double));
-    if (!copy)
-        return PK_NO_MEMORY;
+    PK_TRY(pk_check_memory(copy));
     fill->values = memcpy(copy, list, (size_t)fill->count * sizeof(double));
     fill->float_values = copy;
     return PK_OK;
@@ -64,8 +62,7 @@ static pk_status infer_input(const pk_node_desc *node, const pk_layout *layouts,
 }
 
 static pk_status hold_constant(pk_node_desc *node) {
-    if (!node->tensor)
-        return pk_fail(PK_INVALID, "tensor is NULL");
+    PK_TRY(pk_check_given("tensor", node->tensor));
     if (pk_tensor_layout(node->tensor)->channel_block)
         return pk_fail(PK_UNSUPPORTED, "tensor has a channel block, which a graph does not take");
     pk_tensor_retain(node->tensor);

@@ -254,8 +254,7 @@ static pk_status record_steps(const chooser *self) {
     for (int end = program->info.plans; end > 0; end = self->choices[end].step.first)
         count++;
     program->steps = pk_alloc((size_t)count, sizeof(pk_step));
-    if (!program->steps)
-        return PK_NO_MEMORY;
+    PK_TRY(pk_check_memory(program->steps));
     program->info.steps = count;
     for (int end = program->info.plans; end > 0; end = self->choices[end].step.first) {
         pk_step *step = &program->steps[--count];

@@ -27,13 +27,6 @@ static int row_buffer_of(const pk_program *program, const pk_step *step, int buf
     return holds_rows ? program->buffers[buffer].index - step->first : -1;
 }
 
-static void include(pk_range *hull, pk_range rows) {
-    if (pk_range_size(*hull) <= 0)
-        *hull = rows;
-    else if (pk_range_size(rows) > 0)
-        *hull = (pk_range){pk_min(hull->begin, rows.begin), pk_max(hull->end, rows.end)};
-}
-
 /* Slides a row buffer to the rows that are needed, rounded to the plan's grain. Returns the rows
  * that it does not hold yet. */
 static pk_range slide(const pk_layer *layer, pk_range needed, pk_range *held) {
@@ -60,8 +53,8 @@ void pk_strip_advance(const pk_program *program, const pk_step *step, pk_range r
         for (int r = 0; r < layer->plan->input_count; r++) {
             int input = row_buffer_of(program, step, layer->reads[r]);
             if (input >= 0)
-                include(&needed[input],
-                        layer->plan->ops->input_box(layer->plan, r, &box).axes[PK_SPACE]);
+                needed[input] =
+                    pk_range_hull(needed[input], pk_input_box(layer->plan, r, &box).axes[PK_SPACE]);
         }
     }
 }

@@ -11,35 +11,14 @@ static const double SPILL_START = 0.45, SPILL_END = 1.35, SPILL_DOUBLING = 12;
 /* The share of the shorter of two overlapped times that still shows. */
 static const double EXPOSED_SHARE = 0.25;
 
-static const float prices[][PK_ITEMS] = {{
-#define PK_PRICE(name, kind, lanes_4, lanes_8, lanes_16) lanes_4,
-#include "src/machine/prices/all.def"
-#undef PK_PRICE
-                                         },
-                                         {
-#define PK_PRICE(name, kind, lanes_4, lanes_8, lanes_16) lanes_8,
-#include "src/machine/prices/all.def"
-#undef PK_PRICE
-                                         },
-                                         {
-#define PK_PRICE(name, kind, lanes_4, lanes_8, lanes_16) lanes_16,
-#include "src/machine/prices/all.def"
-#undef PK_PRICE
-                                         }};
-
-const uint8_t pk_item_kinds[PK_ITEMS] = {
-#define PK_PRICE(name, kind, lanes_4, lanes_8, lanes_16) PK_##kind,
+const pk_priced_item pk_items[PK_ITEMS] = {
+#define PK_PRICE(name, kind, ...) {#name, PK_##kind, {__VA_ARGS__}},
 #include "src/machine/prices/all.def"
 #undef PK_PRICE
 };
 
 const char *pk_item_name(int index) {
-    static const char *const names[PK_ITEMS] = {
-#define PK_PRICE(name, kind, lanes_4, lanes_8, lanes_16) #name,
-#include "src/machine/prices/all.def"
-#undef PK_PRICE
-    };
-    return index >= 0 && index < PK_ITEMS ? names[index] : NULL;
+    return index >= 0 && index < PK_ITEMS ? pk_items[index].name : NULL;
 }
 
 static int64_t size_or(size_t given, size_t own, int64_t most) {
@@ -54,7 +33,7 @@ pk_machine pk_machine_of(const pk_cpu_info *cpu, int lanes) {
     /* Other layers and other cores want the shared cache too. */
     return (pk_machine){
         pk_max(PK_CROWDED_PITCH * CACHE_WAYS, size_or(cpu->l1_bytes, own->l1_bytes, l2)), l2,
-        size_or(cpu->l3_bytes, own->l3_bytes, 2 * (int64_t)MOST_L3) / 2, lanes, prices[lanes / 8]};
+        size_or(cpu->l3_bytes, own->l3_bytes, 2 * (int64_t)MOST_L3) / 2, lanes};
 }
 
 void pk_add_work(pk_work *work, const pk_work *more, double times) {

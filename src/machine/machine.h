@@ -22,7 +22,6 @@ typedef enum pk_item_kind { PK_CORE, PK_FETCH, PK_WAIT, PK_ITEM_KINDS } pk_item_
 typedef struct pk_machine {
     int64_t l1, l2, l3; /* the bytes of each cache that one core can count on */
     int lanes;          /* floats in a vector */
-    const float *prices;
 } pk_machine;
 
 /* The model of a CPU with vectors of that many floats. NULL is the one that this process runs on,
@@ -36,17 +35,23 @@ typedef struct pk_work {
     float counts[PK_ITEMS];
 } pk_work;
 
-extern const uint8_t pk_item_kinds[PK_ITEMS];
+typedef struct pk_priced_item {
+    const char *name;
+    pk_item_kind kind;
+    float cycles[3]; /* with vectors of 4, 8 and 16 floats */
+} pk_priced_item;
+
+extern const pk_priced_item pk_items[PK_ITEMS];
 
 /* The cycles of `count` items by themselves, for an algorithm to tell which of two resources binds.
  */
 static inline double pk_price(const pk_machine *machine, pk_item item, double count) {
-    return machine->prices[item] * count;
+    return pk_items[item].cycles[machine->lanes >> 3] * count;
 }
 
 static inline void pk_count(pk_work *work, pk_item item, double count) {
     work->counts[item] += (float)count;
-    work->cycles[pk_item_kinds[item]] += pk_price(work->machine, item, count);
+    work->cycles[pk_items[item].kind] += pk_price(work->machine, item, count);
 }
 
 /* Counts whichever of two kinds of work takes longer, since they run side by side. */

@@ -3,13 +3,17 @@
 #include "src/base/memory.h"
 #include "src/threads/team.h"
 
-void pk_plan_start(pk_plan *plan, const pk_plan_ops *ops, const pk_kernels *kernels,
-                   const pk_cpu_info *cpu) {
-    plan->ops = ops;
-    plan->kernels = kernels;
-    plan->input_count = 1;
-    plan->machine = pk_machine_of(cpu, kernels->lanes);
-    plan->work.machine = &plan->machine;
+void *pk_plan_start(size_t bytes, const pk_plan_ops *ops, const pk_kernels *kernels,
+                    const pk_cpu_info *cpu) {
+    pk_plan *plan = pk_alloc_zeroed(1, bytes);
+    if (plan) {
+        plan->ops = ops;
+        plan->kernels = kernels;
+        plan->input_count = 1;
+        plan->machine = pk_machine_of(cpu, kernels->lanes);
+        plan->work.machine = &plan->machine;
+    }
+    return plan;
 }
 
 void pk_plan_add_input(pk_plan *plan, const pk_layout *layout, bool may_overwrite) {
@@ -35,7 +39,7 @@ const pk_patch *pk_plan_patch(const pk_plan *plan, int64_t index) {
     return plan && index >= 0 && index < plan->info.patch_count ? plan->patches[index] : NULL;
 }
 
-void pk_plan_release(pk_plan *plan) {
+static void release(pk_plan *plan) {
     if (plan->ops->release)
         plan->ops->release(plan);
     for (int64_t i = 0; i < plan->patches_held; i++)
@@ -44,7 +48,7 @@ void pk_plan_release(pk_plan *plan) {
     pk_free(plan);
 }
 
-pk_status pk_plan_publish(pk_plan *plan, pk_plan **result) {
+static pk_status complete(pk_plan *plan) {
     plan->info.isa = plan->kernels->isa;
     plan->info.cycles = pk_cycles(&plan->work);
     plan->info.counts = plan->work.counts;
@@ -56,14 +60,16 @@ pk_status pk_plan_publish(pk_plan *plan, pk_plan **result) {
     plan->whole = pk_whole_box(&plan->info.output.shape);
     plan->input_bytes = pk_byte_extent(&plan->info.input);
     plan->output_bytes = pk_byte_extent(&plan->info.output);
-    plan->reserved = (pk_scratch_user){0};
-    pk_status status = pk_check_strides("input", &plan->info.input.shape);
-    if (status == PK_OK)
-        status = pk_scratch_reserve(&plan->reserved, pk_plan_scratch_bytes(plan, 1));
+    PK_TRY(pk_check_strides("input", &plan->info.input.shape));
+    return pk_scratch_reserve(&plan->reserved, pk_plan_scratch_bytes(plan, 1));
+}
+
+pk_status pk_plan_publish(pk_plan *plan, pk_status status, pk_plan **result) {
+    status = status == PK_OK ? complete(plan) : status;
     if (status == PK_OK)
         *result = plan;
     else
-        pk_plan_release(plan);
+        release(plan);
     return status;
 }
 
@@ -71,7 +77,7 @@ void pk_plan_destroy(pk_plan *plan) {
     if (!plan)
         return;
     pk_scratch_leave(&plan->reserved);
-    pk_plan_release(plan);
+    release(plan);
 }
 
 const pk_plan_info *pk_plan_get_info(const pk_plan *plan) {

@@ -29,8 +29,9 @@ typedef struct pk_pointers {
 typedef struct pk_plan_ops {
     /* The box is non-empty and inside the output. `scratch` starts on a cache line. */
     void (*run)(const pk_plan *plan, const pk_pointers *buffers, const pk_box *box, char *scratch);
-    /* The box of that input which `run` may read for a box of the output. */
-    pk_box (*input_box)(const pk_plan *plan, int index, const pk_box *output);
+    /* For each input, the box of it that `run` may read for a box of the output. NULL says that
+     * this is the same box. */
+    pk_box (*input_box[PK_MOST_INPUTS])(const pk_plan *plan, const pk_box *output);
     /* Optional: lines to follow the summary. */
     void (*explain)(const pk_plan *plan, pk_text *text);
     /* Optional: releases what the plan holds, but not the plan. */
@@ -66,9 +67,10 @@ struct pk_plan {
     pk_scratch_user reserved;           /* the library's scratch; runs write no other field */
 };
 
-/* Sets up a zeroed plan, for a CPU with those caches; NULL is this one. */
-void pk_plan_start(pk_plan *plan, const pk_plan_ops *ops, const pk_kernels *kernels,
-                   const pk_cpu_info *cpu);
+/* Allocates an operator's zeroed struct, which starts with a plan for a CPU with those caches; NULL
+ * is this one. Returns NULL without memory. */
+void *pk_plan_start(size_t bytes, const pk_plan_ops *ops, const pk_kernels *kernels,
+                    const pk_cpu_info *cpu);
 
 /* The operands of a plan that has no public descriptor, and the CPU to plan it for. */
 typedef struct pk_plan_desc {
@@ -87,17 +89,18 @@ void pk_plan_add_input(pk_plan *plan, const pk_layout *layout, bool may_overwrit
 pk_status pk_plan_add_patch(pk_plan *plan, bool shown, int rank, const pk_axis *axes,
                             const pk_view *input, const pk_view *output, const pk_patch **patch);
 
-/* Frees a plan that was never published, with all that it holds. */
-void pk_plan_release(pk_plan *plan);
-
-/* Completes a plan that came from pk_alloc and has been filled in, and stores it in `result`. It
- * refuses an input with no strides. On failure, the plan is released. */
-pk_status pk_plan_publish(pk_plan *plan, pk_plan **result);
+/* Takes a started plan, and the status of filling it in. Completes the plan and stores it in
+ * `result`, or frees it on any failure. It refuses an input with no strides. */
+pk_status pk_plan_publish(pk_plan *plan, pk_status status, pk_plan **result);
 
 /* Runs a plan on pointers that the caller has checked: one box on the calling thread, or the whole
  * output if `box` is NULL. */
 pk_status pk_plan_execute(const pk_plan *plan, const pk_pointers *buffers, const pk_box *box,
                           const pk_run_options *options);
+
+static inline pk_box pk_input_box(const pk_plan *plan, int index, const pk_box *output) {
+    return plan->ops->input_box[index] ? plan->ops->input_box[index](plan, output) : *output;
+}
 
 /* The layout of a box's elements, widened to whole channel blocks. */
 pk_layout pk_layout_slice(const pk_layout *layout, const pk_box *box, int64_t shift);

@@ -1,7 +1,5 @@
 /* The three ways to run a plan: whole, by parts and by boxes. */
 #include "src/plan/plan.h"
-#include "src/shape/overlap.h"
-#include "src/tensor/operand.h"
 #include "src/threads/team.h"
 
 typedef struct {
@@ -41,11 +39,12 @@ static pk_status check_buffers(const pk_plan *plan, const pk_buffers *buffers) {
     return pk_check_data("indices", &indices, buffers->indices);
 }
 
-/* Checks that the residual and the indices, where they are given, lie apart from the rest. The
- * layouts are those of the elements that the run touches. */
-static pk_status check_extras_apart(const pk_plan *plan, const pk_layout *input,
-                                    const pk_layout *residual, const pk_layout *output,
-                                    const pk_buffers *buffers) {
+/* Checks that what a run writes lies apart from the rest. The layouts are those of the elements
+ * that it touches. With `may_meet` false, the input is known to lie apart from the output. */
+static pk_status check_apart(const pk_plan *plan, const pk_layout *input, const pk_layout *residual,
+                             const pk_layout *output, bool may_meet, const pk_buffers *buffers) {
+    if (may_meet && pk_operands_overlap(input, buffers->input, output, buffers->output))
+        return pk_fail(PK_INVALID, "output shares elements with input");
     if (buffers->residual && !(plan->may_overwrite[PK_RESIDUAL] && is_the_output(plan, buffers)) &&
         pk_operands_overlap(residual, buffers->residual, output, buffers->output))
         return pk_fail(PK_INVALID, "output shares elements with residual, but is not the same");
@@ -59,22 +58,14 @@ static pk_status check_extras_apart(const pk_plan *plan, const pk_layout *input,
     return PK_OK;
 }
 
-static pk_status check_apart(const pk_layout *input, const pk_layout *output,
-                             const pk_buffers *buffers) {
-    if (pk_operands_overlap(input, buffers->input, output, buffers->output))
-        return pk_fail(PK_INVALID, "output shares elements with input");
-    return PK_OK;
-}
-
 static pk_status check_whole(const pk_plan *plan, const pk_buffers *buffers) {
     PK_TRY(check_buffers(plan, buffers));
     if (buffers->input_shift || buffers->output_shift)
         return pk_fail(PK_INVALID, "input_shift and output_shift are only for pk_plan_run_box");
-    PK_TRY(check_extras_apart(plan, &plan->info.input, &plan->inputs[PK_RESIDUAL],
-                              &plan->info.output, buffers));
-    if (!pk_extents_meet(plan->input_bytes, buffers->input, plan->output_bytes, buffers->output))
-        return PK_OK;
-    return check_apart(&plan->info.input, &plan->info.output, buffers);
+    bool meet =
+        pk_extents_meet(plan->input_bytes, buffers->input, plan->output_bytes, buffers->output);
+    return check_apart(plan, &plan->info.input, &plan->inputs[PK_RESIDUAL], &plan->info.output,
+                       meet, buffers);
 }
 
 static pk_status check_box(const pk_plan *plan, const pk_box *box) {
@@ -126,13 +117,9 @@ static pk_status run_buffers(const pk_plan *plan, const pk_buffers *buffers, con
     return pk_plan_execute(plan, &pointers, box, options);
 }
 
-static pk_status check_given(const pk_plan *plan, const pk_buffers *buffers) {
-    return plan && buffers ? PK_OK : pk_fail(PK_INVALID, "%s is NULL", plan ? "buffers" : "plan");
-}
-
 pk_status pk_plan_run(const pk_plan *plan, const pk_buffers *buffers,
                       const pk_run_options *options) {
-    PK_TRY(check_given(plan, buffers));
+    PK_REQUIRE(plan, buffers);
     if (!is_empty(plan))
         PK_TRY(check_whole(plan, buffers));
     return run_buffers(plan, buffers, NULL, options);
@@ -140,7 +127,7 @@ pk_status pk_plan_run(const pk_plan *plan, const pk_buffers *buffers,
 
 pk_status pk_plan_run_part(const pk_plan *plan, const pk_buffers *buffers, int part, int parts,
                            const pk_run_options *options) {
-    PK_TRY(check_given(plan, buffers));
+    PK_REQUIRE(plan, buffers);
     if (part < 0 || part >= parts)
         return pk_fail(PK_INVALID, "part is %d; it must be from 0 to below parts, which is %d",
                        part, parts);
@@ -153,18 +140,17 @@ pk_status pk_plan_run_part(const pk_plan *plan, const pk_buffers *buffers, int p
 }
 
 pk_status pk_plan_input_box(const pk_plan *plan, const pk_box *output, pk_box *input) {
-    if (!plan || !output || !input)
-        return pk_fail(PK_INVALID, "%s is NULL", plan ? "a box" : "plan");
+    PK_REQUIRE(plan, output, input);
     PK_TRY(check_box(plan, output));
     bool empty = pk_ranges_size(plan->info.output.shape.rank, output->axes) == 0;
-    *input = empty ? (pk_box){0} : plan->ops->input_box(plan, 0, output);
+    *input = empty ? (pk_box){0} : pk_input_box(plan, 0, output);
     return PK_OK;
 }
 
 pk_status pk_plan_run_box(const pk_plan *plan, const pk_buffers *buffers, const pk_box *box,
                           const pk_run_options *options) {
     pk_box needed;
-    PK_TRY(check_given(plan, buffers));
+    PK_REQUIRE(plan, buffers);
     PK_TRY(pk_plan_input_box(plan, box, &needed));
     if (pk_ranges_size(plan->info.output.shape.rank, box->axes) == 0)
         return PK_OK;
@@ -172,7 +158,6 @@ pk_status pk_plan_run_box(const pk_plan *plan, const pk_buffers *buffers, const 
     pk_layout input = pk_layout_slice(&plan->info.input, &needed, buffers->input_shift);
     pk_layout output = pk_layout_slice(&plan->info.output, box, buffers->output_shift);
     pk_layout residual = pk_layout_slice(&plan->inputs[PK_RESIDUAL], box, 0);
-    PK_TRY(check_apart(&input, &output, buffers));
-    PK_TRY(check_extras_apart(plan, &input, &residual, &output, buffers));
+    PK_TRY(check_apart(plan, &input, &residual, &output, true, buffers));
     return run_buffers(plan, buffers, box, options);
 }

@@ -48,10 +48,8 @@ static pk_status resolve_quantization(pk_pool_desc *desc, pk_type type) {
 }
 
 static pk_status resolve_desc(pk_pool_desc *desc, pk_type type) {
-    if ((unsigned)desc->kind > PK_POOL_LP)
-        return pk_fail(PK_INVALID, "kind is %d, which is unknown", (int)desc->kind);
-    if ((unsigned)desc->indices > PK_INDICES_COLUMN_MAJOR)
-        return pk_fail(PK_INVALID, "indices is %d, which is unknown", (int)desc->indices);
+    PK_TRY(pk_check_enum("kind", desc->kind, PK_POOL_LP));
+    PK_TRY(pk_check_enum("indices", desc->indices, PK_INDICES_COLUMN_MAJOR));
     if (desc->indices && desc->kind != PK_POOL_MAX)
         return pk_fail(PK_INVALID, "indices is %d; only a max pool gives them", (int)desc->indices);
     if (desc->kind == PK_POOL_LP && type != PK_FLOAT32)
@@ -78,8 +76,7 @@ static pk_status resolve_axes(const pk_pool_desc *desc, const pk_shape *input, p
 
 /* Sets the descriptor, the axes and the layouts. The output gets the default, dense layout. */
 static pk_status resolve(const pk_pool_desc *desc, const pk_layout *input, pk_pool *pool) {
-    if (!desc || !input)
-        return pk_fail(PK_INVALID, "%s is NULL", desc ? "input" : "desc");
+    PK_REQUIRE(desc, input);
     PK_TRY(check_input(input));
     pool->desc = *desc;
     PK_TRY(resolve_desc(&pool->desc, input->type));
@@ -95,8 +92,7 @@ static pk_status resolve(const pk_pool_desc *desc, const pk_layout *input, pk_po
 pk_status pk_pool_output_layout(const pk_pool_desc *desc, const pk_layout *input,
                                 pk_layout *output) {
     pk_pool pool;
-    if (!output)
-        return pk_fail(PK_INVALID, "output is NULL");
+    PK_REQUIRE(output);
     PK_TRY(resolve(desc, input, &pool));
     *output = pool.plan.info.output;
     return PK_OK;
@@ -132,14 +128,11 @@ static bool is_trivial(const pk_axis *axis) {
     return axis->input == 1 && axis->output == 1 && axis->kernel == 1 && axis->pad_before == 0;
 }
 
-static pk_box input_box(const pk_plan *plan, int index, const pk_box *output) {
-    (void)index;
+static pk_box input_box(const pk_plan *plan, const pk_box *output) {
     const pk_pool *pool = (const pk_pool *)plan;
     pk_box box = *output;
     for (int a = 0; a < pool->rank; a++)
-        box.axes[PK_SPACE + a] =
-            pk_range_clip(pk_axis_reach(&pool->axes[a], output->axes[PK_SPACE + a]),
-                          (pk_range){0, pool->axes[a].input});
+        box.axes[PK_SPACE + a] = pk_axis_inputs(&pool->axes[a], output->axes[PK_SPACE + a]);
     return box;
 }
 
@@ -166,8 +159,6 @@ static pk_status fill_plan(const pk_pool_desc *desc, const pk_layout *input,
     PK_TRY(resolve(desc, input, pool));
     if (output)
         PK_TRY(pk_choose_output(output, &pool->plan.info.output, &pool->plan.info.output));
-    PK_TRY(pk_kernels_for(desc->isa, &pool->plan.kernels));
-    pk_plan_start(&pool->plan, pool->plan.ops, pool->plan.kernels, desc->cpu);
     pool->plan.has_indices = desc->indices != PK_INDICES_NONE;
     pool->job = describe_job(&pool->desc, input->type);
     pool->numbers = number_elements(desc->indices, &input->shape);
@@ -181,16 +172,11 @@ static pk_status fill_plan(const pk_pool_desc *desc, const pk_layout *input,
 pk_status pk_pool_plan(const pk_pool_desc *desc, const pk_layout *input, const pk_layout *output,
                        pk_plan **plan) {
     static const pk_plan_ops ops = {
-        .run = pk_pool_run, .input_box = input_box, .explain = pk_pool_explain};
-    if (!plan)
-        return pk_fail(PK_INVALID, "plan is NULL");
-    pk_pool *pool = pk_alloc_zeroed(1, sizeof *pool);
-    if (!pool)
-        return PK_NO_MEMORY;
-    pool->plan.ops = &ops;
-    pk_status status = fill_plan(desc, input, output, pool);
-    if (status == PK_OK)
-        return pk_plan_publish(&pool->plan, plan);
-    pk_plan_release(&pool->plan);
-    return status;
+        .run = pk_pool_run, .input_box = {input_box}, .explain = pk_pool_explain};
+    const pk_kernels *kernels = NULL;
+    PK_REQUIRE(desc, plan);
+    PK_TRY(pk_kernels_for(desc->isa, &kernels));
+    pk_pool *pool = pk_plan_start(sizeof *pool, &ops, kernels, desc->cpu);
+    PK_TRY(pk_check_memory(pool));
+    return pk_plan_publish(&pool->plan, fill_plan(desc, input, output, pool), plan);
 }

@@ -35,8 +35,7 @@ static pk_between locate(const interpolation *self, int axis, int64_t output, in
                         (float)(at - (double)before)};
 }
 
-static pk_box input_box(const pk_plan *plan, int index, const pk_box *output) {
-    (void)index;
+static pk_box input_box(const pk_plan *plan, const pk_box *output) {
     const interpolation *self = (const interpolation *)plan;
     pk_box input = *output;
     for (int a = ROWS; a < RANK; a++)
@@ -82,12 +81,11 @@ static void run(const pk_plan *plan, const pk_pointers *buffers, const pk_box *b
                             .pixels = pk_min(BLOCK_PIXELS, box->axes[COLUMNS].end - x)};
         for (int64_t i = 0; i < job.pixels; i++)
             work->columns[i] = locate(self, COLUMNS, x + i, input.strides[COLUMNS]);
-        pk_box row = pk_first_block(COLUMNS, box, one_row);
-        row.axes[COLUMNS] = (pk_range){x, x + job.pixels};
-        do {
-            job.row = locate(self, ROWS, row.axes[ROWS].begin, input.strides[ROWS]);
-            run_row(plan, job, &input, &output, row, work->block);
-        } while (pk_next_block(COLUMNS, box, one_row, &row));
+        for (pk_blocks row = pk_blocks_of(COLUMNS, box, one_row); pk_next_block(&row);) {
+            row.box.axes[COLUMNS] = (pk_range){x, x + job.pixels};
+            job.row = locate(self, ROWS, row.box.axes[ROWS].begin, input.strides[ROWS]);
+            run_row(plan, job, &input, &output, row.box, work->block);
+        }
     }
 }
 
@@ -106,21 +104,20 @@ static sampling sampling_of(const pk_resize_desc *resize, const pk_plan_desc *de
 
 pk_status pk_plan_interpolation(const pk_resize_desc *resize, const pk_plan_desc *desc,
                                 pk_plan **result) {
-    static const pk_plan_ops ops = {.run = run, .input_box = input_box};
-    interpolation *made = pk_alloc(1, sizeof *made);
-    if (!made)
-        return PK_NO_MEMORY;
-    *made = (interpolation){
-        {.info = {.algorithm = "bilinear", .input = desc->inputs[0], .output = desc->output},
-         .scratch_bytes = sizeof(workspace)},
-        {sampling_of(resize, desc, ROWS), sampling_of(resize, desc, COLUMNS)}};
+    static const pk_plan_ops ops = {.run = run, .input_box = {input_box}};
+    interpolation *made = pk_plan_start(sizeof *made, &ops, desc->kernels, desc->cpu);
+    PK_TRY(pk_check_memory(made));
+    for (int a = ROWS; a < RANK; a++)
+        made->axes[a - ROWS] = sampling_of(resize, desc, a);
     pk_plan *plan = &made->base;
-    pk_plan_start(plan, &ops, desc->kernels, desc->cpu);
+    plan->info =
+        (pk_plan_info){.algorithm = "bilinear", .input = desc->inputs[0], .output = desc->output};
+    plan->scratch_bytes = sizeof(workspace);
     const int64_t *dims = desc->output.shape.dims;
     double pixels = (double)(dims[PK_BATCH] * dims[ROWS] * dims[COLUMNS]);
     pk_count(&plan->work, PK_BLENDED_PIXEL, pixels);
     pk_count(&plan->work, PK_BLENDED_VECTOR,
              pixels * (double)pk_ceil_div(dims[PK_CHANNEL], plan->machine.lanes));
     plan->cuts[PK_CHANNEL].cycles = pk_price(&plan->machine, PK_BLENDED_PIXEL, pixels);
-    return pk_plan_publish(plan, result);
+    return pk_plan_publish(plan, PK_OK, result);
 }

@@ -1,19 +1,13 @@
 #include "src/shape/copy.h"
 
-#include "kernels/copy/copy.h"
-
 enum { KERNEL_AXES = 3 };
-
-static pk_copy_axis axis_of(const pk_loop *loop) {
-    return (pk_copy_axis){loop->count, loop->steps[0], loop->steps[1]};
-}
 
 /* Turns the loops into axes, and picks the kernel. A transposition wants the source's dense axis
  * second to last. The axes that move for it are made again, as swapping them is slower. */
 static pk_copy_kernel *choose(const pk_copy_kernels *kernels, int64_t size, int count,
                               const pk_loop *loops, pk_copy_axis *axes) {
     for (int a = 0; a < count; a++)
-        axes[a] = axis_of(&loops[a]);
+        axes[a] = pk_copy_axis_at(loops, a);
     if (axes[count - 1].to != size)
         return kernels->gather;
     if (axes[count - 1].from == size)
@@ -21,9 +15,9 @@ static pk_copy_kernel *choose(const pk_copy_kernels *kernels, int64_t size, int 
     for (int a = count - 2; a >= 0; a--) {
         if (axes[a].from != size)
             continue;
-        axes[count - 2] = axis_of(&loops[a]);
+        axes[count - 2] = pk_copy_axis_at(loops, a);
         for (; a < count - 2; a++)
-            axes[a] = axis_of(&loops[a + 1]);
+            axes[a] = pk_copy_axis_at(loops, a + 1);
         return kernels->transpose;
     }
     return kernels->gather;

@@ -2,6 +2,7 @@
 #ifndef PK_SHAPE_COPY_H
 #define PK_SHAPE_COPY_H
 
+#include "kernels/copy/copy.h"
 #include "kernels/table.h"
 #include "patchkern/shape.h"
 #include "src/shape/loops.h"
@@ -20,5 +21,11 @@ enum { PK_MOST_COPY_LOOPS = PK_MAX_RANK + 2 };
  * target, and operand 1 the source. */
 void pk_copy_loops(const pk_kernels *kernels, int64_t bytes, int count, pk_loop *loops, void *to,
                    const void *from);
+
+/* Loop `a` as an axis for a kernel. A negative `a` gives an axis of one turn. */
+static inline pk_copy_axis pk_copy_axis_at(const pk_loop *loops, int a) {
+    return a < 0 ? (pk_copy_axis){1}
+                 : (pk_copy_axis){loops[a].count, loops[a].steps[0], loops[a].steps[1]};
+}
 
 #endif

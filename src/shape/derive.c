@@ -18,7 +18,7 @@ pk_status pk_axis_index(int64_t axis, int rank, int *index) {
 static pk_status check_list(const char *name, int count, const void *list, int most) {
     if (count < 0 || count > most)
         return pk_fail(PK_INVALID, "there are %d %s; there may be 0 to %d", count, name, most);
-    return count > 0 && !list ? pk_fail(PK_INVALID, "%s is NULL", name) : PK_OK;
+    return pk_check_given(name, list || count == 0);
 }
 
 pk_status pk_axis_set(int count, const int64_t *axes, int rank, unsigned *set) {

@@ -72,9 +72,7 @@ static bool is_within_limit(int64_t value) {
 static pk_status check_dims(const pk_shape *shape) {
     int64_t size = 1;
     for (int a = 0; a < shape->rank; a++) {
-        if (shape->dims[a] < 0)
-            return pk_fail(PK_INVALID, "dims[%d] is %" PRId64 "; it must be 0 or more", a,
-                           shape->dims[a]);
+        PK_TRY(pk_check_element("dims", a, shape->dims[a], 0));
         size = grow(size, shape->dims[a]);
         if (size > PK_MAX_ELEMENTS)
             return pk_fail(PK_TOO_LARGE, "dims[%d] is %" PRId64 ", which passes 2^56 elements", a,
@@ -84,8 +82,7 @@ static pk_status check_dims(const pk_shape *shape) {
 }
 
 pk_status pk_shape_check(const pk_shape *shape) {
-    if (!shape)
-        return pk_fail(PK_INVALID, "shape is NULL");
+    PK_REQUIRE(shape);
     if (shape->rank < 0 || shape->rank > PK_MAX_RANK)
         return pk_fail(PK_INVALID, "rank is %d; it must be 0 to %d", shape->rank, PK_MAX_RANK);
     PK_TRY(check_dims(shape));

@@ -3,7 +3,6 @@
 #define PK_SHAPE_LAYOUT_H
 
 #include "patchkern/shape.h"
-#include "patchkern/window.h"
 
 /* pk_shape_check, and the type and the channel block; a message starts with `name`. */
 pk_status pk_layout_check(const char *name, const pk_layout *layout);

@@ -27,8 +27,7 @@ pk_status pk_shape_at(const pk_shape *shape, int64_t axis, int64_t *dim) {
     int a = 0;
     PK_TRY(pk_shape_check(shape));
     PK_TRY(pk_axis_index(axis, shape->rank, &a));
-    if (!dim)
-        return pk_fail(PK_INVALID, "dim is NULL");
+    PK_REQUIRE(dim);
     *dim = shape->dims[a];
     return PK_OK;
 }

@@ -77,8 +77,7 @@ static pk_status read_list(reader *in, int *count, int64_t *values) {
 }
 
 pk_status pk_shape_parse(const char *text, pk_shape *shape) {
-    if (!text)
-        return pk_fail(PK_INVALID, "text is NULL");
+    PK_REQUIRE(text);
     reader in = {text, text};
     pk_shape read = {0};
     if (!accept(&in, "Shape"))

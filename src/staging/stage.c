@@ -190,12 +190,12 @@ void pk_stage_mapped(const pk_kernels *kernels, int rank, const pk_range *box, c
 
 pk_range pk_source_range(const pk_source *source, int a, pk_range cells) {
     int64_t size = source->axes[a].size;
-    pk_range range = {size, 0};
+    pk_range range = {0, 0};
     for (int64_t cell = cells.begin; cell < cells.end && pk_range_size(range) < size;) {
         stretch piece = stretch_from(source, a, cell, cells.end);
         int64_t last = piece.first + (piece.count - 1) * piece.step;
-        range.begin = pk_min(range.begin, pk_min(piece.first, last));
-        range.end = pk_max(range.end, pk_max(piece.first, last) + 1);
+        range = pk_range_hull(range,
+                              (pk_range){pk_min(piece.first, last), pk_max(piece.first, last) + 1});
         cell += piece.count;
     }
     return pk_range_size(cells) > 0 ? range : cells;

@@ -4,7 +4,6 @@
 
 #include "src/base/memory.h"
 #include "src/conv/planning/plan.h"
-#include "src/shape/layout.h"
 #include "src/stream/stream.h"
 
 enum {
@@ -125,8 +124,7 @@ static pk_status fill(pk_conv *conv, const pk_stream_desc *desc, pk_stream *stre
     size_t output_bytes = pk_layout_bytes(&planned->output);
     char *cursor = pk_alloc_zeroed(1, stream->history_bytes + output_bytes +
                                           stream->plan->scratch_bytes + (size_t)2 * PK_CACHE_LINE);
-    if (!cursor)
-        return PK_NO_MEMORY;
+    PK_TRY(pk_check_memory(cursor));
     stream->history = pk_view_of(&planned->input, pk_carve(&cursor, stream->history_bytes), 0);
     /* The history has more frames than the plan's input, which may have just one. */
     stream->history.strides[stream->last] = planned->input.shape.strides[stream->last];
@@ -141,11 +139,9 @@ static pk_status fill(pk_conv *conv, const pk_stream_desc *desc, pk_stream *stre
 }
 
 pk_status pk_stream_create(pk_conv *conv, const pk_stream_desc *desc, pk_stream **stream) {
-    if (!conv || !desc || !stream)
-        return pk_fail(PK_INVALID, "%s is NULL", !conv ? "conv" : desc ? "stream" : "desc");
+    PK_REQUIRE(conv, desc, stream);
     pk_stream *made = pk_alloc_zeroed(1, sizeof *made);
-    if (!made)
-        return PK_NO_MEMORY;
+    PK_TRY(pk_check_memory(made));
     pk_status status = fill(conv, desc, made);
     if (status == PK_OK)
         *stream = made;

@@ -2,8 +2,6 @@
 #include <string.h>
 
 #include "kernels/copy/copy.h"
-#include "src/shape/layout.h"
-#include "src/shape/overlap.h"
 #include "src/staging/stage.h"
 #include "src/stream/stream.h"
 #include "src/system/system.h"
@@ -198,8 +196,7 @@ int64_t pk_stream_flush_frames(const pk_stream *stream) {
 }
 
 pk_status pk_stream_process(pk_stream *stream, const pk_stream_chunk *chunk, int64_t *written) {
-    if (!stream || !chunk)
-        return pk_fail(PK_INVALID, "%s is NULL", stream ? "chunk" : "stream");
+    PK_REQUIRE(stream, chunk);
     int64_t frames = pk_stream_output_frames(stream, chunk->frames);
     if (frames < 0)
         return pk_fail(chunk->frames < 0 ? PK_INVALID : PK_TOO_LARGE,
@@ -219,8 +216,7 @@ pk_status pk_stream_process(pk_stream *stream, const pk_stream_chunk *chunk, int
 }
 
 pk_status pk_stream_flush(pk_stream *stream, const pk_stream_chunk *chunk, int64_t *written) {
-    if (!stream || !chunk)
-        return pk_fail(PK_INVALID, "%s is NULL", stream ? "chunk" : "stream");
+    PK_REQUIRE(stream, chunk);
     int64_t frames = pk_stream_flush_frames(stream);
     PK_TRY(bind_output(stream, chunk, frames));
     if (pk_range_size(stream->output.bytes) > 0)

@@ -107,8 +107,7 @@ int64_t pk_timeline_delay(const pk_timeline *time) {
 }
 
 pk_status pk_stream_delay(const pk_conv *conv, int64_t *delay) {
-    if (!conv || !delay)
-        return pk_fail(PK_INVALID, "%s is NULL", conv ? "delay" : "conv");
+    PK_REQUIRE(conv, delay);
     pk_shape chunk = {PK_SPACE + conv->rank, {1, conv->in_channels}};
     for (int a = 0; a < conv->rank; a++)
         chunk.dims[PK_SPACE + a] = fitting_size(&conv->window, a);

@@ -1,5 +1,3 @@
-#include "src/system/fork.h"
-
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>

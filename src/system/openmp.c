@@ -7,8 +7,7 @@
 #include <omp.h>
 #include <pthread.h>
 
-#include "src/system/fork.h"
-#include "src/system/relay.h"
+#include "src/system/system.h"
 
 typedef struct {
     void (*task)(void *context, size_t index);

@@ -1,5 +1,4 @@
-#include "src/system/relay.h"
-
+/* The relay: a thread that does jobs for the thread that survived a fork. */
 #include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>

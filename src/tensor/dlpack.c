@@ -47,8 +47,7 @@ static void delete_imported(void *user) {
 }
 
 pk_status pk_tensor_from_dlpack(struct DLManagedTensor *managed, pk_tensor **tensor) {
-    if (!managed)
-        return pk_fail(PK_INVALID, "managed is NULL");
+    PK_REQUIRE(managed);
     if (managed->device_type != DEVICE_CPU)
         return pk_fail(PK_UNSUPPORTED, "the DLPack device type is %d; it must be the CPU, 1",
                        managed->device_type);
@@ -65,15 +64,13 @@ static void delete_exported(struct DLManagedTensor *managed) {
 }
 
 pk_status pk_tensor_to_dlpack(pk_tensor *tensor, struct DLManagedTensor **managed) {
-    if (!tensor || !managed)
-        return pk_fail(PK_INVALID, "%s is NULL", tensor ? "managed" : "tensor");
+    PK_REQUIRE(tensor, managed);
     const pk_layout *layout = pk_tensor_layout(tensor);
     if (layout->channel_block)
         return pk_fail(PK_UNSUPPORTED, "channel_block is %d, but DLPack has only strides",
                        layout->channel_block);
     exported *made = pk_alloc(1, sizeof *made);
-    if (!made)
-        return PK_NO_MEMORY;
+    PK_TRY(pk_check_memory(made));
     made->shape = layout->shape;
     made->managed = (struct DLManagedTensor){
         .data = pk_shape_size(&made->shape) ? pk_origin(pk_tensor_data(tensor), layout) : NULL,

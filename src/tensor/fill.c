@@ -54,8 +54,8 @@ static pk_status check_list(const pk_fill *fill, int64_t size, pk_type type) {
     if (fill->count != size)
         return pk_fail(PK_INVALID, "the fill lists %" PRId64 " values for %" PRId64 " elements",
                        fill->count, size);
-    if (size > 0 && (real ? !fill->float_values : !fill->values))
-        return pk_fail(PK_INVALID, "fill.%s is NULL", real ? "float_values" : "values");
+    const void *list = real ? (const void *)fill->float_values : fill->values;
+    PK_TRY(pk_check_given(real ? "fill.float_values" : "fill.values", list || size == 0));
     for (int64_t p = 0; p < size; p++)
         PK_TRY(real ? check_real(fill->float_values[p], type)
                     : check_integer(fill->values[p], type));
@@ -157,8 +157,7 @@ static void put(const pk_fill *fill, int64_t p, pk_type type, void *data, int64_
 }
 
 pk_status pk_fill_buffer(const pk_fill *fill, const pk_layout *layout, void *data) {
-    if (!fill)
-        return pk_fail(PK_INVALID, "fill is NULL");
+    PK_REQUIRE(fill);
     PK_TRY(pk_check_target("data", layout, data));
     pk_fill resolved = *fill;
     pk_shape rows = layout->shape;

@@ -8,8 +8,7 @@
 #include "src/shape/text.h"
 
 pk_status pk_check_data(const char *name, const pk_layout *layout, const void *data) {
-    if (!data && pk_shape_size(&layout->shape) > 0)
-        return pk_fail(PK_INVALID, "%s is NULL", name);
+    PK_TRY(pk_check_given(name, data || pk_shape_size(&layout->shape) == 0));
     if ((uintptr_t)data & (pk_type_size(layout->type) - 1))
         return pk_fail(PK_INVALID, "%s is at %p, which is not aligned for %s", name, data,
                        pk_type_name(layout->type));
@@ -29,15 +28,10 @@ pk_status pk_check_operand(const char *name, const pk_layout *given, const pk_la
     if (given->type != expected->type)
         return pk_fail(PK_INVALID, "%s: type is %s; it must be %s", name, pk_type_name(given->type),
                        pk_type_name(expected->type));
-    const pk_shape *shape = &given->shape;
-    if (pk_same_dims(shape, &expected->shape))
+    if (pk_same_dims(&given->shape, &expected->shape))
         return PK_OK;
-    char dims[384];
-    pk_text text = {dims, sizeof dims, 0};
-    pk_text_add_dims(&text, shape->rank, shape->dims);
-    pk_text_add(&text, "; they must be ");
-    pk_text_add_dims(&text, expected->shape.rank, expected->shape.dims);
-    return pk_fail(PK_INVALID, "%s: dims are %s", name, dims);
+    return pk_fail(PK_INVALID, "%s: dims are %s; they must be %s", name,
+                   pk_dims(&given->shape).text, pk_dims(&expected->shape).text);
 }
 
 pk_status pk_check_writable(const char *name, const pk_layout *layout) {

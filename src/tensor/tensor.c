@@ -20,11 +20,9 @@ struct pk_tensor {
 pk_status pk_tensor_wrap(const pk_layout *layout, void *data, void (*release)(void *user),
                          void *user, pk_tensor **tensor) {
     PK_TRY(pk_check_source("data", layout, data));
-    if (!tensor)
-        return pk_fail(PK_INVALID, "the result's pointer is NULL");
+    PK_REQUIRE(tensor);
     pk_tensor *made = pk_alloc(1, sizeof *made);
-    if (!made)
-        return PK_NO_MEMORY;
+    PK_TRY(pk_check_memory(made));
     *made = (pk_tensor){1, *layout, data, NULL, release, user};
     made->layout.shape.has_strides = true;
     *tensor = made;
@@ -32,8 +30,7 @@ pk_status pk_tensor_wrap(const pk_layout *layout, void *data, void (*release)(vo
 }
 
 pk_status pk_tensor_create(const pk_layout *layout, pk_tensor **tensor) {
-    if (!layout)
-        return pk_fail(PK_INVALID, "layout is NULL");
+    PK_REQUIRE(layout);
     PK_TRY(pk_layout_check("layout", layout));
     if (pk_layout_extent(layout).begin < 0)
         return pk_fail(PK_INVALID, "layout: its lowest offset is %" PRId64 "; it must be 0 or more",
@@ -91,15 +88,13 @@ static pk_status view_as(pk_tensor *tensor, const pk_layout *layout, pk_tensor *
 }
 
 pk_status pk_tensor_view(pk_tensor *tensor, const pk_shape *shape, pk_tensor **view) {
-    if (!tensor)
-        return pk_fail(PK_INVALID, "tensor is NULL");
+    PK_REQUIRE(tensor);
     PK_TRY(pk_shape_check(shape));
     return view_as(tensor, &(pk_layout){*shape, tensor->layout.type, 0}, view);
 }
 
 pk_status pk_tensor_as_tensor(pk_tensor *view, pk_tensor **tensor) {
-    if (!view)
-        return pk_fail(PK_INVALID, "view is NULL");
+    PK_REQUIRE(view);
     PK_TRY(view_as(view, &view->layout, tensor));
     pk_tensor *made = *tensor;
     if (pk_shape_size(&made->layout.shape) > 0)
@@ -123,8 +118,7 @@ static pk_status slice_blocks(const pk_layout *whole, int64_t begin, pk_layout *
 
 pk_status pk_tensor_slice(pk_tensor *tensor, int64_t axis, int64_t begin, int64_t end,
                           pk_tensor **view) {
-    if (!tensor)
-        return pk_fail(PK_INVALID, "tensor is NULL");
+    PK_REQUIRE(tensor);
     pk_layout part = tensor->layout;
     pk_range ranges[PK_MAX_RANK];
     int at = 0;

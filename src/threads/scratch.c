@@ -69,42 +69,32 @@ static void drop_user(struct slot *slot) {
     sweep(slot);
 }
 
-/* Whether a slot that has `held` bytes suits a request for `bytes`. */
-typedef bool size_test(size_t held, size_t bytes);
+/* The sizes of buffer that suit a request. */
+typedef struct {
+    size_t least, most;
+} sizes;
 
-static bool is_enough(size_t held, size_t bytes) {
-    return held >= bytes;
+static size_t power_of_two_below(size_t bytes) {
+    return (size_t)1 << (63 - __builtin_clzll(bytes));
 }
 
-static bool is_empty(size_t held, size_t bytes) {
-    (void)bytes;
-    return held == 0;
+static bool suits(const struct slot *slot, sizes wanted) {
+    size_t held = slot->bytes;
+    return held >= wanted.least && held <= wanted.most;
 }
 
-static bool same_octave(size_t held, size_t bytes) {
-    return (held ^ bytes) < (held & bytes);
-}
-
-static bool is_just_enough(size_t held, size_t bytes) {
-    return held >= bytes && same_octave(held, bytes);
-}
-
-static bool is_just_short(size_t held, size_t bytes) {
-    return held < bytes && same_octave(held, bytes);
-}
-
-static bool claim_if(struct slot *slot, size_test *suits, size_t bytes) {
-    if (!suits(slot->bytes, bytes) || !claim(slot))
+static bool claim_if(struct slot *slot, sizes wanted) {
+    if (!suits(slot, wanted) || !claim(slot))
         return false;
-    if (suits(slot->bytes, bytes))
+    if (suits(slot, wanted))
         return true;
     release(slot);
     return false;
 }
 
-static int claim_first(int count, size_test *suits, size_t bytes) {
+static int claim_first(int count, sizes wanted) {
     for (int i = 0; i < count; i++)
-        if (claim_if(&slots[i], suits, bytes))
+        if (claim_if(&slots[i], wanted))
             return i;
     return NO_SLOT;
 }
@@ -121,11 +111,10 @@ static void record(pk_scratch_user *user, int slot) {
  * or else an empty slot. When there is neither, it lasts only for the loan. */
 static pk_status lend_new(pk_scratch_user *user, size_t bytes, pk_loan *loan) {
     char *data = pk_alloc(bytes, 1);
-    if (!data)
-        return PK_NO_MEMORY;
-    int slot = claim_first(slots_used, is_just_short, bytes);
+    PK_TRY(pk_check_memory(data));
+    int slot = claim_first(slots_used, (sizes){power_of_two_below(bytes), bytes - 1});
     if (slot == NO_SLOT)
-        slot = claim_first(PK_SCRATCH_SLOTS, is_empty, bytes);
+        slot = claim_first(PK_SCRATCH_SLOTS, (sizes){0, 0});
     *loan = (pk_loan){data, slot};
     if (slot == NO_SLOT)
         return PK_OK;
@@ -139,12 +128,13 @@ static pk_status lend_new(pk_scratch_user *user, size_t bytes, pk_loan *loan) {
 
 /* Counts one more user of a buffer that is just large enough. It may be on loan. */
 static bool add_user(struct slot *slot, size_t bytes) {
-    long users = is_just_enough(slot->bytes, bytes) ? slot->users : 0;
+    sizes just_enough = {bytes, 2 * power_of_two_below(bytes) - 1};
+    long users = suits(slot, just_enough) ? slot->users : 0;
     while (users > 0 && !atomic_compare_exchange_weak(&slot->users, &users, users + 1))
         continue;
     if (users == 0)
         return false;
-    if (is_just_enough(slot->bytes, bytes))
+    if (suits(slot, just_enough))
         return true;
     drop_user(slot);
     return false;
@@ -180,8 +170,8 @@ void pk_scratch_leave(pk_scratch_user *user) {
 pk_status pk_scratch_borrow(pk_scratch_user *user, size_t bytes, pk_loan *loan) {
     PK_TRY(pk_scratch_reserve(user, bytes));
     int slot = last_lent;
-    if (!claim_if(&slots[slot], is_enough, bytes)) {
-        slot = claim_first(slots_used, is_enough, bytes);
+    if (!claim_if(&slots[slot], (sizes){bytes, SIZE_MAX})) {
+        slot = claim_first(slots_used, (sizes){bytes, SIZE_MAX});
         if (slot == NO_SLOT)
             return lend_new(user, bytes, loan);
         atomic_store_explicit(&last_lent, slot, memory_order_relaxed);

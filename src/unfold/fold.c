@@ -3,13 +3,13 @@
 #include <string.h>
 
 #include "kernels/elementwise/accumulate.h"
+#include "src/shape/copy.h"
 #include "src/unfold/unfold.h"
 
 enum { KERNEL_AXES = 3 };
 
 static void add_slab(const pk_unfolding *run, const pk_slab *slab) {
-    pk_loop padded[KERNEL_AXES + PK_BOX_RANK] = {{1}, {1}, {1}};
-    pk_loop *loops = padded + KERNEL_AXES;
+    pk_loop loops[PK_MOST_COPY_LOOPS] = {{1}};
     int64_t at[PK_LOOP_OPERANDS] = {0};
     int count = pk_slab_loops(run, slab, loops, at);
     /* With a stride of 2 in a dense row, the cells that are skipped belong to this block too. The
@@ -19,15 +19,13 @@ static void add_slab(const pk_unfolding *run, const pk_slab *slab) {
                      run->plan->axes[last - PK_SPACE].stride == 2 &&
                      pk_range_size(slab->box.axes[last]) > 1;
     pk_sort_loops(count, loops);
-    pk_loop row = loops[count - 1];
+    pk_loop row = loops[count - (count > 0)];
     count = pk_merge_loops(count - owns_gaps, loops);
     if (owns_gaps)
         loops[count++] = row;
-    pk_accumulate_axis axes[KERNEL_AXES];
-    for (int i = 0; i < KERNEL_AXES; i++) {
-        const pk_loop *loop = &padded[count + i];
-        axes[i] = (pk_accumulate_axis){loop->count, loop->steps[PK_IMAGE], loop->steps[PK_PATCHES]};
-    }
+    pk_copy_axis axes[KERNEL_AXES];
+    for (int i = 0; i < KERNEL_AXES; i++)
+        axes[i] = pk_copy_axis_at(loops, count - KERNEL_AXES + i);
     int64_t turns[PK_BOX_RANK] = {0};
     do
         run->plan->plan.kernels->accumulate->run(pk_view_at(&run->image, at[PK_IMAGE]),
@@ -106,16 +104,14 @@ static void run_box(const pk_plan *base, const pk_pointers *buffers, const pk_bo
     for (int64_t end = channels->end; channels->begin < end;
          *channels = (pk_range){channels->end, end}) {
         *channels = pk_even_channels(&run.image, *channels);
-        pk_box block = pk_first_block(PK_SPACE + plan->rank, &box, plan->block);
-        do
-            fold_block(&run, &block, scratch);
-        while (pk_next_block(PK_SPACE + plan->rank, &box, plan->block, &block));
+        for (pk_blocks block = pk_blocks_of(PK_SPACE + plan->rank, &box, plan->block);
+             pk_next_block(&block);)
+            fold_block(&run, &block.box, scratch);
     }
     pk_finish_blocks(base, buffers, output);
 }
 
-static pk_box input_box(const pk_plan *base, int index, const pk_box *output) {
-    (void)index;
+static pk_box input_box(const pk_plan *base, const pk_box *output) {
     const pk_unfold *plan = (const pk_unfold *)base;
     pk_box box = reaching(plan, output);
     pk_range *elements = &box.axes[PK_CHANNEL];
@@ -126,4 +122,4 @@ static pk_box input_box(const pk_plan *base, int index, const pk_box *output) {
     return box;
 }
 
-const pk_plan_ops pk_fold_ops = {.run = run_box, .input_box = input_box};
+const pk_plan_ops pk_fold_ops = {.run = run_box, .input_box = {input_box}};

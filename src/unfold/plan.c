@@ -35,11 +35,9 @@ static bool has_channels_last(const pk_layout *layout) {
 /* Sets the plan's geometry, and gives the default, dense layout of the patches. */
 static pk_status resolve(const pk_unfold_desc *desc, const pk_layout *image, pk_unfold *plan,
                          pk_layout *patches) {
-    if (!desc || !image)
-        return pk_fail(PK_INVALID, "%s is NULL", desc ? "image" : "desc");
+    PK_REQUIRE(desc, image);
     PK_TRY(pk_layout_check("image", image));
-    if ((unsigned)desc->order > PK_TAP_MAJOR)
-        return pk_fail(PK_INVALID, "order is %d, which is unknown", (int)desc->order);
+    PK_TRY(pk_check_enum("order", desc->order, PK_TAP_MAJOR));
     pk_window window;
     plan->rank = image->shape.rank - PK_SPACE;
     PK_TRY(pk_window_resolve(&desc->window, plan->rank, &window));
@@ -70,8 +68,7 @@ pk_status pk_unfold_output_layout(const pk_unfold_desc *desc, const pk_layout *i
                                   pk_layout *patches) {
     pk_unfold plan;
     pk_layout dense;
-    if (!patches)
-        return pk_fail(PK_INVALID, "patches is NULL");
+    PK_REQUIRE(patches);
     PK_TRY(resolve(desc, image, &plan, &dense));
     *patches = dense;
     return PK_OK;
@@ -171,8 +168,6 @@ static pk_status fill_plan(const pk_unfold_desc *desc, const pk_layout *image,
     pk_layout patches;
     PK_TRY(resolve(desc, image, plan, &patches));
     PK_TRY(bind_patches(image, given, plan->folds, &patches));
-    PK_TRY(pk_kernels_for(desc->isa, &base->kernels));
-    pk_plan_start(base, base->ops, base->kernels, desc->cpu);
     base->info.algorithm = plan->folds ? "fold" : "unfold";
     base->info.input = plan->folds ? patches : *image;
     base->info.output = plan->folds ? *image : patches;
@@ -197,27 +192,22 @@ static pk_status fill_plan(const pk_unfold_desc *desc, const pk_layout *image,
 }
 
 static pk_status make_plan(const pk_unfold_desc *desc, const pk_layout *image,
-                           const pk_layout *patches, bool folds, pk_plan **result) {
-    if (!result)
-        return pk_fail(PK_INVALID, "plan is NULL");
-    pk_unfold *plan = pk_alloc_zeroed(1, sizeof *plan);
-    if (!plan)
-        return PK_NO_MEMORY;
-    plan->plan.ops = folds ? &pk_fold_ops : &pk_unfold_ops;
-    plan->folds = folds;
-    pk_status status = fill_plan(desc, image, patches, plan);
-    if (status == PK_OK)
-        return pk_plan_publish(&plan->plan, result);
-    pk_plan_release(&plan->plan);
-    return status;
+                           const pk_layout *patches, const pk_plan_ops *ops, pk_plan **plan) {
+    const pk_kernels *kernels = NULL;
+    PK_REQUIRE(desc, plan);
+    PK_TRY(pk_kernels_for(desc->isa, &kernels));
+    pk_unfold *made = pk_plan_start(sizeof *made, ops, kernels, desc->cpu);
+    PK_TRY(pk_check_memory(made));
+    made->folds = ops == &pk_fold_ops;
+    return pk_plan_publish(&made->plan, fill_plan(desc, image, patches, made), plan);
 }
 
 pk_status pk_unfold_plan(const pk_unfold_desc *desc, const pk_layout *image,
                          const pk_layout *patches, pk_plan **plan) {
-    return make_plan(desc, image, patches, false, plan);
+    return make_plan(desc, image, patches, &pk_unfold_ops, plan);
 }
 
 pk_status pk_fold_plan(const pk_unfold_desc *desc, const pk_layout *image, const pk_layout *patches,
                        pk_plan **plan) {
-    return make_plan(desc, image, patches, true, plan);
+    return make_plan(desc, image, patches, &pk_fold_ops, plan);
 }

@@ -80,20 +80,18 @@ static void unfold_by_taps(const pk_unfolding *run, const pk_box *block, pk_rang
 static void unfold_by_zones(const pk_unfolding *run, const pk_box *block) {
     const pk_unfold *plan = run->plan;
     pk_slab slab = {*block};
-    pk_zone zone;
-    pk_first_zone(plan->patch, plan->rank, block->axes + PK_SPACE, &zone);
-    do {
+    for (pk_zone zone = {0};
+         pk_next_zone(plan->patch, plan->rank, block->axes + PK_SPACE, &zone);) {
         memcpy(slab.box.axes + PK_SPACE, zone.output_ranges, sizeof zone.output_ranges);
         memcpy(slab.taps, plan->kernel, sizeof slab.taps);
         if (!zone.valid)
             pad_around(run, &slab, slab.taps, zone.tap_ranges);
         if (zone.tap_count > 0)
             pk_slab_copy(run, &slab);
-    } while (pk_next_zone(plan->patch, plan->rank, block->axes + PK_SPACE, &zone));
+    }
 }
 
-static pk_box input_box(const pk_plan *base, int index, const pk_box *output) {
-    (void)index;
+static pk_box input_box(const pk_plan *base, const pk_box *output) {
     const pk_unfold *plan = (const pk_unfold *)base;
     pk_box box = *output;
     pk_range elements = output->axes[PK_CHANNEL];
@@ -101,9 +99,7 @@ static pk_box input_box(const pk_plan *base, int index, const pk_box *output) {
                                               : (pk_range){elements.begin / plan->taps,
                                                            pk_ceil_div(elements.end, plan->taps)};
     for (int a = 0; a < plan->rank; a++)
-        box.axes[PK_SPACE + a] =
-            pk_range_clip(pk_axis_reach(&plan->axes[a], output->axes[PK_SPACE + a]),
-                          (pk_range){0, plan->axes[a].input});
+        box.axes[PK_SPACE + a] = pk_axis_inputs(&plan->axes[a], output->axes[PK_SPACE + a]);
     return box;
 }
 
@@ -112,21 +108,21 @@ static void run_box(const pk_plan *base, const pk_pointers *buffers, const pk_bo
     const pk_unfold *plan = (const pk_unfold *)base;
     pk_unfolding run = pk_unfolding_of(plan, buffers);
     pk_box box = *output;
-    box.axes[PK_CHANNEL] = input_box(base, 0, output).axes[PK_CHANNEL];
+    box.axes[PK_CHANNEL] = input_box(base, output).axes[PK_CHANNEL];
     bool all_taps =
         pk_range_size(box.axes[PK_CHANNEL]) * plan->taps == pk_range_size(output->axes[PK_CHANNEL]);
-    pk_box block = pk_first_block(PK_SPACE + plan->rank, &box, plan->block);
-    do {
+    for (pk_blocks block = pk_blocks_of(PK_SPACE + plan->rank, &box, plan->block);
+         pk_next_block(&block);) {
         if (!all_taps || !(plan->has_channels_last || plan->abuts)) {
-            unfold_by_taps(&run, &block, output->axes[PK_CHANNEL]);
+            unfold_by_taps(&run, &block.box, output->axes[PK_CHANNEL]);
         } else if (plan->transposes) {
-            pk_unfolding staged = pk_unfolding_in_scratch(&run, &block, scratch);
-            unfold_by_zones(&staged, &block);
-            pk_stage_patches(plan, &block, &run.patches, &staged.patches);
+            pk_unfolding staged = pk_unfolding_in_scratch(&run, &block.box, scratch);
+            unfold_by_zones(&staged, &block.box);
+            pk_stage_patches(plan, &block.box, &run.patches, &staged.patches);
         } else {
-            unfold_by_zones(&run, &block);
+            unfold_by_zones(&run, &block.box);
         }
-    } while (pk_next_block(PK_SPACE + plan->rank, &box, plan->block, &block));
+    }
 }
 
-const pk_plan_ops pk_unfold_ops = {.run = run_box, .input_box = input_box};
+const pk_plan_ops pk_unfold_ops = {.run = run_box, .input_box = {input_box}};

@@ -117,7 +117,8 @@ static void bad_layouts(void **state) {
     refuses(plan.input.channel_block = 3, PK_INVALID, "channel_block is 3");
     refuses(plan.input.shape = pk_nchw(1, 4, HUGE_SIZE, HUGE_SIZE), PK_TOO_LARGE, "input");
     refuses(plan.input.shape.strides[2] = INT64_MIN, PK_TOO_LARGE, "strides[2]");
-    refuses(plan.output.shape = pk_nchw(1, 8, 4, 5), PK_INVALID, "1x8x4x5; they must be 1x8x4x4");
+    refuses(plan.output.shape = pk_nchw(1, 8, 4, 5), PK_INVALID,
+            "[1, 8, 4, 5]; they must be [1, 8, 4, 4]");
     refuses(plan.output.shape = ((pk_shape){4, {1, 8, 4, 4}, {0, 16, 3, 1}}), PK_INVALID,
             "overlap");
     refuses(plan.residual.shape = pk_nchw(2, 8, 4, 4), PK_INVALID, "residual: dims are 2x8x4x4");

@@ -110,9 +110,9 @@ void check_recode(const pk_kernels *kernels) {
 }
 
 void check_accumulate(const pk_kernels *kernels) {
-    pk_accumulate_axis axes[3] = {[2] = {draw(1, 40), draw(1, 3), draw(0, 3) ? 1 : 2}};
-    axes[1] = (pk_accumulate_axis){draw(1, 5), draw(1, 90), draw(0, 90)};
-    axes[0] = (pk_accumulate_axis){draw(1, 3), draw(1, 300), draw(0, 300)};
+    pk_copy_axis axes[3] = {[2] = {draw(1, 40), draw(1, 3), draw(0, 3) ? 1 : 2}};
+    axes[1] = (pk_copy_axis){draw(1, 5), draw(1, 90), draw(0, 90)};
+    axes[0] = (pk_copy_axis){draw(1, 3), draw(1, 300), draw(0, 300)};
     bool owns_gaps = maybe();
     operand *to = new_floats(0);
     operand *from = new_floats(0);
@@ -175,8 +175,8 @@ void check_words(const pk_kernels *kernels) {
     job.begin = (int)draw(0, words->slots - 1);
     job.end = (int)draw(job.begin, words->slots);
     job.slot_step = draw(1, 150);
-    job.inner = (pk_word_loop){draw(1, 2), 4 * job.width + 4, draw(0, 150)};
-    job.outer = (pk_word_loop){draw(1, 2), 2 * job.inner.to, draw(0, 150)};
+    job.inner = (pk_copy_axis){draw(1, 2), 4 * job.width + 4, draw(0, 150)};
+    job.outer = (pk_copy_axis){draw(1, 2), 2 * job.inner.to, draw(0, 150)};
     operand *to = new_integers(1);
     operand *from = new_integers(1);
     int64_t slots = folds ? words->slots : 1;

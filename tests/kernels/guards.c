@@ -111,7 +111,7 @@ static operand *draw_row(int64_t count) {
 }
 
 void check_searches(const pk_kernels *kernels) {
-    const pk_peak_kernels *peaks = kernels->peaks;
+    const pk_peaks_kernels *peaks = kernels->peaks;
     int64_t count = draw(0, maybe() ? 40 : 1200);
     operand *row = draw_row(count);
     int64_t window = draw(1, pk_max(1, count));

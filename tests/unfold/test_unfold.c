@@ -171,7 +171,7 @@ static void bad_descriptors_are_refused(void **state) {
     pk_unfold_desc desc = {.window.kernel = {3, 3}, .rows = {2, 4}};
     assert_refused(pk_unfold_plan(&desc, &image, NULL, &plan), PK_INVALID, "rows is 2..4");
     desc.rows.end = 3;
-    assert_refused(pk_unfold_plan(&desc, &image, &image, &plan), PK_INVALID, "1x18x1x3");
+    assert_refused(pk_unfold_plan(&desc, &image, &image, &plan), PK_INVALID, "[1, 18, 1, 3]");
     pk_layout blocked = pk_layout_blocked(4, (int64_t[]){1, 18, 1, 3}, 8);
     assert_refused(pk_fold_plan(&desc, &image, &blocked, &plan), PK_INVALID, "channel_block");
     assert_refused(pk_unfold_plan(NULL, &image, NULL, &plan), PK_INVALID, "desc is NULL");

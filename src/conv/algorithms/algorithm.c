@@ -1,7 +1,5 @@
 #include "src/conv/algorithms/algorithm.h"
 
-#include <string.h>
-
 static const char automatic[] = "auto";
 static const char direct[] = "direct";
 
@@ -17,16 +15,10 @@ static const char *any_name(int index) {
 }
 
 pk_status pk_algorithm_resolve(const char *given, const char **name) {
-    for (int i = 0; any_name(i); i++)
-        if (!given || strcmp(given, any_name(i)) == 0) {
-            *name = any_name(i);
-            return PK_OK;
-        }
-    char names[128];
-    pk_text text = {names, sizeof names, 0};
-    for (int i = 0; any_name(i); i++)
-        pk_text_add(&text, "%s%s", i ? ", " : "", any_name(i));
-    return pk_fail(PK_INVALID, "algorithm is \"%.64s\"; it must be one of %s", given, names);
+    int index = 0;
+    PK_TRY(pk_find_name("algorithm", given, any_name, PK_INVALID, &index));
+    *name = any_name(index);
+    return PK_OK;
 }
 
 bool pk_algorithm_allowed(const char *name, const pk_algorithm *algorithm) {

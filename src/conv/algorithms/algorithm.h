@@ -144,6 +144,7 @@ typedef struct pk_algorithm {
 enum { PK_ALGORITHMS = 6 };
 
 extern const pk_algorithm pk_broadcast, pk_lanewise, pk_planar, pk_row, pk_stencil, pk_winograd;
+pk_algorithm_run pk_lanewise_run, pk_planar_run, pk_row_run, pk_stencil_run, pk_winograd_run;
 extern const pk_algorithm *const pk_algorithms[PK_ALGORITHMS];
 
 /* Checks a caller's name, and gives the library's copy of it. NULL is "auto". */

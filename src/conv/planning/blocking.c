@@ -6,8 +6,10 @@
 
 /* A row of at least this many cache lines is cut only between cache lines. */
 enum { LONG_ROW = 16 };
+/* A cut across the rows repeats the work of about this many columns. */
+enum { SPLIT_COLUMNS = 4 };
 
-void pk_set_cuts(pk_convolution *plan, double cycles) {
+void pk_set_cuts(pk_convolution *plan) {
     const pk_machine *machine = &plan->base.machine;
     pk_cut *cuts = plan->base.cuts;
     int rank = plan->conv->rank;
@@ -40,8 +42,7 @@ void pk_set_cuts(pk_convolution *plan, double cycles) {
             last->shift =
                 part->origin[rank - 1] - pk_round_down(part->origin[rank - 1], last->grain);
         }
-    last->cycles +=
-        pk_price(machine, PK_CUT_COLUMN, cycles / (double)pk_max(length, PK_LINE_FLOATS));
+    last->cycles += pk_split_cycles(&plan->base.work, SPLIT_COLUMNS, length);
     if (last->grain == 1 && length >= LONG_ROW * PK_LINE_FLOATS)
         last->grain = PK_LINE_FLOATS;
 }
@@ -128,9 +129,10 @@ static void count_copy(pk_work *work, pk_order order, const pk_layout *layout, c
     if (!from_pixels && given->strides[layout->shape.rank - 1] != 1)
         pk_count(work, PK_GATHERED_ELEMENT, elements);
     else
-        pk_count(work,
-                 from_pixels == (order == PK_PIXELS) ? PK_COPIED_VECTOR : PK_TRANSPOSED_VECTOR,
-                 (elements / lanes + elements / run) * (awkward ? 2 : 1));
+        pk_count(
+            work, from_pixels == (order == PK_PIXELS) ? PK_COPIED_VECTOR : PK_TRANSPOSED_VECTOR,
+            (elements * (double)pk_view_element(given) / sizeof(float) / lanes + elements / run) *
+                (awkward ? 2 : 1));
     /* A copy has no arithmetic to hide a large operand's trip to the outer caches behind. */
     double all = (double)pk_shape_size(&layout->shape) * (double)pk_view_element(given);
     if (order != PK_AS_GIVEN && all > (double)work->machine->l2)

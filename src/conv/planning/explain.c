@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "src/conv/planning/plan.h"
-#include "src/shape/layout.h"
 
 static void explain_first_use(const pk_convolution *plan, const pk_algorithm *algorithm,
                               pk_text *text) {

@@ -153,7 +153,7 @@ pk_operands pk_part_operands(const pk_part *part, const pk_operands *operands) {
 }
 
 /* Widens `cells` to hold what the part reads for the box; a part outside the box reads nothing. */
-static void add_reach(const pk_part *part, const pk_box *box, pk_range *cells, bool *any) {
+static void add_reach(const pk_part *part, const pk_box *box, pk_range *cells) {
     const pk_problem *problem = &part->problem;
     pk_range reach[PK_MAX_SPATIAL];
     for (int a = 0; a < problem->rank; a++) {
@@ -167,10 +167,7 @@ static void add_reach(const pk_part *part, const pk_box *box, pk_range *cells, b
         reach[a] = pk_axis_inputs(axis, positions);
     }
     for (int a = 0; a < problem->rank; a++)
-        cells[a] = *any ? (pk_range){pk_min(cells[a].begin, reach[a].begin),
-                                     pk_max(cells[a].end, reach[a].end)}
-                        : reach[a];
-    *any = true;
+        cells[a] = pk_range_hull(cells[a], reach[a]);
 }
 
 pk_box pk_lowered_input_box(const pk_convolution *plan, const pk_box *box) {
@@ -179,16 +176,13 @@ pk_box pk_lowered_input_box(const pk_convolution *plan, const pk_box *box) {
         pk_groups_of(filter, box->axes[PK_CHANNEL], plan->base.cuts[PK_CHANNEL].grain);
     pk_box input = {
         {box->axes[PK_BATCH], {groups.begin * filter->inputs, groups.end * filter->inputs}}};
-    bool any = false;
     for (int64_t i = 0; i < plan->part_count; i++)
-        add_reach(&plan->parts[i], box, input.axes + PK_SPACE, &any);
+        add_reach(&plan->parts[i], box, input.axes + PK_SPACE);
     return input;
 }
 
-pk_box pk_conv_input_box(const pk_plan *base, int index, const pk_box *output) {
+pk_box pk_conv_input_box(const pk_plan *base, const pk_box *output) {
     const pk_convolution *plan = (const pk_convolution *)base;
-    if (index == PK_RESIDUAL)
-        return *output;
     pk_box box = pk_lowered_input_box(plan, output);
     for (int a = 0; a < plan->conv->rank; a++)
         box.axes[PK_SPACE + a] = pk_source_range(&plan->source, a, box.axes[PK_SPACE + a]);

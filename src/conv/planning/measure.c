@@ -3,7 +3,6 @@
 
 #include "src/base/memory.h"
 #include "src/conv/planning/plan.h"
-#include "src/shape/layout.h"
 #include "src/system/system.h"
 
 enum { LEAST_RUNS = 3, MOST_RUNS = 50 };
@@ -34,12 +33,11 @@ static void *new_operand(const pk_layout *layout, float **block) {
 }
 
 static pk_status make_buffers(contest *state, const pk_plan *plan) {
-    state->buffers.input = new_operand(&plan->info.input, &state->blocks[0]);
-    state->buffers.output = new_operand(&plan->info.output, &state->blocks[1]);
-    if (plan->inputs[PK_RESIDUAL].shape.rank &&
-        !(state->buffers.residual = new_operand(&plan->inputs[PK_RESIDUAL], &state->blocks[2])))
-        return PK_NO_MEMORY;
-    return state->blocks[0] && state->blocks[1] ? PK_OK : PK_NO_MEMORY;
+    state->buffers.output = new_operand(&plan->info.output, &state->blocks[0]);
+    const void **inputs[] = {&state->buffers.input, &state->buffers.residual};
+    for (int i = 0; i < plan->input_count; i++)
+        PK_TRY(pk_check_memory(*inputs[i] = new_operand(&plan->inputs[i], &state->blocks[1 + i])));
+    return pk_check_memory(state->buffers.output);
 }
 
 static pk_status time_plan(contest *state, const pk_plan *plan, const pk_wishes *wishes) {

@@ -12,7 +12,7 @@ static void release(pk_plan *base) {
     pk_conv_destroy(plan->conv);
 }
 
-static const pk_plan_ops ops = {pk_conv_run_box, pk_conv_input_box, pk_conv_explain, release};
+static const pk_plan_ops ops = {pk_conv_run_box, {pk_conv_input_box}, pk_conv_explain, release};
 
 static pk_status read_desc(const pk_conv_plan_desc *desc, const pk_wishes *wishes,
                            pk_convolution *plan) {
@@ -78,19 +78,13 @@ static pk_status fill(const pk_conv_plan_desc *desc, const pk_wishes *wishes,
 
 pk_status pk_conv_plan_with(pk_conv *conv, const pk_conv_plan_desc *desc, const pk_wishes *wishes,
                             pk_plan **result) {
-    pk_convolution *plan =
-        pk_alloc_zeroed(1, sizeof *plan + (size_t)pk_most_parts(conv) * sizeof(pk_part));
-    if (!plan)
-        return PK_NO_MEMORY;
-    pk_plan_start(&plan->base, &ops, conv->kernels, desc->cpu);
+    size_t bytes = sizeof(pk_convolution) + (size_t)pk_most_parts(conv) * sizeof(pk_part);
+    pk_convolution *plan = pk_plan_start(bytes, &ops, conv->kernels, desc->cpu);
+    PK_TRY(pk_check_memory(plan));
     plan->conv = conv;
     plan->has_slack = wishes->axes != NULL;
     pk_conv_retain(conv);
-    pk_status status = fill(desc, wishes, plan);
-    if (status == PK_OK)
-        return pk_plan_publish(&plan->base, result);
-    pk_plan_release(&plan->base);
-    return status;
+    return pk_plan_publish(&plan->base, fill(desc, wishes, plan), result);
 }
 
 static pk_status read_wishes(const pk_conv *conv, const pk_conv_plan_desc *desc,
@@ -100,8 +94,7 @@ static pk_status read_wishes(const pk_conv *conv, const pk_conv_plan_desc *desc,
         PK_TRY(pk_algorithm_resolve(desc->algorithm, &wishes->algorithm));
     for (int a = 0; a < conv->rank; a++) {
         int tile = wishes->tile[a] = desc->tile[a];
-        if (tile < 0)
-            return pk_fail(PK_INVALID, "tile[%d] is %d; it must be 0 or more", a, tile);
+        PK_TRY(pk_check_element("tile", a, tile, 0));
         if (tile && !pk_algorithm_allowed(wishes->algorithm, &pk_winograd))
             return pk_fail(PK_INVALID, "tile[%d] is %d, but algorithm \"%s\" has no tiles", a, tile,
                            wishes->algorithm);
@@ -112,8 +105,7 @@ static pk_status read_wishes(const pk_conv *conv, const pk_conv_plan_desc *desc,
 }
 
 pk_status pk_conv_plan(pk_conv *conv, const pk_conv_plan_desc *desc, pk_plan **plan) {
-    if (!conv || !desc || !plan)
-        return pk_fail(PK_INVALID, "%s is NULL", !conv ? "conv" : desc ? "plan" : "desc");
+    PK_REQUIRE(conv, desc, plan);
     pk_wishes wishes;
     PK_TRY(read_wishes(conv, desc, &wishes));
     if (desc->measure)

@@ -4,7 +4,6 @@
 #define PK_CONV_PLANNING_PLAN_H
 
 #include "src/conv/quantized/quantized.h"
-#include "src/plan/plan.h"
 #include "src/staging/stage.h"
 
 /* A part is one problem and its share of the output, which is all of it unless the conv is
@@ -95,10 +94,10 @@ int64_t pk_part_phases(const pk_part *part, int64_t position, pk_range outputs, 
 pk_box pk_lowered_input_box(const pk_convolution *plan, const pk_box *box);
 
 /* The plan's input_box op. */
-pk_box pk_conv_input_box(const pk_plan *base, int index, const pk_box *output);
+pk_box pk_conv_input_box(const pk_plan *base, const pk_box *output);
 
-/* blocking.c: sets the plan's cuts from its parts' choices, whose work takes those cycles. */
-void pk_set_cuts(pk_convolution *plan, double cycles);
+/* blocking.c: sets the plan's cuts from its parts' choices and its work. */
+void pk_set_cuts(pk_convolution *plan);
 
 /* Gives a view the strides of a staged block with those sizes, and returns its bytes. With
  * PK_AS_GIVEN, it leaves the view as it is. */

@@ -177,7 +177,7 @@ static outcome try_staging(pk_convolution *plan, pk_order input, pk_order output
     if (!complete || !result.granted)
         return result;
     double unstaged = pk_cycles(&base->work);
-    pk_set_cuts(plan, unstaged);
+    pk_set_cuts(plan);
     pk_size_staging(plan, &base->work);
     result.cycles = pk_cycles(&base->work);
     /* Both sides of a cut between channels stage the whole input, about half of all the staging. */

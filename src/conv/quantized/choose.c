@@ -10,7 +10,7 @@ static const double MOST_BYTES = 4 << 20;
 /* Borders are thin when the mean output has fewer dead words than this. */
 static const double THIN_BORDER_WORDS = 0.25;
 
-enum { SMALL_MAP = 256 };
+enum { SMALL_MAP = 256, FEW_TAPS = 9 };
 
 /* With few channels and a stride up to this, it is quicker to make the words of a whole row than
  * to skip cells. */
@@ -89,17 +89,13 @@ static void size_blocks(const pk_problem *problem, pk_choice *choice, pk_work *w
     int rank = PK_SPACE + problem->rank;
     int64_t dims[PK_BOX_RANK];
     pk_problem_dims(problem, dims);
-    int64_t channels = problem->filter->groups > 1
-                           ? pk_round_up(2 * (int64_t)PK_CACHE_LINE, choice->channel_grain)
-                           : 0;
+    /* A large window has a wide halo, and so does better with fewer channels and more rows. */
+    int64_t least = problem->filter->taps > FEW_TAPS ? 2 * PK_LINE_FLOATS : 8 * PK_LINE_FLOATS;
+    int64_t channels = problem->filter->groups > 1 ? pk_round_up(least, choice->channel_grain) : 0;
     int64_t *block = choice->words.block;
-    pk_block_rule rule = {rank,
-                          dims,
-                          {1, channels, 1, 1, 1, 1},
-                          word_bytes,
-                          .context = problem,
-                          .room = (double)problem->machine->l2 / 4,
-                          .most = MOST_BYTES};
+    pk_block_rule rule = {rank, dims, {1, channels, 1, 1, 1, 1}, word_bytes, .context = problem};
+    rule.room = (double)problem->machine->l2 / 4;
+    rule.most = MOST_BYTES;
     rule.least_pixels = (double)choice->least_pixels;
     pk_size_block(&rule, block);
     double blocks = 1;

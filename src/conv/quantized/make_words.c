@@ -2,7 +2,7 @@
  * the maker. The maker reads the real input, and has an output for each cell of words and a tap for
  * each slot of a folded word. */
 #include "src/conv/quantized/quantized.h"
-#include "src/shape/loops.h"
+#include "src/shape/copy.h"
 #include "src/staging/stage.h"
 
 enum { TO, FROM };
@@ -14,11 +14,6 @@ typedef struct {
     int64_t images, groups;
 } filling;
 
-static pk_word_loop word_loop(const pk_loop *loops, int a) {
-    return a < 0 ? (pk_word_loop){1}
-                 : (pk_word_loop){loops[a].count, loops[a].steps[TO], loops[a].steps[FROM]};
-}
-
 /* Runs the kernel over nested loops whose steps are in bytes. One call takes the innermost loop,
  * which is dense, and the two around it. */
 static void make_lines(pk_word_job job, int count, pk_loop *loops,
@@ -28,8 +23,8 @@ static void make_lines(pk_word_job job, int count, pk_loop *loops,
     if (count > 0 && pk_loop_continues(&loops[count - 1], &line))
         line.count *= loops[--count].count;
     job.width = line.count;
-    job.inner = word_loop(loops, count - 1);
-    job.outer = word_loop(loops, count - 2);
+    job.inner = pk_copy_axis_at(loops, count - 1);
+    job.outer = pk_copy_axis_at(loops, count - 2);
     int64_t turns[PK_BOX_RANK] = {0};
     int64_t offsets[PK_LOOP_OPERANDS] = {0};
     do {
@@ -120,14 +115,11 @@ pk_view pk_make_words(const pk_problem *problem, const pk_choice *choice,
         images.begin * work.input.strides[PK_BATCH] + groups.begin * filter->inputs;
     work.buffer.offset += pk_corner_at(&buffer, PK_SPACE, cells.axes);
     int folded = filter->words->folded;
-    pk_zone zone;
-    pk_first_zone(work.maker, problem->rank, space, &zone);
-    do
+    for (pk_zone zone = {0}; pk_next_zone(work.maker, problem->rank, space, &zone);)
         if (folded == PK_UNFOLDED)
             fill_zone(&work, &zone);
         else
             fill_up_to(&work, zone, folded,
                        pk_axis_inputs(&problem->axes[folded], block->axes[PK_SPACE + folded]).end);
-    while (pk_next_zone(work.maker, problem->rank, space, &zone));
     return buffer;
 }

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "src/base/encoding.h"
-#include "src/base/error.h"
 #include "src/base/memory.h"
 #include "src/conv/quantized/quantized.h"
 

@@ -2,7 +2,6 @@
 #include <math.h>
 
 #include "src/base/encoding.h"
-#include "src/base/error.h"
 #include "src/base/memory.h"
 #include "src/conv/quantized/quantized.h"
 
@@ -73,8 +72,7 @@ pk_status pk_quantized_read(const pk_conv_desc *desc, pk_conv *conv) {
         return pk_fail(PK_INVALID, "bias is given in float32; it must be quantization.bias");
     PK_TRY(check_zero_points(desc, conv));
     pk_quantized *made = pk_alloc(1, sizeof *made + (size_t)conv->out_channels * sizeof(float));
-    if (!made)
-        return PK_NO_MEMORY;
+    PK_TRY(pk_check_memory(made));
     *made = (pk_quantized){given->input, given->output, given->may_overflow};
     conv->quantized = made;
     if (given->output.type != PK_INT32)

@@ -36,9 +36,8 @@ void pk_run_on_words(const pk_problem *problem, const pk_choice *choice,
     for (int a = 0; a < rank; a++)
         size[a] = a == PK_CHANNEL ? setup->block[a]
                                   : pk_even_piece(pk_range_size(box->axes[a]), setup->block[a]);
-    pk_box block = pk_first_block(rank, box, size);
-    do {
-        used.input = pk_make_words(problem, choice, operands, &block, scratch);
-        choice->algorithm->run(&words, choice, &used, &block, scratch + setup->buffer_bytes);
-    } while (pk_next_block(rank, box, size, &block));
+    for (pk_blocks block = pk_blocks_of(rank, box, size); pk_next_block(&block);) {
+        used.input = pk_make_words(problem, choice, operands, &block.box, scratch);
+        choice->algorithm->run(&words, choice, &used, &block.box, scratch + setup->buffer_bytes);
+    }
 }

@@ -76,11 +76,10 @@ void pk_run_wide(const pk_problem *problem, const pk_choice *choice, const pk_op
     pk_view sums = {.type = PK_INT32};
     pk_lay_out(&sums, &order, size);
     pk_operands unfinished = {operands->input, .residual = sums, .patch = operands->patch};
-    pk_box block = pk_first_block(rank, box, size);
-    do {
-        pk_place(&sums, rank, block.axes, scratch);
+    for (pk_blocks block = pk_blocks_of(rank, box, size); pk_next_block(&block);) {
+        pk_place(&sums, rank, block.box.axes, scratch);
         unfinished.output = sums;
-        pk_run_on_words(problem, choice, &unfinished, &block, scratch + PK_WIDE_BYTES);
-        finish_block(problem, operands, &sums, block);
-    } while (pk_next_block(rank, box, size, &block));
+        pk_run_on_words(problem, choice, &unfinished, &block.box, scratch + PK_WIDE_BYTES);
+        finish_block(problem, operands, &sums, block.box);
+    }
 }

@@ -128,14 +128,13 @@ static void run_blocks(const pk_convolution *plan, const pk_operands *operands, 
             range->begin = pk_round_down(range->begin - cut->shift, cut->grain) + cut->shift;
         size[a] = pk_min(most, pk_round_up(pk_even_piece(pk_range_size(*range), most), cut->grain));
     }
-    pk_box block = pk_first_block(rank, &aligned, size);
-    do {
-        pk_box inside = block;
+    for (pk_blocks block = pk_blocks_of(rank, &aligned, size); pk_next_block(&block);) {
+        pk_box inside = block.box;
         for (int a = 0; a < rank; a++)
-            inside.axes[a] = pk_range_clip(block.axes[a], box->axes[a]);
+            inside.axes[a] = pk_range_clip(block.box.axes[a], box->axes[a]);
         if (pk_ranges_size(rank, inside.axes) > 0)
             run_block(plan, operands, &inside, scratch);
-    } while (pk_next_block(rank, &aligned, size, &block));
+    }
 }
 
 void pk_conv_run_box(const pk_plan *base, const pk_pointers *buffers, const pk_box *box,

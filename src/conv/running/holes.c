@@ -1,6 +1,5 @@
 /* The outputs of a transposed conv whose phase has no tap. The GEMM micro-kernel gives them the
  * epilogue of an empty sum. */
-#include "kernels/broadcast/tile.h"
 #include "src/conv/planning/plan.h"
 
 enum { BATCH = 64 };

@@ -60,10 +60,8 @@ static void pool_staged(pk_pool_pass *pass, const pk_box *block) {
 
 static void pool_blocks(pk_pool_pass *pass, const pk_box *box) {
     const pk_pool *pool = pass->pool;
-    pk_box block = pk_first_block(pool->order.rank, box, pool->block);
-    do
-        (pool->plan.info.stages_output ? pool_staged : pool->choice.method->run)(pass, &block);
-    while (pk_next_block(pool->order.rank, box, pool->block, &block));
+    for (pk_blocks block = pk_blocks_of(pool->order.rank, box, pool->block); pk_next_block(&block);)
+        (pool->plan.info.stages_output ? pool_staged : pool->choice.method->run)(pass, &block.box);
 }
 
 /* Where the padding is counted, a last window that overhangs it has a divisor of its own. */
@@ -74,14 +72,13 @@ static void pool_box(pk_pool_pass *pass, const pk_box *box) {
         return;
     }
     pk_box part = *box;
-    pk_zone zone;
-    pk_first_zone(pool->counted, pool->rank, box->axes + PK_SPACE, &zone);
-    do {
+    for (pk_zone zone = {0};
+         pk_next_zone(pool->counted, pool->rank, box->axes + PK_SPACE, &zone);) {
         for (int a = 0; a < pool->rank; a++)
             part.axes[PK_SPACE + a] = zone.output_ranges[a];
         pass->job.finish.divisor = pk_pool_divisor(1, pool->rank, zone.tap_ranges);
         pool_blocks(pass, &part);
-    } while (pk_next_zone(pool->counted, pool->rank, box->axes + PK_SPACE, &zone));
+    }
 }
 
 /* A view of one image from `channel` on, with no channel block. Its batch axis steps over groups of

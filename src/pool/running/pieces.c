@@ -41,18 +41,18 @@ static void add_pieces(tally *sums, const pk_pool_nest *nest) {
         sizes[i] = pk_min(nest->taps[i].count, budget * unit);
         budget /= pk_ceil_div(sizes[i], unit);
     }
-    pk_box piece = pk_first_block(depth, &all, sizes);
-    do {
+    for (pk_blocks piece = pk_blocks_of(depth, &all, sizes); pk_next_block(&piece);) {
         pk_pool_nest part = *nest;
         for (int i = 0; i < depth; i++) {
-            part.taps[i].count = pk_range_size(piece.axes[i]);
-            part.first[PK_POOL_IN] += piece.axes[i].begin * part.taps[i].steps[PK_POOL_IN];
-            part.first[PK_POOL_INDEX] += piece.axes[i].begin * part.taps[i].steps[PK_POOL_INDEX];
+            part.taps[i].count = pk_range_size(piece.box.axes[i]);
+            part.first[PK_POOL_IN] += piece.box.axes[i].begin * part.taps[i].steps[PK_POOL_IN];
+            part.first[PK_POOL_INDEX] +=
+                piece.box.axes[i].begin * part.taps[i].steps[PK_POOL_INDEX];
         }
         pk_pool_launch(sums->pass, &part);
         for (int64_t way = 0; way < nest->outputs[0].count; way++)
             add_piece(sums, sums->pass->scratch->piece + way * sums->count);
-    } while (pk_next_block(depth, &all, sizes, &piece));
+    }
 }
 
 /* Deals the taps of the innermost loop out to the plan's ways, as if those were more outputs. The

@@ -131,9 +131,7 @@ void pk_pool_zones(pk_pool_pass *pass, const pk_box *block) {
     float divisor = pass->job.finish.divisor;
     pk_box box = *block;
     pk_pool_nest nest;
-    pk_zone zone;
-    pk_first_zone(patch, pass->zoned, block->axes + PK_SPACE, &zone);
-    do {
+    for (pk_zone zone = {0}; pk_next_zone(patch, pass->zoned, block->axes + PK_SPACE, &zone);) {
         for (int a = 0; a < pass->zoned; a++)
             box.axes[PK_SPACE + a] = zone.output_ranges[a];
         for (int a = pass->zoned; a < pass->pooled.end; a++)
@@ -151,7 +149,7 @@ void pk_pool_zones(pk_pool_pass *pass, const pk_box *block) {
             pk_pool_lay(pass, &box, zone.tap_ranges, &nest);
             pk_pool_launch(pass, &nest);
         }
-    } while (pk_next_zone(patch, pass->zoned, block->axes + PK_SPACE, &zone));
+    }
     pass->job.finish.divisor = divisor;
 }
 

@@ -9,8 +9,6 @@
 /* Sizes the loops for the order that setup->by_taps names, and returns the scratch's bytes. */
 size_t pk_broadcast_set_up(const pk_problem *problem, pk_broadcast_setup *setup);
 
-size_t pk_broadcast_scratch_bytes(const pk_filter *filter, const pk_broadcast_setup *setup);
-
 /* Computes every lattices[a]-th output of a box on each spatial axis, from its first. The output
  * and the residual are channels-last, or have the same channel blocks. */
 void pk_broadcast_run(const pk_problem *problem, const pk_broadcast_setup *setup,

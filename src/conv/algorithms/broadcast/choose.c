@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "src/conv/algorithms/broadcast/pass.h"
 #include "src/conv/algorithms/shared/cost.h"
 #include "src/staging/block.h"
 
@@ -58,7 +59,7 @@ size_t pk_broadcast_set_up(const pk_problem *problem, pk_broadcast_setup *setup)
     setup->block_pixels = setup->block[PK_BATCH];
     for (int a = 0; a < problem->rank; a++)
         setup->block_pixels *= setup->block[PK_SPACE + a];
-    return pk_broadcast_scratch_bytes(filter, setup);
+    return pk_broadcast_carve(filter, setup, NULL, &(pass){0});
 }
 
 static bool has_close_channels(const pk_request *request) {

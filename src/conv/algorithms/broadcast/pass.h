@@ -38,6 +38,10 @@ typedef struct {
     int64_t ahead_floats;     /* to prefetch there for each panel; 0 when they are cached */
 } pass;
 
+/* Points the pass at its arrays in the scratch, and returns their bytes. */
+size_t pk_broadcast_carve(const pk_filter *filter, const pk_broadcast_setup *setup, char *scratch,
+                          pass *work);
+
 /* Lists the runs of the zone's live taps, as far as they lie in the pass's chunk. */
 void pk_list_runs(pass *work);
 

@@ -18,8 +18,8 @@ static int64_t most_runs(const pk_filter *filter, int64_t chunk) {
     return pk_min(filter->taps, chunk / filter->inputs + 2) + chunk / 4 + 1;
 }
 
-static inline size_t carve(const pk_filter *filter, const pk_broadcast_setup *setup, char *scratch,
-                           pass *work) {
+size_t pk_broadcast_carve(const pk_filter *filter, const pk_broadcast_setup *setup, char *scratch,
+                          pass *work) {
     char *cursor = scratch;
     size_t list = (size_t)setup->piece * sizeof(int64_t);
     bool chunked = setup->chunk < pk_filter_depth(filter);
@@ -152,10 +152,8 @@ static void run_zones(pass *work) {
     const pk_patch *patch = work->operands->patch;
     const pk_range *outputs = work->block.axes + PK_SPACE;
     start_pass(work, outputs);
-    pk_first_zone(patch, work->problem->rank, outputs, &work->zone);
-    do
+    for (work->zone = (pk_zone){0}; pk_next_zone(patch, work->problem->rank, outputs, &work->zone);)
         run_zone(work);
-    while (pk_next_zone(patch, work->problem->rank, outputs, &work->zone));
 }
 
 static void run_by_zones(pass *work, bool one_pass) {
@@ -170,17 +168,18 @@ static void run_by_zones(pass *work, bool one_pass) {
     }
 }
 
-/* Adds the tap in zone.tap_ranges to all the block's outputs for which it is live. */
-static void add_tap(pass *work, int64_t number) {
+/* Adds a tap to all the block's outputs for which it is live. */
+static void add_tap(pass *work, const pk_taps *tap) {
     const pk_problem *problem = work->problem;
     pk_range *outputs = work->zone.output_ranges;
-    for (int a = 0; a < problem->rank; a++)
-        outputs[a] =
-            pk_range_clip(pk_live_outputs(work->operands->patch, a, work->zone.tap_ranges[a].begin),
-                          work->block.axes[PK_SPACE + a]);
+    for (int a = 0; a < problem->rank; a++) {
+        work->zone.tap_ranges[a] = (pk_range){tap->at[a], tap->at[a] + 1};
+        outputs[a] = pk_range_clip(pk_axis_live_outputs(&tap->patch->axes[a], tap->at[a]),
+                                   work->block.axes[PK_SPACE + a]);
+    }
     if (pk_ranges_size(problem->rank, outputs) == 0)
         return;
-    int64_t end = (number + 1) * problem->filter->inputs;
+    int64_t end = (tap->number + 1) * problem->filter->inputs;
     for (int64_t k = end - problem->filter->inputs; k < end; k = work->depth.end) {
         work->depth = (pk_range){k, pk_min(end, k + work->setup->chunk)};
         pk_aim_ahead(work);
@@ -193,19 +192,13 @@ static void add_tap(pass *work, int64_t number) {
 static void run_by_taps(pass *work) {
     const pk_problem *problem = work->problem;
     pk_range kernel[PK_MAX_SPATIAL];
-    int64_t tap[PK_MAX_SPATIAL] = {0};
-    for (int a = 0; a < problem->rank; a++)
-        kernel[a] = (pk_range){0, problem->axes[a].kernel};
+    pk_whole_kernel(work->operands->patch, kernel);
     memset(work->partial, 0,
            (size_t)(work->setup->block_pixels * work->setup->span) * sizeof(float));
     work->continues = true;
     work->finishes = false;
-    for (int64_t number = 0; number < problem->filter->taps; number++) {
-        for (int a = 0; a < problem->rank; a++)
-            work->zone.tap_ranges[a] = (pk_range){tap[a], tap[a] + 1};
-        add_tap(work, number);
-        pk_next_point(problem->rank, kernel, tap);
-    }
+    for (pk_taps tap = pk_taps_of(work->operands->patch, kernel); pk_next_tap(&tap);)
+        add_tap(work, &tap);
     work->finishes = true;
     work->depth = (pk_range){0, 0};
     work->ahead_floats = 0;
@@ -217,8 +210,9 @@ static void run_by_taps(pass *work) {
     run_zone(work);
 }
 
-static void run_block(pass *work) {
+static void run_block(pass *work, const pk_box *block) {
     const pk_broadcast_setup *setup = work->setup;
+    work->block = *block;
     pk_range all = work->block.axes[PK_CHANNEL];
     bool one_pass = !is_chunked(work) && setup->span >= pk_range_size(all);
     for (int64_t channel = all.begin; channel < all.end; channel = work->channels.end) {
@@ -309,7 +303,7 @@ void pk_broadcast_run(const pk_problem *problem, const pk_broadcast_setup *setup
                       char *scratch) {
     int rank = PK_SPACE + problem->rank;
     pass work = {.problem = problem, .setup = setup, .operands = operands, .lattices = lattices};
-    carve(problem->filter, setup, scratch, &work);
+    pk_broadcast_carve(problem->filter, setup, scratch, &work);
     set_steps(&work);
     set_job(&work);
     if (run_short_line(&work, box))
@@ -317,13 +311,6 @@ void pk_broadcast_run(const pk_problem *problem, const pk_broadcast_setup *setup
     int64_t sizes[PK_BOX_RANK];
     for (int a = 0; a < rank; a++)
         sizes[a] = setup->block[a] * (a < PK_SPACE ? 1 : lattices[a - PK_SPACE]);
-    work.block = pk_first_block(rank, box, sizes);
-    do
-        run_block(&work);
-    while (pk_next_block(rank, box, sizes, &work.block));
-}
-
-size_t pk_broadcast_scratch_bytes(const pk_filter *filter, const pk_broadcast_setup *setup) {
-    pass unused;
-    return carve(filter, setup, NULL, &unused);
+    for (pk_blocks block = pk_blocks_of(rank, box, sizes); pk_next_block(&block);)
+        run_block(&work, &block.box);
 }

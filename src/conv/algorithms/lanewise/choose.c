@@ -1,4 +1,7 @@
-#include "src/conv/algorithms/lanewise/lanewise.h"
+/* Depthwise layers and small groups, channels-last: a vector holds several whole groups, and the
+ * taps slide along the last axis. */
+#include "src/conv/algorithms/shared/lanes.h"
+#include "src/conv/algorithms/shared/slider.h"
 
 /* A stride lets so few pixels of a window share L1 that their loads slow down. */
 enum { FEW_PIXELS_HELD = 96 };

@@ -1,4 +1,6 @@
-#include "src/conv/algorithms/lanewise/lanewise.h"
+/* Running the lanewise algorithm on a box. */
+#include "src/conv/algorithms/shared/lanes.h"
+#include "src/conv/algorithms/shared/slider.h"
 
 enum { MOST_LINES = 64 };
 
@@ -99,10 +101,8 @@ static void run_channels(sweep *work, const pk_box *box) {
     }
     pk_box part = *box;
     part.axes[PK_CHANNEL] = (pk_range){work->channel, work->channel + 1};
-    pk_box rows = pk_first_block(outer, &part, size);
-    do
-        run_rows(work, &rows);
-    while (pk_next_block(outer, &part, size, &rows));
+    for (pk_blocks rows = pk_blocks_of(outer, &part, size); pk_next_block(&rows);)
+        run_rows(work, &rows.box);
 }
 
 /* Gives the step from one panel's channels to the next one's. Returns false if several panels

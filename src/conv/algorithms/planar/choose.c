@@ -1,6 +1,8 @@
+/* One output plane at a time, channels-first: vectors run along the row, and the taps slide down
+ * the columns. For depthwise layers, image filters and other layers of few channels. */
 #include <math.h>
 
-#include "src/conv/algorithms/planar/planar.h"
+#include "src/conv/algorithms/shared/slider.h"
 
 static const char *consider(const pk_problem *problem, const pk_request *request, pk_choice *choice,
                             pk_work *work) {

@@ -1,4 +1,5 @@
-#include "src/conv/algorithms/planar/planar.h"
+/* Running the planar algorithm on a box. */
+#include "src/conv/algorithms/shared/slider.h"
 
 enum { SMALL_PLANE = 1024 };
 
@@ -121,8 +122,6 @@ void pk_planar_run(const pk_problem *problem, const pk_choice *choice, const pk_
                        .width = width};
     int64_t size[PK_BOX_RANK] = {1, pk_filter_channels(problem->filter), 1, 1, 1, 1};
     size[column] = rows_together(&work);
-    pk_box rows = pk_first_block(column + 1, box, size);
-    do
-        run_rows(&work, &rows);
-    while (pk_next_block(column + 1, box, size, &rows));
+    for (pk_blocks rows = pk_blocks_of(column + 1, box, size); pk_next_block(&rows);)
+        run_rows(&work, &rows.box);
 }

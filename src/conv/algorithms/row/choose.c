@@ -159,6 +159,9 @@ static const char *consider(const pk_problem *problem, const pk_request *request
     double images =
         (double)(filter->groups * line.batch) * pixels / (double)pk_problem_pixels(&line);
     count_kernel(work, &line, images);
+    if (request->operands.narrowing)
+        pk_count(work, PK_ROW_NARROWED_VECTOR,
+                 pixels * (double)pk_filter_channels(filter) / problem->kernels->lanes);
     if (!setup->reads_in_place)
         count_buffers(work, &line, request, choice, images);
     /* Each line of a block reads all the weights, a cache line per step and without prefetching. */

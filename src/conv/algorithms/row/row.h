@@ -14,6 +14,4 @@ size_t pk_row_scratch_bytes(const pk_problem *problem, const pk_choice *choice);
 int pk_row_flatten(const pk_problem *problem, const pk_operands *operands, const pk_box *box,
                    pk_problem *line);
 
-pk_algorithm_run pk_row_run;
-
 #endif

@@ -193,10 +193,8 @@ static void run_box(const pk_problem *problem, const pk_choice *choice, const pk
                              .bias_by_row = true,
                              .residual_at = work.residual_at,
                              .output_at = work.output_at};
-    pk_box block = pk_first_block(rank, box, choice->row.block);
-    do
-        run_block(&work, block);
-    while (pk_next_block(rank, box, choice->row.block, &block));
+    for (pk_blocks block = pk_blocks_of(rank, box, choice->row.block); pk_next_block(&block);)
+        run_block(&work, block.box);
 }
 
 int pk_row_flatten(const pk_problem *problem, const pk_operands *operands, const pk_box *box,
@@ -211,12 +209,8 @@ int pk_row_flatten(const pk_problem *problem, const pk_operands *operands, const
             break;
         pixels.count *= pk_range_size(box->axes[a - 1]);
     }
-    *line = (pk_problem){problem->kernels,
-                         problem->machine,
-                         problem->filter,
-                         1,
-                         1,
-                         {{pixels.count, pixels.count, 1, 1, 1, 0, 0}}};
+    *line = (pk_problem){problem->kernels, problem->machine, problem->filter, 1, 1, {PK_UNIT_AXIS}};
+    line->axes->input = line->axes->output = pixels.count;
     return a;
 }
 
@@ -242,12 +236,10 @@ void pk_row_run(const pk_problem *problem, const pk_choice *choice, const pk_ope
     int64_t at[PK_BOX_RANK];
     pk_first_point(rank, starts.axes, at);
     do {
-        pk_operands moved = {line_view(&operands->input, rank, at),
-                             line_view(&operands->output, rank, at),
-                             line_view(&operands->residual, rank, at),
-                             operands->activation,
-                             operands->narrowing,
-                             operands->patch};
+        pk_operands moved = *operands;
+        moved.input = line_view(&operands->input, rank, at);
+        moved.output = line_view(&operands->output, rank, at);
+        moved.residual = line_view(&operands->residual, rank, at);
         run_box(&line, choice, &moved, &cells, scratch);
     } while (pk_next_point(joined, starts.axes, at));
 }

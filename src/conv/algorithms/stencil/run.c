@@ -98,8 +98,6 @@ void pk_stencil_run(const pk_problem *problem, const pk_choice *choice, const pk
     rows = pk_even_piece(pk_ceil_div(pk_range_size(box->axes[PK_SPACE]), lattices), rows);
     int64_t size[PK_BOX_RANK] = {1, problem->filter->groups, rows * lattices,
                                  problem->axes[1].output};
-    pk_box band = pk_first_block(PK_SPACE + 2, box, size);
-    do
-        run_band(problem, choice, operands, &band, from_memory);
-    while (pk_next_block(PK_SPACE + 2, box, size, &band));
+    for (pk_blocks band = pk_blocks_of(PK_SPACE + 2, box, size); pk_next_block(&band);)
+        run_band(problem, choice, operands, &band.box, from_memory);
 }

@@ -23,6 +23,4 @@ static inline int64_t pk_stencil_band_rows(const pk_problem *problem, const pk_o
     return pk_clamp(held / (PIXELS_PER_ROW * stride * stride), 2, PK_STENCIL_MOST_ROWS / stride);
 }
 
-pk_algorithm_run pk_stencil_run;
-
 #endif

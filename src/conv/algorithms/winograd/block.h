@@ -77,9 +77,6 @@ void pk_run_directly(const pk_block *block, const pk_tile_line *line, pk_range c
 void pk_list_wanted(pk_block *block, int64_t calls);
 pk_bytes pk_next_burst(pk_block *block);
 
-/* run.c */
-pk_algorithm_run pk_winograd_run;
-
 /* The input at an offset that includes the view's own. */
 static inline const float *pk_input_at(const pk_block *block, int64_t offset) {
     return (const float *)block->input.data + offset;

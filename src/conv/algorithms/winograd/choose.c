@@ -5,9 +5,8 @@
 #include "src/conv/algorithms/broadcast/broadcast.h"
 #include "src/conv/algorithms/shared/cost.h"
 #include "src/conv/algorithms/winograd/block.h"
-#include "src/conv/algorithms/winograd/error.h"
 #include "src/conv/algorithms/winograd/estimate.h"
-#include "src/conv/algorithms/winograd/points.h"
+#include "src/conv/algorithms/winograd/form.h"
 
 enum { MOST_OPTIONS = 48, MOST_TAPS = 9, MOST_SEGMENTS = 4096, LEAST_CHANNELS = 4 };
 /* A transform of fewer points is bound by its loads and stores, and takes as long as this many. */
@@ -255,9 +254,8 @@ static pk_status prepare(const pk_problem *problem, pk_choice *choice, pk_form *
 }
 
 static void explain(const pk_problem *problem, const pk_choice *choice, pk_text *text) {
-    pk_text_add(text, "tiles of ");
     for (int a = 0; a < problem->rank; a++)
-        pk_text_add(text, "%s%d", a ? "x" : "", choice->tile[a]);
+        pk_text_add(text, "%s%d", a ? "x" : "tiles of ", choice->tile[a]);
     pk_text_add(text, " outputs, in blocks of %" PRId64 "\n", choice->winograd.tiles);
 }
 

@@ -76,8 +76,7 @@ static void store(const squares *sums, const pk_energy_table *table, int64_t fir
 pk_status pk_form_fill_energies(pk_form *form) {
     const pk_filter *filter = form->filter;
     lanes *by_input = pk_alloc((size_t)filter->inputs, sizeof(lanes));
-    if (!by_input)
-        return PK_NO_MEMORY;
+    PK_TRY(pk_check_memory(by_input));
     for (int64_t channel = 0; channel < pk_filter_channels(filter);) {
         pk_panel panel = pk_filter_panel(filter, channel);
         pk_channel_set set = pk_form_set(form, channel);

@@ -1,5 +1,5 @@
 /* The relative error is about growth * ROUNDING * sqrt(roundings in a row). */
-#include "src/conv/algorithms/winograd/error.h"
+#include "src/conv/algorithms/winograd/estimate.h"
 
 #include <math.h>
 

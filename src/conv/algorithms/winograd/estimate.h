@@ -33,4 +33,13 @@ pk_tile_rates pk_tile_rates_of(const pk_problem *problem, const pk_request *requ
 bool pk_estimate(const pk_tile_rates *rates, const pk_tile_counts *counts, double bound,
                  pk_choice *choice, pk_work *work);
 
+/* error.c: the rounding error of Winograd's algorithm, and how its sums are cut to keep that in
+ * bounds. */
+
+/* Sets the setup's chunk, chain and risk, for sums of `depth` products under a transform of that
+ * growth (see pk_points_growth). Returns false if nothing keeps the error in bounds. Short chains
+ * are slow, so they are tried only where the caller forced the algorithm. */
+bool pk_bound_error(const pk_filter *filter, double growth, int64_t depth, bool forced,
+                    pk_winograd_setup *setup);
+
 #endif

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "src/base/memory.h"
-#include "src/conv/algorithms/winograd/points.h"
 #include "src/conv/algorithms/winograd/tiling.h"
 
 /* So many output channels are transformed together. */
@@ -187,8 +186,7 @@ static void transform_segment(workshop *shop, int64_t segment) {
 static pk_status fill_weights(const pk_problem *problem, const pk_tiling *tilings, pk_form *form) {
     size_t points = (size_t)form->point_count;
     lanes *space = pk_alloc_zeroed(points, 2 * sizeof(lanes) + 2 * sizeof(int64_t));
-    if (!space)
-        return PK_NO_MEMORY;
+    PK_TRY(pk_check_memory(space));
     workshop shop = {problem, tilings, form, .values = space, .spare = space + points};
     shop.taps = (int64_t *)(space + 2 * points);
     shop.segments_before = shop.taps + points;
@@ -207,8 +205,7 @@ pk_status pk_form_make(const pk_problem *problem, const pk_winograd_setup *setup
     pk_tiling tilings[PK_MAX_SPATIAL];
     pk_tilings_of(problem, setup, tilings);
     pk_form *form = pk_alloc_zeroed(pk_form_bytes(problem, setup), 1);
-    if (!form)
-        return PK_NO_MEMORY;
+    PK_TRY(pk_check_memory(form));
     carve(problem, tilings, (char *)form, form);
     memcpy(form->axes, setup->axes, sizeof form->axes);
     for (int a = 0; a < PK_MAX_SPATIAL; a++)

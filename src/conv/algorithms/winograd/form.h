@@ -83,4 +83,16 @@ pk_status pk_form_make(const pk_problem *problem, const pk_winograd_setup *setup
 /* energies.c: fills in the tables of a form whose other fields are set. */
 pk_status pk_form_fill_energies(pk_form *form);
 
+/* points.c: the interpolation points of the fast algorithms, and the matrices that follow from
+ * them. */
+
+/* A count is one that pk_has_points accepts; 1 is no transform. */
+pk_points pk_points_of(int count, int taps);
+
+/* What the weight of that tap, among `taps`, adds to a point. */
+double pk_point_weight(int count, int point, int tap, int taps);
+
+/* By how much the transform multiplies the rounding error of a sum, for the worst wave. */
+double pk_points_growth(int count, int taps);
+
 #endif

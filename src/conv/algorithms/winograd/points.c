@@ -1,4 +1,4 @@
-#include "src/conv/algorithms/winograd/points.h"
+#include "src/conv/algorithms/winograd/form.h"
 
 #include <math.h>
 

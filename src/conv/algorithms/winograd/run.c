@@ -131,14 +131,6 @@ static slice slice_from(const pk_filter *filter, int64_t channel, int64_t end) {
     return (slice){group, panel, lane, pk_min(width, end - channel)};
 }
 
-/* The next slice, of at most `left` channels. */
-static slice slice_after(const pk_filter *filter, slice last, int64_t left) {
-    bool ends_group = last.panel + 1 == filter->panels_per_bundle;
-    int64_t panel = ends_group ? 0 : last.panel + 1;
-    int64_t width = pk_min(pk_form_width(filter), filter->outputs - panel * pk_form_width(filter));
-    return (slice){last.group + ends_group, panel, 0, pk_min(width, left)};
-}
-
 /* A point, the depth of its GEMM, and the chunk in which that is summed. */
 typedef struct {
     int64_t point, depth, chunk;
@@ -201,9 +193,7 @@ static void multiply(pk_block *block, pk_range channels) {
             channel += now.width;
             bool wraps = channel == channels.end;
             bool ends = wraps && point + 1 == form->point_count;
-            slice next = ends    ? after
-                         : wraps ? first
-                                 : slice_after(filter, now, channels.end - channel);
+            slice next = ends ? after : wraps ? first : slice_from(filter, channel, channels.end);
             multiply_slice(
                 block, sum, now, &job,
                 block->setup->prefetches
