@@ -21,8 +21,9 @@ enum { TAPS = PK_STENCIL_TAPS };
 typedef struct {
     int stride, vectors;
     bool along_row;
-    bool full;    /* It has all its columns, and only its first and last positions may be dead. */
-    bool partial; /* Every vector is partial. */
+    bool full;     /* It has all its columns, and only its first and last positions may be dead. */
+    bool partial;  /* Every vector is partial. */
+    bool interior; /* It is full, and all its positions are live. */
 } kind;
 
 /* Some columns of outputs, down all the job's rows. */
@@ -82,7 +83,7 @@ PK_INLINE void add_pixels(kind tile, moment now, roll *state) {
     PK_UNROLL
     for (int position = 0; position < end; position++) {
         const float *cell = pk_walk(&from, state->step, position);
-        bool known = tile.full && position > 0 && position < end - 1;
+        bool known = tile.interior || (tile.full && position > 0 && position < end - 1);
         if (!__builtin_expect(known || live >> position & 1, 1))
             continue;
         pk_vec x = pk_hold(pk_load_if(tile.partial, cell, state->at.part));

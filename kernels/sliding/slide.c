@@ -246,11 +246,8 @@ typedef void vector_loop(const stretch *tiles, const place *start, pk_range vect
     DEFINE_LOOP(partial, mode, true, false, false)                                                 \
     DEFINE_LOOP(chained, mode, false, true, false)                                                 \
     DEFINE_LOOP(chained_partial, mode, true, true, false)
-/* The modes that shuffle their inputs keep the test in the interior too. They are short of
- * registers, and without its branches the compiler reorders their loops until a sum spills. */
-#define SHUFFLES(mode) ((mode) == PK_SLIDE_GROUPS || (mode) == PK_SLIDE_ROW_2)
 #define NAME_LOOPS(mode)                                                                           \
-    [mode] = {{SHUFFLES(mode) ? whole_##mode : interior_##mode, whole_##mode, partial_##mode},     \
+    [mode] = {{interior_##mode, whole_##mode, partial_##mode},                                     \
               {chained_##mode, chained_##mode, chained_partial_##mode}},
 #define EACH_MODE(X) X(PK_SLIDE_LANES) X(PK_SLIDE_GROUPS) X(PK_SLIDE_ROW) X(PK_SLIDE_ROW_2)
 

@@ -4,14 +4,16 @@
 #include "kernels/sliding/roll_inline.h"
 
 /* A form selects a band's loop. Where lanes are pixels it is the number of vectors, 1 to 4. */
-enum { FULL = 5, RAGGED, PARTIAL, FORMS };
+enum { INTERIOR = 5, FULL, RAGGED, PARTIAL, FORMS };
 
 PK_INLINE void roll_channels(int stride, int form, const pk_stencil_job *job, const band *top,
                              pk_range channels, pk_bursts *bursts) {
-    bool along_row = form < FULL;
-    if (along_row ? form > ROW_VECTORS : form != PARTIAL && PK_FREE_PARTS)
+    bool along_row = form < INTERIOR;
+    if (along_row ? form > ROW_VECTORS : (form == FULL || form == RAGGED) && PK_FREE_PARTS)
         return;
-    kind tile = {stride, along_row ? form : COLUMNS, along_row, form == FULL, form == PARTIAL};
+    kind tile = {stride, along_row ? form : COLUMNS, along_row, .interior = form == INTERIOR};
+    tile.full = form == FULL || tile.interior;
+    tile.partial = form == PARTIAL || (tile.interior && PK_FREE_PARTS);
     for (int64_t channel = channels.begin; channel < channels.end;
          channel += along_row ? 1 : PK_LANES) {
         if (!along_row && bursts)
@@ -32,7 +34,7 @@ typedef void band_loop(const pk_stencil_job *job, const band *top, pk_range chan
     }
 #define NAME_LOOP(stride, form) [(stride)-1][form] = loop_##stride##_##form,
 /* clang-format off */
-#define EACH_FORM(X, s) X(s, 1) X(s, 2) X(s, 3) X(s, 4) X(s, FULL) X(s, RAGGED) X(s, PARTIAL)
+#define EACH_FORM(X, s) X(s, 1) X(s, 2) X(s, 3) X(s, 4) X(s, INTERIOR) X(s, FULL) X(s, RAGGED) X(s, PARTIAL)
 #define EACH_KIND(X) EACH_FORM(X, 1) EACH_FORM(X, 2)
 /* clang-format on */
 
@@ -63,15 +65,18 @@ static void run_pixels(const pk_stencil_job *job) {
     pk_bursts paced = pk_bursts_over(job->bursts, pk_ceil_div(job->columns.count, COLUMNS) *
                                                       pk_ceil_div(channels, PK_LANES));
     pk_bursts *bursts = job->bursts[0].count > 0 ? &paced : NULL;
+    int64_t positions = positions_of(COLUMNS, job->stride);
     band top = {0};
     for (int64_t x = 0; x < job->columns.count; x += COLUMNS) {
         pk_range live = place_band(job, x, COLUMNS, &top);
         top.live = ((1U << live.end) - 1) & (~0U << live.begin);
-        bool full = top.columns == COLUMNS && live.begin <= 1 &&
-                    live.end >= positions_of(COLUMNS, job->stride) - 1;
-        int64_t whole = PK_FREE_PARTS ? 0 : channels - channels % PK_LANES;
+        bool full = top.columns == COLUMNS && live.begin <= 1 && live.end >= positions - 1;
+        bool interior = live.end - live.begin == positions;
+        int64_t whole = PK_FREE_PARTS ? interior * channels : channels - channels % PK_LANES;
         if (whole > 0)
-            forms[full ? FULL : RAGGED](job, &top, (pk_range){0, whole}, bursts);
+            forms[interior ? INTERIOR
+                  : full   ? FULL
+                           : RAGGED](job, &top, (pk_range){0, whole}, bursts);
         if (whole < channels)
             forms[PARTIAL](job, &top, (pk_range){whole, channels}, bursts);
     }

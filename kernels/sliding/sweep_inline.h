@@ -81,6 +81,9 @@ PK_INLINE void slide_vectors(pk_slide_mode mode, bool partial, int vectors, int 
                 add_position(outputs, vectors, taps, stride, position, x, weights[v], sums + v);
             }
         }
+        /* These modes are short of registers, and a sum spills if the positions are reordered. */
+        if (mode == PK_SLIDE_GROUPS || mode == PK_SLIDE_ROW_2)
+            __asm__ volatile("" ::: "memory");
     }
 }
 

@@ -6,16 +6,12 @@ static const char *const names[] = {
     [PK_INT8] = "int8",       [PK_UINT8] = "uint8",     [PK_INT32] = "int32",
     [PK_INT64] = "int64",     [PK_FLOAT64] = "float64"};
 
-static bool is_known(pk_type type) {
-    return (size_t)type < sizeof names / sizeof *names;
-}
-
 size_t pk_type_size(pk_type type) {
-    return is_known(type) ? (size_t)pk_size_of(type) : 0;
+    return (unsigned)type <= PK_FLOAT64 ? (size_t)pk_size_of(type) : 0;
 }
 
 const char *pk_type_name(pk_type type) {
-    return is_known(type) ? names[type] : "an unknown type";
+    return pk_type_size(type) ? names[type] : "an unknown type";
 }
 
 const char *pk_version(void) {

@@ -80,8 +80,7 @@ static pk_status check_desc(const pk_graph *graph, const pk_node_desc *desc) {
     const pk_kind *kind = pk_kind_of(desc->op);
     if (desc->count < 0 || desc->count > PK_MAX_RANK)
         return pk_fail(PK_INVALID, "count is %d; it must be 0 to %d", desc->count, PK_MAX_RANK);
-    if (kind->role == PK_ROLE_JOIN && desc->input_count < 1)
-        return pk_fail(PK_INVALID, "input_count is %d; it must be 1 or more", desc->input_count);
+    PK_TRY(pk_check_count("input_count", desc->input_count, kind->role == PK_ROLE_JOIN, INT64_MAX));
     if (kind->role != PK_ROLE_JOIN && desc->input_count != kind->inputs)
         return pk_fail(PK_INVALID, "input_count is %d; it must be %d", desc->input_count,
                        kind->inputs);
@@ -253,8 +252,8 @@ static pk_status fill_input(const pk_graph *graph, pk_node n, pk_tensor **tensor
 }
 
 pk_status pk_graph_from_fills(const pk_graph *graph, pk_tensor **inputs) {
-    if (!graph || (!inputs && graph->input_count > 0))
-        return pk_fail(PK_INVALID, "%s is NULL", graph ? "inputs" : "graph");
+    PK_REQUIRE(graph);
+    PK_TRY(pk_check_given("inputs", inputs || graph->input_count == 0));
     pk_tensor **made = pk_alloc_zeroed((size_t)graph->input_count, sizeof(pk_tensor *));
     pk_status status = made ? PK_OK : PK_NO_MEMORY;
     int count = 0;

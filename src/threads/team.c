@@ -42,8 +42,7 @@ static int allowed_threads(const pk_run_options *options) {
 pk_status pk_team_size(const pk_machine *machine, const pk_run_options *options, double cycles,
                        size_t scratch_per_worker, int *workers) {
     options = options ? options : &defaults;
-    if (options->threads < 0)
-        return pk_fail(PK_INVALID, "threads is %d; it must be 0 or more", options->threads);
+    PK_TRY(pk_check_count("threads", options->threads, 0, INT64_MAX));
     size_t needed = pk_team_scratch_bytes(scratch_per_worker, 1);
     if (options->scratch && options->scratch_bytes < needed)
         return pk_fail(PK_INVALID, "scratch_bytes is %zu; one thread needs %zu",

@@ -121,7 +121,8 @@ static void bad_layouts(void **state) {
             "[1, 8, 4, 5]; they must be [1, 8, 4, 4]");
     refuses(plan.output.shape = ((pk_shape){4, {1, 8, 4, 4}, {0, 16, 3, 1}}), PK_INVALID,
             "overlap");
-    refuses(plan.residual.shape = pk_nchw(2, 8, 4, 4), PK_INVALID, "residual: dims are 2x8x4x4");
+    refuses(plan.residual.shape = pk_nchw(2, 8, 4, 4), PK_INVALID,
+            "residual: dims are [2, 8, 4, 4]");
     refuses(conv.window.pad_after[0] = conv.window.pad_after[1] = HUGE_SIZE, PK_TOO_LARGE,
             "output");
 }

@@ -161,7 +161,7 @@ def test_layout_is_kept_and_out_is_filled():
         (2, {"input_zero_point": 2**32}, "input_zero_point is 4294967296"),
         (2, {"output_zero_point": 0}, "output_scale must be"),
         (2, {"return_indices": True, "index_order": "rows"}, "index_order is 'rows'"),
-        (2, {"out": np.zeros((1, 1, 2, 3), np.uint8)}, "must be 1x1x2x2"),
+        (2, {"out": np.zeros((1, 1, 2, 3), np.uint8)}, r"must be \[1, 1, 2, 2\]"),
         (2, {"out": np.zeros((), np.uint8)}, "out has no axes"),
     ],
 )
