@@ -21,6 +21,8 @@ Feeds = dict[str, NDArray[Any]]
 class Network:
     model: bytes
     feeds: Feeds
+    others: tuple[Feeds, ...] = ()
+    """More inputs like `feeds`, for a benchmark to take in turn."""
 
 
 class UNet(nn.Module):
@@ -54,6 +56,24 @@ class UNet(nn.Module):
 
 def images(batch: int, height: int, width: int, seed: int = 0) -> NDArray[np.float32]:
     return np.random.default_rng(seed).standard_normal((batch, 3, height, width), np.float32)
+
+
+def photographs(count: int = 8, size: int = 224) -> list[NDArray[np.float32]]:
+    """Seeded crops of scikit-learn's two photographs, normalised as for ImageNet."""
+    from sklearn.datasets import load_sample_images
+    from torchvision.transforms import v2
+
+    torch.manual_seed(0)
+    prepare = v2.Compose(
+        [
+            v2.ToImage(),
+            v2.RandomResizedCrop(size, scale=(0.4, 1)),
+            v2.ToDtype(torch.float32, scale=True),
+            v2.Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225)),
+        ]
+    )
+    sources = [photograph.copy() for photograph in load_sample_images().images]
+    return [prepare(sources[i % 2])[None].contiguous().numpy() for i in range(count)]
 
 
 def export(module: nn.Module, size: int, dynamic: bool = False) -> Network:
@@ -94,10 +114,11 @@ def vision(name: str, size: int = 224, dynamic: bool = False) -> Network:
 
 
 def pretrained(name: str) -> Network:
-    """One of timm's models, from the Hugging Face hub."""
+    """One of timm's models, from the Hugging Face hub, with photographs as its inputs."""
     import timm
 
-    return export(timm.create_model(name, pretrained=True), 224)
+    first, *others = ({"x": photograph} for photograph in photographs())
+    return Network(export(timm.create_model(name, pretrained=True), 224).model, first, (*others,))
 
 
 def piper(phonemes: int = 120) -> Network:
@@ -135,13 +156,13 @@ def quantized(network: Network, form: str = "QDQ", signed: bool = False, **optio
             activation_type=types.QInt8 if signed else types.QUInt8,
             **{"per_channel": True} | options,
         )
-        return Network(result.read_bytes(), network.feeds)
+        return Network(result.read_bytes(), network.feeds, network.others)
 
 
 NETWORKS: dict[str, Callable[[], Network]] = {
     "resnet18": partial(pretrained, "resnet18.a1_in1k"),
     "resnet50": partial(pretrained, "resnet50.a1_in1k"),
-    "mobilenet_v2": partial(vision, "mobilenet_v2"),
+    "mobilenet_v2": partial(pretrained, "mobilenetv2_100.ra_in1k"),
     "unet": partial(seeded, UNet, 256),
     "piper": piper,
     "resnet18_qdq": lambda: quantized(NETWORKS["resnet18"]()),

@@ -1,14 +1,18 @@
-"""Times whole networks in ONNX Runtime with all its optimisations, with the plugin and without.
+"""Times whole networks through the plugin, beside ONNX Runtime alone and OpenVINO.
 
-The two sessions take turns, and each one's fastest run counts. Results are verified first.
+The engines take turns, after their results have been verified. A turn runs each of the network's
+inputs in order, so that no branch predictor learns one, and an engine's time is the mean over the
+inputs of the fastest run on each. The ratio is to the faster peer.
 A network is one of the names below, an architecture of torchvision's, or an .onnx file.
 """
 
 import argparse
-import math
+import itertools
 import os
 import sys
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +27,7 @@ NAMES = (
 )
 CORES = sorted(os.sched_getaffinity(0))
 Feeds = dict[str, NDArray[Any]]
+Engine = Callable[[Feeds], list[NDArray[Any]]]
 
 
 def make(name: str, path: Path) -> None:
@@ -30,19 +35,26 @@ def make(name: str, path: Path) -> None:
 
     network = models.NETWORKS[name]() if name in models.NETWORKS else models.vision(name)
     path.parent.mkdir(parents=True, exist_ok=True)
-    np.savez(path.with_suffix(".npz"), **network.feeds)
+    feeds = [network.feeds, *network.others]
+    stacked: dict[str, Any] = {name: np.stack([one[name] for one in feeds]) for name in feeds[0]}
+    np.savez(path.with_suffix(".inputs.npz"), **stacked)
     path.write_bytes(network.model)
 
 
-def read_feeds(path: Path, session: ort.InferenceSession) -> Feeds:
-    """From the .npz beside the model, or else random floats with 1 for each open dim."""
+def read_feeds(path: Path, session: ort.InferenceSession) -> list[Feeds]:
+    """From the .inputs.npz beside the model, whose first axis counts the inputs, or the one input
+    in its .npz; or else random floats, with 1 for each open dim."""
+    if path.with_suffix(".inputs.npz").exists():
+        stacked = dict(np.load(path.with_suffix(".inputs.npz")))
+        return [dict(zip(stacked, one, strict=True)) for one in zip(*stacked.values(), strict=True)]
     if path.with_suffix(".npz").exists():
-        return dict(np.load(path.with_suffix(".npz")))
-    draw = np.random.default_rng(0).standard_normal
-    return {
-        input.name: draw([dim if isinstance(dim, int) else 1 for dim in input.shape], np.float32)
+        return [dict(np.load(path.with_suffix(".npz")))]
+    draw = partial(np.random.default_rng(0).standard_normal, dtype=np.float32)
+    shapes = {
+        input.name: [dim if isinstance(dim, int) else 1 for dim in input.shape]
         for input in session.get_inputs()
     }
+    return [{name: draw(shape) for name, shape in shapes.items()} for _ in range(4)]
 
 
 def session_options(threads: int) -> ort.SessionOptions:
@@ -52,57 +64,93 @@ def session_options(threads: int) -> ort.SessionOptions:
         # The scheduler may wake a worker on its caller's core, and then leave it there.
         workers = ";".join(str(core + 1) for core in CORES[1:threads])
         options.add_session_config_entry("session.intra_op_thread_affinities", workers)
-    # Or else the idle session's threads would spin on the cores of the one being timed.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
     return options
 
 
-def race(sessions: list[ort.InferenceSession], feeds: Feeds, seconds: float) -> list[float]:
-    """A turn is at least three runs, so that a session finds its own weights in the caches."""
-    os.sched_setaffinity(0, CORES[:1])
-    best = [math.inf] * len(sessions)
+def openvino_engine(path: Path, threads: int) -> Engine | None:
+    """In float32, tuned for latency. None if OpenVINO is missing, or cannot take the model."""
+    # Its package would import the model converter, which reports its use over the network.
+    sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
+    settings = {
+        "INFERENCE_PRECISION_HINT": "f32",
+        "PERFORMANCE_HINT": "LATENCY",
+        "INFERENCE_NUM_THREADS": threads,
+    }
+    try:
+        import openvino
+
+        request = openvino.Core().compile_model(path, "CPU", settings).create_infer_request()
+    except (ImportError, RuntimeError) as error:
+        reason = str(error).strip().splitlines()[-1]
+        print(f"No OpenVINO for {path.stem}: {reason}", file=sys.stderr)
+        return None
+    return lambda feeds: list(request.infer(feeds, share_inputs=True, share_outputs=True).values())
+
+
+def race(engines: list[Engine], inputs: list[Feeds], seconds: float, pause: float) -> list[float]:
+    """A turn starts with a pause, for the last engine's threads to fall asleep. It has at least
+    three runs, so that an engine finds its own weights in the caches."""
+    best = np.full((len(engines), len(inputs)), np.inf)
     end = time.perf_counter() + seconds
-    while math.inf in best or time.perf_counter() < end:
-        for i, session in enumerate(sessions):
-            turn, runs = time.perf_counter(), 0
-            while runs < 3 or time.perf_counter() < turn + seconds / 50:
+    while np.isinf(best).any() or time.perf_counter() < end:
+        for times, engine in zip(best, engines, strict=True):
+            time.sleep(pause)
+            os.sched_setaffinity(0, CORES[:1])
+            turn = time.perf_counter()
+            for run in itertools.count():
                 start = time.perf_counter()
-                session.run(None, feeds)
-                best[i] = min(best[i], time.perf_counter() - start)
-                runs += 1
+                if run > max(2, len(inputs)) and start > turn + seconds / 50:
+                    break
+                index = run % len(inputs)
+                engine(inputs[index])
+                times[index] = min(times[index], time.perf_counter() - start)
     os.sched_setaffinity(0, CORES)
-    return best
+    return list(best.mean(axis=1))
+
+
+def error_of(engine: Engine, reference: Engine, inputs: list[Feeds]) -> float:
+    errors = [
+        np.linalg.norm(got.astype(float) - want) / np.linalg.norm(want.astype(float))
+        for feeds in inputs[:2]
+        for got, want in zip(engine(feeds), reference(feeds), strict=True)
+    ]
+    return float(np.max(errors))  # which keeps a NaN, as max does not
 
 
 def compare(path: Path, threads: int, seconds: float) -> str:
-    plain = ort.InferenceSession(path, session_options(threads), providers=["CPUExecutionProvider"])
-    ours = patchkern.onnxruntime.session(path, session_options(threads))
-    feeds = read_feeds(path, plain)
-    errors = [
-        np.linalg.norm(got.astype(float) - want) / np.linalg.norm(want.astype(float))
-        for got, want in zip(ours.run(None, feeds), plain.run(None, feeds), strict=True)
-    ]
-    error = np.max(errors)  # which keeps a NaN, as max does not
+    session = ort.InferenceSession(path, session_options(threads), ["CPUExecutionProvider"])
+    inputs = read_feeds(path, session)
+    plain = partial(session.run, None)
+    ours = partial(patchkern.onnxruntime.session(path, session_options(threads)).run, None)
     # In a quantized network, a value that rounds the other way is off by a whole step.
-    if not error <= (5e-2 if b"QuantizeLinear" in path.read_bytes() else 1e-4):
+    bound = 5e-2 if b"QuantizeLinear" in path.read_bytes() else 1e-4
+    error = error_of(ours, plain, inputs)
+    if not error <= bound:
         raise SystemExit(f"{path.stem}: the relative error is {error:.1e}")
-    without, with_plugin = race([plain, ours], feeds, seconds)
-    times = f"{without * 1e3:10.3f} {with_plugin * 1e3:10.3f} {without / with_plugin:7.2f}x"
-    return f"{path.stem:24} {threads:7} {times} {error:8.1e}"
+    other = openvino_engine(path, threads)
+    if other and not error_of(other, plain, inputs) <= bound:
+        print(f"OpenVINO disagrees on {path.stem}, and is left out.", file=sys.stderr)
+        other = None
+    own, *peers = race(
+        [ours, plain, *([other] if other else [])], inputs, seconds, 0.1 * (threads > 1)
+    )
+    times = [f"{seconds * 1e3:12.3f}" for seconds in (own, *peers)] + [f"{'-':>12}"]
+    return f"{path.stem:24} {threads:7} {' '.join(times[:3])} {min(peers) / own:7.2f}x {error:8.1e}"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("networks", nargs="*", default=NAMES.split(), help=f"default: {NAMES}")
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
-    parser.add_argument("--seconds", type=float, default=2, help="for each row")
+    parser.add_argument("--seconds", type=float, default=5, help="for each row")
     parser.add_argument("--folder", type=Path, default=Path("build/networks"), help="for models")
     arguments = parser.parse_args()
     if max(arguments.threads) > len(CORES):
         cause = " (OMP_PROC_BIND ties it: unset that)" if "OMP_PROC_BIND" in os.environ else ""
         print(f"Threads will share cores: this process has {len(CORES)}{cause}.", file=sys.stderr)
     print(f"ONNX Runtime {ort.__version__}")
-    print(f"{'network':24} threads {'alone, ms':>10} {'plugin, ms':>10} {'ratio':>8} {'error':>8}")
+    columns = " ".join(f"{name + ', ms':>12}" for name in ("plugin", "alone", "OpenVINO"))
+    print(f"{'network':24} threads {columns} {'ratio':>8} {'error':>8}")
     for name in arguments.networks:
         path = Path(name) if name.endswith(".onnx") else arguments.folder / f"{name}.onnx"
         if not path.exists() and not name.endswith(".onnx"):
