@@ -67,9 +67,9 @@ endfunction()
 
 if(PATCHKERN_EMULATE_AVX512)
   # For tests only: the 16-lane kernels run on AVX2, and the dispatcher finds every extension.
-  patchkern_add_isa(avx512 -mavx2 -mfma -Wno-psabi -DPK_COMPACT_KERNELS
+  patchkern_add_isa(avx512 -mavx2 -mfma -mbmi -Wno-psabi -DPK_COMPACT_KERNELS
                     -include${PROJECT_SOURCE_DIR}/tests/kernels/emulated_avx512.h DOT avx512_vnni)
-  patchkern_add_isa(avx2 -mavx2 -mfma DOT avx2_vnni -mavxvnni)
+  patchkern_add_isa(avx2 -mavx2 -mfma -mbmi DOT avx2_vnni -mavxvnni)
   set_property(SOURCE ${PROJECT_SOURCE_DIR}/dispatch/dispatch.c
                PROPERTY COMPILE_OPTIONS "-D__builtin_cpu_supports(name)=1")
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
@@ -77,9 +77,9 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(tuning $<$<C_COMPILER_ID:GNU>:-mtune=icelake-server>)
   # It also copies and clears structs with rep movs and rep stos, which are slow to start.
   target_compile_options(patchkern_core PRIVATE ${tuning})
-  patchkern_add_isa(avx512 ${tuning} -mavx2 -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl
+  patchkern_add_isa(avx512 ${tuning} -mavx2 -mfma -mbmi -mavx512f -mavx512bw -mavx512dq -mavx512vl
                     DOT avx512_vnni -mavx512vnni)
-  patchkern_add_isa(avx2 ${tuning} -mavx2 -mfma DOT avx2_vnni -mavxvnni)
+  patchkern_add_isa(avx2 ${tuning} -mavx2 -mfma -mbmi DOT avx2_vnni -mavxvnni)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   # GCC schedules before it allocates registers, which hoists loads until a full tile spills.
   patchkern_add_isa(neon $<$<C_COMPILER_ID:GNU>:-fno-schedule-insns>

@@ -10,7 +10,8 @@ extern const pk_kernels pk_kernels_avx512_vnni, pk_kernels_avx512, pk_kernels_av
 /* The compiler's runtime reads CPUID, and checks with XGETBV that the OS saves the registers. */
 static bool has_avx2(void) {
     __builtin_cpu_init();
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+           __builtin_cpu_supports("bmi");
 }
 
 static bool has_avx512(void) {

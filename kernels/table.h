@@ -6,7 +6,7 @@
 /* Family `name` has a record of the type pk_name_kernels, defined as PK_NAME(pk_name). */
 /* clang-format off */
 #define PK_FAMILIES(X) \
-    X(tile) X(slide) X(stencil) X(winograd) X(energy) X(pool) X(fft) X(fir) X(peaks) \
+    X(tile) X(skip) X(slide) X(stencil) X(winograd) X(energy) X(pool) X(fft) X(fir) X(peaks) \
     X(copy) X(accumulate) X(activate) X(blend) X(combine) X(recode)
 /* clang-format on */
 #define PK_FAMILY_FIELD(name) const struct pk_##name##_kernels *name;

@@ -58,6 +58,9 @@ typedef struct pk_conv_plan_desc {
     bool cold_weights;               /* they leave the caches between runs, as in a large network */
     bool measure;           /* times the candidates, on buffers of its own, and keeps the best */
     const pk_cpu_info *cpu; /* plans for these cache sizes; NULL is this CPU */
+    /* The share of the inputs that are expected to be 0. It only helps to choose the algorithm: a
+     * plan skips the zeros that it finds in any case. */
+    float input_zeros;
 } pk_conv_plan_desc;
 
 /* The algorithms that can be forced; NULL past the last. */

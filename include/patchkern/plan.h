@@ -56,6 +56,7 @@ typedef struct pk_plan_info {
     double cycles;                    /* the cost model's estimate, on one thread */
     const float *counts; /* behind that estimate, of each item that pk_item_name lists */
     int64_t patch_count;
+    bool skips_zeros; /* it leaves out the products of zero inputs, where it finds many */
 } pk_plan_info;
 
 /* Valid as long as the plan. */

@@ -1,9 +1,7 @@
 #include "kernels/vec/vec.h"
 
-#include "common/integer.h"
-#include "kernels/broadcast/tile.h"
+#include "kernels/broadcast/ends_inline.h"
 #include "kernels/shared/chain.h"
-#include "kernels/shared/element_inline.h"
 #include "kernels/vec/hold.h"
 #include "kernels/vec/shuffle.h"
 
@@ -27,14 +25,6 @@ typedef struct {
  * tiles. */
 PK_INLINE int64_t lines_ahead(int64_t vectors) {
     return vectors * PK_LANES > 32 ? 2 : 1;
-}
-
-PK_INLINE void start_sums(int rows, int vectors, const pk_tile_job *job, int64_t first,
-                          pk_vec *sums) {
-    if (job->epilogue.bias && job->bias_by_row)
-        pk_start_sums(rows, vectors, PK_BY_ROW, job->epilogue.bias + first, 0, sums);
-    else
-        pk_start_sums(rows, vectors, PK_BY_LANE, pk_bias_at(&job->epilogue, 0), PK_LANES, sums);
 }
 
 PK_INLINE void add_run(int rows, int vectors, bool by_row, const pk_tile_job *job,
@@ -114,47 +104,13 @@ PK_INLINE void fold_pairs(int rows, int halves, const pk_vec *pairs, pk_vec *sum
     }
 }
 
-/* Scales integer sums. Returns true where that finishes them, as bytes. */
-PK_INLINE bool requantize(int rows, int vectors, bool ragged, const pk_tile_job *job, int64_t first,
-                          pk_vec *sums) {
-    const pk_epilogue *epilogue = &job->epilogue;
-    if (epilogue->scales && job->bias_by_row)
-        pk_scale_sums(rows, vectors, PK_BY_ROW, epilogue->scales + first, 0, sums);
-    else if (epilogue->scales)
-        pk_scale_sums(rows, vectors, PK_BY_LANE, epilogue->scales, PK_LANES, sums);
-    if (!epilogue->narrowing)
-        return false;
-    pk_byte_rows to = {(char *)job->output, true, job->output_at + first, 0, rows, job->width};
-    pk_finish_bytes(rows, vectors, ragged, PK_WORD == 4, epilogue->narrowing, sums, to);
-    return true;
-}
-
-PK_INLINE pk_tile_place place_of(const float *operand, const int64_t *at, int64_t first,
-                                 int64_t gap) {
-    return (pk_tile_place){operand, 0, PK_LANES + gap, true, operand ? at + first : NULL};
-}
-
-PK_INLINE void finish(int rows, int vectors, bool ragged, const pk_tile_job *job, int64_t first,
-                      pk_vec *sums) {
-    pk_tile_shape tile = {rows, vectors, ragged ? PK_CUT_LAST : PK_CUT_NONE, rows,
-                          pk_first_lanes(job->width - (int64_t)(vectors - 1) * PK_LANES)};
-    if (job->partial)
-        pk_add_tile(tile, PK_INTEGERS, place_of(job->partial, job->partial_at, first, 0), sums);
-    if (PK_INTEGERS && requantize(rows, vectors, ragged, job, first, sums))
-        return;
-    pk_tile_place output = {job->output, 0, PK_LANES + job->output_gap, true,
-                            job->output_at + first};
-    pk_finish(tile, place_of(job->epilogue.residual, job->residual_at, first, job->residual_gap),
-              job->epilogue.activation, output, sums);
-}
-
 __attribute__((noinline)) static void
 finish_stored(int64_t rows, int vectors, const pk_tile_job *job, int64_t first, pk_vec *sums) {
     for (int64_t i = first; i < first + rows; i++, sums += vectors) {
         PK_UNROLL
         for (int width = 1; width <= MAX_VECTORS; width++)
             if (width == vectors)
-                finish(1, width, true, job, i, sums);
+                finish(1, width, true, job, i, 1, sums);
     }
 }
 
@@ -172,15 +128,6 @@ PK_INLINE void finish_integers(int rows, int vectors, const pk_tile_job *job, in
     for (int n = 0; n < rows * vectors; n++)
         stored[n] = sums[n];
     finish_stored(rows, vectors, job, first, stored);
-}
-
-__attribute__((noinline)) static void activate_rows(const pk_tile_job *job, int64_t first,
-                                                    int64_t rows) {
-    int64_t piece = job->output_gap ? PK_LANES : job->width;
-    float *to = job->output;
-    for (int64_t done = 0; done < job->width; done += piece, to += piece + job->output_gap)
-        pk_activate_stored(&job->epilogue, to, job->output_at + first, 0, rows,
-                           pk_min(piece, job->width - done));
 }
 
 /* The tile is `across` vectors wide or, when paired, that many halves. */
@@ -226,9 +173,9 @@ PK_INLINE void run_tiles(int rows, int across, bool paired, const pk_tile_job *j
         if (PK_INTEGERS)
             finish_integers(rows, vectors, job, first, sums);
         else if (PK_FREE_PARTS || job->width < (int64_t)vectors * PK_LANES)
-            finish(rows, vectors, true, job, first, sums);
+            finish(rows, vectors, true, job, first, rows, sums);
         else
-            finish(rows, vectors, false, job, first, sums);
+            finish(rows, vectors, false, job, first, rows, sums);
         if (pk_activates_stored(&job->epilogue))
             activate_rows(job, first, rows);
     }

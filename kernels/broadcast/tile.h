@@ -51,6 +51,10 @@ typedef struct pk_tile_job {
 
     const float *partial; /* An earlier sum to add, or NULL. It may be the output. */
     const int64_t *partial_at;
+    /* Optional: the value of 1 - 1 in the current rounding mode, which is added to float sums
+     * before the residual. A sum of zero then has one sign, whichever zero products went into it.
+     */
+    const float *zero;
     pk_epilogue epilogue;
     bool bias_by_row; /* The scalars are the weights, so the bias and scales have one per row. */
     const int64_t *residual_at;

@@ -50,7 +50,7 @@ PK_INLINE bool pk_is_cut(pk_cut cut, int vectors, int vector) {
 
 /* The bias from element `first` on, or enough zeros for any tile. */
 PK_INLINE const float *pk_bias_at(const pk_epilogue *epilogue, int64_t first) {
-    static const float zeros[4 * PK_LANES];
+    static const float zeros[16 * PK_LANES];
     return epilogue->bias ? epilogue->bias + first : zeros;
 }
 

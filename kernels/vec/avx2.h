@@ -75,6 +75,16 @@ PK_INLINE bool pk_any(pk_bits mask) {
     return simde_mm256_movemask_ps((pk_vec)mask) != 0;
 }
 
+PK_INLINE uint64_t pk_nonzero_bits(const pk_vec *given) {
+    pk_bits x[] = {given[0] != 0, given[1] != 0, given[2] != 0, given[3] != 0};
+    simde__m256i low = simde_mm256_packs_epi32((simde__m256i)x[0], (simde__m256i)x[1]);
+    simde__m256i high = simde_mm256_packs_epi32((simde__m256i)x[2], (simde__m256i)x[3]);
+    pk_vec bytes = (pk_vec)simde_mm256_packs_epi16(low, high);
+    simde__m256i order = simde_mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
+    return (uint32_t)simde_mm256_movemask_epi8(
+        (simde__m256i)simde_mm256_permutevar8x32_ps(bytes, order));
+}
+
 PK_INLINE pk_vec pk_permute(pk_vec x, pk_bits index) {
     return simde_mm256_permutevar8x32_ps(x, (simde__m256i)index);
 }

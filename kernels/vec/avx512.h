@@ -59,6 +59,14 @@ PK_INLINE bool pk_any(pk_bits mask) {
     return _mm512_movepi32_mask((__m512i)mask) != 0;
 }
 
+PK_INLINE uint64_t pk_nonzero_bits(const pk_vec *x) {
+    uint64_t bits = 0;
+    PK_UNROLL
+    for (int i = 0; i < 4; i++)
+        bits |= (uint64_t)_mm512_cmp_ps_mask(x[i], pk_splat(0), _CMP_NEQ_UQ) << i * PK_LANES;
+    return bits;
+}
+
 PK_INLINE pk_vec pk_permute(pk_vec x, pk_bits index) {
     return _mm512_permutexvar_ps((__m512i)index, x);
 }

@@ -18,6 +18,17 @@ PK_INLINE int64_t pk_hold_index(int64_t index) {
     return index;
 }
 
+/* As pk_splat(*from), for a loop that is bound by its vector loads. With AVX2 it loads through a
+ * general register, which a Zen has a third port for. */
+PK_INLINE pk_vec pk_splat_aside(const float *from) {
+    if (PK_LANES != 8)
+        return pk_splat(*from);
+    int32_t bits = 0;
+    memcpy(&bits, from, sizeof bits);
+    __asm__("" : "+r"(bits));
+    return (pk_vec)pk_splat_bits(bits);
+}
+
 /* Hides how a pointer came about. Otherwise the compiler keeps one for each row of a tile, which is
  * more than there are registers. */
 PK_INLINE char *pk_opaque(const void *pointer) {

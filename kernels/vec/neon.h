@@ -1,4 +1,5 @@
 /* AArch64 NEON. */
+#include <simde/arm/neon/addv.h>
 #include <simde/arm/neon/dup_n.h>
 #include <simde/arm/neon/fma.h>
 #include <simde/arm/neon/ld1.h>
@@ -44,6 +45,14 @@ PK_INLINE pk_bits pk_max_bits(pk_bits a, pk_bits b) {
 
 PK_INLINE bool pk_any(pk_bits mask) {
     return simde_vmaxvq_u32((simde_uint32x4_t)mask) != 0;
+}
+
+PK_INLINE uint64_t pk_nonzero_bits(const pk_vec *x) {
+    pk_bits bits = {0};
+    PK_UNROLL
+    for (int i = 0; i < 4; i++)
+        bits |= (x[i] != 0) & (pk_bits){1, 2, 4, 8} << i * PK_LANES;
+    return simde_vaddvq_u32((simde_uint32x4_t)bits);
 }
 
 PK_INLINE pk_vec pk_permute(pk_vec x, pk_bits index) {

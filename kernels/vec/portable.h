@@ -40,6 +40,14 @@ PK_INLINE bool pk_any(pk_bits mask) {
     return simde_mm_movemask_ps((pk_vec)mask) != 0;
 }
 
+PK_INLINE uint64_t pk_nonzero_bits(const pk_vec *x) {
+    uint64_t bits = 0;
+    PK_UNROLL
+    for (int i = 0; i < 4; i++)
+        bits |= (uint64_t)simde_mm_movemask_ps((pk_vec)(x[i] != 0)) << i * PK_LANES;
+    return bits;
+}
+
 /* Not forced inline: it is long, and unrolled loops would hold hundreds of copies. */
 __attribute__((noinline, unused)) static pk_vec pk_permute(pk_vec x, pk_bits index) {
     index &= 3;

@@ -11,6 +11,7 @@
  *   pk_at_least(x, low), pk_at_most(x, high)     NaN in x stays
  *   pk_max_bits(a, b)                on pk_bits below 2^31
  *   pk_any(mask)                     whether a comparison held in some lane
+ *   pk_nonzero_bits(x)               a bit for each lane of x[0] to x[3] that is nonzero or NaN
  *   pk_permute(x, index)             lane i is x[index[i]] */
 #ifndef PK_VEC_H
 #define PK_VEC_H

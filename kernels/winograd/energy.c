@@ -114,7 +114,7 @@ static uint32_t raise_maxima(const pk_maxima_job *given) {
     return heard;
 }
 
-static uint32_t find_sparse(const pk_maxima_job *job) {
+static uint32_t find_sparse(const pk_maxima_job *job, float share) {
     assert(job->window_count <= 32);
     int64_t whole = job->channels & -PK_LANES;
     pk_part rest = pk_first_lanes(job->channels - whole);
@@ -132,7 +132,7 @@ static uint32_t find_sparse(const pk_maxima_job *job) {
         PK_UNROLL
         for (int distance = PK_LANES / 2; distance > 0; distance /= 2)
             counts += (pk_bits)pk_permute((pk_vec)counts, pk_lane_numbers() ^ distance);
-        sparse |= (uint32_t)(5 * (int64_t)counts[0] < pixels * job->channels) << w;
+        sparse |= (uint32_t)((float)counts[0] < share * (float)(pixels * job->channels)) << w;
     }
     return sparse;
 }

@@ -44,9 +44,9 @@ typedef struct pk_energy_kernels {
      * Returns a bit for each window whose maxima are not all zero. */
     uint32_t (*raise)(const pk_maxima_job *job);
 
-    /* Returns a bit for each window in which less than a fifth of the values are nonzero. It
+    /* Returns a bit for each window in which less than that share of the values are nonzero. It
      * ignores `to`. */
-    uint32_t (*find_sparse)(const pk_maxima_job *job);
+    uint32_t (*find_sparse)(const pk_maxima_job *job, float share);
 } pk_energy_kernels;
 
 #endif

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "kernels/broadcast/tile.h"
+#include "kernels/broadcast/skip.h"
 #include "kernels/signal/peaks.h"
 #include "src/base/error.h"
 #include "src/base/memory.h"
@@ -68,6 +68,15 @@ static pk_traits traits_of(const pk_filter *filter, int64_t count) {
     return traits;
 }
 
+/* Zero times a weight that is not finite would be NaN. A short chain or a short run would leave too
+ * little to skip. */
+static bool can_skip(const pk_filter *filter, int64_t lanes) {
+    return isfinite(filter->largest) && !filter->traits.repeats &&
+           filter->inputs >= PK_LINE_FLOATS && filter->panel_width == filter->pitch &&
+           filter->pitch >= 2 * lanes &&
+           pk_round_down(filter->outputs, filter->pitch) >= PK_SKIP_LEAST_VECTORS * lanes;
+}
+
 pk_status pk_filter_pack(pk_filter *filter, const pk_filter_source *source,
                          const pk_kernels *kernels) {
     lay_out(filter, kernels);
@@ -81,5 +90,6 @@ pk_status pk_filter_pack(pk_filter *filter, const pk_filter_source *source,
     float largest = kernels->peaks->largest(filter->weights, (int64_t)count);
     filter->largest = isnan(largest) ? INFINITY : largest;
     filter->traits = traits_of(filter, (int64_t)count);
+    filter->skips = can_skip(filter, kernels->lanes);
     return PK_OK;
 }

@@ -22,6 +22,7 @@ typedef struct pk_filter {
     const float *scales; /* a quantized conv's, or NULL */
     float largest;       /* the weights' largest magnitude; infinite when one is not finite */
     pk_traits traits;
+    bool skips;                   /* the kernel that skips zeros can take some of its panels */
     struct pk_form *forms;        /* a list of the transformed copies of the weights */
     struct pk_word_filter *words; /* what a quantized conv's algorithms run in its place */
     const int32_t *tap_sums;      /* in such a filter of words, for pk_live_bias; or NULL */

@@ -44,6 +44,38 @@ static inline pk_box pk_whole_box(const pk_shape *shape) {
     return box;
 }
 
+/* The smallest box that holds some boxes, none of them empty. */
+static inline pk_box pk_bounding_box(int rank, const pk_box *boxes, int64_t count) {
+    pk_box bounds = {0};
+    for (int64_t i = 0; i < count; i++)
+        for (int a = 0; a < rank; a++)
+            bounds.axes[a] = pk_range_hull(bounds.axes[a], boxes[i].axes[a]);
+    return bounds;
+}
+
+/* Writes a range of a box's pixels, counted in row-major order, as fewer than 2 * rank boxes.
+ * Returns how many. */
+static inline int pk_pixel_boxes(int rank, const pk_box *whole, pk_range pixels, pk_box *boxes) {
+    int count = 0;
+    while (pixels.begin < pixels.end) {
+        pk_box *box = &boxes[count++];
+        *box = *whole;
+        int64_t taken = 1;
+        bool grows = true; /* the box is whole on the later axes */
+        for (int64_t a = rank - 1, rest = pixels.begin; a >= 0; a -= a == PK_SPACE ? 2 : 1) {
+            int64_t size = pk_range_size(whole->axes[a]);
+            int64_t length = grows ? pk_min(size - rest % size, pk_range_size(pixels) / taken) : 1;
+            box->axes[a].begin += rest % size;
+            box->axes[a].end = box->axes[a].begin + length;
+            grows &= length == size;
+            taken *= length;
+            rest /= size;
+        }
+        pixels.begin += taken;
+    }
+    return count;
+}
+
 /* A walk over the blocks of a box, which have at most `size` cells on each of its first `count`
  * axes:
  *

@@ -49,12 +49,16 @@ static void print_conv(const pk_node_desc *node, pk_text *text) {
     }
 }
 
+/* The share of zeros that trained networks usually have after a ReLU. */
+static const float RECTIFIED_ZEROS = 0.6F;
+
 static pk_status plan_conv(const pk_layer_desc *layer, pk_plan **plan) {
     pk_conv_plan_desc desc = {.input = layer->plan.inputs[0],
                               .output = layer->plan.output,
                               .residual = layer->plan.inputs[PK_RESIDUAL],
                               .cold_weights = layer->cold_weights,
-                              .cpu = layer->plan.cpu};
+                              .cpu = layer->plan.cpu,
+                              .input_zeros = layer->is_rectified ? RECTIFIED_ZEROS : 0};
     if (layer->activation.kind != PK_ACT_NONE)
         desc.activation = &layer->activation;
     if (layer->algorithm) {

@@ -1,4 +1,5 @@
 /* Turning the nodes into layers, once their tensors have been placed. */
+#include "src/conv/conv.h"
 #include "src/elementwise/elementwise.h"
 #include "src/graph/compiler.h"
 #include "src/shape/derive.h"
@@ -75,6 +76,15 @@ static pk_status emit_join(pk_compiler *compiler, pk_node n) {
     return PK_OK;
 }
 
+static bool is_rectified(const pk_node_desc *node) {
+    if (node->op != PK_OP_ACTIVATION && node->op != PK_OP_CONV)
+        return false;
+    const pk_activation *last =
+        node->op == PK_OP_CONV ? &node->conv->activation : &node->activation;
+    return last->kind == PK_ACT_RELU || last->kind == PK_ACT_RELU6 ||
+           (last->kind == PK_ACT_CLAMP && last->min == 0);
+}
+
 static pk_status emit_compute(pk_compiler *compiler, pk_node n) {
     const pk_value *value = &compiler->values[n];
     const pk_node_desc *head = compiler->graph->nodes[value->head];
@@ -83,6 +93,7 @@ static pk_status emit_compute(pk_compiler *compiler, pk_node n) {
                           {.output = {value->place.shape, compiler->layouts[n].type},
                            .input_count = head->input_count + (value->residual != PK_NO_NODE)},
                           .cold_weights = compiler->cold_weights,
+                          .is_rectified = is_rectified(compiler->graph->nodes[head->inputs[0]]),
                           .algorithm = compiler->desc->algorithm};
     for (int i = 0; i < desc.plan.input_count; i++) {
         pk_node input = i < head->input_count ? head->inputs[i] : value->residual;

@@ -24,6 +24,7 @@ typedef struct pk_layer_desc {
     pk_plan_desc plan;        /* a fused residual follows the node's own inputs */
     pk_activation activation; /* as the caller gave it */
     bool cold_weights;        /* the graph's weights do not all stay in the caches */
+    bool is_rectified;        /* its first input comes from a ReLU, and so has many zeros */
     const char *algorithm;    /* if not NULL, a conv tries it before its own */
 } pk_layer_desc;
 

@@ -172,8 +172,8 @@ static double overhead(const chooser *self, pk_step *step) {
         double halo = fmax(0, share_of_image(layer, strip.fresh[i]) - share);
         double move = pk_price(self->machine, PK_KEPT_LINE,
                                halo * layout_bytes(&plan->info.output) / PK_CACHE_LINE);
-        added += cuts * (plan->cuts[PK_SPACE].cycles + images * (call + move)) +
-                 (images - 1) * (plan->cuts[PK_BATCH].cycles + call);
+        added += cuts * (plan->pixel_cut + plan->cuts[PK_SPACE].cycles + images * (call + move)) +
+                 (images - 1) * (plan->pixel_cut + plan->cuts[PK_BATCH].cycles + call);
         step->task_cycles += halo * plan->info.cycles + call;
     }
     int workers = workers_for(self, step->cycles);

@@ -26,6 +26,13 @@ typedef struct pk_pointers {
     int64_t *indices;
 } pk_pointers;
 
+/* What a thread takes: a box or, if `units` is not empty, those of the units in the box's channels.
+ */
+typedef struct pk_task {
+    pk_box box;
+    pk_range units;
+} pk_task;
+
 typedef struct pk_plan_ops {
     /* The box is non-empty and inside the output. `scratch` starts on a cache line. */
     void (*run)(const pk_plan *plan, const pk_pointers *buffers, const pk_box *box, char *scratch);
@@ -36,6 +43,9 @@ typedef struct pk_plan_ops {
     void (*explain)(const pk_plan *plan, pk_text *text);
     /* Optional: releases what the plan holds, but not the plan. */
     void (*release)(pk_plan *plan);
+    /* For a plan that has units: as `run`, for a task that names some. */
+    void (*run_units)(const pk_plan *plan, const pk_pointers *buffers, const pk_task *task,
+                      char *scratch);
 } pk_plan_ops;
 
 /* How tasks may cut one axis of the output. */
@@ -62,6 +72,12 @@ struct pk_plan {
     bool has_indices;
     size_t scratch_bytes; /* per worker */
     pk_cut cuts[PK_BOX_RANK];
+    double
+        pixel_cut; /* the work that each further set of pixels repeats, such as loading weights */
+    /* A small map has too few rows to be cut evenly into boxes. Its operator may number its pixels,
+     * or its tiles, as this many units, and compute any range of them. */
+    int64_t units;
+    double unit_cut;                    /* as a pk_cut's cycles */
     pk_box whole;                       /* the output, as a box */
     pk_range input_bytes, output_bytes; /* the bytes that input 0 and the output span */
     pk_scratch_user reserved;           /* the library's scratch; runs write no other field */
@@ -108,17 +124,20 @@ pk_layout pk_layout_slice(const pk_layout *layout, const pk_box *box, int64_t sh
 /* Zeroes a blocked output's spare lanes, where the box holds its last channel. */
 void pk_finish_blocks(const pk_plan *plan, const pk_pointers *buffers, const pk_box *box);
 
-/* The output cut into equal boxes, `counts` of them along each axis. */
+/* The output cut into equal tasks, `counts` of them along each axis. With `by_units`, the count of
+ * the batch's axis is that of the ranges of units. */
 typedef struct pk_grid {
     int64_t counts[PK_BOX_RANK];
     int64_t tasks;
+    bool by_units;
 } pk_grid;
 
-/* The cheapest grid with one task for each worker. With `spare`, each gets a few tasks where that
- * costs little, so that a slow worker holds up the others less. */
+/* The quickest grid with at most one task for each worker. With `spare`, each gets a few tasks
+ * where that costs little, so that a slow worker holds up the others less. The output is not empty.
+ */
 pk_grid pk_plan_grid(const pk_plan *plan, int workers, bool spare);
 
-/* A task's box, which may be empty. */
-pk_box pk_grid_box(const pk_plan *plan, const pk_grid *grid, int64_t task);
+/* One of the grid's tasks, whose box may be empty. */
+pk_task pk_grid_task(const pk_plan *plan, const pk_grid *grid, int64_t index);
 
 #endif

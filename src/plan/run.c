@@ -5,7 +5,7 @@
 typedef struct {
     const pk_plan *plan;
     const pk_pointers *buffers;
-    const pk_box *box; /* the one box to compute, or NULL for each task's box of the grid */
+    const pk_task *only; /* the one task to compute, or NULL for each of the grid's */
     const pk_grid *grid;
 } call;
 
@@ -80,11 +80,15 @@ static pk_status check_box(const pk_plan *plan, const pk_box *box) {
     return PK_OK;
 }
 
-static void run_task(void *context, int64_t task, char *scratch) {
+static void run_task(void *context, int64_t index, char *scratch) {
     const call *job = context;
-    pk_box box = job->box ? *job->box : pk_grid_box(job->plan, job->grid, task);
-    if (pk_ranges_size(job->plan->info.output.shape.rank, box.axes) > 0)
-        job->plan->ops->run(job->plan, job->buffers, &box, scratch);
+    pk_task task = job->only ? *job->only : pk_grid_task(job->plan, job->grid, index);
+    if (pk_ranges_size(job->plan->info.output.shape.rank, task.box.axes) == 0)
+        return;
+    if (pk_range_size(task.units) > 0)
+        job->plan->ops->run_units(job->plan, job->buffers, &task, scratch);
+    else
+        job->plan->ops->run(job->plan, job->buffers, &task.box, scratch);
 }
 
 /* This is quicker than counting the output's elements. */
@@ -92,29 +96,33 @@ static bool is_empty(const pk_plan *plan) {
     return pk_range_size(plan->output_bytes) == 0;
 }
 
-pk_status pk_plan_execute(const pk_plan *plan, const pk_pointers *buffers, const pk_box *box,
-                          const pk_run_options *options) {
+static pk_status execute(const pk_plan *plan, const pk_pointers *buffers, const pk_task *only,
+                         const pk_run_options *options) {
     int workers = 0;
-    double cycles = box ? 0 : plan->info.cycles;
+    double cycles = only ? 0 : plan->info.cycles;
     PK_TRY(pk_team_size(&plan->machine, options, cycles, plan->scratch_bytes, &workers));
     if (is_empty(plan))
         return PK_OK;
-    if (!box && workers == 1)
-        box = &plan->whole;
-    pk_grid grid = box ? (pk_grid){.tasks = 1} : pk_plan_grid(plan, workers, true);
-    pk_job job = {run_task, &(call){plan, buffers, box, &grid}, grid.tasks, plan->scratch_bytes,
+    pk_grid grid =
+        workers == 1 ? (pk_grid){{1, 1, 1, 1, 1, 1}, 1} : pk_plan_grid(plan, workers, true);
+    pk_job job = {run_task, &(call){plan, buffers, only, &grid}, grid.tasks, plan->scratch_bytes,
                   &((pk_plan *)plan)->reserved};
     return pk_team_run(options, workers, &job);
 }
 
-static pk_status run_buffers(const pk_plan *plan, const pk_buffers *buffers, const pk_box *box,
+pk_status pk_plan_execute(const pk_plan *plan, const pk_pointers *buffers, const pk_box *box,
+                          const pk_run_options *options) {
+    return execute(plan, buffers, box ? &(pk_task){*box} : NULL, options);
+}
+
+static pk_status run_buffers(const pk_plan *plan, const pk_buffers *buffers, const pk_task *only,
                              const pk_run_options *options) {
     pk_pointers pointers = {{buffers->input, buffers->residual},
                             {buffers->input_shift},
                             buffers->output,
                             buffers->output_shift,
                             buffers->indices};
-    return pk_plan_execute(plan, &pointers, box, options);
+    return execute(plan, &pointers, only, options);
 }
 
 pk_status pk_plan_run(const pk_plan *plan, const pk_buffers *buffers,
@@ -135,8 +143,8 @@ pk_status pk_plan_run_part(const pk_plan *plan, const pk_buffers *buffers, int p
         return PK_OK;
     PK_TRY(check_whole(plan, buffers));
     pk_grid grid = pk_plan_grid(plan, parts, false);
-    pk_box box = pk_grid_box(plan, &grid, part);
-    return run_buffers(plan, buffers, &box, options);
+    pk_task task = part < grid.tasks ? pk_grid_task(plan, &grid, part) : (pk_task){0};
+    return run_buffers(plan, buffers, &task, options);
 }
 
 pk_status pk_plan_input_box(const pk_plan *plan, const pk_box *output, pk_box *input) {
@@ -159,5 +167,5 @@ pk_status pk_plan_run_box(const pk_plan *plan, const pk_buffers *buffers, const 
     pk_layout output = pk_layout_slice(&plan->info.output, box, buffers->output_shift);
     pk_layout residual = pk_layout_slice(&plan->inputs[PK_RESIDUAL], box, 0);
     PK_TRY(check_apart(plan, &input, &residual, &output, true, buffers));
-    return run_buffers(plan, buffers, box, options);
+    return run_buffers(plan, buffers, &(pk_task){*box}, options);
 }

@@ -5,7 +5,7 @@
 #include "tests/kernels/operands.h"
 
 /* convolution.c */
-kernel_check check_tile, check_slide, check_stencil, check_forward, check_inverse;
+kernel_check check_tile, check_skip, check_slide, check_stencil, check_forward, check_inverse;
 /* guards.c */
 kernel_check check_energies, check_maxima, check_searches, check_rewrites;
 /* signal.c */

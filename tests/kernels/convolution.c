@@ -1,5 +1,5 @@
 /* The kernels that end in the epilogue. */
-#include "kernels/broadcast/tile.h"
+#include "kernels/broadcast/skip.h"
 #include "kernels/quantized/narrowing.h"
 #include "kernels/quantized/words.h"
 #include "kernels/sliding/slide.h"
@@ -166,6 +166,74 @@ void check_tile(const pk_kernels *kernels) {
     memcpy(before, runs, sizeof runs);
     TESTED(tile->run)(&job);
     assert_memory_equal(before, runs, sizeof runs);
+}
+
+/* Draws the runs and the shape of a job whose width is whole panels. */
+static pk_skip_job draw_skip_job(const pk_kernels *kernels, pk_tile_job *job) {
+    int64_t across = draw(2, kernels->tile->max_vectors);
+    int64_t panels = draw(pk_ceil_div(PK_SKIP_LEAST_VECTORS, across),
+                          pk_min(PK_SKIP_MOST_PANELS, kernels->skip->most_vectors / across));
+    job->vector_step = across * kernels->lanes;
+    job->width = panels * job->vector_step;
+    job->output_gap = draw(0, 1) * 3;
+    job->residual_gap = draw(0, 1) * 2;
+    for (int64_t r = 0; r < job->run_count; r++)
+        job->runs[r] = (pk_run){draw(0, 50), draw(0, 50), maybe() ? draw(1, 9) : draw(60, 130)};
+    return (pk_skip_job){job, .panel_step = 131 * job->vector_step + 50,
+                         .slice = maybe() ? PK_SKIP_MOST_STEPS : draw(1, PK_SKIP_MOST_STEPS),
+                         .fetches_outputs = maybe()};
+}
+
+static void want_skipped_row(const sum_case *c, const pk_skip_job *whole, operand *partial,
+                             int64_t lanes, int64_t i) {
+    pk_tile_job panel = *whole->tile;
+    for (int64_t j = 0; j < panel.width; j++) {
+        int64_t at = panel.output_at[i] + j;
+        int64_t lane = j / panel.vector_step * whole->panel_step + j % panel.vector_step;
+        finish(c, tile_sum(c, &panel, i, lane) + term(c, partial, at), j,
+               at + j / lanes * panel.residual_gap, at + j / lanes * panel.output_gap);
+    }
+}
+
+void check_skip(const pk_kernels *kernels) {
+    enum { ROWS = 7, RUNS = 3, CELLS = 220, SLICES = RUNS * 130 };
+    sum_case c = draw_case(NULL);
+    int64_t scalar_at[ROWS];
+    int64_t output_at[ROWS];
+    uint64_t masks[SLICES * (ROWS + 1)];
+    pk_run runs[RUNS];
+    pk_tile_job job = {.runs = runs, .scalar_at = scalar_at, .output_at = output_at};
+    job.partial_at = job.residual_at = output_at;
+    job.rows = draw(1, ROWS);
+    job.run_count = draw(1, RUNS);
+    job.scalar_step = 1;
+    pk_skip_job whole = draw_skip_job(kernels, &job);
+    int64_t percent = draw(0, 100);
+    int64_t counted = draw(1, PK_SKIP_MOST_STEPS);
+    int nonzero = 0;
+    for (int64_t i = 0; i < CELLS; i++) {
+        float x = set(c.input, i, draw(0, 99) < percent ? (float)draw(-4, 4) : -0.0F);
+        nonzero += i < counted && x != 0;
+    }
+    operand *partial = maybe() ? new_floats(0) : NULL;
+    for (int64_t i = 0; i < job.rows; i++) {
+        scalar_at[i] = draw(0, 40);
+        output_at[i] = (job.rows - 1 - i) * (job.width + 50);
+        want_skipped_row(&c, &whole, partial, kernels->lanes, i);
+    }
+    job.scalars = place(c.input, 0);
+    job.vectors = place(c.weights, 0);
+    job.ahead = maybe() ? job.vectors : NULL;
+    job.partial = partial ? place(partial, 0) : NULL;
+    job.epilogue = place_epilogue(&c, 0);
+    job.output = place(c.output, 0);
+    whole.held = new_scratch((job.rows + 1) * job.width);
+    whole.masks = masks;
+    TESTED(kernels->skip->run)(&whole);
+    whole.has_masks = true;
+    if (maybe())
+        kernels->skip->run(&whole);
+    assert_int_equal(TESTED(kernels->skip->count_nonzero)(job.scalars, counted), nonzero);
 }
 
 /* The sum for lane `x` of output `p`, on one line of one plane. */

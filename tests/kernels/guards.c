@@ -77,15 +77,16 @@ void check_maxima(const pk_kernels *kernels) {
     operand *to = new_floats(0);
     uint32_t heard = 0;
     uint32_t sparse = 0;
+    int64_t quarters = draw(0, 3);
     for (int64_t w = 0; w < job.window_count; w++) {
         windows[w] = (struct pk_window_cells){w * 4 * job.step, draw(0, 4)};
         int64_t count = raise_window(&job, w, from, to, &heard);
-        sparse |= (uint32_t)(5 * count < windows[w].count * job.channels) << w;
+        sparse |= (uint32_t)(4 * count < quarters * windows[w].count * job.channels) << w;
     }
     job.from = place(from, 0);
     job.to = place(to, 0);
     assert_int_equal(TESTED(kernels->energy->raise)(&job), heard);
-    assert_int_equal(TESTED(kernels->energy->find_sparse)(&job), sparse);
+    assert_int_equal(TESTED(kernels->energy->find_sparse)(&job, (float)quarters / 4), sparse);
 }
 
 static float largest_of(const float *x, int64_t count) {

@@ -1,5 +1,5 @@
 /* Every kernel of every dispatch table but pooling's, alone, against a plain loop. */
-#include "kernels/broadcast/tile.h"
+#include "kernels/broadcast/skip.h"
 #include "kernels/copy/copy.h"
 #include "kernels/elementwise/accumulate.h"
 #include "kernels/elementwise/activate.h"
@@ -25,11 +25,11 @@ static const struct {
     kernel_check *check;
     int64_t cases;
 } checks[] = {
-    CHECK(tile, 1500),      CHECK(slide, 800),    CHECK(stencil, 500),  CHECK(forward, 300),
-    CHECK(inverse, 500),    CHECK(energies, 300), CHECK(maxima, 200),   CHECK(searches, 500),
-    CHECK(rewrites, 200),   CHECK(fir_row, 300),  CHECK(fir_dots, 200), CHECK(fft, 100),
-    CHECK(activate, 50),    CHECK(combine, 200),  CHECK(blend, 100),    CHECK(recode, 200),
-    CHECK(accumulate, 300), CHECK(copy, 1000),    CHECK(words, 400)};
+    CHECK(tile, 1500),    CHECK(skip, 300),       CHECK(slide, 800),    CHECK(stencil, 500),
+    CHECK(forward, 300),  CHECK(inverse, 500),    CHECK(energies, 300), CHECK(maxima, 200),
+    CHECK(searches, 500), CHECK(rewrites, 200),   CHECK(fir_row, 300),  CHECK(fir_dots, 200),
+    CHECK(fft, 100),      CHECK(activate, 50),    CHECK(combine, 200),  CHECK(blend, 100),
+    CHECK(recode, 200),   CHECK(accumulate, 300), CHECK(copy, 1000),    CHECK(words, 400)};
 static int current;
 
 static const pk_kernels *kernels_of(const char *level) {
@@ -84,7 +84,7 @@ static void every_entry_has_a_test(void **state) {
         EXPECT_TESTED(k.slide), EXPECT_TESTED(k.stencil), EXPECT_TESTED(k.winograd);
         EXPECT_TESTED(k.energy), EXPECT_TESTED(k.peaks), EXPECT_TESTED(k.copy);
         EXPECT_TESTED(k.accumulate), EXPECT_TESTED(k.fft), EXPECT_TESTED(k.fir);
-        EXPECT_TESTED(k.combine), EXPECT_TESTED(k.blend);
+        EXPECT_TESTED(k.combine), EXPECT_TESTED(k.blend), EXPECT_TESTED(k.skip);
         expect_words_tested(k.pairs), expect_words_tested(k.quads);
         k.pairs = k.quads = NULL;
         k.pool = NULL; /* tests/pool covers it. */

@@ -214,3 +214,19 @@ def test_epilogue_agrees_with_pytorch(activation, peer):
         conv = pk.Conv(weight, bias, padding=1, activation=activation, isa=isa)
         for layout in LAYOUTS:
             assert_close(conv(layout(x), residual=layout(residual)), wanted.numpy(), (isa, layout))
+
+
+@pytest.mark.parametrize("isa", ISAS)
+@pytest.mark.parametrize("zeros", [0.3, 0.66, 0.95])
+@pytest.mark.parametrize(("kernel", "stride"), [(1, 1), (1, 2), (3, 2)])
+def test_rectified_inputs_match_pytorch(kernel, stride, zeros, isa):
+    rng = np.random.default_rng(SEED)
+    weight = rng.standard_normal((160, 72, kernel, kernel), np.float32)
+    x = np.maximum(rng.random((2, 72, 23, 29), np.float32) - zeros, 0)
+    keywords = {"stride": stride, "padding": kernel // 2}
+    wanted = functional.conv2d(torch.tensor(x).double(), torch.tensor(weight).double(), **keywords)
+    convs = [pk.Conv(weight, isa=isa, threads=threads, **keywords) for threads in (1, 2)]
+    for layout in LAYOUTS:
+        alone, together = (conv(layout(x)) for conv in convs)
+        assert_close(alone, wanted.numpy(), layout)
+        assert alone.tobytes() == together.tobytes()

@@ -27,6 +27,8 @@ typedef struct pk_operands {
     /* The problem's zones, and its data field for the input's strides. The planner makes it once
      * the algorithm and the staging are chosen. */
     const pk_patch *patch;
+    /* If not empty, the box has every pixel, and only these of the choice's units are computed. */
+    pk_range units;
 } pk_operands;
 
 /* What the planner asks of an algorithm. */
@@ -39,6 +41,8 @@ typedef struct pk_request {
     const int *tile; /* forced sizes of a Winograd tile; 0 leaves an axis free */
     bool forced;     /* the caller asked for this algorithm by name */
     bool cold_weights;
+    bool for_twin;        /* the choice must skip zeros, and sum in order */
+    double density;       /* the share of the inputs that are expected not to be zero */
     size_t scratch_room;  /* the bytes of scratch that staging is likely to leave */
     size_t form_room;     /* the bytes of new transformed weights that are allowed */
     bool input_has_slack; /* a whole vector may be read from any element of the input */
@@ -53,6 +57,11 @@ typedef struct pk_broadcast_setup {
     int64_t block_pixels;
     bool by_taps;     /* the loop over the taps is outside that over the pixels */
     bool from_memory; /* the tensors are dense, and too large for the caches */
+    bool in_order;    /* no steps are paired, and the depth is one chunk */
+    /* A block whose density is below this skips its zeros, with a span and a piece of its own. */
+    float most_density;
+    int64_t skipping_span, skipping_piece;
+    int64_t slice; /* steps of the depth whose weights then stay in L1 */
 } pk_broadcast_setup;
 
 typedef struct pk_row_setup {
@@ -79,7 +88,7 @@ typedef struct pk_winograd_setup {
     int64_t chain;      /* as in a pk_tile_job */
     bool in_place;      /* each point's products overwrite the previous point's inputs */
     float risk;         /* the guard's factor from a tile's energy to its squared error */
-    bool avoids_sparse; /* tiles that are mostly zeros are computed directly */
+    float most_density; /* tiles whose density is below this are computed directly */
     bool prefetches;    /* the weights do not stay in L2, and so are prefetched */
     const struct pk_form *form;
     pk_broadcast_setup fallback;
@@ -106,6 +115,10 @@ typedef struct pk_choice {
     int64_t channel_grain;       /* boxes run best when their channels start on its multiples */
     int tile[PK_MAX_SPATIAL];    /* a box reads the inputs of whole tiles; 0 means 1 */
     double row_cut, channel_cut; /* the cycles that cutting the output in two duplicates */
+    int64_t units; /* the pixels or tiles, if it can compute any range of them; see pk_plan */
+    /* Each sum is one chain, from the bias through the taps and the channels in their order. */
+    bool sums_in_order;
+    float most_density; /* it skips the zeros of inputs whose density is below this */
     /* If an algorithm copies its input into a buffer of its own, its patch has these strides. */
     bool has_buffer;
     pk_view buffer;
@@ -189,6 +202,16 @@ static inline void pk_problem_dims(const pk_problem *problem, int64_t *dims) {
     dims[PK_CHANNEL] = pk_filter_channels(problem->filter);
     for (int a = 0; a < problem->rank; a++)
         dims[PK_SPACE + a] = problem->axes[a].output;
+}
+
+/* The inputs that a box of the outputs reads, in whole groups. */
+static inline pk_box pk_problem_inputs(const pk_problem *problem, const pk_box *box) {
+    int64_t inputs = problem->filter->inputs;
+    pk_range groups = pk_groups_of(problem->filter, box->axes[PK_CHANNEL], 1);
+    pk_box cells = {{box->axes[PK_BATCH], {groups.begin * inputs, groups.end * inputs}}};
+    for (int a = 0; a < problem->rank; a++)
+        cells.axes[PK_SPACE + a] = pk_axis_inputs(&problem->axes[a], box->axes[PK_SPACE + a]);
+    return cells;
 }
 
 /* The epilogue of the outputs from `channel` on, whose residual is at that offset. */

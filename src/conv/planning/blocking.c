@@ -8,17 +8,19 @@
 enum { LONG_ROW = 16 };
 /* A cut across the rows repeats the work of about this many columns. */
 enum { SPLIT_COLUMNS = 4 };
+/* A map with more pixels or tiles than this is cut evenly enough into boxes. */
+enum { MOST_UNITS = 4096 };
 
 void pk_set_cuts(pk_convolution *plan) {
     const pk_machine *machine = &plan->base.machine;
     pk_cut *cuts = plan->base.cuts;
     int rank = plan->conv->rank;
-    double row_cut = 0;
+    plan->base.pixel_cut = 0;
     for (int a = 0; a < PK_BOX_RANK; a++)
         cuts[a] = (pk_cut){1, 0};
     for (int64_t i = 0; i < plan->part_count; i++) {
         const pk_part *part = &plan->parts[i];
-        row_cut += part->choice.row_cut;
+        plan->base.pixel_cut += part->choice.row_cut;
         cuts[PK_CHANNEL].cycles += part->choice.channel_cut;
         cuts[PK_CHANNEL].grain = pk_max(cuts[PK_CHANNEL].grain, part->choice.channel_grain);
         for (int a = 0; a < rank; a++) {
@@ -29,9 +31,8 @@ void pk_set_cuts(pk_convolution *plan) {
     }
     /* Inner axes cost a little more to cut, so that outer ones are cut first. A cut on the last
      * axis also splits vectors and cache lines. */
-    cuts[PK_BATCH].cycles = row_cut;
     for (int a = 0; a < rank; a++)
-        cuts[PK_SPACE + a].cycles = row_cut + pk_price(machine, PK_CUT_AXIS, a + 1);
+        cuts[PK_SPACE + a].cycles = pk_price(machine, PK_CUT_AXIS, a + 1);
     pk_cut *last = &cuts[PK_SPACE + rank - 1];
     int64_t length = plan->base.info.output.shape.dims[PK_SPACE + rank - 1];
     /* A cut should not fall between merged phases, so it follows the longest part's positions. */
@@ -45,6 +46,15 @@ void pk_set_cuts(pk_convolution *plan) {
     last->cycles += pk_split_cycles(&plan->base.work, SPLIT_COLUMNS, length);
     if (last->grain == 1 && length >= LONG_ROW * PK_LINE_FLOATS)
         last->grain = PK_LINE_FLOATS;
+}
+
+void pk_set_units(pk_convolution *plan) {
+    pk_plan *base = &plan->base;
+    bool is_plain = plan->part_count == 1 && !plan->conv->transposed && !plan->conv->quantized &&
+                    plan->staging.block[PK_BATCH] == 0 && !base->info.output.channel_block;
+    base->units =
+        is_plain && plan->parts->choice.units <= MOST_UNITS ? plan->parts->choice.units : 0;
+    base->unit_cut = pk_price(&base->machine, PK_CUT_AXIS, plan->conv->rank + 1);
 }
 
 /* The most input cells on one axis that any `size` outputs read. */

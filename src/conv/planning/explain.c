@@ -49,6 +49,9 @@ void pk_conv_explain(const pk_plan *base, pk_text *text) {
                     plan->part_count);
     for (int i = 0; i < PK_ALGORITHMS; i++)
         explain_first_use(plan, pk_algorithms[i], text);
+    if (base->info.skips_zeros)
+        pk_text_add(text, "zeros are skipped where they are over %.0f%% of the input\n",
+                    100 * fmax(0, 1 - plan->parts->choice.most_density));
     explain_staging(plan, "input", plan->staging.input.order, text);
     explain_staging(plan, "output", plan->staging.output.order, text);
     for (int i = 0; i < PK_ALGORITHMS; i++)

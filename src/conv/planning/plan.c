@@ -8,11 +8,13 @@
 
 static void release(pk_plan *base) {
     pk_convolution *plan = (pk_convolution *)base;
+    pk_plan_destroy(plan->twin);
     pk_forms_free(plan->own_forms);
     pk_conv_destroy(plan->conv);
 }
 
-static const pk_plan_ops ops = {pk_conv_run_box, {pk_conv_input_box}, pk_conv_explain, release};
+static const pk_plan_ops ops = {
+    pk_conv_run_box, {pk_conv_input_box}, pk_conv_explain, release, pk_conv_run_units};
 
 static pk_status read_desc(const pk_conv_plan_desc *desc, const pk_wishes *wishes,
                            pk_convolution *plan) {
@@ -50,6 +52,7 @@ static void describe(pk_convolution *plan) {
             main = &plan->parts[i].choice;
     info->algorithm = main->algorithm->name;
     memcpy(info->tile, main->tile, sizeof info->tile);
+    info->skips_zeros = main->most_density > 0;
     info->stages_input = plan->staging.input.order != PK_AS_GIVEN;
     info->stages_output = plan->staging.output.order != PK_AS_GIVEN;
 }
@@ -69,9 +72,11 @@ static pk_status fill(const pk_conv_plan_desc *desc, const pk_wishes *wishes,
         pk_status status = pk_choose(plan, wishes);
         pk_lock_release(&plan->conv->planning);
         PK_TRY(status);
+        pk_set_units(plan);
+        PK_TRY(pk_add_twin(plan, desc, *wishes));
     }
     describe(plan);
-    if (!wishes->trial)
+    if (!wishes->trial && !wishes->is_twin)
         pk_conv_trace(plan, axes);
     return PK_OK;
 }
@@ -89,7 +94,11 @@ pk_status pk_conv_plan_with(pk_conv *conv, const pk_conv_plan_desc *desc, const 
 
 static pk_status read_wishes(const pk_conv *conv, const pk_conv_plan_desc *desc,
                              pk_wishes *wishes) {
-    *wishes = (pk_wishes){.algorithm = conv->algorithm, .cold_weights = desc->cold_weights};
+    *wishes = (pk_wishes){.algorithm = conv->algorithm,
+                          .cold_weights = desc->cold_weights,
+                          .zeros = desc->input_zeros};
+    if (!(desc->input_zeros >= 0 && desc->input_zeros <= 1))
+        return pk_fail(PK_INVALID, "input_zeros is %g; it must be from 0 to 1", desc->input_zeros);
     if (desc->algorithm)
         PK_TRY(pk_algorithm_resolve(desc->algorithm, &wishes->algorithm));
     for (int a = 0; a < conv->rank; a++) {

@@ -62,6 +62,7 @@ typedef struct pk_convolution {
     pk_staging staging;
     pk_verdict verdicts[PK_ALGORITHMS];
     struct pk_form *own_forms; /* of a plan made only to be measured */
+    pk_plan *twin;             /* or NULL; see twin.c */
     int64_t part_count;
     pk_part parts[];
 } pk_convolution;
@@ -71,7 +72,9 @@ typedef struct pk_wishes {
     const char *algorithm; /* resolved */
     int tile[PK_MAX_SPATIAL];
     bool cold_weights;
+    float zeros;
     bool measures_auto;  /* the measuring mode named the algorithm, and not the caller */
+    bool is_twin;        /* the plan is another's twin */
     bool trial;          /* the plan is only to be timed, so the conv gets no new form */
     const pk_axis *axes; /* a stream's, in place of the conv's; the output is then given */
 } pk_wishes;
@@ -99,6 +102,9 @@ pk_box pk_conv_input_box(const pk_plan *base, const pk_box *output);
 /* blocking.c: sets the plan's cuts from its parts' choices and its work. */
 void pk_set_cuts(pk_convolution *plan);
 
+/* Gives a plan whose choices are made its algorithm's units, if nothing is staged. */
+void pk_set_units(pk_convolution *plan);
+
 /* Gives a view the strides of a staged block with those sizes, and returns its bytes. With
  * PK_AS_GIVEN, it leaves the view as it is. */
 double pk_lay_out_as(pk_order order, int rank, const int64_t *sizes, pk_view *view);
@@ -113,12 +119,20 @@ pk_status pk_choose(pk_convolution *plan, const pk_wishes *wishes);
 pk_status pk_conv_plan_with(pk_conv *conv, const pk_conv_plan_desc *desc, const pk_wishes *wishes,
                             pk_plan **result);
 
+/* twin.c: gives a plan whose choices are made a twin, where that can pay. */
+pk_status pk_add_twin(pk_convolution *plan, const pk_conv_plan_desc *desc, pk_wishes wishes);
+
+/* For a plan with a twin, whether a box has enough zeros for that to be faster. */
+bool pk_suits_twin(const pk_convolution *plan, const pk_pointers *buffers, const pk_box *box);
+
 /* measure.c: times the candidates, and changes the wishes to force the fastest. */
 pk_status pk_measure(pk_conv *conv, const pk_conv_plan_desc *desc, pk_wishes *wishes);
 
 /* execute.c: the plan's ops. */
 void pk_conv_run_box(const pk_plan *base, const pk_pointers *buffers, const pk_box *box,
                      char *scratch);
+void pk_conv_run_units(const pk_plan *base, const pk_pointers *buffers, const pk_task *task,
+                       char *scratch);
 
 /* holes.c: fills a transposed conv's outputs that no tap reaches, in a channels-last output. */
 void pk_fill_holes(const pk_convolution *plan, const pk_operands *operands, const pk_box *box);

@@ -110,6 +110,8 @@ static bool choose_part(pk_convolution *plan, pk_part *part, const pk_wishes *wi
     pk_request request = request_for(plan, part);
     request.tile = wishes->tile;
     request.cold_weights = wishes->cold_weights;
+    request.density = 1 - wishes->zeros;
+    request.for_twin = wishes->is_twin;
     request.form_room = *form_room;
     double cycles[PK_ALGORITHMS];
     bool granted = false;

@@ -164,6 +164,7 @@ static pk_status pack_panels(pk_word_filter *words, const float *dense) {
     PK_TRY(pk_filter_pack(filter, &source, &words->conv->kernels));
     filter->largest = UINT8_MAX;
     filter->traits = (pk_traits){0};
+    filter->skips = false;
     return PK_OK;
 }
 

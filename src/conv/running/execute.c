@@ -137,9 +137,11 @@ static void run_blocks(const pk_convolution *plan, const pk_operands *operands, 
     }
 }
 
-void pk_conv_run_box(const pk_plan *base, const pk_pointers *buffers, const pk_box *box,
-                     char *scratch) {
+static void run_task(const pk_plan *base, const pk_pointers *buffers, const pk_box *box,
+                     pk_range units, char *scratch) {
     const pk_convolution *plan = (const pk_convolution *)base;
+    if (plan->twin && pk_suits_twin(plan, buffers, box))
+        plan = (const pk_convolution *)plan->twin;
     pk_operands operands = plan->operands;
     operands.input.data = (void *)buffers->inputs[0];
     operands.input.offset = base->info.input.shape.offset - buffers->input_shifts[0];
@@ -149,9 +151,20 @@ void pk_conv_run_box(const pk_plan *base, const pk_pointers *buffers, const pk_b
     operands.residual.offset =
         base->inputs[PK_RESIDUAL].shape.offset - buffers->input_shifts[PK_RESIDUAL];
     operands.patch = plan->part_count ? plan->parts->patch : NULL;
+    operands.units = units;
     pk_finish_blocks(base, buffers, box);
     if (plan->staging.block[PK_BATCH] == 0)
         run_parts(plan, &operands, box, scratch);
     else
         run_blocks(plan, &operands, box, scratch);
+}
+
+void pk_conv_run_box(const pk_plan *base, const pk_pointers *buffers, const pk_box *box,
+                     char *scratch) {
+    run_task(base, buffers, box, (pk_range){0, 0}, scratch);
+}
+
+void pk_conv_run_units(const pk_plan *base, const pk_pointers *buffers, const pk_task *task,
+                       char *scratch) {
+    run_task(base, buffers, &task->box, task->units, scratch);
 }

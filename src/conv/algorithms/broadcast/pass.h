@@ -2,8 +2,8 @@
 #ifndef PK_CONV_ALGORITHMS_BROADCAST_PASS_H
 #define PK_CONV_ALGORITHMS_BROADCAST_PASS_H
 
-#include "kernels/broadcast/tile.h"
-#include "src/conv/algorithms/algorithm.h"
+#include "kernels/broadcast/skip.h"
+#include "src/conv/algorithms/broadcast/broadcast.h"
 #include "src/shape/loops.h"
 
 enum { INPUT, OUTPUT, RESIDUAL, PARTIAL, OPERANDS };
@@ -13,12 +13,18 @@ typedef struct {
     const pk_problem *problem;
     const pk_broadcast_setup *setup;
     const pk_operands *operands;
-    const int64_t *lattices;
+    const pk_pixels *wanted;
     pk_tile_job job;
     pk_run *runs;
-    bool taps_join; /* a row of taps is one run */
-    bool pairs;     /* a group's last panel takes two steps of the depth at once */
-    float *partial; /* the block's sums, between chunks */
+    bool taps_join;      /* a row of taps is one run */
+    bool pairs;          /* a group's last panel takes two steps of the depth at once */
+    float *partial;      /* the block's sums, between chunks */
+    float zero;          /* for the job */
+    bool skips;          /* the block is sparse, and its zeros are skipped */
+    int64_t span, piece; /* the setup's, for such a block or for a dense one */
+    pk_skip_job skip;
+    const float *masked; /* the scalars that the piece has masks of, or NULL */
+    int masked_rows;     /* in the tiles of those masks */
 
     /* The kernel finds a piece's pixels by a list of offsets for each operand. */
     int64_t *at[OPERANDS];

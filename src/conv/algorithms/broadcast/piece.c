@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "src/conv/algorithms/broadcast/pass.h"
-#include "src/conv/algorithms/shared/cost.h"
+#include "src/conv/algorithms/shared/zeros.h"
 #include "src/conv/quantized/quantized.h"
 
 /* Adds a run, or extends the previous one if both the input and the weights continue it. */
@@ -119,16 +119,45 @@ static void aim_at_output(pass *work, int64_t channel) {
                        work->first[RESIDUAL] + pk_channel_at(&operands->residual, channel));
 }
 
+/* The panels from that one on whose zeros can be skipped in one call, which may be 0. */
+static int64_t panels_to_skip(const pass *work, pk_panel panel, int64_t channel) {
+    const pk_filter *filter = work->problem->filter;
+    if (!work->skips || panel.lane || work->job.run_count == 0)
+        return 0;
+    int64_t end = pk_min((panel.group + 1) * filter->outputs, work->channels.end);
+    return pk_panels_together(work->problem, (end - channel) / filter->panel_width);
+}
+
+/* The next call's weights are taken to lie in the next panels. */
+static void run_skipping(pass *work, int64_t panels) {
+    const pk_problem *problem = work->problem;
+    pk_tile_job *job = &work->job;
+    int rows = pk_skip_rows(job->width / problem->kernels->lanes);
+    work->skip.has_masks = work->masked == job->scalars && work->masked_rows == rows;
+    work->skip.fetches_outputs = work->finishes && !job->output_gap && job->epilogue.residual;
+    work->masked = job->scalars;
+    work->masked_rows = rows;
+    const float *next = job->vectors + job->runs->vector + panels * work->skip.panel_step;
+    bool stays = pk_stays_in_l2(problem->machine, 2 * (double)problem->filter->bytes);
+    job->ahead = work->done == 0 || !stays ? next : NULL;
+    problem->kernels->skip->run(&work->skip);
+    job->ahead = NULL;
+    job->ahead_bytes = 0;
+}
+
 void pk_run_piece(pass *work) {
     const pk_filter *filter = work->problem->filter;
     const pk_view *input = &work->operands->input;
     pk_tile_job *job = &work->job;
     pk_panel_bias bias;
+    work->masked = NULL;
     for (int64_t channel = work->channels.begin; channel < work->channels.end;
          channel += job->width) {
         pk_panel panel = pk_filter_panel(filter, channel);
         float *partial = work->partial + work->first[PARTIAL] + (channel - work->channels.begin);
-        job->width = pk_min(panel.group_end, work->channels.end) - channel;
+        int64_t panels = panels_to_skip(work, panel, channel);
+        job->width = panels ? panels * filter->panel_width
+                            : pk_min(panel.group_end, work->channels.end) - channel;
         job->paired = work->pairs && panel.group_end == (panel.group + 1) * filter->outputs;
         int64_t first = work->first[INPUT] + pk_channel_at(input, panel.group * filter->inputs);
         job->scalars = job->run_count ? pk_view_at(input, first) : input->data;
@@ -145,6 +174,10 @@ void pk_run_piece(pass *work) {
         if (work->finishes && filter->tap_sums)
             job->epilogue.bias =
                 pk_live_bias(filter, work->zone.tap_ranges, channel, job->width, bias);
+        if (panels) {
+            run_skipping(work, panels);
+            continue;
+        }
         if (work->ahead_floats)
             look_ahead(work);
         if (work->setup->from_memory && job->run_count)

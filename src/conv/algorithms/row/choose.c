@@ -95,8 +95,7 @@ static void count_kernel(pk_work *work, const pk_problem *problem, double images
     int64_t across = pk_even_piece(vectors, kernels->tile->max_vectors);
     int64_t rows = pk_min(filter->outputs, filter->panel_width);
     double depth = taps * (double)filter->inputs;
-    double runs =
-        axis->stride == 1 && filter->inputs < axis->kernel ? depth / (double)axis->kernel : taps;
+    double runs = pk_runs_along_taps(problem) ? depth / (double)axis->kernel : taps;
     double calls =
         lines * (double)vectors / (double)across * (double)filter->outputs / (double)rows;
     pk_count_tiles(work, kernels, (pk_tile_calls){calls, rows, depth, runs},
@@ -170,6 +169,7 @@ static const char *consider(const pk_problem *problem, const pk_request *request
     if (bytes > (double)problem->machine->l2 / 2)
         pk_count(work, PK_WEIGHT_STALL,
                  pixels / (double)width * pk_traffic_cycles(problem->machine, bytes, bytes));
+    choice->sums_in_order = !pk_runs_along_taps(problem) && !pk_filter_chain(filter);
     choice->channel_grain = filter->groups > 1 ? filter->outputs : 1;
     if (filter->groups > 1)
         choice->row_cut = pk_price(problem->machine, PK_CUT_GROUP_ROWS, pk_cycles(work));

@@ -6,6 +6,12 @@
 
 #include "src/conv/algorithms/algorithm.h"
 
+/* Whether the kernel's runs go along a row's taps, which then outnumber the input channels. */
+static inline bool pk_runs_along_taps(const pk_problem *problem) {
+    const pk_axis *axis = &problem->axes[problem->rank - 1];
+    return axis->stride == 1 && problem->filter->inputs < axis->kernel;
+}
+
 size_t pk_row_scratch_bytes(const pk_problem *problem, const pk_choice *choice);
 
 /* A pointwise problem's box is a number of lines, each at one stride in every operand. This

@@ -4,6 +4,7 @@
 
 #include "kernels/broadcast/tile.h"
 #include "src/base/memory.h"
+#include "src/conv/algorithms/shared/zeros.h"
 #include "src/shape/loops.h"
 #include "src/staging/stage.h"
 
@@ -21,7 +22,8 @@ typedef struct {
     int64_t origin;         /* added to an offset from the patch, gives the start of a row there */
     int64_t *weight_at, *output_at, *residual_at;
     pk_range zeroed_for; /* the buffer is 0 outside these cells of its rows */
-    bool along_taps;     /* runs go along a row's taps, which outnumber the input channels */
+    float zero;          /* for the job */
+    bool along_taps;
 } sweep;
 
 static size_t carve(const pk_problem *problem, const pk_choice *choice, char *scratch,
@@ -176,10 +178,9 @@ static void run_block(sweep *work, pk_box block) {
 static void run_box(const pk_problem *problem, const pk_choice *choice, const pk_operands *operands,
                     const pk_box *box, char *scratch) {
     const pk_filter *filter = problem->filter;
-    const pk_axis *axis = &problem->axes[problem->rank - 1];
     int rank = PK_SPACE + problem->rank;
     sweep work = {problem, choice, operands, .zeroed_for = {-1, -1},
-                  .along_taps = axis->stride == 1 && filter->inputs < axis->kernel};
+                  .along_taps = pk_runs_along_taps(problem)};
     carve(problem, choice, scratch, &work);
     for (int64_t i = 0; i < pk_min(filter->outputs, MOST_ROWS); i++) {
         work.weight_at[i] = i;
@@ -190,6 +191,7 @@ static void run_box(const pk_problem *problem, const pk_choice *choice, const pk
                              .chain = pk_filter_chain(filter),
                              .scalar_at = work.weight_at,
                              .scalar_step = (work.along_taps ? filter->inputs : 1) * filter->pitch,
+                             .zero = pk_job_zero(problem, &work.zero),
                              .bias_by_row = true,
                              .residual_at = work.residual_at,
                              .output_at = work.output_at};

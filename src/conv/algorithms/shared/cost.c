@@ -10,9 +10,10 @@ void pk_count_cold(pk_work *work, const pk_request *request, double bytes, doubl
  * with. */
 double pk_row_cut(const pk_machine *machine, const pk_request *request, double bytes,
                   double cycles) {
+    /* The threads read the same weights at about the same time, so all but one find them in L3. */
+    double shared = pk_traffic_cycles(machine, bytes, pk_smaller(bytes, (double)machine->l3 / 2));
     double traffic = request->cold_weights ? pk_cold_cycles(machine, bytes)
-                                           : pk_price(machine, PK_CUT_WEIGHTS,
-                                                      pk_traffic_cycles(machine, bytes, bytes));
+                                           : pk_price(machine, PK_CUT_WEIGHTS, shared);
     return 2 * pk_overlapped(cycles / 2, traffic) - pk_overlapped(cycles, traffic);
 }
 

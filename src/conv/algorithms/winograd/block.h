@@ -7,7 +7,7 @@
 #include "src/conv/algorithms/winograd/form.h"
 #include "src/conv/algorithms/winograd/tiling.h"
 
-enum { PK_MOST_WANTED = 256 };
+enum { PK_MOST_WANTED = 256, PK_MOST_SPARSE = 32 };
 
 /* A line of tiles: some that follow each other in one lattice of the last axis. */
 typedef struct pk_tile_line {
@@ -55,6 +55,10 @@ typedef struct pk_block {
     uint64_t *doubts;     /* by tile */
     float *maxima;        /* [window of a tile's row][input channel] */
 
+    pk_box *sparse; /* the outputs of sparse tiles, which wait to be computed together */
+    int64_t sparse_count;
+    pk_range units; /* the box's tiles to compute, counted from the next one in the walk */
+
     char *fallback; /* scratch for unsafe tiles */
 } pk_block;
 
@@ -71,6 +75,10 @@ void pk_finish_line(const pk_block *block, const pk_tile_line *line, pk_range ch
 
 /* output.c: gives a line's outputs without any transform. */
 void pk_run_directly(const pk_block *block, const pk_tile_line *line, pk_range channels);
+
+/* output.c: the same for all the bundle's channels, but perhaps not before pk_run_sparse. */
+void pk_add_sparse(pk_block *block, const pk_tile_line *line);
+void pk_run_sparse(pk_block *block);
 
 /* prefetch.c: lists the rows to prefetch, which pk_next_burst then spreads over that many kernel
  * calls. */

@@ -11,6 +11,8 @@
 enum { MOST_OPTIONS = 48, MOST_TAPS = 9, MOST_SEGMENTS = 4096, LEAST_CHANNELS = 4 };
 /* A transform of fewer points is bound by its loads and stores, and takes as long as this many. */
 static const double LEAST_TERMS = 5.75;
+/* However few tiles are transformed, loading their weights takes as long as this many. */
+static const double LEAST_TILES = 4.2;
 static const char *const OVER_LIMIT = "its weights would pass transform_limit";
 
 typedef struct {
@@ -199,13 +201,32 @@ static const char *declines(const pk_problem *problem, const pk_request *request
     return NULL;
 }
 
-static void complete(const pk_problem *problem, pk_choice *choice) {
+/* Where the transform saves little, a direct sum that skips zeros is faster on a sparse tile. A
+ * layer with both kinds of tile loads both kinds of weights, and must not be slower for that. */
+static void allow_skipping(const search *state, pk_choice *choice) {
+    const pk_problem *problem = state->problem;
+    pk_winograd_setup *setup = &choice->winograd;
+    bool is_dilated = false;
+    for (int a = 0; a < problem->rank; a++)
+        is_dilated |= problem->axes[a].dilation > 1;
+    if (state->request->forced || state->request->cold_weights || is_dilated ||
+        setup->fallback.most_density == 0)
+        return;
+    double cycles = choice->cycles * (1 - LEAST_TILES / (double)choice->units);
+    float most = pk_broadcast_break_even(problem, &setup->fallback, cycles / state->rates.direct);
+    if (most > PK_SPARSE_DENSITY)
+        choice->most_density = setup->most_density = most;
+}
+
+static void complete(const search *state, pk_choice *choice) {
+    const pk_problem *problem = state->problem;
     const pk_filter *filter = problem->filter;
     pk_winograd_setup *setup = &choice->winograd;
     pk_block block = {problem, setup};
     pk_tilings_of(problem, setup, block.tilings);
-    choice->scratch_bytes =
-        pk_block_carve(&block, NULL) + pk_broadcast_set_up(problem, &setup->fallback);
+    choice->scratch_bytes = pk_block_carve(&block, NULL) +
+                            pk_broadcast_set_up(problem, state->request, &setup->fallback);
+    allow_skipping(state, choice);
     for (int a = 0; a < problem->rank; a++)
         choice->tile[a] = block.tilings[PK_MAX_SPATIAL - problem->rank + a].tile;
     choice->channel_grain =
@@ -236,7 +257,7 @@ static const char *consider(const pk_problem *problem, const pk_request *request
     try_axis(&state, 0, &(pk_tile_counts){(double)problem->batch, 1, 1, 1, 1, 1});
     if (choice->cycles == INFINITY)
         return state.declined;
-    complete(problem, choice);
+    complete(&state, choice);
     return NULL;
 }
 

@@ -244,17 +244,20 @@ bool pk_estimate(const pk_tile_rates *rates, const pk_tile_counts *counts, doubl
     if (unguarded >= bound)
         return false;
     count_guard(trial_on(work), &size, MOST_ZEROS);
-    setup->avoids_sparse = unguarded + pk_cycles(work) > SPARSE_SHARE * rates->direct;
+    bool avoids_sparse = unguarded + pk_cycles(work) > SPARSE_SHARE * rates->direct;
+    setup->most_density = avoids_sparse ? PK_SPARSE_DENSITY : 0;
 
     *work = (pk_work){problem->machine};
     count_transforms(work, &size, setup->bundle);
     count_cold(work, &size, transforms, products);
     count_blocks(work, &size, (double)setup->tiles, (double)setup->panels);
     count_guard(work, &size, filter->inputs == IMAGE_CHANNELS ? 0 : USUAL_ZEROS);
-    pk_count(work, PK_HEDGE_SPARSE_SWITCH, setup->avoids_sparse ? counts->tiles * size.bundles : 0);
+    pk_count(work, PK_HEDGE_SPARSE_SWITCH, avoids_sparse ? counts->tiles * size.bundles : 0);
     choice->least_pixels = (int64_t)((double)setup->tiles * counts->tile);
+    choice->units = (int64_t)counts->tiles;
     choice->row_cut =
-        pk_row_cut(problem->machine, rates->request, size.weight_bytes * size.bundles, products);
+        pk_row_cut(problem->machine, rates->request, size.weight_bytes * size.bundles, products) +
+        pk_price(problem->machine, PK_WINOGRAD_CALL, size.calls * size.bundles);
     /* Both sides of a cut between channels transform all of the input, and the prefetchers pull
      * each pixel's outputs from one core to the other. */
     double inputs = counts->segments * (double)filter->inputs;

@@ -4,6 +4,9 @@
 
 #include "src/conv/algorithms/algorithm.h"
 
+/* Below this density, the guard doubts most tiles of a narrow layer. */
+#define PK_SPARSE_DENSITY 0.2F
+
 /* What a transform F(m, r) makes of one axis. For several axes, their counts multiply. */
 typedef struct pk_tile_counts {
     double tiles;

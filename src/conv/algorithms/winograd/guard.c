@@ -91,7 +91,7 @@ static int64_t list_witnesses(const pk_block *block, const pk_tile_line *line, i
 }
 
 uint32_t pk_sparse_tiles(const pk_block *block, const pk_tile_line *line) {
-    enum { SAMPLE = 48 };
+    enum { SAMPLE = 48, SAMPLE_TO_SKIP = 2048 };
     int64_t from = pk_line_input(block, line);
     for (int a = PK_MAX_SPATIAL - block->problem->rank; a < PK_X; a++) {
         struct pk_window_cells window = window_of(block, line, a, 0);
@@ -102,7 +102,8 @@ uint32_t pk_sparse_tiles(const pk_block *block, const pk_tile_line *line) {
     const pk_tiling *tiling = &block->tilings[PK_X];
     const pk_axis *axis = &tiling->axis;
     int64_t channels = pk_range_size(block->groups) * block->problem->filter->inputs;
-    int64_t wanted = pk_ceil_div(SAMPLE, channels);
+    int64_t wanted =
+        pk_ceil_div(block->setup->fallback.most_density > 0 ? SAMPLE_TO_SKIP : SAMPLE, channels);
     int64_t outputs = pk_line_outputs(block, line, PK_X);
     int64_t start = pk_axis_start(axis, line->output[PK_X]);
     struct pk_window_cells samples[32];
@@ -114,8 +115,10 @@ uint32_t pk_sparse_tiles(const pk_block *block, const pk_tile_line *line) {
         samples[i] = (struct pk_window_cells){first * block->input.strides[PK_SPACE + PK_X], count};
         start += tiling->tile * tiling->lattices * axis->stride;
     }
-    return block->problem->kernels->energy->find_sparse(&(pk_maxima_job){
-        pk_input_at(block, from), channels, tap_step(block, PK_X), samples, line->tiles});
+    return block->problem->kernels->energy->find_sparse(
+        &(pk_maxima_job){pk_input_at(block, from), channels, tap_step(block, PK_X), samples,
+                         line->tiles},
+        block->setup->most_density);
 }
 
 static void doubt(const pk_block *block, const pk_tile_line *line, pk_range tiles, uint64_t bits) {

@@ -35,8 +35,8 @@ typedef struct pk_tile_verdict {
 
 /* Where most inputs are zeros, most tiles fail the screen, and on a narrow layer the whole test
  * then costs more than the transform saves. Such tiles are better computed directly from the start.
- * This samples the inputs of each of a line's tiles, at most 32, and sets the tile's bit if they
- * are sparse. */
+ * So are those in which skipping the zeros saves more. This samples the inputs of each of a line's
+ * tiles, at most 32, and sets the tile's bit if they are sparse. */
 uint32_t pk_sparse_tiles(const pk_block *block, const pk_tile_line *line);
 
 /* Takes the largest energy of each input channel, over the block's transformed tiles. */

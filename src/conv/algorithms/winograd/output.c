@@ -129,20 +129,52 @@ static void finish_clean(const pk_block *block, const pk_tile_line *line, pk_ran
     }
 }
 
-void pk_run_directly(const pk_block *block, const pk_tile_line *line, pk_range channels) {
+/* Finds a line's outputs that are to be stored, and returns false if there are none. */
+static bool find_outputs(const pk_block *block, const pk_tile_line *line, pk_range channels,
+                         pk_box *box, pk_pixels *pixels) {
     int rank = block->problem->rank;
-    pk_box box = {{{line->batch, line->batch + 1}, channels}};
-    int64_t lattices[PK_MAX_SPATIAL];
+    *box = (pk_box){{{line->batch, line->batch + 1}, channels}};
     for (int given = 0, a = PK_MAX_SPATIAL - rank; given < rank; given++, a++) {
         pk_range stored = stored_outputs(block, line, a);
-        int64_t step = lattices[given] = block->tilings[a].lattices;
+        int64_t step = pixels->lattices[given] = block->tilings[a].lattices;
         if (pk_range_size(stored) == 0)
-            return;
-        box.axes[PK_SPACE + given] = (pk_range){line->output[a] + stored.begin * step,
-                                                line->output[a] + (stored.end - 1) * step + 1};
+            return false;
+        box->axes[PK_SPACE + given] = (pk_range){line->output[a] + stored.begin * step,
+                                                 line->output[a] + (stored.end - 1) * step + 1};
     }
-    pk_broadcast_run(block->problem, &block->setup->fallback, block->operands, &box, lattices,
+    return true;
+}
+
+void pk_run_directly(const pk_block *block, const pk_tile_line *line, pk_range channels) {
+    pk_box box;
+    pk_pixels pixels = {0};
+    if (find_outputs(block, line, channels, &box, &pixels))
+        pk_broadcast_run(block->problem, &block->setup->fallback, block->operands, &box, &pixels,
+                         block->fallback);
+}
+
+void pk_run_sparse(pk_block *block) {
+    if (block->sparse_count == 0)
+        return;
+    pk_pixels pixels = {{1, 1, 1, 1}, block->sparse, block->sparse_count, .are_sparse = true};
+    pk_box box = pk_bounding_box(PK_SPACE + block->problem->rank, pixels.boxes, pixels.box_count);
+    pk_broadcast_run(block->problem, &block->setup->fallback, block->operands, &box, &pixels,
                      block->fallback);
+    block->sparse_count = 0;
+}
+
+void pk_add_sparse(pk_block *block, const pk_tile_line *line) {
+    bool is_dilated = false;
+    for (int a = 0; a < PK_MAX_SPATIAL; a++)
+        is_dilated |= block->tilings[a].lattices > 1;
+    if (is_dilated || block->setup->fallback.most_density == 0) {
+        pk_run_directly(block, line, block->channels);
+        return;
+    }
+    block->sparse_count += find_outputs(block, line, block->channels,
+                                        &block->sparse[block->sparse_count], &(pk_pixels){0});
+    if (block->sparse_count == PK_MOST_SPARSE)
+        pk_run_sparse(block);
 }
 
 static pk_tile_verdict verdict_of(const pk_block *block, const pk_tile_line *tile,

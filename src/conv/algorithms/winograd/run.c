@@ -76,6 +76,7 @@ size_t pk_block_carve(pk_block *block, char *scratch) {
         block->halfway[a - PK_Z] =
             pk_carve(&cursor, block->tilings[a].points > 1 ? halfway * sizeof(float) : 0);
     block->wanted = pk_carve(&cursor, PK_MOST_WANTED * sizeof(pk_bytes));
+    block->sparse = pk_carve(&cursor, PK_MOST_SPARSE * sizeof(pk_box));
     block->products = pk_carve(&cursor, tiles * (size_t)block->product_tile * sizeof(float));
     block->inputs = setup->in_place
                         ? block->products + block->input_point
@@ -248,12 +249,22 @@ static void add_unless_sparse(pk_block *block, const pk_tile_line *line, int64_t
             continue;
         pk_tile_line run = pk_line_part(block, line, first, tile - first);
         if (sparse)
-            pk_run_directly(block, &run, block->channels);
+            pk_add_sparse(block, &run);
         else
             add_line(block, &run, capacity);
         first = tile;
         sparse = !sparse;
     }
+}
+
+/* Adds those of a line's tiles that are among the run's units. */
+static void add_units(pk_block *block, const pk_tile_line *line, int64_t capacity) {
+    pk_range some = pk_range_clip(block->units, (pk_range){0, line->tiles});
+    block->units = (pk_range){block->units.begin - line->tiles, block->units.end - line->tiles};
+    if (pk_range_size(some) == 0)
+        return;
+    pk_tile_line part = pk_line_part(block, line, some.begin, pk_range_size(some));
+    (block->setup->most_density > 0 ? add_unless_sparse : add_line)(block, &part, capacity);
 }
 
 /* How many tiles hold the outputs of a lattice from `first` up to `end`. */
@@ -279,15 +290,14 @@ static void add_tiles(pk_block *block, int a, pk_tile_line *line, int64_t capaci
             line->output[a] = pk_round_down(first, grain) + lattice;
             line->tiles = tiles_from(tiling, first, some.end);
             if (a == PK_X)
-                (block->setup->avoids_sparse ? add_unless_sparse : add_line)(block, line, capacity);
+                add_units(block, line, capacity);
             else
                 add_tiles(block, a + 1, line, capacity);
         }
     }
 }
 
-/* The tiles in each block, when the box's are shared evenly among as few blocks as possible. */
-static int64_t block_capacity(const pk_block *block, int64_t images) {
+static int64_t count_tiles(const pk_block *block, int64_t images) {
     int64_t tiles = images;
     for (int a = 0; a < PK_MAX_SPATIAL; a++) {
         pk_range box = block->box[a];
@@ -296,7 +306,7 @@ static int64_t block_capacity(const pk_block *block, int64_t images) {
             count += tiles_from(&block->tilings[a], box.begin + i, box.end);
         tiles *= count;
     }
-    return pk_even_piece(tiles, block->setup->tiles);
+    return tiles;
 }
 
 static pk_view lift(const pk_view *view, int rank) {
@@ -322,7 +332,9 @@ void pk_winograd_run(const pk_problem *problem, const pk_choice *choice,
         block.box[a] = given < 0 ? (pk_range){0, 1} : box->axes[PK_SPACE + given];
     pk_block_carve(&block, scratch);
     pk_range images = box->axes[PK_BATCH];
-    int64_t capacity = block_capacity(&block, pk_range_size(images));
+    int64_t units = pk_range_size(operands->units);
+    int64_t capacity =
+        pk_even_piece(units ? units : count_tiles(&block, pk_range_size(images)), setup->tiles);
     for (int64_t tile = 0; tile < capacity; tile++) {
         block.input_at[tile] = tile * block.input_tile;
         block.product_at[tile] = tile * block.product_tile;
@@ -333,9 +345,11 @@ void pk_winograd_run(const pk_problem *problem, const pk_choice *choice,
         block.groups = (pk_range){group, pk_min(filter->groups, group + setup->bundle)};
         block.channels = pk_range_clip(
             (pk_range){group * filter->outputs, block.groups.end * filter->outputs}, channels);
+        block.units = units ? operands->units : (pk_range){0, INT64_MAX};
         for (pk_tile_line line = {.batch = images.begin}; line.batch < images.end; line.batch++)
             add_tiles(&block, PK_MAX_SPATIAL - rank, &line, capacity);
         if (block.tiles > 0)
             run_block(&block);
+        pk_run_sparse(&block);
     }
 }
