@@ -56,7 +56,7 @@ static bool explain_layer(const session *self, const layer *of) {
     bool any = false;
     for (int v = 0; v < self->variants.count; v++) {
         const variant *how = &self->variants.items[v];
-        problem *given = new_problem(of, how->type, how->zero_point);
+        problem *given = new_problem(of, how);
         printf("\nThe plan for %s\n", session_label(self, v).chars);
         any = explain_plan(given, how) || any;
         destroy_problem(given);

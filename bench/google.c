@@ -55,8 +55,7 @@ static void make_current(const benchmark *self) {
     current_benchmark *current = self->current;
     close_current(current);
     current->of = self;
-    current->given =
-        new_problem(self->row->layer, self->row->how->type, self->row->how->zero_point);
+    current->given = new_problem(self->row->layer, self->row->how);
     if (self->peer != PEER_NONE) {
         current->made = fastest_way(self, current->given);
         return;
@@ -97,8 +96,10 @@ static text benchmark_name(const session *of, const benchmark *self) {
 
 bool run_under_google(const session *self) {
     const options *given = self->options;
-    if (given->format != FORMAT_TEXT || given->report || given->chart || given->cold)
-        return refuse("--format, --report, --chart and --cold do not go with --benchmark_ flags");
+    if (given->format != FORMAT_TEXT || given->report || given->chart || given->cold ||
+        given->shares)
+        return refuse(
+            "--format, --report, --chart, --cold and --shares do not go with --benchmark_ flags");
     int sides = given->peer == PEER_NONE ? 1 : 2;
     int count = self->layers.count * self->variants.count * sides;
     benchmark *benchmarks = allocate((size_t)count, sizeof *benchmarks);

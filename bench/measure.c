@@ -1,5 +1,6 @@
 #include "measure.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -104,6 +105,39 @@ static void time_details(const trial *self, int variant_index) {
         ours->runner->time_phases(ours->runner, seconds, &into->phases);
 }
 
+typedef struct {
+    runner *of;
+    int index, count;
+    timing taken;
+} share;
+
+static void run_share(void *context) {
+    const share *self = context;
+    self->of->run_share(self->of, self->index, self->count);
+}
+
+/* Each share runs alone, with its own part of the weights and tensors in the caches. The last lane
+ * is the whole layer. */
+static void time_shares(const trial *self, int variant_index) {
+    result *into = result_at(self->session, self->layer_index, variant_index);
+    runner *ours = our_entry(self, variant_index)->runner;
+    int count = (int)self->session->options->shares;
+    if (!count || !ours || !ours->run_share)
+        return;
+    share *shares = allocate((size_t)count + 1, sizeof *shares);
+    lane *lanes = allocate((size_t)count + 1, sizeof *lanes);
+    for (int i = 0; i <= count; i++) {
+        shares[i] = i < count ? (share){ours, i, count} : (share){ours, 0, 1};
+        lanes[i] = (lane){{run_share, &shares[i]}, &shares[i].taken};
+    }
+    race(lanes, count + 1, self->session->seconds * PHASE_SHARE);
+    into->whole_seconds = shares[count].taken.best;
+    for (int i = 0; i < count; i++)
+        into->share_seconds = fmax(into->share_seconds, shares[i].taken.best);
+    free(lanes);
+    free(shares);
+}
+
 static void copy_pair(void *pair) {
     const tensor *tensors = pair;
     copy_tensor(&tensors[0], &tensors[1]);
@@ -149,6 +183,7 @@ int measure_from(const session *self, int first) {
         time_warm(trials);
     for (int i = 0; i < count; i++) {
         for (int v = 0; v < self->variants.count; v++) {
+            time_shares(&trials[i], v);
             if (self->detailed)
                 time_details(&trials[i], v);
             if (self->detailed || self->variants.count > 1)

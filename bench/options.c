@@ -49,6 +49,7 @@ static const flag flags[] = {
     {WORDS, AT(isas), "isa", "LIST", "as `patchkern info` names them, or all [the best]"},
     {WORDS, AT(types), "type", "LIST", "float32, uint8, int8 [float32]"},
     {WORD, AT(zero_point), "zero-point", "N", "of 8-bit inputs and outputs [0]"},
+    {WORD, AT(zeros), "zeros", "FRACTION", "of the inputs are 0, as after a ReLU [0]"},
     {WORDS, AT(threads), "threads", "LIST", "[1]"},
     {PEER, 0, "peer", "NAME",
      "the ratio's other side: onednn, direct, none, or\n"
@@ -57,6 +58,7 @@ static const flag flags[] = {
     {HEADING, .help = "How to time:"},
     {NUMBER, AT(milliseconds), "time", "MS", "for each thing timed [200, or 12 with many layers]"},
     {SWITCH, AT(cold), "cold", NULL, "run a network's layers in turn, so weights are cold"},
+    {NUMBER, AT(shares), "shares", "N", "simulate N cores: time each one's share alone"},
     {SWITCH, AT(detail), "detail", NULL, "time every phase of many layers, as for one"},
 
     {HEADING, .help = "Output:"},

@@ -27,9 +27,10 @@ typedef struct {
     word_list networks, classes, rows;
 
     word_list layouts, algorithms, tiles, isas, types, threads;
-    const char *zero_point;
+    const char *zero_point, *zeros;
     peer_kind peer;
     int64_t milliseconds; /* for each thing timed; 0 is the default */
+    int64_t shares;       /* of the simulation of many cores, or 0 */
     bool cold, detail, cycles, list, help;
     bool google;   /* some of Google Benchmark's flags were given */
     int64_t worst; /* -1 is the default */

@@ -75,6 +75,13 @@ static bool set_zero_point(variant *changed, const char *word) {
            refuse("%s is not a value of %s", word, pk_type_name(changed->type));
 }
 
+static bool set_zeros(variant *changed, const char *word) {
+    char *end = NULL;
+    changed->zeros = strtod(word, &end);
+    return (end > word && !*end && changed->zeros >= 0 && changed->zeros <= 1) ||
+           refuse("'%s' is not a fraction from 0 to 1", word);
+}
+
 static bool set_threads(variant *changed, const char *word) {
     int64_t threads = 0;
     TRY(parse_number(word, 1, &threads));
@@ -133,6 +140,8 @@ bool select_variants(const options *given, variant_list *variants) {
     return add_variant(variants, &first) && sweep(variants, "--type", &given->types, set_type) &&
            sweep(variants, "--zero-point",
                  &(word_list){given->zero_point != NULL, {given->zero_point}}, set_zero_point) &&
+           sweep(variants, "--zeros", &(word_list){given->zeros != NULL, {given->zeros}},
+                 set_zeros) &&
            sweep(variants, "--isa", or_all(&given->isas, &all_isas), set_isa) &&
            sweep(variants, "--threads", &given->threads, set_threads) &&
            sweep(variants, "--layout",

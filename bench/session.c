@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "patchkern/cpu.h"
+#include "patchkern/plan.h"
 #include "timing/machine.h"
 
 static const double ONE_LAYER_MILLISECONDS = 200, MANY_LAYERS_MILLISECONDS = 12;
@@ -72,6 +73,9 @@ static const char *peer_isa(const variant_list *variants) {
 
 bool open_session(const options *given, session *self) {
     *self = (session){.options = given};
+    if (given->shares > PK_MAX_THREADS)
+        return refuse("--shares: it is %" PRId64 "; it must be at most %d", given->shares,
+                      PK_MAX_THREADS);
     TRY(select_layers(given, &self->layers));
     TRY(select_variants(given, &self->variants));
     TRY(start_peer(given->peer, peer_isa(&self->variants), &self->peer_title));
@@ -152,6 +156,11 @@ double result_ratio(const result *self) {
 
 double result_share_of_peak(const result *self) {
     return self->how->type == PK_FLOAT32 ? result_flops(self) / self->peak_flops : 0;
+}
+
+double simulated_efficiency(const session *self, const result *of) {
+    double busy = (double)self->options->shares * of->share_seconds;
+    return busy > 0 ? of->whole_seconds / busy : 0;
 }
 
 text replay_line(const session *self, const result *of) {

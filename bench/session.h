@@ -25,6 +25,8 @@ typedef struct {
     measurement ours;
     bool past_limit; /* the layer is too large to try, so `ours` has declined from the start */
     phases phases;
+    /* With --shares: the best runs of the whole layer and of its slowest share, on one thread. */
+    double whole_seconds, share_seconds;
     double peak_flops, clock_rate; /* while it ran, since a CPU's clock drifts */
     /* Converting the input from NCHW or NHWC, and the output back; zeros where there is no need. */
     timing import[HOMES], export[HOMES];
@@ -61,6 +63,9 @@ int network_end(const session *self, int first);
 double result_flops(const result *self);
 double result_ratio(const result *self);
 double result_share_of_peak(const result *self);
+
+/* The speed-up that the simulated cores would give, over their number; or 0. */
+double simulated_efficiency(const session *self, const result *of);
 
 /* The command that repeats a result. */
 text replay_line(const session *self, const result *of);

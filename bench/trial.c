@@ -96,7 +96,7 @@ static void open_variant(trial *self, int variant_index) {
         return;
     problem **given = &self->problems[of->how->type];
     if (!*given)
-        *given = new_problem(of->layer, of->how->type, of->how->zero_point);
+        *given = new_problem(of->layer, of->how);
     entry *ours = our_entry(self, variant_index);
     *ours = open_entry(peer, *given, of->how, -1);
     if (peer_entries(self, variant_index) != ours + 1)

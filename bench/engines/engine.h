@@ -33,6 +33,7 @@ typedef struct runner {
     const tensor *(*output)(void *self);
     void (*destroy)(void *self);
     void (*time_phases)(void *self, double seconds, phases *times); /* may be NULL */
+    void (*run_share)(void *self, int index, int count);            /* may be NULL */
     choice chosen;
     /* The buffers of a run that are not weights, outputs first. */
     struct {

@@ -1,15 +1,22 @@
 #include "engines/library.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "engines/engines.h"
 
+/* Inputs with zeros take turns, so that the branch predictor cannot learn where those are. There
+ * are two, or as many as hold about this many elements. */
+enum { CHANGING_ELEMENTS = 1 << 18, MOST_INPUTS = 64 };
+
 typedef struct {
     runner base;
     planned made;
     tensor output;
+    void *inputs[MOST_INPUTS]; /* the first is the problem's */
+    int input_count, turn;
     pk_buffers buffers;
     pk_status status;
 } library_runner;
@@ -86,10 +93,22 @@ static bool make_patch(const layer *of, const variant *how, const pk_patch **pat
     return succeeded(pk_patch_create(&spec, patch));
 }
 
+static void change_input(library_runner *self) {
+    self->turn = self->turn + 1 < self->input_count ? self->turn + 1 : 0;
+    self->base.activations[1].start = self->buffers.input = self->inputs[self->turn];
+}
+
 static void run(void *context) {
     library_runner *self = context;
     self->status = pk_plan_run(self->made.plan, &self->buffers,
                                &(pk_run_options){.threads = self->made.how.threads});
+    change_input(self);
+}
+
+static void run_share(void *context, int index, int count) {
+    library_runner *self = context;
+    require(pk_plan_run_part(self->made.plan, &self->buffers, index, count, NULL));
+    change_input(self);
 }
 
 static const tensor *output(void *context) {
@@ -100,6 +119,8 @@ static const tensor *output(void *context) {
 static void destroy(void *context) {
     library_runner *self = context;
     release_plan(&self->made);
+    for (int i = 1; i < self->input_count; i++)
+        free(self->inputs[i]);
     free(self->output.data);
     free(self);
 }
@@ -167,9 +188,19 @@ static void time_phases(void *context, double seconds, phases *times) {
     time_zones(self, seconds, times);
 }
 
+static void make_inputs(library_runner *self, problem *given) {
+    layout_kind kind = self->made.how.input;
+    double wanted =
+        given->zeros > 0 ? fmax(2, CHANGING_ELEMENTS / input_elements(given->layer)) : 1;
+    self->input_count = (int)fmin(wanted, MOST_INPUTS);
+    self->inputs[0] = problem_input(given, kind)->data;
+    for (int i = 1; i < self->input_count; i++)
+        self->inputs[i] = seeded_input(given, kind, i).data;
+}
+
 runner *new_library_runner(problem *given, const variant *how) {
     library_runner *self = allocate(1, sizeof *self);
-    *self = (library_runner){{run, output, destroy, time_phases}, {given, *how}};
+    *self = (library_runner){{run, output, destroy, time_phases, run_share}, {given, *how}};
     if (!plan_layer(&self->made)) {
         destroy(self);
         return NULL;
@@ -187,6 +218,7 @@ runner *new_library_runner(problem *given, const variant *how) {
     chosen->scratch_bytes = pk_plan_scratch_bytes(self->made.plan, how->threads);
     chosen->weight_bytes = self->made.conv ? pk_conv_memory_bytes(self->made.conv) : 0;
     self->output = new_tensor(info->output);
-    self->buffers = (pk_buffers){problem_input(given, how->input)->data, self->output.data};
+    make_inputs(self, given);
+    self->buffers = (pk_buffers){self->inputs[0], self->output.data};
     return &self->base;
 }

@@ -39,10 +39,26 @@ static void make_quantized_weights(problem *self, double terms) {
         self->scales[c] = (float)((double)(40 + c % 13) / spread);
 }
 
-problem *new_problem(const layer *of, pk_type type, int zero_point) {
+tensor seeded_input(const problem *self, layout_kind kind, int seed) {
+    tensor drawn = random_tensor(input_layout(self->layer, NHWC, self->type), 1, 0);
+    unsigned short state[3] = {4, 5, (unsigned short)seed};
+    size_t size = pk_type_size(self->type);
+    for (int64_t i = self->zeros > 0 ? pk_shape_size(&drawn.layout.shape) : 0; i-- > 0;)
+        if (erand48(state) < self->zeros)
+            memset((char *)drawn.data + (size_t)i * size, self->zero_point, size);
+    if (kind == NHWC)
+        return drawn;
+    tensor made = new_tensor(input_layout(self->layer, kind, self->type));
+    copy_tensor(&drawn, &made);
+    free(drawn.data);
+    return made;
+}
+
+problem *new_problem(const layer *of, const variant *how) {
     problem *self = allocate(1, sizeof *self);
-    *self = (problem){of, type, .zero_point = zero_point};
-    self->inputs[NHWC] = random_tensor(input_layout(of, NHWC, type), 1, 0);
+    pk_type type = how->type;
+    *self = (problem){of, type, .zero_point = how->zero_point, .zeros = how->zeros};
+    self->inputs[NHWC] = seeded_input(self, NHWC, 0);
     double terms = terms_per_output(of);
     if (of->op == OP_CONV && type != PK_FLOAT32)
         make_quantized_weights(self, terms);
@@ -65,9 +81,7 @@ void destroy_problem(problem *self) {
 
 const tensor *problem_input(problem *self, layout_kind kind) {
     tensor *input = &self->inputs[kind];
-    if (!input->data) {
-        *input = new_tensor(input_layout(self->layer, kind, self->type));
-        copy_tensor(&self->inputs[NHWC], input);
-    }
+    if (!input->data)
+        *input = seeded_input(self, kind, 0);
     return input;
 }

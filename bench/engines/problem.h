@@ -2,7 +2,7 @@
 #ifndef BENCH_PROBLEM_H
 #define BENCH_PROBLEM_H
 
-#include "tensor.h"
+#include "engines/variant.h"
 
 typedef struct {
     int64_t image, channel, pixel;
@@ -20,15 +20,20 @@ typedef struct {
      * Its weights are multiples of 4, which a peer can halve to keep its sums from saturating. */
     float *scales;
     int zero_point;
+    double zeros;
     tensor inputs[LAYOUT_COUNT];
     sample samples[SAMPLES];
 } problem;
 
-problem *new_problem(const layer *of, pk_type type, int zero_point);
+/* It takes the variant's type, zero point and zeros. */
+problem *new_problem(const layer *of, const variant *how);
 void destroy_problem(problem *self);
 
 /* The same values in any layout; made on first use. */
 const tensor *problem_input(problem *self, layout_kind kind);
+
+/* Another input, with its zeros in other places. Seed 0 gives the problem's own. Free its data. */
+tensor seeded_input(const problem *self, layout_kind kind, int seed);
 
 /* Works out the samples: every corner, points on the borders, and points anywhere. */
 void compute_samples(problem *self);

@@ -18,6 +18,8 @@ text variant_flags(const variant *self) {
         append(&made, " --type %s", pk_type_name(self->type));
     if (self->zero_point)
         append(&made, " --zero-point %d", self->zero_point);
+    if (self->zeros > 0)
+        append(&made, " --zeros %g", self->zeros);
     if (self->threads != 1)
         append(&made, " --threads %d", self->threads);
     return made;

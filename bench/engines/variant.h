@@ -11,6 +11,7 @@ typedef struct {
     int64_t tile[PK_MAX_SPATIAL];
     pk_type type;
     int zero_point; /* of an 8-bit input and output */
+    double zeros;   /* the share of the inputs that are set to zero */
     int threads;
 } variant;
 

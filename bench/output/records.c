@@ -70,6 +70,7 @@ static void put_result(sink *out, const session *self, const result *row) {
     put_string(out, "isa", how->isa);
     put_string(out, "type", pk_type_name(how->type));
     put_number(out, "zero_point", how->zero_point);
+    put_number(out, "zeros", how->zeros);
     put_number(out, "threads", how->threads);
     put_string(out, "status", verdicts[row->ours.verdict]);
     put_string(out, "problem", row->ours.problem);
@@ -88,6 +89,8 @@ static void put_result(sink *out, const session *self, const result *row) {
         put_timing(out, text_of("from_%s", layout_names[home]).chars, &row->import[home]);
         put_timing(out, text_of("to_%s", layout_names[home]).chars, &row->export[home]);
     }
+    put_figure(out, "simulated_shares", (double)self->options->shares);
+    put_figure(out, "simulated_efficiency", simulated_efficiency(self, row));
     put_measurement(out, "peer_", &row->peer, row->layer->rank);
     put_string(out, "replay", replay_line(self, row).chars);
 }

@@ -95,6 +95,8 @@ static void put_page(FILE *out, const session *self) {
         put_grid(out, class_table(self, v));
         put_grid(out, network_table(self, v));
     }
+    for (int v = 0; v < self->variants.count; v++)
+        put_grid(out, simulation_table(self, v));
     for (int l = 0; l < self->layers.count && self->detailed; l++) {
         put_element(out, "h2", "", describe_layer(&self->layers.items[l]).chars);
         put_grid(out, run_table(self, l));

@@ -1,5 +1,6 @@
 #include "output/tables.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "output/advice.h"
@@ -149,6 +150,49 @@ grid network_table(const session *self, int variant_index) {
         add_cell(&made, format_ratio(of->summed_ratio));
     }
     free(totals.items);
+    return made;
+}
+
+/* A shorter layer would not be given many cores. */
+static const double SHARED_SECONDS = 0.3e-3;
+
+static void add_efficiency(grid *into, const char *name, int layers, double efficiency) {
+    add_cell(into, text_of("%s", ""));
+    add_cell(into, text_of("%s of %d over %s", name, layers, format_seconds(SHARED_SECONDS).chars));
+    for (int column = 2; column < into->columns - 1; column++)
+        add_cell(into, text_of("%s", ""));
+    add_cell(into, text_of("%.2f", efficiency));
+}
+
+grid simulation_table(const session *self, int variant_index) {
+    text caption = text_of("%s, a simulation of %" PRId64 " cores: each share is timed alone",
+                           session_label(self, variant_index).chars, self->options->shares);
+    grid made =
+        new_grid(caption.chars, 3, "row\tlayer\talgorithm\twhole\tslowest share\tefficiency");
+    int counted = 0;
+    double sum = 0;
+    double least = INFINITY;
+    for (int l = 0; l < self->layers.count; l++) {
+        const result *row = result_at(self, l, variant_index);
+        double efficiency = simulated_efficiency(self, row);
+        if (efficiency == 0)
+            continue;
+        add_cell(&made, text_of("%d", row->layer->row));
+        add_cell(&made, layer_title(row->layer));
+        add_cell(&made, choice_label(&row->ours.chosen, row->layer->rank));
+        add_cell(&made, format_seconds(row->whole_seconds));
+        add_cell(&made, format_seconds(row->share_seconds));
+        add_cell(&made, text_of("%.2f", efficiency));
+        if (row->whole_seconds > SHARED_SECONDS) {
+            counted++;
+            sum += efficiency;
+            least = fmin(least, efficiency);
+        }
+    }
+    if (counted > 1) {
+        add_efficiency(&made, "the mean", counted, sum / counted);
+        add_efficiency(&made, "the least", counted, least);
+    }
     return made;
 }
 

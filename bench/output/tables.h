@@ -14,6 +14,7 @@ grid conversion_table(const session *self, int layer_index);
 /* Of one variant. */
 grid class_table(const session *self, int variant_index);
 grid network_table(const session *self, int variant_index);
+grid simulation_table(const session *self, int variant_index);
 
 /* The recommendation for the layers from `first` to network_end. */
 grid advice_table(const session *self, int first);

@@ -40,6 +40,8 @@ void print_heading(const session *self) {
         printf("Ratios are to %s; above 1, patchkern is faster.\n", self->peer_title.chars);
     if (self->options->cold)
         puts("Weights are cold: the layers of a network run in turn.");
+    if (self->variants.items->zeros > 0)
+        printf("%g%% of the inputs are zeros.\n", 100 * self->variants.items->zeros);
     if (self->detailed)
         return;
     printf("\nrow %-*s %-*s %-14s best run GFLOP/s peak ratio", title_width(self), "layer",
@@ -157,6 +159,8 @@ void print_totals(const session *self) {
         print_shares(self, v);
         print_grid(network_table(self, v));
     }
+    for (int v = 0; v < self->variants.count; v++)
+        print_grid(simulation_table(self, v));
     const options *given = self->options;
     bool sweeping = given->random || (given->peer == PEER_FORCED && self->layers.count > 1);
     print_worst(self, given->worst < 0 && sweeping ? USUAL_WORST : given->worst);

@@ -110,6 +110,8 @@ text describe_conditions(const session *self) {
         append(&made, ", %s", pk_type_name(first->type));
     if (!differ.threads)
         append(&made, ", %d thread%s", first->threads, first->threads == 1 ? "" : "s");
+    if (first->zeros > 0)
+        append(&made, ", %g%% zeros", 100 * first->zeros);
     append(&made, "%s", self->options->cold ? ", cold weights" : "");
     return made;
 }

@@ -14,7 +14,7 @@ static void a_damaged_output_is_caught(void **state) {
     (void)state;
     layer_list layers = {0};
     assert_true(parse_benchdnn("mb2ic8oc5ih9kh3ph1", FORWARD, &layers, &(text){0}));
-    problem *given = new_problem(layers.items, PK_FLOAT32, 0);
+    problem *given = new_problem(layers.items, &(variant){.type = PK_FLOAT32});
     variant how = {NCHW, NCHW, "checked", "portable", .threads = 1};
     entry made = open_entry(PEER_NONE, given, &how, -1);
     assert_int_equal(made.figures.verdict, VERIFIED);

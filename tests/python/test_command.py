@@ -130,6 +130,19 @@ def test_a_replay_line_gives_the_same_layer_and_variant():
         assert [again[key] for key in keys] == [row[key] for key in keys]
 
 
+@pytest.mark.parametrize("flags", ["", "--type uint8 --zero-point 9", "--cold"])
+def test_inputs_with_zeros_are_verified_and_replayed(flags):
+    for row in results(f"--input 1x64x9x9 --out-channels 64 --kernel 1 --zeros 0.8 {flags}"):
+        assert (row["status"], row["zeros"]) == ("verified", 0.8)
+        assert "--zeros 0.8" in row["replay"]
+
+
+def test_a_simulation_of_many_cores_is_labelled_as_one():
+    assert "a simulation of 5 cores" in output(f"bench {SMALL} {QUICK} --shares 5")
+    for row in results(f"{SMALL} --shares 5"):
+        assert row["simulated_shares"] == 5 and row["simulated_efficiency"] > 0
+
+
 def test_a_trace_line_replays_its_plan():
     layer = "--input 1x32x20x20 --out-channels 32 --kernel 3 --pad-before 1x2 --layout nchw:nhwc"
     done = run(f"bench {QUICK} --peer none --format json {layer}", PATCHKERN_TRACE="1")
@@ -483,6 +496,8 @@ def test_every_report_shows_the_rows_that_did_not_run(tmp_path):
         (f"bench {SMALL} --kernel 30", "spans 30"),
         (f"bench {SMALL} --groups 4", "4 groups do not divide"),
         (f"bench {SMALL} --layout nchw:hwc", "not one of nchw, nhwc"),
+        (f"bench {SMALL} --zeros 55", "not a fraction"),
+        (f"bench {SMALL} --shares 999", "at most 256"),
         (f"bench {SMALL} --isa mmx", "portable"),
         (f"bench {SMALL} --random 3", "only one of"),
         (f"bench {SMALL} --report layers.csv", "does not end in .html"),
