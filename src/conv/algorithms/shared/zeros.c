@@ -25,7 +25,7 @@ static void count_calls(pk_work *work, const pk_problem *problem, pk_tile_calls 
     int rows = pk_skip_rows(vectors);
     double tiles = calls.count * (double)pk_ceil_div(calls.rows, rows);
     double steps = tiles * calls.depth * (rows > 1 ? density * (2 - density) : density);
-    double run = calls.depth / calls.runs;
+    double run = calls.runs > 0 ? calls.depth / calls.runs : 0;
     double slices = tiles * calls.runs * (double)pk_ceil_div((int64_t)run, PK_SKIP_MOST_STEPS);
     pk_count_slower(work, PK_TILE_MULTIPLY, steps * (double)(rows * vectors), PK_SKIP_LOAD,
                     steps * (double)(rows + vectors));
