@@ -24,6 +24,7 @@ LAYERS = [
     "src/staging",
     "src/tensor",
     "src/plan",
+    "src/passes",
     "src/fft",
     "src/fir",
     "src/conv",

@@ -20,7 +20,8 @@ typedef enum pk_border {
     PK_BORDER_ZEROS = 0,
     PK_BORDER_REFLECT = 1,   /* c b | a b c */
     PK_BORDER_REPLICATE = 2, /* a a | a b c */
-    PK_BORDER_CIRCULAR = 3   /* b c | a b c */
+    PK_BORDER_CIRCULAR = 3,  /* b c | a b c */
+    PK_BORDER_SYMMETRIC = 4  /* b a | a b c */
 } pk_border;
 
 /* Zero gives each field's default. Nothing that it points to is needed after pk_conv_create. */

@@ -1,9 +1,9 @@
-/* One-shot convolution and correlation of two signals or two images, as scipy.signal defines them.
- * A NaN or an infinity in either spoils only the outputs whose sums hold it. */
+/* One-shot convolution and correlation of two arrays, as scipy.signal defines them. A NaN or an
+ * infinity in either spoils only the outputs whose sums hold it. */
 #ifndef PATCHKERN_CONVOLVE_H
 #define PATCHKERN_CONVOLVE_H
 
-#include "shape.h"
+#include "conv.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -15,11 +15,20 @@ typedef enum pk_convolve_mode {
     PK_MODE_VALID = 2 /* where one lies wholly inside the other */
 } pk_convolve_mode;
 
-/* Float32 samples. A complex one is two floats, and counts as one element of the shape. */
+typedef enum pk_sample_type {
+    PK_SAMPLE_FLOAT32 = 0,
+    PK_SAMPLE_UINT8 = 1,
+    PK_SAMPLE_INT8 = 2,
+    PK_SAMPLE_UINT16 = 3,
+    PK_SAMPLE_INT16 = 4
+} pk_sample_type;
+
+/* A complex sample is two numbers, and counts as one element of the shape. */
 typedef struct pk_signal {
-    const float *data;
-    pk_shape shape; /* of rank 1 or 2, and not empty */
+    const void *data;
+    pk_shape shape; /* of rank 1 to 4, and not empty */
     bool is_complex;
+    pk_sample_type type; /* integers stand for their own values */
 } pk_signal;
 
 /* Zero gives each field's default. */
@@ -28,10 +37,14 @@ typedef struct pk_convolve_desc {
     pk_convolve_mode mode;
     const char *method; /* "auto", "direct" or "fft" */
     const char *isa;    /* see pk_isa_resolve */
-    int threads;        /* for images filtered directly; as in pk_run_options */
+    int threads;        /* as in pk_run_options; a single signal of floats takes one */
+    /* Bit a is set to convolve along axis a; by default all are. On the others, the two operands
+     * have the same size, or one has size 1 and is repeated. */
+    unsigned axes;
+    pk_border boundary; /* what lies outside the input; other than zeros only for PK_MODE_SAME */
 } pk_convolve_desc;
 
-/* The output's shape, which is dense. It is complex when either operand is. */
+/* The output's shape, which is dense and of float32. It is complex when either operand is. */
 PK_API pk_status pk_convolve_shape(const pk_convolve_desc *desc, pk_shape *shape);
 
 /* `output` has that shape, and shares no sample with the operands. */

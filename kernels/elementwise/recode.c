@@ -74,4 +74,27 @@ static void run(const pk_recoding *how, void *to, const void *a, const void *b, 
             recode_all(op, how, to, a, b, count);
 }
 
-const pk_recode_kernels PK_NAME(pk_recode) = {.run = run};
+/* A signed integer is an unsigned one with its top bit flipped, less that bit. */
+PK_INLINE pk_vec widened(int size, int32_t top, const char *from, int64_t count) {
+    pk_bits x = size == 1 ? pk_load_widened(from, count) : pk_load_shorts(from, count);
+    return __builtin_convertvector((x ^ top) - top, pk_vec);
+}
+
+PK_INLINE void widen_as(int size, int32_t top, float *to, const char *from, int64_t count) {
+    int64_t at = 0;
+    for (; at + PK_LANES <= count; at += PK_LANES)
+        pk_store(to + at, widened(size, top, from + at * size, PK_LANES));
+    if (at < count)
+        pk_store_part(to + at, widened(size, top, from + at * size, count - at),
+                      pk_first_lanes(count - at));
+}
+
+static void widen(int size, bool is_signed, float *to, const void *from, int64_t count) {
+    assert(size == 1 || size == 2);
+    if (size == 1)
+        widen_as(1, is_signed ? 0x80 : 0, to, from, count);
+    else
+        widen_as(2, is_signed ? 0x8000 : 0, to, from, count);
+}
+
+const pk_recode_kernels PK_NAME(pk_recode) = {.run = run, .widen = widen};

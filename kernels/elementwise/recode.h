@@ -20,6 +20,8 @@ typedef struct pk_recoding {
 typedef struct pk_recode_kernels {
     /* Works on `count` dense elements. Only an addition reads `b`. */
     void (*run)(const pk_recoding *how, void *to, const void *a, const void *b, int64_t count);
+    /* Turns `count` dense integers of 1 or 2 bytes into floats. */
+    void (*widen)(int size, bool is_signed, float *to, const void *from, int64_t count);
 } pk_recode_kernels;
 
 #endif

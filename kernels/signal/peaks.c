@@ -176,13 +176,41 @@ static void round_all(float *x, int64_t count) {
     }
 }
 
+static void mark_above(const float *x, int64_t count, float limit, uint64_t *bits) {
+    enum { FLOATS = 4 * PK_LANES };
+    assert(count % FLOATS == 0);
+    pk_bits most = pk_magnitude(pk_splat(limit));
+    for (int64_t first = 0; first < count; first += 64) {
+        uint64_t word = 0;
+        for (int64_t at = 0; at < 64 && first + at < count; at += FLOATS) {
+            pk_vec above[4];
+            PK_UNROLL
+            for (int64_t i = 0; i < 4; i++)
+                above[i] = (pk_vec)(magnitudes_at(x + first + at + i * PK_LANES) > most);
+            word |= pk_nonzero_bits(above) << at;
+        }
+        *bits++ = word;
+    }
+}
+
+static void take_digit(float *x, int64_t count, int shift, int bits) {
+    for (int64_t at = 0; at < count; at += PK_LANES) {
+        pk_vec values = load_rest(x + at, count - at);
+        pk_bits whole = __builtin_convertvector((pk_vec)pk_magnitude(values), pk_bits);
+        pk_vec digit = __builtin_convertvector(whole >> shift & ((1 << bits) - 1), pk_vec);
+        store_rest(x + at, (pk_vec)((pk_bits)digit | ((pk_bits)values & INT32_MIN)), count - at);
+    }
+}
+
 const pk_peaks_kernels PK_NAME(pk_peaks) = {.largest = largest,
                                             .measure = measure,
                                             .first_above = first_above,
                                             .last_above = last_above,
+                                            .mark_above = mark_above,
                                             .all_finite = all_finite,
                                             .any_negative = any_negative,
                                             .copy_quiet = copy_quiet,
                                             .all_whole = all_whole,
                                             .rectify = rectify,
-                                            .round = round_all};
+                                            .round = round_all,
+                                            .take_digit = take_digit};

@@ -22,6 +22,10 @@ typedef struct pk_peaks_kernels {
     int64_t (*first_above)(const float *x, int64_t count, float limit);
     int64_t (*last_above)(const float *x, int64_t count, float limit);
 
+    /* Sets a bit for each magnitude above `limit`, and clears the others of their words. `count` is
+     * a multiple of four vectors. */
+    void (*mark_above)(const float *x, int64_t count, float limit, uint64_t *bits);
+
     bool (*all_finite)(const float *x, int64_t count);
     bool (*any_negative)(const float *x, int64_t count);
 
@@ -37,6 +41,10 @@ typedef struct pk_peaks_kernels {
 
     /* Rounds to whole numbers, whatever the rounding mode. Magnitudes from 2^22 on stay. */
     void (*round)(float *x, int64_t count);
+
+    /* Replaces whole numbers below 2^31 with `bits` bits of their magnitudes, from bit `shift` on,
+     * and their signs. */
+    void (*take_digit)(float *x, int64_t count, int shift, int bits);
 } pk_peaks_kernels;
 
 #endif

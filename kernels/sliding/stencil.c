@@ -1,6 +1,8 @@
 #include "kernels/vec/vec.h"
 
 #include "common/integer.h"
+#include "kernels/shared/live.h"
+#include "kernels/sliding/across_inline.h"
 #include "kernels/sliding/roll_inline.h"
 
 /* A form selects a band's loop. Where lanes are pixels it is the number of vectors, 1 to 4. */
@@ -59,6 +61,12 @@ static pk_range place_band(const pk_stencil_job *job, int64_t x, int64_t most, b
                       pk_clamp(columns->live.end - first, 0, end)};
 }
 
+static void activate_pixels(const pk_stencil_job *job) {
+    for (int64_t y = 0; pk_activates_stored(&job->epilogue) && y < job->rows.count; y++)
+        pk_activate_stored(&job->epilogue, job->output + y * job->rows.output, NULL,
+                           job->columns.output, job->columns.count, job->channels.count);
+}
+
 static void run_pixels(const pk_stencil_job *job) {
     band_loop *const *forms = loops[job->stride - 1];
     int64_t channels = job->channels.count;
@@ -80,9 +88,46 @@ static void run_pixels(const pk_stencil_job *job) {
         if (whole < channels)
             forms[PARTIAL](job, &top, (pk_range){whole, channels}, bursts);
     }
-    for (int64_t y = 0; pk_activates_stored(&job->epilogue) && y < job->rows.count; y++)
-        pk_activate_stored(&job->epilogue, job->output + y * job->rows.output, NULL,
-                           job->columns.output, job->columns.count, channels);
+    activate_pixels(job);
+}
+
+/* One row of tiles. The last overlaps the one before it. */
+PK_INLINE void cross_row(int stride, const pk_stencil_job *job, int64_t y, pk_range channels) {
+    const pk_stencil_axis *rows = &job->rows;
+    const pk_stencil_axis *columns = &job->columns;
+    const float *residual = job->epilogue.residual;
+    spot at = {.rows = pk_min(across_rows(stride), rows->count - y)};
+    at.live_rows = pk_live_bits(rows->live, y * stride, positions_of(at.rows, stride));
+    for (int64_t next = 0; next < columns->count; next += across_columns(stride)) {
+        int64_t x = pk_min(next, columns->count - across_columns(stride));
+        at.input = job->input + (y * rows->input + x * columns->input) * stride;
+        at.residual = residual ? residual + y * rows->residual + x * columns->residual : NULL;
+        at.output = job->output + y * rows->output + x * columns->output;
+        at.has_left = x * stride >= columns->live.begin;
+        at.has_right = positions_of(x + across_columns(stride), stride) <= columns->live.end;
+        at.skipped = next - x;
+        go_across(stride, job, &at, channels);
+    }
+}
+
+/* The channels go in pieces whose weights stay in L1. */
+static void run_across(const pk_stencil_job *job) {
+    enum { STEP = ACROSS_VECTORS * PK_LANES, MOST_CHANNELS = 384 };
+    int64_t channels = job->channels.count;
+    assert(channels % STEP == 0 && job->weight_step == PK_LANES &&
+           pk_is_epilogue(&job->epilogue, false));
+    assert(job->columns.count >= across_columns(job->stride) && job->columns.live.begin <= 1);
+    assert(job->columns.live.end >= positions_of(job->columns.count, job->stride) - 1);
+    int64_t piece = STEP * pk_even_piece(channels / STEP, MOST_CHANNELS / STEP);
+    for (int64_t y = 0; y < job->rows.count; y += across_rows(job->stride))
+        for (int64_t first = 0; first < channels; first += piece) {
+            pk_range some = {first, pk_min(channels, first + piece)};
+            if (job->stride == 1)
+                cross_row(1, job, y, some);
+            else
+                cross_row(2, job, y, some);
+        }
+    activate_pixels(job);
 }
 
 static void run_planes(const pk_stencil_job *job) {
@@ -109,4 +154,8 @@ static void run_planes(const pk_stencil_job *job) {
 const pk_stencil_kernels PK_NAME(pk_stencil) = {.pixel_columns = COLUMNS,
                                                 .plane_columns = ROW_VECTORS * PK_LANES,
                                                 .run_pixels = run_pixels,
+                                                .across_rows = {2, STRIDED_ROWS},
+                                                .across_columns = {2, STRIDED_COLUMNS},
+                                                .across_channels = ACROSS_VECTORS * PK_LANES,
+                                                .run_across = run_across,
                                                 .run_planes = run_planes};

@@ -36,6 +36,13 @@ typedef struct pk_stencil_kernels {
      * and each vector of channels has its own nine. */
     void (*run_pixels)(const pk_stencil_job *job);
 
+    /* The same sums, from tiles of `across_rows` by `across_columns` pixels, for a stride of 1 and
+     * of 2, that go across the channels. The channels are a multiple of `across_channels`, and the
+     * weight_step is a vector. There are enough columns for a tile, and each window's middle
+     * column is live. */
+    int across_rows[2], across_columns[2], across_channels;
+    void (*run_across)(const pk_stencil_job *job);
+
     /* The lanes are columns, which must be adjacent in memory. Channel c's weights start at
      * weights[c]. Every window's middle column must be live, and dead columns count as 0. */
     void (*run_planes)(const pk_stencil_job *job);

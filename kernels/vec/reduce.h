@@ -3,6 +3,7 @@
  *   pk_max_bytes(a, b)               on each unsigned byte
  *   pk_permute_pair(a, b, index)     pk_permute on the lanes of a, then those of b
  *   pk_load_widened(from, count)     `count` unsigned bytes, at most PK_LANES, one to a lane
+ *   pk_load_shorts(from, count)      the same for unsigned 16-bit integers
  *   pk_store_narrowed(to, x, count)  the low bytes of the first `count` lanes
  *   pk_load_packed, pk_store_packed  `count` bytes, at most a vector's size, as they lie
  * None of the moves touches another byte. */
@@ -121,5 +122,16 @@ PK_INLINE void pk_store_narrowed(void *to, pk_bits x, int64_t count) {
 }
 
 #endif
+
+PK_INLINE pk_bits pk_load_shorts(const void *from, int64_t count) {
+    typedef uint16_t shorts __attribute__((vector_size(2 * PK_LANES)));
+    shorts x = {0};
+    memcpy(&x, from, 2 * (size_t)count);
+#if PK_LANES == 8 /* GCC would widen each half by itself. */
+    return (pk_bits)simde_mm256_cvtepu16_epi32((simde__m128i)x);
+#else
+    return __builtin_convertvector(x, pk_bits);
+#endif
+}
 
 #endif

@@ -23,10 +23,15 @@ static inline pk_status pk_check_given(const char *name, bool is_given) {
     return is_given ? PK_OK : pk_fail(PK_INVALID, "%s is NULL", name);
 }
 
+static inline const char *pk_first_missing(bool has_a, bool has_b, const char *a, const char *b,
+                                           const char *c) {
+    return !has_a ? a : !has_b ? b : c;
+}
+
 /* Returns from the caller if one of up to three pointers is NULL, with a message that names it. */
 #define PK_REQUIRE(...) PK_REQUIRE_THREE(__VA_ARGS__, true, true, true)
 #define PK_REQUIRE_THREE(a, b, c, ...)                                                             \
-    PK_TRY(pk_check_given(!(a) ? #a : !(b) ? #b : #c, (a) && (b) && (c)))
+    PK_TRY(pk_check_given(pk_first_missing(a, b, #a, #b, #c), (a) && (b) && (c)))
 
 /* A value below `least` is PK_INVALID, and one above `most` is PK_TOO_LARGE. */
 pk_status pk_check_count(const char *name, int64_t value, int64_t least, int64_t most);

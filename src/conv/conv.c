@@ -10,6 +10,9 @@
 
 enum { DEFAULT_FORM_LIMIT = 10 }; /* times the packed weights */
 
+/* An FFT's spectra are as large as its tiles, however small the kernel is. */
+enum { FEW_SPECTRA_BYTES = 32 << 20 };
+
 /* This limit leaves room to pad the channels to whole vectors, and to count bytes, in an
  * int64. */
 static const int64_t MAX_WEIGHTS = (int64_t)1 << 40;
@@ -64,7 +67,7 @@ static pk_status read_window(const pk_conv_desc *desc, pk_conv *conv) {
     if (window.padding >= PK_PAD_POOL_FLOOR)
         return pk_fail(PK_INVALID, "padding is %d, a mode that is for pooling",
                        (int)window.padding);
-    if ((unsigned)desc->border > PK_BORDER_CIRCULAR || (desc->border && desc->transposed))
+    if ((unsigned)desc->border > PK_BORDER_SYMMETRIC || (desc->border && desc->transposed))
         return pk_fail(PK_INVALID, "border is %d, which %s", (int)desc->border,
                        desc->transposed ? "a transposed convolution does not take" : "is unknown");
     conv->border = desc->border;
@@ -139,7 +142,10 @@ static pk_status pack_filter(pk_conv *conv, const pk_weights *weights, int64_t i
     }
     PK_TRY(conv->quantized ? pk_word_filter_pack(conv, filter, &source)
                            : pk_filter_pack(filter, &source, conv->kernels));
-    conv->packed_bytes += filter->bytes;
+    if (!conv->quantized)
+        PK_TRY(pk_filter_study(filter));
+    conv->packed_bytes +=
+        filter->bytes + (size_t)(filter->groups * filter->factors.count) * sizeof(float);
     return PK_OK;
 }
 
@@ -188,6 +194,10 @@ static pk_status fill(const pk_conv_desc *desc, pk_conv *conv) {
     PK_TRY(pack_filters(desc, conv));
     conv->form_limit =
         desc->transform_limit ? desc->transform_limit : DEFAULT_FORM_LIMIT * conv->packed_bytes;
+    bool has_few = conv->filters->inputs * conv->filters->outputs <= PK_FEW_SPECTRA;
+    conv->spectra_limit = desc->transform_limit || !has_few
+                              ? conv->form_limit
+                              : 2 * conv->form_limit + FEW_SPECTRA_BYTES;
     return PK_OK;
 }
 
@@ -210,6 +220,7 @@ void pk_conv_destroy(pk_conv *conv) {
     for (int64_t i = 0; i < conv->filter_count; i++) {
         pk_forms_free(conv->filters[i].forms);
         pk_free(conv->filters[i].weights);
+        pk_free(conv->filters[i].factors.values);
         pk_free(conv->filters[i].words);
     }
     pk_free(conv->filters);

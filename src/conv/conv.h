@@ -32,7 +32,7 @@ struct pk_conv {
 
     pk_lock planning; /* guards the filters' forms */
     atomic_size_t form_bytes;
-    size_t form_limit;
+    size_t form_limit, spectra_limit; /* on form_bytes, for Winograd's forms and for spectra */
 };
 
 static inline void pk_conv_retain(pk_conv *conv) {

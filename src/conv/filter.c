@@ -68,6 +68,18 @@ static pk_traits traits_of(const pk_filter *filter, int64_t count) {
     return traits;
 }
 
+static double gain_of(const pk_filter *filter) {
+    double gain = 0;
+    for (int64_t channel = 0; channel < pk_filter_channels(filter); channel++) {
+        const float *weights = pk_panel_weights(filter, pk_filter_panel(filter, channel));
+        double sum = 0;
+        for (int64_t k = 0; k < pk_filter_depth(filter); k++)
+            sum += fabsf(weights[k * filter->pitch]);
+        gain = pk_larger(gain, sum);
+    }
+    return gain;
+}
+
 /* Zero times a weight that is not finite would be NaN. A short chain or a short run would leave too
  * little to skip. */
 static bool can_skip(const pk_filter *filter, int64_t lanes) {
@@ -75,6 +87,11 @@ static bool can_skip(const pk_filter *filter, int64_t lanes) {
            filter->inputs >= PK_LINE_FLOATS && filter->panel_width == filter->pitch &&
            filter->pitch >= 2 * lanes &&
            pk_round_down(filter->outputs, filter->pitch) >= PK_SKIP_LEAST_VECTORS * lanes;
+}
+
+pk_status pk_filter_study(pk_filter *filter) {
+    filter->gain = filter->traits.whole ? gain_of(filter) : 0;
+    return pk_find_factors(filter);
 }
 
 pk_status pk_filter_pack(pk_filter *filter, const pk_filter_source *source,

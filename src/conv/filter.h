@@ -5,7 +5,26 @@
 #include "common/integer.h"
 #include "kernels/table.h"
 #include "patchkern/conv.h"
+#include "src/base/memory.h"
 #include "src/base/traits.h"
+
+/* The transformed copies of a filter's weights, as a list for each algorithm that has some. */
+typedef struct pk_forms {
+    struct pk_form *winograd;
+    struct pk_spectra *spectra;
+    float *matrix; /* scatter has only this one */
+} pk_forms;
+
+/* A group with at most this many pairs of an input and an output channel has few spectra. */
+enum { PK_FEW_SPECTRA = 4 };
+
+/* A depthwise kernel as a product of one factor for each axis. */
+typedef struct pk_factors {
+    float *values; /* `count` for each channel; NULL if some channel has no such factors */
+    int64_t count;
+    bool vary[PK_MAX_SPATIAL]; /* otherwise they are constant, and 1 on all but the last axis */
+    bool differ;               /* between channels, or the bias does */
+} pk_factors;
 
 /* The weights lie in panels, each [tap][input channel of the group][output channel], whose rows
  * are `pitch` floats apart. A panel holds part of one group or, where groups are small, a bundle of
@@ -22,8 +41,10 @@ typedef struct pk_filter {
     const float *scales; /* a quantized conv's, or NULL */
     float largest;       /* the weights' largest magnitude; infinite when one is not finite */
     pk_traits traits;
-    bool skips;                   /* the kernel that skips zeros can take some of its panels */
-    struct pk_form *forms;        /* a list of the transformed copies of the weights */
+    bool skips;  /* the kernel that skips zeros can take some of its panels */
+    double gain; /* of whole weights, the largest sum of an output channel's magnitudes */
+    pk_factors factors;
+    pk_forms forms;
     struct pk_word_filter *words; /* what a quantized conv's algorithms run in its place */
     const int32_t *tap_sums;      /* in such a filter of words, for pk_live_bias; or NULL */
 } pk_filter;
@@ -39,6 +60,9 @@ typedef struct pk_filter_source {
 /* Packs a filter whose rank, kernel, taps, groups, inputs and outputs are set. */
 pk_status pk_filter_pack(pk_filter *filter, const pk_filter_source *source,
                          const pk_kernels *kernels);
+
+/* Sets the gain and the factors of a packed filter of floats. */
+pk_status pk_filter_study(pk_filter *filter);
 
 /* Where an output channel lies in the panels, and how far its panel goes on. */
 typedef struct pk_panel {
@@ -100,7 +124,23 @@ static inline const void *pk_filter_bias(const pk_filter *filter, int64_t channe
     return filter->bias ? (const char *)filter->bias + channel * (int64_t)sizeof(float) : NULL;
 }
 
-/* Frees a list of forms. */
-void pk_forms_free(struct pk_form *forms);
+static inline const float *pk_factor_of(const pk_filter *filter, int64_t channel, int axis) {
+    const float *factor = filter->factors.values + channel * filter->factors.count;
+    for (int a = 0; a < axis; a++)
+        factor += filter->kernel[a];
+    return factor;
+}
+
+/* algorithms/separable/factors.c: sets the factors of a packed filter, if it has any. */
+pk_status pk_find_factors(pk_filter *filter);
+
+void pk_winograd_forms_free(struct pk_form *forms);
+void pk_spectra_free(struct pk_spectra *list);
+
+static inline void pk_forms_free(pk_forms forms) {
+    pk_winograd_forms_free(forms.winograd);
+    pk_spectra_free(forms.spectra);
+    pk_free(forms.matrix);
+}
 
 #endif

@@ -1,5 +1,5 @@
-/* pk_convolve and pk_correlate come down to a product: a box of the full convolution of two images.
- * A signal is an image of one row. */
+/* pk_convolve and pk_correlate come down to a product: a box of the full convolution of two arrays.
+ */
 #ifndef PK_CONVOLVE_PRODUCT_H
 #define PK_CONVOLVE_PRODUCT_H
 
@@ -7,78 +7,80 @@
 #include "src/machine/machine.h"
 #include "src/staging/stage.h"
 
-/* An image's axes are its rows, its columns and a sample's parts: one float, or two if complex. */
-enum { PK_PARTS = 2, PK_IMAGE_RANK };
+/* After its own axes, an array has one for a sample's parts: one number, or two if it is complex.
+ */
+enum { PK_PARTS = PK_MAX_SPATIAL, PK_ARRAY_RANK };
 
-typedef struct pk_image {
-    pk_view view;
-    int64_t dims[PK_IMAGE_RANK];
-} pk_image;
+/* The axes that it lacks come first, and have size 1. Strides count numbers. */
+typedef struct pk_array {
+    const void *data;
+    pk_sample_type type;
+    int64_t dims[PK_ARRAY_RANK], strides[PK_ARRAY_RANK];
+} pk_array;
 
 typedef struct pk_product {
     const pk_convolve_desc *desc; /* for its options */
     const pk_kernels *kernels;
-    pk_machine machine;
-    pk_image signal, taps; /* the taps are dense */
-    bool swapped;          /* the taps are the caller's input */
-    pk_range box[2];
-    float *output; /* dense */
+    pk_array signal, taps;
+    pk_array output; /* of floats; it starts at the box's corner */
+    pk_range box[PK_MAX_SPATIAL];
+    /* On these axes, which are not convolved, each place of the signal has taps of its own. */
+    bool is_paired[PK_MAX_SPATIAL];
+    bool has_border[PK_MAX_SPATIAL]; /* the descriptor's, other than zeros */
+    bool swapped;                    /* the taps are the caller's input */
 } pk_product;
 
-pk_status pk_product_run(const pk_product *product);
+/* product.c: computes a product whose taps are floats in adjacent rows. */
+pk_status pk_product_run(const pk_product *whole);
 
-/* long_signal.c: the product through a FIR filter. */
-pk_status pk_product_filter(const pk_product *product);
-double pk_long_signal_cycles(const pk_product *product);
+/* The taps that an axis's outputs use: any of them, or with `by_all` every one. */
+pk_range pk_product_taps(const pk_product *product, int a, pk_range outputs, bool by_all);
 
-void pk_image_stage(const pk_kernels *kernels, const pk_image *to, const pk_image *from);
+/* The product of a part of the box. Its operands have only what that part reads. */
+pk_product pk_product_part(const pk_product *product, const pk_range *box);
 
-/* A copy in zero-padded rows of `pitch` samples, for pk_free. Its data are NULL without memory. */
-pk_image pk_image_copy(const pk_kernels *kernels, const pk_image *image, int64_t pitch);
+/* as_conv.c. `transformed` is set if a transform mixed the taps. */
+pk_status pk_product_as_conv(const pk_product *product, bool *transformed);
 
-/* An image whose rows are dense, and lie `pitch` samples apart. */
-static inline pk_image pk_image_over(float *data, int64_t rows, int64_t columns, int64_t parts,
-                                     int64_t pitch) {
-    return (pk_image){{data, .strides = {pitch * parts, parts, 1}}, {rows, columns, parts}};
+/* edges.c: after such a run, computes again the outputs that use no tap above `limit`. */
+pk_status pk_mend_edges(const pk_product *product, float limit);
+
+/* array.c */
+
+/* A dense array of floats with those dims. */
+pk_array pk_dense_array(const int64_t *dims, const float *data);
+
+/* Copies an array to one of floats with the same dims. */
+void pk_copy_array(const pk_kernels *kernels, const pk_array *to, const pk_array *from);
+
+static inline int64_t pk_array_size(const pk_array *array) {
+    int64_t size = 1;
+    for (int a = 0; a < PK_MAX_SPATIAL; a++)
+        size *= array->dims[a];
+    return size;
 }
 
-static inline float *pk_sample_at(const pk_image *image, int64_t row, int64_t column) {
-    const pk_view *view = &image->view;
-    return (float *)view->data +
-           (view->offset + row * view->strides[0] + column * view->strides[1]);
+static inline int64_t pk_sample_bytes(pk_sample_type type) {
+    return type == PK_SAMPLE_FLOAT32 ? 4 : type >= PK_SAMPLE_UINT16 ? 2 : 1;
 }
 
-static inline int64_t pk_image_size(const pk_image *image) {
-    return image->dims[0] * image->dims[1];
+/* Keeps a range of an axis. */
+static inline void pk_narrow_array(pk_array *array, int a, pk_range range) {
+    array->data =
+        (const char *)array->data + range.begin * array->strides[a] * pk_sample_bytes(array->type);
+    array->dims[a] = pk_range_size(range);
 }
 
-static inline pk_image pk_product_output(const pk_product *product) {
-    int64_t columns = pk_range_size(product->box[1]);
-    return pk_image_over(product->output, pk_range_size(product->box[0]), columns,
-                         pk_max(product->signal.dims[PK_PARTS], product->taps.dims[PK_PARTS]),
-                         columns);
+static inline void pk_reverse_array(pk_array *array, int a) {
+    int64_t size = array->dims[a];
+    pk_narrow_array(array, a, (pk_range){size - 1, size});
+    array->dims[a] = size;
+    array->strides[a] *= -1;
 }
 
-static inline bool pk_product_is_1d(const pk_product *product) {
-    return product->signal.dims[0] == 1 && product->taps.dims[0] == 1;
-}
-
-/* The length of a row of the full convolution. */
-static inline int64_t pk_product_pitch(const pk_product *product) {
-    return product->signal.dims[1] + product->taps.dims[1] - 1;
-}
-
-/* The input that the box needs on an axis, and the zeros on either side of it. */
-typedef struct pk_reach {
-    pk_range input;
-    int64_t before, after;
-} pk_reach;
-
-static inline pk_reach pk_product_reach(const pk_product *product, int axis) {
-    pk_range wanted = {product->box[axis].begin - product->taps.dims[axis] + 1,
-                       product->box[axis].end};
-    pk_range input = {pk_max(wanted.begin, 0), pk_min(wanted.end, product->signal.dims[axis])};
-    return (pk_reach){input, input.begin - wanted.begin, wanted.end - input.end};
+/* The taps from a place on. */
+static inline const float *pk_tap_row(const pk_array *taps, const int64_t *at) {
+    return (const float *)taps->data + pk_dot(PK_MAX_SPATIAL, at, taps->strides);
 }
 
 #endif

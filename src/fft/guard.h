@@ -17,6 +17,10 @@
 /* Samples below this cannot overflow a transform. */
 #define PK_FFT_HUGE 0x1p64F
 
+/* A transform's worst error is 1e-6 of the largest sum that its samples could give. Up to this sum,
+ * that error is well under 1/2, so rounding to a whole number removes it. */
+#define PK_MOST_ROUNDED_SUM 0x1p18
+
 /* The spread for taps whose largest gain at any frequency is `resonance` times their L2 norm. The
  * resonance counts as 1 where neither the taps nor the samples have both signs. */
 float pk_fft_spread(double resonance);
@@ -26,45 +30,30 @@ static inline float pk_fft_quiet_limit(float peak, float spread) {
     return peak / spread < peak ? peak / spread : 0;
 }
 
-/* Frames of `width` floats, in rows that are `pitch` floats apart. */
-typedef struct pk_fft_rows {
-    float *data;
-    int64_t pitch, width;
-} pk_fft_rows;
-
-/* For one column of outputs, the latest consecutive rows of samples that were quiet. */
-typedef struct pk_quiet_rows {
-    int64_t first, end;
-} pk_quiet_rows;
-
-/* Output (r, c) has the window that ends at sample (r, c), and samples outside `dims` are zeros. A
- * signal is one row. */
+/* Output i has the window that ends at frame i, and frames outside the samples are zeros. */
 typedef struct pk_fft_block {
     const pk_kernels *kernels;
     const pk_machine *machine;
-    pk_fft_rows samples; /* only read; any floats between the rows are zeros */
-    int64_t dims[2], window[2];
-    pk_range box[2];    /* the outputs to guard */
-    pk_fft_rows output; /* starts at the box's corner */
+    const float *samples;
+    int64_t frames, window;
+    int64_t width;    /* the floats in a frame */
+    pk_range outputs; /* those to guard */
+    float *output;    /* starts at the first of them */
     float spread;
 
     /* Fills `spare`, laid out as the output is, from `quiet`, laid out as the samples are. */
-    pk_status (*filter)(const struct pk_fft_block *block);
-    /* Computes some of the output directly. */
-    void (*sum)(const struct pk_fft_block *block, int64_t row, pk_range columns);
+    void (*filter)(const struct pk_fft_block *block);
+    /* Computes some of the outputs directly. */
+    void (*sum)(const struct pk_fft_block *block, pk_range outputs);
     void *context;
     double filter_cycles, product_cycles; /* the costs of `filter` and of one product in `sum` */
 
-    float *quiet, *spare;   /* scratch; the two may be one buffer */
-    pk_quiet_rows *columns; /* scratch for each column of the box; NULL for a signal */
+    float *quiet, *spare; /* scratch; the two may be one buffer */
 } pk_fft_block;
 
-/* Whether some output's window holds no magnitude above `limit`. It needs no `quiet` or `spare`. */
-bool pk_fft_has_quiet_outputs(const pk_fft_block *block, float limit);
-
-/* Recomputes those outputs. After a transform of the whole block, pass the pk_fft_quiet_limit of
- * its largest magnitude. If that transform was skipped because it could overflow, pass FLT_MAX,
- * which computes every output whose window is finite. It fails only if `filter` does. */
-pk_status pk_fft_give_quiet_outputs(const pk_fft_block *block, float limit);
+/* Recomputes the outputs whose windows hold no magnitude above `limit`. After a transform of the
+ * whole block, pass the pk_fft_quiet_limit of its largest magnitude. If that transform was skipped
+ * because it could overflow, pass FLT_MAX, which computes every output whose window is finite. */
+void pk_fft_give_quiet_outputs(const pk_fft_block *block, float limit);
 
 #endif

@@ -8,10 +8,6 @@
 #include "src/base/memory.h"
 #include "src/fft/guard.h"
 
-/* A transform's worst error is 1e-6 of the largest sum that its samples could give. Below this sum,
- * that error is well under 1/2, so rounding to a whole number removes it. */
-static const double MOST_ROUNDED_SUM = 1 << 18;
-
 /* The taps of one phase, in the caller's memory. */
 typedef struct {
     const float *values;
@@ -115,7 +111,7 @@ static void note_traits(const packer *pack, const phase_taps *given) {
     if (taps->traits.whole)
         taps->whole_limit = (float)fmin(
             taps->whole_limit,
-            MOST_ROUNDED_SUM / fmax(1, norms_of(given, (pk_range){0, given->count}).magnitudes));
+            PK_MOST_ROUNDED_SUM / fmax(1, norms_of(given, (pk_range){0, given->count}).magnitudes));
 }
 
 static void pack_phase(const packer *pack, int64_t set, int64_t phase, float *scratch) {

@@ -57,6 +57,22 @@ static inline pk_range pk_axis_live_taps(const pk_axis *axis, int64_t output) {
     return pk_live_steps(pk_axis_start(axis, output), axis->dilation, axis->kernel, axis->input);
 }
 
+/* The taps that are live for some output. */
+static inline pk_range pk_used_taps(const pk_axis *axis) {
+    return (pk_range){pk_axis_live_taps(axis, axis->output - 1).begin,
+                      pk_axis_live_taps(axis, 0).end};
+}
+
+/* The axis with only those taps, of which there is at least one. */
+static inline pk_axis pk_axis_trimmed(pk_axis axis) {
+    pk_range used = pk_used_taps(&axis);
+    axis.pad_before -= used.begin * axis.dilation;
+    axis.pad_after -= (axis.kernel - used.end) * axis.dilation;
+    axis.kernel = pk_range_size(used);
+    axis.dilation = axis.kernel > 1 ? axis.dilation : 1;
+    return axis;
+}
+
 static inline pk_range pk_axis_live_outputs(const pk_axis *axis, int64_t tap) {
     return pk_live_steps(tap * axis->dilation - axis->pad_before, axis->stride, axis->output,
                          axis->input);

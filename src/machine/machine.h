@@ -106,6 +106,14 @@ static inline int64_t pk_pitch(int64_t elements, int64_t size) {
     return (bytes + (bytes % PK_CROWDED_PITCH ? 0 : PK_CACHE_LINE)) >> __builtin_ctzll(size);
 }
 
+/* A pitch that is only a float or two off a crowded one crowds a tile's rows too. This rounds such
+ * a pitch to the whole cache lines, and leaves any other as it is. */
+static inline int64_t pk_nearest_pitch(int64_t floats) {
+    enum { DRIFT = 2 };
+    int64_t rounded = pk_round_down(floats + DRIFT, PK_LINE_FLOATS);
+    return rounded > 0 && rounded >= floats - DRIFT ? rounded : floats;
+}
+
 /* How many rows that lie `pitch` bytes apart a cache of that size can hold a line of at once. */
 int64_t pk_rows_held(int64_t cache, int64_t pitch);
 

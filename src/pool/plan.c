@@ -136,12 +136,13 @@ static pk_box input_box(const pk_plan *plan, const pk_box *output) {
     return box;
 }
 
-/* The plan's patch has the strides of what the kernels write, which may be a staged block. */
+/* The plan's patch has the strides of what the kernels read and write, which may be staged blocks.
+ */
 static pk_status add_patches(pk_pool *pool) {
     pk_plan *plan = &pool->plan;
     int rank = plan->info.input.shape.rank - PK_SPACE;
-    pk_view in = pk_view_of(&plan->info.input, NULL, 0);
-    pk_view out = plan->info.stages_output ? pool->staged : pk_view_of(&plan->info.output, NULL, 0);
+    pk_view in = pk_view_of(&pool->input, NULL, 0);
+    pk_view out = pool->stages_output ? pool->staged : pk_view_of(&pool->output, NULL, 0);
     PK_TRY(pk_plan_add_patch(plan, true, rank, pool->axes, &in, &out, &pool->patch));
     if (!pool->desc.count_include_pad)
         return PK_OK;

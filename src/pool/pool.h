@@ -5,6 +5,7 @@
 
 #include "kernels/pool/pool.h"
 #include "patchkern/pool.h"
+#include "src/passes/passes.h"
 #include "src/plan/plan.h"
 #include "src/staging/stage.h"
 
@@ -21,7 +22,16 @@ typedef struct pk_pool_choice {
     int lane_axis;      /* vectors of outputs run along this axis */
     bool along_taps;    /* a vector holds adjacent taps of one output, until it is reduced */
     int vectors, lanes; /* as in pk_pool_row */
+    pk_passes passes;   /* of the method "runs"; otherwise its rank is 0 */
 } pk_pool_choice;
+
+/* Where the other layout would fill the vectors better, blocks of both operands are transposed
+ * through the scratch: see transpose.c. */
+typedef struct pk_pool_transposing {
+    int64_t block[PK_BOX_RANK]; /* of the output; all zeros if the plan does not transpose */
+    size_t input_bytes, output_bytes;
+    double turns; /* the plan's work, over that of pooling the transposed layouts once */
+} pk_pool_transposing;
 
 typedef struct pk_pool {
     pk_plan plan;
@@ -35,6 +45,10 @@ typedef struct pk_pool {
     pk_pool_job job; /* holds only the operator, the types and the finishing */
     pk_view numbers; /* an element's offset in this view is its index */
 
+    /* The operands as the method sees them. A transposed block's images count as more channels. */
+    pk_layout input, output;
+    pk_pool_transposing transposing;
+    bool stages_output;     /* the method's vectors do not lie along the output's memory */
     bool has_channels_last; /* the input has several channels, and is channels-last or blocked */
     pk_pool_choice choice;
     pk_pool_route route, row_route; /* of the first pass, and of the separable method's second */
@@ -46,10 +60,16 @@ typedef struct pk_pool {
     /* 0, unless windows are pooled in pieces. Then each piece's taps are dealt out in turn to this
      * many separate totals, to fill the vectors when the channels are few. */
     int64_t ways;
+    bool keeps_values; /* under "runs", an output is its window's sum or maximum as it is */
 } pk_pool;
 
 /* Chooses the method, the blocks, the kernels and the cuts of a plan whose geometry is set. */
 void pk_pool_choose(pk_pool *pool);
+
+/* transpose.c: sets the layouts and the blocks for pooling channels-last, or else channels-first.
+ * Returns false if that cannot be done, or would change nothing. */
+bool pk_pool_set_transposing(pk_pool *pool, bool to_pixels);
+void pk_pool_count_transposing(const pk_pool *pool, pk_work *work);
 
 void pk_pool_explain(const pk_plan *plan, pk_text *text);
 void pk_pool_run(const pk_plan *plan, const pk_pointers *buffers, const pk_box *box, char *scratch);
@@ -64,11 +84,20 @@ static inline const pk_axis *pk_pool_row_axis(const pk_pool *pool) {
     return &pool->axes[pool->rank - 1];
 }
 
+static inline bool pk_pool_transposes(const pk_pool *pool) {
+    return pool->transposing.block[PK_BATCH] > 0;
+}
+
 static inline int64_t pk_pool_block_outputs(const pk_pool *pool) {
     int64_t outputs = 1;
     for (int a = 0; a < PK_SPACE + pool->rank; a++)
         outputs *= pool->block[a];
     return outputs;
+}
+
+/* Whether the terms of a window differ from its elements, in their type or by a power. */
+static inline bool pk_pool_converts(const pk_pool_job *job) {
+    return job->op == PK_REDUCE_POWERS || (job->op == PK_REDUCE_SUM && job->in_type != PK_FLOAT32);
 }
 
 /* The job that stores another's totals unfinished, as floats. */

@@ -44,6 +44,7 @@ typedef struct {
     pk_range channels;
     int64_t dims[PK_MAX_RANK];
     side to, from;
+    bool is_reversed; /* the elements go from `to` to `from` */
 } transfer;
 
 static void add_axis(transfer *copy, int a, pk_range cells, int64_t first, int64_t step) {
@@ -63,6 +64,7 @@ static void start(transfer *copy, const pk_kernels *kernels, int rank, int count
                   const pk_range *box, const pk_view *to, const pk_view *from) {
     copy->kernels = kernels;
     copy->rank = rank;
+    copy->is_reversed = false;
     copy->channels = (pk_range){0, 1};
     copy->to.view = to;
     copy->from.view = from;
@@ -76,9 +78,10 @@ static void *address(const side *end, int64_t channel) {
 }
 
 static void copy_from(const transfer *copy, int rank, int64_t channel) {
-    pk_copy_strided(copy->kernels, (size_t)pk_view_element(copy->to.view), rank, copy->dims,
-                    address(&copy->to, channel), copy->to.strides, address(&copy->from, channel),
-                    copy->from.strides);
+    const side *to = copy->is_reversed ? &copy->from : &copy->to;
+    const side *from = copy->is_reversed ? &copy->to : &copy->from;
+    pk_copy_strided(copy->kernels, (size_t)pk_view_element(to->view), rank, copy->dims,
+                    address(to, channel), to->strides, address(from, channel), from->strides);
 }
 
 static void split_channels(side *end, int rank, int64_t block) {
@@ -145,6 +148,10 @@ static stretch stretch_from(const pk_source *source, int a, int64_t cell, int64_
     const pk_source_axis *axis = &source->axes[a];
     int64_t at = cell * axis->step - axis->halo;
     int64_t size = axis->size;
+    if (axis->tooth) {
+        at += pk_floor_div(cell, axis->tooth) * axis->gap;
+        end = pk_min(end, pk_round_down(cell, axis->tooth) + axis->tooth);
+    }
     stretch found = {at, axis->step, pk_ceil_div(size - at, axis->step)};
     bool zeros = source->border == PK_BORDER_ZEROS;
     bool outside = at < 0 || at >= size;
@@ -152,10 +159,12 @@ static stretch stretch_from(const pk_source *source, int a, int64_t cell, int64_
         found = at < 0 ? (stretch){0, 0, pk_ceil_div(-at, axis->step), zeros}
                        : (stretch){size - 1, 0, end - cell, zeros};
     } else if (outside) {
-        int64_t period = source->border == PK_BORDER_REFLECT ? 2 * size - 2 : size;
+        bool repeats_ends = source->border == PK_BORDER_SYMMETRIC;
+        int64_t period =
+            source->border == PK_BORDER_CIRCULAR ? size : 2 * (repeats_ends ? size : size - 1);
         int64_t place = at - pk_round_down(at, period);
         found = place < size ? (stretch){place, 1, size - place}
-                             : (stretch){period - place, -1, period - place};
+                             : (stretch){period - place - repeats_ends, -1, period - place};
     }
     found.count = pk_min(found.count, end - cell);
     return found;
@@ -186,6 +195,19 @@ void pk_stage_mapped(const pk_kernels *kernels, int rank, const pk_range *box, c
     transfer copy;
     start(&copy, kernels, rank, PK_SPACE, box, to, from);
     run_stretches(&copy, box, source, PK_SPACE);
+}
+
+void pk_unstage_mapped(const pk_kernels *kernels, int rank, const pk_range *box,
+                       const pk_view *staged, const pk_view *target, const pk_source *map) {
+    transfer copy;
+    start(&copy, kernels, rank, PK_SPACE, box, staged, target);
+    copy.is_reversed = true;
+    run_stretches(&copy, box, map, PK_SPACE);
+}
+
+int64_t pk_source_cell(const pk_source *source, int a, int64_t cell) {
+    stretch found = stretch_from(source, a, cell, cell + 1);
+    return found.outside ? -1 : found.first;
 }
 
 pk_range pk_source_range(const pk_source *source, int a, pk_range cells) {

@@ -37,9 +37,12 @@ void pk_stage(const pk_kernels *kernels, int rank, const pk_range *box, const pk
 void pk_stage_value(const pk_kernels *kernels, int rank, const pk_range *box, const pk_view *to,
                     const void *value);
 
-/* Staged cell u of an axis is cell u * step - halo of the `size` that the source has. */
+/* Staged cell u of an axis is cell u * step - halo of the `size` that the source has. With a
+ * `tooth` other than 0, the step is 1, and `gap` cells of the source are left out after each so
+ * many. */
 typedef struct pk_source_axis {
     int64_t size, step, halo;
+    int64_t tooth, gap;
 } pk_source_axis;
 
 /* How the spatial axes of a staged block map to their source. The border folds cells outside the
@@ -52,6 +55,13 @@ typedef struct pk_source {
 /* pk_stage through such a map; the box is of the staged cells. */
 void pk_stage_mapped(const pk_kernels *kernels, int rank, const pk_range *box, const pk_view *to,
                      const pk_view *from, const pk_source *source);
+
+/* The opposite copy, for a map with a border of zeros. */
+void pk_unstage_mapped(const pk_kernels *kernels, int rank, const pk_range *box,
+                       const pk_view *staged, const pk_view *target, const pk_source *map);
+
+/* The cell of the source that a staged one comes from, or -1 if it is in a border of zeros. */
+int64_t pk_source_cell(const pk_source *source, int a, int64_t cell);
 
 /* The range of the source that some staged cells of a spatial axis come from. */
 pk_range pk_source_range(const pk_source *source, int a, pk_range cells);

@@ -76,14 +76,16 @@ pk_status pk_timeline_of(const pk_conv *conv, const pk_shape *chunk, pk_axis *ax
         signal.shape.dims[a] = a == PK_SPACE + last ? fitting_size(window, last) : chunk->dims[a];
     PK_TRY(pk_conv_axes(conv, &signal, axes));
     const pk_axis *axis = &axes[last];
-    bool reflects = conv->border == PK_BORDER_REFLECT;
+    int64_t mirrored = conv->border == PK_BORDER_REFLECT     ? axis->pad_before + 1
+                       : conv->border == PK_BORDER_SYMMETRIC ? axis->pad_before
+                                                             : 0;
     *time = conv->transposed ? transposed_timeline(axis)
                              : (pk_timeline){.step = axis->stride,
                                              .width = pk_axis_span(axis),
                                              .up = 1,
                                              .lead = axis->pad_before,
                                              .trail = axis->pad_after,
-                                             .wait = reflects ? axis->pad_before + 1 : 1,
+                                             .wait = pk_max(1, mirrored),
                                              .border = conv->border};
     return check_padding(conv, time);
 }

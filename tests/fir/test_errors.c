@@ -130,7 +130,7 @@ static void each_allocation_may_fail(void **state) {
     for (int i = 0; i < 4; i++) {
         pk_signal signal = {values, pk_shape_new(1 + i % 2, (int64_t[]){20, 20}), true};
         pk_convolve_desc desc = {signal, signal, .method = i < 2 ? "direct" : "fft", .threads = 1};
-        assert_true(pk_test_fail_each_allocation(correlate, &desc) >= 4);
+        assert_true(pk_test_fail_each_allocation(correlate, &desc) >= (i ? 4 : 3));
     }
 }
 

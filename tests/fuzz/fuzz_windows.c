@@ -27,7 +27,8 @@ static void run_if_small(const pk_plan *plan, bool has_indices) {
     const pk_plan_info *info = pk_plan_get_info(plan);
     size_t in = pk_layout_bytes(&info->input);
     size_t out = pk_layout_bytes(&info->output);
-    assert_true(pk_plan_scratch_bytes(plan, 1) < 2 << 20);
+    bool holds_rows = strcmp(info->algorithm, "runs") == 0 || info->stages_input;
+    assert_true(pk_plan_scratch_bytes(plan, 1) < (holds_rows ? 16U : 2U) << 20);
     if (in > MOST_BYTES || out > MOST_BYTES)
         return;
     pk_buffers buffers = {pk_test_calloc((int64_t)in, 1), pk_test_calloc((int64_t)out, 1)};

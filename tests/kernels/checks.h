@@ -7,11 +7,13 @@
 /* convolution.c */
 kernel_check check_tile, check_skip, check_slide, check_stencil, check_forward, check_inverse;
 /* guards.c */
-kernel_check check_energies, check_maxima, check_searches, check_rewrites;
+kernel_check check_energies, check_maxima, check_searches, check_rewrites, check_digits;
+/* passes.c */
+kernel_check check_reduce, check_total, check_weigh, check_quadruple, check_row_slide;
 /* signal.c */
 kernel_check check_fir_row, check_fir_dots, check_fft;
 /* elementwise.c */
-kernel_check check_activate, check_combine, check_blend, check_recode, check_accumulate, check_copy,
-    check_words;
+kernel_check check_activate, check_combine, check_blend, check_recode, check_widen,
+    check_accumulate, check_copy, check_words;
 
 #endif

@@ -75,7 +75,7 @@ static void finish(const sum_case *c, int64_t sum, int64_t bias_at, int64_t resi
         return;
     }
     float y = (float)(int32_t)sum;
-    if (c->scales) { /* These scales bring most sums into the range of a byte. */
+    if (c->words && c->scales) { /* These scales bring most sums into the range of a byte. */
         bool is_large = c->bias || c->words->slots == 2;
         y *= set(c->scales, bias_at, (float)(bias_at % 5 + 1) * (is_large ? 0x1p-25F : 0x1p-11F));
     }
@@ -350,16 +350,21 @@ void check_stencil(const pk_kernels *kernels) {
     int64_t lanes = kernels->lanes;
     bool planar = maybe();
     pk_stencil_job job = {.stride = (int)draw(1, 2), .weight_step = lanes};
-    int64_t width = draw(1, planar ? 10 * lanes : 3 * lanes);
+    const pk_stencil_kernels *stencil = kernels->stencil;
+    bool across = !planar && maybe();
+    int64_t width =
+        across ? stencil->across_channels * draw(1, 2) : draw(1, planar ? 10 * lanes : 3 * lanes);
     pk_stencil_axis inner = {width, 1, 1, 1};
-    pk_stencil_axis middle = {draw(1, planar ? 3 : 16), 2 * width + 3, width + 1, width + 2};
+    pk_stencil_axis middle = {
+        draw(across ? stencil->across_columns[job.stride - 1] : 1, planar ? 3 : 16), 2 * width + 3,
+        width + 1, width + 2};
     job.channels = planar ? middle : inner;
     job.columns = planar ? inner : middle;
     job.rows = (pk_stencil_axis){draw(1, 5), 35 * middle.input, 16 * middle.output, 9};
     job.rows.live = draw_live((job.rows.count - 1) * job.stride + 3);
     int64_t positions = (job.columns.count - 1) * job.stride + 3;
     job.columns.live =
-        planar ? (pk_range){draw(0, 1), positions - draw(0, 1)} : draw_live(positions);
+        planar || across ? (pk_range){draw(0, 1), positions - draw(0, 1)} : draw_live(positions);
     for (int64_t k = 0; k < job.channels.count; k++)
         for (int64_t n = 0; n < job.rows.count * job.columns.count; n++)
             stencil_output(&c, &job, planar ? k : k / lanes * 9 * lanes + k % lanes, k,
@@ -369,7 +374,7 @@ void check_stencil(const pk_kernels *kernels) {
     job.weights = place(c.weights, slack);
     job.epilogue = place_epilogue(&c, slack);
     job.output = place(c.output, 0);
-    TESTED(planar ? kernels->stencil->run_planes : kernels->stencil->run_pixels)(&job);
+    TESTED(planar ? stencil->run_planes : across ? stencil->run_across : stencil->run_pixels)(&job);
 }
 
 /* The kernels take any coefficients, and small whole ones keep the results exact. */

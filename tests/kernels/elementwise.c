@@ -109,6 +109,23 @@ void check_recode(const pk_kernels *kernels) {
     TESTED(kernels->recode->run)(&how, output, first, place(b, 0), count);
 }
 
+void check_widen(const pk_kernels *kernels) {
+    int size = (int)draw(1, 2);
+    bool is_signed = maybe();
+    int64_t count = draw(1, 100);
+    int64_t values = 1 << 8 * size;
+    operand *from = new_integers(1);
+    operand *to = new_floats(0);
+    for (int64_t i = 0; i < count; i++) {
+        int64_t value = 0;
+        for (int b = 0; b < size; b++)
+            value |= (int64_t)(uint8_t)get_bits(from, i * size + b) << 8 * b;
+        want(to, i, (double)(is_signed && value >= values / 2 ? value - values : value));
+    }
+    float *output = place(to, 0);
+    TESTED(kernels->recode->widen)(size, is_signed, output, place(from, 0), count);
+}
+
 void check_accumulate(const pk_kernels *kernels) {
     pk_copy_axis axes[3] = {[2] = {draw(1, 40), draw(1, 3), draw(0, 3) ? 1 : 2}};
     axes[1] = (pk_copy_axis){draw(1, 5), draw(1, 90), draw(0, 90)};

@@ -165,3 +165,25 @@ void check_rewrites(const pk_kernels *kernels) {
     TESTED(kernels->peaks->rectify)(place(mixed, 0), count, sign);
     TESTED(kernels->peaks->round)(place(rough, 0), count);
 }
+
+void check_digits(const pk_kernels *kernels) {
+    int64_t count = 4 * draw(1, 5) * kernels->lanes;
+    int64_t used = count - draw(0, kernels->lanes);
+    operand *row = draw_row(count);
+    operand *numbers = new_floats(0);
+    int shift = (int)draw(0, 12);
+    int bits = (int)draw(1, 12);
+    uint64_t wanted[PK_MAX_LANES] = {0};
+    uint64_t got[PK_MAX_LANES] = {0};
+    for (int64_t i = 0; i < count; i++) {
+        wanted[i / 64] |= (uint64_t) !(fabsf(get(row, i)) <= 2) << i % 64;
+        got[i / 64] = UINT64_MAX;
+    }
+    for (int64_t i = 0; i < used; i++) {
+        int64_t number = (int64_t)set(numbers, i, (float)draw(-(1 << 24), 1 << 24));
+        want(numbers, i, (double)(number / (1 << shift) % (1 << bits)));
+    }
+    TESTED(kernels->peaks->mark_above)(place(row, 0), count, 2, got);
+    assert_memory_equal(got, wanted, sizeof got);
+    TESTED(kernels->peaks->take_digit)(place(numbers, 0), used, shift, bits);
+}

@@ -125,6 +125,7 @@ static void compare(const operand *x) {
         word got = wanted;
         memcpy(&got, x->buffer + (i - x->touched.begin) * x->size, (size_t)x->size);
         bool near = at->is_written && fabs((double)got.value - wanted.value) <= x->tolerance;
+        near |= at->is_written && x->tolerance >= 0 && isnan(got.value) && isnan(wanted.value);
         if (got.bits != wanted.bits && !near && !at->is_free)
             pk_test_fail("element %" PRId64 " of operand %d is %g (%#x), not %g (%#x)", i,
                          (int)(x - operands), got.value, got.bits, wanted.value, wanted.bits);

@@ -6,6 +6,7 @@
 #include "kernels/elementwise/blend.h"
 #include "kernels/elementwise/combine.h"
 #include "kernels/elementwise/recode.h"
+#include "kernels/passes/rows.h"
 #include "kernels/quantized/words.h"
 #include "kernels/signal/fft.h"
 #include "kernels/signal/fir.h"
@@ -29,7 +30,9 @@ static const struct {
     CHECK(forward, 300),  CHECK(inverse, 500),    CHECK(energies, 300), CHECK(maxima, 200),
     CHECK(searches, 500), CHECK(rewrites, 200),   CHECK(fir_row, 300),  CHECK(fir_dots, 200),
     CHECK(fft, 100),      CHECK(activate, 50),    CHECK(combine, 200),  CHECK(blend, 100),
-    CHECK(recode, 200),   CHECK(accumulate, 300), CHECK(copy, 1000),    CHECK(words, 400)};
+    CHECK(recode, 200),   CHECK(accumulate, 300), CHECK(copy, 1000),    CHECK(words, 400),
+    CHECK(digits, 50),    CHECK(widen, 100),      CHECK(reduce, 400),   CHECK(total, 50),
+    CHECK(weigh, 100),    CHECK(quadruple, 50),   CHECK(row_slide, 200)};
 static int current;
 
 static const pk_kernels *kernels_of(const char *level) {
@@ -85,6 +88,7 @@ static void every_entry_has_a_test(void **state) {
         EXPECT_TESTED(k.energy), EXPECT_TESTED(k.peaks), EXPECT_TESTED(k.copy);
         EXPECT_TESTED(k.accumulate), EXPECT_TESTED(k.fft), EXPECT_TESTED(k.fir);
         EXPECT_TESTED(k.combine), EXPECT_TESTED(k.blend), EXPECT_TESTED(k.skip);
+        EXPECT_TESTED(k.rows);
         expect_words_tested(k.pairs), expect_words_tested(k.quads);
         k.pairs = k.quads = NULL;
         k.pool = NULL; /* tests/pool covers it. */

@@ -138,7 +138,8 @@ static void scratch_does_not_grow_with_the_image(void **state) {
         pk_plan *plan = NULL;
         pk_pool_desc desc = {.window.kernel = {kernels[i / 2], kernels[i / 2]}};
         assert_ok(pk_pool_plan(&desc, &layouts[i % 2], NULL, &plan));
-        assert_true(pk_plan_scratch_bytes(plan, 1) < 2 << 20);
+        /* Runs hold a row for each tap of a column. */
+        assert_true(pk_plan_scratch_bytes(plan, 1) < (kernels[i / 2] < 100 ? 2U : 16U) << 20);
         pk_plan_destroy(plan);
     }
 }

@@ -26,7 +26,7 @@ static void plans_name_their_method_and_its_kernels(void **state) {
     for_each_isa(isa) {
         pk_pool_desc descs[] = {window_of(2, 2),
                                 window_of(3, 2),
-                                window_of(7, 1),
+                                window_of(5, 2),
                                 window_of(41, 1),
                                 {PK_POOL_AVERAGE, .global = true}};
         for (int i = 0; i < PK_COUNT(descs); i++)
@@ -34,7 +34,8 @@ static void plans_name_their_method_and_its_kernels(void **state) {
         expect(descs[0], last, "direct", "streamed in the valid zone");
         expect(descs[1], last, "squares", "squares in the valid zone, streamed at the borders");
         expect(descs[2], last, "columns", "squares declines: the window is not 3x3");
-        expect(descs[3], first, "separable", "kernels along the row");
+        expect(descs[3], first, "runs", "each axis is reduced by itself");
+        expect(window_of(41, 1), pk_nchw(8, 64, 12, 12), "runs", "staged channels-last");
         expect(descs[4], first, "direct", "runs in the valid zone");
         if (strncmp(isa, "avx", 3) == 0)
             expect(descs[0], first, "shuffled", "shuffle in the valid zone");
@@ -46,6 +47,7 @@ static void plans_name_their_method_and_its_kernels(void **state) {
 static void blocks_and_cycles_follow_the_caches(void **state) {
     (void)state;
     pk_pool_desc desc = window_of(2, 1);
+    desc.window.kernel[0] = 1;
     pk_layout input = {pk_nhwc(1, 64, 32, 32)};
     double cycles[2];
     for (int i = 0; i < 2; i++) {
@@ -65,12 +67,12 @@ static void a_plan_shows_the_patch_that_it_runs_on(void **state) {
     desc.kind = PK_POOL_AVERAGE;
     desc.count_include_pad = true;
     pk_plan *plan = NULL;
-    assert_ok(pk_pool_plan(&desc, &(pk_layout){pk_nhwc(1, 5, 10, 12)}, NULL, &plan));
+    assert_ok(pk_pool_plan(&desc, &(pk_layout){pk_nhwc(1, 48, 10, 12)}, NULL, &plan));
     const pk_patch *patch = pk_plan_patch(plan, 0);
     assert_null(pk_plan_patch(plan, 1));
     assert_int_equal(patch->zone_count, 9);
-    assert_int_equal(patch->input_storage_strides[0], 12 * 5);
-    assert_int_equal(patch->output_storage_strides[1], 5);
+    assert_int_equal(patch->input_storage_strides[0], 12 * 48);
+    assert_int_equal(patch->output_storage_strides[1], 48);
     pk_plan_destroy(plan);
 }
 

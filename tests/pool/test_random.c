@@ -174,13 +174,36 @@ static void check_isa(pk_random *random, const problem *p) {
     free(got);
 }
 
-static void check_case(pk_random *random) {
+/* Overlapping windows of up to twice the input's size, for which passes along each axis pay. */
+static void draw_large_geometry(pk_random *random, problem *p) {
+    static const int64_t most[] = {2000, 60, 14, 7};
+    int rank = (int)pk_random_pick(random, 1, 2, 2, 2, 3, 4);
+    int64_t dims[PK_BOX_RANK] = {pk_random_pick(random, 1, 1, 3),
+                                 pk_random_pick(random, 1, 1, 3, 20)};
+    pk_window *w = &p->desc.window;
+    *w = (pk_window){0};
+    for (int a = 0; a < rank; a++) {
+        bool is_tall = rank == 2 && a == 0 && pk_random_chance(random, 20);
+        dims[2 + a] = pk_random_int(random, 2, is_tall ? 600 : most[rank - 1]);
+        w->kernel[a] =
+            pk_random_int(random, 2, pk_random_pick(random, 12, dims[2 + a], 2 * dims[2 + a]));
+        w->stride[a] = pk_random_pick(random, 1, 1, 1, 2, 3);
+        w->dilation[a] = pk_random_pick(random, 1, 1, 1, 1, 2);
+        w->pad_before[a] = w->pad_after[a] = w->kernel[a] / 2 * w->dilation[a];
+    }
+    pk_type type = p->input.type;
+    p->input = pk_test_random_layout(rank + 2, dims, random);
+    p->input.type = type;
+    assert_ok(pk_pool_output_layout(&p->desc, &p->input, &p->output));
+}
+
+static void check_pool(pk_random *random, void (*draw)(pk_random *, problem *), double most_work) {
     problem p = {.input.type = pk_random_pick(random, PK_FLOAT32, PK_FLOAT32, PK_INT8, PK_UINT8),
                  .side = pk_random_pick(random, PK_GUARD_AFTER, PK_GUARD_AFTER, PK_GUARD_BEFORE)};
     draw_operator(random, p.input.type, &p.desc);
     do
-        draw_geometry(random, &p);
-    while (p.output.shape.rank == 0 || work(&p) > 6e4);
+        draw(random, &p);
+    while (p.output.shape.rank == 0 || work(&p) > most_work);
     draw_values(random, &p);
     int64_t count = pk_shape_size(&p.output.shape);
     p.want = pk_test_calloc(2 * count, sizeof(double));
@@ -199,12 +222,26 @@ static void check_case(pk_random *random) {
     free(p.want);
 }
 
+static void check_case(pk_random *random) {
+    check_pool(random, draw_geometry, 6e4);
+}
+
+static void check_large_case(pk_random *random) {
+    check_pool(random, draw_large_geometry, 1e6);
+}
+
+static void large_windows_match_the_oracle(void **state) {
+    (void)state;
+    pk_test_run_cases(200, check_large_case);
+}
+
 static void random_pools_match_the_oracle(void **state) {
     (void)state;
     pk_test_run_cases(1500, check_case);
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {pk_unit_test(random_pools_match_the_oracle)};
+    const struct CMUnitTest tests[] = {pk_unit_test(random_pools_match_the_oracle),
+                                       pk_unit_test(large_windows_match_the_oracle)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

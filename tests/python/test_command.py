@@ -140,7 +140,8 @@ def test_inputs_with_zeros_are_verified_and_replayed(flags):
 def test_a_simulation_of_many_cores_is_labelled_as_one():
     assert "a simulation of 5 cores" in output(f"bench {SMALL} {QUICK} --shares 5")
     for row in results(f"{SMALL} --shares 5"):
-        assert row["simulated_shares"] == 5 and row["simulated_efficiency"] > 0
+        assert row["simulated_shares"] == 5
+        assert row["simulated_efficiency"] > 0
 
 
 def test_a_trace_line_replays_its_plan():

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import signal
+from scipy import ndimage, signal
 from support import ISAS
 
 import patchkern as pk
@@ -22,6 +22,10 @@ SIZES = [
     ((3, 4), (20, 37)),
     ((5, 30), (12, 3)),
     ((60, 50), (31, 24)),
+    ((1, 900), (6, 70)),
+    ((90, 1), (1, 80)),
+    ((9, 12, 20), (4, 5, 6)),
+    ((3, 6, 7, 8), (2, 3, 9, 4)),
 ]
 
 
@@ -82,7 +86,14 @@ def test_taps_are_cast_and_small_integers_are_exact():
         ((4,), (0,), {}, "no samples in the taps"),
         ((0,), (4,), {}, "no samples in the input"),
         ((4, 4), (2,), {}, "rank 2, but the taps have rank 1"),
-        ((2, 2, 2), (2, 2, 2), {}, "1 or 2"),
+        ((2,) * 5, (2,) * 5, {}, "1 to 4"),
+        ((4, 4), (2, 2), {"axes": 0}, "axis 1 is not convolved"),
+        ((4, 4), (2, 1), {"axes": (0, -2)}, "twice"),
+        ((4, 4), (2, 1), {"axes": 2}, "axes holds 2"),
+        ((4, 4), (2, 1), {"axes": ()}, "empty"),
+        ((4,), (2,), {"boundary": "reflect"}, "needs the mode same"),
+        ((4,), (2,), {"mode": "same", "boundary": "mirror"}, "symmetric"),
+        ((4,), (2,), {"out": np.empty(4, np.float32)}, r"shape \(5\)"),
         ((4,), (2,), {"mode": "wrap"}, "mode"),
         ((4,), (2,), {"method": "fast"}, "method"),
     ],
@@ -95,3 +106,84 @@ def test_bad_arguments_are_refused(size, taps_size, options, message):
 def test_float64_input_is_refused():
     with pytest.raises(TypeError, match="cast it to float32"):
         pk.convolve(np.ones(4), [1])
+
+
+PAD_MODES = {
+    "zeros": "constant",
+    "reflect": "reflect",
+    "replicate": "edge",
+    "circular": "wrap",
+    "symmetric": "symmetric",
+}
+DTYPES = [np.float32, np.complex64, np.uint8, np.int8, np.uint16, np.int16]
+
+
+def draw_operands(rng):
+    """An input, taps and the axes to convolve, in sizes that reach every path."""
+    rank = rng.integers(1, 5)
+    longest = [9000, 150, 30, 12][rank - 1]
+    size = [rng.choice([1, 3, *rng.integers(2, longest, 5)]) for _ in range(rank)]
+    axes = [a for a in range(rank) if rng.random() < 0.7] or [rank - 1]
+    widest = rng.choice([4, longest // 3 + 2])
+    taps_size = [
+        rng.integers(1, widest) if a in axes else rng.choice([1, 1, n]) for a, n in enumerate(size)
+    ]
+    dtype = DTYPES[rng.integers(len(DTYPES))]
+    if np.issubdtype(dtype, np.integer):
+        x = rng.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, size, dtype, endpoint=True)
+    else:
+        x = noise(rng, size, dtype == np.complex64)
+    taps = noise(rng, taps_size, rng.random() < 0.2)
+    if rng.random() < 0.4:  # separable, with some constant factors
+        lines = [rng.random(n) + 0.1 if rng.random() < 0.6 else np.ones(n) for n in taps_size]
+        taps = np.prod(np.meshgrid(*lines, indexing="ij"), axis=0).astype(np.float32)
+    return [x, x[::-1], np.asfortranarray(x)][rng.integers(3)], taps, axes
+
+
+@pytest.mark.parametrize("isa", ISAS)
+@pytest.mark.parametrize("seed", range(200))
+def test_any_array_matches_scipy(seed, isa):
+    rng = np.random.default_rng(seed)
+    x, taps, axes = draw_operands(rng)
+    mode, boundary = str(rng.choice(["full", "same", "same"])), "zeros"
+    padded = x.astype(complex)
+    if mode == "same":
+        boundary = str(rng.choice(list(PAD_MODES)))
+        pads = [(k // 2, (k - 1) // 2) if a in axes else (0, 0) for a, k in enumerate(taps.shape)]
+        padded = np.pad(padded, pads, PAD_MODES[boundary])
+    want = signal.fftconvolve(padded, taps.astype(complex), mode.replace("same", "valid"), axes)
+    magnitude = signal.fftconvolve(abs(padded), abs(taps), mode.replace("same", "valid"), axes)
+    bound = max(1e-5 * np.linalg.norm(want), 1e-6 * np.linalg.norm(magnitude))
+    for method in ["auto", "direct", "fft"]:
+        got = pk.convolve(x, taps, mode, method, axes=axes, boundary=boundary, isa=isa)
+        assert got.shape == want.shape
+        assert np.linalg.norm(got - want) <= bound, (x.shape, x.dtype, taps.shape, axes, method)
+
+
+def test_the_symmetric_boundary_is_that_of_ndimage():
+    rng = np.random.default_rng(0)
+    image = rng.integers(0, 256, (700, 333, 3), np.uint8)
+    taps = np.outer([1, 4, 6, 4, 1], [1, 2, 3, 2, 0])[:, :, None]
+    want = ndimage.correlate(image.astype(int), taps)
+    for threads in 1, 2:
+        got = pk.correlate(image, taps, "same", boundary="symmetric", threads=threads)
+        np.testing.assert_array_equal(got, want)
+
+
+def test_a_template_of_bytes_is_matched_exactly_through_an_fft():
+    rng = np.random.default_rng(0)
+    image, template = rng.integers(0, 256, (150, 170), np.uint8), rng.integers(0, 64, (31, 33))
+    want = np.rint(signal.fftconvolve(image * 1.0, template[::-1, ::-1], "valid"))
+    assert want.max() < 2**24
+    np.testing.assert_array_equal(pk.correlate(image, template, "valid", "fft"), want)
+
+
+def test_lists_and_outputs():
+    out = np.zeros((3, 8), np.float32)
+    for view in out[0, :4], out[1, ::2]:
+        assert pk.convolve([1, 2, 3], [1, 10], out=view) is view
+        assert view.tolist() == [1, 12, 23, 30]
+    assert out.sum() == 2 * 66
+    assert pk.convolve([[1j, 2]], [[2]]).tolist() == [[2j, 4]]
+    with pytest.raises(ValueError, match="overlaps"):
+        pk.convolve(out[2], [1, 1], "same", out=out[2])

@@ -60,7 +60,7 @@ class Conv(_core.Conv, Immutable):
         stride, dilation, output_padding: One int, or one for each spatial axis.
         padding: The same, or a (before, after) pair for each axis, or "valid", "same",
             "same_upper" or "same_lower".
-        padding_mode: "zeros", "reflect", "replicate" or "circular".
+        padding_mode: "zeros", "reflect", "replicate", "circular" or "symmetric".
         output_size: The spatial size of a transposed convolution's output, from which its padding
             follows, as with ONNX's output_shape.
         activation: "relu", "relu6", "leaky_relu", "sigmoid", "tanh", "silu", "hardswish", "gelu",

@@ -1,4 +1,4 @@
-"""FIR filtering: of whole signals and images, and of streams."""
+"""FIR filtering: of whole arrays, and of streams."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from . import _core
-from ._arguments import Tensor, as_array, as_float32
+from ._arguments import PerAxis, Tensor, as_array, as_float32
 
 
 def _as_taps(values: Any) -> NDArray[Any]:
@@ -17,26 +17,42 @@ def _as_taps(values: Any) -> NDArray[Any]:
     return as_float32(array, "taps")
 
 
+def _convolve(x: Any, taps: Any, mode: str, method: str, axes: Any, *rest: Any) -> NDArray[Any]:
+    if isinstance(x, (list, tuple)):
+        x = _as_taps(x)
+    if type(taps) is not np.ndarray or taps.dtype != np.float32:
+        taps = _as_taps(taps)
+    if axes is not None:
+        axes = tuple(axes) if np.ndim(axes) else (axes,)
+    return _core.convolve(x, taps, mode, method, axes, *rest)
+
+
 def convolve(
     x: Tensor,
     taps: Tensor,
     mode: str = "full",
     method: str = "auto",
     *,
+    axes: PerAxis | None = None,
+    boundary: str = "zeros",
+    out: Tensor | None = None,
     threads: int | None = None,
     isa: str | None = None,
 ) -> NDArray[Any]:
-    """Convolves two signals or two images, as scipy.signal.convolve does.
+    """Convolves two arrays, as scipy.signal.convolve does. The result is float32 or complex64.
 
     Args:
-        x: float32 or complex64, with 1 or 2 axes.
+        x: A list, or an array of float32, complex64, or 8-bit or 16-bit integers; 1 to 4 axes.
         taps: Real or complex, with as many axes. They may be larger than x.
         mode: "full", "same" or "valid".
         method: "auto", "direct" or "fft".
-        threads: At most this many, for images filtered directly.
+        axes: Those to convolve along, as in scipy.signal.fftconvolve; by default all.
+        boundary: What lies outside x in the mode "same": one of Conv's padding modes.
+        out: Takes the result. It may not overlap x.
+        threads: At most this many. A single signal of floats takes one.
         isa: One of isas(); by default PATCHKERN_ISA, or else the fastest.
     """
-    return _core.convolve(x, _as_taps(taps), mode, method, isa, threads, False)
+    return _convolve(x, taps, mode, method, axes, boundary, out, threads, isa, False)
 
 
 def correlate(
@@ -45,11 +61,14 @@ def correlate(
     mode: str = "full",
     method: str = "auto",
     *,
+    axes: PerAxis | None = None,
+    boundary: str = "zeros",
+    out: Tensor | None = None,
     threads: int | None = None,
     isa: str | None = None,
 ) -> NDArray[Any]:
     """convolve() with the taps reversed and conjugated, as scipy.signal.correlate is."""
-    return _core.convolve(x, _as_taps(taps), mode, method, isa, threads, True)
+    return _convolve(x, taps, mode, method, axes, boundary, out, threads, isa, True)
 
 
 @dataclass(frozen=True)

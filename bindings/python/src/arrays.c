@@ -19,6 +19,7 @@ static const struct {
     {PK_UINT8, NPY_UINT8, "uint8"},       {PK_INT8, NPY_INT8, "int8"},
     {PK_INT32, NPY_INT32, "int32"},       {PK_INT64, NPY_INT64, "int64"},
     {PK_FLOAT16, NPY_FLOAT16, "float16"}, {PK_FLOAT64, NPY_FLOAT64, "float64"},
+    {PK_PY_UINT16, NPY_UINT16, "uint16"}, {PK_PY_INT16, NPY_INT16, "int16"},
 };
 enum { ELEMENT_TYPES = sizeof element_types / sizeof *element_types };
 
@@ -91,7 +92,10 @@ static void describe(int type, pk_py_array *array) {
     PyArrayObject *source = (PyArrayObject *)array->owner;
     array->data = PyArray_DATA(source);
     array->is_complex = type == PK_PY_COMPLEX64;
-    array->layout = (pk_layout){.type = array->is_complex ? PK_FLOAT32 : (pk_type)type};
+    array->type = type;
+    array->layout = (pk_layout){.type = array->is_complex        ? PK_FLOAT32
+                                        : type > PK_PY_COMPLEX64 ? PK_FLOAT16
+                                                                 : (pk_type)type};
     pk_shape *shape = &array->layout.shape;
     int size_bits = __builtin_ctzl(pk_type_size(array->layout.type));
     shape->rank = PyArray_NDIM(source);

@@ -38,14 +38,20 @@ bool pk_py_check(pk_status status);
 void pk_py_refuse_shape(const char *name, const pk_shape *given, int rank, const int64_t *dims,
                         const char *remark);
 
+/* The names of the pk_border values, and then NULL. */
+extern const char *const pk_py_borders[];
+
 /* Arrays */
 
 /* Element types are pk_type's, and this one, which reads as float32 with a last axis of 2. */
 #define PK_PY_COMPLEX64 16
+/* These read as float16, for its size. */
+#define PK_PY_UINT16 17
+#define PK_PY_INT16 18
 
 /* Sets of element types. */
 #define PK_PY_TYPE(type) (1U << (type))
-#define PK_PY_ANY_TYPE (PK_PY_TYPE(PK_FLOAT64 + 1) - 1) /* but complex64 */
+#define PK_PY_ANY_TYPE (PK_PY_TYPE(PK_FLOAT64 + 1) - 1) /* of pk_type */
 
 /* Borrowed memory. The layout's offset is 0, and `data` is the element at index 0. */
 typedef struct pk_py_array {
@@ -53,6 +59,7 @@ typedef struct pk_py_array {
     void *data;
     pk_layout layout;
     bool is_complex;
+    int type; /* the element type */
 } pk_py_array;
 
 /* Borrows a NumPy array, a buffer or a DLPack tensor whose element type is among `types`. Only an

@@ -3,6 +3,9 @@
 
 #include <limits.h>
 
+const char *const pk_py_borders[] = {"zeros",    "reflect",   "replicate",
+                                     "circular", "symmetric", NULL};
+
 enum { OPERANDS = 3 };
 
 static PyObject *conv_type;
@@ -46,20 +49,20 @@ static bool read_ints(PyObject *keywords, const char *name, int count, int64_t l
 
 static bool read_geometry(PyObject *keywords, pk_conv_desc *desc) {
     /* In the order of pk_border. */
-    static const char *const borders[] = {"zeros", "reflect", "replicate", "circular", NULL};
     int rank = desc->weight_shape.rank - 2;
     int border = 0;
     if (rank < 1 || rank > PK_MAX_SPATIAL)
         return pk_py_fail(PyExc_ValueError,
                           "weight has %d axes; it must have 2 for channels and 1 to %d more",
                           rank + 2, PK_MAX_SPATIAL);
-    bool ok = pk_py_window(rank, NULL, option(keywords, "stride"), option(keywords, "dilation"),
-                           option(keywords, "padding"), &desc->window) &&
-              read_ints(keywords, "groups", 1, 1, &desc->groups) &&
-              read_flag(keywords, "transposed", &desc->transposed) &&
-              read_ints(keywords, "output_padding", rank, 0, desc->output_padding) &&
-              read_ints(keywords, "output_size", rank, 1, desc->output_size) &&
-              pk_py_choice(option(keywords, "padding_mode"), "padding_mode", borders, &border);
+    bool ok =
+        pk_py_window(rank, NULL, option(keywords, "stride"), option(keywords, "dilation"),
+                     option(keywords, "padding"), &desc->window) &&
+        read_ints(keywords, "groups", 1, 1, &desc->groups) &&
+        read_flag(keywords, "transposed", &desc->transposed) &&
+        read_ints(keywords, "output_padding", rank, 0, desc->output_padding) &&
+        read_ints(keywords, "output_size", rank, 1, desc->output_size) &&
+        pk_py_choice(option(keywords, "padding_mode"), "padding_mode", pk_py_borders, &border);
     desc->border = (pk_border)border;
     return ok;
 }

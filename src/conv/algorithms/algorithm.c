@@ -4,7 +4,8 @@ static const char automatic[] = "auto";
 static const char direct[] = "direct";
 
 const pk_algorithm *const pk_algorithms[PK_ALGORITHMS] = {
-    &pk_broadcast, &pk_lanewise, &pk_planar, &pk_row, &pk_stencil, &pk_winograd};
+    &pk_broadcast, &pk_lanewise, &pk_planar,    &pk_row,    &pk_stencil,
+    &pk_winograd,  &pk_fft,      &pk_separable, &pk_scatter};
 
 const char *pk_algorithm_name(int index) {
     return index >= 0 && index < PK_ALGORITHMS ? pk_algorithms[index]->name : NULL;
@@ -23,5 +24,5 @@ pk_status pk_algorithm_resolve(const char *given, const char **name) {
 
 bool pk_algorithm_allowed(const char *name, const pk_algorithm *algorithm) {
     return name == automatic || name == algorithm->name ||
-           (name == direct && !algorithm->most_tile);
+           (name == direct && !algorithm->is_indirect);
 }

@@ -8,6 +8,7 @@
 #include "src/conv/conv.h"
 #include "src/geometry/patch.h"
 #include "src/machine/machine.h"
+#include "src/passes/passes.h"
 #include "src/staging/view.h"
 
 typedef struct pk_problem {
@@ -29,6 +30,9 @@ typedef struct pk_operands {
     const pk_patch *patch;
     /* If not empty, the box has every pixel, and only these of the choice's units are computed. */
     pk_range units;
+    /* If not NULL, the problem's input has a halo that nothing has filled, and `input` is the
+     * caller's. Only an algorithm that copies its input gets this. */
+    const pk_source *source;
 } pk_operands;
 
 /* What the planner asks of an algorithm. */
@@ -41,10 +45,14 @@ typedef struct pk_request {
     const int *tile; /* forced sizes of a Winograd tile; 0 leaves an axis free */
     bool forced;     /* the caller asked for this algorithm by name */
     bool cold_weights;
+    bool is_staged; /* the input or the output */
+    bool is_one_of_parts;
+    bool runs_once;       /* so the making of a form counts too */
     bool for_twin;        /* the choice must skip zeros, and sum in order */
     double density;       /* the share of the inputs that are expected not to be zero */
     size_t scratch_room;  /* the bytes of scratch that staging is likely to leave */
     size_t form_room;     /* the bytes of new transformed weights that are allowed */
+    size_t spectra_room;  /* the same, for an FFT */
     bool input_has_slack; /* a whole vector may be read from any element of the input */
 } pk_request;
 
@@ -74,6 +82,7 @@ typedef struct pk_row_setup {
 
 typedef struct pk_stencil_setup {
     bool along_row; /* vectors run along the row; otherwise they hold channels */
+    bool across;    /* a tile then goes across the channels, rather than down the rows */
 } pk_stencil_setup;
 
 typedef struct pk_winograd_setup {
@@ -94,6 +103,32 @@ typedef struct pk_winograd_setup {
     pk_broadcast_setup fallback;
 } pk_winograd_setup;
 
+/* What an FFT's spectra depend on. */
+typedef struct pk_fft_layout {
+    int64_t floats;                /* in the window; a power of two */
+    int64_t cells[PK_MAX_SPATIAL]; /* the window's sizes; that of the first axis is left at 0 */
+    pk_range taps[PK_MAX_SPATIAL]; /* those that some output uses */
+    int64_t dilations[PK_MAX_SPATIAL];
+} pk_fft_layout;
+
+/* Whole weights, as `count` digits of so many bits; or with a count of 0, as they are. */
+typedef struct pk_fft_digits {
+    int count, bits;
+    double gain; /* a bound on the sum of one digit's magnitudes, over an input channel's taps */
+} pk_fft_digits;
+
+typedef struct pk_fft_setup {
+    pk_fft_layout layout;
+    pk_fft_digits digits;
+    const struct pk_spectra *spectra;
+} pk_fft_setup;
+
+typedef struct pk_scatter_setup {
+    int64_t block[PK_BOX_RANK];
+    int64_t pixels;      /* of the input, whose products are held at once */
+    const float *matrix; /* the form; see scatter.h */
+} pk_scatter_setup;
+
 /* How a quantized input becomes words. If `block` is all zeros, its bytes serve as words where
  * they lie. */
 typedef struct pk_word_setup {
@@ -109,10 +144,11 @@ typedef struct pk_choice {
     const struct pk_algorithm *algorithm;
     double cycles; /* set by the planner, from the work that the algorithm counted */
     size_t scratch_bytes;
-    bool wrong_layout;           /* it declined because of a layout, which staging may cure */
-    size_t form_bytes;           /* that `prepare` will allocate */
-    int64_t least_pixels;        /* a box needs so many to pay for loading the weights */
-    int64_t channel_grain;       /* boxes run best when their channels start on its multiples */
+    bool needs_scratch;    /* that follows from the kernel's size, and may pass the usual limit */
+    bool wrong_layout;     /* it declined because of a layout, which staging may cure */
+    size_t form_bytes;     /* that `prepare` will allocate */
+    int64_t least_pixels;  /* a box needs so many to pay for loading the weights */
+    int64_t channel_grain; /* boxes run best when their channels start on its multiples */
     int tile[PK_MAX_SPATIAL];    /* a box reads the inputs of whole tiles; 0 means 1 */
     double row_cut, channel_cut; /* the cycles that cutting the output in two duplicates */
     int64_t units; /* the pixels or tiles, if it can compute any range of them; see pk_plan */
@@ -128,6 +164,9 @@ typedef struct pk_choice {
         pk_row_setup row;
         pk_stencil_setup stencil;
         pk_winograd_setup winograd;
+        pk_fft_setup fft;
+        pk_passes separable;
+        pk_scatter_setup scatter;
     };
 } pk_choice;
 
@@ -146,18 +185,24 @@ typedef struct pk_algorithm {
     const char *(*consider)(const pk_problem *problem, const pk_request *request, pk_choice *choice,
                             pk_work *work);
     pk_algorithm_run *run;
-    /* Optional: finds or makes the choice's form of the weights, in the list at `forms`. */
-    pk_status (*prepare)(const pk_problem *problem, pk_choice *choice, struct pk_form **forms);
+    /* Optional: finds or makes the choice's form of the weights, among `forms`. */
+    pk_status (*prepare)(const pk_problem *problem, pk_choice *choice, pk_forms *forms);
     /* Optional: adds a line about the choice to a plan's explanation. */
     void (*explain)(const pk_problem *problem, const pk_choice *choice, pk_text *text);
-    int most_tile;    /* outputs on one axis of a transform's tile; 0 for a direct algorithm */
+    int most_tile; /* outputs on one axis of a Winograd tile, whose outputs lie a dilation apart */
+    bool is_indirect; /* it does not sum the products of the weights and the inputs themselves */
+    /* It copies its input, and can fill a halo as it does so. It is too slow to start for a stream.
+     */
+    bool copies_input;
     bool takes_words; /* it can run quantized problems */
 } pk_algorithm;
 
-enum { PK_ALGORITHMS = 6 };
+enum { PK_ALGORITHMS = 9 };
 
-extern const pk_algorithm pk_broadcast, pk_lanewise, pk_planar, pk_row, pk_stencil, pk_winograd;
-pk_algorithm_run pk_lanewise_run, pk_planar_run, pk_row_run, pk_stencil_run, pk_winograd_run;
+extern const pk_algorithm pk_broadcast, pk_lanewise, pk_planar, pk_row, pk_stencil, pk_winograd,
+    pk_fft, pk_separable, pk_scatter;
+pk_algorithm_run pk_lanewise_run, pk_planar_run, pk_row_run, pk_stencil_run, pk_winograd_run,
+    pk_fft_run, pk_separable_run, pk_scatter_run;
 extern const pk_algorithm *const pk_algorithms[PK_ALGORITHMS];
 
 /* Checks a caller's name, and gives the library's copy of it. NULL is "auto". */
@@ -183,9 +228,11 @@ static inline bool pk_reads_padding(const pk_problem *problem) {
     return false;
 }
 
-/* The outputs that one Winograd tile spans on an axis, given that its own lie a dilation apart. */
+/* The outputs that one tile spans on an axis. */
 static inline int64_t pk_choice_grain(const pk_problem *problem, const pk_choice *choice, int a) {
-    return choice->tile[a] > 1 ? choice->tile[a] * problem->axes[a].dilation : 1;
+    return choice->tile[a] > 1
+               ? choice->tile[a] * (choice->algorithm->most_tile ? problem->axes[a].dilation : 1)
+               : 1;
 }
 
 static inline int64_t pk_l1_floats(const pk_problem *problem) {

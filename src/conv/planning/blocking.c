@@ -20,8 +20,9 @@ void pk_set_cuts(pk_convolution *plan) {
         cuts[a] = (pk_cut){1, 0};
     for (int64_t i = 0; i < plan->part_count; i++) {
         const pk_part *part = &plan->parts[i];
-        plan->base.pixel_cut += part->choice.row_cut;
-        cuts[PK_CHANNEL].cycles += part->choice.channel_cut;
+        /* Each comb loads the weights for itself, so a cut between combs repeats nothing. */
+        plan->base.pixel_cut += plan->combs.count > 1 ? 0 : part->choice.row_cut;
+        cuts[PK_CHANNEL].cycles += part->choice.channel_cut * (double)plan->combs.count;
         cuts[PK_CHANNEL].grain = pk_max(cuts[PK_CHANNEL].grain, part->choice.channel_grain);
         for (int a = 0; a < rank; a++) {
             int64_t grain = pk_min(pk_choice_grain(&part->problem, &part->choice, a),
@@ -33,6 +34,10 @@ void pk_set_cuts(pk_convolution *plan) {
      * axis also splits vectors and cache lines. */
     for (int a = 0; a < rank; a++)
         cuts[PK_SPACE + a].cycles = pk_price(machine, PK_CUT_AXIS, a + 1);
+    for (int a = 0; plan->combs.count > 1 && a < rank; a++)
+        cuts[PK_SPACE + a].cycles +=
+            plan->parts->choice.row_cut * (double)plan->combs.count +
+            pk_split_cycles(&plan->base.work, cuts[PK_SPACE + a].grain, plan->dims[PK_SPACE + a]);
     pk_cut *last = &cuts[PK_SPACE + rank - 1];
     int64_t length = plan->base.info.output.shape.dims[PK_SPACE + rank - 1];
     /* A cut should not fall between merged phases, so it follows the longest part's positions. */
@@ -54,6 +59,8 @@ void pk_set_units(pk_convolution *plan) {
                     plan->staging.block[PK_BATCH] == 0 && !base->info.output.channel_block;
     base->units =
         is_plain && plan->parts->choice.units <= MOST_UNITS ? plan->parts->choice.units : 0;
+    if (plan->combs.count > 1 && !base->info.output.channel_block)
+        base->units = plan->combs.count;
     base->unit_cut = pk_price(&base->machine, PK_CUT_AXIS, plan->conv->rank + 1);
 }
 
@@ -100,6 +107,10 @@ static double lay_out_input(const pk_convolution *plan, const int64_t *block, bo
     int64_t sizes[PK_BOX_RANK] = {block[PK_BATCH], pk_inputs_for(plan->conv->filters, channels)};
     for (int a = 0; a < rank; a++)
         sizes[PK_SPACE + a] = input_extent(plan, a, block[PK_SPACE + a], aligned);
+    int64_t *row = &sizes[PK_SPACE + rank - 1];
+    if (plan->staging.input.order == PK_PLANES && pk_pads_rows(plan) &&
+        *row >= LONG_ROW * PK_LINE_FLOATS)
+        *row = pk_pitch(*row, sizeof(float));
     return pk_lay_out_as(plan->staging.input.order, PK_SPACE + rank, sizes, view);
 }
 
@@ -118,8 +129,9 @@ static double run_length(const pk_convolution *plan, const int64_t *block) {
     const pk_shape *shape = &plan->base.info.output.shape;
     double run = 1;
     for (int a = shape->rank - 1; a >= PK_SPACE; a--) {
-        run *= (double)block[a];
-        if (block[a] < shape->dims[a])
+        int64_t tooth = plan->combs.axes[a - PK_SPACE].tooth;
+        run *= (double)(tooth ? pk_min(tooth, block[a]) : block[a]);
+        if (block[a] < shape->dims[a] || tooth)
             break;
     }
     return run;
@@ -152,9 +164,9 @@ static void count_copy(pk_work *work, pk_order order, const pk_layout *layout, c
 static void count_staging(pk_work *work, const pk_convolution *plan, const int64_t *block) {
     const pk_plan_info *info = &plan->base.info;
     double run = run_length(plan, block);
-    double blocks = 1;
+    double blocks = (double)plan->combs.count;
     for (int a = 0; a < info->output.shape.rank; a++)
-        blocks *= (double)info->output.shape.dims[a] / (double)block[a];
+        blocks *= (double)plan->dims[a] / (double)block[a];
     pk_view unused;
     count_copy(work, plan->staging.input.order, &info->input, &plan->operands.input,
                blocks * lay_out_input(plan, block, true, &unused),
@@ -180,7 +192,7 @@ void pk_size_staging(pk_convolution *plan, pk_work *work) {
     pk_staging *staging = &plan->staging;
     const pk_shape *shape = &plan->base.info.output.shape;
     double l2 = (double)plan->base.machine.l2;
-    pk_block_rule rule = {shape->rank, shape->dims, .least_pixels = 1};
+    pk_block_rule rule = {shape->rank, plan->dims, .least_pixels = 1};
     for (int a = 0; a < shape->rank; a++)
         rule.grains[a] = a == PK_CHANNEL ? 0 : plan->base.cuts[a].grain;
     for (const pk_part *part = plan->parts; part < plan->parts + plan->part_count; part++)
@@ -203,8 +215,8 @@ void pk_size_staging(pk_convolution *plan, pk_work *work) {
         rule.grains[PK_CHANNEL] =
             pk_round_up(2 * PK_LINE_FLOATS, plan->base.cuts[PK_CHANNEL].grain);
     pk_size_block(&rule, staging->block);
-    staging->input.bytes =
-        whole_lines(lay_out_input(plan, staging->block, false, &staging->input.view));
+    staging->input.bytes = whole_lines(
+        lay_out_input(plan, staging->block, pk_aligns_blocks(plan), &staging->input.view));
     staging->output.bytes =
         whole_lines(lay_out_output(plan, staging->block, &staging->output.view));
     count_staging(work, plan, staging->block);

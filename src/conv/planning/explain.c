@@ -52,6 +52,8 @@ void pk_conv_explain(const pk_plan *base, pk_text *text) {
     if (base->info.skips_zeros)
         pk_text_add(text, "zeros are skipped where they are over %.0f%% of the input\n",
                     100 * fmax(0, 1 - plan->parts->choice.most_density));
+    if (plan->combs.count > 1)
+        pk_text_add(text, "the dilated axes are cut into %" PRId64 " combs\n", plan->combs.count);
     explain_staging(plan, "input", plan->staging.input.order, text);
     explain_staging(plan, "output", plan->staging.output.order, text);
     for (int i = 0; i < PK_ALGORITHMS; i++)

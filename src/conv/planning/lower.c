@@ -116,6 +116,8 @@ void pk_lower(pk_convolution *plan, const pk_axis *axes) {
     plan->operands.narrowing =
         pk_view_element(&plan->operands.output) == 1 ? &plan->narrowing : NULL;
     plan->source.border = conv->border;
+    plan->combs.count = 1;
+    memcpy(plan->dims, base->info.output.shape.dims, sizeof plan->dims);
     for (int a = 0; a < conv->rank; a++)
         plan->source.axes[a] = (pk_source_axis){axes[a].input, 1, 0};
     if (!conv->transposed) {
@@ -124,6 +126,10 @@ void pk_lower(pk_convolution *plan, const pk_axis *axes) {
         memcpy(part->problem.axes, axes, (size_t)conv->rank * sizeof *axes);
         for (int a = 0; a < conv->rank; a++)
             lower_axis(plan, a, &part->problem.axes[a]);
+        plan->unstepped = plan->source;
+        for (int a = 0; a < conv->rank; a++)
+            if (plan->source.axes[a].step > 1)
+                plan->unstepped.axes[a] = (pk_source_axis){part->problem.axes[a].input, 1, 0};
         return;
     }
     for (int a = 0; a < conv->rank; a++) {
@@ -183,8 +189,12 @@ pk_box pk_lowered_input_box(const pk_convolution *plan, const pk_box *box) {
 
 pk_box pk_conv_input_box(const pk_plan *base, const pk_box *output) {
     const pk_convolution *plan = (const pk_convolution *)base;
-    pk_box box = pk_lowered_input_box(plan, output);
+    pk_box box = *output;
+    pk_range *space = box.axes + PK_SPACE;
     for (int a = 0; a < plan->conv->rank; a++)
-        box.axes[PK_SPACE + a] = pk_source_range(&plan->source, a, box.axes[PK_SPACE + a]);
+        space[a] = pk_to_combs(&plan->combs.axes[a], space[a]);
+    box = pk_lowered_input_box(plan, &box);
+    for (int a = 0; a < plan->conv->rank; a++)
+        space[a] = pk_source_range(&plan->source, a, pk_from_combs(&plan->combs.axes[a], space[a]));
     return box;
 }

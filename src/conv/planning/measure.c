@@ -34,9 +34,12 @@ static void *new_operand(const pk_layout *layout, float **block) {
 
 static pk_status make_buffers(contest *state, const pk_plan *plan) {
     state->buffers.output = new_operand(&plan->info.output, &state->blocks[0]);
-    const void **inputs[] = {&state->buffers.input, &state->buffers.residual};
-    for (int i = 0; i < plan->input_count; i++)
-        PK_TRY(pk_check_memory(*inputs[i] = new_operand(&plan->inputs[i], &state->blocks[1 + i])));
+    state->buffers.input = new_operand(&plan->info.input, &state->blocks[1]);
+    PK_TRY(pk_check_memory(state->buffers.input));
+    if (plan->input_count > 1) {
+        state->buffers.residual = new_operand(&plan->inputs[PK_RESIDUAL], &state->blocks[2]);
+        PK_TRY(pk_check_memory(state->buffers.residual));
+    }
     return pk_check_memory(state->buffers.output);
 }
 

@@ -40,6 +40,17 @@ typedef struct pk_staging {
  * halo. */
 enum { PK_MOST_STAGED_BYTES = 10000000 };
 
+/* A widely dilated layer is staged as combs: see combs.c. On an axis whose tooth is 0, the one comb
+ * has all the cells. */
+typedef struct pk_combs {
+    int64_t count; /* 1 if the layer is not cut in this way */
+    struct pk_comb_axis {
+        int64_t tooth, period; /* a comb has `tooth` neighbouring cells in each `period` */
+        int64_t lead;          /* its inputs start this far before its outputs, in their period */
+        int64_t count;
+    } axes[PK_MAX_SPATIAL];
+} pk_combs;
+
 /* Why an algorithm declined, or else what it would cost. */
 typedef struct pk_verdict {
     const char *declined;
@@ -56,13 +67,16 @@ typedef struct pk_convolution {
     pk_operands operands;
     pk_source source;             /* how the problems' input maps to the caller's */
     int64_t crop[PK_MAX_SPATIAL]; /* a transposed conv's padding */
+    pk_source unstepped;          /* the same for the operands' view, which already has the steps */
     bool has_halo;  /* the problems' input has a border that is folded in from the caller's */
     bool has_holes; /* some outputs of a transposed conv get no tap */
     bool has_slack; /* the input is a stream's history, which goes on past its end */
+    pk_combs combs;
+    int64_t dims[PK_BOX_RANK]; /* of the output, or of one comb of it */
     pk_staging staging;
     pk_verdict verdicts[PK_ALGORITHMS];
-    struct pk_form *own_forms; /* of a plan made only to be measured */
-    pk_plan *twin;             /* or NULL; see twin.c */
+    pk_forms own_forms; /* of a plan made only to be measured */
+    pk_plan *twin;      /* or NULL; see twin.c */
     int64_t part_count;
     pk_part parts[];
 } pk_convolution;
@@ -73,11 +87,28 @@ typedef struct pk_wishes {
     int tile[PK_MAX_SPATIAL];
     bool cold_weights;
     float zeros;
-    bool measures_auto;  /* the measuring mode named the algorithm, and not the caller */
-    bool is_twin;        /* the plan is another's twin */
+    bool measures_auto; /* the measuring mode named the algorithm, and not the caller */
+    bool is_twin;       /* the plan is another's twin */
+    bool runs_once;
     bool trial;          /* the plan is only to be timed, so the conv gets no new form */
     const pk_axis *axes; /* a stream's, in place of the conv's; the output is then given */
 } pk_wishes;
+
+static inline const pk_source *pk_unfilled_halo(const pk_convolution *plan) {
+    return plan->has_halo && plan->staging.input.order == PK_AS_GIVEN ? &plan->unstepped : NULL;
+}
+
+/* Whether every staged block starts on the cuts' grains, which are then its one part's tiles. */
+static inline bool pk_aligns_blocks(const pk_convolution *plan) {
+    return !plan->conv->transposed;
+}
+
+/* Whether the long rows of an input that is staged channels-first get a pitch of their own. Without
+ * taps on the axis before the last, they are better left to merge. */
+static inline bool pk_pads_rows(const pk_convolution *plan) {
+    const pk_conv *conv = plan->conv;
+    return conv->rank > 1 && conv->window.kernel[conv->rank - 2] > 1 && !conv->quantized;
+}
 
 /* lower.c */
 int64_t pk_most_parts(const pk_conv *conv);
@@ -98,6 +129,26 @@ pk_box pk_lowered_input_box(const pk_convolution *plan, const pk_box *box);
 
 /* The plan's input_box op. */
 pk_box pk_conv_input_box(const pk_plan *base, const pk_box *output);
+
+/* combs.c: the teeth for which the inputs of a few neighbouring outputs fit in that many bytes. The
+ * plan is lowered, and has no combs. */
+pk_combs pk_find_combs(const pk_convolution *plan, double room);
+
+/* Makes the plan's problem that of one comb. `whole` is the problem without combs. */
+void pk_set_combs(pk_convolution *plan, const pk_problem *whole, const pk_combs *combs);
+
+/* One comb's share of a box of the output, and how its cells map to those of the operands. */
+typedef struct pk_comb {
+    pk_box box; /* may be empty */
+    pk_source input, output;
+} pk_comb;
+
+pk_comb pk_comb_of(const pk_convolution *plan, int64_t index, const pk_box *box);
+
+/* Convert a range of the output to one that holds each comb's share of it, and a range of a comb's
+ * input to one that holds those cells of all the combs. */
+pk_range pk_to_combs(const struct pk_comb_axis *axis, pk_range outputs);
+pk_range pk_from_combs(const struct pk_comb_axis *axis, pk_range cells);
 
 /* blocking.c: sets the plan's cuts from its parts' choices and its work. */
 void pk_set_cuts(pk_convolution *plan);

@@ -27,7 +27,7 @@ static bool has_order(const pk_convolution *plan, const pk_view *view, pk_order 
  * its rows too, and staged bytes are aligned for words. */
 static bool serves_as_staged(const pk_convolution *plan, pk_order order) {
     const pk_view *given = &plan->operands.input;
-    return !plan->conv->quantized && has_order(plan, given, order) &&
+    return !plan->conv->quantized && plan->combs.count == 1 && has_order(plan, given, order) &&
            (plan->conv->in_channels > 1 || has_rows(plan, given));
 }
 
@@ -38,20 +38,25 @@ static bool takes_blocks(const pk_convolution *plan) {
 /* Whether an order is worth trying for the input: it must work, and a copy must change
  * something. */
 static bool suits_input(const pk_convolution *plan, pk_order order) {
-    bool must_stage = plan->has_halo || (plan->operands.input.block && !takes_blocks(plan));
+    bool must_stage = (plan->operands.input.block && !takes_blocks(plan)) || plan->combs.count > 1;
     if (order == PK_AS_GIVEN || must_stage)
         return (order != PK_AS_GIVEN) == must_stage;
-    /* Kernels that hold whole groups in a vector read each pixel often, which may pay for a copy
-     * with a better pitch. */
-    int64_t pitch = plan->operands.input.strides[PK_SPACE + plan->conv->rank - 1];
-    bool repitches = order == PK_PIXELS && plan->conv->filters->bundle > 1 &&
-                     pk_pitch(pitch, sizeof(float)) != pitch;
+    if (plan->has_halo)
+        return true;
+    /* The sliding kernels read each pixel or row often, which may pay for a copy with a better
+     * pitch. */
+    const int64_t *pitch = &plan->operands.input.strides[PK_SPACE + plan->conv->rank - 1];
+    bool repitches =
+        order == PK_PIXELS
+            ? plan->conv->filters->bundle > 1 && pk_pitch(*pitch, sizeof(float)) != *pitch
+            : pk_pads_rows(plan) &&
+                  pk_nearest_pitch(pitch[-1]) % (PK_CROWDED_PITCH / (int64_t)sizeof(float)) == 0;
     return repitches || !has_order(plan, &plan->operands.input, order);
 }
 
 static bool suits_output(const pk_convolution *plan, pk_order order) {
     const pk_operands *given = &plan->operands;
-    bool must_stage = given->output.block != given->residual.block ||
+    bool must_stage = given->output.block != given->residual.block || plan->combs.count > 1 ||
                       (given->output.block && !takes_blocks(plan));
     if (order == PK_AS_GIVEN)
         return !must_stage &&
@@ -84,15 +89,33 @@ static pk_request request_for(const pk_convolution *plan, const pk_part *part) {
     guess_strides(plan->staging.output.order, &plan->base.info.output.shape, &operands.output);
     if (plan->staging.output.order != PK_AS_GIVEN)
         operands.residual = operands.output;
+    operands.source = pk_unfilled_halo(plan);
     operands = pk_part_operands(part, &operands);
     return (pk_request){
         .operands = operands,
+        .is_staged = plan->staging.input.order || plan->staging.output.order,
+        .is_one_of_parts = plan->part_count > 1,
         .scratch_room = scratch_room(plan),
         .input_has_slack = plan->has_slack && plan->staging.input.order == PK_AS_GIVEN,
         .input_pixels = has_pixels(&operands.input),
         .input_rows = has_rows(plan, &operands.input),
         .output_pixels = has_pixels(&operands.output) && has_pixels(&operands.residual),
         .output_rows = has_rows(plan, &operands.output) && has_rows(plan, &operands.residual)};
+}
+
+static size_t room_below(size_t limit, size_t used) {
+    return limit > used ? limit - used : 0;
+}
+
+static const char *consider(const pk_part *part, const pk_wishes *wishes, const pk_request *request,
+                            pk_choice *choice, pk_work *work) {
+    const pk_algorithm *algorithm = choice->algorithm;
+    if (wishes->axes && algorithm->copies_input)
+        return "it does not stream";
+    if (request->operands.source && (!algorithm->copies_input || part->problem.filter->words))
+        return pk_decline_layout(choice, "the border must be staged");
+    return (part->problem.filter->words ? pk_consider_words : algorithm->consider)(
+        &part->problem, request, choice, work);
 }
 
 /* What one way of staging gave, by algorithm, summed over the parts. */
@@ -106,13 +129,15 @@ typedef struct {
 /* Gives a part the cheapest of the allowed algorithms, or broadcast if they all decline it. A
  * plan in which every part falls back in that way is refused later. */
 static bool choose_part(pk_convolution *plan, pk_part *part, const pk_wishes *wishes,
-                        size_t *form_room, outcome *result) {
+                        size_t *form_bytes, outcome *result) {
     pk_request request = request_for(plan, part);
     request.tile = wishes->tile;
     request.cold_weights = wishes->cold_weights;
     request.density = 1 - wishes->zeros;
     request.for_twin = wishes->is_twin;
-    request.form_room = *form_room;
+    request.runs_once = wishes->runs_once;
+    request.form_room = room_below(plan->conv->form_limit, *form_bytes);
+    request.spectra_room = room_below(plan->conv->spectra_limit, *form_bytes);
     double cycles[PK_ALGORITHMS];
     bool granted = false;
     pk_work best = {&plan->base.machine};
@@ -126,8 +151,7 @@ static bool choose_part(pk_convolution *plan, pk_part *part, const pk_wishes *wi
         request.forced = wishes->algorithm == algorithm->name && !wishes->measures_auto;
         pk_choice choice = {.algorithm = algorithm};
         pk_work work = {&plan->base.machine};
-        const char *declined = (plan->conv->quantized ? pk_consider_words : algorithm->consider)(
-            &part->problem, &request, &choice, &work);
+        const char *declined = consider(part, wishes, &request, &choice, &work);
         /* Staging can cure a layout, so any other reason says more. */
         if (declined && (!plan->verdicts[i].declined || !choice.wrong_layout))
             plan->verdicts[i].declined = declined;
@@ -143,11 +167,11 @@ static bool choose_part(pk_convolution *plan, pk_part *part, const pk_wishes *wi
     for (int i = 0; i < PK_ALGORITHMS; i++)
         if (cycles[i] < INFINITY) {
             result->accepted[i] = true;
-            result->extra[i] += cycles[i] - part->choice.cycles;
+            result->extra[i] += (cycles[i] - part->choice.cycles) * (double)plan->combs.count;
         }
     result->granted |= granted;
-    pk_add_work(&plan->base.work, &best, 1);
-    *form_room -= part->choice.form_bytes;
+    pk_add_work(&plan->base.work, &best, (double)plan->combs.count);
+    *form_bytes += part->choice.form_bytes;
     return part->choice.algorithm != NULL;
 }
 
@@ -155,7 +179,8 @@ static bool choose_part(pk_convolution *plan, pk_part *part, const pk_wishes *wi
 static void count_operands(pk_work *work, const pk_convolution *plan) {
     double floats = (double)pk_shape_size(&plan->base.info.output.shape);
     if (plan->part_count > 0)
-        floats += pk_input_pixels(&plan->parts[0].problem) * (double)plan->conv->in_channels;
+        floats += pk_input_pixels(&plan->parts[0].problem) * (double)plan->conv->in_channels *
+                  (double)plan->combs.count;
     pk_count_traffic(work, PK_WAIT, floats * sizeof(float), floats * sizeof(float));
 }
 
@@ -165,15 +190,18 @@ static outcome try_staging(pk_convolution *plan, pk_order input, pk_order output
     const pk_conv *conv = plan->conv;
     pk_plan *base = &plan->base;
     plan->staging =
-        (pk_staging){{input}, {output}, plan->has_halo && serves_as_staged(plan, input)};
+        (pk_staging){{input}, {output}, plan->has_halo && input && serves_as_staged(plan, input)};
     base->work = (pk_work){&base->machine};
     count_operands(&base->work, plan);
     outcome result = {.cycles = INFINITY, .granted = plan->part_count == 0};
-    size_t form_room = conv->form_limit - conv->form_bytes;
+    size_t form_bytes = conv->form_bytes;
     bool complete = true;
     size_t scratch = 0;
+    double needed = 0;
     for (int64_t i = 0; complete && i < plan->part_count; i++) {
-        complete = choose_part(plan, &plan->parts[i], wishes, &form_room, &result);
+        complete = choose_part(plan, &plan->parts[i], wishes, &form_bytes, &result);
+        needed +=
+            plan->parts[i].choice.needs_scratch ? (double)plan->parts[i].choice.scratch_bytes : 0;
         scratch = (size_t)pk_max((int64_t)scratch, (int64_t)plan->parts[i].choice.scratch_bytes);
     }
     if (!complete || !result.granted)
@@ -187,7 +215,7 @@ static outcome try_staging(pk_convolution *plan, pk_order input, pk_order output
         base->cuts[PK_CHANNEL].cycles += (result.cycles - unstaged) / 2;
     base->scratch_bytes = plan->staging.input.bytes + plan->staging.output.bytes + scratch;
     result.cycles *=
-        pk_larger(1, SCRATCH_PENALTY * ((double)base->scratch_bytes / MOST_SCRATCH - 1));
+        pk_larger(1, SCRATCH_PENALTY * (((double)base->scratch_bytes - needed) / MOST_SCRATCH - 1));
     return result;
 }
 
@@ -223,7 +251,7 @@ static pk_status prepare_parts(pk_convolution *plan, bool trial) {
             PK_TRY(add_patch(plan, part, false, &plan->operands.patch));
         if (!part->choice.algorithm->prepare)
             continue;
-        struct pk_form **forms = trial ? &plan->own_forms : &part->problem.filter->forms;
+        pk_forms *forms = trial ? &plan->own_forms : &part->problem.filter->forms;
         PK_TRY(part->choice.algorithm->prepare(&part->problem, &part->choice, forms));
         if (!trial)
             plan->conv->form_bytes += part->choice.form_bytes;
@@ -231,13 +259,16 @@ static pk_status prepare_parts(pk_convolution *plan, bool trial) {
     return PK_OK;
 }
 
-pk_status pk_choose(pk_convolution *plan, const pk_wishes *wishes) {
-    double least = INFINITY;
-    pk_staging best = {0};
-    for (int i = 0; i < PK_ALGORITHMS; i++)
-        plan->verdicts[i].cycles = INFINITY;
-    /* The likeliest winner, which stages nothing, is tried last, and so need not be planned
-     * again. */
+/* The cheapest way so far. */
+typedef struct {
+    double cycles;
+    pk_order input, output;
+    pk_combs combs;
+    bool is_current; /* the plan holds it */
+} winner;
+
+/* The likeliest winner, which stages nothing, is tried last, and so need not be planned again. */
+static void try_orders(pk_convolution *plan, const pk_wishes *wishes, winner *best) {
     for (int input = PK_PLANES; input >= PK_AS_GIVEN; input--)
         for (int output = PK_PLANES; output >= PK_AS_GIVEN; output--) {
             if (!suits_input(plan, (pk_order)input) || !suits_output(plan, (pk_order)output))
@@ -247,15 +278,40 @@ pk_status pk_choose(pk_convolution *plan, const pk_wishes *wishes) {
                 if (result.accepted[i])
                     plan->verdicts[i].cycles =
                         fmin(plan->verdicts[i].cycles, result.cycles + result.extra[i]);
-            if (result.cycles <= least) {
-                least = result.cycles;
-                best = plan->staging;
-            }
+            best->is_current = result.cycles <= best->cycles;
+            if (best->is_current)
+                *best =
+                    (winner){result.cycles, (pk_order)input, (pk_order)output, plan->combs, true};
         }
-    if (least == INFINITY)
+}
+
+/* Tries wide teeth, which reuse the weights more, and narrow ones, whose blocks stay nearer. Leaves
+ * the plan with the winner's combs. */
+static void try_combs(pk_convolution *plan, const pk_wishes *wishes, winner *best) {
+    double l2 = (double)plan->base.machine.l2;
+    const pk_combs tried[] = {pk_find_combs(plan, pk_smaller(8 * l2, PK_MOST_STAGED_BYTES / 2.0)),
+                              pk_find_combs(plan, 2 * l2)};
+    if (tried[0].count == 1 && tried[1].count == 1)
+        return;
+    const pk_problem whole = plan->parts->problem;
+    for (int i = 0; i < 2; i++)
+        if (tried[i].count > (i ? tried[0].count : 1)) {
+            pk_set_combs(plan, &whole, &tried[i]);
+            try_orders(plan, wishes, best);
+        }
+    pk_set_combs(plan, &whole, &best->combs);
+}
+
+pk_status pk_choose(pk_convolution *plan, const pk_wishes *wishes) {
+    winner best = {INFINITY};
+    for (int i = 0; i < PK_ALGORITHMS; i++)
+        plan->verdicts[i].cycles = INFINITY;
+    try_orders(plan, wishes, &best);
+    if (!wishes->axes && !wishes->is_twin)
+        try_combs(plan, wishes, &best);
+    if (best.cycles == INFINITY)
         return refuse(plan, wishes);
-    if (plan->staging.input.order != best.input.order ||
-        plan->staging.output.order != best.output.order)
-        try_staging(plan, best.input.order, best.output.order, wishes);
+    if (!best.is_current)
+        try_staging(plan, best.input, best.output, wishes);
     return prepare_parts(plan, wishes->trial);
 }

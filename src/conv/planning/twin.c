@@ -13,9 +13,9 @@ static bool may_have_twin(const pk_convolution *plan, const pk_wishes *wishes) {
     const int64_t *strides = input->shape.strides;
     bool is_free = wishes->measures_auto || pk_algorithm_allowed(wishes->algorithm, &pk_broadcast);
     return is_free && !wishes->is_twin && !wishes->trial && !wishes->axes &&
-           plan->part_count == 1 && !plan->conv->transposed && plan->parts->problem.filter->skips &&
-           plan->parts->choice.sums_in_order && plan->parts->choice.most_density == 0 &&
-           !input->channel_block &&
+           plan->part_count == 1 && plan->combs.count == 1 && !plan->conv->transposed &&
+           plan->parts->problem.filter->skips && plan->parts->choice.sums_in_order &&
+           plan->parts->choice.most_density == 0 && !input->channel_block &&
            (strides[PK_CHANNEL] == 1 || strides[input->shape.rank - 1] == 1);
 }
 

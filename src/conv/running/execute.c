@@ -1,4 +1,6 @@
 /* Computing a box of a conv's output: stage a block, run each part on it, and unstage it. */
+#include <string.h>
+
 #include "src/conv/planning/plan.h"
 
 static void run_part(const pk_part *part, const pk_operands *operands, const pk_box *box,
@@ -74,8 +76,8 @@ static bool reaches_halo(const pk_convolution *plan, const pk_box *cells) {
 }
 
 /* Points the operands at the input of a block, which is staged unless only_borders spares it. */
-static void stage_input(const pk_convolution *plan, const pk_box *block, char *scratch,
-                        pk_operands *operands) {
+static void stage_input(const pk_convolution *plan, const pk_comb *comb, const pk_box *block,
+                        char *scratch, pk_operands *operands) {
     int rank = PK_SPACE + plan->conv->rank;
     pk_view *input = &operands->input;
     pk_box cells = pk_lowered_input_box(plan, block);
@@ -89,34 +91,44 @@ static void stage_input(const pk_convolution *plan, const pk_box *block, char *s
     given.offset = input->offset;
     *input = plan->staging.input.view;
     pk_place(input, rank, cells.axes, scratch);
-    pk_stage_mapped(plan->base.kernels, rank, cells.axes, input, &given, &plan->source);
+    if (comb && comb->input.border == PK_BORDER_ZEROS)
+        memset(scratch, 0, plan->staging.input.bytes);
+    pk_stage_mapped(plan->base.kernels, rank, cells.axes, input, &given,
+                    comb ? &comb->input : &plan->source);
 }
 
-static void run_block(const pk_convolution *plan, const pk_operands *given, const pk_box *block,
-                      char *scratch) {
+/* `comb` is NULL in a plan without combs. */
+static void run_block(const pk_convolution *plan, const pk_comb *comb, const pk_operands *given,
+                      const pk_box *block, char *scratch) {
     const pk_staging *staging = &plan->staging;
     const pk_kernels *kernels = plan->base.kernels;
     int rank = PK_SPACE + plan->conv->rank;
     pk_operands operands = *given;
     if (staging->input.order != PK_AS_GIVEN)
-        stage_input(plan, block, scratch, &operands);
+        stage_input(plan, comb, block, scratch, &operands);
     scratch += staging->input.bytes;
     if (staging->output.order != PK_AS_GIVEN) {
         operands.output = operands.residual = staging->output.view;
         pk_place(&operands.output, rank, block->axes, scratch);
-        if (given->residual.data) {
+        if (given->residual.data)
             operands.residual = operands.output;
+        if (given->residual.data && comb)
+            pk_stage_mapped(kernels, rank, block->axes, &operands.residual, &given->residual,
+                            &comb->output);
+        else if (given->residual.data)
             pk_stage(kernels, rank, block->axes, &operands.residual, &given->residual);
-        }
     }
     run_parts(plan, &operands, block, scratch + staging->output.bytes);
-    if (staging->output.order != PK_AS_GIVEN)
+    if (comb)
+        pk_unstage_mapped(kernels, rank, block->axes, &operands.output, &given->output,
+                          &comb->output);
+    else if (staging->output.order != PK_AS_GIVEN)
         pk_stage(kernels, rank, block->axes, &given->output, &operands.output);
 }
 
 /* Cuts a box evenly, on the plan's grains, into blocks no larger than the plan's. */
-static void run_blocks(const pk_convolution *plan, const pk_operands *operands, const pk_box *box,
-                       char *scratch) {
+static void run_blocks(const pk_convolution *plan, const pk_comb *comb, const pk_operands *operands,
+                       const pk_box *box, char *scratch) {
     int rank = PK_SPACE + plan->conv->rank;
     int64_t size[PK_BOX_RANK];
     pk_box aligned = *box;
@@ -124,7 +136,7 @@ static void run_blocks(const pk_convolution *plan, const pk_operands *operands, 
         const pk_cut *cut = &plan->base.cuts[a];
         pk_range *range = &aligned.axes[a];
         int64_t most = plan->staging.block[a];
-        if (pk_range_size(*range) > most)
+        if (pk_range_size(*range) > most || pk_aligns_blocks(plan))
             range->begin = pk_round_down(range->begin - cut->shift, cut->grain) + cut->shift;
         size[a] = pk_min(most, pk_round_up(pk_even_piece(pk_range_size(*range), most), cut->grain));
     }
@@ -133,7 +145,20 @@ static void run_blocks(const pk_convolution *plan, const pk_operands *operands, 
         for (int a = 0; a < rank; a++)
             inside.axes[a] = pk_range_clip(block.box.axes[a], box->axes[a]);
         if (pk_ranges_size(rank, inside.axes) > 0)
-            run_block(plan, operands, &inside, scratch);
+            run_block(plan, comb, operands, &inside, scratch);
+    }
+}
+
+/* The plan's units are its combs. */
+static void run_combs(const pk_convolution *plan, pk_operands *operands, const pk_box *box,
+                      char *scratch) {
+    pk_range combs =
+        pk_range_size(operands->units) ? operands->units : (pk_range){0, plan->combs.count};
+    operands->units = (pk_range){0, 0};
+    for (int64_t index = combs.begin; index < combs.end; index++) {
+        pk_comb comb = pk_comb_of(plan, index, box);
+        if (pk_ranges_size(plan->conv->rank, comb.box.axes + PK_SPACE) > 0)
+            run_blocks(plan, &comb, operands, &comb.box, scratch);
     }
 }
 
@@ -152,11 +177,14 @@ static void run_task(const pk_plan *base, const pk_pointers *buffers, const pk_b
         base->inputs[PK_RESIDUAL].shape.offset - buffers->input_shifts[PK_RESIDUAL];
     operands.patch = plan->part_count ? plan->parts->patch : NULL;
     operands.units = units;
+    operands.source = pk_unfilled_halo(plan);
     pk_finish_blocks(base, buffers, box);
-    if (plan->staging.block[PK_BATCH] == 0)
+    if (plan->combs.count > 1)
+        run_combs(plan, &operands, box, scratch);
+    else if (plan->staging.block[PK_BATCH] == 0)
         run_parts(plan, &operands, box, scratch);
     else
-        run_blocks(plan, &operands, box, scratch);
+        run_blocks(plan, NULL, &operands, box, scratch);
 }
 
 void pk_conv_run_box(const pk_plan *base, const pk_pointers *buffers, const pk_box *box,

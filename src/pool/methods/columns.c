@@ -16,10 +16,18 @@ static const char *consider(const pk_pool *pool, int variant, pk_pool_choice *ch
         return "no two windows would share a column's total";
     double columns = (double)pk_min(row->input, (row->output - 1) * row->stride + row->kernel) /
                      (double)row->output / lanes;
+    columns *= pk_pool_channel_run(pool) < lanes ? 2 : 1; /* such pixels straddle cache lines */
     bool is_large = pk_pool_most_taps(pool, pool->rank) > PK_POOL_STREAMS;
     pk_count(&choice->work, is_large ? PK_POOL_LARGE_COLUMN : PK_POOL_COLUMN, columns);
     pk_count(&choice->work, PK_POOL_LOAD, (height - 2) * columns);
-    pk_pool_count_vectors(&choice->work, (double)row->kernel, pk_pool_channel_vectors(pool));
+    /* Only the outputs of one region merge into a line. */
+    double apart = pk_vectors_per_element(pk_pool_channel_run(pool), lanes);
+    double share = (pk_pool_regions(row) - 1) / (double)row->output;
+    pk_pool_count_vectors(pool, &choice->work, (double)row->kernel,
+                          share * apart + (1 - share) * pk_pool_channel_vectors(pool));
+    pk_count(&choice->work, PK_POOL_ROW_REGION,
+             pk_pool_regions(row) / (double)row->output / (double)pk_pool_channel_run(pool));
+    pk_pool_count_zones(pool, pool->rank - 1, &choice->work);
     return pk_pool_check_row(pool);
 }
 

@@ -1,6 +1,8 @@
 /* What the methods share. */
 #include "src/pool/methods/method.h"
 
+#include <math.h>
+
 #include "src/staging/block.h"
 
 enum {
@@ -21,16 +23,38 @@ double pk_pool_most_taps(const pk_pool *pool, int count) {
     return taps;
 }
 
+double pk_pool_regions(const pk_axis *axis) {
+    int64_t overhang =
+        pk_max(0, pk_axis_reach(axis, (pk_range){0, axis->output}).end - axis->input);
+    int64_t step = pk_max(axis->stride, axis->dilation);
+    return (double)pk_min(axis->output,
+                          1 + pk_ceil_div(axis->pad_before, step) + pk_ceil_div(overhang, step));
+}
+
+void pk_pool_count_zones(const pk_pool *pool, int count, pk_work *work) {
+    const pk_shape *shape = &pool->output.shape;
+    double zones = 1;
+    double outputs = (double)pk_max(1, shape->dims[PK_BATCH] * shape->dims[PK_CHANNEL]);
+    for (int a = 0; a < pool->rank; a++) {
+        zones *= a < count ? pk_pool_regions(&pool->axes[a]) : 1;
+        outputs *= (double)pool->axes[a].output;
+    }
+    double blocks = pk_larger(1, outputs / (double)pk_pool_room(pool));
+    zones = pk_smaller(outputs, zones * sqrt(blocks)) / outputs; /* each block meets some of them */
+    pk_count(work, PK_POOL_ZONE, zones);
+    pk_count(work, PK_POOL_ZONE_TAP,
+             zones * pk_smaller(PK_POOL_MAX_TAPS, pk_pool_most_taps(pool, count)));
+}
+
 int64_t pk_pool_channel_run(const pk_pool *pool) {
-    const pk_plan_info *info = &pool->plan.info;
-    int64_t channels = pk_max(1, info->input.shape.dims[PK_CHANNEL]);
-    if (info->input.channel_block)
-        channels = pk_min(channels, info->input.channel_block);
-    return info->output.channel_block ? pk_min(channels, info->output.channel_block) : channels;
+    int64_t channels = pk_max(1, pool->input.shape.dims[PK_CHANNEL]);
+    if (pool->input.channel_block)
+        channels = pk_min(channels, pool->input.channel_block);
+    return pool->output.channel_block ? pk_min(channels, pool->output.channel_block) : channels;
 }
 
 bool pk_pool_has_adjacent_channels(const pk_pool *pool) {
-    const pk_layout *input = &pool->plan.info.input;
+    const pk_layout *input = &pool->input;
     return pool->has_channels_last && pk_layout_step(input, PK_CHANNEL) == 1;
 }
 
@@ -38,7 +62,7 @@ double pk_pool_channel_vectors(const pk_pool *pool) {
     const pk_axis *row = pk_pool_row_axis(pool);
     bool packs = pool->job.in_type != PK_FLOAT32 && pool->job.op != PK_REDUCE_ARGMAX;
     int64_t line = pk_pool_channel_run(pool);
-    if (row->stride == 1 && pool->plan.info.input.shape.strides[pk_pool_last(pool)] == line)
+    if (row->stride == 1 && pool->input.shape.strides[pk_pool_last(pool)] == line)
         line *= pk_min(row->output, MERGED_OUTPUTS);
     return pk_vectors_per_element(line, pool->plan.machine.lanes * (packs ? 4L : 1));
 }
@@ -71,7 +95,7 @@ const char *pk_pool_check_row(const pk_pool *pool) {
 
 int64_t pk_pool_block_channels(const pk_pool *pool, int64_t room) {
     int64_t channels = pk_pool_channel_run(pool);
-    bool stages = pool->plan.info.stages_output;
+    bool stages = pool->stages_output;
     if (pool->choice.lane_axis != PK_CHANNEL)
         return stages ? pk_min(channels, TRANSPOSED_LINE) : 0;
     int64_t tile = (int64_t)PK_POOL_TILE * pool->plan.machine.lanes;
@@ -80,16 +104,15 @@ int64_t pk_pool_block_channels(const pk_pool *pool, int64_t room) {
 }
 
 void pk_pool_size_block(pk_pool *pool, int64_t row, int64_t room) {
-    const pk_plan_info *info = &pool->plan.info;
     int last = pk_pool_last(pool);
     int64_t channels = pk_pool_block_channels(pool, room);
     int64_t dims[PK_BOX_RANK] = {0};
     pk_block_rule rule = {.rank = last + 1, .dims = dims, .counts_channels = true};
     for (int a = 0; a <= last; a++) {
-        dims[a] = pk_max(1, info->output.shape.dims[a]);
+        dims[a] = pk_max(1, pool->output.shape.dims[a]);
         rule.grains[a] = a == PK_CHANNEL ? !channels : a < last || !row;
     }
-    if (info->input.channel_block || info->output.channel_block) /* see regroup in blocks.c */
+    if (pool->input.channel_block || pool->output.channel_block) /* see regroup in blocks.c */
         dims[PK_BATCH] = pk_ceil_div(dims[PK_CHANNEL], pk_pool_channel_run(pool));
     dims[PK_CHANNEL] = channels ? channels : pk_pool_channel_run(pool);
     dims[last] = row ? row : dims[last];
@@ -99,11 +122,10 @@ void pk_pool_size_block(pk_pool *pool, int64_t row, int64_t room) {
 
 /* A block's inputs stay in L2, so that its border zones find them there after the valid zone. */
 int64_t pk_pool_room(const pk_pool *pool) {
-    const pk_plan_info *info = &pool->plan.info;
-    if (info->stages_output || pool->ways)
+    if (pool->stages_output || pool->ways)
         return SCRATCH_OUTPUTS / pk_max(1, pool->ways);
-    double shrink = (double)pk_max(1, pk_shape_size(&info->output.shape)) /
-                    (double)pk_max(1, pk_shape_size(&info->input.shape));
+    double shrink = (double)pk_max(1, pk_shape_size(&pool->output.shape)) /
+                    (double)pk_max(1, pk_shape_size(&pool->input.shape));
     double inputs = (double)pool->plan.machine.l2 / L2_BYTES_PER_INPUT;
     return pk_max((int64_t)(inputs * pk_smaller(shrink, 1)), SCRATCH_OUTPUTS);
 }

@@ -16,10 +16,16 @@ typedef struct pk_pool_method {
 } pk_pool_method;
 
 extern const pk_pool_method pk_pool_direct, pk_pool_squares, pk_pool_columns, pk_pool_shuffled,
-    pk_pool_separable;
+    pk_pool_separable, pk_pool_runs;
 
 /* The most taps that are live at once, on the first `count` spatial axes. */
 double pk_pool_most_taps(const pk_pool *pool, int count);
+
+/* About how many regions an axis has. */
+double pk_pool_regions(const pk_axis *axis);
+
+/* Counts setting up the zones of the first `count` spatial axes, for one output. */
+void pk_pool_count_zones(const pk_pool *pool, int count, pk_work *work);
 
 /* How many channels lie at one stride in both the input and the output. */
 int64_t pk_pool_channel_run(const pk_pool *pool);
@@ -36,15 +42,25 @@ static inline double pk_vectors_per_element(int64_t count, int64_t lanes) {
 double pk_pool_channel_vectors(const pk_pool *pool);
 
 /* Counts `vectors` of outputs that each load that many taps. */
-static inline void pk_pool_count_vectors(pk_work *work, double taps, double vectors) {
-    pk_count(work, PK_POOL_LOAD, taps * vectors);
+static inline void pk_pool_count_vectors(const pk_pool *pool, pk_work *work, double taps,
+                                         double vectors) {
+    bool takes_bytes = pool->job.in_type != PK_FLOAT32;
+    pk_count(work, takes_bytes ? PK_POOL_BYTE_LOAD : PK_POOL_LOAD, taps * vectors);
     pk_count(work, PK_POOL_STORE, vectors);
+    if (pool->job.op == PK_REDUCE_MAX && !takes_bytes)
+        pk_count(work, PK_POOL_COMPARISON, taps * vectors);
+    if (pool->job.op != PK_REDUCE_MAX)
+        pk_count(work, takes_bytes ? PK_POOL_BYTE_SUM : PK_POOL_DIVISION, vectors);
 }
 
-/* Counts one output whose taps are loaded as vectors, in runs of `run` adjacent ones. */
-static inline void pk_pool_count_runs(pk_pool_choice *choice, double taps, int64_t run) {
+/* Counts one output whose taps are loaded as vectors, in runs of `run` adjacent ones. It has that
+ * share of a line of outputs, which are reduced together. */
+static inline void pk_pool_count_runs(pk_pool_choice *choice, double taps, int64_t run,
+                                      double lines) {
     pk_work *work = &choice->work;
-    pk_count(work, PK_POOL_LOAD, taps * pk_vectors_per_element(run, work->machine->lanes));
+    double loads = taps * pk_vectors_per_element(run, work->machine->lanes);
+    pk_count(work, PK_POOL_RUN_LOAD, loads);
+    pk_count(work, PK_POOL_REDUCED_LINE, lines);
     pk_count(work, PK_POOL_REDUCTION, 1);
     choice->along_taps = true;
 }
@@ -53,6 +69,18 @@ static inline void pk_pool_count_runs(pk_pool_choice *choice, double taps, int64
 static inline bool pk_pool_is_square(const pk_pool *pool) {
     const pk_axis *axes = pool->axes;
     return pool->rank == 2 && axes[0].kernel == 3 && axes[1].kernel == 3 && axes[1].input > 8;
+}
+
+static inline bool pk_pool_has_one_window(const pk_pool *pool) {
+    for (int a = 0; a < pool->rank; a++)
+        if (pool->axes[a].output > 1)
+            return false;
+    return true;
+}
+
+/* Whether "runs" reduces whole rows and then picks the strided outputs, which fill no vector. */
+static inline bool pk_pool_picks(const pk_pool *pool, const pk_passes *passes) {
+    return pk_pool_row_axis(pool)->stride > 1 && passes->width < pool->plan.machine.lanes;
 }
 
 /* Each of these gives NULL, or a reason to decline. They tell whether the job suits the kernels for

@@ -14,19 +14,23 @@ static const char *consider(const pk_pool *pool, int variant, pk_pool_choice *ch
     double taps = (double)row->kernel;
     if (pool->has_channels_last)
         return "the input is not channels-first";
+    if (pk_pool_has_one_window(pool))
+        return "a plane has one window";
     int64_t columns = pk_clamp(pk_range_size(pk_axis_reach(row, (pk_range){0, row->output})), 1,
                                pk_max(1, row->input));
     double totals = (double)pk_ceil_div(columns, lanes) / (double)row->output;
-    pk_pool_count_vectors(work, pk_pool_most_taps(pool, pool->rank - 1), totals);
+    pk_pool_count_vectors(pool, work, pk_pool_most_taps(pool, pool->rank - 1), totals);
     pk_count(work, PK_POOL_STORE, totals); /* reading a total back costs as much as storing it */
     if (variant == 1 && row->dilation == 1 && row->kernel > 1)
-        pk_pool_count_runs(choice, taps, row->kernel);
+        pk_pool_count_runs(choice, taps, row->kernel, 1 / (double)row->output);
     else if (row->stride > lanes)
         pk_count(work, PK_POOL_GATHER, taps);
     else
-        pk_pool_count_vectors(work, taps,
+        pk_pool_count_vectors(pool, work, taps,
                               (double)row->stride * pk_vectors_per_element(row->output, lanes));
     choice->lane_axis = pk_pool_last(pool);
+    pk_count(work, PK_POOL_SEPARATED_ROW, 1 / (double)row->output);
+    pk_pool_count_zones(pool, pool->rank - 1, work);
     return pk_pool_check_separable(pool);
 }
 
@@ -50,7 +54,7 @@ static void prepare(pk_pool *pool) {
     int last = pk_pool_last(pool);
     int64_t width = pool->block[last];
     pk_pool_job job = pk_pool_keeping_totals(pool->job);
-    bool adjacent = pool->plan.info.input.shape.strides[last] == 1;
+    bool adjacent = pool->input.shape.strides[last] == 1;
     pk_pool_kernel down =
         pk_pool_kernel_for(pool, &job, adjacent, pk_pool_most_taps(pool, pool->rank - 1),
                            pk_min(row->input, (width - 1) * row->stride + pk_axis_span(row)));

@@ -7,7 +7,7 @@ static const char *consider(const pk_pool *pool, int variant, pk_pool_choice *ch
     int64_t lanes = pool->plan.machine.lanes;
     int64_t columns = (variant + 1) * lanes;
     int64_t spare = row->input <= columns ? PK_MAX_ELEMENTS : columns - pk_axis_span(row);
-    if (pool->has_channels_last || pool->plan.info.input.shape.strides[pk_pool_last(pool)] != 1)
+    if (pool->has_channels_last || pool->input.shape.strides[pk_pool_last(pool)] != 1)
         return "the input's last axis is not its innermost, with a stride of 1";
     if (lanes < PK_POOL_SHUFFLE_LANES || spare < 0)
         return "the vectors are too narrow";
@@ -15,10 +15,12 @@ static const char *consider(const pk_pool *pool, int variant, pk_pool_choice *ch
     choice->vectors = variant + 1;
     choice->lanes = (int)pk_min(lanes, spare / row->stride + 1);
     double vectors = pk_vectors_per_element(row->output, choice->lanes);
-    pk_pool_count_vectors(&choice->work, pk_pool_most_taps(pool, pool->rank - 1) * choice->vectors,
-                          vectors);
+    pk_pool_count_vectors(pool, &choice->work,
+                          pk_pool_most_taps(pool, pool->rank - 1) * choice->vectors, vectors);
     pk_count(&choice->work, variant ? PK_POOL_PAIR_PERMUTE : PK_POOL_PERMUTE,
              (double)row->kernel * vectors);
+    pk_count(&choice->work, PK_POOL_SHUFFLED_BYTES, pool->job.in_type == PK_FLOAT32 ? 0 : vectors);
+    pk_pool_count_zones(pool, pool->rank - 1, &choice->work);
     return pk_pool_check_row(pool);
 }
 

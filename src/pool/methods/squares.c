@@ -8,13 +8,13 @@ static const char *consider(const pk_pool *pool, int variant, pk_pool_choice *ch
     if (!pk_pool_is_square(pool))
         return "the window is not 3x3, or the rows are short";
     pk_count(&choice->work, PK_POOL_SQUARE, pk_pool_channel_vectors(pool));
+    pk_pool_count_zones(pool, pool->rank, &choice->work);
     return pk_pool_check_floats(pool);
 }
 
 static void prepare(pk_pool *pool) {
     int64_t rows = BLOCK_ROWS * pk_pool_channel_run(pool) * pk_pool_row_axis(pool)->output;
-    pk_pool_size_block(pool, 0,
-                       pk_max(pk_pool_room(pool), pool->plan.info.stages_output ? 0 : rows));
+    pk_pool_size_block(pool, 0, pk_max(pk_pool_room(pool), pool->stages_output ? 0 : rows));
     pool->route = (pk_pool_route){PK_POOL_SQUARES, PK_POOL_STREAMED, 1};
 }
 

@@ -5,11 +5,16 @@
 /* Returns the end of the arrays. */
 static char *carve(const pk_pool *pool, char *cursor, pk_pool_scratch *scratch) {
     size_t outputs = (size_t)pk_pool_block_outputs(pool);
-    size_t staged = pool->plan.info.stages_output ? outputs : 0;
+    size_t staged = pool->stages_output ? outputs : 0;
     size_t totals = pool->ways ? outputs : 0;
-    size_t divisors = pool->row_bytes ? pool->block[pk_pool_last(pool)] + PK_MAX_LANES : 0;
+    const pk_passes *passes = &pool->choice.passes;
+    int64_t row = pool->block[pk_pool_last(pool)] * pk_max(1, passes->width);
+    size_t divisors = pool->row_bytes || passes->rank ? row + PK_MAX_LANES : 0;
     size_t index = pool->plan.has_indices ? sizeof(int64_t) : 0;
-    scratch->rows = pk_carve(&cursor, (size_t)pool->row_bytes);
+    scratch->rows = pk_carve(&cursor, (size_t)pool->row_bytes + passes->scratch_bytes);
+    scratch->transposed_input = pk_carve(&cursor, pool->transposing.input_bytes);
+    scratch->transposed_output = pk_carve(&cursor, pool->transposing.output_bytes);
+    scratch->picked = pk_carve(&cursor, passes->rank ? divisors * sizeof(float) : 0);
     scratch->divisors = pk_carve(&cursor, divisors * sizeof(float));
     scratch->staged = pk_carve(&cursor, staged * sizeof(float));
     scratch->staged_indices = pk_carve(&cursor, staged * index);
@@ -61,7 +66,7 @@ static void pool_staged(pk_pool_pass *pass, const pk_box *block) {
 static void pool_blocks(pk_pool_pass *pass, const pk_box *box) {
     const pk_pool *pool = pass->pool;
     for (pk_blocks block = pk_blocks_of(pool->order.rank, box, pool->block); pk_next_block(&block);)
-        (pool->plan.info.stages_output ? pool_staged : pool->choice.method->run)(pass, &block.box);
+        (pool->stages_output ? pool_staged : pool->choice.method->run)(pass, &block.box);
 }
 
 /* Where the padding is counted, a last window that overhangs it has a divisor of its own. */
@@ -111,6 +116,39 @@ static void pool_blocked_image(const pk_pool_pass *whole, pk_box box, int64_t im
     }
 }
 
+/* Points a view at a block in the scratch. The method takes the block's images for more channels;
+ * `apart` is the view that keeps them apart. */
+static void place_transposed(const pk_layout *layout, const pk_box *box, void *buffer,
+                             pk_view *apart, pk_view *joined) {
+    int rank = layout->shape.rank;
+    *apart = *joined = pk_view_of(layout, NULL, 0);
+    apart->strides[PK_BATCH] = pk_range_size(box->axes[PK_CHANNEL]) * apart->strides[PK_CHANNEL];
+    pk_place(apart, rank, box->axes, buffer);
+    pk_box cells = *box;
+    cells.axes[PK_BATCH].begin = cells.axes[PK_CHANNEL].begin = 0;
+    pk_place(joined, rank, cells.axes, buffer);
+}
+
+static void pool_transposed(const pk_pool_pass *whole, const pk_box *box) {
+    const pk_pool *pool = whole->pool;
+    int rank = pool->input.shape.rank;
+    pk_pool_pass pass = *whole;
+    for (pk_blocks block = pk_blocks_of(rank, box, pool->transposing.block);
+         pk_next_block(&block);) {
+        pk_box cells = pk_input_box(&pool->plan, 0, &block.box);
+        pk_view staged;
+        place_transposed(&pool->input, &cells, pass.scratch->transposed_input, &staged, &pass.in);
+        pk_stage(pool->plan.kernels, rank, cells.axes, &staged, &whole->in);
+        place_transposed(&pool->output, &block.box, pass.scratch->transposed_output, &staged,
+                         &pass.out);
+        pk_box joined = block.box;
+        joined.axes[PK_BATCH] = (pk_range){0, 1};
+        joined.axes[PK_CHANNEL] = (pk_range){0, pk_ranges_size(PK_SPACE, block.box.axes)};
+        pool_box(&pass, &joined);
+        pk_stage(pool->plan.kernels, rank, block.box.axes, &whole->out, &staged);
+    }
+}
+
 void pk_pool_run(const pk_plan *plan, const pk_pointers *buffers, const pk_box *box,
                  char *scratch) {
     const pk_pool *pool = (const pk_pool *)plan;
@@ -129,7 +167,10 @@ void pk_pool_run(const pk_plan *plan, const pk_pointers *buffers, const pk_box *
         .numbers = pool->numbers};
     pass.job.indices = buffers->indices;
     if (!pass.in.block && !pass.out.block) {
-        pool_box(&pass, box);
+        if (pk_pool_transposes(pool))
+            pool_transposed(&pass, box);
+        else
+            pool_box(&pass, box);
         return;
     }
     for (int64_t image = box->axes[PK_BATCH].begin; image < box->axes[PK_BATCH].end; image++)

@@ -7,6 +7,8 @@
 
 /* One worker's arrays. Those that the plan does not use are empty. */
 typedef struct pk_pool_scratch {
+    void *transposed_input, *transposed_output;
+    void *picked; /* under "runs", the totals of one row's strided outputs */
     void *staged;
     int64_t *staged_indices;
     /* For the separable method: the column totals, and the live columns of each output in a row. */
@@ -32,6 +34,7 @@ typedef struct pk_pool_pass {
 /* The methods' run functions. */
 void pk_pool_zones(pk_pool_pass *pass, const pk_box *block);
 void pk_pool_by_rows(pk_pool_pass *whole, const pk_box *block);
+void pk_pool_by_runs(pk_pool_pass *whole, const pk_box *block);
 void pk_pool_separably(pk_pool_pass *whole, const pk_box *block);
 
 /* The number of taps in a box of them, times `factor`, as a divisor: it is at least 1. */

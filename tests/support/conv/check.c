@@ -99,9 +99,8 @@ static void check_outliers(const pk_test_problem *problem, const float *got, int
                            pk_test_sums sums) {
     double ordinary = ordinary_size(problem, got, channel);
     double outside = LOCAL_BOUND * ordinary;
-    double spread = sums == PK_TEST_TRANSFORMED
-                        ? WORST_OVER_MEAN * (problem->outlier_size[channel] + ordinary)
-                        : 0;
+    double spread =
+        sums != PK_TEST_PLAIN ? WORST_OVER_MEAN * (problem->outlier_size[channel] + ordinary) : 0;
     for (int64_t n = 0; n < channel_size(problem); n++) {
         int64_t i = index_in(problem, channel, n);
         double size = fmax(problem->magnitude[i], fabs(problem->want[i])) + spread;
@@ -130,9 +129,10 @@ bool pk_test_is_hand_made(const pk_test_problem *problem) {
 static void check_plain_sums(const pk_test_problem *problem, const float *got, pk_test_sums sums) {
     int64_t count = pk_shape_size(&problem->output_shape);
     bool linear = problem->desc.activation.kind == PK_ACT_NONE;
-    bool exact = sums == PK_TEST_PLAIN && problem->data == PK_TEST_INTEGERS &&
+    bool exact = sums != PK_TEST_TRANSFORMED && problem->data == PK_TEST_INTEGERS &&
                  problem->desc.activation.kind <= PK_ACT_LEAKY_RELU;
-    bool non_negative = sums == PK_TEST_PLAIN && linear && !problem->bias && !problem->residual &&
+    bool non_negative = sums != PK_TEST_TRANSFORMED && linear && !problem->bias &&
+                        !problem->residual &&
                         !has_negative(problem->weights, pk_shape_size(&problem->weight_shape)) &&
                         !has_negative(problem->input, pk_shape_size(&problem->input_shape));
     for (int64_t i = 0; i < count; i++) {

@@ -76,7 +76,7 @@ static void draw_padding(pk_random *random, pk_test_problem *problem, int wild) 
                                                  pk_random_int(random, 0, span + stride - 1));
     }
     if (!desc->transposed && pk_random_chance(random, 20))
-        desc->border = pk_random_int(random, PK_BORDER_REFLECT, PK_BORDER_CIRCULAR);
+        desc->border = pk_random_int(random, PK_BORDER_REFLECT, PK_BORDER_SYMMETRIC);
 }
 
 static void draw_epilogue(pk_random *random, pk_test_problem *problem) {

@@ -11,9 +11,10 @@ static int64_t cell_at(int64_t index, int64_t size, pk_border border) {
         return -1;
     if (border == PK_BORDER_REPLICATE || size == 1)
         return pk_clamp(index, 0, size - 1);
-    int64_t period = border == PK_BORDER_CIRCULAR ? size : 2 * size - 2;
+    int64_t twice = border == PK_BORDER_SYMMETRIC; /* it has each end twice */
+    int64_t period = border == PK_BORDER_CIRCULAR ? size : 2 * (size + twice) - 2;
     index = (index % period + period) % period;
-    return index < size ? index : period - index;
+    return index < size ? index : period - index - twice;
 }
 
 /* The cell of the plane `far` that a tap joins to a cell of the plane `near`, or -1. */

@@ -20,7 +20,11 @@ typedef enum pk_test_cancelling {
 } pk_test_cancelling;
 
 /* How a result was summed. */
-typedef enum pk_test_sums { PK_TEST_PLAIN, PK_TEST_TRANSFORMED } pk_test_sums;
+typedef enum pk_test_sums {
+    PK_TEST_PLAIN,
+    PK_TEST_TRANSFORMED,
+    PK_TEST_RESTORED /* transformed, and then given the exactness and the sign of a plain sum */
+} pk_test_sums;
 
 typedef struct pk_test_problem {
     /* Given. A batch, a group count or a kernel size of 0 means 1. */

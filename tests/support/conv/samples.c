@@ -11,6 +11,7 @@ enum {
     SIGNAL,
     VOLUME,
     REFLECTED,
+    BLUR,
     KINDS
 };
 
@@ -28,6 +29,8 @@ static pk_test_problem shapes_of(int kind) {
         return pk_test_cube(2, 32, 24, 17, 4);
     case SIGNAL:
         return pk_test_cube(1, 2, 2, 20000, 31);
+    case BLUR:
+        return pk_test_cube(2, 1, 1, 200, 9);
     case VOLUME:
         return pk_test_cube(3, 16, 32, 8, 3);
     default:
@@ -49,5 +52,8 @@ bool pk_test_sample(int index, pk_test_problem *problem) {
     if (index == STEM || index == TRANSPOSED)
         desc->window.stride[0] = desc->window.stride[1] = 2;
     pk_test_problem_fill(problem, NULL);
+    for (int64_t tap = 9; index == BLUR && tap < 81;
+         tap++) /* every row is a multiple of the first */
+        problem->weights[tap] = problem->weights[tap % 9] / (float)(1 << tap / 9);
     return true;
 }

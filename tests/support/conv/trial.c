@@ -45,6 +45,8 @@ static bool is_forced(const pk_conv_plan_desc *desc) {
 static pk_test_sums sums_of(const pk_test_trial *trial) {
     char text[2048];
     pk_plan_explain(trial->plan, text, sizeof text);
+    if (strstr(text, "FFTs of") && !strstr(text, "tiles of"))
+        return PK_TEST_RESTORED;
     if (!strstr(text, "tiles of"))
         return PK_TEST_PLAIN;
     if (!is_forced(&trial->desc) && pk_test_is_hand_made(trial->problem))

@@ -315,10 +315,9 @@ static const char *consider(const pk_problem *problem, const pk_request *request
                             setup->chunk == pk_filter_depth(problem->filter) &&
                             !pk_filter_chain(problem->filter);
     choice->broadcast.from_memory = waits_on_memory(problem, request, &choice->broadcast);
-    const pk_filter *filter = problem->filter;
     const pk_machine *machine = problem->machine;
     double arithmetic = pk_cycles(work);
-    double bytes = (double)filter->bytes;
+    double bytes = pk_used_weight_bytes(problem);
     double blocks = (double)pk_ceil_div(pk_problem_pixels(problem), choice->broadcast.block_pixels);
     pk_count_traffic(work, PK_FETCH, blocks * bytes, bytes);
     pk_count_cold(work, request, bytes, arithmetic);

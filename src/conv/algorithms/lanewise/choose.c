@@ -28,6 +28,20 @@ static pk_item load_item(const pk_slider *slider, const pk_request *request) {
                                                        : PK_DEPTHWISE_LOAD;
 }
 
+/* A job takes one lattice of some rows, and its entries are listed again for each tile's length. */
+static void count_jobs(pk_work *work, const pk_slider *slider, int64_t entries) {
+    const pk_problem *problem = slider->problem;
+    double jobs = (double)(problem->batch * pk_min(slider->lattices, slider->axis->output));
+    for (int a = 0; a < problem->rank - 2; a++)
+        jobs *= (double)problem->axes[a].output;
+    double stretches =
+        jobs *
+        (double)pk_ceil_div(pk_ceil_div(slider->axis->output, slider->lattices), slider->outputs);
+    pk_count(work, PK_LANEWISE_JOB, jobs);
+    pk_count(work, PK_LANEWISE_LISTED_ENTRY, jobs * (double)entries);
+    pk_count(work, PK_LANEWISE_STRETCH, stretches);
+}
+
 static const char *consider(const pk_problem *problem, const pk_request *request, pk_choice *choice,
                             pk_work *work) {
     const pk_filter *filter = problem->filter;
@@ -46,6 +60,7 @@ static const char *consider(const pk_problem *problem, const pk_request *request
                         pk_is_depthwise(filter) ? PK_DEPTHWISE_MULTIPLY : PK_GROUPS_MULTIPLY,
                         load_item(&slider, request), 1};
     pk_count_slides(work, &slider, pk_with_outer_axes(&slider, slides));
+    count_jobs(work, &slider, entries);
     pk_count(work, PK_LANEWISE_CALL, 1);
     choice->scratch_bytes = (size_t)entries * sizeof(pk_slide_entry);
     choice->channel_grain = filter->panel_width;

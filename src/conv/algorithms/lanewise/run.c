@@ -2,7 +2,7 @@
 #include "src/conv/algorithms/shared/lanes.h"
 #include "src/conv/algorithms/shared/slider.h"
 
-enum { MOST_LINES = 64 };
+enum { LEAST_TILES = 8, MOST_LINES = 64 };
 
 typedef struct {
     const pk_problem *problem;
@@ -99,9 +99,16 @@ static void run_channels(sweep *work, const pk_box *box) {
                           : work->from_memory         ? pk_rows_in_cache(problem, work->operands)
                                                       : MOST_LINES);
     }
+    /* The lattices of a long row share its cache lines, so they take it a piece at a time. */
+    int64_t tile = work->slider.lattices * work->slider.outputs;
+    int64_t pitch = pk_max(PK_LINE_FLOATS, pk_abs(work->operands->input.strides[outer]) *
+                                               work->slider.axis->stride);
+    size[outer] = work->slider.lattices == 1
+                      ? pk_range_size(box->axes[outer])
+                      : tile * pk_max(LEAST_TILES, pk_l2_floats(problem) / 8 / pitch / tile);
     pk_box part = *box;
     part.axes[PK_CHANNEL] = (pk_range){work->channel, work->channel + 1};
-    for (pk_blocks rows = pk_blocks_of(outer, &part, size); pk_next_block(&rows);)
+    for (pk_blocks rows = pk_blocks_of(outer + 1, &part, size); pk_next_block(&rows);)
         run_rows(work, &rows.box);
 }
 

@@ -4,6 +4,22 @@
 
 #include "src/conv/algorithms/shared/slider.h"
 
+/* Each column of the kernel reads a tile's rows again, and finds them in L1 unless their pitch
+ * crowds its sets. With one tap on the sliding axis no load is shared, and a tile reads many rows
+ * of many planes at once. */
+static pk_item load_item(const pk_slider *slider, const pk_request *request) {
+    const pk_axis *axis = slider->axis;
+    int64_t pitch =
+        request->operands.input.strides[PK_SPACE + slider->a] * pk_min(axis->dilation, axis->input);
+    int64_t rows = pk_min(axis->input, slider->outputs * slider->stride +
+                                           pk_min(axis->kernel, PK_SLIDE_MAX_TAPS) - 1);
+    if (axis[1].kernel > 1 && rows > pk_rows_held(slider->problem->machine->l1,
+                                                  pk_nearest_pitch(pitch) * (int64_t)sizeof(float)))
+        return PK_PLANAR_EVICTED_LOAD;
+    return axis->kernel == 1 && slider->problem->filter->inputs > 1 ? PK_PLANAR_UNSHARED_LOAD
+                                                                    : PK_PLANAR_LOAD;
+}
+
 static const char *consider(const pk_problem *problem, const pk_request *request, pk_choice *choice,
                             pk_work *work) {
     const pk_filter *filter = problem->filter;
@@ -21,12 +37,9 @@ static const char *consider(const pk_problem *problem, const pk_request *request
     if (!request->input_rows || !request->output_rows)
         return pk_decline_layout(choice, "the operands are not channels-first");
     double vectors = (double)pk_ceil_div(row->output, problem->kernels->lanes);
-    /* With one tap on the sliding axis no load is shared, and a tile reads many rows of many
-     * planes at once. */
-    bool unshared = slider.axis->kernel == 1 && filter->inputs > 1;
     pk_slides slides = {(double)(problem->batch * pk_filter_channels(filter)) * vectors,
                         (double)(filter->inputs * row->kernel), PK_PLANAR_MULTIPLY,
-                        unshared ? PK_PLANAR_UNSHARED_LOAD : PK_PLANAR_LOAD, (double)row->stride};
+                        load_item(&slider, request), (double)row->stride};
     slides = pk_with_outer_axes(&slider, slides);
     pk_count_slides(work, &slider, slides);
     double planes = slides.count / vectors;

@@ -122,6 +122,9 @@ void pk_planar_run(const pk_problem *problem, const pk_choice *choice, const pk_
                        .width = width};
     int64_t size[PK_BOX_RANK] = {1, pk_filter_channels(problem->filter), 1, 1, 1, 1};
     size[column] = rows_together(&work);
+    /* A plane's lattices share its cache lines with the prefetchers, so few planes go together. */
+    if (work.slider.lattices > 1 && problem->filter->outputs == 1)
+        size[PK_CHANNEL] = pk_max(1, pk_l2_floats(problem) / 8 / width / work.slider.axis->output);
     for (pk_blocks rows = pk_blocks_of(column + 1, box, size); pk_next_block(&rows);)
         run_rows(&work, &rows.box);
 }

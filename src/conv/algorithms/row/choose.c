@@ -47,8 +47,9 @@ static double buffer_bytes(const void *problem, const int64_t *block) {
 }
 
 /* A block has the longest part of a row whose input stays in L1, or else in L2. It then takes as
- * many rows as stay in L2. */
-static void size_block(const pk_problem *problem, int64_t *block) {
+ * many rows as stay in L2. It is a few tiles wide at least, for the prefetchers, unless that would
+ * only lengthen a signal's copy. */
+static void size_block(const pk_problem *problem, bool reads_in_place, int64_t *block) {
     const pk_filter *filter = problem->filter;
     int last = PK_SPACE + problem->rank - 1;
     const pk_axis *axis = &problem->axes[problem->rank - 1];
@@ -56,7 +57,8 @@ static void size_block(const pk_problem *problem, int64_t *block) {
     int64_t width =
         pk_max(pk_l1_floats(problem) / 2 / filter->inputs / axis->stride, 8 * pk_axis_span(axis));
     width = pk_min(width, pk_l2_floats(problem) / 4 / filter->inputs / axis->stride);
-    width = pk_max(pk_round_down(width, widest), problem->rank > 1 ? 4 * widest : widest);
+    width = pk_max(pk_round_down(width, widest),
+                   problem->rank > 1 || reads_in_place ? 4 * widest : widest);
     int64_t dims[PK_BOX_RANK] = {1, pk_filter_channels(filter), 1, 1, 1, 1};
     dims[last] = pk_round_up(pk_even_piece(axis->output, width), widest);
     pk_block_rule rule = {last + 1, dims, .footprint = buffer_bytes, .context = problem,
@@ -145,13 +147,14 @@ static const char *consider(const pk_problem *problem, const pk_request *request
         whole.axes[PK_SPACE + a].end = problem->axes[a].output;
     if (setup->flat)
         pk_row_flatten(problem, &request->operands, &whole, &line);
-    size_block(&line, setup->block);
+    setup->reads_in_place = setup->flat && suits_cache(problem, request);
+    size_block(&line, setup->reads_in_place, setup->block);
     if (lay_out_buffer(&line, setup->block, choice) > MOST_BUFFER_BYTES)
         return "a window spans too much of the input";
     /* A stream's short blocks would otherwise each copy a whole dilated window. */
     setup->has_slack = request->input_has_slack && request->input_rows && problem->rank == 1 &&
                        problem->axes->stride == 1 && !pk_reads_padding(problem);
-    setup->reads_in_place = setup->has_slack || (setup->flat && suits_cache(problem, request));
+    setup->reads_in_place |= setup->has_slack;
     choice->scratch_bytes = pk_row_scratch_bytes(problem, choice);
 
     double pixels = (double)pk_problem_pixels(problem);

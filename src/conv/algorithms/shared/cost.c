@@ -64,6 +64,13 @@ pk_axis_zones pk_axis_zones_of(const pk_axis *axis) {
     return zones;
 }
 
+double pk_used_weight_bytes(const pk_problem *problem) {
+    double bytes = (double)problem->filter->bytes;
+    for (const pk_axis *axis = problem->axes; axis < problem->axes + problem->rank; axis++)
+        bytes *= (double)pk_max(1, pk_range_size(pk_used_taps(axis))) / (double)axis->kernel;
+    return bytes;
+}
+
 double pk_mean_live_taps(const pk_axis *axis) {
     pk_axis_zones zones = pk_axis_zones_of(axis);
     return (zones.kinds[0].taps + zones.kinds[1].taps) / (double)axis->output;

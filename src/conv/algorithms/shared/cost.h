@@ -55,11 +55,8 @@ typedef struct pk_axis_zones {
 
 pk_axis_zones pk_axis_zones_of(const pk_axis *axis);
 
-/* The taps that are live for some output of an axis. */
-static inline pk_range pk_used_taps(const pk_axis *axis) {
-    return (pk_range){pk_axis_live_taps(axis, axis->output - 1).begin,
-                      pk_axis_live_taps(axis, 0).end};
-}
+/* The bytes of the packed weights whose taps are live for some output. */
+double pk_used_weight_bytes(const pk_problem *problem);
 
 /* The mean number of live taps of an axis's outputs. */
 double pk_mean_live_taps(const pk_axis *axis);

@@ -109,4 +109,8 @@ void pk_count_slides(pk_work *work, const pk_slider *slider, pk_slides slides) {
     pk_count(work, slides.mode + ENTRY, slides.copies * (double)slider->outputs * tiles * entries);
     pk_count(work, slides.mode + STORE, outputs);
     pk_count(work, slides.mode + TILE, tiles);
+    double chain = (double)pk_filter_chain(slider->problem->filter);
+    if (chain > 0) /* the bias is a chain too, and the last may be short */
+        pk_count(work, PK_SLIDE_CHAIN_END,
+                 outputs * (2 + slides.copies * (double)axis->kernel / chain));
 }

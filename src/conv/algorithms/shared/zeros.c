@@ -32,9 +32,12 @@ static void count_calls(pk_work *work, const pk_problem *problem, pk_tile_calls 
     pk_count(work, PK_SKIP_TILE, tiles);
     pk_count(work, PK_SKIP_SLICE, slices);
     pk_count(work, PK_SKIP_HELD, slices * (double)(rows * vectors));
-    pk_count(work, PK_SKIP_WEIGHT_LINE,
-             calls.count * calls.depth * (double)width / PK_LINE_FLOATS *
-                 pk_smaller(1, density * (double)calls.rows));
+    /* Where one tile has all the rows, its loads wait for the weights no more than a dense one's.
+     */
+    if (calls.rows > rows)
+        pk_count(work, PK_SKIP_WEIGHT_LINE,
+                 calls.count * calls.depth * (double)width / PK_LINE_FLOATS *
+                     pk_smaller(1, density * (double)calls.rows));
     pk_count(work, PK_TILE_CALL, calls.count);
 }
 

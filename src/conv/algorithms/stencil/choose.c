@@ -2,7 +2,8 @@
 
 #include "src/conv/algorithms/stencil/stencil.h"
 
-/* With a stride, a tile's loads slow down when L1 holds no more than this many of its pixels. */
+/* With a stride, a tile's loads slow down when L1 holds no more than this many of its pixels;
+ * without one, half as many. */
 enum { FEW_PIXELS_HELD = 48 };
 
 static bool suits(const pk_axis *axis, int64_t stride) {
@@ -17,6 +18,9 @@ static bool is_mostly_padding(const pk_axis *axis) {
 
 static pk_item vector_item(const pk_problem *problem, const pk_view *input) {
     bool straddles = input->strides[PK_SPACE + 1] % problem->kernels->lanes;
+    if (problem->axes[0].stride == 1 &&
+        pk_stencil_pixels_held(problem, input) <= FEW_PIXELS_HELD / 2)
+        return PK_STENCIL_CROWDED;
     if (problem->axes[0].stride == 1)
         return straddles ? PK_STENCIL_STRADDLING : PK_STENCIL_VECTOR;
     if (straddles)
@@ -45,6 +49,28 @@ static void count_pixels(pk_work *work, const pk_problem *problem, const pk_oper
     pk_count(work, PK_STENCIL_JOB_TILE, jobs * tiles);
 }
 
+/* Counts tiles that go across the channels. Returns false if there can be none. */
+static bool count_across(pk_work *work, const pk_problem *problem, const pk_operands *operands) {
+    const pk_stencil_kernels *kernels = problem->kernels->stencil;
+    int64_t channels = problem->filter->groups;
+    int s = (int)problem->axes[0].stride - 1;
+    if (operands->input.block || operands->output.block || channels < kernels->across_channels ||
+        !pk_has_live_middles(&problem->axes[1]))
+        return false;
+    const int tile[] = {kernels->across_rows[s], kernels->across_columns[s]};
+    double tiles = (double)problem->batch;
+    for (int a = 0; a < 2; a++) {
+        const pk_axis *axis = &problem->axes[a];
+        tiles *= (double)(pk_min(axis->dilation, axis->output) *
+                          pk_ceil_div(pk_ceil_div(axis->output, axis->dilation), tile[a]));
+    }
+    int64_t vectors = pk_round_up(channels, kernels->across_channels) / problem->kernels->lanes;
+    pk_count(work, s ? PK_STENCIL_ACROSS_STRIDED : PK_STENCIL_ACROSS,
+             tiles * tile[0] * tile[1] * (double)vectors);
+    pk_count(work, PK_STENCIL_TILE, tiles);
+    return problem->axes[1].output / problem->axes[1].dilation >= tile[1];
+}
+
 static void count_planes(pk_work *work, const pk_problem *problem) {
     const pk_axis *across = &problem->axes[1];
     double tiles = (double)pk_ceil_div(across->output, problem->kernels->stencil->plane_columns);
@@ -61,8 +87,7 @@ static void count_planes(pk_work *work, const pk_problem *problem) {
 static bool suits_rows(const pk_problem *problem, const pk_request *request) {
     const pk_axis *across = &problem->axes[1];
     return request->input_rows && request->output_rows && isfinite(problem->filter->largest) &&
-           problem->axes[0].dilation == 1 && across->dilation == 1 && across->pad_before <= 1 &&
-           pk_axis_start(across, across->output - 1) + 1 < across->input;
+           problem->axes[0].dilation == 1 && across->dilation == 1 && pk_has_live_middles(across);
 }
 
 static const char *consider(const pk_problem *problem, const pk_request *request, pk_choice *choice,
@@ -83,6 +108,11 @@ static const char *consider(const pk_problem *problem, const pk_request *request
         count_planes(work, problem);
     else
         count_pixels(work, problem, &request->operands);
+    pk_work across = {problem->machine};
+    choice->stencil.across = !along_row && count_across(&across, problem, &request->operands) &&
+                             pk_cycles(&across) < pk_cycles(work);
+    if (choice->stencil.across)
+        *work = across;
     pk_count(work, PK_STENCIL_CALL, 1);
     choice->channel_grain = along_row ? 1 : filter->panel_width;
     double cut = pk_price(problem->machine, PK_CUT_VECTORS, pk_cycles(work));

@@ -48,11 +48,17 @@ static void run_lattice(const pk_problem *problem, const pk_choice *choice,
         pk_panel panel = pk_filter_panel(filter, channel);
         job.channels.count =
             pk_min(all.end, job_end(problem, choice, operands, channel, panel)) - channel;
+        bool across = choice->stencil.across && job.channels.count >= kernels->across_channels &&
+                      job.columns.count >= kernels->across_columns[job.stride - 1];
+        if (across)
+            job.channels.count = pk_round_down(job.channels.count, kernels->across_channels);
         job.input = pk_view_at(&operands->input, input + pk_channel_at(&operands->input, channel));
         job.weights = pk_panel_weights(filter, panel);
         at[PK_CHANNEL] = channel;
         job.output = pk_output_at(problem, operands, at, &job.epilogue);
-        (choice->stencil.along_row ? kernels->run_planes : kernels->run_pixels)(&job);
+        (across                      ? kernels->run_across
+         : choice->stencil.along_row ? kernels->run_planes
+                                     : kernels->run_pixels)(&job);
     }
 }
 
@@ -77,25 +83,37 @@ static void run_band(const pk_problem *problem, const pk_choice *choice,
     } while (pk_next_point(2, corners, at + PK_SPACE));
 }
 
-/* Along the row, a band of a wide plane stays in L2 from one tile to the next. */
-static int64_t plane_rows(const pk_problem *problem) {
-    return pk_max(PK_STENCIL_MOST_ROWS,
-                  pk_l2_floats(problem) / 4 / (problem->axes[0].stride * problem->axes[1].input));
+/* Along the row, a band of a wide plane stays in L2 from one tile to the next. The cache lines that
+ * two tiles share stay in L1, if a crowded pitch lets it hold a fair number of rows. */
+static int64_t plane_rows(const pk_problem *problem, const pk_view *input) {
+    int64_t stride = problem->axes[0].stride;
+    int64_t rows =
+        pk_max(PK_STENCIL_MOST_ROWS, pk_l2_floats(problem) / 4 / (stride * problem->axes[1].input));
+    if (problem->axes[1].output <= problem->kernels->stencil->plane_columns)
+        return rows;
+    return pk_clamp(pk_pixels_in_l1(problem, input->strides[PK_SPACE]) / stride,
+                    PK_STENCIL_MOST_ROWS / 2, rows);
 }
 
 void pk_stencil_run(const pk_problem *problem, const pk_choice *choice, const pk_operands *operands,
                     const pk_box *box, char *scratch) {
     (void)scratch;
     bool along_row = choice->stencil.along_row;
-    bool from_memory = !along_row && pk_rows_are_in_memory(problem, operands, box);
+    bool from_memory =
+        !along_row && !choice->stencil.across && pk_rows_are_in_memory(problem, operands, box);
     int64_t lattices = problem->axes[0].dilation;
-    int64_t rows = along_row ? plane_rows(problem) : pk_stencil_band_rows(problem, operands);
+    int64_t rows =
+        along_row ? plane_rows(problem, &operands->input) : pk_stencil_band_rows(problem, operands);
     /* A hardware prefetcher that follows a tall band runs on into another thread's outputs. */
     if (!along_row && pk_range_size(box->axes[PK_SPACE]) < problem->axes[0].output)
         rows = pk_min(rows, ROWS_BESIDE_A_CUT);
     if (from_memory)
         rows = pk_clamp(pk_rows_in_cache(problem, operands) / lattices, 2, rows);
+    if (choice->stencil.across)
+        rows = PK_STENCIL_MOST_ROWS;
     rows = pk_even_piece(pk_ceil_div(pk_range_size(box->axes[PK_SPACE]), lattices), rows);
+    if (choice->stencil.across) /* whole tiles */
+        rows += rows % 2;
     int64_t size[PK_BOX_RANK] = {1, problem->filter->groups, rows * lattices,
                                  problem->axes[1].output};
     for (pk_blocks band = pk_blocks_of(PK_SPACE + 2, box, size); pk_next_block(&band);)

@@ -65,7 +65,7 @@ static void add_option(const pk_problem *problem, const pk_axis *axis, pk_range 
 }
 
 static bool has_form(const pk_filter *filter, int a, int points, int taps) {
-    for (const pk_form *form = filter->forms; form; form = form->next)
+    for (const pk_form *form = filter->forms.winograd; form; form = form->next)
         if (form->axes[a].points == points && form->axes[a].taps == taps)
             return true;
     return false;
@@ -170,7 +170,7 @@ static double most_products(const pk_problem *problem, const pk_request *request
     const pk_filter *filter = problem->filter;
     int64_t floats = filter->groups * filter->panels_per_bundle * filter->inputs * filter->pitch;
     double most = (double)request->form_room / (double)floats / sizeof(float);
-    for (const pk_form *form = filter->forms; form; form = form->next)
+    for (const pk_form *form = filter->forms.winograd; form; form = form->next)
         most = pk_larger(most, (double)form->products_before[form->point_count]);
     return most;
 }
@@ -262,15 +262,15 @@ static const char *consider(const pk_problem *problem, const pk_request *request
 }
 
 /* Another part of the same plan may have made the form since it was chosen. */
-static pk_status prepare(const pk_problem *problem, pk_choice *choice, pk_form **forms) {
+static pk_status prepare(const pk_problem *problem, pk_choice *choice, pk_forms *forms) {
     pk_winograd_setup *setup = &choice->winograd;
     setup->form = pk_form_find(problem->filter, setup);
     if (setup->form) {
         choice->form_bytes = 0;
         return PK_OK;
     }
-    pk_status status = pk_form_make(problem, setup, forms);
-    setup->form = *forms;
+    pk_status status = pk_form_make(problem, setup, &forms->winograd);
+    setup->form = forms->winograd;
     return status;
 }
 
@@ -280,5 +280,5 @@ static void explain(const pk_problem *problem, const pk_choice *choice, pk_text 
     pk_text_add(text, " outputs, in blocks of %" PRId64 "\n", choice->winograd.tiles);
 }
 
-const pk_algorithm pk_winograd = {"winograd", consider, pk_winograd_run,
-                                  prepare,    explain,  PK_MAX_TILE};
+const pk_algorithm pk_winograd = {"winograd", consider,    pk_winograd_run,    prepare,
+                                  explain,    PK_MAX_TILE, .is_indirect = true};

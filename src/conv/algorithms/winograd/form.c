@@ -9,13 +9,13 @@
 enum { STRIDE = 16 };
 
 const pk_form *pk_form_find(const pk_filter *filter, const pk_winograd_setup *setup) {
-    const pk_form *form = filter->forms;
+    const pk_form *form = filter->forms.winograd;
     while (form && memcmp(form->axes, setup->axes, sizeof form->axes) != 0)
         form = form->next;
     return form;
 }
 
-void pk_forms_free(pk_form *forms) {
+void pk_winograd_forms_free(pk_form *forms) {
     while (forms) {
         pk_form *next = forms->next;
         pk_free(forms);

@@ -25,7 +25,7 @@ static inline void run_job(const pk_transform *transform, const pk_fft_job *job)
                      PK_FFT_ANALYSE | PK_FFT_SYNTHESISE);
 }
 
-static pk_status filter_quiet(const pk_fft_block *guard) {
+static void filter_quiet(const pk_fft_block *guard) {
     const block *at = guard->context;
     pk_fft_job job = *at->job;
     job.phases = 1;
@@ -34,16 +34,14 @@ static pk_status filter_quiet(const pk_fft_block *guard) {
     job.first_half = guard->quiet;
     job.second_half = guard->quiet + at->transform->floats / 2;
     run_job(at->transform, &job);
-    return PK_OK;
 }
 
-static void sum_directly(const pk_fft_block *guard, int64_t row, pk_range columns) {
-    (void)row;
+static void sum_directly(const pk_fft_block *guard, pk_range outputs) {
     const block *at = guard->context;
-    int64_t skipped = (at->first + columns.begin - guard->box[1].begin) * at->fir->design.width;
+    int64_t skipped = (at->first + outputs.begin - guard->outputs.begin) * at->fir->design.width;
     pk_fir_piece part = *at->piece;
     part.input += skipped;
-    part.frames = columns.end - columns.begin;
+    part.frames = outputs.end - outputs.begin;
     part.output[at->version].data += skipped;
     pk_fir_direct_phase(at->fir, &part, at->version, at->phase);
 }
@@ -61,11 +59,10 @@ static void run_guarded(block *at, float *window, float spread) {
     double vectors = (double)(design->width * design->tap_parts) / design->machine.lanes;
     pk_fft_block guard = {.kernels = design->kernels,
                           .machine = &design->machine,
-                          .samples = {window, 0, design->width},
-                          .dims = {1, floats / design->width},
-                          .window = {1},
-                          .box = {{0, 1}, {design->history, job->kept.end / design->width}},
-                          .output.width = design->width,
+                          .samples = window,
+                          .frames = floats / design->width,
+                          .width = design->width,
+                          .outputs = {design->history, job->kept.end / design->width},
                           .spread = spread,
                           .filter = filter_quiet,
                           .sum = sum_directly,
@@ -75,13 +72,13 @@ static void run_guarded(block *at, float *window, float spread) {
                           .quiet = scratch,
                           .spare = scratch};
     for (at->phase = 0; at->phase < design->phases; at->phase++) {
-        guard.window[1] = pk_fir_head_taps(design, at->fir->taps[at->version], at->phase);
-        guard.output.data = pk_plane(job->output, at->phase);
-        if (guard.window[1] == 0)
-            sum_directly(&guard, 0, guard.box[1]);
+        guard.window = pk_fir_head_taps(design, at->fir->taps[at->version], at->phase);
+        guard.output = pk_plane(job->output, at->phase);
+        if (guard.window == 0)
+            sum_directly(&guard, guard.outputs);
         else
-            (void)pk_fft_give_quiet_outputs(
-                &guard, peak <= PK_FFT_HUGE ? pk_fft_quiet_limit(peak, spread) : FLT_MAX);
+            pk_fft_give_quiet_outputs(&guard, peak <= PK_FFT_HUGE ? pk_fft_quiet_limit(peak, spread)
+                                                                  : FLT_MAX);
     }
 }
 
