@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from architectures import UNet, Yolo, esrgan, style_transfer, vae_decoder
 from numpy.typing import NDArray
 from torch import nn
 
@@ -25,37 +26,12 @@ class Network:
     """More inputs like `feeds`, for a benchmark to take in turn."""
 
 
-class UNet(nn.Module):
-    """Four levels down and up again, from `width` channels."""
-
-    def __init__(self, width: int = 32) -> None:
-        super().__init__()
-        widths = [width << level for level in range(5)]
-        self.down = nn.ModuleList(map(self.block, [3, *widths], widths))
-        self.up = nn.ModuleList(nn.ConvTranspose2d(2 * w, w, 2, 2) for w in widths[3::-1])
-        self.merge = nn.ModuleList(self.block(2 * w, w) for w in widths[3::-1])
-        self.head = nn.Conv2d(width, 1, 1)
-
-    @staticmethod
-    def block(ins: int, outs: int) -> nn.Module:
-        layers: list[nn.Module] = []
-        for channels in ins, outs:
-            conv = nn.Conv2d(channels, outs, 3, padding=1, bias=False)
-            layers += [conv, nn.BatchNorm2d(outs), nn.ReLU()]
-        return nn.Sequential(*layers)
-
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
-        skips: list[torch.Tensor] = []
-        for block in self.down:
-            x = block(nn.functional.max_pool2d(x, 2) if skips else x)
-            skips.append(x)
-        for up, merge, skip in zip(self.up, self.merge, skips[-2::-1], strict=True):
-            x = merge(torch.cat([up(x), skip], 1))
-        return torch.sigmoid(self.head(x))
+def images(batch: int, height: int, width: int, seed: int = 0, channels: int = 3) -> NDArray[np.float32]:
+    return np.random.default_rng(seed).standard_normal((batch, channels, height, width), np.float32)
 
 
-def images(batch: int, height: int, width: int, seed: int = 0) -> NDArray[np.float32]:
-    return np.random.default_rng(seed).standard_normal((batch, 3, height, width), np.float32)
+def channels_of(module: nn.Module) -> int:
+    return next(layer.in_channels for layer in module.modules() if isinstance(layer, nn.Conv2d))
 
 
 def photographs(count: int = 8, size: int = 224) -> list[NDArray[np.float32]]:
@@ -77,7 +53,7 @@ def photographs(count: int = 8, size: int = 224) -> list[NDArray[np.float32]]:
 
 
 def export(module: nn.Module, size: int, dynamic: bool = False) -> Network:
-    x = images(1, size, size)
+    x = images(1, size, size, channels=channels_of(module))
     file = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
@@ -102,7 +78,7 @@ def seeded(make: Callable[[], nn.Module], size: int, dynamic: bool = False) -> N
             layer.momentum = 1
             nn.init.uniform_(layer.bias, 0.5, 1.5)
     with torch.no_grad():
-        module(torch.from_numpy(images(2, size, size, seed=1)))
+        module(torch.from_numpy(images(2, size, size, 1, channels_of(module))))
     return export(module, size, dynamic)
 
 
@@ -132,6 +108,30 @@ def piper(phonemes: int = 120) -> Network:
         "scales": np.array([0, 1, 0], np.float32),
     }
     return Network(Path(hf_hub_download("rhasspy/piper-voices", name)).read_bytes(), feeds)
+
+
+def kokoro(tokens: int = 40) -> Network:
+    """From the Hugging Face hub, with a random voice."""
+    from huggingface_hub import hf_hub_download
+
+    random = np.random.default_rng(0)
+    feeds = {
+        "input_ids": random.integers(1, 150, (1, tokens)),
+        "style": random.standard_normal((1, 256), np.float32) / 10,
+        "speed": np.ones(1, np.float32),
+    }
+    path = hf_hub_download("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx")
+    return Network(Path(path).read_bytes(), feeds)
+
+
+def halved(network: Network) -> Network:
+    """In float16, by ONNX Runtime's own tool, with float32 inputs and outputs."""
+    import onnx
+    from onnxruntime.transformers.float16 import convert_float_to_float16
+
+    with warnings.catch_warnings(action="ignore"):
+        model = convert_float_to_float16(onnx.load_from_string(network.model), keep_io_types=True)
+    return Network(model.SerializeToString(), network.feeds, network.others)
 
 
 def quantized(network: Network, form: str = "QDQ", signed: bool = False, **options: Any) -> Network:
@@ -164,7 +164,18 @@ NETWORKS: dict[str, Callable[[], Network]] = {
     "resnet50": partial(pretrained, "resnet50.a1_in1k"),
     "mobilenet_v2": partial(pretrained, "mobilenetv2_100.ra_in1k"),
     "unet": partial(seeded, UNet, 256),
+    "efficientnet_b0": partial(pretrained, "efficientnet_b0.ra_in1k"),
+    "mobilenet_v3": partial(pretrained, "mobilenetv3_large_100.ra_in1k"),
+    "convnext_tiny": partial(vision, "convnext_tiny"),
+    "vae_decoder": partial(seeded, vae_decoder, 24),
+    "esrgan": partial(seeded, esrgan, 128),
+    "style_transfer": partial(seeded, style_transfer, 256),
+    "yolov8n": partial(seeded, Yolo, 640),
     "piper": piper,
+    "kokoro": kokoro,
+    "resnet18_fp16": lambda: halved(NETWORKS["resnet18"]()),
+    "resnet50_fp16": lambda: halved(NETWORKS["resnet50"]()),
+    "mobilenet_v2_fp16": lambda: halved(NETWORKS["mobilenet_v2"]()),
     "resnet18_qdq": lambda: quantized(NETWORKS["resnet18"]()),
     "resnet18_qdq_int8": lambda: quantized(NETWORKS["resnet18"](), signed=True),
     "resnet18_qoperator": lambda: quantized(NETWORKS["resnet18"](), "QOperator"),
