@@ -7,7 +7,7 @@
 /* clang-format off */
 #define PK_FAMILIES(X) \
     X(tile) X(skip) X(slide) X(stencil) X(winograd) X(energy) X(pool) X(fft) X(fir) X(peaks) \
-    X(copy) X(accumulate) X(activate) X(blend) X(combine) X(recode) X(rows)
+    X(copy) X(halves) X(accumulate) X(activate) X(blend) X(combine) X(recode) X(normalize) X(rows)
 /* clang-format on */
 #define PK_FAMILY_FIELD(name) const struct pk_##name##_kernels *name;
 

@@ -32,6 +32,7 @@ LAYERS = [
     "src/unfold",
     "src/elementwise",
     "src/resize",
+    "src/normalize",
     "src/stream",
     "src/convolve",
     "src/graph",

@@ -19,7 +19,7 @@ set_target_properties(patchkern_onnxruntime PROPERTIES C_VISIBILITY_PRESET hidde
 
 if(TARGET test_support_threads)
   add_executable(test_plugin_fork ${PROJECT_SOURCE_DIR}/tests/plugin/fork.c builder.c programs.c
-                 recipe.c runtime.c ../cache.c)
+                 integers.c recipe.c runtime.c ../cache.c)
   target_include_directories(test_plugin_fork PRIVATE .)
   target_include_directories(test_plugin_fork SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
   target_link_libraries(test_plugin_fork PRIVATE test_support_threads)

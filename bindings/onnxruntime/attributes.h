@@ -4,8 +4,6 @@
 
 #include "runtime.h"
 
-enum { PK_ORT_LONGEST_LIST = 16 };
-
 typedef struct pk_ort_attribute {
     char *name;
     /* INT, INTS, FLOAT or STRING. Any other, and a value that is too long, is UNDEFINED. */

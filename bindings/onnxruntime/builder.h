@@ -5,11 +5,24 @@
 
 #include "runtime.h"
 
+typedef struct pk_ort_list {
+    bool given;
+    int count;
+    int64_t items[PK_ORT_LONGEST_LIST];
+} pk_ort_list;
+
 typedef struct pk_ort_builder {
     pk_graph *graph;
     const char *name; /* for the nodes being added, and for their errors */
     OrtStatus *failure;
+    const pk_ort_list *lists; /* by step of the recipe, for those whose elements are needed */
+    const pk_node *operands;  /* the steps that the current one reads */
 } pk_ort_builder;
+
+/* The elements of an input that the current step takes as a list. */
+static inline const pk_ort_list *pk_ort_list_of(const pk_ort_builder *builder, int input) {
+    return &builder->lists[builder->operands[input]];
+}
 
 /* Records a failure with that reason unless the condition holds. Returns false after any
  * failure. */

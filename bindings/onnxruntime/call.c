@@ -1,9 +1,10 @@
 /* A caller may bind any memory: misaligned, or the same for an input and an output. A program takes
- * neither, so such an operand goes through a copy. */
+ * neither, so such an operand goes through a copy, as one of float16 does. */
 #include "call.h"
 
 #include <stdlib.h>
 
+#include "profile.h"
 #include "tensor.h"
 
 /* Where an operand lies for the program. */
@@ -35,6 +36,7 @@ static OrtStatus *fetch_input(const call *run, int index, size_t port) {
     PK_ORT_TRY(pk_ort->KernelContext_GetInput(run->context, port, &value));
     PK_ORT_TRY(pk_ort_tensor_read(value, &tensor));
     run->forms[index] = tensor.form;
+    run->forms[index].contents = tensor.data;
     run->operands[index] = (operand){tensor.data, pk_ort_tensor_bytes(&tensor), tensor.copy};
     if (!tensor.form.usable)
         return pk_ort_fail(ORT_INVALID_ARGUMENT, "an input has over %d axes", PK_MAX_RANK);
@@ -50,7 +52,7 @@ static bool meets_earlier(const call *run, const operand *last) {
     return false;
 }
 
-static OrtStatus *fetch_output(const call *run, int index, const pk_layout *layout) {
+static OrtStatus *fetch_output(const call *run, int index, const pk_layout *layout, bool is_half) {
     const pk_shape *shape = &layout->shape;
     operand *output = &run->operands[run->input_count + index];
     OrtValue *value = NULL;
@@ -59,28 +61,39 @@ static OrtStatus *fetch_output(const call *run, int index, const pk_layout *layo
     PK_ORT_TRY(pk_ort->GetTensorMutableData(value, &output->destination));
     output->data = output->destination;
     output->bytes = (size_t)pk_shape_size(shape) * pk_type_size(layout->type);
-    if (pk_ort_is_aligned(output->data, layout->type) && !meets_earlier(run, output))
+    if (!is_half && pk_ort_is_aligned(output->data, layout->type) && !meets_earlier(run, output))
         return NULL;
     output->data = output->copy = malloc(output->bytes + 1);
     return output->copy ? NULL : pk_ort_no_memory();
 }
 
-static OrtStatus *run_program(const pk_program *program, int threads, call *run) {
+static OrtStatus *run_program(const pk_ort_programs *programs, const pk_program *program,
+                              call *run) {
     const pk_program_info *info = pk_program_get_info(program);
     for (int i = 0; i < info->output_count; i++)
-        PK_ORT_TRY(fetch_output(run, i, &info->outputs[i]));
+        PK_ORT_TRY(fetch_output(run, i, &info->outputs[i], programs->are_half[i]));
     for (int i = 0; i < run->count; i++)
         run->pointers[i] = (void *)run->operands[i].data;
-    pk_run_options options = {.threads = threads, .parallel_for = parallel_for, .pool = run};
-    pk_status status = pk_program_run(program, (const void *const *)run->pointers,
-                                      run->pointers + run->input_count, &options);
-    PK_ORT_TRY(run->failure);
-    PK_ORT_TRY(pk_ort_status(status));
-    for (const operand *output = run->operands + run->input_count;
-         output < run->operands + run->count; output++)
-        if (output->copy && output->bytes > 0)
+    const pk_ort_options *given = programs->options;
+    const void *const *inputs = (const void *const *)run->pointers;
+    void *const *outputs = run->pointers + run->input_count;
+    pk_run_options options = {.threads = given->threads, .parallel_for = parallel_for, .pool = run};
+    OrtStatus *status = given->profile
+                            ? pk_ort_profile(given->profile, program, inputs, outputs, &options)
+                            : pk_ort_status(pk_program_run(program, inputs, outputs, &options));
+    if (run->failure) {
+        pk_ort_ok(status);
+        return run->failure;
+    }
+    for (int i = 0; !status && i < info->output_count; i++) {
+        const operand *output = &run->operands[run->input_count + i];
+        if (programs->are_half[i])
+            status = pk_ort_narrow(output->destination, output->copy,
+                                   pk_shape_size(&info->outputs[i].shape));
+        else if (output->copy && output->bytes > 0)
             memcpy(output->destination, output->copy, output->bytes);
-    return NULL;
+    }
+    return status;
 }
 
 static OrtStatus *fetch_and_run(pk_ort_programs *programs, call *run) {
@@ -88,7 +101,7 @@ static OrtStatus *fetch_and_run(pk_ort_programs *programs, call *run) {
         PK_ORT_TRY(fetch_input(run, i, programs->ports[i]));
     pk_cached *program = NULL;
     PK_ORT_TRY(pk_ort_programs_get(programs, run->forms, &program));
-    OrtStatus *status = run_program(program->value, programs->options->threads, run);
+    OrtStatus *status = run_program(programs, program->value, run);
     pk_cached_release(program);
     return status;
 }

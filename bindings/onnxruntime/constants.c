@@ -15,6 +15,15 @@ void pk_ort_constants_release(pk_ort_constants *constants) {
     free(constants->tensors);
 }
 
+static OrtStatus *fetch(const pk_ort_constants *constants, const pk_ort_value *value,
+                        const OrtValue **given) {
+    if (constants->run)
+        PK_ORT_TRY(pk_ort->KernelContext_GetInput(constants->run, (size_t)value->port, given));
+    else
+        PK_ORT_TRY(pk_ort->ValueInfo_GetInitializerValue(value->info, given));
+    return *given ? NULL : pk_ort_fail(ORT_FAIL, "the constant '%s' has no value", value->name);
+}
+
 OrtStatus *pk_ort_constants_get(const pk_ort_constants *constants, const pk_ort_value *value,
                                 const pk_ort_tensor **tensor) {
     pk_ort_tensor *kept = &constants->tensors[value - constants->model->values];
@@ -22,13 +31,11 @@ OrtStatus *pk_ort_constants_get(const pk_ort_constants *constants, const pk_ort_
     if (kept->data)
         return NULL;
     const OrtValue *given = NULL;
-    if (constants->run)
-        PK_ORT_TRY(pk_ort->KernelContext_GetInput(constants->run, (size_t)value->port, &given));
-    else
-        PK_ORT_TRY(pk_ort->ValueInfo_GetInitializerValue(value->info, &given));
-    if (!given)
-        return pk_ort_fail(ORT_FAIL, "the constant '%s' has no value", value->name);
-    return pk_ort_tensor_read(given, kept);
+    PK_ORT_TRY(fetch(constants, value, &given));
+    OrtStatus *status = pk_ort_tensor_read(given, kept);
+    if (status)
+        kept->data = NULL;
+    return status;
 }
 
 /* It is one-to-one in each argument, so a change in a single word always shows. */
@@ -71,5 +78,29 @@ OrtStatus *pk_ort_constants_digest(const pk_ort_constants *constants, uint64_t *
             PK_ORT_TRY(pk_ort_constants_get(constants, &model->values[v], &tensor));
             *digest = mix_tensor(*digest, tensor);
         }
+    return NULL;
+}
+
+/* The runtime keeps a large initializer where it was loaded, but copies a small one. */
+static OrtStatus *mark_default(const pk_ort_constants *constants, const pk_ort_value *value,
+                               uint64_t *mark) {
+    enum { SMALL_BYTES = 256 };
+    const OrtValue *given = NULL;
+    const void *data = NULL;
+    size_t bytes = 0;
+    PK_ORT_TRY(fetch(constants, value, &given));
+    PK_ORT_TRY(pk_ort->GetTensorSizeInBytes(given, &bytes));
+    PK_ORT_TRY(pk_ort->GetTensorData(given, &data));
+    *mark = mix(*mark, bytes);
+    *mark = bytes <= SMALL_BYTES ? mix_bytes(*mark, data, bytes) : mix(*mark, (uintptr_t)data);
+    return NULL;
+}
+
+OrtStatus *pk_ort_constants_mark(const pk_ort_constants *constants, uint64_t *mark) {
+    const pk_ort_model *model = constants->model;
+    *mark = 0;
+    for (int v = 0; model->has_defaults && v < model->value_count; v++)
+        if (model->values[v].is_default)
+            PK_ORT_TRY(mark_default(constants, &model->values[v], mark));
     return NULL;
 }

@@ -26,4 +26,8 @@ OrtStatus *pk_ort_constants_get(const pk_ort_constants *constants, const pk_ort_
 /* A hash of the types, the dims and the elements of them all. */
 OrtStatus *pk_ort_constants_digest(const pk_ort_constants *constants, uint64_t *digest);
 
+/* A hash that is quick enough for every run. It covers only the defaults: the elements of the small
+ * ones, and the addresses of the others. */
+OrtStatus *pk_ort_constants_mark(const pk_ort_constants *constants, uint64_t *mark);
+
 #endif

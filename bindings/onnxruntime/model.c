@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "integers.h"
+
 typedef struct {
     size_t inputs, captures, outputs;
 } link_counts;
@@ -82,6 +84,7 @@ static OrtStatus *describe(pk_ort_value *value) {
     PK_ORT_TRY(pk_ort_copy_text(value->name, &value->name));
     value->port = PK_ORT_NO_PORT;
     PK_ORT_TRY(pk_ort->ValueInfo_IsConstantInitializer(value->info, &value->constant));
+    PK_ORT_TRY(pk_ort->ValueInfo_IsOptionalGraphInput(value->info, &value->is_default));
     PK_ORT_TRY(pk_ort->ValueInfo_IsGraphOutput(value->info, &value->is_output));
     value->uses = value->is_output;
     const OrtTypeInfo *type = NULL;
@@ -131,6 +134,35 @@ static void connect(pk_ort_model *model) {
     }
 }
 
+static bool has_weights(const pk_ort_node *node) {
+    return pk_ort_is(node, "Conv") || pk_ort_is(node, "ConvTranspose") || pk_ort_is(node, "Gemm") ||
+           pk_ort_is(node, "MatMul") || pk_ort_is(node, "BatchNormalization");
+}
+
+/* An input with a default counts as a constant if it is only used as weights. Whatever values a
+ * run then gives it, the nodes that were claimed can take them. */
+static void find_defaults(pk_ort_model *model) {
+    for (pk_ort_node *node = model->nodes; node < model->nodes + model->node_count; node++)
+        for (int i = 0; i < node->input_count; i++)
+            if (node->inputs[i] && (i == 0 || !has_weights(node)))
+                node->inputs[i]->is_default = false;
+    for (pk_ort_value *value = model->values; value < model->values + model->value_count; value++) {
+        value->is_default &=
+            !value->constant && value->form.usable && value->form.type == PK_FLOAT32;
+        value->constant |= value->is_default;
+        model->has_defaults |= value->is_default;
+    }
+}
+
+/* Quantizing rounds, so it must see the float16 values that the runtime would. */
+static void reserve_half_quantizers(pk_ort_model *model) {
+    for (pk_ort_node *node = model->nodes; node < model->nodes + model->node_count; node++)
+        for (int i = 0;
+             strstr(node->op, "uantizeLinear") && i < node->input_count + node->output_count; i++)
+            if (node->inputs[i] && node->inputs[i]->form.is_half)
+                node->reserved = "it converts between float16 and 8 bits";
+}
+
 OrtStatus *pk_ort_model_read(const OrtGraph *graph, pk_ort_model *model) {
     *model = (pk_ort_model){0};
     PK_ORT_TRY(read_nodes(graph, model));
@@ -147,9 +179,12 @@ OrtStatus *pk_ort_model_read(const OrtGraph *graph, pk_ort_model *model) {
     OrtStatus *status = list_links(model, infos);
     status = status ? status : read_values(model, infos, links);
     free(infos);
-    if (!status)
-        connect(model);
-    return status;
+    PK_ORT_TRY(status);
+    connect(model);
+    find_defaults(model);
+    reserve_half_quantizers(model);
+    pk_ort_find_dims(model);
+    return NULL;
 }
 
 static OrtStatus *bind_ends(pk_ort_model *model, const OrtNode *fused, link_counts counts,

@@ -16,9 +16,11 @@ typedef struct pk_ort_value {
      * them. They may decide what to claim, but never a result. */
     pk_ort_form form;
     bool constant;
-    bool is_output; /* of the graph */
-    int uses;       /* how often nodes read it, plus one if it is an output of the graph */
-    int port;       /* which input of the fused node it is, or PK_ORT_NO_PORT */
+    bool is_default; /* a constant that the model lists as an input too, so a run may replace it */
+    int most_dims;   /* for a list that follows from tensors' dims, a bound on its length; or 0 */
+    bool is_output;  /* of the graph */
+    int uses;        /* how often nodes read it, plus one if it is an output of the graph */
+    int port;        /* which input of the fused node it is, or PK_ORT_NO_PORT */
     const pk_ort_node *producer, *last_consumer;
 } pk_ort_value;
 
@@ -40,6 +42,7 @@ typedef struct pk_ort_model {
     pk_ort_value **links;   /* the nodes' inputs and outputs */
     pk_ort_value **results; /* the fused node's outputs */
     int result_count;
+    bool has_defaults; /* some value is_default */
 } pk_ort_model;
 
 /* Release the model even when this fails. */

@@ -1,5 +1,6 @@
 #include "options.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 #include "patchkern/cpu.h"
@@ -32,6 +33,28 @@ static OrtStatus *read_algorithm(const char *text, pk_ort_options *options) {
     return pk_ort_status(pk_algorithm_resolve(text, &options->algorithm));
 }
 
+static OrtStatus *read_limit(const char *text, pk_ort_options *options) {
+    if (strcmp(text, "auto") == 0)
+        return NULL;
+    char *end = NULL;
+    long long bytes = strtoll(text, &end, 10);
+    if (end == text || *end || bytes < 0)
+        return pk_ort_fail(ORT_INVALID_ARGUMENT,
+                           "transform_limit is '%s'; it must be auto, or 0 or more bytes", text);
+    options->transform_room = malloc(sizeof *options->transform_room);
+    if (!options->transform_room)
+        return pk_ort_no_memory();
+    atomic_init(options->transform_room, bytes);
+    return NULL;
+}
+
+static OrtStatus *read_profile(const char *path, pk_ort_options *options) {
+    options->profile = fopen(path, "ae");
+    if (options->profile)
+        return NULL;
+    return pk_ort_fail(ORT_INVALID_ARGUMENT, "profile is '%s': %s", path, strerror(errno));
+}
+
 static OrtStatus *read_option(const char *name, const char *text, pk_ort_options *options) {
     if (strcmp(name, "threads") == 0)
         return read_threads(text, options);
@@ -39,8 +62,14 @@ static OrtStatus *read_option(const char *name, const char *text, pk_ort_options
         return read_claim(text, options);
     if (strcmp(name, "algorithm") == 0)
         return read_algorithm(text, options);
+    if (strcmp(name, "transform_limit") == 0)
+        return read_limit(text, options);
+    if (strcmp(name, "profile") == 0)
+        return read_profile(text, options);
     return pk_ort_fail(ORT_INVALID_ARGUMENT,
-                       "the option '%s' is unknown; there are threads, claim and algorithm", name);
+                       "the option '%s' is unknown; there are threads, claim, algorithm, "
+                       "transform_limit and profile",
+                       name);
 }
 
 static OrtStatus *read_entries(const OrtKeyValuePairs *entries, pk_ort_options *options) {
@@ -65,4 +94,10 @@ OrtStatus *pk_ort_options_read(const OrtSessionOptions *session, const OrtLogger
     OrtStatus *status = read_entries(entries, options);
     pk_ort->ReleaseKeyValuePairs(entries);
     return status;
+}
+
+void pk_ort_options_release(pk_ort_options *options) {
+    free(options->transform_room);
+    if (options->profile)
+        (void)fclose(options->profile);
 }

@@ -25,7 +25,8 @@ typedef struct {
 
 typedef struct {
     pk_ort_model model;
-    const OrtLogger *logger;
+    const pk_ort_options *options;
+    pk_ort_verdict *verdict;
     entry *entries;  /* by node */
     demand *demands; /* by value */
     int waves;
@@ -76,7 +77,7 @@ static OrtStatus *try_shapes(const pk_ort_reader *reader) {
     pk_ort_form *forms = calloc((size_t)reader->input_count, sizeof *forms);
     pk_node *results = calloc((size_t)reader->unit.last->output_count, sizeof *results);
     OrtStatus *status = forms && results ? NULL : pk_ort_no_memory();
-    bool fixed = forms && results;
+    bool fixed = forms && results && !reader->recipe.has_lists;
     for (int i = 0; fixed && i < reader->input_count; i++) {
         forms[i] = reader->inputs[i]->form;
         if (reader->unit.worth == PK_ORT_ALONE && forms[i].dims[0] < 0)
@@ -91,8 +92,11 @@ static OrtStatus *try_shapes(const pk_ort_reader *reader) {
 }
 
 static void log_left(const partition *self, const pk_ort_node *node, const char *reason) {
-    pk_ort_log(self->logger, ORT_LOGGING_LEVEL_INFO, "left %s '%s': %s", node->op, node->name,
-               reason);
+    pk_ort_log(self->options->logger, ORT_LOGGING_LEVEL_INFO, "left %s '%s': %s", node->op,
+               node->name, reason);
+    if (strstr(node->op, "Conv"))
+        snprintf(self->verdict->reason, sizeof self->verdict->reason, "for %s '%.100s', %s",
+                 node->op, node->name, reason);
 }
 
 static void find_units(const partition *self, pk_ort_reader *reader) {
@@ -152,8 +156,9 @@ static void place(const partition *self, entry *unit, bool all) {
             last_claimed = at.source->wave;
     }
     bool continues = last_claimed == unit->wave;
-    unit->claimed = unit->unit.worth == PK_ORT_ALONE ||
-                    (unit->unit.worth != PK_ORT_NEVER && (continues || all));
+    unit->claimed = unit->unit.worth >= (all         ? PK_ORT_ON_REQUEST
+                                         : continues ? PK_ORT_BEFORE
+                                                     : PK_ORT_ALONE);
     if (continues && !unit->claimed)
         unit->wave++;
 }
@@ -230,7 +235,8 @@ static OrtStatus *adjust_edges(const partition *self) {
             count_inner_uses(self, unit, inner_uses, -1);
             unit->claimed = false;
         }
-        if (!unit->claimed && unit->unit.worth != PK_ORT_AFTER)
+        if (!unit->claimed &&
+            (unit->unit.worth == PK_ORT_BEFORE || unit->unit.worth == PK_ORT_BESIDE))
             draw_in(self, unit);
         if (unit->claimed)
             add_demands(self, unit);
@@ -241,38 +247,99 @@ static OrtStatus *adjust_edges(const partition *self) {
     return NULL;
 }
 
+/* What a wave's subgraph would save. */
+typedef struct {
+    int wave, layers;
+    double inside, converting; /* sums over those layers */
+    bool is_sure; /* it has a unit that always gains, and that the model does not price */
+} prospect;
+
+/* A subgraph converts about one input and one output, as one of its layers would by itself. */
+static double gain_of(const prospect *wave) {
+    double gain = wave->layers ? wave->inside - wave->converting / wave->layers : 0;
+    return wave->is_sure && gain < 1 ? 1 : gain;
+}
+
+static int by_falling_gain(const void *a, const void *b) {
+    double more = gain_of(b) - gain_of(a);
+    return more > 0 ? 1 : more < 0 ? -1 : ((const prospect *)a)->wave - ((const prospect *)b)->wave;
+}
+
+static void add_prospects(const partition *self, prospect *waves) {
+    for (const entry *unit = self->entries; unit < self->entries + self->model.node_count; unit++) {
+        const pk_ort_gain *gain = &unit->unit.gain;
+        prospect *wave = &waves[unit->wave];
+        if (!unit->claimed)
+            continue;
+        wave->wave = unit->wave;
+        wave->layers += gain->is_known;
+        wave->inside += gain->inside;
+        wave->converting += gain->inside - gain->alone;
+        wave->is_sure |= !gain->is_known && unit->unit.worth == PK_ORT_ALONE;
+    }
+}
+
+/* Leaves the subgraphs that would lose. The runtime goes over the whole model for each subgraph
+ * that it loads, so only a bounded number of the best are kept. */
+static OrtStatus *keep_gainful_waves(const partition *self) {
+    enum { MOST_SUBGRAPHS = 256 };
+    prospect *waves = calloc((size_t)self->waves + 1, sizeof *waves + sizeof(bool));
+    if (!waves)
+        return pk_ort_no_memory();
+    bool *kept = (bool *)(waves + self->waves + 1);
+    add_prospects(self, waves);
+    qsort(waves, (size_t)self->waves, sizeof *waves, by_falling_gain);
+    for (int i = 0; i < MOST_SUBGRAPHS && i < self->waves && gain_of(&waves[i]) > 0; i++)
+        kept[waves[i].wave] = true;
+    for (int n = 0; n < self->model.node_count; n++)
+        if (self->entries[n].claimed && !kept[self->entries[n].wave]) {
+            self->entries[n].claimed = false;
+            log_left(self, &self->model.nodes[n], "its subgraph would gain too little");
+        }
+    free(waves);
+    return NULL;
+}
+
 /* Release 1.23.0 cannot pass a tensor between a plugin and the CPU provider. */
 static bool can_run_claims(const partition *self) {
     int claimed = 0;
     for (int n = 0; n < self->model.node_count; n++)
         claimed += entry_of(self, &self->model.nodes[n])->claimed;
     if (claimed == 0 || claimed == self->model.node_count || !pk_ort_is_before("1.23.1"))
-        return true;
-    pk_ort_log(self->logger, ORT_LOGGING_LEVEL_WARNING,
-               "patchkern leaves this graph: to share one with the CPU provider, it needs ONNX "
-               "Runtime 1.23.1 or later");
+        return claimed > 0;
+    snprintf(self->verdict->reason, sizeof self->verdict->reason,
+             "to share a graph with it, the plugin needs ONNX Runtime 1.23.1 or later");
     return false;
 }
 
-static OrtStatus *announce(const partition *self, OrtEpGraphSupportInfo *claims) {
+/* `ends` is zeroed, with room for one more than the waves. The nodes are sorted by their waves. */
+static OrtStatus *announce_waves(const partition *self, const OrtNode **members, size_t *ends,
+                                 OrtEpGraphSupportInfo *claims) {
     /* The session's replacements for constants show only as inputs of the fused node. */
     const OrtNodeFusionOptions options = {PK_ORT_VERSION, .drop_constant_initializers = false};
+    const pk_ort_node *nodes = self->model.nodes;
+    for (int n = 0; n < self->model.node_count; n++)
+        ends[entry_of(self, &nodes[n])->wave + 1] += entry_of(self, &nodes[n])->claimed;
+    for (int wave = 0; wave < self->waves; wave++)
+        ends[wave + 1] += ends[wave];
+    for (int n = 0; n < self->model.node_count; n++)
+        if (entry_of(self, &nodes[n])->claimed)
+            members[ends[entry_of(self, &nodes[n])->wave]++] = nodes[n].source;
+    size_t begin = 0;
+    for (int wave = 0; wave < self->waves; begin = ends[wave++])
+        if (ends[wave] > begin)
+            PK_ORT_TRY(pk_ort->GetEpApi()->EpGraphSupportInfo_AddNodesToFuse(
+                claims, members + begin, ends[wave] - begin, &options));
+    return NULL;
+}
+
+static OrtStatus *announce(const partition *self, OrtEpGraphSupportInfo *claims) {
     const OrtNode **members = calloc((size_t)self->model.node_count + 1, sizeof(void *));
-    if (!members)
-        return pk_ort_no_memory();
-    OrtStatus *status = NULL;
-    for (int wave = 0; !status && wave < self->waves; wave++) {
-        size_t count = 0;
-        for (int n = 0; n < self->model.node_count; n++) {
-            const entry *unit = entry_of(self, &self->model.nodes[n]);
-            if (unit->claimed && unit->wave == wave)
-                members[count++] = self->model.nodes[n].source;
-        }
-        if (count > 0)
-            status = pk_ort->GetEpApi()->EpGraphSupportInfo_AddNodesToFuse(claims, members, count,
-                                                                           &options);
-    }
+    size_t *ends = calloc((size_t)self->waves + 1, sizeof *ends);
+    OrtStatus *status =
+        members && ends ? announce_waves(self, members, ends, claims) : pk_ort_no_memory();
     free(members);
+    free(ends);
     return status;
 }
 
@@ -286,7 +353,7 @@ static OrtStatus *choose(partition *self, bool all) {
     pk_ort_constants constants;
     pk_ort_reader reader = {0};
     OrtStatus *status = pk_ort_constants_start(&constants, &self->model, NULL);
-    status = status ? status : pk_ort_reader_start(&reader, &constants);
+    status = status ? status : pk_ort_reader_start(&reader, &constants, NULL);
     if (!status)
         find_units(self, &reader);
     pk_ort_reader_release(&reader);
@@ -299,15 +366,20 @@ static OrtStatus *choose(partition *self, bool all) {
         if (unit->wave >= self->waves)
             self->waves = unit->wave + 1;
     }
-    return all ? NULL : adjust_edges(self);
+    if (all)
+        return NULL;
+    PK_ORT_TRY(adjust_edges(self));
+    return keep_gainful_waves(self);
 }
 
-OrtStatus *pk_ort_claim(const OrtGraph *graph, bool all, const OrtLogger *logger,
-                        OrtEpGraphSupportInfo *claims) {
-    partition self = {.logger = logger};
+OrtStatus *pk_ort_claim(const OrtGraph *graph, const pk_ort_options *options,
+                        OrtEpGraphSupportInfo *claims, pk_ort_verdict *verdict) {
+    partition self = {.options = options, .verdict = verdict};
+    *verdict = (pk_ort_verdict){.reason = "it has no convolution"};
     OrtStatus *status = pk_ort_model_read(graph, &self.model);
-    status = status ? status : choose(&self, all);
-    if (!status && can_run_claims(&self))
+    status = status ? status : choose(&self, options->claims_all);
+    verdict->claims = !status && can_run_claims(&self);
+    if (verdict->claims)
         status = announce(&self, claims);
     free(self.entries);
     free(self.demands);

@@ -1,11 +1,15 @@
-/* Choosing the subgraphs to claim. */
 #ifndef PK_ORT_PARTITION_H
 #define PK_ORT_PARTITION_H
 
-#include "runtime.h"
+#include "options.h"
 
-/* With `all`, it claims every node that it can run, even where that gains nothing. */
-OrtStatus *pk_ort_claim(const OrtGraph *graph, bool all, const OrtLogger *logger,
-                        OrtEpGraphSupportInfo *claims);
+typedef struct pk_ort_verdict {
+    bool claims;
+    char reason[320]; /* why nothing is claimed */
+} pk_ort_verdict;
+
+/* Tells the runtime which subgraphs the plugin takes, and logs why it leaves each other node. */
+OrtStatus *pk_ort_claim(const OrtGraph *graph, const pk_ort_options *options,
+                        OrtEpGraphSupportInfo *claims, pk_ort_verdict *verdict);
 
 #endif

@@ -1,5 +1,6 @@
 #include "programs.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 void pk_ort_programs_destroy(pk_ort_programs *programs) {
@@ -9,6 +10,8 @@ void pk_ort_programs_destroy(pk_ort_programs *programs) {
     pk_ort_recipe_release(&programs->recipe);
     free(programs->outputs);
     free(programs->ports);
+    free(programs->are_keys);
+    free(programs->are_half);
     free(programs);
 }
 
@@ -63,15 +66,29 @@ static void destroy_program(void *program) {
     pk_program_destroy(program);
 }
 
+/* The dims and the strides of one more layout hold a list. A longer one fails to compile. */
+static void add_contents(const pk_ort_form *list, pk_layout *key) {
+    int64_t items[2 * PK_MAX_RANK] = {0};
+    static_assert(PK_ORT_LONGEST_LIST <= sizeof items / sizeof *items, "a key holds any list");
+    int64_t count = list->rank == 0 ? 1 : list->rank == 1 ? list->dims[0] : 0;
+    if (count > 0 && count <= PK_ORT_LONGEST_LIST)
+        memcpy(items, list->contents, (size_t)count * pk_type_size(list->type));
+    key->shape.rank = PK_MAX_RANK;
+    memcpy(key->shape.dims, items, sizeof key->shape.dims);
+    memcpy(key->shape.strides, items + PK_MAX_RANK, sizeof key->shape.strides);
+}
+
 OrtStatus *pk_ort_programs_get(pk_ort_programs *programs, const pk_ort_form *inputs,
                                pk_cached **program) {
     int count = programs->input_count;
-    pk_layout *key = calloc((size_t)count + 1, sizeof *key);
+    pk_layout *key = calloc((size_t)count * (1 + programs->recipe.has_lists) + 1, sizeof *key);
     if (!key)
         return pk_ort_no_memory();
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < programs->input_count; i++) {
         key[i].shape.rank = inputs[i].rank;
         memcpy(key[i].shape.dims, inputs[i].dims, sizeof inputs[i].dims);
+        if (programs->are_keys[i])
+            add_contents(&inputs[i], &key[count++]);
     }
     *program = pk_cache_find(&programs->cache, count, key);
     pk_program *made = NULL;

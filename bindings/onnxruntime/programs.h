@@ -12,6 +12,8 @@ typedef struct pk_ort_programs {
     size_t *ports;    /* for each input of the recipe, its index among the fused node's */
     pk_node *outputs; /* the recipe's step for each output */
     const pk_ort_options *options;
+    bool *are_keys; /* for each input, whether its contents choose the program, as a shape does */
+    bool *are_half; /* for each output */
     pk_cache cache;
 } pk_ort_programs;
 

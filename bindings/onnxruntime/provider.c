@@ -9,6 +9,7 @@ typedef struct {
     OrtEp base;
     pk_ort_options options;
     bool has_compiled;
+    bool has_answered; /* it has claimed something, or has warned that it claims nothing */
 } provider;
 
 static const char *provider_name(const OrtEp *base) {
@@ -23,7 +24,7 @@ static bool is_control_flow(const char *op) {
 }
 
 static OrtStatus *claim(OrtEp *base, const OrtGraph *graph, OrtEpGraphSupportInfo *claims) {
-    const provider *self = (const provider *)base;
+    provider *self = (provider *)base;
     if (self->options.saves_context)
         return NULL;
     const OrtNode *parent = NULL;
@@ -35,7 +36,13 @@ static OrtStatus *claim(OrtEp *base, const OrtGraph *graph, OrtEpGraphSupportInf
     bool compiles_only_once = pk_ort_is_before("1.24.4");
     if ((op && !is_control_flow(op)) || (compiles_only_once && (parent || self->has_compiled)))
         return NULL;
-    return pk_ort_claim(graph, self->options.claims_all, self->options.logger, claims);
+    pk_ort_verdict verdict;
+    PK_ORT_TRY(pk_ort_claim(graph, &self->options, claims, &verdict));
+    if (!verdict.claims && !parent && !self->has_answered) /* inner graphs come first */
+        pk_ort_log(self->options.logger, ORT_LOGGING_LEVEL_WARNING,
+                   "patchkern leaves this whole model to the CPU provider: %s", verdict.reason);
+    self->has_answered |= verdict.claims || !parent;
+    return NULL;
 }
 
 static void release_subgraphs(OrtEp *base, OrtNodeComputeInfo **subgraphs, size_t count) {
@@ -74,14 +81,16 @@ static OrtStatus *create_provider(OrtEpFactory *factory, const OrtHardwareDevice
                        .ReleaseNodeComputeInfos = release_subgraphs}};
     const char *isa = NULL;
     PK_ORT_TRY(pk_ort_status(pk_isa_resolve(NULL, &isa)));
-    PK_ORT_TRY(pk_ort_options_read(options, logger, &draft.options));
+    OrtStatus *status = pk_ort_options_read(options, logger, &draft.options);
+    provider *self = status ? NULL : malloc(sizeof *self);
+    if (!self) {
+        pk_ort_options_release(&draft.options);
+        return status ? status : pk_ort_no_memory();
+    }
     if (draft.options.saves_context)
         pk_ort_log(logger, ORT_LOGGING_LEVEL_WARNING,
                    "ep.context_enable is set, but patchkern has no compiled form to save. It "
                    "leaves every node of this session to the CPU provider");
-    provider *self = malloc(sizeof *self);
-    if (!self)
-        return pk_ort_no_memory();
     *self = draft;
     *made = &self->base;
     return NULL;
@@ -89,6 +98,7 @@ static OrtStatus *create_provider(OrtEpFactory *factory, const OrtHardwareDevice
 
 static void release_provider(OrtEpFactory *factory, OrtEp *base) {
     (void)factory;
+    pk_ort_options_release(&((provider *)base)->options);
     free(base);
 }
 

@@ -10,10 +10,12 @@
  * with the runtime. */
 enum { NEWEST_OPSET = 25 };
 
-OrtStatus *pk_ort_reader_start(pk_ort_reader *reader, const pk_ort_constants *constants) {
+OrtStatus *pk_ort_reader_start(pk_ort_reader *reader, const pk_ort_constants *constants,
+                               const pk_ort_options *options) {
     size_t count = (size_t)constants->model->value_count + 1;
     *reader = (pk_ort_reader){.model = constants->model,
                               .constants = constants,
+                              .options = options,
                               .steps = calloc(count, sizeof(pk_node)),
                               .inputs = calloc(count, sizeof(void *))};
     if (!reader->steps || !reader->inputs)
@@ -52,8 +54,6 @@ void pk_ort_absorb(pk_ort_reader *reader, const pk_ort_node *node) {
 
 pk_node pk_ort_add(pk_ort_reader *reader, pk_ort_step step) {
     step.desc.name = reader->node->name;
-    for (int i = 0; i < step.desc.input_count && !reader->declined; i++)
-        step.inexact |= reader->recipe.steps[step.desc.inputs[i]].inexact;
     pk_ort_require(reader, pk_ort_recipe_add(&reader->recipe, step), "out of memory");
     return reader->declined ? PK_ORT_NO_STEP : reader->recipe.count - 1;
 }
@@ -103,8 +103,9 @@ pk_node pk_ort_operand(pk_ort_reader *reader, const pk_ort_value *value) {
 
 static const pk_ort_operator *find_operator(const pk_ort_node *node) {
     static const pk_ort_operator *const tables[] = {
-        pk_ort_window_operators, pk_ort_elementwise_operators, pk_ort_shape_operators,
-        pk_ort_quantized_operators, NULL};
+        pk_ort_window_operators,      pk_ort_elementwise_operators, pk_ort_shape_operators,
+        pk_ort_quantized_operators,   pk_ort_product_operators,     pk_ort_statistics_operators,
+        pk_ort_rearranging_operators, pk_ort_dim_operators,         NULL};
     for (int t = 0; tables[t]; t++)
         for (const pk_ort_operator *entry = tables[t]; entry->op; entry++)
             if (strcmp(entry->op, node->op) == 0 &&

@@ -4,6 +4,8 @@
 #define PK_ORT_READER_H
 
 #include "constants.h"
+#include "gain.h"
+#include "options.h"
 #include "recipe.h"
 
 enum { PK_ORT_NO_STEP = -1, PK_ORT_UNIT_NODES = 12 };
@@ -11,9 +13,10 @@ enum { PK_ORT_NO_STEP = -1, PK_ORT_UNIT_NODES = 12 };
 /* When a unit is worth claiming, by where it lies relative to other claimed units. */
 typedef enum pk_ort_worth {
     PK_ORT_NEVER = 0,
-    PK_ORT_BEFORE, /* only before another: the runtime may fuse it with what comes after */
-    PK_ORT_AFTER,  /* only after another: the runtime may fuse it with what comes before */
-    PK_ORT_BESIDE, /* before or after another, where it saves a conversion */
+    PK_ORT_ON_REQUEST, /* only where the session claims all */
+    PK_ORT_BEFORE,     /* only before another: the runtime may fuse it with what comes after */
+    PK_ORT_AFTER,      /* only after another: the runtime may fuse it with what comes before */
+    PK_ORT_BESIDE,     /* before or after another, where it saves a conversion */
     PK_ORT_ALONE
 } pk_ort_worth;
 
@@ -25,11 +28,15 @@ typedef struct pk_ort_unit {
     const pk_ort_node *last; /* which gives the unit's results */
     int count;
     pk_ort_worth worth;
+    pk_ort_gain gain; /* of its convolution */
 } pk_ort_unit;
 
 typedef struct pk_ort_reader {
     const pk_ort_model *model;
     const pk_ort_constants *constants;
+    /* NULL while the plugin chooses what to claim. A claimed subgraph is read again with the
+     * session's options, and is not judged again. */
+    const pk_ort_options *options;
     pk_ort_recipe recipe;
     pk_node *steps;              /* for each value, the step that computes it */
     const pk_ort_value **inputs; /* the value that each input step stands for */
@@ -42,7 +49,8 @@ typedef struct pk_ort_reader {
 } pk_ort_reader;
 
 /* Release the reader even when this fails. */
-OrtStatus *pk_ort_reader_start(pk_ort_reader *reader, const pk_ort_constants *constants);
+OrtStatus *pk_ort_reader_start(pk_ort_reader *reader, const pk_ort_constants *constants,
+                               const pk_ort_options *options);
 void pk_ort_reader_release(pk_ort_reader *reader);
 
 /* Empties the recipe, which must hold only the latest unit. */

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "integers.h"
+
 static void release_step(const pk_ort_step *step) {
     free((void *)step->desc.inputs);
     free((void *)step->desc.name);
@@ -32,7 +34,19 @@ bool pk_ort_recipe_add(pk_ort_recipe *recipe, pk_ort_step step) {
         return false;
     }
     recipe->steps[recipe->count++] = step;
+    recipe->has_lists |= step.lists != 0;
     return true;
+}
+
+/* A step that becomes a constant, such as a Shape, needs no more of its inputs than it lists. */
+void pk_ort_recipe_finish(pk_ort_recipe *recipe) {
+    for (int s = recipe->count - 1; s >= 0; s--) {
+        const pk_ort_step *step = &recipe->steps[s];
+        bool moves = step->is_needed && step->desc.op != PK_OP_CONSTANT;
+        for (int i = 0; i < step->desc.input_count; i++)
+            recipe->steps[step->desc.inputs[i]].is_needed |=
+                moves || (i < PK_MAX_RANK && step->lists >> i & 1);
+    }
 }
 
 void pk_ort_recipe_release(pk_ort_recipe *recipe) {
@@ -42,12 +56,11 @@ void pk_ort_recipe_release(pk_ort_recipe *recipe) {
     *recipe = (pk_ort_recipe){0};
 }
 
-/* `desc` is the step's, with nodes for its inputs. */
+/* `desc` is the step's, with nodes for its inputs. Only an input step has a `form`. */
 static pk_node add_step(pk_ort_builder *builder, const pk_ort_step *step, pk_node_desc desc,
-                        const pk_ort_form *inputs) {
+                        const pk_ort_form *form) {
     builder->name = desc.name;
-    if (desc.op == PK_OP_INPUT) {
-        const pk_ort_form *form = &inputs[pk_graph_input_count(builder->graph)];
+    if (form) {
         desc.count = form->rank;
         memcpy(desc.dims, form->dims, sizeof desc.dims);
     }
@@ -72,17 +85,26 @@ OrtStatus *pk_ort_recipe_build(const pk_ort_recipe *recipe, const pk_ort_form *i
                                pk_graph **graph, pk_node *results, int count) {
     PK_ORT_TRY(pk_ort_status(pk_graph_create(graph)));
     pk_node *nodes = calloc((size_t)recipe->count + (size_t)most_inputs(recipe) + 1, sizeof *nodes);
-    if (!nodes)
+    pk_ort_list *lists = calloc(recipe->has_lists ? (size_t)recipe->count : 1, sizeof *lists);
+    if (!nodes || !lists) {
+        free(nodes);
+        free(lists);
         return pk_ort_no_memory();
+    }
     pk_node *operands = nodes + recipe->count;
-    pk_ort_builder builder = {*graph};
+    pk_ort_builder builder = {*graph, .lists = lists};
     for (int s = 0; s < recipe->count && !builder.failure; s++) {
         pk_node_desc desc = recipe->steps[s].desc;
+        const pk_ort_form *form = desc.op == PK_OP_INPUT ? inputs++ : NULL;
+        builder.operands = desc.inputs;
         for (int i = 0; i < desc.input_count; i++)
             operands[i] = nodes[desc.inputs[i]];
         desc.inputs = operands;
-        nodes[s] = add_step(&builder, &recipe->steps[s], desc, inputs);
+        nodes[s] = add_step(&builder, &recipe->steps[s], desc, form);
+        if (recipe->steps[s].is_needed)
+            lists[s] = pk_ort_evaluate(&builder, nodes[s], desc.input_count, form);
     }
+    free(lists);
     for (int i = 0; i < count; i++)
         results[i] = nodes[results[i]];
     free(nodes);

@@ -22,18 +22,21 @@ typedef struct pk_ort_step {
     pk_ort_adapter *adapt;
     pk_ort_guard *guard;     /* sees the node before it is adapted */
     pk_ort_expander *expand; /* in place of adding the desc as it is */
-    /* The step is, or depends on, a convolution whose sums are rounded, so its last bits differ
-     * from the CPU provider's in any case. */
-    bool inexact;
+    unsigned lists;          /* a bit for each input whose integers `expand` reads */
+    bool is_needed;          /* a later step reads this one's integers; see pk_ort_recipe_finish */
 } pk_ort_step;
 
 typedef struct pk_ort_recipe {
     pk_ort_step *steps;
     int count, capacity;
+    bool has_lists; /* some step has; the graph then depends on the contents of some inputs */
 } pk_ort_recipe;
 
 /* Copies the step's inputs and name. It takes over the conv and the tensor, even when it fails. */
 bool pk_ort_recipe_add(pk_ort_recipe *recipe, pk_ort_step step);
+
+/* Marks the steps whose integers are needed, after the last has been added. */
+void pk_ort_recipe_finish(pk_ort_recipe *recipe);
 
 void pk_ort_recipe_release(pk_ort_recipe *recipe);
 

@@ -86,6 +86,8 @@ OrtStatus *pk_ort_form_of_info(const OrtTensorTypeAndShapeInfo *info, pk_ort_for
     if (!find_type(element, &form->type) || rank > PK_MAX_RANK)
         return NULL;
     form->usable = true;
+    form->is_half = form->type == PK_FLOAT16;
+    form->type = form->is_half ? PK_FLOAT32 : form->type;
     form->rank = (int)rank;
     return pk_ort->GetDimensions(info, form->dims, rank);
 }

@@ -12,6 +12,9 @@
 /* The plugin calls nothing newer, so it loads into 1.23 and every later release. */
 enum { PK_ORT_VERSION = 23 };
 
+/* The most integers in an attribute, a parameter or a shape. */
+enum { PK_ORT_LONGEST_LIST = 16 };
+
 /* Set when the runtime loads the plugin. */
 extern const OrtApi *pk_ort;
 extern const char *pk_ort_release; /* such as "1.24.2" */
@@ -48,8 +51,10 @@ pk_ort_log(const OrtLogger *logger, OrtLoggingLevel level, const char *format, .
 typedef struct pk_ort_form {
     bool usable; /* a tensor of a type and a rank that the library has */
     pk_type type;
-    int rank;                  /* 0 also when it is unknown, which the API does not tell apart */
+    bool is_half; /* the runtime's tensor is float16, which the plugin sees as float32 */
+    int rank;     /* 0 also when it is unknown, which the API does not tell apart */
     int64_t dims[PK_MAX_RANK]; /* -1 where unknown, and 0 past the rank */
+    const void *contents;      /* of an input during a run */
 } pk_ort_form;
 
 OrtStatus *pk_ort_form_of_info(const OrtTensorTypeAndShapeInfo *info, pk_ort_form *form);

@@ -1,5 +1,6 @@
 /* The weights are packed when the session loads. Only the first run shows whether the session has
- * replaced any constant, and if it has, the subgraph is read again. */
+ * replaced any constant, and if it has, the subgraph is read again. Weights that
+ * the model lists as inputs may be replaced by any run, so every run checks those. */
 #include "subgraph.h"
 
 #include <stdlib.h>
@@ -14,6 +15,9 @@ typedef struct {
     uint64_t digest;                  /* the hash of the model's own constants */
     pk_ort_programs *loaded;          /* made from those; NULL once they prove to be replaced */
     pk_ort_programs *_Atomic settled; /* made from the session's constants; NULL before a run */
+    /* With defaults: the mark of the model's own, and programs for other weights, by their hash. */
+    uint64_t mark;
+    pk_cache replaced;
 } subgraph;
 
 /* Several first runs may race. They all see the same constants, so either all of them choose the
@@ -36,11 +40,55 @@ static OrtStatus *settle(subgraph *self, const pk_ort_constants *constants) {
     return NULL;
 }
 
+static void destroy_programs(void *programs) {
+    pk_ort_programs_destroy(programs);
+}
+
+/* Gives NULL if the run's constants are the model's own. The mark is trusted only once a run has
+ * shown that the session still holds them at their first addresses. */
+static OrtStatus *find_replacement(subgraph *self, const pk_ort_constants *constants, bool has_mark,
+                                   pk_cached **replacement) {
+    enum { KEPT = 2 };
+    uint64_t digest = 0;
+    PK_ORT_TRY(pk_ort_constants_digest(constants, &digest));
+    if (digest == self->digest) {
+        if (has_mark)
+            self->settled = self->loaded;
+        return NULL;
+    }
+    pk_layout key = {{.rank = 1, .dims = {(int64_t)digest}}};
+    *replacement = pk_cache_find(&self->replaced, 1, &key);
+    if (*replacement)
+        return NULL;
+    pk_ort_programs *made = NULL;
+    PK_ORT_TRY(pk_ort_translate(constants, self->options, &made));
+    *replacement = pk_cache_add(&self->replaced, KEPT, 1, &key, made, destroy_programs);
+    return *replacement ? NULL : pk_ort_no_memory();
+}
+
+static OrtStatus *compute_with_defaults(subgraph *self, OrtKernelContext *context) {
+    uint64_t mark = 0;
+    PK_ORT_TRY(pk_ort_constants_mark(&(pk_ort_constants){&self->model, context}, &mark));
+    if (self->settled && mark == self->mark)
+        return pk_ort_call(self->loaded, context);
+    pk_ort_constants constants;
+    pk_cached *replacement = NULL;
+    OrtStatus *status = pk_ort_constants_start(&constants, &self->model, context);
+    status = status ? status : find_replacement(self, &constants, mark == self->mark, &replacement);
+    pk_ort_constants_release(&constants);
+    status =
+        status ? status : pk_ort_call(replacement ? replacement->value : self->loaded, context);
+    pk_cached_release(replacement);
+    return status;
+}
+
 static OrtStatus *compute(OrtNodeComputeInfo *base, void *state, OrtKernelContext *context) {
     (void)state;
     subgraph *self = (subgraph *)base;
     if (self->model.result_count == 0) /* the runtime keeps nodes whose results have no use */
         return NULL;
+    if (self->model.has_defaults)
+        return compute_with_defaults(self, context);
     if (!self->settled) {
         pk_ort_constants constants;
         OrtStatus *status = pk_ort_constants_start(&constants, &self->model, context);
@@ -69,6 +117,7 @@ static OrtStatus *load(subgraph *self, const OrtGraph *graph, const OrtNode *fus
     pk_ort_constants constants;
     OrtStatus *status = pk_ort_constants_start(&constants, &self->model, NULL);
     status = status ? status : pk_ort_constants_digest(&constants, &self->digest);
+    status = status ? status : pk_ort_constants_mark(&constants, &self->mark);
     status = status ? status : pk_ort_translate(&constants, self->options, &self->loaded);
     pk_ort_constants_release(&constants);
     return status;
@@ -94,6 +143,7 @@ void pk_ort_subgraph_destroy(OrtNodeComputeInfo *compute_info) {
     if (!self)
         return;
     pk_ort_programs_destroy(self->settled ? self->settled : self->loaded);
+    pk_cache_clear(&self->replaced);
     pk_ort_model_release(&self->model);
     free(self);
 }

@@ -27,18 +27,24 @@ static OrtStatus *read_recipe(pk_ort_reader *reader, pk_ort_programs *programs) 
     const pk_ort_model *model = reader->model;
     const char *declined = "a value is missing";
     PK_ORT_TRY(read_units(reader, &declined));
+    pk_ort_recipe_finish(&reader->recipe);
     programs->input_count = reader->input_count;
     programs->output_count = model->result_count;
     programs->ports = calloc((size_t)reader->input_count + 1, sizeof *programs->ports);
     programs->outputs = calloc((size_t)model->result_count + 1, sizeof(pk_node));
-    if (!programs->ports || !programs->outputs)
+    programs->are_half = calloc((size_t)model->result_count + 1, sizeof(bool));
+    programs->are_keys = calloc((size_t)reader->input_count + 1, sizeof(bool));
+    if (!programs->ports || !programs->outputs || !programs->are_half || !programs->are_keys)
         return pk_ort_no_memory();
     for (int i = 0; i < reader->input_count; i++) {
         if (reader->inputs[i]->port == PK_ORT_NO_PORT)
             return pk_ort_fail(ORT_FAIL, "'%s': %s", reader->inputs[i]->name, declined);
         programs->ports[i] = (size_t)reader->inputs[i]->port;
+        programs->are_keys[i] =
+            reader->recipe.steps[pk_ort_step_of(reader, reader->inputs[i])].is_needed;
     }
     for (int i = 0; i < model->result_count; i++) {
+        programs->are_half[i] = model->results[i]->form.is_half;
         programs->outputs[i] = pk_ort_step_of(reader, model->results[i]);
         if (programs->outputs[i] == PK_ORT_NO_STEP)
             return pk_ort_fail(ORT_FAIL, "'%s': %s", model->results[i]->name, declined);
@@ -55,7 +61,7 @@ static void compile_ahead(const pk_ort_reader *reader, pk_ort_programs *programs
     bool fixed = forms && programs->output_count > 0;
     for (int i = 0; fixed && i < reader->input_count; i++) {
         forms[i] = reader->inputs[i]->form;
-        fixed = pk_ort_is_fixed(&forms[i]);
+        fixed = pk_ort_is_fixed(&forms[i]) && !programs->are_keys[i];
     }
     pk_cached *program = NULL;
     if (fixed && pk_ort_ok(pk_ort_programs_get(programs, forms, &program)))
@@ -70,7 +76,7 @@ OrtStatus *pk_ort_translate(const pk_ort_constants *constants, const pk_ort_opti
         return pk_ort_no_memory();
     made->options = options;
     pk_ort_reader reader;
-    OrtStatus *status = pk_ort_reader_start(&reader, constants);
+    OrtStatus *status = pk_ort_reader_start(&reader, constants, options);
     status = status ? status : read_recipe(&reader, made);
     if (status) {
         pk_ort_programs_destroy(made);

@@ -45,7 +45,22 @@ typedef enum pk_op {
     PK_OP_DEQUANTIZE = 19,    /* from[0] */
     PK_OP_QUANTIZED_ADD = 20, /* from, to, activation: the real sum, rounded as in ONNX Runtime */
     PK_OP_INTERPOLATE = 21,   /* resize: a float32 image of rank 4, bilinearly */
-    PK_OP_DIVIDE = 22         /* two inputs, which broadcast */
+    PK_OP_DIVIDE = 22,        /* two inputs, which broadcast */
+    PK_OP_SUBTRACT = 23,      /* two inputs, which broadcast */
+    PK_OP_SIN = 24,
+    PK_OP_POWER = 25,   /* exponent */
+    PK_OP_LINEAR = 26,  /* conv, with one tap and one spatial axis: a product on the last axis */
+    PK_OP_SOFTMAX = 27, /* axis */
+    /* The norms give (x - mean) / sqrt(variance + epsilon) * scale + shift. The scale and the shift
+     * are the second and the third input, if there are so many. */
+    PK_OP_LAYER_NORM = 28, /* epsilon, axis to last_axis; the scale and the shift broadcast */
+    /* epsilon, groups, where 0 is one for each channel. The scale and the shift are vectors, with a
+     * value for each channel or for each group. */
+    PK_OP_GROUP_NORM = 29,
+    PK_OP_PAD = 30,            /* axes, pad */
+    PK_OP_DEPTH_TO_SPACE = 31, /* shuffle, of an image of rank 4 */
+    PK_OP_SPACE_TO_DEPTH = 32, /* the same */
+    PK_OP_UPSAMPLE = 33        /* dims: how often each of 1 to 3 spatial axes repeats its cells */
 } pk_op;
 
 /* In a reshape: the input's dim on the same axis, which is what 0 means in ONNX. */
@@ -73,6 +88,23 @@ typedef struct pk_resize_desc {
     bool float32_product; /* length * scale is a float, as in ONNX Runtime; PyTorch's is a double */
 } pk_resize_desc;
 
+/* The cells to add at the ends of each of the node's axes. A negative count removes cells. A border
+ * that mirrors or wraps may go over the axis only once. */
+typedef struct pk_pad_desc {
+    int64_t before[PK_MAX_RANK], after[PK_MAX_RANK];
+    pk_border border;
+    float value; /* in place of the zeros of PK_BORDER_ZEROS; only float32 takes one */
+} pk_pad_desc;
+
+/* Each square of block x block pixels corresponds to one pixel with that many times the channels.
+ */
+typedef struct pk_shuffle_desc {
+    int64_t block;
+    /* Those channels are in the order (channel, row, column), as in PyTorch and in ONNX's CRD mode.
+     * Otherwise it is (row, column, channel), which is ONNX's default. */
+    bool channels_outermost;
+} pk_shuffle_desc;
+
 /* The graph copies what this points to, and keeps its own reference to the conv or the tensor. */
 typedef struct pk_node_desc {
     pk_op op;
@@ -94,6 +126,10 @@ typedef struct pk_node_desc {
     pk_activation activation;
     pk_encoding from[2], to; /* of 8-bit inputs, and of an 8-bit result */
     pk_resize_desc resize;
+    pk_pad_desc pad;
+    pk_shuffle_desc shuffle;
+    int64_t groups;
+    float epsilon, exponent;
 } pk_node_desc;
 
 /* "Reshape" and so on; NULL past the last. */
@@ -184,6 +220,16 @@ PK_API size_t pk_program_scratch_bytes(const pk_program *program, int threads);
  * Any number of threads may run one program at once. The bits do not depend on the threads. */
 PK_API pk_status pk_program_run(const pk_program *program, const void *const *inputs,
                                 void *const *outputs, const pk_run_options *options);
+
+/* Runs the program once, and stores each step's time in `seconds`, which has room for info.steps.
+ */
+PK_API pk_status pk_program_profile(const pk_program *program, const void *const *inputs,
+                                    void *const *outputs, const pk_run_options *options,
+                                    double *seconds);
+
+/* One step's part of pk_program_explain, with the name of each plan's first node if it has one.
+ * The text is empty for a step that does not exist. */
+PK_API size_t pk_program_explain_step(const pk_program *program, int step, char *text, size_t size);
 
 #ifdef __cplusplus
 }

@@ -1,20 +1,47 @@
 #include "kernels/elementwise/combine.h"
 
-#include "kernels/vec/vec.h"
+#include "kernels/elementwise/elementary_inline.h"
 
 typedef struct {
     pk_combine_op op;
-    bool scalar;
+    bool a_is_scalar, b_is_scalar;
 } variant;
+
+PK_INLINE pk_vec power(pk_vec x, pk_vec y) {
+    for (int lane = 0; lane < PK_LANES; lane++)
+        x[lane] = powf(x[lane], y[lane]);
+    return x;
+}
+
+PK_INLINE pk_vec apply(pk_combine_op op, pk_vec x, pk_vec y) {
+    switch (op) {
+    case PK_COMBINE_SINE:
+        return pk_sine(x);
+    case PK_COMBINE_ADD:
+        return x + y;
+    case PK_COMBINE_SUBTRACT:
+        return x - y;
+    case PK_COMBINE_MULTIPLY:
+        return x * y;
+    case PK_COMBINE_DIVIDE:
+        return x / y;
+    case PK_COMBINE_POWER:
+        return power(x, y);
+    default:
+        return x;
+    }
+}
 
 PK_INLINE void combine_vector(variant kind, const pk_combine_job *row, int64_t at, bool partial,
                               pk_part part) {
-    pk_vec x = pk_load_if(partial, row->a + at, part);
-    if (kind.op != PK_COMBINE_FIRST) {
-        pk_vec y = kind.scalar ? pk_splat(*row->b) : pk_load_if(partial, row->b + at, part);
-        x = kind.op == PK_COMBINE_ADD ? x + y : kind.op == PK_COMBINE_MULTIPLY ? x * y : x / y;
-    }
-    pk_store_if(partial, row->to + at, pk_between_bounds(x, row->min, row->max), part);
+    const float *a = row->a.data;
+    const float *b = row->b.data;
+    pk_vec x = kind.a_is_scalar ? pk_splat(*a) : pk_load_if(partial, a + at, part);
+    pk_vec y = pk_is_unary(kind.op) ? x
+               : kind.b_is_scalar   ? pk_splat(*b)
+                                    : pk_load_if(partial, b + at, part);
+    x = pk_between_bounds(apply(kind.op, x, y), row->min, row->max);
+    pk_store_if(partial, row->to + at, x, part);
 }
 
 PK_INLINE void combine_rows(variant kind, pk_combine_job job) {
@@ -26,18 +53,34 @@ PK_INLINE void combine_rows(variant kind, pk_combine_job job) {
         if (whole < job.width)
             combine_vector(kind, &job, whole, true, tail);
         job.to += job.to_step;
-        job.a += job.a_step;
-        job.b += job.b_step;
+        job.a.data += job.a.step;
+        if (!pk_is_unary(kind.op))
+            job.b.data += job.b.step;
     }
 }
 
-static void run(const pk_combine_job *job) {
+static bool continues(pk_combine_operand operand, int64_t width) {
+    return operand.step == (operand.is_scalar ? 0 : width);
+}
+
+static void run(const pk_combine_job *given) {
+    pk_combine_job job = *given;
+    if (job.to_step == job.width && continues(job.a, job.width) &&
+        (pk_is_unary(job.op) || continues(job.b, job.width))) {
+        job.width *= job.rows;
+        job.rows = 1;
+    }
+    /* The rare cases share one loop, which tests for them. */
+    if (job.a.is_scalar || job.op == PK_COMBINE_POWER) {
+        combine_rows((variant){job.op, job.a.is_scalar, job.b.is_scalar}, job);
+        return;
+    }
     PK_UNROLL
     for (int op = PK_COMBINE_FIRST; op <= PK_COMBINE_DIVIDE; op++)
-        if (op == (int)job->op && op != PK_COMBINE_FIRST && job->b_is_scalar)
-            combine_rows((variant){op, true}, *job);
-        else if (op == (int)job->op)
-            combine_rows((variant){op, false}, *job);
+        if (op == (int)job.op && !pk_is_unary(op) && job.b.is_scalar)
+            combine_rows((variant){op, false, true}, job);
+        else if (op == (int)job.op)
+            combine_rows((variant){op, false, false}, job);
 }
 
 const pk_combine_kernels PK_NAME(pk_combine) = {.run = run};

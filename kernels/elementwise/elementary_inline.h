@@ -1,4 +1,4 @@
-/* The exponential and the logarithm of vectors. */
+/* The exponential, powers and the sine of vectors. */
 #ifndef PK_KERNELS_ELEMENTWISE_ELEMENTARY_INLINE_H
 #define PK_KERNELS_ELEMENTWISE_ELEMENTARY_INLINE_H
 
@@ -65,6 +65,28 @@ PK_INLINE pk_vec pk_pow(pk_vec x, float power) {
     pk_vec y = pk_between_bounds(log * power, -110, 110);
     pk_exponential e = pk_exp_parts(y, -pk_zero());
     return pk_select((x > 0) & (x < INFINITY), pk_scale_by(e.rest + 1, e.n), x);
+}
+
+/* sin x = (-1)^n sin(x - n pi). Pi is split into parts so short that their products with n are
+ * exact, up to a limit past which the C library takes over. */
+PK_INLINE pk_vec pk_sine(pk_vec x) {
+    static const float pi[] = {0x1.92p1F, 0x1.fbp-11F, 0x1.51p-21F, 0x1.0b4612p-33F};
+    static const float series[] = {1.0F / 6227020800.0F, -1.0F / 39916800, 1.0F / 362880,
+                                   -1.0F / 5040,         1.0F / 120,       -1.0F / 6};
+    pk_vec rounded = pk_fma(x, pk_splat(0.318309886F), pk_splat(PK_ROUNDER));
+    pk_vec n = rounded - PK_ROUNDER;
+    pk_vec r = x;
+    PK_UNROLL
+    for (int i = 0; i < 4; i++)
+        r = pk_fma(n, pk_splat(-pi[i]), r);
+    pk_vec square = r * r;
+    pk_vec sine = r * pk_fma(square, pk_polynomial(square, 6, series), pk_splat(1));
+    sine = (pk_vec)((pk_words)sine ^ (pk_words)rounded << 31);
+    pk_bits far = (pk_vec)pk_magnitude(x) > 32768;
+    if (__builtin_expect(pk_any(far), 0))
+        for (int lane = 0; lane < PK_LANES; lane++)
+            sine[lane] = far[lane] ? sinf(x[lane]) : sine[lane];
+    return sine;
 }
 
 #endif

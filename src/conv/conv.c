@@ -6,6 +6,7 @@
 #include "src/base/activation.h"
 #include "src/base/isa.h"
 #include "src/base/memory.h"
+#include "src/conv/derive.h"
 #include "src/conv/quantized/quantized.h"
 
 enum { DEFAULT_FORM_LIMIT = 10 }; /* times the packed weights */
@@ -205,7 +206,7 @@ pk_status pk_conv_create(const pk_conv_desc *desc, pk_conv **conv) {
     PK_REQUIRE(desc, conv);
     pk_conv *made = pk_alloc(1, sizeof *made);
     PK_TRY(pk_check_memory(made));
-    *made = (pk_conv){.references = 1};
+    *made = (pk_conv){.owner = made, .references = 1};
     pk_status status = fill(desc, made);
     if (status == PK_OK)
         *conv = made;
@@ -214,9 +215,7 @@ pk_status pk_conv_create(const pk_conv_desc *desc, pk_conv **conv) {
     return status;
 }
 
-void pk_conv_destroy(pk_conv *conv) {
-    if (!conv || atomic_fetch_sub(&conv->references, 1) != 1)
-        return;
+static void free_conv(pk_conv *conv) {
     for (int64_t i = 0; i < conv->filter_count; i++) {
         pk_forms_free(conv->filters[i].forms);
         pk_free(conv->filters[i].weights);
@@ -228,6 +227,31 @@ void pk_conv_destroy(pk_conv *conv) {
     pk_free(conv->scales);
     pk_free(conv->quantized);
     pk_free(conv);
+}
+
+static bool is_last_reference(pk_conv *conv) {
+    return conv && atomic_fetch_sub(&conv->references, 1) == 1;
+}
+
+void pk_conv_destroy(pk_conv *conv) {
+    if (!is_last_reference(conv))
+        return;
+    if (conv->is_variant) {
+        pk_conv *owner = conv->owner;
+        pk_free(conv);
+        conv = owner;
+        if (!is_last_reference(conv))
+            return;
+    }
+    if (conv->shared_room)
+        *conv->shared_room += (long long)conv->form_bytes;
+    while (conv->enlarged) {
+        pk_enlarged *kept = conv->enlarged;
+        conv->enlarged = kept->next;
+        free_conv(kept->conv);
+        pk_free(kept);
+    }
+    free_conv(conv);
 }
 
 size_t pk_conv_memory_bytes(const pk_conv *conv) {

@@ -9,7 +9,9 @@
 #include "src/threads/lock.h"
 
 struct pk_conv {
-    atomic_long references; /* the caller's, and one per plan */
+    /* The conv that keeps the weights alive, and whose lock and limits apply: itself, unless it was
+     * derived from another. */
+    pk_conv *owner;
     const pk_kernels *kernels;
     int rank;
     int64_t groups, in_channels, out_channels;
@@ -30,13 +32,31 @@ struct pk_conv {
     struct pk_quantized *quantized; /* or NULL; with it, the bias is int32 */
     size_t packed_bytes;
 
-    pk_lock planning; /* guards the filters' forms */
+    /* A variant has a copy of the fields above, and owns nothing that they point to. */
+    atomic_long references; /* the caller's, and one per plan and per variant */
+    bool is_variant;
+    pk_lock planning; /* guards the filters' forms, and `enlarged` */
     atomic_size_t form_bytes;
     size_t form_limit, spectra_limit; /* on form_bytes, for Winograd's forms and for spectra */
+    atomic_llong *shared_room; /* or NULL: bytes that are left for the forms of several convs */
+    struct pk_enlarged *enlarged;
 };
 
 static inline void pk_conv_retain(pk_conv *conv) {
     atomic_fetch_add(&conv->references, 1);
+}
+
+/* The bytes of further transformed weights that fit under one of an owner's limits. */
+static inline size_t pk_conv_room(const pk_conv *owner, size_t limit) {
+    size_t room = limit > owner->form_bytes ? limit - owner->form_bytes : 0;
+    size_t shared = owner->shared_room ? (size_t)pk_max(*owner->shared_room, 0) : room;
+    return shared < room ? shared : room;
+}
+
+static inline void pk_conv_charge(pk_conv *owner, size_t bytes) {
+    owner->form_bytes += bytes;
+    if (owner->shared_room)
+        *owner->shared_room -= (long long)bytes;
 }
 
 /* Phases merge on the last axis, where they are neighbours in a channels-last output. */
@@ -52,6 +72,10 @@ void pk_conv_phase_classes(const pk_conv *conv, int64_t index, pk_phase_class *c
 /* Checks an input, and gives each spatial axis. For a transposed conv, pad_before is the number
  * of outputs that are cropped from the start. */
 pk_status pk_conv_axes(const pk_conv *conv, const pk_layout *input, pk_axis *axes);
+
+/* planning/plan.c: the cycles of the plan that pk_conv_plan would make. It transforms no weights.
+ */
+pk_status pk_conv_estimate(pk_conv *conv, const pk_conv_plan_desc *desc, double *cycles);
 
 /* weights.c: a caller's weights, as float32. */
 

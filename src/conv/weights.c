@@ -2,21 +2,14 @@
 
 #include <string.h>
 
+#include "kernels/copy/halves.h"
 #include "src/base/memory.h"
 #include "src/conv/quantized/quantized.h"
 #include "src/shape/copy.h"
 
-static float widened(pk_type type, uint32_t half) {
-    uint32_t exponent = half >> 10 & 31;
-    uint32_t fraction = half & 1023;
-    if (type == PK_FLOAT16 && exponent == 0)
-        return (float)fraction * (half >> 15 ? -0x1p-24F : 0x1p-24F);
-    exponent = exponent == 31 ? 255 : exponent + 127 - 15;
-    uint32_t bits =
-        type == PK_FLOAT16 ? half >> 15 << 31 | exponent << 23 | fraction << 13 : half << 16;
-    float value = 0;
-    memcpy(&value, &bits, sizeof value);
-    return value;
+static void widen_bfloat16(float *to, const uint16_t *from, int64_t count) {
+    for (int64_t i = 0; i < count; i++)
+        memcpy(&to[i], &(uint32_t){(uint32_t)from[i] << 16}, sizeof *to);
 }
 
 pk_status pk_weights_read(const pk_conv_desc *desc, pk_conv *conv, pk_weights *weights) {
@@ -37,7 +30,9 @@ pk_status pk_weights_read(const pk_conv_desc *desc, pk_conv *conv, pk_weights *w
                     weights->shape.strides, first, shape->strides);
     if (conv->quantized)
         pk_centre_weights(desc, conv, dense, floats);
-    for (int64_t i = 0; !conv->quantized && i < count; i++)
-        floats[i] = widened(desc->weight_type, ((const uint16_t *)dense)[i]);
+    else if (desc->weight_type == PK_FLOAT16)
+        conv->kernels->halves->widen(floats, dense, count);
+    else
+        widen_bfloat16(floats, dense, count);
     return PK_OK;
 }

@@ -11,9 +11,28 @@
 /* Copies elements of any type. */
 pk_status pk_plan_copy(const pk_plan_desc *desc, pk_plan **result);
 
-/* Computes activation(input 0 op input 1) in float32. PK_COMBINE_FIRST takes only input 0. */
-pk_status pk_plan_combine(pk_combine_op op, const pk_activation *activation,
-                          const pk_plan_desc *desc, pk_plan **result);
+enum { PK_FORMULA_TERMS = 12 };
+
+/* A term's operand is the plan's input of that index, or the term's number, or the result of the
+ * earlier term t, as PK_RESULT + t. */
+enum { PK_NUMBER = PK_MOST_INPUTS, PK_RESULT };
+
+/* activation(a op b). A unary operation ignores b. */
+typedef struct pk_term {
+    pk_combine_op op;
+    int operands[2];
+    float number;
+    pk_activation activation;
+} pk_term;
+
+/* The last term gives the output. */
+typedef struct pk_formula {
+    int count;
+    pk_term terms[PK_FORMULA_TERMS];
+} pk_formula;
+
+/* Computes a formula in float32, in one pass over memory. Each term is rounded by itself. */
+pk_status pk_plan_formula(const pk_formula *formula, const pk_plan_desc *desc, pk_plan **result);
 
 /* Quantizes, dequantizes, or adds 8-bit operands. */
 pk_status pk_plan_recode(const pk_recoding *how, const pk_plan_desc *desc, pk_plan **result);

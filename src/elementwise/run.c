@@ -1,7 +1,10 @@
 /* Running an element-wise plan. A box becomes nested loops in the order of the output's memory, and
  * the kernels take the two innermost: rows, and the elements of a row. An operand whose rows are
- * not dense is staged, block by block. */
+ * not dense is staged, block by block, and a formula's terms take turns on a block while it is in
+ * L1. */
+#include <assert.h>
 #include <math.h>
+#include <string.h>
 
 #include "kernels/elementwise/activate.h"
 #include "src/elementwise/plan.h"
@@ -17,7 +20,7 @@ typedef struct {
     pk_box whole;
     int64_t block[2];
     pk_view views[PK_OPERANDS];
-    bool staged[PK_OPERANDS];
+    unsigned staged; /* a bit for each operand */
 } plane;
 
 /* Gives each operand's view, and extends the box to all of the output's axes. */
@@ -25,10 +28,9 @@ static int open_box(const pk_elementwise *plan, const pk_pointers *buffers, cons
                     pk_view *views, pk_range *ranges) {
     const pk_layout *operands = plan->operands;
     views[PK_OUTPUT] = pk_view_of(&operands[PK_OUTPUT], buffers->output, buffers->output_shift);
-    for (int i = PK_FIRST; i < PK_OPERANDS; i++) {
-        int64_t input = pk_min(i, plan->base.input_count) - 1;
-        views[i] = pk_view_of(&operands[i], buffers->inputs[input], buffers->input_shifts[input]);
-    }
+    for (int i = 0; i < plan->base.input_count; i++)
+        views[PK_FIRST + i] =
+            pk_view_of(&operands[PK_FIRST + i], buffers->inputs[i], buffers->input_shifts[i]);
     for (int a = 0; a < operands->shape.rank; a++)
         ranges[a] = a < PK_BOX_RANK ? box->axes[a] : (pk_range){0, operands->shape.dims[a]};
     return operands->shape.rank;
@@ -43,66 +45,83 @@ static void run_copy(const pk_plan *base, const pk_pointers *buffers, const pk_b
     pk_stage(base->kernels, rank, ranges, &views[PK_OUTPUT], &views[PK_FIRST]);
 }
 
-static void *row_at(const pk_view *view, const pk_range *block, int64_t row) {
-    return pk_view_at(view, pk_corner_at(view, 2, block) + row * view->strides[0]);
+static void recode(const pk_elementwise *plan, const pk_combine_operand *operands,
+                   const pk_range *block) {
+    int used[] = {PK_OUTPUT, PK_FIRST, plan->base.input_count};
+    for (int64_t y = 0; y < pk_range_size(block[0]); y++) {
+        char *rows[3];
+        for (int i = 0; i < 3; i++)
+            rows[i] = (char *)operands[used[i]].data +
+                      y * operands[used[i]].step * pk_size_of(plan->operands[used[i]].type);
+        plan->base.kernels->recode->run(&plan->recoding, rows[0], rows[1], rows[2],
+                                        pk_range_size(block[1]));
+    }
 }
 
-static void compute(const pk_elementwise *plan, const pk_view *views, const pk_range *block) {
+static void compute(const pk_elementwise *plan, const pk_combine_operand *operands,
+                    const pk_range *block, float *scratch) {
     const pk_kernels *kernels = plan->base.kernels;
-    pk_combine_job job = plan->job;
-    job.rows = pk_range_size(block[0]);
-    job.width = pk_range_size(block[1]);
-    if (plan->recodes) {
-        for (int64_t y = 0; y < job.rows; y++)
-            kernels->recode->run(&plan->recoding, row_at(&views[PK_OUTPUT], block, y),
-                                 row_at(&views[PK_FIRST], block, y),
-                                 row_at(&views[PK_SECOND], block, y), job.width);
-        return;
+    pk_combine_operand values[PK_RESULT + PK_FORMULA_TERMS];
+    memcpy(values, &operands[PK_FIRST], (size_t)plan->base.input_count * sizeof *values);
+    pk_combine_job job = {.rows = pk_range_size(block[0]), .width = pk_range_size(block[1])};
+    for (int t = 0; t < plan->formula.count; t++) {
+        const pk_term *term = &plan->formula.terms[t];
+        bool is_last = t + 1 == plan->formula.count;
+        bool clamps = term->activation.kind == PK_ACT_CLAMP;
+        values[PK_NUMBER] = (pk_combine_operand){&term->number, 0, true};
+        job.op = term->op;
+        job.min = clamps ? term->activation.min : -INFINITY;
+        job.max = clamps ? term->activation.max : INFINITY;
+        job.to = is_last ? (float *)operands[PK_OUTPUT].data
+                         : scratch + (int64_t)plan->slots[t] * PK_SLOT_FLOATS;
+        job.to_step = is_last ? operands[PK_OUTPUT].step : job.width;
+        bool commutes = job.op == PK_COMBINE_ADD || job.op == PK_COMBINE_MULTIPLY;
+        bool swaps = commutes && values[term->operands[0]].is_scalar; /* which is faster */
+        job.a = values[term->operands[swaps]];
+        job.b = values[term->operands[!swaps]];
+        kernels->combine->run(&job);
+        if (pk_has_second_pass(term))
+            kernels->activate->run(&term->activation, job.to, NULL, job.to_step, job.rows,
+                                   job.width);
+        values[PK_RESULT + t] = (pk_combine_operand){job.to, job.to_step, false};
     }
-    job.to = row_at(&views[PK_OUTPUT], block, 0);
-    job.a = row_at(&views[PK_FIRST], block, 0);
-    job.b = row_at(&views[PK_SECOND], block, 0);
-    job.to_step = views[PK_OUTPUT].strides[0];
-    job.a_step = views[PK_FIRST].strides[0];
-    job.b_step = views[PK_SECOND].strides[0];
-    job.b_is_scalar = views[PK_SECOND].strides[1] == 0;
-    kernels->combine->run(&job);
-    if (plan->activation.kind != PK_ACT_NONE)
-        kernels->activate->run(&plan->activation, job.to, NULL, job.to_step, job.rows, job.width);
 }
 
-static void run_plane(const pk_elementwise *plan, const plane *rows, float *scratch) {
-    pk_view used[PK_OPERANDS];
-    for (int i = 0; i < PK_OPERANDS; i++)
-        used[i] = !rows->staged[i]
-                      ? rows->views[i]
-                      : (pk_view){.strides = {pk_pitch(rows->block[1], sizeof(float)), 1},
-                                  .type = rows->views[i].type};
-    for (pk_blocks block = pk_blocks_of(2, &rows->whole, rows->block); pk_next_block(&block);) {
-        for (int i = 0; i < PK_OPERANDS; i++) {
-            if (rows->staged[i])
-                pk_place(&used[i], 2, block.box.axes, scratch + i * PK_STAGED_FLOATS);
-            if (rows->staged[i] && i != PK_OUTPUT)
-                pk_stage(plan->base.kernels, 2, block.box.axes, &used[i], &rows->views[i]);
+static void run_block(const pk_elementwise *plan, const plane *rows, const pk_range *block,
+                      float *scratch) {
+    pk_combine_operand operands[PK_OPERANDS];
+    pk_view slot = {.strides = {pk_pitch(rows->block[1], sizeof(float)), 1}};
+    for (int i = plan->base.input_count; i >= PK_OUTPUT; i--) { /* `slot` ends as the output's */
+        const pk_view *view = &rows->views[i];
+        if (rows->staged >> i & 1) {
+            slot.type = view->type;
+            pk_place(&slot, 2, block, scratch + (int64_t)i * PK_SLOT_FLOATS);
+            if (i != PK_OUTPUT)
+                pk_stage(plan->base.kernels, 2, block, &slot, view);
+            view = &slot;
         }
-        compute(plan, used, block.box.axes);
-        if (rows->staged[PK_OUTPUT])
-            pk_stage(plan->base.kernels, 2, block.box.axes, &rows->views[PK_OUTPUT],
-                     &used[PK_OUTPUT]);
+        operands[i] = (pk_combine_operand){pk_view_at(view, pk_corner_at(view, 2, block)),
+                                           view->strides[0], view->strides[1] == 0};
     }
+    if (plan->recodes)
+        recode(plan, operands, block);
+    else
+        compute(plan, operands, block, scratch);
+    if (rows->staged >> PK_OUTPUT & 1)
+        pk_stage(plan->base.kernels, 2, block, &rows->views[PK_OUTPUT], &slot);
 }
 
-/* Staging mostly transposes, which suits narrow blocks of many rows, so it cuts the width first. An
- * activation's second pass suits whole rows. With neither, a plane is one block. */
+/* Staging mostly transposes, which suits narrow blocks of many rows, so it cuts the width first.
+ * Further passes over a block suit whole rows. With neither, a plane is one block. */
 static void size_blocks(const pk_elementwise *plan, const pk_loop *loops, plane *rows) {
-    bool staged = rows->staged[PK_OUTPUT] || rows->staged[PK_FIRST] || rows->staged[PK_SECOND];
-    int width = !staged; /* its place among the rule's axes, of which the first is cut first */
+    int width =
+        !rows->staged; /* its place among the rule's axes, of which the first is cut first */
     int64_t sizes[2];
     pk_block_rule rule = {2, (int64_t[]){loops[!width].count, loops[width].count},
                           .counts_channels = true, .room = PK_ELEMENTWISE_BLOCK};
     rule.grains[width] = WIDTH_GRAIN;
-    rule.grains[!width] = staged ? STAGED_ROWS_GRAIN : 1;
-    if (!staged && plan->activation.kind == PK_ACT_NONE)
+    rule.grains[!width] = rows->staged ? STAGED_ROWS_GRAIN : 1;
+    if (!rows->staged && plan->formula.count <= 1 && !pk_has_second_pass(plan->formula.terms))
         rule.room = INFINITY;
     pk_size_block(&rule, sizes);
     rows->whole = (pk_box){{{0, loops[0].count}, {0, loops[1].count}}};
@@ -110,47 +129,42 @@ static void size_blocks(const pk_elementwise *plan, const pk_loop *loops, plane 
     rows->block[1] = sizes[width];
 }
 
-/* Lists a box's loops from the outermost inward, and returns how many there are. */
-static int list_loops(int rank, const pk_range *ranges, const pk_view *views, pk_loop *loops) {
-    for (int a = 0; a < rank; a++)
-        loops[a] = (pk_loop){
-            pk_range_size(ranges[a]),
-            {views[PK_OUTPUT].strides[a], views[PK_FIRST].strides[a], views[PK_SECOND].strides[a]}};
-    pk_sort_loops(rank, loops);
-    return pk_merge_loops(rank, loops);
-}
-
 static void run_arithmetic(const pk_plan *base, const pk_pointers *buffers, const pk_box *box,
                            char *scratch) {
+    static_assert((int)PK_OPERANDS <= (int)PK_LOOP_OPERANDS, "a loop steps through each operand");
     const pk_elementwise *plan = (const pk_elementwise *)base;
-    pk_view views[PK_OPERANDS];
-    pk_range ranges[PK_MAX_RANK];
-    int rank = open_box(plan, buffers, box, views, ranges);
-    pk_loop padded[2 + PK_MAX_RANK]; /* loops of one turn stand in where fewer than two are left */
-    padded[0] = padded[1] = (pk_loop){1, {1, 1, 1}};
-    int count = list_loops(rank, ranges, views, padded + 2);
-    const pk_loop *inner = padded + count;
-    /* Only the kernel's second operand may be a scalar, so operands that commute may be swapped. */
-    bool swaps = !plan->recodes && plan->job.op != PK_COMBINE_DIVIDE && !inner[1].steps[PK_FIRST];
-    int sources[] = {PK_OUTPUT, swaps ? PK_SECOND : PK_FIRST, swaps ? PK_FIRST : PK_SECOND};
-    int64_t offsets[PK_LOOP_OPERANDS] = {0};
+    int operands = PK_FIRST + base->input_count;
     plane rows;
-    for (int i = 0; i < PK_OPERANDS; i++) {
-        int64_t step = inner[1].steps[sources[i]];
-        bool is_scalar = step == 0 && i == PK_SECOND && !plan->recodes;
-        offsets[i] = views[i].offset + pk_corner_at(&views[i], rank, ranges);
-        rows.views[i] = views[sources[i]];
-        rows.views[i].strides[0] = inner[0].steps[sources[i]];
-        rows.views[i].strides[1] = step;
-        rows.staged[i] = i <= base->input_count && step != 1 && !is_scalar;
+    pk_range ranges[PK_MAX_RANK];
+    int rank = open_box(plan, buffers, box, rows.views, ranges);
+    pk_loop padded[2 + PK_MAX_RANK]; /* loops of one turn stand in where fewer than two are left */
+    pk_loop *loops = padded + 2;
+    for (int a = -2; a < rank; a++) {
+        loops[a] = (pk_loop){a < 0 ? 1 : pk_range_size(ranges[a])};
+        for (int i = 0; i < operands; i++)
+            loops[a].steps[i] = a < 0 ? 1 : rows.views[i].strides[a];
+    }
+    pk_sort_loops(rank, loops);
+    int count = pk_merge_loops(rank, loops);
+    const pk_loop *inner = padded + count;
+    int64_t offsets[PK_LOOP_OPERANDS] = {0};
+    rows.staged = 0;
+    for (int i = 0; i < operands; i++) {
+        pk_view *view = &rows.views[i];
+        int64_t step = inner[1].steps[i];
+        offsets[i] = view->offset + pk_corner_at(view, rank, ranges);
+        view->strides[0] = inner[0].steps[i];
+        view->strides[1] = step;
+        rows.staged |= (unsigned)(step != 1 && (step != 0 || plan->recodes)) << i;
     }
     size_blocks(plan, inner, &rows);
     int64_t turns[PK_MAX_RANK] = {0};
     do {
-        for (int i = 0; i < PK_OPERANDS; i++)
-            rows.views[i].offset = offsets[sources[i]];
-        run_plane(plan, &rows, (float *)scratch);
-    } while (pk_next_turn(count - 2, padded + 2, turns, offsets));
+        for (int i = 0; i < operands; i++)
+            rows.views[i].offset = offsets[i];
+        for (pk_blocks block = pk_blocks_of(2, &rows.whole, rows.block); pk_next_block(&block);)
+            run_block(plan, &rows, block.box.axes, (float *)scratch);
+    } while (pk_next_turn(count - 2, loops, turns, offsets));
 }
 
 const pk_plan_ops pk_copy_ops = {.run = run_copy};

@@ -16,26 +16,39 @@ typedef struct pk_value {
     pk_node sum, activation; /* the nodes fused into that plan so far, or PK_NO_NODE */
     pk_node residual;        /* the sum's other input */
     bool absorbed;           /* a later node was fused into its plan, so it is never stored */
+    /* The terms of one formula are listed from `first_term` of its last one, through `next_term`.
+     */
+    pk_node first_term, next_term;
     pk_placement place;
 } pk_value;
 
 typedef struct pk_compiler {
-    const pk_graph *graph;
+    const pk_graph *source; /* the caller's graph */
+    pk_graph *graph;        /* the lowered one, which the later passes work on */
+    pk_node *outputs;       /* among its nodes */
     const pk_compile_desc *desc;
     const pk_kernels *kernels;
     int threads;
     bool cold_weights;
     pk_program *program;
-    /* By node: */
-    int *uses; /* how often the outputs, and the nodes that they need, read it */
+    /* By node of the lowered graph: */
+    pk_node *origins; /* the caller's node that it stands for, alone or with others */
+    int *uses;        /* how often the outputs, and the nodes that they need, read it */
     /* The layouts that would suit each node best. pk_emit_layers replaces them with the real
      * ones. */
     pk_layout *layouts;
     pk_value *values;
 } pk_compiler;
 
+/* Makes the lowered graph, in which every shape is known and no node is composite. It takes the
+ * layouts and the uses of the caller's nodes. */
+pk_status pk_lower_graph(pk_compiler *compiler, const pk_layout *layouts, const int *uses);
+
 /* Fuses residual sums and activations into the epilogues of the plans before them. */
 void pk_fuse_epilogues(pk_compiler *compiler);
+
+/* Joins the element-wise nodes that are left into formulas, each of which is one pass. */
+void pk_fuse_terms(pk_compiler *compiler);
 
 /* Chooses each tensor's buffer and strides. It works back from the outputs, so that a plan writes
  * its result where the reader wants it. */
@@ -52,6 +65,10 @@ pk_status pk_choose_steps(pk_compiler *compiler);
 pk_status pk_pack_arena(pk_program *program);
 
 /* Shared by the passes. */
+
+/* Writes the formula that gives node n. Lists the nodes that are its inputs, and returns how many
+ * there are. */
+int pk_write_formula(const pk_compiler *compiler, pk_node n, pk_formula *formula, pk_node *inputs);
 
 /* A new buffer in the arena, for a dense layout. */
 pk_status pk_new_place(pk_program *program, const pk_layout *layout, pk_placement *place);

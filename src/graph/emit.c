@@ -1,11 +1,25 @@
 /* Turning the nodes into layers, once their tensors have been placed. */
+#include <string.h>
+
 #include "src/conv/conv.h"
-#include "src/elementwise/elementwise.h"
 #include "src/graph/compiler.h"
 #include "src/shape/derive.h"
 
-/* A descriptor with no node asks for a copy. */
-static pk_status add_layer(pk_compiler *compiler, pk_layer layer, pk_layer_desc *desc) {
+/* Lists the caller's node that node n stands for, once. */
+static void credit(const pk_compiler *compiler, pk_node n, pk_layer *layer) {
+    if (n == PK_NO_NODE)
+        return;
+    pk_node origin = compiler->origins[n];
+    for (int i = 0; i < layer->node_count; i++)
+        if (layer->nodes[i] == origin)
+            return;
+    layer->nodes[layer->node_count] = origin;
+    layer->ops[layer->node_count++] = compiler->source->nodes[origin]->op;
+}
+
+/* Plans the descriptor's node, or else the formula, or else a copy. */
+static pk_status add_layer(pk_compiler *compiler, pk_layer layer, pk_layer_desc *desc,
+                           const pk_formula *formula) {
     pk_program *program = compiler->program;
     if (pk_shape_size(&desc->plan.output.shape) == 0)
         return PK_OK;
@@ -13,11 +27,14 @@ static pk_status add_layer(pk_compiler *compiler, pk_layer layer, pk_layer_desc 
     desc->plan.cpu = compiler->desc->cpu;
     PK_TRY(pk_reserve(&program->layers, sizeof layer, program->info.plans));
     PK_TRY(desc->node ? pk_kind_of(desc->node->op)->plan(desc, &layer.plan)
+           : formula  ? pk_plan_formula(formula, &desc->plan, &layer.plan)
                       : pk_plan_copy(&desc->plan, &layer.plan));
-    for (int i = 0; i < layer.node_count; i++)
-        layer.ops[i] = compiler->graph->nodes[layer.nodes[i]]->op;
+    const char *name = compiler->source->nodes[layer.nodes[0]]->name;
+    layer.name = name ? pk_alloc(strlen(name) + 1, 1) : NULL;
+    if (layer.name)
+        memcpy(layer.name, name, strlen(name) + 1);
     program->layers[program->info.plans++] = layer;
-    return PK_OK;
+    return name ? pk_check_memory(layer.name) : PK_OK;
 }
 
 /* Adds a layer that copies node n's elements, unless they are at the target already. */
@@ -27,9 +44,10 @@ static pk_status deliver(pk_compiler *compiler, pk_node n, const pk_placement *f
         return PK_OK;
     pk_type type = compiler->layouts[n].type;
     pk_layer_desc desc = {.plan = {.output = {to->shape, type}, 1, {{from->shape, type}}}};
-    pk_layer layer = {NULL, {from->buffer}, to->buffer, 1, {n}};
+    pk_layer layer = {NULL, {from->buffer}, to->buffer};
+    credit(compiler, n, &layer);
     compiler->program->info.copied_bytes += (size_t)pk_shape_size(&to->shape) * pk_type_size(type);
-    return add_layer(compiler, layer, &desc);
+    return add_layer(compiler, layer, &desc, NULL);
 }
 
 /* A view stays in its source's memory, unless a reader wants it elsewhere. It is then copied. */
@@ -85,28 +103,36 @@ static bool is_rectified(const pk_node_desc *node) {
            (last->kind == PK_ACT_CLAMP && last->min == 0);
 }
 
-static pk_status emit_compute(pk_compiler *compiler, pk_node n) {
+static pk_status emit_plan(pk_compiler *compiler, pk_node n) {
     const pk_value *value = &compiler->values[n];
     const pk_node_desc *head = compiler->graph->nodes[value->head];
-    pk_layer layer = {.writes = value->place.buffer, .node_count = 1, .nodes = {value->head}};
-    pk_layer_desc desc = {head,
-                          {.output = {value->place.shape, compiler->layouts[n].type},
-                           .input_count = head->input_count + (value->residual != PK_NO_NODE)},
+    pk_layer layer = {.writes = value->place.buffer};
+    pk_layer_desc desc = {.plan.output = {value->place.shape, compiler->layouts[n].type},
                           .cold_weights = compiler->cold_weights,
                           .is_rectified = is_rectified(compiler->graph->nodes[head->inputs[0]]),
                           .algorithm = compiler->desc->algorithm};
+    pk_node inputs[PK_MOST_INPUTS];
+    pk_formula formula;
+    if (pk_kind_of(head->op)->role == PK_ROLE_TERM) {
+        desc.plan.input_count = pk_write_formula(compiler, n, &formula, inputs);
+    } else {
+        desc.node = head;
+        desc.plan.input_count = head->input_count + (value->residual != PK_NO_NODE);
+        for (int i = 0; i < desc.plan.input_count; i++)
+            inputs[i] = i < head->input_count ? head->inputs[i] : value->residual;
+        if (value->activation != PK_NO_NODE)
+            desc.activation = compiler->graph->nodes[value->activation]->activation;
+    }
     for (int i = 0; i < desc.plan.input_count; i++) {
-        pk_node input = i < head->input_count ? head->inputs[i] : value->residual;
-        desc.plan.inputs[i] = compiler->layouts[input];
-        layer.reads[i] = compiler->values[input].place.buffer;
+        desc.plan.inputs[i] = compiler->layouts[inputs[i]];
+        layer.reads[i] = compiler->values[inputs[i]].place.buffer;
     }
-    if (value->sum != PK_NO_NODE)
-        layer.nodes[layer.node_count++] = value->sum;
-    if (value->activation != PK_NO_NODE) {
-        desc.activation = compiler->graph->nodes[value->activation]->activation;
-        layer.nodes[layer.node_count++] = value->activation;
+    for (pk_node t = value->first_term; t != PK_NO_NODE; t = compiler->values[t].next_term) {
+        credit(compiler, compiler->values[t].head, &layer);
+        credit(compiler, compiler->values[t].sum, &layer);
+        credit(compiler, compiler->values[t].activation, &layer);
     }
-    return add_layer(compiler, layer, &desc);
+    return add_layer(compiler, layer, &desc, &formula);
 }
 
 static pk_status emit(pk_compiler *compiler, pk_node n) {
@@ -119,7 +145,8 @@ static pk_status emit(pk_compiler *compiler, pk_node n) {
     case PK_ROLE_JOIN:
         return emit_join(compiler, n);
     case PK_ROLE_COMPUTE:
-        return emit_compute(compiler, n);
+    case PK_ROLE_TERM:
+        return emit_plan(compiler, n);
     default:
         return PK_OK;
     }
@@ -130,12 +157,13 @@ pk_status pk_emit_layers(pk_compiler *compiler) {
         const pk_value *value = &compiler->values[n];
         if (compiler->uses[n] == 0 || value->absorbed)
             continue;
-        PK_TRY(pk_blame(compiler->graph->nodes[value->head], value->head, emit(compiler, n)));
+        pk_node origin = compiler->origins[value->head];
+        PK_TRY(pk_blame(compiler->source->nodes[origin], origin, emit(compiler, n)));
         compiler->layouts[n].shape = value->place.shape;
     }
     const pk_program_info *info = &compiler->program->info;
     for (int i = 0; i < info->output_count; i++) {
-        pk_node n = compiler->desc->outputs[i];
+        pk_node n = compiler->outputs[i];
         PK_TRY(deliver(compiler, n, &compiler->values[n].place,
                        &(pk_placement){i, info->outputs[i].shape}));
     }

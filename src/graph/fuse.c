@@ -17,6 +17,7 @@ static bool takes(const pk_compiler *compiler, pk_node n, unsigned work) {
 
 static pk_value *absorb(pk_compiler *compiler, pk_node n, pk_node input) {
     compiler->values[n] = compiler->values[input];
+    compiler->values[n].first_term = n;
     compiler->values[input].absorbed = true;
     return &compiler->values[n];
 }
@@ -41,6 +42,8 @@ void pk_fuse_epilogues(pk_compiler *compiler) {
                                          .sum = PK_NO_NODE,
                                          .activation = PK_NO_NODE,
                                          .residual = PK_NO_NODE,
+                                         .first_term = n,
+                                         .next_term = PK_NO_NODE,
                                          .place.buffer = PK_NO_BUFFER};
         if (compiler->uses[n] == 0)
             continue;

@@ -81,9 +81,11 @@ static pk_status check_desc(const pk_graph *graph, const pk_node_desc *desc) {
     if (desc->count < 0 || desc->count > PK_MAX_RANK)
         return pk_fail(PK_INVALID, "count is %d; it must be 0 to %d", desc->count, PK_MAX_RANK);
     PK_TRY(pk_check_count("input_count", desc->input_count, kind->role == PK_ROLE_JOIN, INT64_MAX));
-    if (kind->role != PK_ROLE_JOIN && desc->input_count != kind->inputs)
-        return pk_fail(PK_INVALID, "input_count is %d; it must be %d", desc->input_count,
-                       kind->inputs);
+    int most = kind->inputs + kind->optional_inputs;
+    if (kind->role != PK_ROLE_JOIN &&
+        (desc->input_count < kind->inputs || desc->input_count > most))
+        return pk_fail(PK_INVALID, "input_count is %d; it must be %s%d", desc->input_count,
+                       kind->optional_inputs ? "at most " : "", most);
     PK_TRY(pk_check_given("inputs", desc->inputs || desc->input_count == 0));
     for (int i = 0; i < desc->input_count; i++)
         PK_TRY(pk_graph_check_node(graph, desc->inputs[i]));
@@ -107,7 +109,7 @@ static pk_status hold_node(const pk_node_desc *desc, pk_node_desc **held) {
     return status;
 }
 
-static pk_status append(pk_graph *graph, const pk_node_desc *desc) {
+pk_status pk_graph_append(pk_graph *graph, const pk_node_desc *desc) {
     pk_node_desc *node = NULL;
     PK_TRY(check_desc(graph, desc));
     PK_TRY(pk_reserve(&graph->nodes, sizeof(pk_node_desc *), graph->count));
@@ -125,14 +127,14 @@ static pk_status append(pk_graph *graph, const pk_node_desc *desc) {
 
 pk_status pk_graph_add(pk_graph *graph, const pk_node_desc *desc, pk_node *node) {
     PK_REQUIRE(graph, desc, node);
-    if (!pk_kind_of(desc->op))
+    if (!pk_op_name(desc->op))
         return pk_fail(PK_INVALID, "node %d: op is %d, which is unknown", graph->count,
                        (int)desc->op);
     pk_node_desc given = *desc;
     pk_node next = graph->count;
     if (given.input_count == 0)
         given.input_count = pk_kind_of(given.op)->inputs;
-    PK_TRY(pk_blame(desc, next, append(graph, &given)));
+    PK_TRY(pk_blame(desc, next, pk_graph_append(graph, &given)));
     *node = next;
     return PK_OK;
 }

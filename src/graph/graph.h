@@ -14,6 +14,9 @@ struct pk_graph {
     pk_layout *layouts;
 };
 
+/* As pk_graph_add, for any operation and with its input_count given. A failure is not blamed. */
+pk_status pk_graph_append(pk_graph *graph, const pk_node_desc *desc);
+
 pk_status pk_graph_check_node(const pk_graph *graph, pk_node node);
 
 /* Puts the node's name before the message of a failure. */

@@ -3,16 +3,18 @@
 #define PK_GRAPH_KIND_H
 
 #include "patchkern/graph.h"
-#include "src/plan/plan.h"
+#include "src/elementwise/elementwise.h"
 
 /* How the compiler treats a kind. */
 typedef enum pk_role {
-    PK_ROLE_SOURCE,  /* its data is given */
-    PK_ROLE_VIEW,    /* its strides are derived from the input's */
-    PK_ROLE_PERMUTE, /* a view whose input can be written in its place */
-    PK_ROLE_RESHAPE, /* the same elements in the same order: a view where strides allow */
-    PK_ROLE_JOIN,    /* its inputs are its parts along `axis` */
-    PK_ROLE_COMPUTE  /* a plan */
+    PK_ROLE_SOURCE,   /* its data is given */
+    PK_ROLE_VIEW,     /* its strides are derived from the input's */
+    PK_ROLE_PERMUTE,  /* a view whose input can be written in its place */
+    PK_ROLE_RESHAPE,  /* the same elements in the same order: a view where strides allow */
+    PK_ROLE_JOIN,     /* its inputs are its parts along `axis` */
+    PK_ROLE_COMPUTE,  /* a plan */
+    PK_ROLE_TERM,     /* element-wise arithmetic, which is a term of some plan's formula */
+    PK_ROLE_COMPOSITE /* lowering always replaces it with other nodes */
 } pk_role;
 
 /* What a compute node can do to its results before it stores them. */
@@ -27,6 +29,8 @@ typedef struct pk_layer_desc {
     bool is_rectified;        /* its first input comes from a ReLU, and so has many zeros */
     const char *algorithm;    /* if not NULL, a conv tries it before its own */
 } pk_layer_desc;
+
+typedef struct pk_lowering pk_lowering;
 
 /* `layouts` is indexed by node. Each kind has either `infer` or `derive`; the rest are optional. */
 typedef struct pk_kind {
@@ -44,12 +48,21 @@ typedef struct pk_kind {
     void (*print)(const pk_node_desc *node, pk_text *text);
     unsigned epilogue; /* the PK_TAKES_ flags */
     pk_status (*plan)(const pk_layer_desc *layer, pk_plan **plan);
+    /* Adds the nodes that stand for this one in the lowered graph, and gives the one with its
+     * result. A kind without this is copied. */
+    pk_node (*lower)(pk_lowering *lowering, const pk_node_desc *node);
+    int optional_inputs;   /* that may follow `inputs` */
+    pk_combine_op combine; /* of a term */
 } pk_kind;
 
 /* Each table is indexed by operation, and has no name for those of the other tables. */
-enum { PK_OPS = PK_OP_DIVIDE + 1 };
-extern const pk_kind pk_shape_kinds[PK_OPS], pk_compute_kinds[PK_OPS], pk_quantized_kinds[PK_OPS],
-    pk_resize_kinds[PK_OPS];
+enum { PK_PUBLIC_OPS = PK_OP_UPSAMPLE + 1, PK_OPS = PK_PUBLIC_OPS + 1 };
+extern const pk_kind pk_shape_kinds[PK_OPS], pk_window_kinds[PK_OPS], pk_term_kinds[PK_OPS],
+    pk_quantized_kinds[PK_OPS], pk_resize_kinds[PK_OPS], pk_norm_kinds[PK_OPS],
+    pk_rearranging_kinds[PK_OPS];
+
+/* Only lowering makes this node, which reads groups and epsilon: see pk_plan_moments. */
+#define PK_OP_MOMENTS ((pk_op)PK_PUBLIC_OPS)
 
 /* NULL for an unknown operation. */
 const pk_kind *pk_kind_of(pk_op op);
@@ -61,6 +74,10 @@ pk_layout pk_dense_like(const pk_layout *like, int rank, const int64_t *dims);
  * must have the types of `encodings`, or be float32 if that is NULL. */
 pk_status pk_infer_broadcast(const pk_node_desc *node, const pk_layout *layouts,
                              const pk_encoding *encodings, pk_layout *result);
+
+pk_status pk_check_float(const pk_layout *input);
+
+void pk_print_activation(const pk_activation *activation, pk_text *text);
 
 /* The axes of a transposition's input, in the order of its result. */
 void pk_permutation(const pk_node_desc *node, int rank, int64_t *axes);

@@ -3,8 +3,9 @@
 #include "src/shape/derive.h"
 
 const pk_kind *pk_kind_of(pk_op op) {
-    static const pk_kind *const tables[] = {pk_shape_kinds, pk_compute_kinds, pk_quantized_kinds,
-                                            pk_resize_kinds};
+    static const pk_kind *const tables[] = {pk_shape_kinds,      pk_window_kinds, pk_term_kinds,
+                                            pk_quantized_kinds,  pk_resize_kinds, pk_norm_kinds,
+                                            pk_rearranging_kinds};
     for (size_t t = 0; (unsigned)op < PK_OPS && t < sizeof tables / sizeof(const pk_kind *); t++)
         if (tables[t][op].name)
             return &tables[t][op];
@@ -12,13 +13,20 @@ const pk_kind *pk_kind_of(pk_op op) {
 }
 
 const char *pk_op_name(pk_op op) {
-    return pk_kind_of(op) ? pk_kind_of(op)->name : NULL;
+    return (unsigned)op < PK_PUBLIC_OPS ? pk_kind_of(op)->name : NULL;
 }
 
 pk_layout pk_dense_like(const pk_layout *like, int rank, const int64_t *dims) {
     bool last = like->shape.rank == rank && pk_is_channels_last(&like->shape);
     return (pk_layout){last ? pk_shape_channels_last(rank, dims) : pk_shape_new(rank, dims),
                        like->type, 0};
+}
+
+pk_status pk_check_float(const pk_layout *input) {
+    if (input->type != PK_FLOAT32)
+        return pk_fail(PK_INVALID, "an input's type is %s; it must be float32",
+                       pk_type_name(input->type));
+    return PK_OK;
 }
 
 /* The result follows an input of its own size, and is channels-last if any such input is. */

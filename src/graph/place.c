@@ -55,8 +55,7 @@ static pk_status place_ends(pk_compiler *compiler) {
             place->shape = compiler->layouts[n].shape;
     }
     for (int i = 0; i < program->info.output_count; i++)
-        offer(compiler, compiler->desc->outputs[i],
-              (pk_placement){i, program->info.outputs[i].shape});
+        offer(compiler, compiler->outputs[i], (pk_placement){i, program->info.outputs[i].shape});
     return PK_OK;
 }
 
@@ -106,7 +105,8 @@ pk_status pk_place_values(pk_compiler *compiler) {
         pk_placement *place = &compiler->values[n].place;
         if (compiler->uses[n] == 0 || compiler->values[n].absorbed)
             continue;
-        if ((role == PK_ROLE_COMPUTE || role == PK_ROLE_JOIN) && place->buffer == PK_NO_BUFFER)
+        bool is_stored = role == PK_ROLE_COMPUTE || role == PK_ROLE_TERM || role == PK_ROLE_JOIN;
+        if (is_stored && place->buffer == PK_NO_BUFFER)
             PK_TRY(pk_new_place(compiler->program, &compiler->layouts[n], place));
         if (role == PK_ROLE_JOIN)
             offer_parts(compiler, node, place);

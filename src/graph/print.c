@@ -1,5 +1,5 @@
-/* A graph as text, and as Graphviz's DOT. */
-#include "src/graph/graph.h"
+/* A graph as text and as Graphviz's DOT, and a program as text. */
+#include "src/graph/program.h"
 #include "src/shape/text.h"
 
 /* Escapes a name for use inside double quotes. Graphviz would also read HTML entities there. */
@@ -67,5 +67,49 @@ size_t pk_graph_dot(const pk_graph *graph, char *text, size_t size) {
             pk_text_add(&out, "  n%d -> n%d;\n", node->inputs[i], n);
     }
     pk_text_add(&out, "}\n");
+    return out.length;
+}
+
+static void explain_layer(const pk_program *program, const pk_layer *layer, bool named,
+                          pk_text *text) {
+    static const char *const homes[] = {"an input", "an output", "a constant", "the arena",
+                                        "a row buffer"};
+    for (int i = 0; i < layer->node_count; i++) {
+        pk_text_add(text, "%s%s %d", i ? " + " : "", pk_op_name(layer->ops[i]), layer->nodes[i]);
+        if (i > 0 || !named || !layer->name)
+            continue;
+        pk_text_add(text, " \"");
+        add_escaped(text, layer->name, false);
+        pk_text_add(text, "\"");
+    }
+    pk_text_add(text, ": %s on %s, %s into %s\n", layer->plan->info.algorithm,
+                layer->plan->info.isa, pk_dims(pk_layer_shape(layer)).text,
+                homes[program->buffers[layer->writes].home]);
+}
+
+static void explain_step(const pk_program *program, const pk_step *step, bool named,
+                         pk_text *text) {
+    if (step->count > 1)
+        pk_text_add(text, "in strips of %" PRId64 " rows, through %zu bytes of row buffers:\n",
+                    step->strip_rows, step->row_buffer_bytes);
+    for (int s = step->first; s < step->first + step->count; s++) {
+        pk_text_add(text, "%s", step->count > 1 ? "  " : "");
+        explain_layer(program, &program->layers[s], named, text);
+    }
+}
+
+size_t pk_program_explain(const pk_program *program, char *text, size_t size) {
+    pk_text out = {text, text ? size : 0, 0};
+    pk_text_add(&out, "%s", program ? "" : "no program\n");
+    for (int i = 0; program && i < program->info.steps; i++)
+        explain_step(program, &program->steps[i], false, &out);
+    return out.length;
+}
+
+size_t pk_program_explain_step(const pk_program *program, int step, char *text, size_t size) {
+    pk_text out = {text, text ? size : 0, 0};
+    pk_text_add(&out, "%s", "");
+    if (program && step >= 0 && step < program->info.steps)
+        explain_step(program, &program->steps[step], true, &out);
     return out.length;
 }

@@ -1,15 +1,17 @@
-/* Running a compiled graph, and describing it. */
+/* Running a compiled graph. */
 #include "src/graph/program.h"
 
 #include "src/base/memory.h"
-#include "src/shape/text.h"
+#include "src/system/system.h"
 #include "src/threads/team.h"
 
 void pk_program_destroy(pk_program *program) {
     if (!program)
         return;
-    for (int s = 0; s < program->info.plans; s++)
+    for (int s = 0; s < program->info.plans; s++) {
         pk_plan_destroy(program->layers[s].plan);
+        pk_free(program->layers[s].name);
+    }
     for (int b = 0; b < program->buffer_count; b++)
         pk_tensor_release(program->buffers[b].tensor);
     pk_scratch_leave(&program->reserved);
@@ -31,32 +33,6 @@ const pk_plan_info *pk_program_plan_info(const pk_program *program, pk_node node
             if (program->layers[s].nodes[i] == node)
                 return &program->layers[s].plan->info;
     return NULL;
-}
-
-static void explain_layer(const pk_program *program, const pk_layer *layer, pk_text *text) {
-    static const char *const homes[] = {"an input", "an output", "a constant", "the arena",
-                                        "a row buffer"};
-    for (int i = 0; i < layer->node_count; i++)
-        pk_text_add(text, "%s%s %d", i ? " + " : "", pk_op_name(layer->ops[i]), layer->nodes[i]);
-    pk_text_add(text, ": %s on %s, %s into %s\n", layer->plan->info.algorithm,
-                layer->plan->info.isa, pk_dims(pk_layer_shape(layer)).text,
-                homes[program->buffers[layer->writes].home]);
-}
-
-size_t pk_program_explain(const pk_program *program, char *text, size_t size) {
-    pk_text out = {text, text ? size : 0, 0};
-    pk_text_add(&out, "%s", program ? "" : "no program\n");
-    for (int i = 0; program && i < program->info.steps; i++) {
-        const pk_step *step = &program->steps[i];
-        if (step->count > 1)
-            pk_text_add(&out, "in strips of %" PRId64 " rows, through %zu bytes of row buffers:\n",
-                        step->strip_rows, step->row_buffer_bytes);
-        for (int s = step->first; s < step->first + step->count; s++) {
-            pk_text_add(&out, "%s", step->count > 1 ? "  " : "");
-            explain_layer(program, &program->layers[s], &out);
-        }
-    }
-    return out.length;
 }
 
 /* The arena comes first in a run's scratch, from its first cache line on. */
@@ -119,8 +95,9 @@ static pk_status check_frame(const pk_frame *frame) {
     return PK_OK;
 }
 
-/* `options` has a count of threads, and scratch for them and for the arena. */
-static pk_status run_steps(pk_frame *frame, pk_run_options options) {
+/* `options` has a count of threads, and scratch for them and for the arena. `seconds` may be NULL.
+ */
+static pk_status run_steps(pk_frame *frame, pk_run_options options, double *seconds) {
     const pk_program *program = frame->program;
     frame->arena = pk_align(options.scratch);
     options.scratch = (char *)options.scratch + arena_share(program);
@@ -128,16 +105,18 @@ static pk_status run_steps(pk_frame *frame, pk_run_options options) {
     for (int i = 0; i < program->info.steps; i++) {
         const pk_step *step = &program->steps[i];
         const pk_layer *layer = &program->layers[step->first];
+        double start = seconds ? pk_seconds() : 0;
         pk_pointers buffers = pk_layer_pointers(frame, layer);
         PK_TRY(step->count > 1 ? pk_run_strips(frame, step, &options)
                                : pk_plan_execute(layer->plan, &buffers, NULL, &options));
+        if (seconds)
+            seconds[i] = pk_seconds() - start;
     }
     return PK_OK;
 }
 
-pk_status pk_program_run(const pk_program *program, const void *const *inputs, void *const *outputs,
-                         const pk_run_options *options) {
-    PK_REQUIRE(program);
+static pk_status run(const pk_program *program, const void *const *inputs, void *const *outputs,
+                     const pk_run_options *options, double *seconds) {
     pk_frame frame = {program, inputs, outputs, NULL};
     pk_run_options own = options ? *options : (pk_run_options){0};
     PK_TRY(check_frame(&frame));
@@ -148,12 +127,24 @@ pk_status pk_program_run(const pk_program *program, const void *const *inputs, v
     PK_TRY(pk_team_size(&program->machine, &own, program->longest_cycles, program->scratch_bytes,
                         &own.threads));
     if (own.scratch)
-        return run_steps(&frame, own);
+        return run_steps(&frame, own, seconds);
     pk_loan loan;
     own.scratch_bytes = pk_program_scratch_bytes(program, own.threads);
     PK_TRY(pk_scratch_borrow(&((pk_program *)program)->reserved, own.scratch_bytes, &loan));
     own.scratch = loan.data;
-    pk_status status = run_steps(&frame, own);
+    pk_status status = run_steps(&frame, own, seconds);
     pk_scratch_return(loan);
     return status;
+}
+
+pk_status pk_program_run(const pk_program *program, const void *const *inputs, void *const *outputs,
+                         const pk_run_options *options) {
+    PK_REQUIRE(program);
+    return run(program, inputs, outputs, options, NULL);
+}
+
+pk_status pk_program_profile(const pk_program *program, const void *const *inputs,
+                             void *const *outputs, const pk_run_options *options, double *seconds) {
+    PK_REQUIRE(program, seconds);
+    return run(program, inputs, outputs, options, seconds);
 }

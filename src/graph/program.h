@@ -27,8 +27,10 @@ typedef struct pk_layer {
     pk_plan *plan;
     int reads[PK_MOST_INPUTS], writes; /* the buffer of each of its inputs, and of its output */
     int node_count;
-    pk_node nodes[3]; /* the node that it computes or copies, then those fused into it */
-    pk_op ops[3];
+    /* The caller's nodes that it computes or copies. Each term may have an activation. */
+    pk_node nodes[2 * PK_FORMULA_TERMS];
+    pk_op ops[2 * PK_FORMULA_TERMS];
+    char *name; /* of the first, or NULL */
 } pk_layer;
 
 typedef struct pk_step {

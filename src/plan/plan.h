@@ -14,7 +14,7 @@
 #include "src/threads/scratch.h"
 
 /* Every plan has input 0, whose layout is info.input. A convolution's residual is its input 1. */
-enum { PK_RESIDUAL = 1, PK_MOST_INPUTS = 4 };
+enum { PK_RESIDUAL = 1, PK_MOST_INPUTS = 7 };
 
 /* Where a run's operands are. The element at offset i of an operand's layout is at its
  * pointer[i - shift], so that a buffer may hold only a box. The indices shift with the output. */

@@ -1,9 +1,11 @@
 /* The kernels that move or change elements one by one. */
 #include "kernels/copy/copy.h"
+#include "kernels/copy/halves.h"
 #include "kernels/elementwise/accumulate.h"
 #include "kernels/elementwise/activate.h"
 #include "kernels/elementwise/blend.h"
 #include "kernels/elementwise/combine.h"
+#include "kernels/elementwise/normalize.h"
 #include "kernels/elementwise/recode.h"
 #include "kernels/quantized/words.h"
 #include "tests/kernels/checks.h"
@@ -23,27 +25,117 @@ void check_activate(const pk_kernels *kernels) {
 }
 
 void check_combine(const pk_kernels *kernels) {
-    pk_combine_job job = {(pk_combine_op)draw(0, PK_COMBINE_DIVIDE), -5, 7, .rows = draw(1, 3)};
+    pk_combine_job job = {(pk_combine_op)draw(0, PK_COMBINE_POWER), -5, 7, .rows = draw(1, 3)};
+    int64_t gap = draw(0, 1);
     job.width = draw(1, 40);
-    job.b_is_scalar = maybe();
-    job.to_step = job.width + 1;
-    job.a_step = job.width + 2;
-    job.b_step = job.width + 3;
+    job.to_step = job.width + gap;
+    job.a = (pk_combine_operand){.step = job.width + 2 * gap, .is_scalar = draw(0, 3) == 0};
+    job.b = (pk_combine_operand){.step = job.width + 3 * gap, .is_scalar = maybe()};
     operand *a = new_floats(0);
     operand *b = new_floats(0);
-    operand *to = new_floats(0);
+    operand *to = new_floats(job.op == PK_COMBINE_SINE ? 2e-7 : 0);
     for (int64_t r = 0; r < job.rows; r++)
         for (int64_t i = 0; i < job.width; i++) {
-            int64_t at = r * job.b_step + (job.b_is_scalar ? 0 : i);
-            float x = get(a, r * job.a_step + i);
-            float y = set(b, at, (float)(at % 7) - 2.5F);
-            const float results[] = {x, x + y, x * y, x / y};
+            int64_t at = r * job.b.step + (job.b.is_scalar ? 0 : i);
+            float x = get(a, r * job.a.step + (job.a.is_scalar ? 0 : i));
+            float y =
+                set(b, at, job.op == PK_COMBINE_POWER ? (float)(at % 3) : (float)(at % 7) - 2.5F);
+            const float results[] = {x, sinf(x), x + y, x - y, x * y, x / y, powf(x, y)};
             want(to, r * job.to_step + i, fminf(fmaxf(results[job.op], job.min), job.max));
         }
-    job.a = place(a, 0);
-    job.b = place(b, 0);
+    job.a.data = place(a, 0);
+    job.b.data = place(b, 0);
     job.to = place(to, 0);
     TESTED(kernels->combine->run)(&job);
+}
+
+static void want_line(const pk_lines_job *job, int64_t line, operand *from, operand *to) {
+    int64_t from_step = job->are_dense ? 1 : job->from_step;
+    int64_t first = job->are_dense ? line * job->from_step : line;
+    double sums[3] = {0}; /* of e^x, x and x^2 */
+    for (int64_t i = 0; i < job->length; i++) {
+        double x = get(from, first + i * from_step);
+        sums[0] += exp(x), sums[1] += x, sums[2] += x * x;
+    }
+    double mean = sums[1] / (double)job->length;
+    double deviation = sqrt(sums[2] / (double)job->length - mean * mean + job->epsilon);
+    for (int64_t i = 0; i < job->length; i++) {
+        double x = get(from, first + i * from_step);
+        want(to, job->are_dense ? line * job->to_step + i : line + i * job->to_step,
+             job->is_softmax ? exp(x) / sums[0] : (x - mean) / deviation);
+    }
+}
+
+void check_lines(const pk_kernels *kernels) {
+    pk_lines_job job = {maybe(), 0.25F, maybe()};
+    bool is_long = draw(0, 9) == 0;
+    job.lines = draw(1, job.are_dense ? 3 : 20);
+    job.length = draw(1, !is_long ? 40 : job.are_dense ? 1300 : 140);
+    job.to_step = (job.are_dense ? job.length : job.lines) + 1;
+    job.from_step = job.to_step + 1;
+    operand *from = new_floats(0);
+    operand *to = new_floats(1e-6);
+    for (int64_t line = 0; line < job.lines; line++)
+        want_line(&job, line, from, to);
+    job.from = place(from, 0);
+    job.to = place(to, 0);
+    TESTED(kernels->normalize->lines)(&job);
+}
+
+void check_moments(const pk_kernels *kernels) {
+    pk_moments_job job = {.rows = draw(1, 50), .width = draw(1, 40)};
+    job.step = job.width + draw(0, 1);
+    operand *from = new_floats(0);
+    double sums[40][2] = {0};
+    for (int64_t n = 0; n < job.rows * job.width; n++) {
+        double x = get(from, n / job.width * job.step + n % job.width);
+        sums[n % job.width][0] += x, sums[n % job.width][1] += x * x;
+    }
+    job.from = place(from, 0);
+    job.pivots = new_scratch(pk_round_up(job.width, kernels->lanes));
+    job.sums = new_scratch(pk_round_up(job.width, kernels->lanes));
+    job.squares = new_scratch(pk_round_up(job.width, kernels->lanes));
+    TESTED(kernels->normalize->moments)(&job);
+    for (int64_t i = 0; i < job.width; i++) {
+        double pivot = job.pivots[i];
+        double sum = job.sums[i] + (double)job.rows * pivot;
+        assert_true(fabs(sum - sums[i][0]) < 1e-4);
+        assert_true(fabs(job.squares[i] + pivot * (sum + job.sums[i]) - sums[i][1]) < 1e-3);
+    }
+}
+
+static double value_of_half(int bits) {
+    int exponent = bits >> 10 & 31;
+    double size = ldexp((bits & 1023) + (exponent ? 1024 : 0), (exponent ? exponent : 1) - 25);
+    return bits >> 15 ? -size : size;
+}
+
+/* Each float16 is widened, and the floats around the tie above it are narrowed. */
+void check_halves(const pk_kernels *kernels) {
+    enum { MOST = 40, INFINITE = 0x7C00 };
+    int64_t count = draw(1, MOST);
+    uint16_t halves[MOST];
+    uint16_t rounded[MOST + 1] = {0};
+    float *floats = new_scratch(count);
+    for (int64_t i = 0; i < count; i++)
+        halves[i] = (uint16_t)((maybe() ? draw(0, INFINITE - 1)
+                                        : draw(0, 1) * (INFINITE - 9) + draw(0, 8)) |
+                               maybe() << 15);
+    TESTED(kernels->halves->widen)(floats, halves, count);
+    for (int64_t i = 0; i < count; i++) {
+        assert_true(floats[i] == value_of_half(halves[i]));
+        float tie = (float)((value_of_half(halves[i]) + value_of_half(halves[i] + 1)) / 2);
+        int64_t side = draw(-1, 1);
+        floats[i] = side ? nextafterf(tie, side > 0 ? 2 * tie : 0) : tie;
+        halves[i] += side > 0 || (side == 0 && halves[i] % 2);
+    }
+    TESTED(kernels->halves->narrow)(rounded, floats, count);
+    assert_memory_equal(rounded, halves, (size_t)count * sizeof *halves);
+    assert_int_equal(rounded[count], 0);
+    kernels->halves->narrow(rounded, (float[]){-INFINITY, NAN, 1e9F}, 3);
+    float back[3];
+    kernels->halves->widen(back, rounded, 3);
+    assert_true(back[0] == -INFINITY && isnan(back[1]) && back[2] == INFINITY);
 }
 
 static pk_between draw_between(void) {

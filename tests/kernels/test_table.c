@@ -1,10 +1,12 @@
 /* Every kernel of every dispatch table but pooling's, alone, against a plain loop. */
 #include "kernels/broadcast/skip.h"
 #include "kernels/copy/copy.h"
+#include "kernels/copy/halves.h"
 #include "kernels/elementwise/accumulate.h"
 #include "kernels/elementwise/activate.h"
 #include "kernels/elementwise/blend.h"
 #include "kernels/elementwise/combine.h"
+#include "kernels/elementwise/normalize.h"
 #include "kernels/elementwise/recode.h"
 #include "kernels/passes/rows.h"
 #include "kernels/quantized/words.h"
@@ -26,13 +28,14 @@ static const struct {
     kernel_check *check;
     int64_t cases;
 } checks[] = {
-    CHECK(tile, 1500),    CHECK(skip, 300),       CHECK(slide, 800),    CHECK(stencil, 500),
-    CHECK(forward, 300),  CHECK(inverse, 500),    CHECK(energies, 300), CHECK(maxima, 200),
-    CHECK(searches, 500), CHECK(rewrites, 200),   CHECK(fir_row, 300),  CHECK(fir_dots, 200),
-    CHECK(fft, 100),      CHECK(activate, 50),    CHECK(combine, 200),  CHECK(blend, 100),
-    CHECK(recode, 200),   CHECK(accumulate, 300), CHECK(copy, 1000),    CHECK(words, 400),
-    CHECK(digits, 50),    CHECK(widen, 100),      CHECK(reduce, 400),   CHECK(total, 50),
-    CHECK(weigh, 100),    CHECK(quadruple, 50),   CHECK(row_slide, 200)};
+    CHECK(tile, 1500),    CHECK(skip, 300),       CHECK(slide, 800),     CHECK(stencil, 500),
+    CHECK(forward, 300),  CHECK(inverse, 500),    CHECK(energies, 300),  CHECK(maxima, 200),
+    CHECK(searches, 500), CHECK(rewrites, 200),   CHECK(fir_row, 300),   CHECK(fir_dots, 200),
+    CHECK(fft, 100),      CHECK(activate, 50),    CHECK(combine, 200),   CHECK(blend, 100),
+    CHECK(recode, 200),   CHECK(accumulate, 300), CHECK(copy, 1000),     CHECK(words, 400),
+    CHECK(digits, 50),    CHECK(widen, 100),      CHECK(reduce, 400),    CHECK(total, 50),
+    CHECK(weigh, 100),    CHECK(quadruple, 50),   CHECK(row_slide, 200), CHECK(lines, 200),
+    CHECK(moments, 100),  CHECK(halves, 300)};
 static int current;
 
 static const pk_kernels *kernels_of(const char *level) {
@@ -88,7 +91,7 @@ static void every_entry_has_a_test(void **state) {
         EXPECT_TESTED(k.energy), EXPECT_TESTED(k.peaks), EXPECT_TESTED(k.copy);
         EXPECT_TESTED(k.accumulate), EXPECT_TESTED(k.fft), EXPECT_TESTED(k.fir);
         EXPECT_TESTED(k.combine), EXPECT_TESTED(k.blend), EXPECT_TESTED(k.skip);
-        EXPECT_TESTED(k.rows);
+        EXPECT_TESTED(k.rows), EXPECT_TESTED(k.normalize), EXPECT_TESTED(k.halves);
         expect_words_tested(k.pairs), expect_words_tested(k.quads);
         k.pairs = k.quads = NULL;
         k.pool = NULL; /* tests/pool covers it. */

@@ -19,6 +19,7 @@ static pk_ort_programs *new_relu(void) {
     *programs = (pk_ort_programs){.input_count = 1,
                                   .output_count = 1,
                                   .outputs = pk_test_calloc(1, sizeof(pk_node)),
+                                  .are_keys = pk_test_calloc(1, sizeof(bool)),
                                   .options = &options};
     programs->outputs[0] = 1;
     for (int i = 0; i < PK_COUNT(steps); i++)
@@ -34,11 +35,11 @@ static bool runs_many_sizes(void *programs) {
     for (int size = 1; correct && size <= SIZES; size++) {
         float y[SIZES] = {0};
         pk_cached *found = NULL;
-        correct =
-            !pk_ort_programs_get(programs, &(pk_ort_form){true, PK_FLOAT32, 1, {size}}, &found) &&
-            pk_program_run(found->value, (const void *[]){x}, (void *[]){y},
-                           &(pk_run_options){.threads = 1}) == PK_OK &&
-            y[0] == 3;
+        correct = !pk_ort_programs_get(
+                      programs, &(pk_ort_form){true, PK_FLOAT32, .rank = 1, {size}}, &found) &&
+                  pk_program_run(found->value, (const void *[]){x}, (void *[]){y},
+                                 &(pk_run_options){.threads = 1}) == PK_OK &&
+                  y[0] == 3;
         pk_cached_release(found);
     }
     return correct;

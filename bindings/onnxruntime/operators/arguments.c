@@ -1,5 +1,7 @@
 #include "arguments.h"
 
+#include "operators.h"
+
 pk_ort_tensor pk_ort_constant_of(pk_ort_reader *reader, const pk_ort_value *value) {
     const pk_ort_tensor *tensor = NULL;
     if (!pk_ort_require(reader, value && value->constant, "a parameter is not constant"))
@@ -61,11 +63,12 @@ static pk_ort_list list_of_constant(pk_ort_reader *reader, const pk_ort_value *v
     return list;
 }
 
-pk_ort_list pk_ort_ints(pk_ort_reader *reader, const char *name, int input) {
-    const pk_ort_value *value = input < 0 ? NULL : pk_ort_input(reader->node, input);
+pk_ort_list pk_ort_ints_of(pk_ort_reader *reader, const pk_ort_node *node, const char *name,
+                           int input) {
+    const pk_ort_value *value = input < 0 ? NULL : pk_ort_input(node, input);
     if (value)
         return list_of_constant(reader, value);
-    const pk_ort_attribute *attribute = name ? find(reader->node, name, ORT_OP_ATTR_INTS) : NULL;
+    const pk_ort_attribute *attribute = name ? find(node, name, ORT_OP_ATTR_INTS) : NULL;
     pk_ort_list list = {.given = attribute != NULL};
     for (; attribute && list.count < attribute->count; list.count++)
         list.items[list.count] = attribute->integers[list.count];
@@ -77,4 +80,26 @@ void pk_ort_take_list(pk_ort_reader *reader, pk_ort_list list, pk_node_desc *des
         return;
     desc->count = list.count;
     memcpy(field, list.items, (size_t)list.count * sizeof *field);
+}
+
+void pk_ort_map_with_lists(pk_ort_reader *reader, pk_ort_step step, int first, int count) {
+    pk_node inputs[3] = {pk_ort_operand(reader, reader->node->inputs[0])};
+    for (int i = 1; i <= count; i++) {
+        const pk_ort_value *list = pk_ort_input(reader->node, first + i - 1);
+        pk_ort_require_dims(reader, list);
+        inputs[i] = pk_ort_operand(reader, list);
+        step.lists |= 1U << i;
+    }
+    step.desc.inputs = inputs;
+    step.desc.input_count = 1 + count;
+    pk_ort_give(reader, reader->node->outputs[0], pk_ort_add(reader, step));
+}
+
+void pk_ort_take_dims(pk_ort_builder *builder, pk_node_desc *desc) {
+    const pk_ort_list *list = pk_ort_list_of(builder, 1);
+    desc->input_count = 1;
+    if (!pk_ort_insist(builder, list->count <= PK_MAX_RANK, "it has too many axes"))
+        return;
+    desc->count = list->count;
+    memcpy(desc->dims, list->items, sizeof desc->dims);
 }

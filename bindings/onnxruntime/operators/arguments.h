@@ -20,17 +20,26 @@ float pk_ort_float(const pk_ort_node *node, const char *name, float fallback);
 /* Whether a string attribute has that text; one that is not there has the fallback. */
 bool pk_ort_says(const pk_ort_node *node, const char *name, const char *fallback, const char *text);
 
-typedef struct pk_ort_list {
-    bool given;
-    int count;
-    int64_t items[PK_ORT_LONGEST_LIST];
-} pk_ort_list;
+/* Reads a list of integers that a node has as an attribute or as a constant input, depending on its
+ * opset. A NULL name or an input of -1 rules out that form. */
+pk_ort_list pk_ort_ints_of(pk_ort_reader *reader, const pk_ort_node *node, const char *name,
+                           int input);
 
-/* Reads a list of integers that the current node has as an attribute or as a constant input,
- * depending on its opset. A NULL name or an input of -1 rules out that form. */
-pk_ort_list pk_ort_ints(pk_ort_reader *reader, const char *name, int input);
+static inline pk_ort_list pk_ort_ints(pk_ort_reader *reader, const char *name, int input) {
+    return pk_ort_ints_of(reader, reader->node, name, input);
+}
 
 /* Copies a list into a node's dims or axes, and sets its count. */
 void pk_ort_take_list(pk_ort_reader *reader, pk_ort_list list, pk_node_desc *desc, int64_t *field);
+
+static inline bool pk_ort_is_computed(const pk_ort_node *node, int input) {
+    return pk_ort_input(node, input) && !node->inputs[input]->constant;
+}
+
+/* As pk_ort_map, for a step whose expander also takes one or two of the node's inputs as lists. */
+void pk_ort_map_with_lists(pk_ort_reader *reader, pk_ort_step step, int first, int count);
+
+/* For such an expander: moves its one list into the node's dims. */
+void pk_ort_take_dims(pk_ort_builder *builder, pk_node_desc *desc);
 
 #endif

@@ -37,29 +37,40 @@ static void activate(pk_ort_reader *reader, pk_activation activation) {
 /* Add, Sum and Mul. */
 static void read_chain(pk_ort_reader *reader) {
     pk_op op = pk_ort_is(reader->node, "Mul") ? PK_OP_MULTIPLY : PK_OP_ADD;
+    if (pk_ort_read_dim_arithmetic(reader, op))
+        return;
     pk_node result = operand(reader, 0);
     for (int i = 1; i < reader->node->input_count; i++)
         result = combine(reader, op, result, operand(reader, i));
     give(reader, result);
 }
 
-static pk_node negated_constant(pk_ort_reader *reader, const pk_ort_value *value) {
-    pk_ort_tensor constant = pk_ort_constant_of(reader, value);
-    pk_node step = PK_ORT_NO_STEP;
-    pk_ort_require(reader, constant.form.type == PK_FLOAT32, "it is not float32");
-    float *data = pk_ort_add_constant(reader, &constant.form, &step);
-    for (int64_t i = 0; data && i < constant.count; i++)
-        data[i] = -((const float *)constant.data)[i];
-    return step;
+static void read_pair(pk_ort_reader *reader, pk_op op) {
+    if (pk_ort_read_dim_arithmetic(reader, op))
+        return;
+    pk_node first = operand(reader, 0);
+    give(reader, combine(reader, op, first, operand(reader, 1)));
 }
 
 static void read_subtraction(pk_ort_reader *reader) {
-    const pk_ort_value *second = pk_ort_input(reader->node, 1);
-    pk_node first = operand(reader, 0);
-    pk_node negative = second && second->constant
-                           ? negated_constant(reader, second)
-                           : with_scalar(reader, PK_OP_MULTIPLY, operand(reader, 1), -1);
-    give(reader, combine(reader, PK_OP_ADD, first, negative));
+    read_pair(reader, PK_OP_SUBTRACT);
+}
+
+static void read_sine(pk_ort_reader *reader) {
+    give(reader, pk_ort_apply(reader, operand(reader, 0), (pk_ort_step){{PK_OP_SIN}}));
+}
+
+/* An exponent with axes adds them to the result. */
+static void read_power(pk_ort_reader *reader) {
+    const pk_ort_value *given = pk_ort_input(reader->node, 1);
+    pk_node_desc power = {PK_OP_POWER, .exponent = pk_ort_scalar(reader, given, 1)};
+    pk_node result = pk_ort_apply(reader, operand(reader, 0), (pk_ort_step){power});
+    if (given && given->form.rank > 0) {
+        pk_ort_step widened = {{PK_OP_EXPAND, .count = given->form.rank}};
+        memcpy(widened.desc.dims, given->form.dims, sizeof widened.desc.dims);
+        result = pk_ort_apply(reader, result, widened);
+    }
+    give(reader, result);
 }
 
 /* The `op` that alone uses a node's result, where its other input is `other`. */
@@ -117,10 +128,8 @@ static bool read_gelu_pattern(pk_ort_reader *reader) {
 }
 
 static void read_division(pk_ort_reader *reader) {
-    if (read_gelu_pattern(reader))
-        return;
-    pk_node first = operand(reader, 0);
-    give(reader, combine(reader, PK_OP_DIVIDE, first, operand(reader, 1)));
+    if (!read_gelu_pattern(reader))
+        read_pair(reader, PK_OP_DIVIDE);
 }
 
 static void read_negation(pk_ort_reader *reader) {
@@ -195,6 +204,8 @@ const pk_ort_operator pk_ort_elementwise_operators[] = {
     {"Mul", 7, PK_ORT_AFTER, read_chain},
     {"Sub", 7, PK_ORT_AFTER, read_subtraction},
     {"Div", 7, PK_ORT_AFTER, read_division},
+    {"Pow", 7, PK_ORT_AFTER, read_power},
+    {"Sin", 7, PK_ORT_AFTER, read_sine},
     {"Neg", 6, PK_ORT_AFTER, read_negation},
     {"Relu", 6, PK_ORT_BESIDE, read_clamp},
     {"LeakyRelu", 6, PK_ORT_BESIDE, read_leaky_relu, "alpha"},

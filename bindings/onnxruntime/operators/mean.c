@@ -58,6 +58,8 @@ static pk_node mean_dropping_axes(pk_ort_builder *builder, const pk_node_desc *d
 
 void pk_ort_read_mean(pk_ort_reader *reader) {
     const pk_ort_node *node = reader->node;
+    if (pk_ort_read_spelled_norm(reader))
+        return;
     int rank = node->inputs[0]->form.rank;
     pk_ort_step step = {{PK_OP_POOL},
                         .expand = pk_ort_int(node, "keepdims", 1) ? mean_keeping_axes

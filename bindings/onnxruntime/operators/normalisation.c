@@ -1,5 +1,5 @@
 /* Batch normalisation is a gain and a shift for each channel. The CPU provider rounds the product
- * and then the sum. The plugin does the same, unless the input comes from a convolution whose last
+ * and then the sum. The plugin does the same, unless it can fold both into a convolution whose last
  * bits differ from the CPU provider's anyway. */
 #include "normalisation.h"
 
@@ -40,7 +40,7 @@ static void read_map(pk_ort_reader *reader, const pk_ort_node *norm, int64_t cha
     }
 }
 
-static pk_node normalise_in_two_passes(pk_ort_builder *builder, const pk_node_desc *desc) {
+static pk_node normalise(pk_ort_builder *builder, const pk_node_desc *desc) {
     pk_shape shape = pk_ort_shape_of(builder, desc->inputs[INPUT]);
     int64_t dims[PK_MAX_RANK] = {
         pk_ort_shape_of(builder, desc->inputs[GAINS]).dims[0], 1, 1, 1, 1, 1, 1, 1};
@@ -57,31 +57,6 @@ static pk_node normalise_in_two_passes(pk_ort_builder *builder, const pk_node_de
     return result;
 }
 
-static const float *elements_of(pk_ort_builder *builder, pk_node constant) {
-    const pk_node_desc *node = NULL;
-    return pk_ort_succeeds(builder, pk_graph_node(builder->graph, constant, &node))
-               ? pk_tensor_data(node->tensor)
-               : NULL;
-}
-
-/* Normalises with a depthwise convolution of one tap, into which later nodes can be fused. */
-static pk_node normalise_in_one_pass(pk_ort_builder *builder, const pk_node_desc *desc) {
-    int rank = pk_ort_shape_of(builder, desc->inputs[INPUT]).rank;
-    if (rank <= 2 || rank > 2 + PK_MAX_SPATIAL)
-        return normalise_in_two_passes(builder, desc);
-    int64_t dims[PK_MAX_RANK] = {
-        pk_ort_shape_of(builder, desc->inputs[GAINS]).dims[0], 1, 1, 1, 1, 1, 1, 1};
-    pk_conv_desc depthwise = {elements_of(builder, desc->inputs[GAINS]), pk_shape_new(rank, dims),
-                              .bias = elements_of(builder, desc->inputs[SHIFTS]),
-                              .groups = dims[0]};
-    pk_conv *conv = NULL;
-    pk_ort_succeeds(builder, pk_conv_create(&depthwise, &conv));
-    pk_node result =
-        pk_ort_build_on(builder, desc->inputs[INPUT], (pk_node_desc){PK_OP_CONV, .conv = conv});
-    pk_conv_destroy(conv);
-    return result;
-}
-
 static pk_node add_normalisation(pk_ort_reader *reader, const pk_ort_node *norm, int64_t channels,
                                  pk_node input) {
     pk_node inputs[STEP_INPUTS] = {input};
@@ -92,9 +67,20 @@ static pk_node add_normalisation(pk_ort_reader *reader, const pk_ort_node *norm,
         return PK_ORT_NO_STEP;
     read_map(reader, norm, channels, NULL, gains, shifts);
     pk_ort_step step = {{PK_OP_MULTIPLY, .inputs = inputs, .input_count = STEP_INPUTS},
-                        .expand = reader->recipe.steps[input].inexact ? normalise_in_one_pass
-                                                                      : normalise_in_two_passes};
+                        .expand = normalise};
     return pk_ort_add(reader, step);
+}
+
+/* Whether the weights are whole numbers, or binary fractions such as 1/16. On whole numbers their
+ * sums are then exact in any order, which a model can rely on. Learned weights never are. */
+static bool sums_exactly(const pk_conv_desc *desc) {
+    enum { FINEST_FRACTION = 1 << 16 };
+    const float *weights = desc->weights;
+    int64_t count = pk_shape_size(&desc->weight_shape);
+    for (int64_t i = 0; i < count; i++)
+        if (weights[i] * FINEST_FRACTION != rintf(weights[i] * FINEST_FRACTION))
+            return false;
+    return true;
 }
 
 static void scale_weights(const pk_conv_desc *desc, const float *gains, float *scaled) {
@@ -113,7 +99,7 @@ static void scale_weights(const pk_conv_desc *desc, const float *gains, float *s
 pk_node pk_ort_add_normalised_conv(pk_ort_reader *reader, pk_conv_desc desc, pk_node input,
                                    const pk_ort_node *norm) {
     int64_t channels = pk_ort_out_channels(&desc);
-    if (pk_ort_sums_exactly(&desc))
+    if (sums_exactly(&desc))
         return add_normalisation(reader, norm, channels, pk_ort_add_conv(reader, &desc, input));
     float *gains =
         calloc((size_t)(2 * channels + pk_shape_size(&desc.weight_shape)), sizeof(float));

@@ -20,12 +20,21 @@ extern const pk_ort_operator pk_ort_window_operators[];
 extern const pk_ort_operator pk_ort_elementwise_operators[];
 extern const pk_ort_operator pk_ort_shape_operators[];
 extern const pk_ort_operator pk_ort_quantized_operators[];
+extern const pk_ort_operator pk_ort_product_operators[];
+extern const pk_ort_operator pk_ort_statistics_operators[];
+extern const pk_ort_operator pk_ort_rearranging_operators[];
+extern const pk_ort_operator pk_ort_dim_operators[];
 
 /* Reads a float node with the quantization around it. Returns false if there is none to read. */
 bool pk_ort_read_qdq(pk_ort_reader *reader, const pk_ort_operator *entry);
 
 void pk_ort_read_mean(pk_ort_reader *reader);
 void pk_ort_read_resize(pk_ort_reader *reader);
+
+/* These return false if the node is something else: a ReduceMean that does not start a layer norm,
+ * or arithmetic that is not on int64. */
+bool pk_ort_read_spelled_norm(pk_ort_reader *reader);
+bool pk_ort_read_dim_arithmetic(pk_ort_reader *reader, pk_op op);
 
 /* The bounds of a Relu or a Clip. */
 pk_activation pk_ort_read_clamp(pk_ort_reader *reader, const pk_ort_node *node);
@@ -34,6 +43,14 @@ pk_activation pk_ort_read_clamp(pk_ort_reader *reader, const pk_ort_node *node);
 static inline bool pk_ort_require_float(pk_ort_reader *reader) {
     const pk_ort_form *form = &reader->node->inputs[0]->form;
     return pk_ort_require(reader, form->usable && form->type == PK_FLOAT32, "it is not float32");
+}
+
+/* Declines unless a value is a short list that follows from the dims of tensors. Each content of
+ * such a list needs a program of its own, so it must not depend on their elements. */
+static inline bool pk_ort_require_dims(pk_ort_reader *reader, const pk_ort_value *value) {
+    return pk_ort_require(reader,
+                          value && (reader->options || value->constant || value->most_dims > 0),
+                          "a parameter is neither constant nor made of dims");
 }
 
 #endif

@@ -7,6 +7,9 @@
 
 enum { RANK = 4, MOST_REPEATS = 64 };
 
+/* The node's input that has the result's dims. */
+enum { SIZES = 3 };
+
 enum { UNKNOWN_TRANSFORM = -1 };
 
 /* A pk_coordinates, or UNKNOWN_TRANSFORM. */
@@ -22,11 +25,46 @@ static int read_transform(const pk_ort_node *node) {
     return UNKNOWN_TRANSFORM;
 }
 
+static const pk_ort_node *source_of(const pk_ort_node *node, int input, const char *op) {
+    const pk_ort_value *value = node ? pk_ort_input(node, input) : NULL;
+    return value && pk_ort_is(value->producer, op) ? value->producer : NULL;
+}
+
+/* Whether computed sizes start with the input's first two dims, as PyTorch exports them. */
+static bool copies_outer_dims(pk_ort_reader *reader) {
+    const pk_ort_node *slice = source_of(source_of(reader->node, SIZES, "Concat"), 0, "Slice");
+    const pk_ort_node *shape = source_of(slice, 0, "Shape");
+    return shape && shape->inputs[0] == reader->node->inputs[0] && shape->attributes.count == 0 &&
+           pk_ort_ints_of(reader, slice, NULL, 1).items[0] == 0 &&
+           pk_ort_ints_of(reader, slice, NULL, 2).items[0] == 2 &&
+           (!pk_ort_input(slice, 4) || pk_ort_ints_of(reader, slice, NULL, 4).items[0] == 1);
+}
+
+/* Completes a desc whose second input, if it has one, is the computed sizes. */
+static pk_node_desc with_sizes(pk_ort_builder *builder, pk_node_desc desc) {
+    if (desc.input_count == 1)
+        return desc;
+    pk_ort_take_dims(builder, &desc);
+    pk_ort_insist(builder, desc.count == RANK && desc.dims[2] > 0 && desc.dims[3] > 0,
+                  "its sizes are not those of an image");
+    memcpy(desc.resize.size, desc.dims + 2, sizeof desc.resize.size);
+    return desc;
+}
+
+static void map_resize(pk_ort_reader *reader, pk_ort_step step) {
+    pk_ort_map_with_lists(reader, step, SIZES, pk_ort_is_computed(reader->node, SIZES));
+}
+
 /* Gives the rows and columns in `resize`. With sizes, `dims` has all four, and `count` is not 0. */
 static pk_node_desc read_target(pk_ort_reader *reader) {
     const int64_t *declared = reader->node->inputs[0]->form.dims;
     pk_node_desc desc = {PK_OP_INTERPOLATE};
-    pk_ort_take_list(reader, pk_ort_ints(reader, NULL, 3), &desc, desc.dims);
+    if (pk_ort_is_computed(reader->node, SIZES)) {
+        pk_ort_require(reader, reader->options || copies_outer_dims(reader),
+                       "it may resize more than rows and columns");
+        return desc;
+    }
+    pk_ort_take_list(reader, pk_ort_ints(reader, NULL, SIZES), &desc, desc.dims);
     if (desc.count > 0) {
         bool positive = desc.count == RANK;
         for (int a = 0; a < RANK; a++)
@@ -77,21 +115,6 @@ static bool find_factors(const pk_node_desc *desc, const int64_t *dims, int64_t 
     return true;
 }
 
-/* Enlarging by whole factors is a broadcast. It is made with the channels last. */
-static pk_node repeat_pixels(pk_ort_builder *builder, pk_node image, const int64_t *dims,
-                             const int64_t *factors) {
-    const pk_node_desc nodes[] = {
-        {PK_OP_TRANSPOSE, .count = 4, .axes = {0, 2, 3, 1}},
-        {PK_OP_UNSQUEEZE, .count = 2, .axes = {2, 4}},
-        {PK_OP_EXPAND, .count = 6, .dims = {1, 1, factors[0], 1, factors[1], 1}},
-        {PK_OP_RESHAPE, .count = 4,
-         .dims = {dims[0], dims[2] * factors[0], dims[3] * factors[1], dims[1]}},
-        {PK_OP_TRANSPOSE, .count = 4, .axes = {0, 3, 1, 2}}};
-    for (size_t i = 0; i < sizeof nodes / sizeof *nodes; i++)
-        image = pk_ort_build_on(builder, image, nodes[i]);
-    return image;
-}
-
 /* The input element that an output takes, worked out in float32 as the CPU provider does. */
 typedef float nearest_rule(float output, float scale);
 
@@ -128,14 +151,18 @@ static pk_node pick_along(pk_ort_builder *builder, pk_node image, int axis, int6
     return image;
 }
 
-/* The factors are whole unless the model declared other dims than the input has. */
-static pk_node resize_nearest(pk_ort_builder *builder, const pk_node_desc *desc,
+/* The factors are whole unless the sizes are computed, or the model declared other dims than the
+ * input has. */
+static pk_node resize_nearest(pk_ort_builder *builder, const pk_node_desc *given,
                               nearest_rule *rule) {
+    const pk_node_desc *desc = (pk_node_desc[]){with_sizes(builder, *given)};
     pk_node image = desc->inputs[0];
     pk_shape shape = pk_ort_shape_of(builder, image);
     int64_t factors[2];
     if (keeps_batch_and_channels(desc, &shape) && find_factors(desc, shape.dims, factors))
-        return repeat_pixels(builder, image, shape.dims, factors);
+        return pk_ort_build_on(
+            builder, image,
+            (pk_node_desc){PK_OP_UPSAMPLE, .count = 2, .dims = {factors[0], factors[1]}});
     for (int a = 0; a < RANK; a++)
         image = pick_along(builder, image, a, desc->dims[a], rule);
     return image;
@@ -171,9 +198,15 @@ static void read_nearest(pk_ort_reader *reader, pk_node_desc desc) {
     const pk_ort_node *node = reader->node;
     pk_ort_expander *expand = expander_of(node);
     int64_t factors[2];
-    pk_ort_require(reader, expand && find_factors(&desc, node->inputs[0]->form.dims, factors),
+    pk_ort_require(reader,
+                   expand && (pk_ort_is_computed(node, SIZES) ||
+                              find_factors(&desc, node->inputs[0]->form.dims, factors)),
                    "it does not just repeat pixels");
-    pk_ort_map(reader, (pk_ort_step){desc, .guard = is_an_image, expand});
+    map_resize(reader, (pk_ort_step){desc, .guard = is_an_image, expand});
+}
+
+static pk_node resize_linear(pk_ort_builder *builder, const pk_node_desc *desc) {
+    return pk_ort_build(builder, with_sizes(builder, *desc));
 }
 
 static void read_linear(pk_ort_reader *reader, pk_node_desc desc) {
@@ -182,13 +215,13 @@ static void read_linear(pk_ort_reader *reader, pk_node_desc desc) {
     pk_ort_require_float(reader);
     pk_ort_require(reader, transform != UNKNOWN_TRANSFORM, "it samples in another way");
     /* Where a scale leaves one axis's length as it is, the CPU provider still resamples it. */
-    for (int i = 0; i < 2; i++)
+    for (int i = 0; i < 2 && !pk_ort_is_computed(reader->node, SIZES); i++)
         pk_ort_require(reader, wanted->size[i] || wanted->scale[i] == 1 || wanted->scale[i] >= 2,
                        "a scale is below 2");
     wanted->coordinates = (pk_coordinates)transform;
     wanted->float32_product = true;
     reader->unit.worth = PK_ORT_AFTER;
-    pk_ort_map(reader, (pk_ort_step){desc, .guard = check_linear});
+    map_resize(reader, (pk_ort_step){desc, .guard = check_linear, resize_linear});
 }
 
 void pk_ort_read_resize(pk_ort_reader *reader) {

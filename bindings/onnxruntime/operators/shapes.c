@@ -1,22 +1,34 @@
-/* The shape operations, whose parameters must be constant. */
+/* The shape operations, whose parameters are constant or follow from dims. */
 #include <stdlib.h>
 
 #include "arguments.h"
 #include "operators.h"
 
-static void read_reshape(pk_ort_reader *reader) {
-    pk_ort_step step = {{PK_OP_RESHAPE}};
-    pk_ort_take_list(reader, pk_ort_ints(reader, NULL, 1), &step.desc, step.desc.dims);
-    bool copies_zeros = pk_ort_int(reader->node, "allowzero", 0) == 0;
-    for (int a = 0; a < step.desc.count; a++)
-        if (copies_zeros && step.desc.dims[a] == 0)
-            step.desc.dims[a] = PK_SAME_DIM;
-    pk_ort_map(reader, step);
+/* In ONNX, a reshape's 0 copies the input's dim, unless the desc's `axis` says that it is 0. */
+static void copy_zeros(pk_node_desc *desc) {
+    for (int a = 0; desc->op == PK_OP_RESHAPE && !desc->axis && a < desc->count; a++)
+        if (desc->dims[a] == 0)
+            desc->dims[a] = PK_SAME_DIM;
 }
 
-static void read_expand(pk_ort_reader *reader) {
-    pk_ort_step step = {{PK_OP_EXPAND}};
+static pk_node take_dims(pk_ort_builder *builder, const pk_node_desc *desc) {
+    pk_node_desc node = *desc;
+    pk_ort_take_dims(builder, &node);
+    copy_zeros(&node);
+    return pk_ort_build(builder, node);
+}
+
+/* Reshape and Expand. */
+static void read_dims(pk_ort_reader *reader) {
+    pk_ort_step step = {{pk_ort_is(reader->node, "Reshape") ? PK_OP_RESHAPE : PK_OP_EXPAND,
+                         .axis = pk_ort_int(reader->node, "allowzero", 0)}};
+    if (pk_ort_is_computed(reader->node, 1)) {
+        step.expand = take_dims;
+        pk_ort_map_with_lists(reader, step, 1, 1);
+        return;
+    }
     pk_ort_take_list(reader, pk_ort_ints(reader, NULL, 1), &step.desc, step.desc.dims);
+    copy_zeros(&step.desc);
     pk_ort_map(reader, step);
 }
 
@@ -64,7 +76,37 @@ static void clamp_starts(pk_node_desc *desc, const pk_shape *input) {
     }
 }
 
+static pk_node take_ends(pk_ort_builder *builder, const pk_node_desc *desc) {
+    const pk_ort_list *starts = pk_ort_list_of(builder, 1);
+    const pk_ort_list *ends = pk_ort_list_of(builder, 2);
+    pk_node_desc slice = *desc;
+    pk_ort_insist(builder, starts->count == slice.count && ends->count == slice.count,
+                  "its lists differ in length");
+    for (int i = 0; i < slice.count; i++)
+        slice.slices[i] = (pk_slice){starts->items[i], ends->items[i], slice.slices[i].step};
+    return pk_ort_build_on(builder, desc->inputs[0], slice);
+}
+
+static void read_computed_slice(pk_ort_reader *reader) {
+    pk_ort_step step = {{PK_OP_SLICE}, .expand = take_ends};
+    pk_ort_list axes = pk_ort_ints(reader, NULL, 3);
+    pk_ort_list steps = pk_ort_ints(reader, NULL, 4);
+    pk_ort_require(reader, axes.given && (!steps.given || steps.count == axes.count),
+                   "its ends are computed, and its axes are not listed");
+    pk_ort_take_list(reader, axes, &step.desc, step.desc.axes);
+    for (int i = 0; i < step.desc.count; i++) {
+        step.desc.slices[i].step = steps.given ? steps.items[i] : 1;
+        pk_ort_require(reader, step.desc.slices[i].step > 0,
+                       "its ends are computed, and it goes backwards");
+    }
+    pk_ort_map_with_lists(reader, step, 1, 2);
+}
+
 static void read_slice(pk_ort_reader *reader) {
+    if (pk_ort_is_computed(reader->node, 1) || pk_ort_is_computed(reader->node, 2)) {
+        read_computed_slice(reader);
+        return;
+    }
     pk_ort_list starts = pk_ort_ints(reader, "starts", 1);
     pk_ort_list ends = pk_ort_ints(reader, "ends", 2);
     pk_ort_list axes = pk_ort_ints(reader, "axes", 3);
@@ -198,8 +240,8 @@ static void read_identity(pk_ort_reader *reader) {
 }
 
 const pk_ort_operator pk_ort_shape_operators[] = {
-    {"Reshape", 5, PK_ORT_BESIDE, read_reshape, "allowzero", .picks_elements = true},
-    {"Expand", 8, PK_ORT_BESIDE, read_expand, .picks_elements = true},
+    {"Reshape", 5, PK_ORT_BESIDE, read_dims, "allowzero", .picks_elements = true},
+    {"Expand", 8, PK_ORT_BESIDE, read_dims, .picks_elements = true},
     {"Flatten", 1, PK_ORT_BESIDE, read_flatten, "axis", .picks_elements = true},
     {"Squeeze", 1, PK_ORT_BESIDE, read_squeeze, "axes", .picks_elements = true},
     {"Unsqueeze", 1, PK_ORT_BESIDE, read_unsqueeze, "axes", .picks_elements = true},

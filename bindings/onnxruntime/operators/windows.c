@@ -2,10 +2,9 @@
  * so that the plugin changes no model's results. */
 #include "windows.h"
 
-#include <math.h>
-
 #include "normalisation.h"
 #include "operators.h"
+#include "src/conv/conv.h"
 
 /* Reads `count` values, none below `least`. Returns whether the attribute is there. */
 static bool read_axes(pk_ort_reader *reader, const char *name, int count, int64_t least,
@@ -103,40 +102,23 @@ static bool has_short_rows(const pk_ort_node *node) {
     return form->rank > 2 && form->dims[form->rank - 1] >= 0 && form->dims[form->rank - 1] < 32;
 }
 
-/* Whether a convolution is worth claiming by itself, with channels-first tensors on both sides. The
- * CPU provider's GEMM is as fast or faster when many channels become a few, and when a few channels
- * with short rows become many. The same holds when there is hardly any arithmetic: one tap per
- * group, or a transposed convolution whose output is mostly gaps. */
-static bool gains_alone(const pk_ort_node *node, const pk_conv_desc *desc) {
-    enum { FEW = 5, MANY = 32 };
-    const int64_t *dims = desc->weight_shape.dims;
-    int64_t ins = desc->transposed ? dims[0] / desc->groups : dims[1];
-    int64_t outs = pk_ort_out_channels(desc) / desc->groups;
-    if (desc->groups > 1 && desc->weight_shape.strides[1] == 1 && outs <= FEW)
-        return false;
-    for (int a = 0; desc->transposed && a < PK_MAX_SPATIAL; a++)
-        if (desc->window.kernel[a] == 1 && desc->window.stride[a] > 1)
-            return false;
-    return !(ins >= MANY && outs <= FEW) && !(ins <= FEW && outs >= MANY && has_short_rows(node));
-}
-
-bool pk_ort_sums_exactly(const pk_conv_desc *desc) {
-    enum { FINEST_FRACTION = 1 << 16 };
-    const float *weights = desc->weights;
-    int64_t count = desc->quantization ? 0 : pk_shape_size(&desc->weight_shape);
-    for (int64_t i = 0; i < count; i++)
-        if (weights[i] * FINEST_FRACTION != rintf(weights[i] * FINEST_FRACTION))
-            return false;
-    return true;
+pk_conv *pk_ort_pack(pk_ort_reader *reader, const pk_conv_desc *desc) {
+    pk_conv *conv = NULL;
+    if (reader->declined || !pk_ort_check(reader, pk_conv_create(desc, &conv)))
+        return NULL;
+    conv->shared_room = reader->options ? reader->options->transform_room : NULL;
+    return conv;
 }
 
 pk_node pk_ort_add_conv(pk_ort_reader *reader, const pk_conv_desc *desc, pk_node input) {
-    pk_conv *conv = NULL;
-    if (reader->declined || !pk_ort_check(reader, pk_conv_create(desc, &conv)))
+    pk_conv *conv = pk_ort_pack(reader, desc);
+    if (!conv)
         return PK_ORT_NO_STEP;
-    return pk_ort_apply(
-        reader, input,
-        (pk_ort_step){{PK_OP_CONV, .conv = conv}, .inexact = !pk_ort_sums_exactly(desc)});
+    if (!reader->options && !desc->quantization)
+        reader->unit.gain = pk_ort_conv_gain(conv, &reader->node->inputs[0]->form);
+    if (reader->unit.gain.inside < 0)
+        reader->unit.worth = PK_ORT_BESIDE;
+    return pk_ort_apply(reader, input, (pk_ort_step){{PK_OP_CONV, .conv = conv}});
 }
 
 static void read_conv(pk_ort_reader *reader) {
@@ -150,8 +132,6 @@ static void read_conv(pk_ort_reader *reader) {
     int64_t channels = pk_ort_out_channels(&desc);
     if (pk_ort_input(node, 2))
         desc.bias = pk_ort_elements(reader, node->inputs[2], PK_FLOAT32, channels);
-    if (!gains_alone(node, &desc))
-        reader->unit.worth = PK_ORT_BESIDE;
     pk_node input = pk_ort_operand(reader, node->inputs[0]);
     const pk_ort_node *norm = pk_ort_only_user(node->outputs[0], "BatchNormalization");
     if (norm && pk_ort_is_affine(norm, channels)) {

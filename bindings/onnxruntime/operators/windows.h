@@ -13,11 +13,11 @@ pk_conv_desc pk_ort_describe_conv(pk_ort_reader *reader, const pk_ort_tensor *we
 
 int64_t pk_ort_out_channels(const pk_conv_desc *desc);
 
-/* Whether the weights are whole numbers, or binary fractions such as 1/16. On whole numbers their
- * sums are then exact in any order, which a model can rely on. Learned weights never are. */
-bool pk_ort_sums_exactly(const pk_conv_desc *desc);
+/* Packs the weights, under the session's transform_limit. NULL after declining. */
+pk_conv *pk_ort_pack(pk_ort_reader *reader, const pk_conv_desc *desc);
 
-/* Packs the weights, and adds the step. */
+/* Packs the weights, and adds the step. A layer that would lose in any layout is claimed only
+ * beside others. */
 pk_node pk_ort_add_conv(pk_ort_reader *reader, const pk_conv_desc *desc, pk_node input);
 
 pk_ort_step pk_ort_describe_pool(pk_ort_reader *reader, pk_pool_kind kind, bool global);

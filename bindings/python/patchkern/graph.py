@@ -16,6 +16,7 @@ from .tensor import Fill, Tensor
 
 Node: TypeAlias = int
 Slice: TypeAlias = slice | Sequence[int]
+ShuffleMode: TypeAlias = Literal["CRD", "DCR"]
 
 _INT64 = np.iinfo(np.int64)
 
@@ -40,6 +41,11 @@ class ProgramInfo(NamedTuple):
 
     def __str__(self) -> str:
         return self.explanation
+
+
+class StepTime(NamedTuple):
+    seconds: float
+    explanation: str
 
 
 class Program:
@@ -72,6 +78,13 @@ class Program:
         """Plans a call with these operands, without running it, and says how it would run."""
         return ProgramInfo(*self._program.describe(inputs, self._outs(out)))
 
+    def profile(self, *inputs: _arguments.Tensor, out: Any = None, runs: int = 5) -> list[StepTime]:
+        """Runs the program that many times, and gives each step's shortest time."""
+        if runs < 1:
+            raise ValueError(f"runs is {runs}; it must be at least 1")
+        tries = [self._program.profile(inputs, self._outs(out)) for _ in range(runs)]
+        return [StepTime(*min(step)) for step in zip(*tries, strict=True)]
+
 
 def _slice_ends(part: Slice) -> tuple[int, int, int]:
     part = part if isinstance(part, slice) else slice(*part)
@@ -84,6 +97,18 @@ def _slice_ends(part: Slice) -> tuple[int, int, int]:
         last if part.stop is None else part.stop,
         step,
     )
+
+
+def _shuffle(block: int, mode: ShuffleMode) -> tuple[int, bool]:
+    if mode not in ("CRD", "DCR"):
+        raise ValueError(f"mode is {mode!r}; it must be 'CRD' or 'DCR'")
+    return block, mode == "CRD"
+
+
+def _norm_inputs(x: Node, weight: Node | None, bias: Node | None) -> list[Node]:
+    if weight is None and bias is not None:
+        raise ValueError("a norm takes a bias only with a weight")
+    return [node for node in (x, weight, bias) if node is not None]
 
 
 class Graph:
@@ -204,6 +229,13 @@ class Graph:
         dtype = self.dtype(x)
         return self._add("Conv", [x], name, conv._result_dtype(dtype), conv=conv._conv_for(dtype))
 
+    def linear(self, x: Node, weight: Any, bias: Any = None, *, name: str | None = None) -> Node:
+        """x @ weight.T + bias, with a weight of (outputs, inputs), as in PyTorch."""
+        matrix = _arguments.as_array(weight)
+        if matrix.ndim != 2:
+            raise ValueError(f"weight has {matrix.ndim} axes; it must have 2")
+        return self._add("Linear", [x], name, conv=Conv(matrix[:, :, None], bias))
+
     def _pool(
         self, x: Node, name: str | None, kind: int, kernel: Any, *window: Any, **fields: Any
     ) -> Node:
@@ -267,6 +299,85 @@ class Graph:
             raise ValueError(f"mode is {mode!r}; it must be 'bilinear'")
         resize = *pack_target(size, scale_factor), align_corners
         return self._add("Interpolate", [x], name, resize=resize)
+
+    def upsample(self, x: Node, factors: Iterable[int], *, name: str | None = None) -> Node:
+        """Repeats the cells of each spatial axis, as nearest-neighbour resizing does."""
+        return self._add("Upsample", [x], name, dims=factors)
+
+    def pad(
+        self,
+        x: Node,
+        pads: Iterable[tuple[int, int]],
+        axes: Iterable[int] | None = None,
+        *,
+        mode: Literal["zeros", "reflect", "replicate", "circular", "symmetric"] = "zeros",
+        value: float = 0.0,
+        name: str | None = None,
+    ) -> Node:
+        """A pair (before, after) for each of those axes: by default the last ones, in order.
+
+        A negative pad removes cells. `value` takes the place of the zeros.
+        """
+        pairs = list(pads)
+        listed = list(range(-len(pairs), 0) if axes is None else axes)
+        if len(listed) != len(pairs):
+            raise ValueError(f"there are {len(pairs)} pads for {len(listed)} axes")
+        ends = [before for before, _ in pairs], [after for _, after in pairs]
+        return self._add("Pad", [x], name, axes=listed, pad=(*ends, mode, value))
+
+    def depth_to_space(
+        self, x: Node, block: int, *, mode: ShuffleMode = "CRD", name: str | None = None
+    ) -> Node:
+        """As PyTorch's pixel_shuffle, or with mode "DCR" as ONNX's default."""
+        return self._add("DepthToSpace", [x], name, shuffle=_shuffle(block, mode))
+
+    def space_to_depth(
+        self, x: Node, block: int, *, mode: ShuffleMode = "CRD", name: str | None = None
+    ) -> Node:
+        """The inverse of depth_to_space."""
+        return self._add("SpaceToDepth", [x], name, shuffle=_shuffle(block, mode))
+
+    def softmax(self, x: Node, axis: int = -1, *, name: str | None = None) -> Node:
+        return self._add("Softmax", [x], name, axis=[axis])
+
+    def layer_norm(
+        self,
+        x: Node,
+        weight: Node | None = None,
+        bias: Node | None = None,
+        *,
+        start_dim: int = -1,
+        end_dim: int = -1,
+        eps: float = 1e-5,
+        name: str | None = None,
+    ) -> Node:
+        """Normalizes over those axes, both included. The weight and the bias broadcast to x."""
+        inputs = _norm_inputs(x, weight, bias)
+        return self._add("LayerNorm", inputs, name, axis=[start_dim, end_dim], norm=(0, eps))
+
+    def group_norm(
+        self,
+        x: Node,
+        groups: int | None,
+        weight: Node | None = None,
+        bias: Node | None = None,
+        *,
+        eps: float = 1e-5,
+        name: str | None = None,
+    ) -> Node:
+        """As PyTorch's. With groups of None, it is an instance norm."""
+        if groups is not None and groups < 1:
+            raise ValueError(f"groups is {groups}; it must be at least 1")
+        return self._add("GroupNorm", _norm_inputs(x, weight, bias), name, norm=(groups or 0, eps))
+
+    def sin(self, x: Node, *, name: str | None = None) -> Node:
+        return self._add("Sin", [x], name)
+
+    def power(self, x: Node, exponent: float, *, name: str | None = None) -> Node:
+        return self._add("Power", [x], name, exponent=exponent)
+
+    def subtract(self, a: Node, b: Node, *, name: str | None = None) -> Node:
+        return self._add("Subtract", [a, b], name)
 
     def add(self, a: Node, b: Node, *, name: str | None = None) -> Node:
         return self._add("Add", [a, b], name)

@@ -60,17 +60,24 @@ def session(
     *,
     claim: Literal["gainful", "all"] = "gainful",
     algorithm: str = "auto",
+    transform_limit: int | None = None,
+    profile: str | os.PathLike[str] | None = None,
 ) -> ort.InferenceSession:
     """An `InferenceSession` with the plugin in front of the CPU provider.
 
     `model` is a path or a serialised model. With `claim="all"`, the plugin takes every node that
     it can run, even where the CPU provider would be as fast. `algorithm` is any that `Conv` takes,
-    such as "direct"; a layer that it cannot run is planned as usual.
+    such as "direct"; a layer that it cannot run is planned as usual. `transform_limit` bounds
+    the bytes of transformed weights that the whole session keeps. Every run appends the times of
+    the plugin's steps to the file `profile`.
     """
     register()
     options = options or ort.SessionOptions()
     threads = str(max(options.intra_op_num_threads, 0))
     settings = {"threads": threads, "claim": claim, "algorithm": algorithm}
+    settings["transform_limit"] = "auto" if transform_limit is None else str(transform_limit)
+    if profile is not None:
+        settings["profile"] = os.fspath(profile)
     providers = None
     if PROVIDER in ort.get_available_providers():
         providers = [(PROVIDER, settings), "CPUExecutionProvider"]

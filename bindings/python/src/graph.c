@@ -123,6 +123,37 @@ static bool read_resize(PyObject *object, draft *node) {
     return true;
 }
 
+static bool read_ends(PyObject *object, draft *node) {
+    pk_pad_desc *pad = &node->desc.pad;
+    PyObject *given[3] = {0};
+    int border = 0;
+    bool ok = PyArg_Parse(object, "(OOOf)", &given[0], &given[1], &given[2], &pad->value) &&
+              pk_py_int_list(given[0], "pads", PK_MAX_RANK, &(int){0}, pad->before) &&
+              pk_py_int_list(given[1], "pads", PK_MAX_RANK, &(int){0}, pad->after) &&
+              pk_py_choice(given[2], "mode", pk_py_borders, &border);
+    pad->border = (pk_border)border;
+    return ok;
+}
+
+static bool read_shuffle(PyObject *object, draft *node) {
+    long long block = 0;
+    int channels_outermost = 0;
+    bool ok = PyArg_Parse(object, "(Lp)", &block, &channels_outermost);
+    node->desc.shuffle = (pk_shuffle_desc){block, channels_outermost};
+    return ok;
+}
+
+static bool read_norm(PyObject *object, draft *node) {
+    long long groups = 0;
+    bool ok = PyArg_Parse(object, "(Lf)", &groups, &node->desc.epsilon);
+    node->desc.groups = groups;
+    return ok;
+}
+
+static bool read_exponent(PyObject *object, draft *node) {
+    return PyArg_Parse(object, "f", &node->desc.exponent);
+}
+
 static const struct {
     const char *name;
     bool (*read)(PyObject *object, draft *node);
@@ -132,7 +163,9 @@ static const struct {
     {"pool", read_pool},         {"activation", read_activation},
     {"first", read_first},       {"second", read_second},
     {"result", read_result},     {"pool_scales", read_pool_scales},
-    {"resize", read_resize},
+    {"resize", read_resize},     {"pad", read_ends},
+    {"shuffle", read_shuffle},   {"norm", read_norm},
+    {"exponent", read_exponent},
 };
 
 static bool read_node(PyObject *arguments, draft *node) {

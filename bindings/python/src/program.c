@@ -130,7 +130,8 @@ static bool begin(program *self, PyObject *arguments, operands *all) {
     return true;
 }
 
-static PyObject *run_on(const program *self, operands *all) {
+/* `seconds` is NULL, or takes the time of each step. */
+static PyObject *run_on(const program *self, operands *all, double *seconds) {
     const pk_program *compiled = all->compiled->value;
     const pk_program_info *info = pk_program_get_info(compiled);
     pk_run_options options = {.threads = self->threads};
@@ -141,8 +142,10 @@ static PyObject *run_on(const program *self, operands *all) {
     for (int i = 0; i < all->count; i++)
         all->pointers[i] = all->arrays[i].data;
     PyThreadState *thread = PyEval_SaveThread();
-    pk_status status = pk_program_run(compiled, (const void *const *)all->pointers,
-                                      all->pointers + info->input_count, &options);
+    const void *const *from = (const void *const *)all->pointers;
+    void *const *to = all->pointers + info->input_count;
+    pk_status status = seconds ? pk_program_profile(compiled, from, to, &options, seconds)
+                               : pk_program_run(compiled, from, to, &options);
     PyEval_RestoreThread(thread);
     PyObject *results = pk_py_check(status) ? PyTuple_New(info->output_count) : NULL;
     for (int i = 0; results && i < info->output_count; i++)
@@ -153,9 +156,44 @@ static PyObject *run_on(const program *self, operands *all) {
 static PyObject *program_run(PyObject *self, PyObject *arguments) {
     operands all = {0};
     PyObject *results =
-        begin((program *)self, arguments, &all) ? run_on((program *)self, &all) : NULL;
+        begin((program *)self, arguments, &all) ? run_on((program *)self, &all, NULL) : NULL;
     release(&all);
     return results;
+}
+
+typedef struct {
+    const pk_program *program;
+    int index;
+} step;
+
+static size_t write_step(const void *subject, char *text, size_t size) {
+    const step *which = subject;
+    return pk_program_explain_step(which->program, which->index, text, size);
+}
+
+/* A list of each step's seconds and text. */
+static PyObject *profile(const program *self, operands *all) {
+    int count = pk_program_get_info(all->compiled->value)->steps;
+    double *seconds = PyMem_Calloc((size_t)count + 1, sizeof *seconds);
+    PyObject *results = seconds ? run_on(self, all, seconds) : PyErr_NoMemory();
+    PyObject *steps = results && seconds ? PyList_New(count) : NULL;
+    for (int i = 0; steps && i < count; i++) {
+        PyObject *text = pk_py_text(write_step, &(step){all->compiled->value, i});
+        PyObject *item = text ? Py_BuildValue("dN", seconds[i], text) : NULL;
+        if (!item || PyList_SetItem(steps, i, item) < 0)
+            Py_CLEAR(steps);
+    }
+    Py_XDECREF(results);
+    PyMem_Free(seconds);
+    return steps;
+}
+
+static PyObject *program_profile(PyObject *self, PyObject *arguments) {
+    operands all = {0};
+    PyObject *steps =
+        begin((program *)self, arguments, &all) ? profile((program *)self, &all) : NULL;
+    release(&all);
+    return steps;
 }
 
 static size_t write_explanation(const void *subject, char *text, size_t size) {
@@ -199,8 +237,10 @@ static void program_dealloc(PyObject *self) {
 }
 
 bool pk_py_add_program(PyObject *module) {
-    static PyMethodDef methods[] = {
-        {"run", program_run, METH_VARARGS}, {"describe", program_describe, METH_VARARGS}, {NULL}};
+    static PyMethodDef methods[] = {{"run", program_run, METH_VARARGS},
+                                    {"describe", program_describe, METH_VARARGS},
+                                    {"profile", program_profile, METH_VARARGS},
+                                    {NULL}};
     static PyType_Slot slots[] = {{Py_tp_dealloc, program_dealloc}, {Py_tp_methods, methods}, {0}};
     static PyType_Spec spec = {"patchkern._core.Program", sizeof(program), 0,
                                Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};

@@ -68,10 +68,11 @@ static pk_status fill(const pk_conv_plan_desc *desc, const pk_wishes *wishes,
     if (pk_shape_size(&plan->base.info.output.shape) > 0) {
         pk_lower(plan, axes);
         /* After a fork nothing needs mending, since a form is listed only when it is complete. */
-        (void)pk_lock_acquire(&plan->conv->planning);
+        (void)pk_lock_acquire(&plan->conv->owner->planning);
         pk_status status = pk_choose(plan, wishes);
-        pk_lock_release(&plan->conv->planning);
-        PK_TRY(status);
+        pk_lock_release(&plan->conv->owner->planning);
+        if (status != PK_OK || wishes->estimates)
+            return status;
         pk_set_units(plan);
         PK_TRY(pk_add_twin(plan, desc, *wishes));
     }
@@ -120,4 +121,15 @@ pk_status pk_conv_plan(pk_conv *conv, const pk_conv_plan_desc *desc, pk_plan **p
     if (desc->measure)
         PK_TRY(pk_measure(conv, desc, &wishes));
     return pk_conv_plan_with(conv, desc, &wishes, plan);
+}
+
+pk_status pk_conv_estimate(pk_conv *conv, const pk_conv_plan_desc *desc, double *cycles) {
+    pk_wishes wishes;
+    pk_plan *plan = NULL;
+    PK_TRY(read_wishes(conv, desc, &wishes));
+    wishes.estimates = true;
+    PK_TRY(pk_conv_plan_with(conv, desc, &wishes, &plan));
+    *cycles = plan->info.cycles;
+    pk_plan_destroy(plan);
+    return PK_OK;
 }

@@ -90,6 +90,7 @@ typedef struct pk_wishes {
     bool measures_auto; /* the measuring mode named the algorithm, and not the caller */
     bool is_twin;       /* the plan is another's twin */
     bool runs_once;
+    bool estimates;      /* only the plan's cycles are wanted, and it cannot run */
     bool trial;          /* the plan is only to be timed, so the conv gets no new form */
     const pk_axis *axes; /* a stream's, in place of the conv's; the output is then given */
 } pk_wishes;

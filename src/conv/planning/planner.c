@@ -130,14 +130,15 @@ typedef struct {
  * plan in which every part falls back in that way is refused later. */
 static bool choose_part(pk_convolution *plan, pk_part *part, const pk_wishes *wishes,
                         size_t *form_bytes, outcome *result) {
+    const pk_conv *owner = plan->conv->owner;
     pk_request request = request_for(plan, part);
     request.tile = wishes->tile;
     request.cold_weights = wishes->cold_weights;
     request.density = 1 - wishes->zeros;
     request.for_twin = wishes->is_twin;
     request.runs_once = wishes->runs_once;
-    request.form_room = room_below(plan->conv->form_limit, *form_bytes);
-    request.spectra_room = room_below(plan->conv->spectra_limit, *form_bytes);
+    request.form_room = room_below(pk_conv_room(owner, owner->form_limit), *form_bytes);
+    request.spectra_room = room_below(pk_conv_room(owner, owner->spectra_limit), *form_bytes);
     double cycles[PK_ALGORITHMS];
     bool granted = false;
     pk_work best = {&plan->base.machine};
@@ -194,7 +195,7 @@ static outcome try_staging(pk_convolution *plan, pk_order input, pk_order output
     base->work = (pk_work){&base->machine};
     count_operands(&base->work, plan);
     outcome result = {.cycles = INFINITY, .granted = plan->part_count == 0};
-    size_t form_bytes = conv->form_bytes;
+    size_t form_bytes = 0; /* that the parts so far would add */
     bool complete = true;
     size_t scratch = 0;
     double needed = 0;
@@ -254,7 +255,7 @@ static pk_status prepare_parts(pk_convolution *plan, bool trial) {
         pk_forms *forms = trial ? &plan->own_forms : &part->problem.filter->forms;
         PK_TRY(part->choice.algorithm->prepare(&part->problem, &part->choice, forms));
         if (!trial)
-            plan->conv->form_bytes += part->choice.form_bytes;
+            pk_conv_charge(plan->conv->owner, part->choice.form_bytes);
     }
     return PK_OK;
 }
@@ -313,5 +314,5 @@ pk_status pk_choose(pk_convolution *plan, const pk_wishes *wishes) {
         return refuse(plan, wishes);
     if (!best.is_current)
         try_staging(plan, best.input, best.output, wishes);
-    return prepare_parts(plan, wishes->trial);
+    return wishes->estimates ? PK_OK : prepare_parts(plan, wishes->trial);
 }

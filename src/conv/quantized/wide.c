@@ -38,8 +38,9 @@ static void store(const pk_problem *problem, const pk_operands *operands, const 
                           -INFINITY,
                           INFINITY,
                           to,
-                          scaled,
-                          residual ? residual : scaled,
+                          0,
+                          {scaled},
+                          {residual ? residual : scaled},
                           .rows = 1,
                           .width = width};
     kernels->combine->run(&job);

@@ -128,8 +128,8 @@ static void finish_block(const sweep *work, const pk_box *wanted, float *spare) 
         pk_view residual = work->sums;
         residual.data = memset(spare, 0, (size_t)work->floats * sizeof(float));
         pk_stage(kernels, rank, wanted->axes, &residual, &operands->residual);
-        kernels->combine->run(&(pk_combine_job){PK_COMBINE_ADD, -INFINITY, INFINITY, sums, sums,
-                                                spare, .rows = 1, .width = work->floats});
+        kernels->combine->run(&(pk_combine_job){
+            PK_COMBINE_ADD, -INFINITY, INFINITY, sums, 0, {sums}, {spare}, 1, work->floats});
     }
     if (operands->activation)
         kernels->activate->run(operands->activation, sums, NULL, 0, 1, work->floats);

@@ -26,9 +26,15 @@ static const float *gather(const float *from, int64_t step, int64_t count, float
 
 static void add(const pk_kernels *kernels, float *to, const float *a, const float *b,
                 bool b_is_scalar, int64_t count) {
-    kernels->combine->run(&(pk_combine_job){b ? PK_COMBINE_ADD : PK_COMBINE_FIRST, -INFINITY,
-                                            INFINITY, to, a, b, .b_is_scalar = b_is_scalar,
-                                            .rows = 1, .width = count});
+    kernels->combine->run(&(pk_combine_job){b ? PK_COMBINE_ADD : PK_COMBINE_FIRST,
+                                            -INFINITY,
+                                            INFINITY,
+                                            to,
+                                            0,
+                                            {a},
+                                            {b, 0, b_is_scalar},
+                                            .rows = 1,
+                                            .width = count});
 }
 
 void pk_store_sums(const pk_problem *problem, const pk_operands *operands, const pk_sums *sums) {

@@ -1,19 +1,7 @@
-/* The nodes that compute in float32, and pooling. */
-#include "src/base/activation.h"
+/* Convolutions, matrix products and pools. */
 #include "src/conv/conv.h"
-#include "src/elementwise/elementwise.h"
-#include "src/graph/kind.h"
+#include "src/graph/lowering/lowering.h"
 #include "src/shape/text.h"
-
-static void print_activation(const pk_activation *activation, pk_text *text) {
-    static const char *const names[] = {"none",    "relu", "relu6", "clamp",      "leaky_relu",
-                                        "sigmoid", "tanh", "silu",  "hard_swish", "gelu"};
-    pk_text_add(text, "%s", names[activation->kind]);
-    if (activation->kind == PK_ACT_CLAMP)
-        pk_text_add(text, " %g..%g", activation->min, activation->max);
-    if (activation->kind == PK_ACT_LEAKY_RELU)
-        pk_text_add(text, " %g", activation->slope);
-}
 
 static pk_status hold_conv(pk_node_desc *node) {
     PK_TRY(pk_check_given("conv", node->conv));
@@ -45,7 +33,7 @@ static void print_conv(const pk_node_desc *node, pk_text *text) {
         pk_text_add(text, ", groups=%" PRId64, conv->groups);
     if (conv->activation.kind != PK_ACT_NONE) {
         pk_text_add(text, ", ");
-        print_activation(&conv->activation, text);
+        pk_print_activation(&conv->activation, text);
     }
 }
 
@@ -105,43 +93,42 @@ static pk_status plan_pool(const pk_layer_desc *layer, pk_plan **plan) {
     return pk_pool_plan(&desc, layer->plan.inputs, &layer->plan.output, plan);
 }
 
-static pk_status infer_elementwise(const pk_node_desc *node, const pk_layout *layouts,
-                                   pk_layout *result) {
-    return pk_infer_broadcast(node, layouts, NULL, result);
+static pk_status hold_linear(pk_node_desc *node) {
+    const pk_conv *conv = node->conv;
+    PK_TRY(pk_check_given("conv", conv));
+    const pk_window *window = &conv->window;
+    if (conv->rank != 1 || conv->transposed || conv->quantized || window->kernel[0] > 1 ||
+        window->stride[0] > 1 || window->pad_before[0] > 0 || window->pad_after[0] > 0)
+        return pk_fail(PK_INVALID, "conv must be a plain float32 one, with one spatial axis, one "
+                                   "tap, no stride and no padding");
+    return hold_conv(node);
 }
 
-static pk_status plan_binary(const pk_layer_desc *layer, pk_plan **plan) {
-    static const pk_combine_op ops[] = {[PK_OP_ADD] = PK_COMBINE_ADD,
-                                        [PK_OP_MULTIPLY] = PK_COMBINE_MULTIPLY,
-                                        [PK_OP_DIVIDE] = PK_COMBINE_DIVIDE};
-    return pk_plan_combine(ops[layer->node->op], &layer->activation, &layer->plan, plan);
+static pk_status infer_linear(const pk_node_desc *node, const pk_layout *layouts,
+                              pk_layout *result) {
+    const pk_layout *input = &layouts[node->inputs[0]];
+    pk_shape shape = input->shape;
+    PK_TRY(pk_check_float(input));
+    if (shape.rank < 1 || shape.dims[shape.rank - 1] != node->conv->in_channels)
+        return pk_fail(PK_INVALID, "the input is %s; the weights take a last axis of %" PRId64,
+                       pk_dims(&shape).text, node->conv->in_channels);
+    shape.dims[shape.rank - 1] = node->conv->out_channels;
+    *result = (pk_layout){pk_shape_new(shape.rank, shape.dims), PK_FLOAT32, 0};
+    return PK_OK;
 }
 
-static pk_status hold_activation(pk_node_desc *node) {
-    pk_activation resolved;
-    return pk_activation_resolve(&node->activation, &resolved);
+static pk_node lower_linear(pk_lowering *lowering, const pk_node_desc *node) {
+    pk_node columns = pk_columns_of(lowering, node->inputs[0]);
+    return pk_from_columns(
+        lowering, pk_lower_on(lowering, columns, (pk_node_desc){PK_OP_CONV, .conv = node->conv}));
 }
 
-static void print_activation_node(const pk_node_desc *node, pk_text *text) {
-    print_activation(&node->activation, text);
-}
-
-static pk_status plan_activation(const pk_layer_desc *layer, pk_plan **plan) {
-    return pk_plan_combine(PK_COMBINE_FIRST, &layer->node->activation, &layer->plan, plan);
-}
-
-const pk_kind pk_compute_kinds[PK_OPS] = {
+const pk_kind pk_window_kinds[PK_OPS] = {
     [PK_OP_CONV] = {"Conv", PK_ROLE_COMPUTE, 1, hold_conv, release_conv, infer_conv,
-                    .print = print_conv, PK_TAKES_RESIDUAL | PK_TAKES_ACTIVATION, plan_conv},
+                    .print = print_conv, PK_TAKES_RESIDUAL | PK_TAKES_ACTIVATION, plan_conv,
+                    pk_lower_conv},
+    [PK_OP_LINEAR] = {"Linear", PK_ROLE_COMPOSITE, 1, hold_linear, release_conv, infer_linear,
+                      .print = print_conv, .lower = lower_linear},
     [PK_OP_POOL] = {"Pool", PK_ROLE_COMPUTE, 1, hold_pool, .infer = infer_pool, .print = print_pool,
                     .plan = plan_pool},
-    [PK_OP_ADD] = {"Add", PK_ROLE_COMPUTE, 2, .infer = infer_elementwise,
-                   .epilogue = PK_TAKES_ACTIVATION, .plan = plan_binary},
-    [PK_OP_MULTIPLY] = {"Multiply", PK_ROLE_COMPUTE, 2, .infer = infer_elementwise,
-                        .epilogue = PK_TAKES_ACTIVATION, .plan = plan_binary},
-    [PK_OP_DIVIDE] = {"Divide", PK_ROLE_COMPUTE, 2, .infer = infer_elementwise,
-                      .epilogue = PK_TAKES_ACTIVATION, .plan = plan_binary},
-    [PK_OP_ACTIVATION] = {"Activation", PK_ROLE_COMPUTE, 1, hold_activation,
-                          .infer = infer_elementwise, .print = print_activation_node,
-                          .plan = plan_activation},
 };

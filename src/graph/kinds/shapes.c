@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "src/base/memory.h"
-#include "src/graph/kind.h"
+#include "src/graph/lowering/lowering.h"
 #include "src/shape/derive.h"
 #include "src/shape/text.h"
 
@@ -88,6 +88,11 @@ static pk_status reshape(const pk_node_desc *node, const pk_shape *input, pk_sha
             PK_TRY(pk_shape_at(input, a, &dims[a]));
     }
     return pk_shape_reshaped(input, node->count, dims, result);
+}
+
+static pk_node lower_reshape(pk_lowering *lowering, const pk_node_desc *node) {
+    return pk_lower_reshape(lowering, pk_lowered(lowering, node->inputs[0]),
+                            pk_result_shape(lowering));
 }
 
 static pk_status flatten(const pk_node_desc *node, const pk_shape *input, pk_shape *result) {
@@ -232,7 +237,8 @@ const pk_kind pk_shape_kinds[PK_OPS] = {
                      .print = print_dims},
     [PK_OP_CONSTANT] = {"Constant", PK_ROLE_SOURCE, 0, hold_constant, release_constant,
                         infer_constant},
-    [PK_OP_RESHAPE] = {"Reshape", PK_ROLE_RESHAPE, 1, .derive = reshape, print_dims},
+    [PK_OP_RESHAPE] = {"Reshape", PK_ROLE_RESHAPE, 1, .derive = reshape, print_dims,
+                       .lower = lower_reshape},
     [PK_OP_FLATTEN] = {"Flatten", PK_ROLE_RESHAPE, 1, .derive = flatten, print_flatten},
     [PK_OP_SQUEEZE] = {"Squeeze", PK_ROLE_RESHAPE, 1, .derive = squeeze, print_axes},
     [PK_OP_UNSQUEEZE] = {"Unsqueeze", PK_ROLE_RESHAPE, 1, .derive = unsqueeze, print_axes},
