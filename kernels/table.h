@@ -6,8 +6,9 @@
 /* Family `name` has a record of the type pk_name_kernels, defined as PK_NAME(pk_name). */
 /* clang-format off */
 #define PK_FAMILIES(X) \
-    X(tile) X(skip) X(slide) X(stencil) X(winograd) X(energy) X(pool) X(fft) X(fir) X(peaks) \
-    X(copy) X(halves) X(accumulate) X(activate) X(blend) X(combine) X(recode) X(normalize) X(rows)
+    X(tile) X(skip) X(slide) X(stencil) X(winograd) X(weights) X(energy) X(pool) X(fft) X(fir) \
+    X(peaks) X(copy) X(halves) X(accumulate) X(activate) X(blend) X(combine) X(recode) \
+    X(normalize) X(rows)
 /* clang-format on */
 #define PK_FAMILY_FIELD(name) const struct pk_##name##_kernels *name;
 

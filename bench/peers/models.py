@@ -173,6 +173,8 @@ NETWORKS: dict[str, Callable[[], Network]] = {
     "yolov8n": partial(seeded, Yolo, 640),
     "piper": piper,
     "kokoro": kokoro,
+    "resnet18_dyn": partial(vision, "resnet18", dynamic=True),
+    "resnet34_dyn": partial(vision, "resnet34", dynamic=True),
     "resnet18_fp16": lambda: halved(NETWORKS["resnet18"]()),
     "resnet50_fp16": lambda: halved(NETWORKS["resnet50"]()),
     "mobilenet_v2_fp16": lambda: halved(NETWORKS["mobilenet_v2"]()),

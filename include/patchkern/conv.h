@@ -45,8 +45,10 @@ typedef struct pk_conv_desc {
 
     /* "auto"; "direct" for the best that uses no transform; or one of pk_algorithm_name's. */
     const char *algorithm;
-    const char *isa;        /* see pk_isa_resolve */
-    size_t transform_limit; /* bytes of transformed weights; by default 10x the packed ones */
+    const char *isa; /* see pk_isa_resolve */
+    /* Bytes of transformed weights. By default there is one copy, or a few small ones, within 10x
+     * the packed weights. Where none fits, Winograd transforms the weights as it runs. */
+    size_t transform_limit;
 } pk_conv_desc;
 
 typedef struct pk_conv_plan_desc {

@@ -195,6 +195,7 @@ static pk_status fill(const pk_conv_desc *desc, pk_conv *conv) {
     PK_TRY(pack_filters(desc, conv));
     conv->form_limit =
         desc->transform_limit ? desc->transform_limit : DEFAULT_FORM_LIMIT * conv->packed_bytes;
+    conv->has_own_limit = desc->transform_limit != 0;
     bool has_few = conv->filters->inputs * conv->filters->outputs <= PK_FEW_SPECTRA;
     conv->spectra_limit = desc->transform_limit || !has_few
                               ? conv->form_limit

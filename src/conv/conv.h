@@ -38,6 +38,8 @@ struct pk_conv {
     pk_lock planning; /* guards the filters' forms, and `enlarged` */
     atomic_size_t form_bytes;
     size_t form_limit, spectra_limit; /* on form_bytes, for Winograd's forms and for spectra */
+    bool was_planned;
+    bool has_own_limit;        /* the caller set a transform_limit */
     atomic_llong *shared_room; /* or NULL: bytes that are left for the forms of several convs */
     struct pk_enlarged *enlarged;
 };

@@ -107,6 +107,7 @@ pk_conv *pk_ort_pack(pk_ort_reader *reader, const pk_conv_desc *desc) {
     if (reader->declined || !pk_ort_check(reader, pk_conv_create(desc, &conv)))
         return NULL;
     conv->shared_room = reader->options ? reader->options->transform_room : NULL;
+    conv->has_own_limit = conv->shared_room != NULL;
     return conv;
 }
 

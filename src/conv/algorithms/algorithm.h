@@ -47,13 +47,16 @@ typedef struct pk_request {
     bool cold_weights;
     bool is_staged; /* the input or the output */
     bool is_one_of_parts;
-    bool runs_once;       /* so the making of a form counts too */
-    bool for_twin;        /* the choice must skip zeros, and sum in order */
-    double density;       /* the share of the inputs that are expected not to be zero */
-    size_t scratch_room;  /* the bytes of scratch that staging is likely to leave */
-    size_t form_room;     /* the bytes of new transformed weights that are allowed */
-    size_t spectra_room;  /* the same, for an FFT */
-    bool input_has_slack; /* a whole vector may be read from any element of the input */
+    bool runs_once;          /* so the making of a form counts too */
+    bool saves_memory;       /* stored Winograd weights must be clearly faster than unstored ones */
+    bool must_not_stall;     /* a large form is made only if one run would pay for that */
+    bool for_twin;           /* the choice must skip zeros, and sum in order */
+    double density;          /* the share of the inputs that are expected not to be zero */
+    size_t scratch_room;     /* the bytes of scratch that staging is likely to leave */
+    size_t form_room;        /* the bytes of new transformed weights that are allowed */
+    size_t second_form_room; /* the same, once the filter has weights in one Winograd form */
+    size_t spectra_room;     /* the same, for an FFT */
+    bool input_has_slack;    /* a whole vector may be read from any element of the input */
 } pk_request;
 
 /* The sizes of broadcast's nested loops, which docs/architecture.md draws. */
@@ -95,6 +98,7 @@ typedef struct pk_winograd_setup {
     int64_t bundle;     /* groups that are transformed together */
     int64_t chunk;      /* steps of the depth in one partial sum */
     int64_t chain;      /* as in a pk_tile_job */
+    bool is_unstored;   /* the weights are transformed in the cache, `chunk` inputs at a time */
     bool in_place;      /* each point's products overwrite the previous point's inputs */
     float risk;         /* the guard's factor from a tile's energy to its squared error */
     float most_density; /* tiles whose density is below this are computed directly */

@@ -10,6 +10,10 @@ static const double MOST_SCRATCH = 14 << 20, SCRATCH_PENALTY = 1e6;
 /* An algorithm's largest buffers may take this share of the scratch that staging leaves. */
 static const double ALGORITHM_SHARE = 0.8;
 
+/* By default, a new size of input adds another Winograd form only while all of them are this
+ * small. */
+enum { FEW_FORM_BYTES = 2 << 20 };
+
 static bool has_pixels(const pk_view *view) {
     return !view->block && view->strides[PK_CHANNEL] == 1;
 }
@@ -138,6 +142,11 @@ static bool choose_part(pk_convolution *plan, pk_part *part, const pk_wishes *wi
     request.for_twin = wishes->is_twin;
     request.runs_once = wishes->runs_once;
     request.form_room = room_below(pk_conv_room(owner, owner->form_limit), *form_bytes);
+    bool is_free = owner->has_own_limit || wishes->algorithm == pk_winograd.name;
+    request.second_form_room =
+        is_free ? request.form_room : room_below(pk_conv_room(owner, FEW_FORM_BYTES), *form_bytes);
+    request.saves_memory = !is_free && wishes->cold_weights;
+    request.must_not_stall = request.saves_memory && owner->was_planned;
     request.spectra_room = room_below(pk_conv_room(owner, owner->spectra_limit), *form_bytes);
     double cycles[PK_ALGORITHMS];
     bool granted = false;
@@ -246,6 +255,7 @@ static pk_status add_patch(pk_convolution *plan, pk_part *part, bool staged,
 }
 
 static pk_status prepare_parts(pk_convolution *plan, bool trial) {
+    plan->conv->owner->was_planned |= !trial;
     for (pk_part *part = plan->parts; part < plan->parts + plan->part_count; part++) {
         PK_TRY(add_patch(plan, part, plan->staging.input.order != PK_AS_GIVEN, &part->patch));
         if (plan->staging.only_borders)

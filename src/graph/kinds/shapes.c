@@ -91,6 +91,7 @@ static pk_status reshape(const pk_node_desc *node, const pk_shape *input, pk_sha
 }
 
 static pk_node lower_reshape(pk_lowering *lowering, const pk_node_desc *node) {
+    pk_keep_columns(lowering, node->inputs[0]);
     return pk_lower_reshape(lowering, pk_lowered(lowering, node->inputs[0]),
                             pk_result_shape(lowering));
 }

@@ -30,6 +30,11 @@ pk_node pk_from_columns(pk_lowering *lowering, pk_node columns) {
                             pk_result_shape(lowering));
 }
 
+void pk_keep_columns(pk_lowering *lowering, pk_node source) {
+    if (last_dim(pk_source_shape(lowering, source)) == last_dim(pk_result_shape(lowering)))
+        lowering->columns[lowering->current] = lowering->columns[source];
+}
+
 bool pk_suits_columns(const pk_lowering *lowering, const pk_node_desc *node) {
     bool has_columns = false;
     for (int i = 0; i < node->input_count; i++) {

@@ -67,6 +67,9 @@ pk_node pk_columns_of(pk_lowering *lowering, pk_node source);
 /* Turns columns into the current source's result. */
 pk_node pk_from_columns(pk_lowering *lowering, pk_node columns);
 
+/* For a reshape of that source: the columns stay the same if the last axis does. */
+void pk_keep_columns(pk_lowering *lowering, pk_node source);
+
 /* Whether an element-wise source has an input that was made as columns, and its other input can be
  * viewed as columns too. */
 bool pk_suits_columns(const pk_lowering *lowering, const pk_node_desc *node);

@@ -9,6 +9,9 @@
 
 enum { PK_MOST_WANTED = 256, PK_MOST_SPARSE = 32 };
 
+/* The floats of each tap that unstored weights transform at a time, and the pitch of such rows. */
+enum { PK_MIXED_FLOATS = 256, PK_MIXED_PITCH = PK_MIXED_FLOATS + PK_LINE_FLOATS };
+
 /* A line of tiles: some that follow each other in one lattice of the last axis. */
 typedef struct pk_tile_line {
     int64_t batch;
@@ -36,6 +39,9 @@ typedef struct pk_block {
     int64_t product_point, product_tile;
     int64_t *input_at, *product_at; /* by tile */
     pk_run *runs;
+    /* Unstored weights are [point][input of the slab][pitch], after their first pass in `mixed`. */
+    float *slab, *mixed;
+    int64_t slab_point;
 
     /* The buffers between the passes of the input transform, and the channels and tiles that
      * they hold. */
@@ -68,6 +74,9 @@ size_t pk_block_carve(pk_block *block, char *scratch);
 
 /* input.c: transforms a line, and takes its tiles' energies. */
 void pk_transform_input(const pk_block *block, const pk_tile_line *line);
+
+/* unstored.c: computes the block's products for some channels. The job has its rows and steps. */
+void pk_multiply_unstored(pk_block *block, pk_range channels, pk_tile_job *job);
 
 /* output.c: gives a screened line's outputs for those channels, from its products where the guard
  * allows it, and otherwise directly. */

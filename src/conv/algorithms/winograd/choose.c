@@ -13,6 +13,9 @@ enum { MOST_OPTIONS = 48, MOST_TAPS = 9, MOST_SEGMENTS = 4096, LEAST_CHANNELS = 
 static const double LEAST_TERMS = 5.75;
 /* However few tiles are transformed, loading their weights takes as long as this many. */
 static const double LEAST_TILES = 4.2;
+/* A slab of unstored weights takes this share of L2, with its inputs between these bounds. */
+static const double SLAB_SHARE = 0.45;
+enum { LEAST_SLAB = 16, MOST_SLAB = 128 };
 static const char *const OVER_LIMIT = "its weights would pass transform_limit";
 
 typedef struct {
@@ -32,7 +35,9 @@ typedef struct {
     const option *taken[PK_MAX_SPATIAL];
     pk_tile_rates rates;
     const char *declined;
-    double most_products;
+    size_t stored_room; /* for a new form that has weights */
+    /* Bounds on a tile's products: for such a form, and for that or one that exists. */
+    double new_products, most_products;
     pk_choice trial, *best;
     pk_work trial_work, *best_work;
 } search;
@@ -57,6 +62,8 @@ static void add_option(const pk_problem *problem, const pk_axis *axis, pk_range 
                   .segments = (double)pk_segments(&tiling),
                   .products = (double)pk_tiling_products(&tiling),
                   .growth = pk_points_growth(points, taps),
+                  .mixes = points == 1 ? 0 : taps,
+                  .taps = taps,
                   .forward = pass,
                   .back = pass,
                   .row_points = points,
@@ -107,31 +114,70 @@ static int64_t choose_bundle(const pk_filter *filter) {
     return pk_even_piece(filter->groups, pk_max(1, 64 / pk_max(filter->inputs, filter->outputs)));
 }
 
-static void evaluate(search *state, const pk_tile_counts *counts) {
-    const pk_filter *filter = state->problem->filter;
+/* Takes the trial, whose error is in bounds, if it is the best so far and its form has room. */
+static void weigh(search *state, const pk_tile_counts *counts) {
     pk_choice *trial = &state->trial;
     pk_winograd_setup *setup = &trial->winograd;
-    if (counts->segments > MOST_SEGMENTS) {
-        state->declined = "the kernel has too many pieces";
-        return;
-    }
-    if (!pk_bound_error(filter, counts->growth, (int64_t)counts->segments * filter->inputs,
-                        state->request->forced, setup)) {
-        state->declined = "it would be too inexact";
-        return;
-    }
-    if (!pk_estimate(&state->rates, counts, state->best->cycles, trial, &state->trial_work))
-        return;
     for (int a = 0; a < PK_MAX_SPATIAL; a++)
         setup->axes[a] = state->taken[a]->transform;
-    setup->form = pk_form_find(filter, setup);
+    setup->form = pk_form_find(state->problem->filter, setup);
+    if (!pk_estimate(&state->rates, counts, state->best->cycles, trial, &state->trial_work))
+        return;
     trial->form_bytes = setup->form ? 0 : pk_form_bytes(state->problem, setup);
-    if (trial->form_bytes > state->request->form_room) {
+    if (trial->form_bytes > (setup->is_unstored ? state->request->form_room : state->stored_room)) {
         state->declined = OVER_LIMIT;
+        return;
+    }
+    double making =
+        pk_price(state->problem->machine, PK_MADE_LINE, (double)trial->form_bytes / PK_CACHE_LINE);
+    if (state->request->must_not_stall && !setup->is_unstored &&
+        trial->form_bytes > state->request->second_form_room &&
+        making + trial->cycles > state->rates.direct) {
+        state->declined = "transforming its weights would stall a run";
         return;
     }
     *state->best = *trial;
     *state->best_work = state->trial_work;
+}
+
+/* The inputs in a slab of unstored weights, or 0 if the weights cannot be transformed so. */
+static int64_t slab_inputs(const search *state, const pk_tile_counts *counts) {
+    const pk_problem *problem = state->problem;
+    const pk_filter *filter = problem->filter;
+    if (filter->bundle > 1 || filter->pitch < problem->kernels->lanes ||
+        state->taken[PK_Z]->transform.points > 1)
+        return 0;
+    double room = SLAB_SHARE * (double)problem->machine->l2 / sizeof(float);
+    int64_t most =
+        pk_clamp((int64_t)(room / counts->points) / filter->pitch, LEAST_SLAB, MOST_SLAB);
+    return pk_round_up(pk_even_piece(filter->inputs, most), 2);
+}
+
+static void evaluate(search *state, const pk_tile_counts *counts) {
+    const pk_filter *filter = state->problem->filter;
+    pk_winograd_setup *setup = &state->trial.winograd;
+    int64_t segments = (int64_t)counts->segments;
+    if (counts->segments > MOST_SEGMENTS) {
+        state->declined = "the kernel has too many pieces";
+        return;
+    }
+    setup->is_unstored = false;
+    if (!pk_bound_error(filter, counts->growth, segments * filter->inputs, state->request->forced,
+                        setup)) {
+        state->declined = "it would be too inexact";
+        return;
+    }
+    if (counts->products > state->most_products)
+        state->declined = OVER_LIMIT;
+    else
+        weigh(state, counts);
+    /* Stored weights are faster while they stay in the caches. */
+    if (!state->request->cold_weights && counts->products <= state->new_products)
+        return;
+    setup->is_unstored = true;
+    setup->chunk = slab_inputs(state, counts);
+    if (setup->chunk > 0 && pk_bound_unstored_error(filter, counts->growth, segments, setup))
+        weigh(state, counts);
 }
 
 static pk_tile_counts joined(const pk_tile_counts *outer, const pk_tile_counts *inner) {
@@ -141,6 +187,7 @@ static pk_tile_counts joined(const pk_tile_counts *outer, const pk_tile_counts *
                             .segments = outer->segments * inner->segments,
                             .products = outer->products * inner->products,
                             .growth = outer->growth * inner->growth,
+                            .mixes = outer->mixes * inner->taps / inner->points + inner->mixes,
                             .forward = outer->forward + inner->forward,
                             .back = outer->back * inner->tile / inner->points + inner->back,
                             .row_points = inner->row_points,
@@ -156,23 +203,27 @@ static void try_axis(search *state, int a, const pk_tile_counts *outer) {
     for (int i = list->count - 1; i >= 0; i--) {
         pk_tile_counts counts = joined(outer, &list->of[i].counts);
         state->taken[a] = &list->of[i];
-        if (counts.products > state->most_products)
-            state->declined = OVER_LIMIT;
-        else if (a < PK_X)
+        if (a < PK_X)
             try_axis(state, a + 1, &counts);
         else if (counts.points > 1)
             evaluate(state, &counts);
     }
 }
 
-/* A bound on a tile's products: more would fit neither the room left nor a form that exists. */
-static double most_products(const pk_problem *problem, const pk_request *request) {
-    const pk_filter *filter = problem->filter;
-    int64_t floats = filter->groups * filter->panels_per_bundle * filter->inputs * filter->pitch;
-    double most = (double)request->form_room / (double)floats / sizeof(float);
+static void find_room(search *state) {
+    const pk_filter *filter = state->problem->filter;
+    state->stored_room = state->request->form_room;
+    state->most_products = 0;
     for (const pk_form *form = filter->forms.winograd; form; form = form->next)
-        most = pk_larger(most, (double)form->products_before[form->point_count]);
-    return most;
+        if (form->weights) {
+            state->most_products =
+                pk_larger(state->most_products, (double)form->products_before[form->point_count]);
+            if (state->request->second_form_room < state->stored_room)
+                state->stored_room = state->request->second_form_room;
+        }
+    int64_t floats = filter->groups * filter->panels_per_bundle * filter->inputs * filter->pitch;
+    state->new_products = (double)state->stored_room / (double)floats / sizeof(float);
+    state->most_products = pk_larger(state->most_products, state->new_products);
 }
 
 static const char *declines(const pk_problem *problem, const pk_request *request,
@@ -249,7 +300,7 @@ static const char *consider(const pk_problem *problem, const pk_request *request
     state.trial_work = *work;
     state.trial.winograd.bundle = choose_bundle(filter);
     state.rates = pk_tile_rates_of(problem, request);
-    state.most_products = most_products(problem, request);
+    find_room(&state);
     for (int a = 0, given = problem->rank - PK_MAX_SPATIAL; a < PK_MAX_SPATIAL; a++, given++)
         list_options(problem, given < 0 ? &PK_UNIT_AXIS : &problem->axes[given], a,
                      given < 0 ? 0 : request->tile[given], &state.axes[a]);
@@ -277,7 +328,8 @@ static pk_status prepare(const pk_problem *problem, pk_choice *choice, pk_forms 
 static void explain(const pk_problem *problem, const pk_choice *choice, pk_text *text) {
     for (int a = 0; a < problem->rank; a++)
         pk_text_add(text, "%s%d", a ? "x" : "tiles of ", choice->tile[a]);
-    pk_text_add(text, " outputs, in blocks of %" PRId64 "\n", choice->winograd.tiles);
+    pk_text_add(text, " outputs, in blocks of %" PRId64 "%s\n", choice->winograd.tiles,
+                choice->winograd.is_unstored ? ", with the weights transformed in the cache" : "");
 }
 
 const pk_algorithm pk_winograd = {"winograd", consider,    pk_winograd_run,    prepare,

@@ -37,10 +37,31 @@ static int64_t longest_chunk(int64_t depth, double most) {
     return chunk >= LEAST_CHUNK ? chunk : 0;
 }
 
+static void set_risk(double count, pk_winograd_setup *setup) {
+    double error = LOCAL_MARGIN * ROUNDING / LOCAL_BOUND;
+    setup->risk = (float)(error * error * count);
+}
+
+static double most_roundings(const pk_filter *filter, double growth) {
+    double most = most_error(filter) / ROUNDING / growth;
+    return most * most;
+}
+
+bool pk_bound_unstored_error(const pk_filter *filter, double growth, int64_t segments,
+                             pk_winograd_setup *setup) {
+    enum {
+        WEIGHT_ROUNDINGS = 6
+    }; /* that float32 adds: of a factor, a product and a sum on each axis */
+    int64_t chunks = segments * pk_ceil_div(filter->inputs, setup->chunk);
+    double count = TRANSFORM_ROUNDINGS + WEIGHT_ROUNDINGS + (double)(setup->chunk + chunks - 1);
+    setup->chain = 0;
+    set_risk(count, setup);
+    return !filter->traits.repeats && count <= most_roundings(filter, growth);
+}
+
 bool pk_bound_error(const pk_filter *filter, double growth, int64_t depth, bool forced,
                     pk_winograd_setup *setup) {
-    double most = most_error(filter) / ROUNDING / growth;
-    most *= most;
+    double most = most_roundings(filter, growth);
     setup->chunk = filter->traits.repeats ? 0 : longest_chunk(depth, most);
     setup->chain = 0;
     double count = setup->chunk ? roundings(depth, setup->chunk) : 0;
@@ -53,7 +74,6 @@ bool pk_bound_error(const pk_filter *filter, double growth, int64_t depth, bool 
         if (count > most || (!forced && depth > setup->chain))
             return false;
     }
-    double error = LOCAL_MARGIN * ROUNDING / LOCAL_BOUND;
-    setup->risk = (float)(error * error * count);
+    set_risk(count, setup);
     return true;
 }

@@ -14,6 +14,8 @@ enum { FAR_FLOATS = 768 };
  * not 0. */
 enum { WITNESS_CHANNELS = 3 };
 
+/* Storing a transformed weight to L2 takes as long as summing this many of its terms. */
+static const double STORE_TERMS = 2;
 /* The share of zeros after a ReLU, and in a sparse input. */
 static const double USUAL_ZEROS = 0.5, MOST_ZEROS = 0.95;
 /* A register tile with few rows takes as long as one that is this full. */
@@ -33,11 +35,13 @@ typedef struct {
     const pk_tile_counts *counts;
     double bundles, panels;
     double inputs, panel; /* floats per tile: transformed inputs, and one panel's products */
-    double weight_bytes;
-    double multiplies; /* per tile */
-    double calls;      /* of the kernel, per block */
-    double exposed;    /* stores of one tile in one call that nothing hides */
-    double chains;     /* that end, for each multiply-add */
+    double weight_bytes;  /* that a block reads: transformed, or else packed */
+    double slab_bytes;    /* of unstored weights, or 0 */
+    double mixes;         /* terms of their transform, for one block */
+    double multiplies;    /* per tile */
+    double calls;         /* of the kernel, per block */
+    double exposed;       /* stores of one tile in one call that nothing hides */
+    double chains;        /* that end, for each multiply-add */
     bool paired;
 } sizes;
 
@@ -66,6 +70,10 @@ static sizes size_up(const pk_tile_rates *rates, const pk_tile_counts *counts,
     double depth = counts->products * (double)filter->inputs;
     double chunks = (double)pk_ceil_div((int64_t)counts->segments * filter->inputs, setup->chunk);
     double panels = bundle * (double)filter->panels_per_bundle;
+    double row_bytes = (double)filter->pitch * sizeof(float);
+    double unstored = setup->is_unstored;
+    if (setup->is_unstored)
+        chunks = counts->segments * (double)pk_ceil_div(filter->inputs, setup->chunk);
     double vectors = (double)pk_ceil_div(pk_form_width(filter), rates->problem->kernels->lanes);
     return (sizes){.rates = rates,
                    .counts = counts,
@@ -73,7 +81,10 @@ static sizes size_up(const pk_tile_rates *rates, const pk_tile_counts *counts,
                    .panels = panels,
                    .inputs = counts->points * counts->segments * bundle * (double)filter->inputs,
                    .panel = counts->points * (double)pk_form_width(filter),
-                   .weight_bytes = depth * panels * (double)filter->pitch * sizeof(float),
+                   .weight_bytes = (setup->is_unstored ? (double)pk_filter_depth(filter) : depth) *
+                                   panels * row_bytes,
+                   .slab_bytes = unstored * counts->points * (double)setup->chunk * row_bytes,
+                   .mixes = unstored * depth * panels * vectors * (counts->mixes + STORE_TERMS),
                    .multiplies = bundle * rates->step * depth,
                    .calls = counts->points * chunks * panels,
                    .exposed = vectors * pk_larger(0, 1 - counts->segments * (double)filter->inputs /
@@ -144,6 +155,7 @@ static void count_products(pk_work *work, const sizes *size, double blocks, doub
     pk_count(work, PK_WINOGRAD_PAIRED_END, size->paired ? calls * rows : 0);
     pk_count(work, PK_WINOGRAD_EXPOSED_STORE, calls * rows * size->exposed);
     pk_count(work, PK_WINOGRAD_CALL, calls);
+    pk_count(work, PK_WEIGHT_TERM, blocks * size->bundles * size->mixes);
 }
 
 /* Counts the products, the traffic and the bookkeeping, in blocks of at most `tiles` whose passes
@@ -158,7 +170,9 @@ static void count_blocks(pk_work *work, const sizes *size, double tiles, double 
     double inputs = rows * size->inputs;
     double products = rows * size->panel * panels;
     double scratch =
-        (passes == 1 ? pk_larger(inputs, products) : inputs + products) * sizeof(float);
+        (passes == 1 && size->slab_bytes == 0 ? pk_larger(inputs, products) : inputs + products) *
+            sizeof(float) +
+        size->slab_bytes;
     bool resident =
         pk_stays_in_l2(machine, scratch + size->weight_bytes) && (blocks > 1 || size->bundles == 1);
     blocks *= size->bundles;
@@ -205,7 +219,7 @@ static double choose_blocking(const sizes *size, pk_winograd_setup *setup, pk_wo
             previous = panels;
         }
     }
-    setup->in_place = setup->panels == all;
+    setup->in_place = setup->panels == all && !setup->is_unstored;
     setup->prefetches =
         size->weight_bytes * size->bundles > PREFETCHED_SHARE * (double)scrap->machine->l2;
     return least;
@@ -216,6 +230,8 @@ static double choose_blocking(const sizes *size, pk_winograd_setup *setup, pk_wo
 static void count_cold(pk_work *work, const sizes *size, double transforms, double products) {
     const pk_machine *machine = work->machine;
     double bytes = size->weight_bytes * size->bundles;
+    if (size->rates->request->saves_memory && size->slab_bytes == 0)
+        pk_count(work, PK_HEDGE_STORED_LINE, bytes / PK_CACHE_LINE);
     double packed = (double)size->rates->problem->filter->bytes;
     double before = work->cycles[PK_WAIT];
     pk_count_cold(work, size->rates->request, bytes, products);
@@ -257,7 +273,8 @@ bool pk_estimate(const pk_tile_rates *rates, const pk_tile_counts *counts, doubl
     choice->units = (int64_t)counts->tiles;
     choice->row_cut =
         pk_row_cut(problem->machine, rates->request, size.weight_bytes * size.bundles, products) +
-        pk_price(problem->machine, PK_WINOGRAD_CALL, size.calls * size.bundles);
+        pk_price(problem->machine, PK_WINOGRAD_CALL, size.calls * size.bundles) +
+        pk_price(problem->machine, PK_WEIGHT_TERM, size.mixes * size.bundles);
     /* Both sides of a cut between channels transform all of the input, and the prefetchers pull
      * each pixel's outputs from one core to the other. */
     double inputs = counts->segments * (double)filter->inputs;

@@ -14,6 +14,8 @@ typedef struct pk_tile_counts {
     double points;             /* m + r - 1 */
     double segments, products; /* the kernel's segments, and a tile's products over all of them */
     double growth;             /* how much the transform magnifies the rounding error */
+    double mixes;              /* terms that the transform of the weights sums, for each point */
+    double taps;               /* r */
     double forward, back;      /* terms that each transform sums, for each point */
     /* On the last axis alone: the points, the tiles in a line, and the segments that are
      * transformed in one vector. */
@@ -44,5 +46,9 @@ bool pk_estimate(const pk_tile_rates *rates, const pk_tile_counts *counts, doubl
  * are slow, so they are tried only where the caller forced the algorithm. */
 bool pk_bound_error(const pk_filter *filter, double growth, int64_t depth, bool forced,
                     pk_winograd_setup *setup);
+
+/* The same for unstored weights, whose chunk is set already. */
+bool pk_bound_unstored_error(const pk_filter *filter, double growth, int64_t segments,
+                             pk_winograd_setup *setup);
 
 #endif

@@ -10,7 +10,8 @@ enum { STRIDE = 16 };
 
 const pk_form *pk_form_find(const pk_filter *filter, const pk_winograd_setup *setup) {
     const pk_form *form = filter->forms.winograd;
-    while (form && memcmp(form->axes, setup->axes, sizeof form->axes) != 0)
+    while (form && (memcmp(form->axes, setup->axes, sizeof form->axes) != 0 ||
+                    (!form->weights && !setup->is_unstored)))
         form = form->next;
     return form;
 }
@@ -23,9 +24,21 @@ void pk_winograd_forms_free(pk_form *forms) {
     }
 }
 
+/* The table of squared weights that another form has for the setup's live taps, or NULL. */
+static float *shared_energies(const pk_filter *filter, const pk_winograd_setup *setup) {
+    for (const pk_form *form = filter->forms.winograd; form; form = form->next) {
+        bool same = true;
+        for (int a = 0; a < PK_MAX_SPATIAL; a++)
+            same &= memcmp(&form->axes[a].live, &setup->axes[a].live, sizeof(pk_range)) == 0;
+        if (same)
+            return form->energies;
+    }
+    return NULL;
+}
+
 /* Lays out one allocation for the form, its tables and its weights, and returns its size. */
-static size_t carve(const pk_problem *problem, const pk_tiling *tilings, char *block,
-                    pk_form *form) {
+static size_t carve(const pk_problem *problem, const pk_winograd_setup *setup,
+                    const pk_tiling *tilings, char *block, pk_form *form) {
     const pk_filter *filter = problem->filter;
     int64_t products = 1;
     *form = (pk_form){.filter = filter, .point_count = 1, .segment_count = 1};
@@ -45,8 +58,13 @@ static size_t carve(const pk_problem *problem, const pk_tiling *tilings, char *b
         pk_carve(&cursor, (size_t)(form->point_count / tilings[PK_X].points) * sizeof(float));
     form->set_pitch = pk_set_pitch(problem);
     int64_t columns = filter->groups * pk_round_up(filter->outputs, form->set_pitch);
-    form->energies = pk_carve(&cursor, (size_t)(columns * (filter->inputs + 1)) * sizeof(float));
-    form->weights = pk_carve(&cursor, (size_t)(floats + problem->kernels->lanes) * sizeof(float));
+    form->energies = shared_energies(filter, setup);
+    if (!form->energies)
+        form->energies =
+            pk_carve(&cursor, (size_t)(columns * (filter->inputs + 1)) * sizeof(float));
+    if (!setup->is_unstored)
+        form->weights =
+            pk_carve(&cursor, (size_t)(floats + problem->kernels->lanes) * sizeof(float));
     return (size_t)(cursor - block);
 }
 
@@ -54,10 +72,15 @@ size_t pk_form_bytes(const pk_problem *problem, const pk_winograd_setup *setup) 
     pk_tiling tilings[PK_MAX_SPATIAL];
     pk_form unused;
     pk_tilings_of(problem, setup, tilings);
-    return carve(problem, tilings, NULL, &unused);
+    return carve(problem, setup, tilings, NULL, &unused);
 }
 
 static void fill_tables(pk_form *form, const pk_tiling *tilings) {
+    for (int a = PK_Y; a <= PK_X; a++)
+        for (int point = 0; point < tilings[a].points; point++)
+            for (int tap = 0; tap < tilings[a].taps; tap++)
+                form->matrices[a - PK_Y][point][tap] =
+                    (float)pk_point_weight(tilings[a].points, point, tap, tilings[a].taps);
     float *gain = form->line_gains;
     for (int z = 0; z < tilings[PK_Z].points; z++)
         for (int y = 0; y < tilings[PK_Y].points; y++)
@@ -206,13 +229,13 @@ pk_status pk_form_make(const pk_problem *problem, const pk_winograd_setup *setup
     pk_tilings_of(problem, setup, tilings);
     pk_form *form = pk_alloc_zeroed(pk_form_bytes(problem, setup), 1);
     PK_TRY(pk_check_memory(form));
-    carve(problem, tilings, (char *)form, form);
+    carve(problem, setup, tilings, (char *)form, form);
     memcpy(form->axes, setup->axes, sizeof form->axes);
     for (int a = 0; a < PK_MAX_SPATIAL; a++)
         form->points[a] = pk_points_of(tilings[a].points, tilings[a].taps);
     fill_tables(form, tilings);
-    pk_status status = fill_weights(problem, tilings, form);
-    if (status == PK_OK)
+    pk_status status = form->weights ? fill_weights(problem, tilings, form) : PK_OK;
+    if (status == PK_OK && !shared_energies(problem->filter, setup))
         status = pk_form_fill_energies(form);
     if (status != PK_OK) {
         pk_free(form);

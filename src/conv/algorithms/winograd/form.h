@@ -16,10 +16,11 @@ typedef struct pk_form {
     int64_t *products_before; /* live segments, summed over the earlier points; one past the last */
     uint8_t *infinite_axes;   /* of each point, a bit per axis */
     uint8_t *short_axes;      /* of each segment; it is live where the two share no bit */
-    float *weights;
+    float *weights;           /* NULL in a form for unstored weights, which has only the tables */
+    float matrices[2][PK_MAX_POINTS][PK_MAX_POINTS]; /* from taps to points, on the last two axes */
 
     /* The guard's tables: the gain of each row of points along x, and each channel set's squared
-     * weights. */
+     * weights. Forms with the same live taps share the second. */
     float *line_gains;
     float *energies; /* [group][set][input channel, and then the gains][set_pitch] */
     int64_t set_pitch;

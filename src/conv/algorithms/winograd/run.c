@@ -81,6 +81,13 @@ size_t pk_block_carve(pk_block *block, char *scratch) {
     block->inputs = setup->in_place
                         ? block->products + block->input_point
                         : pk_carve(&cursor, tiles * (size_t)block->input_tile * sizeof(float));
+    if (setup->is_unstored) {
+        int64_t mixed = (int64_t)block->tilings[PK_Y].points * block->tilings[PK_X].taps;
+        block->slab_point = pk_pitch(setup->chunk * filter->pitch, sizeof(float));
+        block->slab =
+            pk_carve(&cursor, (size_t)(points * block->slab_point + lanes) * sizeof(float));
+        block->mixed = pk_carve(&cursor, (size_t)mixed * PK_MIXED_PITCH * sizeof(float));
+    }
     block->fallback = cursor;
     return (size_t)(cursor - scratch);
 }
@@ -181,6 +188,10 @@ static void multiply(pk_block *block, pk_range channels) {
                        .vector_step = filter->pitch,
                        .partial_at = block->product_at,
                        .output_at = block->product_at};
+    if (block->setup->is_unstored) {
+        pk_multiply_unstored(block, channels, &job);
+        return;
+    }
     slice first = slice_from(filter, channels.begin, channels.end);
     pk_range all = block->channels;
     slice after = slice_from(filter, channels.end < all.end ? channels.end : all.begin, all.end);
