@@ -26,7 +26,9 @@ class Network:
     """More inputs like `feeds`, for a benchmark to take in turn."""
 
 
-def images(batch: int, height: int, width: int, seed: int = 0, channels: int = 3) -> NDArray[np.float32]:
+def images(
+    batch: int, height: int, width: int, seed: int = 0, channels: int = 3
+) -> NDArray[np.float32]:
     return np.random.default_rng(seed).standard_normal((batch, channels, height, width), np.float32)
 
 

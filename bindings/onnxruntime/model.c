@@ -121,6 +121,7 @@ static OrtStatus *read_values(pk_ort_model *model, const OrtValueInfo *const *in
 static void connect(pk_ort_model *model) {
     pk_ort_value **link = model->links;
     for (pk_ort_node *node = model->nodes; node < model->nodes + model->node_count; node++) {
+        model->has_convs |= pk_ort_is(node, "Conv") || pk_ort_is(node, "ConvTranspose");
         node->inputs = link;
         node->outputs = link + node->input_count;
         for (; link < node->outputs; link++)

@@ -42,6 +42,7 @@ typedef struct pk_ort_model {
     pk_ort_value **links;   /* the nodes' inputs and outputs */
     pk_ort_value **results; /* the fused node's outputs */
     int result_count;
+    bool has_convs;
     bool has_defaults; /* some value is_default */
 } pk_ort_model;
 

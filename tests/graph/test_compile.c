@@ -112,17 +112,17 @@ static void strips_are_for_tensors_that_outgrow_the_cache(void **state) {
     pk_graph_destroy(graph);
 }
 
-/* Of the product's two inputs, the plan lets only the second be overwritten. */
+/* An activation may overwrite its input, and a conv may not. */
 static void the_arena_overwrites_only_what_a_plan_allows(void **state) {
     (void)state;
-    for (int dead = 0; dead < 2; dead++) {
+    for (int allows = 0; allows < 2; allows++) {
         pk_graph *graph = new_graph();
-        pk_node x = add_image(graph, 16, 8, 8);
-        pk_node y = add_activation(graph, x, PK_ACT_RELU);
-        y = add_pair(graph, PK_OP_MULTIPLY, dead ? x : y, dead ? y : x);
+        pk_node y = add_conv(graph, add_image(graph, 16, 8, 8), 16, 3, 1, 1);
+        y = add_activation(graph, y, PK_ACT_RELU);
+        y = allows ? add_activation(graph, y, PK_ACT_TANH) : add_conv(graph, y, 16, 3, 1, 1);
         y = add_conv(graph, y, 16, 3, 1, 1);
         assert_int_equal(outcome(graph, y, &USUAL, -1).arena_bytes,
-                         sizeof(float) * (2 - dead) * 16 * 8 * 8);
+                         sizeof(float) * (2 - allows) * 16 * 8 * 8);
         pk_graph_destroy(graph);
     }
 }

@@ -13,7 +13,7 @@ kernel_check check_reduce, check_total, check_weigh, check_quadruple, check_row_
 /* signal.c */
 kernel_check check_fir_row, check_fir_dots, check_fft;
 /* elementwise.c */
-kernel_check check_activate, check_combine, check_lines, check_moments, check_halves, check_blend,
-    check_recode, check_widen, check_accumulate, check_copy, check_words;
+kernel_check check_activate, check_combine, check_lines, check_moments, check_halves, check_mix,
+    check_blend, check_recode, check_widen, check_accumulate, check_copy, check_words;
 
 #endif

@@ -8,6 +8,7 @@
 #include "kernels/elementwise/normalize.h"
 #include "kernels/elementwise/recode.h"
 #include "kernels/quantized/words.h"
+#include "kernels/winograd/weights.h"
 #include "tests/kernels/checks.h"
 
 /* test_activate.c checks the accuracy of each function. */
@@ -102,6 +103,30 @@ void check_moments(const pk_kernels *kernels) {
         assert_true(fabs(sum - sums[i][0]) < 1e-4);
         assert_true(fabs(job.squares[i] + pivot * (sum + job.sums[i]) - sums[i][1]) < 1e-3);
     }
+}
+
+void check_mix(const pk_kernels *kernels) {
+    float matrix[PK_MAX_POINTS][PK_MAX_POINTS];
+    pk_mix_job job = {(const float(*)[PK_MAX_POINTS])matrix, (int)draw(1, PK_MAX_POINTS),
+                      (int)draw(1, PK_MOST_MIXED_TAPS)};
+    job.width = draw(1, 6) * kernels->lanes;
+    job.from_step = job.width + 1;
+    job.to_step = job.width + 2;
+    operand *from = new_floats(0);
+    operand *to = new_floats(0);
+    for (int p = 0; p < job.points; p++) {
+        for (int t = 0; t < job.taps; t++)
+            matrix[p][t] = (float)draw(1, 8) / 4;
+        for (int64_t i = 0; i < job.width; i++) {
+            double sum = 0;
+            for (int t = 0; t < job.taps; t++)
+                sum += matrix[p][t] * get(from, t * job.from_step + i);
+            want(to, p * job.to_step + i, sum);
+        }
+    }
+    job.from = place(from, 0);
+    job.to = place(to, 0);
+    TESTED(kernels->weights->mix)(&job);
 }
 
 static double value_of_half(int bits) {

@@ -17,6 +17,7 @@
 #include "kernels/sliding/stencil.h"
 #include "kernels/winograd/energy.h"
 #include "kernels/winograd/transforms.h"
+#include "kernels/winograd/weights.h"
 #include "src/base/isa.h"
 #include "tests/kernels/checks.h"
 
@@ -35,7 +36,7 @@ static const struct {
     CHECK(recode, 200),   CHECK(accumulate, 300), CHECK(copy, 1000),     CHECK(words, 400),
     CHECK(digits, 50),    CHECK(widen, 100),      CHECK(reduce, 400),    CHECK(total, 50),
     CHECK(weigh, 100),    CHECK(quadruple, 50),   CHECK(row_slide, 200), CHECK(lines, 200),
-    CHECK(moments, 100),  CHECK(halves, 300)};
+    CHECK(moments, 100),  CHECK(halves, 300),     CHECK(mix, 100)};
 static int current;
 
 static const pk_kernels *kernels_of(const char *level) {
@@ -92,6 +93,7 @@ static void every_entry_has_a_test(void **state) {
         EXPECT_TESTED(k.accumulate), EXPECT_TESTED(k.fft), EXPECT_TESTED(k.fir);
         EXPECT_TESTED(k.combine), EXPECT_TESTED(k.blend), EXPECT_TESTED(k.skip);
         EXPECT_TESTED(k.rows), EXPECT_TESTED(k.normalize), EXPECT_TESTED(k.halves);
+        EXPECT_TESTED(k.weights);
         expect_words_tested(k.pairs), expect_words_tested(k.quads);
         k.pairs = k.quads = NULL;
         k.pool = NULL; /* tests/pool covers it. */

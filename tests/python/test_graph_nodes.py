@@ -37,13 +37,13 @@ class Net:
         values = self.floats(*dims)
         return self.g.constant(values), torch.tensor(values).double()
 
-    def conv(self, outs=None, kernel=None, padding=None):
+    def conv(self, outs=None, kernel=None, padding=None, algorithm="auto"):
         ins, outs = self.t.shape[1], outs or self.pick.choice([4, 12, 16, 36])
         kernel = kernel or self.pick.choice([1, 2, 3, 5])
         if padding is None:
             padding = self.pick.randrange(kernel) if min(self.t.shape[2:]) >= kernel else kernel
         w, b = self.floats(outs, ins, kernel, kernel) / (kernel * ins**0.5), self.floats(outs)
-        self.x = self.g.conv(self.x, pk.Conv(w, b, padding=padding))
+        self.x = self.g.conv(self.x, pk.Conv(w, b, padding=padding, algorithm=algorithm))
         self.t = F.conv2d(self.t, torch.tensor(w).double(), torch.tensor(b).double(), 1, padding)
 
     def pad(self, mode=None, pads=None):
@@ -146,7 +146,9 @@ STEPS += " softmax mlp snake terms"
 @pytest.mark.parametrize("seed", range(150))
 def test_random_graphs(seed):
     pick = random.Random(seed)
-    net = Net(seed, [pick.randint(1, 2), pick.choice([1, 4, 20, 40]), *pick.sample(range(2, 15), 2)])
+    net = Net(
+        seed, [pick.randint(1, 2), pick.choice([1, 4, 20, 40]), *pick.sample(range(2, 15), 2)]
+    )
     for step in pick.choices(STEPS.split(), k=pick.randint(1, 6)):
         getattr(net, step)()
     for data in (net.data, channels_last(net.data), np.repeat(net.data, 2, 3)[..., ::2]):
@@ -179,7 +181,7 @@ def test_an_upsampling_becomes_phases(mode):
     net.upsample([2, 2])
     if mode:
         net.pad(mode, [1, 1, 1, 1])
-    net.conv(64, 3, 0 if mode else 1)
+    net.conv(64, 3, 0 if mode else 1, "direct")
     assert "Upsample" not in net.run().explanation
 
 

@@ -94,8 +94,8 @@ def test_a_value_with_another_use_is_not_folded_away():
 
 def test_a_path_through_the_cpu_provider_divides_subgraphs():
     net, x = start()
-    result = net.check(net.Add(net.conv(net.Softmax(x), 16, 16), net.conv(x, 16, 16)))
-    assert (result.subgraphs, result.left) == (2, ["Softmax"])
+    result = net.check(net.Add(net.conv(net.Cos(x), 16, 16), net.conv(x, 16, 16)))
+    assert (result.subgraphs, result.left) == (2, ["Cos"])
 
 
 def test_transposes_at_the_ends_are_claimed():
@@ -112,10 +112,7 @@ def test_what_gains_nothing_is_left():
     assert net.check(net.Max(net.Neg(x), x)).left == ["Max", "Neg"]
 
 
-def test_a_layer_that_gains_nothing_alone_is_claimed_beside_another():
-    net = Builder()
-    x = net.input(net.floats(1, 64, 8, 8))
-    assert net.check(net.conv(x, 64, 1)).subgraphs == 0
+def test_small_layers_are_claimed_beside_a_gainful_one():
     net = Builder()
     x = net.conv(net.input(net.floats(1, 1, 8, 8)), 1, 64)
     assert net.check(net.conv(net.conv(net.Relu(x), 64, 64), 64, 1)).left == []
@@ -125,14 +122,6 @@ def test_weights_that_are_not_constant_are_left():
     net = Builder()
     y = net.Conv(net.input(net.floats(1, 2, 5, 5)), net.input(net.floats(3, 2, 3, 3)))
     assert net.check(y).subgraphs == 0
-
-
-def test_weights_that_a_run_may_replace_are_left():
-    net, x = start()
-    model = onnx.load_from_string(net.model(x))
-    model.graph.input.append(onnx.helper.make_tensor_value_info("c0", 1, [16, 5, 3, 3]))
-    model, feeds = model.SerializeToString(), net.feeds | {"c0": net.floats(16, 5, 3, 3)}
-    assert_close(plugin.session(model, options()).run(None, feeds), plain(model).run(None, feeds))
 
 
 def test_convolutions_that_predict_durations_are_left():

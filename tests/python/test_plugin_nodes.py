@@ -92,7 +92,7 @@ def test_with_parameters_frozen(passing):
         except Exception:
             assert not ops & CONVOLUTIONS, name
             continue
-        result = traced(*frozen, claim="gainful" if ops <= CONVOLUTIONS else "all")
+        result = traced(*frozen, claim="all")
         assert matches(result.outputs, want), name
         if ops <= CONVOLUTIONS:
             assert (result.subgraphs, result.left) == (1, []), name
@@ -103,7 +103,20 @@ def test_with_parameters_frozen(passing):
         *("Add", "Sum", "Sub", "Mul", "Div", "Neg", "Clip", "Relu", "LeakyRelu", "PRelu"),
         *("Tanh", "Sigmoid", "HardSigmoid", "HardSwish", "Reshape", "Flatten", "Expand"),
         *("Squeeze", "Unsqueeze", "Transpose", "Slice", "Split", "Concat", "Resize"),
+        *("Gemm", "MatMul", "InstanceNormalization", "Softmax", "Pad"),
+        *("DepthToSpace", "SpaceToDepth", "Sin", "Pow"),
     }
+
+
+def test_layer_norms_without_their_statistics(passing):
+    cases = [c for c in passing.values() if c[0].graph.node[0].op_type == "LayerNormalization"]
+    assert cases
+    for given, feeds, want in cases:
+        model = onnx.ModelProto.FromString(given.SerializeToString())
+        del model.graph.output[1:], model.graph.node[0].output[1:]
+        result = traced(model.SerializeToString(), feeds, claim="all")
+        assert result.left == []
+        assert matches(result.outputs, want[:1])
 
 
 def draw_window(random, rank):

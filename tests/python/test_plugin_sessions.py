@@ -127,7 +127,7 @@ def test_a_session_that_saves_its_context_runs(net, tmp_path):
 
 
 def test_a_model_that_needs_the_cpu_provider_too(net):
-    result = net.check(net.conv(net.Softmax(net.y), 32, 8))
+    result = net.check(net.conv(net.Cos(net.y), 32, 8))
     assert result.subgraphs == (2 if RELEASE > (1, 23, 0) else 0)
 
 

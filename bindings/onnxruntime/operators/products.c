@@ -15,14 +15,34 @@ static bool is_bias(const pk_ort_value *value, int64_t columns, int most_rank) {
     return (last == 1 || last == columns) && (form->rank < 2 || form->dims[0] == 1);
 }
 
-/* A product of a few rows only streams its weights. The CPU provider does that as fast, and needs
- * no second copy of them. */
-static bool only_streams(const pk_ort_form *input, const pk_ort_tensor *weights) {
+/* Usual sizes stand in for the input's open dims. */
+static int64_t count_rows(const pk_ort_form *input) {
+    enum { USUAL_LENGTH = 16, MANY_ROWS = 1 << 20 };
+    int64_t rows = 1;
+    for (int a = 0; a + 1 < input->rank; a++) {
+        int64_t dim = input->dims[a] > 0 ? input->dims[a] : a == 0 ? 1 : USUAL_LENGTH;
+        rows = dim < MANY_ROWS / rows ? rows * dim : MANY_ROWS;
+    }
+    return rows;
+}
+
+/* A product of a few rows only streams its weights, which the CPU provider does as fast, and with
+ * no second copy of them. A larger one is priced as a conv is, but starts a subgraph only in a
+ * model that has convolutions: in a text model, it would break up the attention that the runtime
+ * fuses. */
+static void judge(pk_ort_reader *reader, pk_conv *conv, const pk_ort_tensor *weights,
+                  int64_t depth) {
     enum { FEW_ROWS = 8 };
-    double rows = 1;
-    for (int a = 0; a + 1 < input->rank; a++)
-        rows *= input->dims[a] >= 0 ? (double)input->dims[a] : a == 0 ? 1 : FEW_ROWS;
-    return rows < FEW_ROWS && pk_ort_tensor_bytes(weights) > (size_t)pk_cpu()->l2_bytes;
+    int64_t rows = count_rows(&reader->node->inputs[0]->form);
+    if (rows < FEW_ROWS && pk_ort_tensor_bytes(weights) > pk_cpu()->l2_bytes)
+        reader->unit.worth = PK_ORT_ON_REQUEST;
+    if (rows < FEW_ROWS || !reader->model->has_convs)
+        return;
+    pk_ort_gain *gain = &reader->unit.gain;
+    *gain = pk_ort_conv_gain(conv, &(pk_ort_form){.rank = 3, .dims = {1, depth, rows}});
+    gain->alone = gain->inside; /* row-major is the layout that suits it */
+    if (gain->inside > 0)
+        reader->unit.worth = PK_ORT_ALONE;
 }
 
 /* Adds input * weights + gain * bias. `bias` may be NULL. */
@@ -39,11 +59,11 @@ static pk_node add_product(pk_ort_reader *reader, const pk_ort_tensor *weights, 
     for (int64_t i = 0; values && i < columns; i++)
         values[i] = gain * ((const float *)given.data)[i % given.count];
     desc.bias = values;
-    if (only_streams(&reader->node->inputs[0]->form, weights))
-        reader->unit.worth = PK_ORT_ON_REQUEST;
     pk_node input = pk_ort_operand(reader, reader->node->inputs[0]);
     pk_node_desc product = {PK_OP_LINEAR, .conv = pk_ort_pack(reader, &desc)};
     free(values);
+    if (product.conv && !reader->options)
+        judge(reader, product.conv, weights, dims[transposed]);
     return pk_ort_apply(reader, input, (pk_ort_step){product});
 }
 

@@ -34,7 +34,8 @@ static const pk_ort_node *source_of(const pk_ort_node *node, int input, const ch
 static bool copies_outer_dims(pk_ort_reader *reader) {
     const pk_ort_node *slice = source_of(source_of(reader->node, SIZES, "Concat"), 0, "Slice");
     const pk_ort_node *shape = source_of(slice, 0, "Shape");
-    return shape && shape->inputs[0] == reader->node->inputs[0] && shape->attributes.count == 0 &&
+    return shape && shape->inputs[0] == reader->node->inputs[0] &&
+           pk_ort_int(shape, "start", 0) == 0 && pk_ort_int(shape, "end", RANK) >= 2 &&
            pk_ort_ints_of(reader, slice, NULL, 1).items[0] == 0 &&
            pk_ort_ints_of(reader, slice, NULL, 2).items[0] == 2 &&
            (!pk_ort_input(slice, 4) || pk_ort_ints_of(reader, slice, NULL, 4).items[0] == 1);
