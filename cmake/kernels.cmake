@@ -86,7 +86,3 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
                     DOT neon_dot -march=armv8.2-a+dotprod)
 endif()
 patchkern_add_isa(portable)
-
-# GCC interleaves independent chains of operations on x86 only when it is asked to.
-set_source_files_properties(${kernel_dir}/elementwise/activate.c PROPERTIES COMPILE_OPTIONS
-                            "$<$<C_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")

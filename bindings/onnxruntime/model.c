@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "integers.h"
-
 typedef struct {
     size_t inputs, captures, outputs;
 } link_counts;
@@ -121,7 +119,6 @@ static OrtStatus *read_values(pk_ort_model *model, const OrtValueInfo *const *in
 static void connect(pk_ort_model *model) {
     pk_ort_value **link = model->links;
     for (pk_ort_node *node = model->nodes; node < model->nodes + model->node_count; node++) {
-        model->has_convs |= pk_ort_is(node, "Conv") || pk_ort_is(node, "ConvTranspose");
         node->inputs = link;
         node->outputs = link + node->input_count;
         for (; link < node->outputs; link++)
@@ -133,35 +130,6 @@ static void connect(pk_ort_model *model) {
             if (*link)
                 (*link)->producer = node;
     }
-}
-
-static bool has_weights(const pk_ort_node *node) {
-    return pk_ort_is(node, "Conv") || pk_ort_is(node, "ConvTranspose") || pk_ort_is(node, "Gemm") ||
-           pk_ort_is(node, "MatMul") || pk_ort_is(node, "BatchNormalization");
-}
-
-/* An input with a default counts as a constant if it is only used as weights. Whatever values a
- * run then gives it, the nodes that were claimed can take them. */
-static void find_defaults(pk_ort_model *model) {
-    for (pk_ort_node *node = model->nodes; node < model->nodes + model->node_count; node++)
-        for (int i = 0; i < node->input_count; i++)
-            if (node->inputs[i] && (i == 0 || !has_weights(node)))
-                node->inputs[i]->is_default = false;
-    for (pk_ort_value *value = model->values; value < model->values + model->value_count; value++) {
-        value->is_default &=
-            !value->constant && value->form.usable && value->form.type == PK_FLOAT32;
-        value->constant |= value->is_default;
-        model->has_defaults |= value->is_default;
-    }
-}
-
-/* Quantizing rounds, so it must see the float16 values that the runtime would. */
-static void reserve_half_quantizers(pk_ort_model *model) {
-    for (pk_ort_node *node = model->nodes; node < model->nodes + model->node_count; node++)
-        for (int i = 0;
-             strstr(node->op, "uantizeLinear") && i < node->input_count + node->output_count; i++)
-            if (node->inputs[i] && node->inputs[i]->form.is_half)
-                node->reserved = "it converts between float16 and 8 bits";
 }
 
 OrtStatus *pk_ort_model_read(const OrtGraph *graph, pk_ort_model *model) {
@@ -182,9 +150,7 @@ OrtStatus *pk_ort_model_read(const OrtGraph *graph, pk_ort_model *model) {
     free(infos);
     PK_ORT_TRY(status);
     connect(model);
-    find_defaults(model);
-    reserve_half_quantizers(model);
-    pk_ort_find_dims(model);
+    pk_ort_study(model);
     return NULL;
 }
 

@@ -50,6 +50,9 @@ typedef struct pk_ort_model {
 OrtStatus *pk_ort_model_read(const OrtGraph *graph, pk_ort_model *model);
 void pk_ort_model_release(pk_ort_model *model);
 
+/* study.c: completes a model whose nodes and values are connected. */
+void pk_ort_study(pk_ort_model *model);
+
 /* Sets the ports and the results of a claimed subgraph, from the node that the runtime made of it.
  */
 OrtStatus *pk_ort_model_bind(pk_ort_model *model, const OrtNode *fused);

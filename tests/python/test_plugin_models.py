@@ -1,4 +1,4 @@
-"""What whole models need: the nodes between convolutions, float16, defaults, limits, the command."""
+"""Whole models: the nodes between convolutions, float16, defaults, limits and the command."""
 
 import subprocess
 import sys

@@ -40,9 +40,9 @@ static int64_t apply(pk_ort_builder *builder, int64_t op, int64_t a, int64_t b) 
         return (int64_t)(op == PK_OP_ADD        ? (uint64_t)a + (uint64_t)b
                          : op == PK_OP_SUBTRACT ? (uint64_t)a - (uint64_t)b
                                                 : (uint64_t)a * (uint64_t)b);
-    return pk_ort_insist(builder, b != 0 && (a != INT64_MIN || b != -1), "a quotient is undefined")
-               ? a / b
-               : 0;
+    bool is_defined = b != 0 && (a != INT64_MIN || b != -1);
+    pk_ort_insist(builder, is_defined, "a quotient is undefined");
+    return is_defined ? a / b : 0;
 }
 
 /* The desc's `axis` is the operation. */
