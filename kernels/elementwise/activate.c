@@ -5,10 +5,6 @@
 /* Small exponentials are carried times this, so that only a final result can underflow. */
 static const float LIFT = 0x1p32F;
 enum { LIFT_BITS = 32 };
-static const float FAR = 80;
-
-/* A smooth function is one long chain of operations, so several vectors go through it together. */
-enum { MOST_TOGETHER = 4 };
 
 /* LIFT * e^(x + small), for x from -109 to 0. */
 PK_INLINE pk_vec lifted_exp(pk_vec x, pk_vec small) {
@@ -31,31 +27,14 @@ PK_INLINE pk_vec times_far_sigmoid(pk_vec factor, pk_vec x) {
     return pk_select(negative, factor * e, factor) / pk_select(negative, sum, sum * (1 / LIFT));
 }
 
-/* The same, quicker, for |x| up to FAR, where e^-x is a normal float. */
-PK_INLINE pk_vec times_near_sigmoid(pk_vec factor, pk_vec x) {
+/* The same, quicker where e^-x is a normal float. A lane's bits depend on that lane alone. */
+PK_INLINE pk_vec times_sigmoid(pk_vec factor, pk_vec x) {
     pk_exponential e = pk_exp_parts(-x, -pk_zero());
     pk_vec scale = pk_two_to(e.n);
-    return factor / (pk_fma(e.rest, scale, scale) + 1);
-}
-
-/* Works in place. A lane's bits depend on that lane alone. */
-PK_INLINE void sigmoids(bool times_x, int count, pk_vec *x) {
-    pk_bits largest = pk_magnitude(x[0]);
-    PK_UNROLL
-    for (int v = 0; v < count; v++)
-        largest = pk_max_bits(largest, pk_magnitude(x[v]));
-    if (__builtin_expect(pk_any(largest > (pk_bits)pk_splat(FAR)), 0)) {
-        PK_UNROLL
-        for (int v = 0; v < count; v++) {
-            pk_vec factor = times_x ? x[v] : pk_splat(1);
-            x[v] = pk_select((pk_vec)pk_magnitude(x[v]) > FAR, times_far_sigmoid(factor, x[v]),
-                             times_near_sigmoid(factor, x[v]));
-        }
-        return;
-    }
-    PK_UNROLL
-    for (int v = 0; v < count; v++)
-        x[v] = times_near_sigmoid(times_x ? x[v] : pk_splat(1), x[v]);
+    pk_vec near = factor / (pk_fma(e.rest, scale, scale) + 1);
+    pk_bits far = (pk_vec)pk_magnitude(x) > 80;
+    return __builtin_expect(pk_any(far), 0) ? pk_select(far, times_far_sigmoid(factor, x), near)
+                                            : near;
 }
 
 /* From e^(-2|x|) - 1, which keeps its accuracy near 0. */
@@ -88,6 +67,10 @@ PK_INLINE pk_vec apply(pk_activation_kind kind, const pk_activation *activation,
     switch (kind) {
     case PK_ACT_LEAKY_RELU:
         return pk_select(x < pk_zero(), x * pk_splat(activation->slope), x);
+    case PK_ACT_SIGMOID:
+        return times_sigmoid(pk_splat(1), x);
+    case PK_ACT_SILU:
+        return times_sigmoid(x, x);
     case PK_ACT_TANH:
         return hyperbolic_tangent(x);
     case PK_ACT_HARD_SWISH:
@@ -99,56 +82,17 @@ PK_INLINE pk_vec apply(pk_activation_kind kind, const pk_activation *activation,
     }
 }
 
-/* Takes one vector at each of `count` addresses. */
-PK_INLINE void apply_at(pk_activation_kind kind, const pk_activation *activation, int count,
-                        float *const *places, bool partial, pk_part part) {
-    pk_vec x[MOST_TOGETHER];
-    PK_UNROLL
-    for (int v = 0; v < count; v++)
-        x[v] = pk_load_if(partial, places[v], part);
-    bool is_sigmoid = kind == PK_ACT_SIGMOID || kind == PK_ACT_SILU;
-    if (is_sigmoid)
-        sigmoids(kind == PK_ACT_SILU, count, x);
-    PK_UNROLL
-    for (int v = 0; v < count; v++)
-        x[v] = is_sigmoid ? x[v] : apply(kind, activation, x[v]);
-    PK_UNROLL
-    for (int v = 0; v < count; v++)
-        pk_store_if(partial, places[v], x[v], part);
-}
-
 PK_INLINE void apply_rows(pk_activation_kind kind, pk_activation activation, float *x,
                           const int64_t *row_at, int64_t step, int64_t rows, int64_t width) {
     int64_t whole = width - width % PK_LANES;
     pk_part tail = pk_first_lanes(width - whole);
-    float *places[MOST_TOGETHER];
-    int64_t i = 0;
-    for (; i + MOST_TOGETHER <= rows; i += MOST_TOGETHER) {
-        PK_UNROLL
-        for (int v = 0; v < MOST_TOGETHER; v++)
-            places[v] = x + (row_at ? row_at[i + v] : (i + v) * step);
-        for (int64_t j = 0; j < whole; j += PK_LANES) {
-            apply_at(kind, &activation, MOST_TOGETHER, places, false, tail);
-            PK_UNROLL
-            for (int v = 0; v < MOST_TOGETHER; v++)
-                places[v] += PK_LANES;
-        }
-        if (whole < width)
-            apply_at(kind, &activation, MOST_TOGETHER, places, true, tail);
-    }
-    for (; i < rows; i++) {
+    for (int64_t i = 0; i < rows; i++) {
         float *row = x + (row_at ? row_at[i] : i * step);
-        int64_t j = 0;
-        for (; j + MOST_TOGETHER * PK_LANES <= whole; j += MOST_TOGETHER * PK_LANES) {
-            PK_UNROLL
-            for (int v = 0; v < MOST_TOGETHER; v++)
-                places[v] = row + j + v * PK_LANES;
-            apply_at(kind, &activation, MOST_TOGETHER, places, false, tail);
-        }
-        for (; j < whole; j += PK_LANES)
-            apply_at(kind, &activation, 1, (float *[]){row + j}, false, tail);
+        for (int64_t j = 0; j < whole; j += PK_LANES)
+            pk_store(row + j, apply(kind, &activation, pk_load(row + j)));
         if (whole < width)
-            apply_at(kind, &activation, 1, (float *[]){row + whole}, true, tail);
+            pk_store_part(row + whole, apply(kind, &activation, pk_load_part(row + whole, tail)),
+                          tail);
     }
 }
 

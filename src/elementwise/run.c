@@ -2,7 +2,6 @@
  * the kernels take the two innermost: rows, and the elements of a row. An operand whose rows are
  * not dense is staged, block by block, and a formula's terms take turns on a block while it is in
  * L1. */
-#include <assert.h>
 #include <math.h>
 #include <string.h>
 
@@ -113,58 +112,84 @@ static void run_block(const pk_elementwise *plan, const plane *rows, const pk_ra
 
 /* Staging mostly transposes, which suits narrow blocks of many rows, so it cuts the width first.
  * Further passes over a block suit whole rows. With neither, a plane is one block. */
-static void size_blocks(const pk_elementwise *plan, const pk_loop *loops, plane *rows) {
+static void size_blocks(const pk_elementwise *plan, plane *rows) {
     int width =
         !rows->staged; /* its place among the rule's axes, of which the first is cut first */
     int64_t sizes[2];
-    pk_block_rule rule = {2, (int64_t[]){loops[!width].count, loops[width].count},
+    pk_block_rule rule = {2, (int64_t[]){rows->whole.axes[!width].end, rows->whole.axes[width].end},
                           .counts_channels = true, .room = PK_ELEMENTWISE_BLOCK};
     rule.grains[width] = WIDTH_GRAIN;
     rule.grains[!width] = rows->staged ? STAGED_ROWS_GRAIN : 1;
     if (!rows->staged && plan->formula.count <= 1 && !pk_has_second_pass(plan->formula.terms))
         rule.room = INFINITY;
     pk_size_block(&rule, sizes);
-    rows->whole = (pk_box){{{0, loops[0].count}, {0, loops[1].count}}};
     rows->block[0] = sizes[!width];
     rows->block[1] = sizes[width];
 }
 
+/* A box's loops from the outermost inward. Two loops of one turn come first, so that a plane always
+ * has its two. */
+typedef struct {
+    int count;
+    pk_range turns[2 + PK_MAX_RANK];
+    int64_t steps[PK_OPERANDS][2 + PK_MAX_RANK];
+} nest;
+
+/* As pk_merge_loops, for more operands than a pk_loop has. */
+static void list_loops(int rank, const pk_range *ranges, int operands, const pk_view *views,
+                       nest *loops) {
+    pk_loop order[PK_MAX_RANK]; /* the second step holds the axis */
+    for (int a = 0; a < rank; a++)
+        order[a] = (pk_loop){pk_range_size(ranges[a]), {views[PK_OUTPUT].strides[a], a}};
+    pk_sort_loops(rank, order);
+    loops->turns[0] = loops->turns[1] = (pk_range){0, 1};
+    for (int i = 0; i < operands; i++)
+        loops->steps[i][0] = loops->steps[i][1] = 1;
+    int last = 1;
+    for (const pk_loop *axis = order; axis < order + rank; axis++) {
+        if (axis->count == 1)
+            continue;
+        bool continues = last > 1;
+        for (int i = 0; i < operands; i++)
+            continues &= loops->steps[i][last] == axis->count * views[i].strides[axis->steps[1]];
+        int64_t turns = axis->count * (continues ? loops->turns[last].end : 1);
+        last += !continues;
+        loops->turns[last] = (pk_range){0, turns};
+        for (int i = 0; i < operands; i++)
+            loops->steps[i][last] = views[i].strides[axis->steps[1]];
+    }
+    loops->count = last + 1;
+}
+
 static void run_arithmetic(const pk_plan *base, const pk_pointers *buffers, const pk_box *box,
                            char *scratch) {
-    static_assert((int)PK_OPERANDS <= (int)PK_LOOP_OPERANDS, "a loop steps through each operand");
     const pk_elementwise *plan = (const pk_elementwise *)base;
     int operands = PK_FIRST + base->input_count;
     plane rows;
+    nest loops;
     pk_range ranges[PK_MAX_RANK];
     int rank = open_box(plan, buffers, box, rows.views, ranges);
-    pk_loop padded[2 + PK_MAX_RANK]; /* loops of one turn stand in where fewer than two are left */
-    pk_loop *loops = padded + 2;
-    for (int a = -2; a < rank; a++) {
-        loops[a] = (pk_loop){a < 0 ? 1 : pk_range_size(ranges[a])};
-        for (int i = 0; i < operands; i++)
-            loops[a].steps[i] = a < 0 ? 1 : rows.views[i].strides[a];
-    }
-    pk_sort_loops(rank, loops);
-    int count = pk_merge_loops(rank, loops);
-    const pk_loop *inner = padded + count;
-    int64_t offsets[PK_LOOP_OPERANDS] = {0};
+    list_loops(rank, ranges, operands, rows.views, &loops);
+    int outer = loops.count - 2;
+    int64_t offsets[PK_OPERANDS];
     rows.staged = 0;
     for (int i = 0; i < operands; i++) {
         pk_view *view = &rows.views[i];
-        int64_t step = inner[1].steps[i];
+        int64_t step = loops.steps[i][outer + 1];
         offsets[i] = view->offset + pk_corner_at(view, rank, ranges);
-        view->strides[0] = inner[0].steps[i];
+        view->strides[0] = loops.steps[i][outer];
         view->strides[1] = step;
         rows.staged |= (unsigned)(step != 1 && (step != 0 || plan->recodes)) << i;
     }
-    size_blocks(plan, inner, &rows);
-    int64_t turns[PK_MAX_RANK] = {0};
+    rows.whole = (pk_box){{loops.turns[outer], loops.turns[outer + 1]}};
+    size_blocks(plan, &rows);
+    int64_t turn[PK_MAX_RANK] = {0};
     do {
         for (int i = 0; i < operands; i++)
-            rows.views[i].offset = offsets[i];
+            rows.views[i].offset = offsets[i] + pk_dot(outer, turn, loops.steps[i]);
         for (pk_blocks block = pk_blocks_of(2, &rows.whole, rows.block); pk_next_block(&block);)
             run_block(plan, &rows, block.box.axes, (float *)scratch);
-    } while (pk_next_turn(count - 2, loops, turns, offsets));
+    } while (pk_next_point(outer, loops.turns, turn));
 }
 
 const pk_plan_ops pk_copy_ops = {.run = run_copy};

@@ -6,7 +6,7 @@
 
 #include "common/integer.h"
 
-enum { PK_LOOP_OPERANDS = 8 };
+enum { PK_LOOP_OPERANDS = 4 };
 
 /* A loop's turns, and how far each operand moves in one. Operands that are not in use have 0. */
 typedef struct pk_loop {
