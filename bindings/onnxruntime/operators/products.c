@@ -27,14 +27,15 @@ static int64_t count_rows(const pk_ort_form *input) {
 }
 
 /* A product of a few rows only streams its weights, which the CPU provider does as fast, and with
- * no second copy of them. A larger one is priced as a conv is, but starts a subgraph only in a
- * model that has convolutions: in a text model, it would break up the attention that the runtime
- * fuses. */
+ * no second copy of them unless they are float16. A larger one is priced as a conv is, but starts a
+ * subgraph only in a model that has convolutions: in a text model, it would break up the attention
+ * that the runtime fuses. */
 static void judge(pk_ort_reader *reader, pk_conv *conv, const pk_ort_tensor *weights,
                   int64_t depth) {
     enum { FEW_ROWS = 8 };
     int64_t rows = count_rows(&reader->node->inputs[0]->form);
-    if (rows < FEW_ROWS && pk_ort_tensor_bytes(weights) > pk_cpu()->l2_bytes)
+    if (rows < FEW_ROWS && !weights->form.is_half &&
+        pk_ort_tensor_bytes(weights) > pk_cpu()->l2_bytes)
         reader->unit.worth = PK_ORT_ON_REQUEST;
     if (rows < FEW_ROWS || !reader->model->has_convs)
         return;
