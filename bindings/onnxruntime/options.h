@@ -15,7 +15,8 @@ typedef struct pk_ort_options {
     /* With a transform_limit, the bytes of it that the session's convs have left. Otherwise NULL.
      */
     atomic_llong *transform_room;
-    FILE *profile; /* or NULL */
+    struct pk_ort_product **products; /* those packed so far; used only while a graph compiles */
+    FILE *profile;                    /* or NULL */
     const OrtLogger *logger;
 } pk_ort_options;
 

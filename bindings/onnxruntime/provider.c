@@ -3,11 +3,13 @@
 
 #include "partition.h"
 #include "patchkern/cpu.h"
+#include "shared.h"
 #include "subgraph.h"
 
 typedef struct {
     OrtEp base;
     pk_ort_options options;
+    pk_ort_product *products;
     bool has_compiled;
     bool has_answered; /* it has claimed something, or has warned that it claims nothing */
 } provider;
@@ -58,15 +60,14 @@ static OrtStatus *compile(OrtEp *base, const OrtGraph **graphs, const OrtNode **
     (void)context_nodes;
     provider *self = (provider *)base;
     self->has_compiled = true;
-    for (size_t i = 0; i < count; i++) {
-        OrtStatus *status =
-            pk_ort_subgraph_create(graphs[i], fused[i], &self->options, &subgraphs[i]);
-        if (status) {
+    OrtStatus *status = NULL;
+    for (size_t i = 0; !status && i < count; i++) {
+        status = pk_ort_subgraph_create(graphs[i], fused[i], &self->options, &subgraphs[i]);
+        if (status)
             release_subgraphs(base, subgraphs, i);
-            return status;
-        }
     }
-    return NULL;
+    pk_ort_forget_products(&self->products);
+    return status;
 }
 
 static OrtStatus *create_provider(OrtEpFactory *factory, const OrtHardwareDevice *const *devices,
@@ -92,6 +93,7 @@ static OrtStatus *create_provider(OrtEpFactory *factory, const OrtHardwareDevice
                    "ep.context_enable is set, but patchkern has no compiled form to save. It "
                    "leaves every node of this session to the CPU provider");
     *self = draft;
+    self->options.products = &self->products;
     *made = &self->base;
     return NULL;
 }

@@ -96,6 +96,15 @@ def test_computed_sizes_need_not_be_whole_multiples():
     assert net.check(net.conv(resized(net, x, "nearest", 3), 32, 16)).left == []
 
 
+def test_tied_weights_with_other_biases_and_transposes():
+    net, x = start()
+    w, b = net.name_of(net.floats(32, 32) / 6), net.name_of(net.floats(32))
+    x = net.Reshape(x, [-1, 32])
+    for bias, attributes in [(b, {}), (b, {}), (b, {"transB": 1}), (b, {"beta": 2.0}), (1.0, {})]:
+        x = net.Cos(net.Gemm(x, w, bias, **attributes))
+    assert net.check(x, claim="all").left == ["Cos"] * 5
+
+
 def test_a_softmax_before_opset_13_takes_all_later_axes():
     net, x = start(opset=11)
     assert net.check(net.conv(net.Softmax(x, axis=2), 32, 16)).left == []
@@ -136,6 +145,15 @@ def test_a_cast_to_float16_still_rounds():
     (y,) = traced(model, net.feeds, unoptimized(), claim="all").outputs
     np.testing.assert_array_equal(y, np.float16(y))
     assert_close([y], plain(model).run(None, net.feeds), 2**-11)
+
+
+def test_a_float16_model_with_float32_ends():
+    net = Builder()
+    x = net.Cast(net.input(net.floats(1, 16, 9, 11)), to=10)
+    y = net.Cast(net.Conv(x, np.float16(net.floats(16, 16, 3, 3))), to=1)
+    result = traced(net.model(y), net.feeds)
+    assert result.left == []
+    assert_close(result.outputs, plain(net.model(y)).run(None, net.feeds), 2**-10)
 
 
 def test_any_run_may_replace_weights_that_are_listed_as_inputs():

@@ -82,14 +82,17 @@ static void read_gather(pk_ort_reader *reader) {
     read_pair(reader, gather, 0);
 }
 
-/* float16 is computed in float32, so a cast to that changes nothing. A cast to float16 would have
- * to round. */
+/* float16 is computed in float32, so a cast to that changes nothing. A cast to float16 must round,
+ * except before a conv, where the CPU provider leaves it out too. */
 static void read_cast(pk_ort_reader *reader) {
     const pk_ort_value *from = reader->node->inputs[0];
     const pk_ort_value *to = reader->node->outputs[0];
+    bool rounds = to->form.is_half && !from->form.is_half;
     pk_ort_require(reader,
-                   from->form.type == to->form.type && from->form.is_half >= to->form.is_half,
+                   from->form.type == to->form.type &&
+                       (!rounds || reader->options || pk_ort_only_user(to, "Conv")),
                    "it changes the values");
+    reader->unit.worth = rounds ? PK_ORT_BEFORE : reader->unit.worth;
     pk_ort_give(reader, to, pk_ort_operand(reader, from));
 }
 

@@ -3,6 +3,7 @@
 
 #include "operators.h"
 #include "patchkern/cpu.h"
+#include "shared.h"
 #include "windows.h"
 
 /* Whether a constant has one float for all the columns of a product, or one for each. */
@@ -46,26 +47,40 @@ static void judge(pk_ort_reader *reader, pk_conv *conv, const pk_ort_tensor *wei
         reader->unit.worth = PK_ORT_ALONE;
 }
 
-/* Adds input * weights + gain * bias. `bias` may be NULL. */
-static pk_node add_product(pk_ort_reader *reader, const pk_ort_tensor *weights, bool transposed,
-                           const pk_ort_value *bias, float gain) {
+/* `bias` has no data if there is none. */
+static pk_conv *pack(pk_ort_reader *reader, const pk_ort_tensor *weights, bool transposed,
+                     const pk_ort_tensor *bias, float gain) {
     const int64_t *dims = weights->form.dims;
     int64_t columns = dims[!transposed];
     pk_conv_desc desc = {weights->data, pk_shape_new(3, (int64_t[]){columns, dims[transposed], 1})};
     desc.weight_shape.strides[0] = transposed ? dims[1] : 1;
     desc.weight_shape.strides[1] = transposed ? 1 : dims[1];
-    pk_ort_tensor given = bias ? pk_ort_constant_of(reader, bias) : (pk_ort_tensor){0};
-    float *values = given.data ? calloc((size_t)columns, sizeof *values) : NULL;
-    pk_ort_require(reader, values || !bias, "out of memory");
+    float *values = bias->data ? calloc((size_t)columns, sizeof *values) : NULL;
+    pk_ort_require(reader, values || !bias->data, "out of memory");
     for (int64_t i = 0; values && i < columns; i++)
-        values[i] = gain * ((const float *)given.data)[i % given.count];
+        values[i] = gain * ((const float *)bias->data)[i % bias->count];
     desc.bias = values;
-    pk_node input = pk_ort_operand(reader, reader->node->inputs[0]);
-    pk_node_desc product = {PK_OP_LINEAR, .conv = pk_ort_pack(reader, &desc)};
+    pk_conv *conv = pk_ort_pack(reader, &desc);
     free(values);
+    return conv;
+}
+
+/* Adds input * weights + gain * bias. `bias` may be NULL. */
+static pk_node add_product(pk_ort_reader *reader, const pk_ort_tensor *weights, bool transposed,
+                           const pk_ort_value *bias, float gain) {
+    pk_ort_tensor given = bias ? pk_ort_constant_of(reader, bias) : (pk_ort_tensor){0};
+    pk_node input = pk_ort_operand(reader, reader->node->inputs[0]);
+    pk_ort_product product = {weights->data, given.data, transposed, gain};
+    bool shares = reader->options && !reader->constants->run && !weights->copy && !given.copy;
+    product.conv = shares ? pk_ort_find_product(*reader->options->products, &product) : NULL;
+    if (!product.conv) {
+        product.conv = pack(reader, weights, transposed, &given, gain);
+        if (product.conv && shares)
+            pk_ort_keep_product(reader->options->products, &product);
+    }
     if (product.conv && !reader->options)
-        judge(reader, product.conv, weights, dims[transposed]);
-    return pk_ort_apply(reader, input, (pk_ort_step){product});
+        judge(reader, product.conv, weights, weights->form.dims[transposed]);
+    return pk_ort_apply(reader, input, (pk_ort_step){{PK_OP_LINEAR, .conv = product.conv}});
 }
 
 static pk_ort_tensor read_matrix(pk_ort_reader *reader) {
