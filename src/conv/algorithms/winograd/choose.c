@@ -14,7 +14,7 @@ static const double LEAST_TERMS = 5.75;
 /* However few tiles are transformed, loading their weights takes as long as this many. */
 static const double LEAST_TILES = 4.2;
 /* A slab of unstored weights takes this share of L2, with its inputs between these bounds. */
-static const double SLAB_SHARE = 0.45;
+static const double SLAB_SHARE = 0.8;
 enum { LEAST_SLAB = 16, MOST_SLAB = 128 };
 static const char *const OVER_LIMIT = "its weights would pass transform_limit";
 
@@ -150,7 +150,9 @@ static int64_t slab_inputs(const search *state, const pk_tile_counts *counts) {
     double room = SLAB_SHARE * (double)problem->machine->l2 / sizeof(float);
     int64_t most =
         pk_clamp((int64_t)(room / counts->points) / filter->pitch, LEAST_SLAB, MOST_SLAB);
-    return pk_round_up(pk_even_piece(filter->inputs, most), 2);
+    /* Each slab's transformed inputs then start on a cache line. */
+    return pk_round_up(pk_even_piece(filter->inputs, pk_round_down(most, PK_LINE_FLOATS)),
+                       PK_LINE_FLOATS);
 }
 
 static void evaluate(search *state, const pk_tile_counts *counts) {
