@@ -16,6 +16,8 @@ enum { WITNESS_CHANNELS = 3 };
 
 /* Storing a transformed weight to L2 takes as long as summing this many of its terms. */
 static const double STORE_TERMS = 2;
+/* A spilled input that is read in pieces takes this many times as long. */
+static const double SCATTERED_READS = 3;
 /* The share of zeros after a ReLU, and in a sparse input. */
 static const double USUAL_ZEROS = 0.5, MOST_ZEROS = 0.95;
 /* A register tile with few rows takes as long as one that is this full. */
@@ -181,7 +183,9 @@ static void count_blocks(pk_work *work, const sizes *size, double tiles, double 
                          pk_larger(size->weight_bytes * size->bundles, (double)machine->l2));
     /* What does not stay in L2 is written out and read back, the inputs once per pass. */
     double spilled = blocks * passes * pk_spilled_share(machine, scratch);
-    pk_count(work, PK_SPILLED_INPUT, spilled * inputs);
+    /* Unstored weights read the inputs for each panel, in short pieces. */
+    double reads = size->slab_bytes > 0 ? size->panels / passes * SCATTERED_READS : 1;
+    pk_count(work, PK_SPILLED_INPUT, spilled * inputs * reads);
     pk_count(work, PK_SPILLED_PRODUCT, spilled * products);
     pk_count(work, PK_TILE_LINE,
              blocks * (rows / counts->line + 1) * (1 + counts->segments + passes));

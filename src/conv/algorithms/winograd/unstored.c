@@ -84,12 +84,21 @@ static void look_ahead(const source *next, int64_t point, int64_t points, pk_til
     job->ahead_bytes = job->ahead ? floats * (int64_t)sizeof(float) : 0;
 }
 
+/* Each tile has a short piece of a point's inputs and of its products. The pieces lie too far apart
+ * for the CPU's prefetchers, and a large block does not stay in L2. */
+static void fetch_pieces(const float *first, int64_t tiles, int64_t step, int64_t floats) {
+    for (int64_t tile = 0; tile < tiles; tile++)
+        for (int64_t at = 0; at < floats; at += PK_LINE_FLOATS)
+            __builtin_prefetch(first + tile * step + at, 0, 2);
+}
+
 static void multiply_slab(pk_block *block, slab at, pk_range channels, const source *next,
                           pk_tile_job *job) {
     const pk_form *form = block->setup->form;
     const pk_filter *filter = form->filter;
     pk_panel panel = pk_filter_panel(filter, at.channel);
     bool is_first = at.segment == 0 && at.input == 0;
+    bool is_spilled = block->tiles * block->input_tile > pk_l2_floats(block->problem);
     job->width = pk_min(panel.end, channels.end) - at.channel;
     job->paired = (panel.index + 1) % filter->panels_per_bundle == 0 &&
                   pk_pairs_steps(block->problem, pk_last_width(filter));
@@ -105,6 +114,12 @@ static void multiply_slab(pk_block *block, slab at, pk_range channels, const sou
         job->output = block->products + point * block->product_point + at.channel - channels.begin;
         job->partial = is_first ? NULL : job->output;
         job->bursts[0] = is_first ? pk_next_burst(block) : (pk_bytes){0};
+        if (is_spilled && point + 1 < form->point_count) {
+            fetch_pieces(job->scalars + block->input_point + block->runs->scalar, block->tiles,
+                         block->input_tile, block->runs->count);
+            fetch_pieces(job->output + block->product_point, block->tiles, block->product_tile,
+                         job->width);
+        }
         look_ahead(next, point, form->point_count, job);
         block->problem->kernels->tile->run(job);
     }
