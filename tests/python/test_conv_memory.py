@@ -32,6 +32,19 @@ def test_weights_that_are_transformed_in_the_cache(seed):
     np.testing.assert_array_equal(one(x), three(x))
 
 
+@pytest.mark.parametrize("isa", ISAS)
+def test_threads_share_all_the_tiles_of_a_dilated_layer(isa):
+    """Shares of unequal size must number the tiles in the same order."""
+    rng = np.random.default_rng(0)
+    w = rng.standard_normal((24, 70, 7), np.float32)
+    options = {"dilation": 2, "padding": 2, "algorithm": "winograd", "isa": isa}
+    one, three = (pk.Conv(w, **options, threads=n) for n in (1, 3))
+    for length in range(150, 300):
+        x = np.moveaxis(rng.standard_normal((2, length, 70), np.float32), -1, 1)
+        want = one(x)
+        np.testing.assert_array_equal(three(x, out=np.full_like(want, np.nan)), want)
+
+
 def test_a_new_size_adds_no_copy_of_large_weights():
     w = np.random.default_rng(0).standard_normal((256, 256, 3, 3), np.float32)
     held = {}

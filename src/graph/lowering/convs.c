@@ -92,7 +92,7 @@ static double cycles_of(pk_lowering *lowering, pk_shape input, pk_conv *conv, co
                               .cpu = compiler->desc->cpu};
     pk_conv *made = repadded(lowering, conv, pads);
     double cycles = INFINITY;
-    if (made && pk_conv_estimate(made, &desc, &cycles) == PK_NO_MEMORY)
+    if (lowering->status == PK_OK && pk_conv_estimate(made, &desc, &cycles) == PK_NO_MEMORY)
         pk_lowering_check(lowering, PK_NO_MEMORY);
     pk_conv_destroy(made);
     return cycles;

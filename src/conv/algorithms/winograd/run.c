@@ -292,7 +292,9 @@ static void add_tiles(pk_block *block, int a, pk_tile_line *line, int64_t capaci
     const pk_tiling *tiling = &block->tilings[a];
     pk_range box = block->box[a];
     int64_t grain = tiling->tile * tiling->lattices;
-    int64_t step = grain * (a == PK_X ? pk_max(pk_ceil_div(capacity, tiling->lattices), 8) : 1);
+    /* This order numbers the units, so it must be the same in every task. */
+    int64_t per_lattice = pk_ceil_div(block->setup->tiles, tiling->lattices);
+    int64_t step = grain * (a == PK_X ? pk_max(per_lattice, 8) : 1);
     for (int64_t start = pk_round_down(box.begin, grain); start < box.end; start += step) {
         pk_range some = pk_range_clip((pk_range){start, start + step}, box);
         for (int64_t first = some.begin; first < pk_min(some.end, some.begin + tiling->lattices);
