@@ -112,7 +112,10 @@ void pk_fuzz_target(pk_random *input) {
     pk_random_fill(input, data, inputs, -1, 1);
     work.from = data;
     work.to = data + inputs;
-    assert_ok(compile_and_run(&work)); /* which makes the forms that later plans choose among */
+    /* Plans choose among the forms that earlier ones made, so the choices take a while to settle.
+     */
+    for (int round = 0; round < 3; round++)
+        assert_ok(compile_and_run(&work));
     if (pk_random_chance(input, 3))
         pk_test_fail_each_allocation(compile_and_run, &work);
     assert_ok(compile_and_run(&work));
