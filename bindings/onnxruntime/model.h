@@ -67,6 +67,18 @@ static inline bool pk_ort_is(const pk_ort_node *node, const char *op) {
     return node && !node->reserved && !*node->domain && strcmp(node->op, op) == 0;
 }
 
+/* The node that gives an input of another, if it is an `op`. Accepts NULL. */
+static inline const pk_ort_node *pk_ort_source(const pk_ort_node *node, int input, const char *op) {
+    const pk_ort_value *value = node ? pk_ort_input(node, input) : NULL;
+    return value && pk_ort_is(value->producer, op) ? value->producer : NULL;
+}
+
+/* Whether there is a value, and it is a constant float32 of rank 0. */
+static inline bool pk_ort_is_number(const pk_ort_value *value) {
+    return value && value->constant && value->form.usable && value->form.type == PK_FLOAT32 &&
+           value->form.rank == 0;
+}
+
 /* The node that is a value's only use, if that is an `op`. */
 static inline const pk_ort_node *pk_ort_only_user(const pk_ort_value *value, const char *op) {
     return value->uses == 1 && pk_ort_is(value->last_consumer, op) ? value->last_consumer : NULL;

@@ -48,6 +48,13 @@ bool pk_ort_says(const pk_ort_node *node, const char *name, const char *fallback
     return strcmp(attribute && *attribute->text ? attribute->text : fallback, text) == 0;
 }
 
+int pk_ort_choice(const pk_ort_node *node, const char *name, const char *const *names, int count) {
+    for (int i = 0; i < count; i++)
+        if (pk_ort_says(node, name, names[0], names[i]))
+            return i;
+    return -1;
+}
+
 static pk_ort_list list_of_constant(pk_ort_reader *reader, const pk_ort_value *value) {
     pk_ort_tensor constant = pk_ort_constant_of(reader, value);
     pk_type type = constant.form.type;

@@ -20,6 +20,9 @@ float pk_ort_float(const pk_ort_node *node, const char *name, float fallback);
 /* Whether a string attribute has that text; one that is not there has the fallback. */
 bool pk_ort_says(const pk_ort_node *node, const char *name, const char *fallback, const char *text);
 
+/* The index of a string attribute's text among `count` names, or -1. The first is the default. */
+int pk_ort_choice(const pk_ort_node *node, const char *name, const char *const *names, int count);
+
 /* Reads a list of integers that a node has as an attribute or as a constant input, depending on its
  * opset. A NULL name or an input of -1 rules out that form. */
 pk_ort_list pk_ort_ints_of(pk_ort_reader *reader, const pk_ort_node *node, const char *name,

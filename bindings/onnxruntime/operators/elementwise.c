@@ -87,8 +87,7 @@ static const float FEW_DIGITS = 1e-6F;
 
 static bool is_scalar(pk_ort_reader *reader, const pk_ort_value *value, float wanted,
                       float tolerance) {
-    return value && value->constant && value->form.usable && value->form.type == PK_FLOAT32 &&
-           value->form.rank == 0 &&
+    return pk_ort_is_number(value) &&
            fabsf(pk_ort_scalar(reader, value, 0) - wanted) <= tolerance * wanted;
 }
 

@@ -4,11 +4,9 @@
 
 static pk_border read_border(pk_ort_reader *reader) {
     static const char *const names[] = {"constant", "reflect", "edge", "wrap"};
-    for (int border = PK_BORDER_ZEROS; border <= PK_BORDER_CIRCULAR; border++)
-        if (pk_ort_says(reader->node, "mode", names[0], names[border]))
-            return (pk_border)border;
-    pk_ort_require(reader, false, "its mode is unknown");
-    return PK_BORDER_ZEROS;
+    int border = pk_ort_choice(reader->node, "mode", names, sizeof names / sizeof *names);
+    pk_ort_require(reader, border >= 0, "its mode is unknown");
+    return border >= 0 ? (pk_border)border : PK_BORDER_ZEROS;
 }
 
 /* A pad that lists no axes has a pair of pads for each; `axis` is then their count. */

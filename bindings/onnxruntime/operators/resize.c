@@ -19,21 +19,15 @@ static int read_transform(const pk_ort_node *node) {
                                         [PK_COORDINATES_ASYMMETRIC] = "asymmetric",
                                         [PK_COORDINATES_HALF_PIXEL_OR_FIRST] =
                                             "pytorch_half_pixel"};
-    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
-        if (pk_ort_says(node, "coordinate_transformation_mode", names[0], names[i]))
-            return (int)i;
-    return UNKNOWN_TRANSFORM;
-}
-
-static const pk_ort_node *source_of(const pk_ort_node *node, int input, const char *op) {
-    const pk_ort_value *value = node ? pk_ort_input(node, input) : NULL;
-    return value && pk_ort_is(value->producer, op) ? value->producer : NULL;
+    return pk_ort_choice(node, "coordinate_transformation_mode", names,
+                         sizeof names / sizeof *names);
 }
 
 /* Whether computed sizes start with the input's first two dims, as PyTorch exports them. */
 static bool copies_outer_dims(pk_ort_reader *reader) {
-    const pk_ort_node *slice = source_of(source_of(reader->node, SIZES, "Concat"), 0, "Slice");
-    const pk_ort_node *shape = source_of(slice, 0, "Shape");
+    const pk_ort_node *slice =
+        pk_ort_source(pk_ort_source(reader->node, SIZES, "Concat"), 0, "Slice");
+    const pk_ort_node *shape = pk_ort_source(slice, 0, "Shape");
     return shape && shape->inputs[0] == reader->node->inputs[0] &&
            pk_ort_int(shape, "start", 0) == 0 && pk_ort_int(shape, "end", RANK) >= 2 &&
            pk_ort_ints_of(reader, slice, NULL, 1).items[0] == 0 &&

@@ -50,15 +50,10 @@ static void read_softmax(pk_ort_reader *reader) {
     pk_ort_map(reader, (pk_ort_step){desc, .expand = flattens ? flattened_softmax : NULL});
 }
 
-/* The node that gives an input of another, if it is an `op` and has no other use. */
+/* As pk_ort_source, where that input has no other use. */
 static const pk_ort_node *sole_source(const pk_ort_node *node, int input, const char *op) {
-    const pk_ort_value *value = node ? pk_ort_input(node, input) : NULL;
-    return value && value->uses == 1 && pk_ort_is(value->producer, op) ? value->producer : NULL;
-}
-
-static bool is_number(const pk_ort_value *value) {
-    return value && value->constant && value->form.usable && value->form.type == PK_FLOAT32 &&
-           value->form.rank == 0;
+    const pk_ort_node *source = pk_ort_source(node, input, op);
+    return source && node->inputs[input]->uses == 1 ? source : NULL;
 }
 
 /* The axes of a mean that keeps them, if they are neighbours. */
@@ -86,7 +81,8 @@ static const pk_ort_node *square_before(pk_ort_reader *reader, const pk_ort_node
                    ? product
                    : NULL;
     const pk_ort_node *power = sole_source(mean, 0, "Pow");
-    return power && power->inputs[0] == value && value->uses == 2 && is_number(power->inputs[1]) &&
+    return power && power->inputs[0] == value && value->uses == 2 &&
+                   pk_ort_is_number(power->inputs[1]) &&
                    pk_ort_scalar(reader, power->inputs[1], 0) == 2
                ? power
                : NULL;
@@ -106,7 +102,7 @@ bool pk_ort_read_spelled_norm(pk_ort_reader *reader) {
     const pk_ort_node *square = square_before(reader, variance, centred->outputs[0]);
     pk_node_desc desc = {PK_OP_LAYER_NORM};
     pk_node_desc second = desc;
-    if (!square || !is_number(sum->inputs[1]) || !find_mean_axes(reader, node, &desc) ||
+    if (!square || !pk_ort_is_number(sum->inputs[1]) || !find_mean_axes(reader, node, &desc) ||
         !find_mean_axes(reader, variance, &second) || desc.axis != second.axis ||
         desc.last_axis != second.last_axis)
         return false;

@@ -30,11 +30,9 @@ static int64_t extent(const pk_window *window, int axis) {
 
 static pk_padding read_padding(pk_ort_reader *reader) {
     static const char *const names[] = {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"};
-    for (int mode = PK_PAD_EXPLICIT; mode <= PK_PAD_SAME_LOWER; mode++)
-        if (pk_ort_says(reader->node, "auto_pad", names[0], names[mode]))
-            return (pk_padding)mode;
-    pk_ort_require(reader, false, "auto_pad is unknown");
-    return PK_PAD_EXPLICIT;
+    int mode = pk_ort_choice(reader->node, "auto_pad", names, sizeof names / sizeof *names);
+    pk_ort_require(reader, mode >= 0, "auto_pad is unknown");
+    return mode >= 0 ? (pk_padding)mode : PK_PAD_EXPLICIT;
 }
 
 /* `kernel` is the weights', or NULL. */

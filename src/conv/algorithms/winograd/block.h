@@ -39,9 +39,10 @@ typedef struct pk_block {
     int64_t product_point, product_tile;
     int64_t *input_at, *product_at; /* by tile */
     pk_run *runs;
-    /* Unstored weights are [point][input of the slab][pitch], after their first pass in `mixed`. */
-    float *slab, *mixed;
-    int64_t slab_point;
+    /* Unstored weights are [point][input of the portion][pitch], after their first pass in `mixed`.
+     */
+    float *portion, *mixed;
+    int64_t portion_point;
 
     /* The buffers between the passes of the input transform, and the channels and tiles that
      * they hold. */

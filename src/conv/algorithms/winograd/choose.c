@@ -13,9 +13,9 @@ enum { MOST_OPTIONS = 48, MOST_TAPS = 9, MOST_SEGMENTS = 4096, LEAST_CHANNELS = 
 static const double LEAST_TERMS = 5.75;
 /* However few tiles are transformed, loading their weights takes as long as this many. */
 static const double LEAST_TILES = 4.2;
-/* A slab of unstored weights takes this share of L2, with its inputs between these bounds. */
-static const double SLAB_SHARE = 0.8;
-enum { LEAST_SLAB = 16, MOST_SLAB = 128 };
+/* A portion of unstored weights takes this share of L2, with its inputs between these bounds. */
+static const double PORTION_SHARE = 0.8;
+enum { LEAST_PORTION = 16, MOST_PORTION = 128 };
 static const char *const OVER_LIMIT = "its weights would pass transform_limit";
 
 typedef struct {
@@ -140,17 +140,17 @@ static void weigh(search *state, const pk_tile_counts *counts) {
     *state->best_work = state->trial_work;
 }
 
-/* The inputs in a slab of unstored weights, or 0 if the weights cannot be transformed so. */
-static int64_t slab_inputs(const search *state, const pk_tile_counts *counts) {
+/* The inputs in a portion of unstored weights, or 0 if the weights cannot be transformed so. */
+static int64_t portion_inputs(const search *state, const pk_tile_counts *counts) {
     const pk_problem *problem = state->problem;
     const pk_filter *filter = problem->filter;
     if (filter->bundle > 1 || filter->pitch < problem->kernels->lanes ||
         state->taken[PK_Z]->transform.points > 1)
         return 0;
-    double room = SLAB_SHARE * (double)problem->machine->l2 / sizeof(float);
+    double room = PORTION_SHARE * (double)problem->machine->l2 / sizeof(float);
     int64_t most =
-        pk_clamp((int64_t)(room / counts->points) / filter->pitch, LEAST_SLAB, MOST_SLAB);
-    /* Each slab's transformed inputs then start on a cache line. */
+        pk_clamp((int64_t)(room / counts->points) / filter->pitch, LEAST_PORTION, MOST_PORTION);
+    /* Each portion's transformed inputs then start on a cache line. */
     return pk_round_up(pk_even_piece(filter->inputs, pk_round_down(most, PK_LINE_FLOATS)),
                        PK_LINE_FLOATS);
 }
@@ -177,7 +177,7 @@ static void evaluate(search *state, const pk_tile_counts *counts) {
     if (!state->request->cold_weights && counts->products <= state->new_products)
         return;
     setup->is_unstored = true;
-    setup->chunk = slab_inputs(state, counts);
+    setup->chunk = portion_inputs(state, counts);
     if (setup->chunk > 0 && pk_bound_unstored_error(filter, counts->growth, segments, setup))
         weigh(state, counts);
 }

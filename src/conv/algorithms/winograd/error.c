@@ -49,9 +49,8 @@ static double most_roundings(const pk_filter *filter, double growth) {
 
 bool pk_bound_unstored_error(const pk_filter *filter, double growth, int64_t segments,
                              pk_winograd_setup *setup) {
-    enum {
-        WEIGHT_ROUNDINGS = 6
-    }; /* that float32 adds: of a factor, a product and a sum on each axis */
+    /* On each of two axes, the float32 transform rounds a factor, a product and a sum. */
+    enum { WEIGHT_ROUNDINGS = 6 };
     int64_t chunks = segments * pk_ceil_div(filter->inputs, setup->chunk);
     double count = TRANSFORM_ROUNDINGS + WEIGHT_ROUNDINGS + (double)(setup->chunk + chunks - 1);
     setup->chain = 0;

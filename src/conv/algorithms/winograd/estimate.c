@@ -38,7 +38,7 @@ typedef struct {
     double bundles, panels;
     double inputs, panel; /* floats per tile: transformed inputs, and one panel's products */
     double weight_bytes;  /* that a block reads: transformed, or else packed */
-    double slab_bytes;    /* of unstored weights, or 0 */
+    double portion_bytes; /* of unstored weights, or 0 */
     double mixes;         /* terms of their transform, for one block */
     double multiplies;    /* per tile */
     double calls;         /* of the kernel, per block */
@@ -85,7 +85,7 @@ static sizes size_up(const pk_tile_rates *rates, const pk_tile_counts *counts,
                    .panel = counts->points * (double)pk_form_width(filter),
                    .weight_bytes = (setup->is_unstored ? (double)pk_filter_depth(filter) : depth) *
                                    panels * row_bytes,
-                   .slab_bytes = unstored * counts->points * (double)setup->chunk * row_bytes,
+                   .portion_bytes = unstored * counts->points * (double)setup->chunk * row_bytes,
                    .mixes = unstored * depth * panels * vectors * (counts->mixes + STORE_TERMS),
                    .multiplies = bundle * rates->step * depth,
                    .calls = counts->points * chunks * panels,
@@ -171,10 +171,10 @@ static void count_blocks(pk_work *work, const sizes *size, double tiles, double 
     count_products(work, size, blocks, pk_larger(rows, LEAST_FILL * size->rates->rows));
     double inputs = rows * size->inputs;
     double products = rows * size->panel * panels;
-    double scratch =
-        (passes == 1 && size->slab_bytes == 0 ? pk_larger(inputs, products) : inputs + products) *
-            sizeof(float) +
-        size->slab_bytes;
+    double scratch = (passes == 1 && size->portion_bytes == 0 ? pk_larger(inputs, products)
+                                                              : inputs + products) *
+                         sizeof(float) +
+                     size->portion_bytes;
     bool resident =
         pk_stays_in_l2(machine, scratch + size->weight_bytes) && (blocks > 1 || size->bundles == 1);
     blocks *= size->bundles;
@@ -184,7 +184,7 @@ static void count_blocks(pk_work *work, const sizes *size, double tiles, double 
     /* What does not stay in L2 is written out and read back, the inputs once per pass. */
     double spilled = blocks * passes * pk_spilled_share(machine, scratch);
     /* Unstored weights read the inputs for each panel, in short pieces. */
-    double reads = size->slab_bytes > 0 ? size->panels / passes * SCATTERED_READS : 1;
+    double reads = size->portion_bytes > 0 ? size->panels / passes * SCATTERED_READS : 1;
     pk_count(work, PK_SPILLED_INPUT, spilled * inputs * reads);
     pk_count(work, PK_SPILLED_PRODUCT, spilled * products);
     pk_count(work, PK_TILE_LINE,
@@ -234,7 +234,7 @@ static double choose_blocking(const sizes *size, pk_winograd_setup *setup, pk_wo
 static void count_cold(pk_work *work, const sizes *size, double transforms, double products) {
     const pk_machine *machine = work->machine;
     double bytes = size->weight_bytes * size->bundles;
-    if (size->rates->request->saves_memory && size->slab_bytes == 0)
+    if (size->rates->request->saves_memory && size->portion_bytes == 0)
         pk_count(work, PK_HEDGE_STORED_LINE, bytes / PK_CACHE_LINE);
     double packed = (double)size->rates->problem->filter->bytes;
     double before = work->cycles[PK_WAIT];

@@ -83,9 +83,9 @@ size_t pk_block_carve(pk_block *block, char *scratch) {
                         : pk_carve(&cursor, tiles * (size_t)block->input_tile * sizeof(float));
     if (setup->is_unstored) {
         int64_t mixed = (int64_t)block->tilings[PK_Y].points * block->tilings[PK_X].taps;
-        block->slab_point = pk_pitch(setup->chunk * filter->pitch, sizeof(float));
-        block->slab =
-            pk_carve(&cursor, (size_t)(points * block->slab_point + lanes) * sizeof(float));
+        block->portion_point = pk_pitch(setup->chunk * filter->pitch, sizeof(float));
+        block->portion =
+            pk_carve(&cursor, (size_t)(points * block->portion_point + lanes) * sizeof(float));
         block->mixed = pk_carve(&cursor, (size_t)mixed * PK_MIXED_PITCH * sizeof(float));
     }
     block->fallback = cursor;

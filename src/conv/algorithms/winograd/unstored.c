@@ -1,22 +1,22 @@
-/* The products of a layer that stores no transformed weights. A slab, which is some input channels
- * of one panel and one segment, is transformed into the scratch. It stays in L2 while it is
- * multiplied at every point, and meanwhile the next slab's packed weights are prefetched. */
+/* The products of a layer that stores no transformed weights. A portion, which is some input
+ * channels of one panel and one segment, is transformed into the scratch. It stays in L2 while it
+ * is multiplied at every point, and meanwhile the next portion's packed weights are prefetched. */
 #include "kernels/winograd/weights.h"
 #include "src/conv/algorithms/shared/cost.h"
 #include "src/conv/algorithms/winograd/block.h"
 
 typedef struct {
     int64_t channel, segment, input; /* the first output channel and the first input */
-} slab;
+} portion;
 
-/* A slab's packed weights. Each tap has `floats` of them, and the steps are between taps. */
+/* A portion's packed weights. Each tap has `floats` of them, and the steps are between taps. */
 typedef struct {
     const float *first;
     int64_t floats;
     int64_t taps[PK_MAX_SPATIAL], steps[PK_MAX_SPATIAL];
 } source;
 
-static source source_of(const pk_block *block, slab at) {
+static source source_of(const pk_block *block, portion at) {
     const pk_filter *filter = block->problem->filter;
     pk_panel panel = pk_filter_panel(filter, at.channel);
     source from = {pk_panel_weights(filter, panel) - panel.lane + at.input * filter->pitch,
@@ -46,7 +46,7 @@ static void transform(const pk_block *block, const source *from) {
                        .from_step = from->steps[PK_Y], row_step};
     pk_mix_job across = {form->matrices[1], columns, (int)from->taps[PK_X],
                          .from_step = rows > 1 ? PK_MIXED_PITCH : from->steps[PK_X],
-                         block->slab_point};
+                         block->portion_point};
     for (int64_t at = 0; at < from->floats; at += PK_MIXED_FLOATS) {
         down.width = across.width = pk_min(PK_MIXED_FLOATS, from->floats - at);
         for (int64_t x = 0; rows > 1 && x < from->taps[PK_X]; x++) {
@@ -56,22 +56,22 @@ static void transform(const pk_block *block, const source *from) {
         }
         for (int64_t y = 0; y < rows; y++) {
             across.from = rows > 1 ? block->mixed + y * row_step : from->first + at;
-            across.to = block->slab + y * columns * block->slab_point + at;
+            across.to = block->portion + y * columns * block->portion_point + at;
             mix(&across);
         }
     }
 }
 
-static slab slab_after(const pk_block *block, slab at) {
+static portion portion_after(const pk_block *block, portion at) {
     const pk_filter *filter = block->problem->filter;
     if (at.input + block->setup->chunk < filter->inputs)
-        return (slab){at.channel, at.segment, at.input + block->setup->chunk};
+        return (portion){at.channel, at.segment, at.input + block->setup->chunk};
     if (at.segment + 1 < block->setup->form->segment_count)
-        return (slab){at.channel, at.segment + 1};
-    return (slab){pk_filter_panel(filter, at.channel).end};
+        return (portion){at.channel, at.segment + 1};
+    return (portion){pk_filter_panel(filter, at.channel).end};
 }
 
-/* The points share the next slab's taps evenly, and some at the end may get none. */
+/* The points share the next portion's taps evenly, and some at the end may get none. */
 static void look_ahead(const source *next, int64_t point, int64_t points, pk_tile_job *job) {
     int64_t taps = next->taps[PK_Y] * next->taps[PK_X];
     int64_t parts = points / taps;
@@ -92,8 +92,8 @@ static void fetch_pieces(const float *first, int64_t tiles, int64_t step, int64_
             __builtin_prefetch(first + tile * step + at, 0, 2);
 }
 
-static void multiply_slab(pk_block *block, slab at, pk_range channels, const source *next,
-                          pk_tile_job *job) {
+static void multiply_portion(pk_block *block, portion at, pk_range channels, const source *next,
+                             pk_tile_job *job) {
     const pk_form *form = block->setup->form;
     const pk_filter *filter = form->filter;
     pk_panel panel = pk_filter_panel(filter, at.channel);
@@ -110,7 +110,7 @@ static void multiply_slab(pk_block *block, slab at, pk_range channels, const sou
             continue;
         job->scalars = block->inputs + point * block->input_point +
                        (panel.group - block->groups.begin) * filter->inputs;
-        job->vectors = block->slab + point * block->slab_point + panel.lane;
+        job->vectors = block->portion + point * block->portion_point + panel.lane;
         job->output = block->products + point * block->product_point + at.channel - channels.begin;
         job->partial = is_first ? NULL : job->output;
         job->bursts[0] = is_first ? pk_next_burst(block) : (pk_bytes){0};
@@ -126,14 +126,14 @@ static void multiply_slab(pk_block *block, slab at, pk_range channels, const sou
 }
 
 void pk_multiply_unstored(pk_block *block, pk_range channels, pk_tile_job *job) {
-    slab at = {channels.begin};
+    portion at = {channels.begin};
     source from = source_of(block, at);
     while (at.channel < channels.end) {
-        slab next = slab_after(block, at);
+        portion next = portion_after(block, at);
         transform(block, &from);
-        from = source_of(block,
-                         next.channel < block->channels.end ? next : (slab){block->channels.begin});
-        multiply_slab(block, at, channels, &from, job);
+        from = source_of(
+            block, next.channel < block->channels.end ? next : (portion){block->channels.begin});
+        multiply_portion(block, at, channels, &from, job);
         at = next;
     }
 }
