@@ -2,7 +2,7 @@
 # quantized word. dispatch/dispatch.c tests for the same extensions.
 set(kernel_dir ${PROJECT_SOURCE_DIR}/kernels)
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS ${kernel_dir}/*.c)
-list(FILTER kernel_sources EXCLUDE REGEX "/kernels/quantized/")
+list(FILTER kernel_sources EXCLUDE REGEX "/kernels/(quantized/|table.c)")
 set(word_sources ${kernel_dir}/broadcast/tile.c ${kernel_dir}/sliding/slide.c
                  ${kernel_dir}/quantized/words.c)
 
@@ -44,24 +44,49 @@ function(patchkern_want_isa isa)
   set(wanted ${wanted} PARENT_SCOPE)
 endfunction()
 
-# DOT names the level that adds dot products of bytes, and then gives the flags for those.
+# One kind of word, with 2 or 4 slots. Further arguments are compiler flags.
+function(patchkern_add_words name isa slots sources)
+  patchkern_add_kernels(${name} ${isa} "${sources}" ${ARGN} -DPK_WORD=${slots} -DPK_VARIANT=${name})
+endfunction()
+
+# A dispatch level's table. `pairs` and `quads` name its kinds of word, and the second may be empty.
+function(patchkern_add_table level isa pairs quads)
+  patchkern_add_kernels(table_${level} ${isa} ${kernel_dir}/table.c ${ARGN} -DPK_LEVEL=${level}
+                        -DPK_PAIRS=${pairs} $<$<BOOL:${quads}>:-DPK_QUADS=${quads}>)
+endfunction()
+
+# DOT names the level that adds dot products of bytes, and then gives the flags for those. x86 can
+# multiply bytes without them, and its dot products take 16-bit values too.
 function(patchkern_add_isa isa)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" DOT)
   set(flags ${arg_UNPARSED_ARGUMENTS})
   list(POP_FRONT arg_DOT level)
+  string(REGEX MATCH ^avx x86 ${isa})
+  set(pairs pairs_${isa})
+  set(quads "")
   patchkern_want_isa(${isa} ${level})
   if(wanted)
     patchkern_add_kernels(${isa} ${isa} "${kernel_sources}" ${flags})
-    patchkern_add_kernels(${isa}_pairs ${isa} "${word_sources}" ${flags} -DPK_WORD=2
-                          -DPK_VARIANT=pairs_${isa})
+    patchkern_add_words(${pairs} ${isa} 2 "${word_sources};${kernel_dir}/winograd/transforms.c"
+                        ${flags})
+    if(x86)
+      set(quads quads_${isa})
+      patchkern_add_words(${quads} ${isa} 4 "${word_sources}" ${flags})
+    endif()
+    patchkern_add_table(${isa} ${isa} ${pairs} "${quads}" ${flags})
   endif()
   if(NOT level)
     return()
   endif()
   patchkern_want_isa(${level})
   if(wanted)
-    patchkern_add_kernels(${level} ${isa} "${word_sources};${kernel_dir}/table.c" ${flags}
-                          ${arg_DOT} -DPK_WORD=4 -DPK_VARIANT=${level})
+    list(APPEND flags ${arg_DOT} -DPK_DOT=1)
+    if(x86)
+      set(pairs pairs_${level})
+      patchkern_add_words(${pairs} ${isa} 2 "${word_sources}" ${flags})
+    endif()
+    patchkern_add_words(quads_${level} ${isa} 4 "${word_sources}" ${flags})
+    patchkern_add_table(${level} ${isa} ${pairs} quads_${level} ${flags})
   endif()
 endfunction()
 

@@ -9,20 +9,18 @@
 #define POINT_AT(name) .name = &PK_NAME(pk_##name),
 
 PK_FAMILIES(DECLARE)
-extern const struct pk_word_kernels PK_NAME(pk_words_pairs);
 
-/* A level with dot products is its ISA's table, with quads. */
-#ifdef PK_VARIANT
-extern const struct pk_word_kernels PK_JOIN(pk_words, PK_VARIANT);
-#define LEVEL PK_VARIANT
-#define QUADS &PK_JOIN(pk_words, PK_VARIANT)
+/* CMake names the level, which shares its ISA's float kernels, and its records of words. */
+extern const struct pk_word_kernels PK_JOIN(pk_words, PK_PAIRS);
+#ifdef PK_QUADS
+extern const struct pk_word_kernels PK_JOIN(pk_words, PK_QUADS);
+#define QUADS &PK_JOIN(pk_words, PK_QUADS)
 #else
-#define LEVEL PK_ISA
 #define QUADS NULL
 #endif
 
-const pk_kernels PK_JOIN(pk_kernels, LEVEL) = {.isa = QUOTE(LEVEL),
-                                               .pairs = &PK_NAME(pk_words_pairs),
-                                               .quads = QUADS,
-                                               .lanes = PK_LANES,
-                                               PK_FAMILIES(POINT_AT)};
+const pk_kernels PK_JOIN(pk_kernels, PK_LEVEL) = {.isa = QUOTE(PK_LEVEL),
+                                                  .pairs = &PK_JOIN(pk_words, PK_PAIRS),
+                                                  .quads = QUADS,
+                                                  .lanes = PK_LANES,
+                                                  PK_FAMILIES(POINT_AT)};

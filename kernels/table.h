@@ -17,7 +17,7 @@ typedef struct pk_kernels {
     int lanes; /* The floats in a vector. */
     PK_FAMILIES(PK_FAMILY_FIELD)
     const struct pk_word_kernels *pairs; /* The quantized kernels that widen to int16. */
-    const struct pk_word_kernels *quads; /* Those that use dot products of bytes, or NULL. */
+    const struct pk_word_kernels *quads; /* Those that multiply bytes, or NULL. */
 } pk_kernels;
 
 #endif

@@ -39,8 +39,11 @@ typedef struct pk_quantization {
     const int32_t *weight_zero_points;
     int64_t weight_zero_point_count;
     const int32_t *bias; /* one per output channel, at input.scale * weight_scale; or NULL */
-    bool
-        may_overflow; /* takes a layer that would be refused for overflow, and lets its sums wrap */
+    /* Takes a layer that would be refused for overflow, and lets its sums wrap. */
+    bool may_overflow;
+    /* The input's zero point may change with each run. It is one element of the input's type, which
+     * plans take in place of a residual, and a graph's node as its second input. */
+    bool has_open_zero_point;
 } pk_quantization;
 
 #ifdef __cplusplus

@@ -12,8 +12,8 @@ enum { MAX_VECTORS = 4, ROWS_1 = 10, ROWS_2 = 8, ROWS_3 = 8, ROWS_4 = 6, ROWS_3_
 #else
 enum { MAX_VECTORS = 2, ROWS_1 = 10, ROWS_2 = 6, ROWS_3 = 0, ROWS_4 = 0, ROWS_3_HALVES = 3 };
 #endif
-/* Words of two int16 are bound by their multiplies, and pairing saves none of those. */
-enum { MAX_ROWS = 10, MAX_SUMS = 24, PAIRS = PK_LANES >= 8 && PK_WORD != 2 };
+/* Without dot products, words are bound by their multiplies, and pairing saves none of those. */
+enum { MAX_ROWS = 10, MAX_SUMS = 24, PAIRS = PK_LANES >= 8 && PK_WORD != 2 && !PK_SATURATES };
 
 typedef struct {
     const char *at;
@@ -114,13 +114,19 @@ finish_stored(int64_t rows, int vectors, const pk_tile_job *job, int64_t first, 
     }
 }
 
-/* Only the usual epilogue of integer sums is compiled for each shape of tile. The others go through
- * memory, a row at a time. */
+/* Only the usual ends of integer sums are compiled for each shape of tile: bytes, and Winograd's
+ * bare products. The others go through memory, a row at a time. */
 PK_INLINE void finish_integers(int rows, int vectors, const pk_tile_job *job, int64_t first,
                                pk_vec *sums) {
     if (job->epilogue.narrowing && job->epilogue.scales && !job->partial &&
         (PK_FREE_PARTS || job->width == (int64_t)vectors * PK_LANES)) {
         requantize(rows, vectors, PK_FREE_PARTS, job, first, sums);
+        return;
+    }
+    if (PK_WORD == 2 && !job->epilogue.scales && !job->partial &&
+        job->width == (int64_t)vectors * PK_LANES) {
+        pk_finish((pk_tile_shape){rows, vectors, PK_CUT_NONE, rows}, (pk_tile_place){0}, NULL,
+                  place_of(job->output, job->output_at, first, job->output_gap), sums);
         return;
     }
     pk_vec stored[MAX_SUMS];
@@ -214,6 +220,9 @@ const pk_tile_kernels PK_TYPED(pk_tile) = {
     .max_vectors = MAX_VECTORS,
     .max_rows = {0, ROWS_1, ROWS_2, ROWS_3, ROWS_4},
     .max_paired_rows = {0, PAIRS ? ROWS_1 : 0, PAIRS ? ROWS_2 : 0, PAIRS ? ROWS_3_HALVES : 0},
+    .time = PK_WORD == 4   ? PK_QUADS_TIME
+            : PK_WORD == 2 ? PK_PAIRS_TIME
+                           : 1,
     .run = run,
 };
 

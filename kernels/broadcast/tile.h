@@ -76,6 +76,7 @@ typedef struct pk_tile_kernels {
     /* The same for a paired job, by the number of half vectors. It is 0 where none can be paired.
      */
     int max_paired_rows[PK_TILE_MAX_HALVES + 1];
+    float time; /* Of one multiply-add, where that of floats is 1. */
     void (*run)(const pk_tile_job *job);
 } pk_tile_kernels;
 

@@ -3,6 +3,7 @@
 #include "kernels/broadcast/tile.h"
 #include "kernels/quantized/words.h"
 #include "kernels/sliding/slide.h"
+#include "kernels/winograd/transforms.h"
 
 enum { SLOT_BYTES = 4 / PK_WORD };
 
@@ -112,10 +113,13 @@ static void fold(const pk_word_job *job) {
 
 extern const pk_tile_kernels PK_TYPED(pk_tile);
 extern const pk_slide_kernels PK_TYPED(pk_slide);
+extern const pk_winograd_kernels PK_NAME(pk_winograd_pairs); /* All of an ISA's levels share it. */
 
 const pk_word_kernels PK_TYPED(pk_words) = {
     .slots = PK_WORD,
     .is_signed = PK_WORD == 4 && PK_SIGNED_QUADS,
+    .saturates = PK_SATURATES,
+    .winograd = PK_WORD == 2 ? &PK_NAME(pk_winograd_pairs) : NULL,
     .tile = &PK_TYPED(pk_tile),
     .slide = &PK_TYPED(pk_slide),
     .join = join,

@@ -28,6 +28,9 @@ typedef struct pk_word_job {
 typedef struct pk_word_kernels {
     int slots;      /* A word has 2 or 4. */
     bool is_signed; /* Whether the input's bytes must be signed, in a word of four. */
+    /* The sums of a word's first two products, and of its last two, saturate to int16. */
+    bool saturates;
+    const struct pk_winograd_kernels *winograd; /* In a word of two; NULL otherwise. */
     const struct pk_tile_kernels *tile;
     const struct pk_slide_kernels *slide;
     void (*join)(const pk_word_job *job); /* Makes each word from consecutive bytes. */

@@ -16,6 +16,8 @@
 #define PK_TYPED(name) PK_NAME(name)
 #endif
 #define PK_INTEGERS (PK_WORD > 1)
+/* Whether the weights must keep the sum of two byte products within int16. */
+#define PK_SATURATES (PK_WORD == 4 && !PK_DOT)
 
 /* With bytes it may matter which factor is the weights, since only those are always signed. */
 PK_INLINE pk_vec pk_multiply_add(pk_vec x, pk_vec weights, pk_vec sum) {

@@ -1,7 +1,9 @@
-/* Vector operations for quantized kernels. None of them saturates a sum.
+/* Vector operations for quantized kernels. PK_DOT is 1 on a level with dot products of bytes.
  *   pk_dot_pairs(x, w, sum)          adds each lane's two int16 products to its int32
- *   pk_dot_quads(x, w, sum)          the same for four bytes, on the levels that have it;
- *                                    w is int8, and x is as PK_SIGNED_QUADS says
+ *   pk_dot_quads(x, w, sum)          the same for four bytes, on x86 or with PK_DOT; w is int8, and
+ *                                    x is as PK_SIGNED_QUADS says. Without PK_DOT, the sums of the
+ *                                    first two products and of the last two saturate to int16
+ *   PK_PAIRS_TIME, PK_QUADS_TIME     the time of those, in multiply-adds of floats
  *   pk_round(x)                      to the nearest int32, or the even one;
  *                                    x is below 2^31, and one below -2^31 gives that
  *   pk_pack_bytes(x, shifts, offset) four vectors of int32, each + an int16, saturated to uint8
@@ -16,6 +18,12 @@ typedef uint16_t pk_shorts __attribute__((vector_size(PK_VEC_BYTES)));
 
 #define PK_SIGNED_QUADS (PK_LANES == 4) /* Arm multiplies signed bytes, and x86 unsigned ones. */
 
+#ifndef PK_DOT
+#define PK_DOT 0
+#endif
+#define PK_PAIRS_TIME (PK_LANES == 4 ? 3 : PK_DOT ? 1 : 1.15F)
+#define PK_QUADS_TIME (PK_DOT ? 1 : 2)
+
 /* Sums are assembly where they are carried round a loop, since GCC 12 copies or spills a register
  * at each step when intrinsics change its type. */
 
@@ -23,11 +31,17 @@ typedef uint16_t pk_shorts __attribute__((vector_size(PK_VEC_BYTES)));
 
 #ifdef __AVX512F__ /* The tests' emulation of AVX-512 has its own. */
 PK_INLINE pk_vec pk_dot_pairs(pk_vec x, pk_vec w, pk_vec sum) {
-    __asm__("vpaddd %1, %0, %0" : "+v"(sum) : "v"(_mm512_madd_epi16((__m512i)x, (__m512i)w)));
+    if (PK_DOT)
+        __asm__("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(x), "v"(w));
+    else
+        __asm__("vpaddd %1, %0, %0" : "+v"(sum) : "v"(_mm512_madd_epi16((__m512i)x, (__m512i)w)));
     return sum;
 }
 
 PK_INLINE pk_vec pk_dot_quads(pk_vec x, pk_vec w, pk_vec sum) {
+    if (!PK_DOT)
+        return pk_dot_pairs((pk_vec)_mm512_maddubs_epi16((__m512i)x, (__m512i)w),
+                            (pk_vec)((pk_shorts){0} + 1), sum);
     __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(x), "v"(w));
     return sum;
 }
@@ -82,12 +96,25 @@ PK_INLINE void pk_store_some_bytes(char *to, pk_octets x, int first, int lanes, 
 
 PK_INLINE pk_vec pk_dot_pairs(pk_vec x, pk_vec w, pk_vec sum) {
     pk_vec products;
-    __asm__("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0" : "+x"(sum), "=&x"(products) : "x"(x), "x"(w));
+    if (PK_DOT)
+        __asm__("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sum) : "x"(x), "x"(w));
+    else
+        __asm__("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0"
+                : "+x"(sum), "=&x"(products)
+                : "x"(x), "x"(w));
     return sum;
 }
 
+/* A full tile has no register left for the ones. */
 PK_INLINE pk_vec pk_dot_quads(pk_vec x, pk_vec w, pk_vec sum) {
-    __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(x), "x"(w));
+    static const pk_shorts ones = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
+    pk_vec products;
+    if (PK_DOT)
+        __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(x), "x"(w));
+    else
+        __asm__("vpmaddubsw %3, %2, %1; vpmaddwd %4, %1, %1; vpaddd %1, %0, %0"
+                : "+x"(sum), "=&x"(products)
+                : "x"(x), "x"(w), "m"(ones));
     return sum;
 }
 

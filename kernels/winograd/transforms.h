@@ -2,7 +2,11 @@
  * taps from n = m + r - 1 points. A pass transforms one axis, with channels in the lanes.
  *
  * The points are infinity, (n - 1) / 2 pairs +p and -p, and 0 when n is even. They are stored in
- * the order 0, +p0, -p0, +p1, ..., infinity. */
+ * the order 0, +p0, -p0, +p1, ..., infinity.
+ *
+ * The passes are also compiled for integers, with the pairs 1 and 2, and are then exact. A forward
+ * pass works on words of two int16, which count as one channel, and an inverse pass on int32. Both
+ * wrap. */
 #ifndef PK_KERNELS_WINOGRAD_TRANSFORMS_H
 #define PK_KERNELS_WINOGRAD_TRANSFORMS_H
 
@@ -24,8 +28,23 @@ static inline bool pk_has_points(int count) {
     return count == 1 || (count > 2 && count <= PK_MAX_POINTS && count != 11);
 }
 
-/* The coefficients of both transforms. A polynomial is in x^2, by rising power, and without its
- * leading 1. */
+enum { PK_MAX_EXACT_POINTS = 6, PK_MAX_EXACT_TILE = 4 };
+
+/* An exact transform gives a multiple of the sums, which clears its fractions. The weights take
+ * each point's factor, but for what would widen them too much. The inverse pass takes that rest. */
+typedef struct pk_exact_factors {
+    int multiple;
+    int first_pair, infinity; /* The inverse pass multiplies these points by them. */
+} pk_exact_factors;
+
+static inline pk_exact_factors pk_exact_factors_of(int count) {
+    return count == 6   ? (pk_exact_factors){24, 2, 4}
+           : count == 5 ? (pk_exact_factors){12, 1, 2}
+                        : (pk_exact_factors){count > 1 ? 2 : 1, 1, 1};
+}
+
+/* The coefficients of both transforms. The integer passes read only the count. A polynomial is in
+ * x^2, by rising power, and without its leading 1. */
 typedef struct pk_points {
     int count;
     float all[PK_MAX_PAIRS];                  /* The product of x^2 - p^2 over all the pairs. */
@@ -60,10 +79,18 @@ typedef struct pk_pass {
     const float *line_gains;
     int64_t long_channels; /* Later channels have a tap fewer, so their energy omits infinity. */
 
+    /* An integer forward pass may read the tensor's bytes, and `from` then steps in bytes. Each
+     * becomes (byte ^ flip) - zero. With `is_odd`, the last word has only its first byte. */
+    bool widens, is_odd;
+    uint8_t flip, zero;
+
     /* An inverse pass that finishes applies the epilogue, but no activation other than a clamp. */
     bool finishes;
     pk_epilogue epilogue;
     uint32_t silent; /* Bit j says that the sum of output j is known to be 0. */
+    /* Integer sums are first divided, as (int32)(sum * reciprocal) >> shift. */
+    uint32_t reciprocal;
+    int shift;
 } pk_pass;
 
 typedef struct pk_winograd_kernels {

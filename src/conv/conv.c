@@ -219,6 +219,8 @@ pk_status pk_conv_create(const pk_conv_desc *desc, pk_conv **conv) {
 static void free_conv(pk_conv *conv) {
     for (int64_t i = 0; i < conv->filter_count; i++) {
         pk_forms_free(conv->filters[i].forms);
+        if (conv->filters[i].words)
+            pk_forms_free(conv->filters[i].words->pairs.forms);
         pk_free(conv->filters[i].weights);
         pk_free(conv->filters[i].factors.values);
         pk_free(conv->filters[i].words);

@@ -46,7 +46,15 @@ typedef struct pk_filter {
     pk_factors factors;
     pk_forms forms;
     struct pk_word_filter *words; /* what a quantized conv's algorithms run in its place */
-    const int32_t *tap_sums;      /* in such a filter of words, for pk_live_bias; or NULL */
+    /* The rest is for such filters of words. */
+    const int32_t *tap_sums; /* running sums of the weights, for pk_live_bias; or NULL */
+    int32_t slot_zero;
+    /* Panel p's steps that have an excess are entries excess[p] to excess[p + 1] of that same list.
+     */
+    const int64_t *excess;
+    const float *excess_rows;
+    int64_t most_excess; /* in any panel */
+    bool is_exact;       /* it is a word filter's `pairs`, whose transforms do not round */
 } pk_filter;
 
 /* Where a filter's weights are among the caller's. A group's output channels are those of

@@ -22,7 +22,7 @@ static operand *new_words(const sum_case *c) {
 }
 
 static const pk_word_kernels *draw_words(const pk_kernels *kernels) {
-    return maybe() ? NULL : kernels->quads ? kernels->quads : kernels->pairs;
+    return maybe() ? NULL : kernels->quads && maybe() ? kernels->quads : kernels->pairs;
 }
 
 static sum_case draw_case(const pk_word_kernels *words) {
@@ -60,10 +60,13 @@ static int64_t product(const sum_case *c, int64_t input_at, int64_t weight_at) {
     uint32_t x = get_bits(c->input, input_at);
     uint32_t w = get_bits(c->weights, weight_at);
     int64_t sum = 0;
-    for (int shift = 0; shift < 32; shift += 32 / c->words->slots)
-        sum += c->words->slots == 2  ? (int16_t)(x >> shift) * (int16_t)(w >> shift)
-               : c->words->is_signed ? (int8_t)(x >> shift) * (int8_t)(w >> shift)
-                                     : (uint8_t)(x >> shift) * (int8_t)(w >> shift);
+    for (int half = 0; half < 32; half += 16) {
+        int64_t part = c->words->slots == 2 ? (int16_t)(x >> half) * (int16_t)(w >> half) : 0;
+        for (int shift = half; c->words->slots == 4 && shift < half + 16; shift += 8)
+            part += (int64_t)(c->words->is_signed ? (int8_t)(x >> shift) : (uint8_t)(x >> shift)) *
+                    (int8_t)(w >> shift);
+        sum += c->words->saturates ? pk_clamp(part, INT16_MIN, INT16_MAX) : part;
+    }
     return sum;
 }
 

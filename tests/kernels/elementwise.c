@@ -302,7 +302,7 @@ static void want_slot(const pk_word_kernels *words, const pk_word_job *job, oper
 }
 
 void check_words(const pk_kernels *kernels) {
-    const pk_word_kernels *words = kernels->quads ? kernels->quads : kernels->pairs;
+    const pk_word_kernels *words = kernels->quads && maybe() ? kernels->quads : kernels->pairs;
     bool folds = maybe();
     pk_word_job job = {.width = draw(1, 140), .flip = maybe() ? 0x80 : 0};
     job.zero = (uint8_t)draw(0, 255);

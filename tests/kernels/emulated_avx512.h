@@ -41,8 +41,14 @@ static inline __m512 add_pairs(__m512 x, __m512 w, __m512 sum) {
 
 static inline __m512 add_quads(__m512 x, __m512 w, __m512 sum) {
     words_16 y = (words_16)sum;
-    for (int i = 0; i < 64; i++)
-        y[i / 4] += (uint32_t)(((bytes_64)x)[i] * (int8_t)((bytes_64)w)[i]);
+    for (int i = 0; i < 64; i += 2) {
+        int two = ((bytes_64)x)[i] * (int8_t)((bytes_64)w)[i] +
+                  ((bytes_64)x)[i + 1] * (int8_t)((bytes_64)w)[i + 1];
+#ifndef PK_DOT
+        two = two > INT16_MAX ? INT16_MAX : two < INT16_MIN ? INT16_MIN : two;
+#endif
+        y[i / 4] += (uint32_t)two;
+    }
     return (__m512)y;
 }
 

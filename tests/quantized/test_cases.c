@@ -195,7 +195,7 @@ static void plans_check_their_types(void **state) {
     } cases[] = {{{{input.shape, PK_INT8}}, PK_INVALID, "it must be uint8"},
                  {{input, {output.shape, PK_INT32}}, PK_INVALID, "uint8"},
                  {{input, output, output}, PK_INVALID, "residual is given"},
-                 {{input, .algorithm = "winograd"}, PK_UNSUPPORTED, "only float32"}};
+                 {{input, .algorithm = "fft"}, PK_UNSUPPORTED, "only float32"}};
     for (int i = 0; i < PK_COUNT(cases); i++)
         assert_refused(pk_conv_plan(conv, &cases[i].desc, &plan), cases[i].status, cases[i].text);
     assert_refused(pk_stream_create(conv, &(pk_stream_desc){.chunk = input.shape}, &stream),

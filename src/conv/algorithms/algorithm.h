@@ -25,6 +25,7 @@ typedef struct pk_operands {
     pk_view residual;                     /* without one, the output's strides and no data */
     const pk_activation *activation;      /* or NULL */
     const struct pk_narrowing *narrowing; /* for an 8-bit output */
+    int32_t zero_point;                   /* of an 8-bit input */
     /* The problem's zones, and its data field for the input's strides. The planner makes it once
      * the algorithm and the staging are chosen. */
     const pk_patch *patch;
@@ -139,6 +140,7 @@ typedef struct pk_word_setup {
     int64_t block[PK_BOX_RANK];
     pk_view buffer; /* holds a block's words */
     size_t buffer_bytes;
+    size_t bias_bytes;     /* of the bias for a zero point that comes with the run */
     bool halo;             /* the buffer holds the padding too */
     const pk_patch *maker; /* the window that gathers each word's bytes */
 } pk_word_setup;
@@ -199,6 +201,7 @@ typedef struct pk_algorithm {
      */
     bool copies_input;
     bool takes_words; /* it can run quantized problems */
+    bool widens;      /* it does so by making words of two from the input's bytes itself */
 } pk_algorithm;
 
 enum { PK_ALGORITHMS = 9 };

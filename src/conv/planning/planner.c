@@ -262,8 +262,9 @@ static pk_status prepare_parts(pk_convolution *plan, bool trial) {
             PK_TRY(add_patch(plan, part, false, &plan->operands.patch));
         if (!part->choice.algorithm->prepare)
             continue;
-        pk_forms *forms = trial ? &plan->own_forms : &part->problem.filter->forms;
-        PK_TRY(part->choice.algorithm->prepare(&part->problem, &part->choice, forms));
+        pk_problem formed = pk_formed_problem(&part->problem, &part->choice);
+        pk_forms *forms = trial ? &plan->own_forms : &formed.filter->forms;
+        PK_TRY(part->choice.algorithm->prepare(&formed, &part->choice, forms));
         if (!trial)
             pk_conv_charge(plan->conv->owner, part->choice.form_bytes);
     }

@@ -21,7 +21,7 @@ static void lower_axis(const pk_problem *problem, int a, bool halo, pk_axis *axi
     const pk_word_filter *words = problem->filter->words;
     const pk_filter *filter = &words->filter;
     const pk_axis *real = &problem->axes[a];
-    int64_t slots = a == words->folded ? pk_min(words->conv->words->slots, real->kernel) : 1;
+    int64_t slots = a == words->folded ? pk_min(words->kind->slots, real->kernel) : 1;
     int64_t dilation = real->dilation * slots;
     int64_t step = filter->kernel[a] > 1 ? pk_gcd(real->stride, dilation) : real->stride;
     if (a == filter->rank - 1 && real->stride <= MOST_IDLE_STRIDE &&
@@ -61,11 +61,12 @@ static bool has_thin_borders(const pk_problem *problem) {
 }
 
 static bool is_words_already(const pk_problem *problem, const pk_view *input) {
-    const pk_quantized *conv = problem->filter->words->conv;
+    const pk_word_filter *words = problem->filter->words;
     int64_t sizes = problem->filter->inputs | (problem->batch > 1 ? input->strides[PK_BATCH] : 0);
     for (int a = 0; a < problem->rank; a++)
         sizes |= problem->axes[a].input > 1 ? input->strides[PK_SPACE + a] : 0;
-    return conv->words->slots == 4 && !conv->flip && sizes % 4 == 0;
+    return words->kind->slots == 4 && !pk_flip(words->kind, words->conv->input.type) &&
+           sizes % 4 == 0;
 }
 
 /* Lays out the words of a block, and returns their bytes. A block that starts off the grain may
@@ -145,20 +146,13 @@ static const char *consider_halo(const pk_problem *problem, pk_request request, 
     return ask(&words, request, choice, work);
 }
 
-const char *pk_consider_words(const pk_problem *problem, const pk_request *request,
-                              pk_choice *choice, pk_work *work) {
-    if (!choice->algorithm->takes_words)
-        return "it takes only float32";
-    if (!request->input_pixels)
-        return pk_decline_layout(choice, "the operands are not channels-last");
-    bool wide = problem->filter->words->wide;
-    if (wide && choice->algorithm == &pk_row)
-        return "its bias can take a sum past int32";
+static const char *consider_direct(const pk_problem *problem, const pk_request *request,
+                                   pk_choice *choice, pk_work *work) {
+    const pk_word_filter *words = problem->filter->words;
     /* Only the broadcast algorithm has a bias for each zone. */
     bool has_zones = choice->algorithm == &pk_broadcast;
-    bool halo =
-        (!has_zones && pk_slot_zero(problem->filter->words->conv) && pk_reads_padding(problem)) ||
-        (!is_words_already(problem, &request->operands.input) && has_thin_borders(problem));
+    bool halo = (!has_zones && words->filter.tap_sums && pk_reads_padding(problem)) ||
+                (!is_words_already(problem, &request->operands.input) && has_thin_borders(problem));
     pk_choice padded = *choice;
     pk_work padded_work = *work;
     const char *declined = consider_halo(problem, *request, halo, choice, work);
@@ -170,6 +164,27 @@ const char *pk_consider_words(const pk_problem *problem, const pk_request *reque
         *choice = padded;
         *work = padded_work;
     }
+    if (words->conv->has_open_zero && words->filter.tap_sums)
+        choice->words.bias_bytes = (size_t)pk_round_up(
+            (pk_filter_channels(problem->filter) + PK_TABLE_SLACK) * (int64_t)sizeof(int32_t),
+            PK_CACHE_LINE);
+    choice->scratch_bytes += choice->words.bias_bytes;
+    return declined;
+}
+
+const char *pk_consider_words(const pk_problem *problem, const pk_request *request,
+                              pk_choice *choice, pk_work *work) {
+    if (!choice->algorithm->takes_words)
+        return "it takes only float32";
+    if (!request->input_pixels)
+        return pk_decline_layout(choice, "the operands are not channels-last");
+    bool wide = problem->filter->words->wide;
+    if (wide && choice->algorithm == &pk_row)
+        return "its bias can take a sum past int32";
+    pk_problem pairs = pk_formed_problem(problem, choice);
+    const char *declined = choice->algorithm->widens
+                               ? choice->algorithm->consider(&pairs, request, choice, work)
+                               : consider_direct(problem, request, choice, work);
     choice->scratch_bytes += wide ? PK_WIDE_BYTES : 0;
     return declined;
 }
@@ -178,7 +193,7 @@ pk_status pk_prepare_words(pk_plan *plan, pk_problem *problem, pk_choice *choice
     pk_word_setup *setup = &choice->words;
     pk_view bytes = *input;
     if (setup->block[PK_BATCH] == 0) {
-        *input = pk_bytes_as_words(&bytes);
+        *input = choice->algorithm->widens ? bytes : pk_bytes_as_words(&bytes);
         return PK_OK;
     }
     pk_axis makers[PK_MAX_SPATIAL];

@@ -12,6 +12,7 @@ typedef struct {
     const pk_patch *maker;
     pk_view input, buffer; /* from the first image and the first group */
     int64_t images, groups;
+    int32_t zero_point;
 } filling;
 
 /* Runs the kernel over nested loops whose steps are in bytes. One call takes the innermost loop,
@@ -38,14 +39,15 @@ static void make_lines(pk_word_job job, int count, pk_loop *loops,
 static void fill_zone(const filling *work, const pk_zone *zone) {
     const pk_filter *filter = work->filter;
     const pk_word_filter *words = filter->words;
-    const pk_word_kernels *kernels = words->conv->words;
+    const pk_word_kernels *kernels = words->kind;
     const pk_patch *maker = work->maker;
     int64_t word = sizeof(float);
     bool folds = words->folded != PK_UNFOLDED;
     bool dead = pk_ranges_size(filter->rank, zone->tap_ranges) == 0;
+    uint8_t flip = pk_flip(kernels, words->conv->input.type);
     pk_word_job job = {.from = work->input.data,
-                       .flip = words->conv->flip,
-                       .zero = words->conv->zero,
+                       .flip = flip,
+                       .zero = (uint8_t)work->zero_point ^ flip,
                        .end = !dead};
     if (folds && !dead) {
         job.begin = (int)zone->tap_ranges[words->folded].begin;
@@ -109,8 +111,13 @@ pk_view pk_make_words(const pk_problem *problem, const pk_choice *choice,
     pk_place(&buffer, PK_SPACE + problem->rank, cells.axes, scratch);
     if (pk_ranges_size(problem->rank, space) == 0)
         return buffer;
-    filling work = {filter, choice->words.maker,   operands->input,
-                    buffer, pk_range_size(images), pk_range_size(groups)};
+    filling work = {filter,
+                    choice->words.maker,
+                    operands->input,
+                    buffer,
+                    pk_range_size(images),
+                    pk_range_size(groups),
+                    operands->zero_point};
     work.input.offset +=
         images.begin * work.input.strides[PK_BATCH] + groups.begin * filter->inputs;
     work.buffer.offset += pk_corner_at(&buffer, PK_SPACE, cells.axes);

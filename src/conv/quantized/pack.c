@@ -9,6 +9,10 @@
 /* Words are made for every cell between a folded axis's taps, so those must be close. */
 enum { MOST_FOLDED_DILATION = 64 };
 
+/* Words that saturate are faster than words of two while this share of their steps has an excess.
+ */
+static const double MOST_EXCESS = 0.15;
+
 /* Returns the axis to fold, or PK_UNFOLDED, whichever gives the fewest words. A tie goes to the
  * words that are quickest to make: folded ones, and on an axis other than the last. */
 static int choose_fold(const pk_conv *conv, const pk_filter *filter, int64_t slots) {
@@ -65,53 +69,73 @@ static totals pack_slots(const float *from, int64_t stride, int64_t count, int s
     return sums;
 }
 
-/* One output channel's words go to `to`, as [tap][word]. */
+/* Where a tap's weights lie among one output channel's slots, which are [tap][word][slot]. */
+typedef struct {
+    int64_t number;      /* of the tap among those of the words */
+    int64_t first, step; /* the slot of input channel 0, and from one to the next */
+} slots_of_tap;
+
+static slots_of_tap find_slots(const pk_word_filter *words, const int64_t *tap) {
+    const pk_filter *filter = &words->filter;
+    int slots = words->kind->slots;
+    int64_t number = 0;
+    for (int a = 0; a < filter->rank; a++)
+        number = number * filter->kernel[a] + (a == words->folded ? tap[a] / slots : tap[a]);
+    int64_t first = number * filter->inputs * slots;
+    return words->folded == PK_UNFOLDED
+               ? (slots_of_tap){number, first, 1}
+               : (slots_of_tap){number, first + tap[words->folded] % slots, slots};
+}
+
+/* One output channel's words go to `to`. */
 static totals pack_channel(const packer *work, const float *from, int64_t channel, void *to) {
     const pk_filter *filter = work->filter;
-    const pk_filter *words = &work->words->filter;
-    int folded = work->words->folded;
-    int slots = work->words->conv->words->slots;
+    int slots = work->words->kind->slots;
     pk_range taps[PK_MAX_SPATIAL] = {0};
     int64_t tap[PK_MAX_SPATIAL] = {0};
     for (int a = 0; a < filter->rank; a++)
         taps[a].end = filter->kernel[a];
     totals sums = {0};
     do {
-        int64_t number = 0;
-        for (int a = 0; a < filter->rank; a++)
-            number = number * words->kernel[a] + (a == folded ? tap[a] / slots : tap[a]);
-        int64_t first = number * words->inputs * slots;
+        slots_of_tap at = find_slots(work->words, tap);
         totals part = pack_slots(from + pk_dot(filter->rank, tap, work->source->taps),
-                                 work->source->input, filter->inputs, slots, to,
-                                 folded == PK_UNFOLDED ? first : first + tap[folded] % slots,
-                                 folded == PK_UNFOLDED ? 1 : slots);
+                                 work->source->input, filter->inputs, slots, to, at.first, at.step);
         sums = (totals){sums.all + part.all, sums.positive + part.positive};
         if (work->tap_sums) {
-            int32_t *sum = &work->tap_sums[number * pk_filter_channels(filter) + channel];
-            *sum = (int32_t)(uint32_t)(*sum - part.all * pk_slot_zero(work->words->conv));
+            int32_t *sum = &work->tap_sums[at.number * pk_filter_channels(filter) + channel];
+            *sum = (int32_t)(uint32_t)(*sum + part.all);
         }
     } while (pk_next_point(filter->rank, taps, tap));
     return sums;
 }
 
-/* The sum that lies furthest past int32 for any input, or 0 if they all fit. */
-static int64_t overflowing_sum(const pk_encoding *input, totals sums, int64_t bias) {
-    int64_t low = pk_lowest_value(input->type) - input->zero_point;
-    int64_t high = low + UINT8_MAX;
+/* The least and the greatest sum that any input gives, without the bias. */
+static pk_range sum_range(const pk_quantized *conv, totals sums) {
     int64_t negative = sums.all - sums.positive;
-    int64_t most = bias + sums.positive * high + negative * low;
-    int64_t least = bias + sums.positive * low + negative * high;
-    return most > INT32_MAX ? most : least < INT32_MIN ? least : 0;
+    if (conv->has_open_zero) {
+        int64_t most = UINT8_MAX * pk_max(sums.positive, -negative);
+        return (pk_range){-most, most};
+    }
+    int64_t low = pk_lowest_value(conv->input.type) - conv->input.zero_point;
+    int64_t high = low + UINT8_MAX;
+    return (pk_range){sums.positive * low + negative * high, sums.positive * high + negative * low};
+}
+
+/* The sum that lies furthest past int32, or 0 if they all fit. */
+static int64_t overflowing_sum(pk_range sums, int64_t bias) {
+    return bias + sums.end > INT32_MAX     ? bias + sums.end
+           : bias + sums.begin < INT32_MIN ? bias + sums.begin
+                                           : 0;
 }
 
 /* Where only the bias takes a sum past int32, and the sum is to be scaled, the filter is wide. */
-static pk_status check_range(const pk_conv *conv, int64_t channel, totals sums, int64_t bias,
-                             bool *wide) {
+static pk_status check_range(const pk_conv *conv, int64_t channel, pk_range sums, int64_t bias,
+                             pk_word_filter *words) {
     const pk_quantized *quantized = conv->quantized;
-    int64_t worst = overflowing_sum(&quantized->input, sums, bias);
-    bool widens =
-        worst && quantized->output.type != PK_INT32 && !overflowing_sum(&quantized->input, sums, 0);
-    *wide |= widens;
+    int64_t worst = overflowing_sum(sums, bias);
+    bool widens = worst && quantized->output.type != PK_INT32 && !overflowing_sum(sums, 0);
+    words->wide |= widens;
+    words->largest_sum = pk_max(words->largest_sum, pk_max(-sums.begin, sums.end));
     if (!worst || widens || quantized->may_overflow)
         return PK_OK;
     return pk_fail(PK_TOO_LARGE,
@@ -120,11 +144,12 @@ static pk_status check_range(const pk_conv *conv, int64_t channel, totals sums, 
                    channel % conv->out_channels, worst);
 }
 
-static pk_status pack_channels(const pk_conv *conv, const packer *work, float *dense) {
+static pk_status pack_channels(const pk_conv *conv, const packer *work, pk_range channels,
+                               float *dense) {
     const pk_filter *filter = work->filter;
     const pk_filter_source *source = work->source;
     int64_t per_phase = filter->outputs / source->phases;
-    for (int64_t channel = 0; channel < pk_filter_channels(filter); channel++) {
+    for (int64_t channel = channels.begin; channel < channels.end; channel++) {
         const float *from = source->weights + channel / filter->outputs * source->group +
                             channel % filter->outputs / per_phase * source->phase +
                             channel % per_phase * source->output;
@@ -133,8 +158,8 @@ static pk_status pack_channels(const pk_conv *conv, const packer *work, float *d
         int32_t bias = 0;
         if (filter->bias)
             memcpy(&bias, pk_filter_bias(filter, channel), sizeof bias);
-        PK_TRY(check_range(conv, channel, sums, bias, &work->words->wide));
-        work->bias[channel] = (int32_t)(uint32_t)(bias - sums.all * pk_slot_zero(conv->quantized));
+        PK_TRY(check_range(conv, channel, sum_range(conv->quantized, sums), bias, work->words));
+        work->bias[channel] = (int32_t)(uint32_t)(bias - sums.all * work->words->filter.slot_zero);
     }
     return PK_OK;
 }
@@ -161,42 +186,117 @@ static pk_status pack_panels(pk_word_filter *words, const float *dense) {
         source.output *= filter->kernel[a];
     }
     source.group = filter->outputs * source.output;
-    PK_TRY(pk_filter_pack(filter, &source, &words->conv->kernels));
+    PK_TRY(pk_filter_pack(filter, &source, &words->conv->of_pairs));
     filter->largest = UINT8_MAX;
     filter->traits = (pk_traits){0};
     filter->skips = false;
-    return PK_OK;
+    return words->kind->saturates ? pk_move_excess(filter) : PK_OK;
+}
+
+/* It has the panels' layout, and no weights of its own. */
+static pk_filter as_pairs(const pk_filter *real, const pk_filter *words) {
+    pk_filter pairs = size_in_words(real, PK_UNFOLDED, 2);
+    pairs.bundle = words->bundle;
+    pairs.panel_width = words->panel_width;
+    pairs.pitch = words->pitch;
+    pairs.panels_per_bundle = words->panels_per_bundle;
+    pairs.bytes = words->bytes;
+    pairs.scales = words->scales;
+    pairs.words = NULL;
+    pairs.is_exact = true;
+    return pairs;
+}
+
+/* Packs a sample of the channels first, and says whether words that saturate pay. The sliding
+ * kernel has no room for an excess, so all of its channels are the sample. */
+static pk_status fill_dense(const pk_conv *conv, const packer *work, float *dense, bool *pays) {
+    const pk_filter *sizes = &work->words->filter;
+    int64_t lanes = conv->kernels->lanes;
+    int64_t channels = pk_filter_channels(sizes);
+    bool slides = sizes->groups > 1 && 2 * pk_max(sizes->inputs, sizes->outputs) <= lanes;
+    int64_t sample = slides ? channels : pk_min(channels, conv->kernels->tile->max_vectors * lanes);
+    PK_TRY(pack_channels(conv, work, (pk_range){0, sample}, dense));
+    *pays = !work->words->kind->saturates ||
+            pk_excess_share(dense, sample, pk_filter_depth(sizes)) <= (slides ? 0 : MOST_EXCESS);
+    return *pays ? pack_channels(conv, work, (pk_range){sample, channels}, dense) : PK_OK;
+}
+
+/* Leaves the filter without words if that kind does not pay. */
+static pk_status pack_as(const pk_conv *conv, const pk_word_kernels *kind, pk_filter *filter,
+                         const pk_filter_source *source) {
+    const pk_quantized *quantized = conv->quantized;
+    pk_word_filter draft = {quantized, kind, filter->inputs,
+                            choose_fold(conv, filter, kind->slots)};
+    draft.filter = size_in_words(filter, draft.folded, kind->slots);
+    draft.filter.slot_zero = pk_slot_zero(&draft, quantized->input.zero_point);
+    bool has_sums = draft.filter.slot_zero || (quantized->has_open_zero && kind->slots == 4);
+    int64_t channels = pk_filter_channels(filter);
+    size_t table_bytes =
+        (size_t)((1 + has_sums * draft.filter.taps) * channels + PK_TABLE_SLACK) * sizeof(int32_t);
+    pk_word_filter *words = pk_alloc_zeroed(1, sizeof *words + table_bytes);
+    float *dense =
+        pk_alloc_zeroed((size_t)(channels * pk_filter_depth(&draft.filter)), sizeof *dense);
+    pk_status status = PK_NO_MEMORY;
+    bool pays = false;
+    if (words && dense) {
+        packer work = {filter, source, words, words->tables,
+                       has_sums ? words->tables + channels : NULL};
+        *words = draft;
+        words->filter.bias = work.bias;
+        words->filter.tap_sums = work.tap_sums;
+        status = fill_dense(conv, &work, dense, &pays);
+        if (words->wide)
+            words->filter.scales = NULL;
+        if (has_sums)
+            accumulate(&words->filter, (uint32_t *)work.tap_sums);
+    }
+    if (status == PK_OK && pays) {
+        status = pack_panels(words, dense);
+        words->pairs = as_pairs(filter, &words->filter);
+        filter->words = words;
+        filter->weights = words->filter.weights;
+        filter->bytes = words->filter.bytes + table_bytes;
+    } else {
+        pk_free(words);
+    }
+    pk_free(dense);
+    return status;
 }
 
 pk_status pk_word_filter_pack(const pk_conv *conv, pk_filter *filter,
                               const pk_filter_source *source) {
     const pk_quantized *quantized = conv->quantized;
-    int folded = choose_fold(conv, filter, quantized->words->slots);
-    pk_filter sizes = size_in_words(filter, folded, quantized->words->slots);
-    int64_t channels = pk_filter_channels(filter);
-    int64_t rows = pk_slot_zero(quantized) ? 1 + sizes.taps : 1;
-    size_t table_bytes = (size_t)(rows * channels + PK_TABLE_SLACK) * sizeof(int32_t);
-    pk_word_filter *words = filter->words = pk_alloc_zeroed(1, sizeof *words + table_bytes);
-    float *dense = pk_alloc_zeroed((size_t)(channels * pk_filter_depth(&sizes)), sizeof *dense);
-    pk_status status = PK_NO_MEMORY;
-    if (words && dense) {
-        packer work = {filter, source, words, words->tables,
-                       rows > 1 ? words->tables + channels : NULL};
-        words->conv = quantized;
-        words->folded = folded;
-        words->filter = sizes;
-        words->filter.bias = work.bias;
-        words->filter.tap_sums = work.tap_sums;
-        status = pack_channels(conv, &work, dense);
-        if (words->wide)
-            words->filter.scales = NULL;
-        if (work.tap_sums)
-            accumulate(&sizes, (uint32_t *)work.tap_sums);
+    if (conv->kernels->quads && quantized->lowest_weight >= INT8_MIN &&
+        quantized->highest_weight <= INT8_MAX)
+        PK_TRY(pack_as(conv, conv->kernels->quads, filter, source));
+    return filter->words ? PK_OK : pack_as(conv, conv->kernels->pairs, filter, source);
+}
+
+void pk_read_pairs(const pk_word_filter *words, pk_panel panel, int64_t tap, int64_t pair,
+                   int64_t count, int16_t (*to)[2]) {
+    const pk_filter *filter = &words->filter;
+    int slots = words->kind->slots;
+    slots_of_tap at = {tap, tap * filter->inputs * slots, 1};
+    if (words->folded != PK_UNFOLDED) {
+        int64_t point[PK_MAX_SPATIAL];
+        for (int a = filter->rank - 1; a >= 0; tap /= words->pairs.kernel[a--])
+            point[a] = tap % words->pairs.kernel[a];
+        at = find_slots(words, point);
     }
-    if (status == PK_OK && (status = pack_panels(words, dense)) == PK_OK) {
-        filter->weights = words->filter.weights;
-        filter->bytes = words->filter.bytes + table_bytes;
+    for (int64_t half = 0, input = 2 * pair; half < 2; half++, input++) {
+        int64_t slot = at.first + input * at.step;
+        int64_t step = slots == 2 ? slot / 2 : slot / 4;
+        const void *row = pk_panel_weights(filter, panel) + step * filter->pitch;
+        const void *excess = pk_excess_at(filter, panel, step);
+        if (input >= words->inputs)
+            for (int64_t i = 0; i < count; i++)
+                to[i][half] = 0;
+        else if (slots == 2)
+            for (int64_t i = 0; i < count; i++)
+                to[i][half] = ((const int16_t *)row)[2 * i + slot % 2];
+        else
+            for (int64_t i = 0, byte = slot % 4; i < count; i++, byte += 4)
+                to[i][half] = (int16_t)(((const int8_t *)row)[byte] +
+                                        (excess ? ((const int8_t *)excess)[byte] : 0));
     }
-    pk_free(dense);
-    return status;
 }

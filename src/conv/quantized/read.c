@@ -66,6 +66,15 @@ pk_status pk_quantized_epilogue(const pk_quantized *conv, const pk_activation *a
     return PK_OK;
 }
 
+static pk_kernels with_words(pk_kernels kernels, const pk_word_kernels *kind) {
+    if (kind) {
+        kernels.tile = kind->tile;
+        kernels.slide = kind->slide;
+        kernels.winograd = kind->winograd;
+    }
+    return kernels;
+}
+
 pk_status pk_quantized_read(const pk_conv_desc *desc, pk_conv *conv) {
     const pk_quantization *given = desc->quantization;
     if (desc->bias)
@@ -74,20 +83,14 @@ pk_status pk_quantized_read(const pk_conv_desc *desc, pk_conv *conv) {
     pk_quantized *made = pk_alloc(1, sizeof *made + (size_t)conv->out_channels * sizeof(float));
     PK_TRY(pk_check_memory(made));
     *made = (pk_quantized){given->input, given->output, given->may_overflow};
+    made->has_open_zero = given->has_open_zero_point;
+    made->of_pairs = with_words(*conv->kernels, conv->kernels->pairs);
+    made->of_quads = with_words(*conv->kernels, conv->kernels->quads);
     conv->quantized = made;
     if (given->output.type != PK_INT32)
         PK_TRY(read_scales(given, conv, made));
     pk_narrowing unused;
     return pk_quantized_epilogue(made, &conv->activation, false, &unused);
-}
-
-static void use_words(const pk_kernels *kernels, const pk_word_kernels *words, pk_quantized *conv) {
-    conv->words = words;
-    conv->kernels = *kernels;
-    conv->kernels.tile = words->tile;
-    conv->kernels.slide = words->slide;
-    conv->flip = (conv->input.type == PK_INT8) == words->is_signed ? 0 : 0x80;
-    conv->zero = (uint8_t)conv->input.zero_point ^ conv->flip;
 }
 
 void pk_centre_weights(const pk_conv_desc *desc, pk_conv *conv, const uint8_t *from, float *to) {
@@ -96,7 +99,8 @@ void pk_centre_weights(const pk_conv_desc *desc, pk_conv *conv, const uint8_t *f
     int64_t run = pk_shape_size(&desc->weight_shape) / dims[0] / (conv->transposed ? dims[1] : 1);
     int64_t runs = dims[0] * (conv->transposed ? dims[1] : 1);
     int32_t lowest = pk_lowest_value(desc->weight_type);
-    uint32_t spread = 0;
+    int32_t least = 0;
+    int32_t most = 0;
     for (int64_t r = 0; r < runs; r++) {
         int64_t group = r / (runs / conv->groups);
         int64_t channel = conv->transposed ? group * dims[1] + r % dims[1] : r;
@@ -105,12 +109,11 @@ void pk_centre_weights(const pk_conv_desc *desc, pk_conv *conv, const uint8_t *f
             zero = given->weight_zero_points[given->weight_zero_point_count > 1 ? channel : 0];
         for (int64_t i = r * run; i < (r + 1) * run; i++) {
             int32_t weight = (uint8_t)(from[i] - lowest) + lowest - zero;
-            spread |= (uint32_t)(weight - INT8_MIN);
+            least = weight < least ? weight : least;
+            most = weight > most ? weight : most;
             to[i] = (float)weight;
         }
     }
-    const pk_kernels *kernels = conv->kernels;
-    bool fit_bytes = spread <= UINT8_MAX;
-    use_words(kernels, fit_bytes && kernels->quads ? kernels->quads : kernels->pairs,
-              conv->quantized);
+    conv->quantized->lowest_weight = least;
+    conv->quantized->highest_weight = most;
 }

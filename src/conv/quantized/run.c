@@ -5,10 +5,20 @@
 
 pk_problem pk_word_problem(const pk_problem *problem, const pk_axis *axes) {
     pk_word_filter *words = problem->filter->words;
-    pk_problem result = {&words->conv->kernels, problem->machine, &words->filter, problem->rank,
-                         problem->batch};
+    pk_problem result = {words->kind->slots == 2 ? &words->conv->of_pairs : &words->conv->of_quads,
+                         problem->machine, &words->filter, problem->rank, problem->batch};
     memcpy(result.axes, axes, sizeof result.axes);
     return result;
+}
+
+pk_problem pk_formed_problem(const pk_problem *problem, const pk_choice *choice) {
+    pk_word_filter *words = problem->filter->words;
+    pk_problem formed = *problem;
+    if (words && choice->algorithm->widens) {
+        formed.kernels = &words->conv->of_pairs;
+        formed.filter = &words->pairs;
+    }
+    return formed;
 }
 
 pk_view pk_bytes_as_words(const pk_view *bytes) {
@@ -24,8 +34,20 @@ pk_view pk_bytes_as_words(const pk_view *bytes) {
 void pk_run_on_words(const pk_problem *problem, const pk_choice *choice,
                      const pk_operands *operands, const pk_box *box, char *scratch) {
     const pk_word_setup *setup = &choice->words;
+    if (choice->algorithm->widens) {
+        pk_problem pairs = pk_formed_problem(problem, choice);
+        choice->algorithm->run(&pairs, choice, operands, box, scratch);
+        return;
+    }
     pk_problem words = pk_word_problem(problem, operands->patch->axes);
     pk_operands used = *operands;
+    pk_filter for_this_run;
+    if (setup->bias_bytes > 0) {
+        pk_set_zero(problem->filter->words, operands->zero_point, &for_this_run,
+                    (int32_t *)scratch);
+        words.filter = &for_this_run;
+        scratch += setup->bias_bytes;
+    }
     if (setup->block[PK_BATCH] == 0) {
         used.input = pk_bytes_as_words(&operands->input);
         choice->algorithm->run(&words, choice, &used, box, scratch);

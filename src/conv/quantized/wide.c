@@ -76,7 +76,8 @@ void pk_run_wide(const pk_problem *problem, const pk_choice *choice, const pk_op
     pk_axis_order order = pk_channels_last(rank);
     pk_view sums = {.type = PK_INT32};
     pk_lay_out(&sums, &order, size);
-    pk_operands unfinished = {operands->input, .residual = sums, .patch = operands->patch};
+    pk_operands unfinished = {operands->input, .residual = sums, .zero_point = operands->zero_point,
+                              .patch = operands->patch};
     for (pk_blocks block = pk_blocks_of(rank, box, size); pk_next_block(&block);) {
         pk_place(&sums, rank, block.box.axes, scratch);
         unfinished.output = sums;

@@ -162,6 +162,17 @@ static void run_combs(const pk_convolution *plan, pk_operands *operands, const p
     }
 }
 
+/* One that comes with the run has the residual's place. */
+static void read_zero_point(const pk_convolution *plan, pk_operands *operands) {
+    const pk_quantized *conv = plan->conv->quantized;
+    operands->zero_point = conv->input.zero_point;
+    if (!conv->has_open_zero)
+        return;
+    uint8_t byte = ((const uint8_t *)operands->residual.data)[operands->residual.offset];
+    operands->zero_point = conv->input.type == PK_INT8 ? (int8_t)byte : byte;
+    operands->residual.data = NULL;
+}
+
 static void run_task(const pk_plan *base, const pk_pointers *buffers, const pk_box *box,
                      pk_range units, char *scratch) {
     const pk_convolution *plan = (const pk_convolution *)base;
@@ -175,6 +186,8 @@ static void run_task(const pk_plan *base, const pk_pointers *buffers, const pk_b
     operands.residual.data = (void *)buffers->inputs[PK_RESIDUAL];
     operands.residual.offset =
         base->inputs[PK_RESIDUAL].shape.offset - buffers->input_shifts[PK_RESIDUAL];
+    if (plan->conv->quantized)
+        read_zero_point(plan, &operands);
     operands.patch = plan->part_count ? plan->parts->patch : NULL;
     operands.units = units;
     operands.source = pk_unfilled_halo(plan);

@@ -13,7 +13,7 @@ typedef struct {
 static void fill(const pk_convolution *plan, const pk_operands *operands, pk_range channels,
                  holes *list) {
     const pk_quantized *quantized = plan->conv->quantized;
-    const pk_kernels *kernels = quantized ? &quantized->kernels : plan->base.kernels;
+    const pk_kernels *kernels = quantized ? &quantized->of_pairs : plan->base.kernels;
     int64_t widest = (int64_t)kernels->tile->max_vectors * kernels->lanes;
     for (int64_t channel = channels.begin; list->count && channel < channels.end; channel += widest)
         kernels->tile->run(

@@ -182,7 +182,11 @@ void pk_run_piece(pass *work) {
             look_ahead(work);
         if (work->setup->from_memory && job->run_count)
             fetch_next_piece(work, channel);
+        int64_t runs = job->run_count;
+        if (filter->excess)
+            pk_add_excess(filter, panel, job);
         work->problem->kernels->tile->run(job);
+        job->run_count = runs;
     }
     work->done += job->rows;
     job->rows = 0;

@@ -15,7 +15,7 @@ static bool is_chunked(const pass *work) {
 
 /* Each tap starts a run, and so may each block of four channels. */
 static int64_t most_runs(const pk_filter *filter, int64_t chunk) {
-    return pk_min(filter->taps, chunk / filter->inputs + 2) + chunk / 4 + 1;
+    return pk_min(filter->taps, chunk / filter->inputs + 2) + chunk / 4 + 1 + filter->most_excess;
 }
 
 size_t pk_broadcast_carve(const pk_filter *filter, const pk_broadcast_setup *setup, char *scratch,

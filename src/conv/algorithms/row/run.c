@@ -5,6 +5,7 @@
 #include "kernels/broadcast/tile.h"
 #include "src/base/memory.h"
 #include "src/conv/algorithms/shared/zeros.h"
+#include "src/conv/quantized/quantized.h"
 #include "src/shape/loops.h"
 #include "src/staging/stage.h"
 
@@ -29,7 +30,8 @@ typedef struct {
 static size_t carve(const pk_problem *problem, const pk_choice *choice, char *scratch,
                     sweep *work) {
     char *cursor = scratch;
-    work->runs = pk_carve(&cursor, (size_t)problem->filter->taps * sizeof(pk_run));
+    work->runs = pk_carve(&cursor, (size_t)(problem->filter->taps + problem->filter->most_excess) *
+                                       sizeof(pk_run));
     work->weight_at = pk_carve(&cursor, MOST_ROWS * sizeof(int64_t));
     work->output_at = pk_carve(&cursor, MOST_ROWS * sizeof(int64_t));
     work->residual_at = pk_carve(&cursor, MOST_ROWS * sizeof(int64_t));
@@ -148,6 +150,9 @@ static void run_row(sweep *work, int64_t *at, pk_range channels, int64_t width) 
         int64_t residual = pk_dot(rank, at, operands->residual.strides);
         job->rows = pk_min(panel.group_end, channels.end) - at[PK_CHANNEL];
         job->scalars = pk_panel_weights(problem->filter, panel);
+        int64_t runs = job->run_count;
+        if (problem->filter->excess)
+            pk_add_excess(problem->filter, panel, job);
         for (int64_t x = 0; x < width; x += piece) {
             job->width = pk_min(piece, width - x);
             job->vectors = work->cells + x;
@@ -155,6 +160,7 @@ static void run_row(sweep *work, int64_t *at, pk_range channels, int64_t width) 
             job->epilogue = pk_epilogue_at(problem->filter, operands, at[PK_CHANNEL], residual + x);
             kernels->tile->run(job);
         }
+        job->run_count = runs;
     }
 }
 

@@ -25,11 +25,12 @@ void pk_count_tiles(pk_work *work, const pk_kernels *kernels, pk_tile_calls call
     double sums = calls.count * (double)(calls.rows * across);
     double loads = calls.count * (double)calls.rows + tiles * (double)across;
     double steps = paired ? calls.depth / 2 : calls.depth;
+    double multiplies = steps * sums * kernels->tile->time;
     if (pk_price(work->machine, PK_TILE_LATENCY, tiles) >
         pk_price(work->machine, PK_TILE_LOAD, loads))
-        pk_count_slower(work, PK_TILE_MULTIPLY, steps * sums, PK_TILE_LATENCY, steps * tiles);
+        pk_count_slower(work, PK_TILE_MULTIPLY, multiplies, PK_TILE_LATENCY, steps * tiles);
     else
-        pk_count_slower(work, PK_TILE_MULTIPLY, steps * sums, PK_TILE_LOAD, steps * loads);
+        pk_count_slower(work, PK_TILE_MULTIPLY, multiplies, PK_TILE_LOAD, steps * loads);
     pk_count(work, PK_PAIRED_MULTIPLY, paired ? steps * sums : 0);
     pk_count(work, paired ? PK_PAIRED_SUM : PK_TILE_SUM, sums);
     pk_count(work, across == 1 ? PK_NARROW_TILE_START : PK_TILE_START, tiles);
@@ -40,6 +41,9 @@ void pk_count_tiles(pk_work *work, const pk_kernels *kernels, pk_tile_calls call
 void pk_count_group(pk_work *work, const pk_problem *problem, pk_tile_calls calls, bool may_pair) {
     const pk_filter *filter = problem->filter;
     int64_t last = pk_last_width(filter);
+    double excess = calls.depth * (double)filter->most_excess / (double)pk_filter_depth(filter);
+    calls.depth += excess;
+    calls.runs += excess;
     pk_count_tiles(work, problem->kernels, calls, last, may_pair && pk_pairs_steps(problem, last));
     calls.count *= (double)(filter->panels_per_bundle - 1);
     if (calls.count > 0)

@@ -27,6 +27,7 @@ typedef struct pk_block {
     pk_tiling tilings[PK_MAX_SPATIAL];
     pk_range box[PK_MAX_SPATIAL]; /* the outputs to store */
     pk_range groups, channels;    /* of the current bundle */
+    pk_pass blank;                /* what every pass starts from */
 
     pk_tile_line *lines;
     int64_t line_count, tiles;
@@ -100,10 +101,16 @@ static inline const float *pk_input_at(const pk_block *block, int64_t offset) {
     return (const float *)block->input.data + offset;
 }
 
+/* The input's elements in a channel of the problem, which in an exact transform is a word of two.
+ */
+static inline int64_t pk_channel_elements(const pk_block *block) {
+    return block->problem->filter->is_exact ? 2 : 1;
+}
+
 /* The offset of the bundle's first input channel, in the line's image. */
 static inline int64_t pk_line_input(const pk_block *block, const pk_tile_line *line) {
     return block->input.offset + line->batch * block->input.strides[PK_BATCH] +
-           block->groups.begin * block->problem->filter->inputs;
+           block->groups.begin * block->problem->filter->inputs * pk_channel_elements(block);
 }
 
 /* How many outputs a line has on an axis, less those past the problem's end. */

@@ -7,6 +7,7 @@
 #include "src/conv/algorithms/winograd/block.h"
 #include "src/conv/algorithms/winograd/estimate.h"
 #include "src/conv/algorithms/winograd/form.h"
+#include "src/conv/quantized/quantized.h"
 
 enum { MOST_OPTIONS = 48, MOST_TAPS = 9, MOST_SEGMENTS = 4096, LEAST_CHANNELS = 4 };
 /* A transform of fewer points is bound by its loads and stores, and takes as long as this many. */
@@ -16,6 +17,8 @@ static const double LEAST_TILES = 4.2;
 /* A portion of unstored weights takes this share of L2, with its inputs between these bounds. */
 static const double PORTION_SHARE = 0.8;
 enum { LEAST_PORTION = 16, MOST_PORTION = 128 };
+/* Integer sums do not round, so only the cache limits their chunks. */
+enum { EXACT_CHUNK = 1024 };
 static const char *const OVER_LIMIT = "its weights would pass transform_limit";
 
 typedef struct {
@@ -97,7 +100,8 @@ static void list_options(const pk_problem *problem, const pk_axis *axis, int a, 
             (taps == 2 && longest == 3))
             continue;
         for (int tile = 2; tile <= PK_MAX_TILE; tile++) {
-            if (!pk_has_points(tile + taps - 1))
+            bool has_exact = tile <= PK_MAX_EXACT_TILE && tile + taps - 1 <= PK_MAX_EXACT_POINTS;
+            if (!pk_has_points(tile + taps - 1) || (problem->filter->is_exact && !has_exact))
                 continue;
             /* If a smaller tile covers the axis with as few tiles, this one is worth trying only
              * if its form exists. */
@@ -118,8 +122,6 @@ static int64_t choose_bundle(const pk_filter *filter) {
 static void weigh(search *state, const pk_tile_counts *counts) {
     pk_choice *trial = &state->trial;
     pk_winograd_setup *setup = &trial->winograd;
-    for (int a = 0; a < PK_MAX_SPATIAL; a++)
-        setup->axes[a] = state->taken[a]->transform;
     setup->form = pk_form_find(state->problem->filter, setup);
     if (!pk_estimate(&state->rates, counts, state->best->cycles, trial, &state->trial_work))
         return;
@@ -144,7 +146,7 @@ static void weigh(search *state, const pk_tile_counts *counts) {
 static int64_t portion_inputs(const search *state, const pk_tile_counts *counts) {
     const pk_problem *problem = state->problem;
     const pk_filter *filter = problem->filter;
-    if (filter->bundle > 1 || filter->pitch < problem->kernels->lanes ||
+    if (filter->is_exact || filter->bundle > 1 || filter->pitch < problem->kernels->lanes ||
         state->taken[PK_Z]->transform.points > 1)
         return 0;
     double room = PORTION_SHARE * (double)problem->machine->l2 / sizeof(float);
@@ -163,10 +165,17 @@ static void evaluate(search *state, const pk_tile_counts *counts) {
         state->declined = "the kernel has too many pieces";
         return;
     }
+    for (int a = 0; a < PK_MAX_SPATIAL; a++)
+        setup->axes[a] = state->taken[a]->transform;
     setup->is_unstored = false;
-    if (!pk_bound_error(filter, counts->growth, segments * filter->inputs, state->request->forced,
-                        setup)) {
-        state->declined = "it would be too inexact";
+    setup->chunk = EXACT_CHUNK;
+    const char *wrong = filter->is_exact ? pk_exact_overflow(filter, setup->axes)
+                        : pk_bound_error(filter, counts->growth, segments * filter->inputs,
+                                         state->request->forced, setup)
+                            ? NULL
+                            : "it would be too inexact";
+    if (wrong) {
+        state->declined = wrong;
         return;
     }
     if (counts->products > state->most_products)
@@ -235,6 +244,8 @@ static const char *declines(const pk_problem *problem, const pk_request *request
         return "the kernel has one tap";
     if (filter->outputs < LEAST_CHANNELS)
         return "a group has too few channels to pay for the transforms";
+    if (filter->is_exact && filter->groups > 1 && pk_words_of_pairs(filter)->inputs % 2)
+        return "a group has an odd number of channels";
     if (!(filter->largest < 0x1p60F))
         return "a weight is huge or not finite";
     if (!request->forced && filter->traits.whole)
@@ -277,8 +288,9 @@ static void complete(const search *state, pk_choice *choice) {
     pk_winograd_setup *setup = &choice->winograd;
     pk_block block = {problem, setup};
     pk_tilings_of(problem, setup, block.tilings);
-    choice->scratch_bytes = pk_block_carve(&block, NULL) +
-                            pk_broadcast_set_up(problem, state->request, &setup->fallback);
+    choice->scratch_bytes = pk_block_carve(&block, NULL);
+    if (!filter->is_exact)
+        choice->scratch_bytes += pk_broadcast_set_up(problem, state->request, &setup->fallback);
     allow_skipping(state, choice);
     for (int a = 0; a < problem->rank; a++)
         choice->tile[a] = block.tilings[PK_MAX_SPATIAL - problem->rank + a].tile;
@@ -334,5 +346,7 @@ static void explain(const pk_problem *problem, const pk_choice *choice, pk_text 
                 choice->winograd.is_unstored ? ", with the weights transformed in the cache" : "");
 }
 
-const pk_algorithm pk_winograd = {"winograd", consider,    pk_winograd_run,    prepare,
-                                  explain,    PK_MAX_TILE, .is_indirect = true};
+const pk_algorithm pk_winograd = {
+    "winograd",    consider,    pk_winograd_run,     prepare,
+    explain,       PK_MAX_TILE, .is_indirect = true, .takes_words = true,
+    .widens = true};

@@ -129,6 +129,8 @@ static void count_guard(pk_work *work, const sizes *size, double zeros) {
     const pk_filter *filter = problem->filter;
     const pk_tile_counts *counts = size->counts;
     int64_t lanes = problem->kernels->lanes;
+    if (filter->is_exact)
+        return;
     int64_t pitch = pk_set_pitch(problem);
     double inputs = (double)filter->inputs;
     double tiles = counts->tiles * (double)(filter->groups * pk_ceil_div(filter->outputs, pitch));
@@ -264,7 +266,8 @@ bool pk_estimate(const pk_tile_rates *rates, const pk_tile_counts *counts, doubl
     if (unguarded >= bound)
         return false;
     count_guard(trial_on(work), &size, MOST_ZEROS);
-    bool avoids_sparse = unguarded + pk_cycles(work) > SPARSE_SHARE * rates->direct;
+    bool avoids_sparse =
+        !filter->is_exact && unguarded + pk_cycles(work) > SPARSE_SHARE * rates->direct;
     setup->most_density = avoids_sparse ? PK_SPARSE_DENSITY : 0;
 
     *work = (pk_work){problem->machine};

@@ -4,8 +4,9 @@
 
 #include "src/base/memory.h"
 #include "src/conv/algorithms/winograd/tiling.h"
+#include "src/conv/quantized/quantized.h"
 
-/* So many output channels are transformed together. */
+/* So many weights are transformed together: a float, or two integers, for each output channel. */
 enum { STRIDE = 16 };
 
 const pk_form *pk_form_find(const pk_filter *filter, const pk_winograd_setup *setup) {
@@ -59,7 +60,7 @@ static size_t carve(const pk_problem *problem, const pk_winograd_setup *setup,
     form->set_pitch = pk_set_pitch(problem);
     int64_t columns = filter->groups * pk_round_up(filter->outputs, form->set_pitch);
     form->energies = shared_energies(filter, setup);
-    if (!form->energies)
+    if (!form->energies && !filter->is_exact)
         form->energies =
             pk_carve(&cursor, (size_t)(columns * (filter->inputs + 1)) * sizeof(float));
     if (!setup->is_unstored)
@@ -80,7 +81,7 @@ static void fill_tables(pk_form *form, const pk_tiling *tilings) {
         for (int point = 0; point < tilings[a].points; point++)
             for (int tap = 0; tap < tilings[a].taps; tap++)
                 form->matrices[a - PK_Y][point][tap] =
-                    (float)pk_point_weight(tilings[a].points, point, tap, tilings[a].taps);
+                    (float)pk_point_weight(false, tilings[a].points, point, tap, tilings[a].taps);
     float *gain = form->line_gains;
     for (int z = 0; z < tilings[PK_Z].points; z++)
         for (int y = 0; y < tilings[PK_Y].points; y++)
@@ -113,6 +114,7 @@ typedef struct {
     lanes *values, *spare; /* a form's points each */
     int64_t *taps;         /* of the filter, for each of the segment's; -1 for one that it lacks */
     int64_t *segments_before; /* that are live at each point */
+    float **rows;             /* each point's weights for the segment and the panel, or NULL */
     int64_t tap_count;
 } workshop;
 
@@ -137,11 +139,13 @@ static void list_taps(workshop *shop, int64_t segment) {
 }
 
 static void mix(const double *row, int taps, lanes *from, int64_t step, double *restrict to) {
-    lanes sum = {0};
+    typedef double two __attribute__((vector_size(16), may_alias));
+    two sums[STRIDE / 2] = {0};
     for (int tap = 0; tap < taps; tap++)
-        for (int lane = 0; lane < STRIDE; lane++)
-            sum[lane] += row[tap] * from[tap * step][lane];
-    memcpy(to, sum, sizeof sum);
+        for (int i = 0; row[tap] != 0 && i < STRIDE / 2; i++)
+            sums[i] += row[tap] * ((const two *)from[tap * step])[i];
+    for (int i = 0; i < STRIDE / 2; i++)
+        ((two *)to)[i] = sums[i];
 }
 
 /* Turns the values' taps into points, an axis at a time. */
@@ -166,25 +170,56 @@ static void transform(workshop *shop) {
     }
 }
 
-/* Transforms `count` channels of a panel from `lane` on, for one input channel of one
- * segment. */
-static void transform_lanes(workshop *shop, int64_t segment, pk_panel from, int64_t panel,
-                            int64_t lane, int64_t count, int64_t input) {
-    const pk_form *form = shop->form;
-    const pk_filter *filter = form->filter;
-    const float *weights = pk_panel_weights(filter, from) + input * filter->pitch + lane;
-    memset(shop->values, 0, (size_t)shop->tap_count * sizeof(lanes));
-    for (int64_t t = 0; t < shop->tap_count; t++)
-        for (int64_t i = 0; shop->taps[t] >= 0 && i < count; i++)
-            shop->values[t][i] = weights[shop->taps[t] * filter->inputs * filter->pitch + i];
-    transform(shop);
-    for (int64_t point = 0; point < form->point_count; point++) {
-        if (form->infinite_axes[point] & form->short_axes[segment])
-            continue;
-        float *to = (float *)pk_form_weights(form, from.group, point, panel) + lane +
-                    (shop->segments_before[point] * filter->inputs + input) * filter->pitch;
-        for (int64_t i = 0; i < count; i++)
-            to[i] = (float)shop->values[point][i];
+/* Reads one tap's weights for `count` channels of a panel, and gives the other lanes zeros. */
+static void read_lanes(const pk_filter *filter, pk_panel from, int64_t tap, int64_t input,
+                       int64_t count, double *to) {
+    if (filter->is_exact) {
+        int16_t pairs[STRIDE / 2][2] = {0};
+        if (count > 0)
+            pk_read_pairs(pk_words_of_pairs(filter), from, tap, input, count, pairs);
+        for (int i = 0; i < STRIDE; i++)
+            to[i] = pairs[i / 2][i % 2];
+        return;
+    }
+    float row[STRIDE] = {0};
+    if (count > 0)
+        memcpy(row, pk_panel_weights(filter, from) + (tap * filter->inputs + input) * filter->pitch,
+               count == STRIDE ? sizeof row : (size_t)count * sizeof *row);
+    for (int i = 0; i < STRIDE; i++)
+        to[i] = row[i];
+}
+
+static void write_lanes(bool exact, const double *from, int64_t count, float *to) {
+    union {
+        float floats[STRIDE];
+        int16_t pairs[STRIDE];
+    } row;
+    for (int i = 0; exact && i < STRIDE; i++)
+        row.pairs[i] = (int16_t)from[i];
+    for (int i = 0; !exact && i < STRIDE; i++)
+        row.floats[i] = (float)from[i];
+    if (count == STRIDE)
+        memcpy(to, &row, sizeof row);
+    else if (count == STRIDE / 2)
+        memcpy(to, &row, sizeof row / 2);
+    else
+        memcpy(to, &row, (size_t)count * sizeof *to);
+}
+
+/* Transforms a row of a panel, which has one input channel of one segment, and `width` outputs. */
+static void transform_row(workshop *shop, pk_panel from, int64_t width, int64_t input) {
+    const pk_filter *filter = shop->form->filter;
+    int64_t together = filter->is_exact ? STRIDE / 2 : STRIDE;
+    for (int64_t lane = 0; lane < filter->pitch; lane += together, from.lane += together) {
+        for (int64_t t = 0; t < shop->tap_count; t++)
+            read_lanes(filter, from, shop->taps[t], input,
+                       shop->taps[t] < 0 ? 0 : pk_min(together, width - lane), shop->values[t]);
+        transform(shop);
+        for (int64_t point = 0; point < shop->form->point_count; point++)
+            if (shop->rows[point])
+                write_lanes(filter->is_exact, shop->values[point],
+                            pk_min(together, filter->pitch - lane),
+                            shop->rows[point] + input * filter->pitch + lane);
     }
 }
 
@@ -195,11 +230,14 @@ static void transform_segment(workshop *shop, int64_t segment) {
     for (int64_t channel = 0; channel < pk_filter_channels(filter);) {
         pk_panel from = pk_filter_panel(filter, channel);
         int64_t panel = channel % filter->outputs / pk_form_width(filter);
-        int64_t width = from.group_end - channel;
+        for (int64_t point = 0; point < form->point_count; point++)
+            shop->rows[point] =
+                form->infinite_axes[point] & form->short_axes[segment]
+                    ? NULL
+                    : (float *)pk_form_weights(form, from.group, point, panel) +
+                          shop->segments_before[point] * filter->inputs * filter->pitch;
         for (int64_t input = 0; input < filter->inputs; input++)
-            for (int64_t lane = 0; lane < width; lane += STRIDE)
-                transform_lanes(shop, segment, from, panel, lane, pk_min(STRIDE, width - lane),
-                                input);
+            transform_row(shop, from, from.group_end - channel, input);
         channel = from.group_end;
     }
     for (int64_t point = 0; point < form->point_count; point++)
@@ -208,16 +246,18 @@ static void transform_segment(workshop *shop, int64_t segment) {
 
 static pk_status fill_weights(const pk_problem *problem, const pk_tiling *tilings, pk_form *form) {
     size_t points = (size_t)form->point_count;
-    lanes *space = pk_alloc_zeroed(points, 2 * sizeof(lanes) + 2 * sizeof(int64_t));
+    lanes *space =
+        pk_alloc_zeroed(points, 2 * sizeof(lanes) + 2 * sizeof(int64_t) + sizeof(float *));
     PK_TRY(pk_check_memory(space));
     workshop shop = {problem, tilings, form, .values = space, .spare = space + points};
     shop.taps = (int64_t *)(space + 2 * points);
     shop.segments_before = shop.taps + points;
+    shop.rows = (float **)(shop.segments_before + points);
     for (int a = 0; a < PK_MAX_SPATIAL; a++)
         for (int point = 0; point < tilings[a].points; point++)
             for (int tap = 0; tap < tilings[a].taps; tap++)
-                shop.matrices[a][point][tap] =
-                    pk_point_weight(tilings[a].points, point, tap, tilings[a].taps);
+                shop.matrices[a][point][tap] = pk_point_weight(
+                    form->filter->is_exact, tilings[a].points, point, tap, tilings[a].taps);
     for (int64_t segment = 0; segment < form->segment_count; segment++)
         transform_segment(&shop, segment);
     pk_free(space);
@@ -227,15 +267,23 @@ static pk_status fill_weights(const pk_problem *problem, const pk_tiling *tiling
 pk_status pk_form_make(const pk_problem *problem, const pk_winograd_setup *setup, pk_form **forms) {
     pk_tiling tilings[PK_MAX_SPATIAL];
     pk_tilings_of(problem, setup, tilings);
-    pk_form *form = pk_alloc_zeroed(pk_form_bytes(problem, setup), 1);
+    size_t bytes = pk_form_bytes(problem, setup);
+    pk_form *form = pk_alloc(bytes, 1);
     PK_TRY(pk_check_memory(form));
     carve(problem, setup, tilings, (char *)form, form);
+    /* The weights are written once, all but the vector to spare at their end. */
+    char *end = (char *)form + bytes;
+    memset(form + 1, 0,
+           (size_t)((form->weights ? (char *)form->weights : end) - (char *)(form + 1)));
+    int64_t spare =
+        form->weights ? pk_min((int64_t)2 * PK_CACHE_LINE, end - (char *)form->weights) : 0;
+    memset(end - spare, 0, (size_t)spare);
     memcpy(form->axes, setup->axes, sizeof form->axes);
     for (int a = 0; a < PK_MAX_SPATIAL; a++)
         form->points[a] = pk_points_of(tilings[a].points, tilings[a].taps);
     fill_tables(form, tilings);
     pk_status status = form->weights ? fill_weights(problem, tilings, form) : PK_OK;
-    if (status == PK_OK && !shared_energies(problem->filter, setup))
+    if (status == PK_OK && form->energies && !shared_energies(problem->filter, setup))
         status = pk_form_fill_energies(form);
     if (status != PK_OK) {
         pk_free(form);

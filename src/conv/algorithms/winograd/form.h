@@ -90,10 +90,18 @@ pk_status pk_form_fill_energies(pk_form *form);
 /* A count is one that pk_has_points accepts; 1 is no transform. */
 pk_points pk_points_of(int count, int taps);
 
-/* What the weight of that tap, among `taps`, adds to a point. */
-double pk_point_weight(int count, int point, int tap, int taps);
+/* What the weight of that tap, among `taps`, adds to a point. It is whole in an exact transform. */
+double pk_point_weight(bool exact, int count, int point, int tap, int taps);
 
 /* By how much the transform multiplies the rounding error of a sum, for the worst wave. */
 double pk_points_growth(int count, int taps);
+
+/* exact.c: the transforms of 8-bit layers. */
+
+/* Why the transforms on those axes could overflow for a filter of pairs, or NULL. */
+const char *pk_exact_overflow(const pk_filter *filter, const struct pk_winograd_axis *axes);
+
+/* Sets what an exact form's passes need to know of the input and of the points. */
+void pk_set_exact_pass(const pk_form *form, int32_t zero_point, pk_pass *pass);
 
 #endif

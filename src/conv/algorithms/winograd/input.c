@@ -4,7 +4,8 @@
 
 /* The cells of one segment of a line. */
 typedef struct {
-    const float *first; /* cell 0 of every axis, live or not */
+    const char *first; /* cell 0 of every axis, live or not */
+    int64_t size;      /* the bytes in an element, which the steps count */
     int64_t steps[PK_MAX_SPATIAL];
     pk_range live[PK_MAX_SPATIAL];
     bool empty;
@@ -28,7 +29,8 @@ static cells find_cells(const pk_block *block, const pk_tile_line *line, const i
         first += start * block->input.strides[PK_SPACE + a];
         found.steps[a] = tiling->cell_step * block->input.strides[PK_SPACE + a];
     }
-    found.first = pk_input_at(block, found.empty ? 0 : first);
+    found.size = pk_view_element(&block->input);
+    found.first = (const char *)block->input.data + (found.empty ? 0 : first) * found.size;
     return found;
 }
 
@@ -43,7 +45,9 @@ static void outer_pass(const pk_block *block, int a, pk_pass *pass, cells *from,
     int64_t row = from->live[other].begin;
     int64_t column = from->live[PK_X].begin;
     pass->points = &block->setup->form->points[a];
-    pass->from = from->first + row * from->steps[other] + column * from->steps[PK_X];
+    pass->from =
+        (const float *)(from->first +
+                        (row * from->steps[other] + column * from->steps[PK_X]) * from->size);
     pass->to = buffer + row * steps[other] + column * steps[PK_X];
     pass->outer =
         (pk_pass_loop){pk_range_size(from->live[other]), from->steps[other], steps[other]};
@@ -51,7 +55,9 @@ static void outer_pass(const pk_block *block, int a, pk_pass *pass, cells *from,
     pass->cells = (pk_pass_loop){0, from->steps[a], steps[a]};
     pass->live = from->live[a];
     block->problem->kernels->winograd->forward(pass);
-    from->first = buffer;
+    pass->widens = pass->is_odd = false;
+    from->first = (const char *)buffer;
+    from->size = sizeof *buffer;
     from->live[a] = (pk_range){0, tilings[a].points};
     for (int b = PK_Z; b <= PK_X; b++)
         from->steps[b] = steps[b];
@@ -64,17 +70,21 @@ typedef struct {
 } target;
 
 static void transform_cells(const pk_block *block, cells from, int64_t tiles, int64_t channels,
-                            target to) {
+                            bool ends, target to) {
     const pk_tiling *tilings = block->tilings;
-    pk_pass pass = {.channels = channels};
+    pk_pass pass = block->blank;
+    pass.channels = channels;
+    pass.widens = from.size == 1;
+    pass.is_odd &= ends;
     for (int a = PK_Z; a < PK_X; a++)
         if (tilings[a].points > 1 && !from.empty)
             outer_pass(block, a, &pass, &from, block->halfway[a - PK_Z]);
     int tile = tilings[PK_X].tile;
     pass.points = &block->setup->form->points[PK_X];
-    pass.from = from.first;
+    pass.from = (const float *)from.first;
     pass.to = block->inputs + to.slot * block->input_tile + to.offset;
-    pass.energies = block->energies + to.slot * block->input_point + to.offset;
+    pass.energies =
+        block->energies ? block->energies + to.slot * block->input_point + to.offset : NULL;
     pass.energy_step = block->input_point;
     pass.long_channels = to.long_end - to.offset;
     pass.line_gains = block->setup->form->line_gains;
@@ -93,7 +103,7 @@ static cells piece_of(const pk_block *block, const cells *whole, int64_t tile, i
     const pk_tiling *row = &block->tilings[PK_X];
     int64_t skipped = tile * row->tile;
     cells piece = *whole;
-    piece.first += skipped * piece.steps[PK_X];
+    piece.first += skipped * piece.steps[PK_X] * piece.size;
     piece.live[PK_X] = pk_range_clip(
         (pk_range){whole->live[PK_X].begin - skipped, whole->live[PK_X].end - skipped},
         (pk_range){0, tiles * row->tile + row->taps - 1});
@@ -105,8 +115,9 @@ static void transform_piece(const pk_block *block, cells piece, int64_t tiles, i
                             target to) {
     for (int64_t channel = 0; channel < channels; channel += block->pass_channels) {
         transform_cells(block, piece, tiles, pk_min(block->pass_channels, channels - channel),
+                        channel + block->pass_channels >= channels,
                         (target){to.slot, to.offset + channel, to.long_end});
-        piece.first += block->pass_channels;
+        piece.first += block->pass_channels * pk_channel_elements(block) * piece.size;
     }
 }
 
@@ -135,7 +146,9 @@ static void transform_segments(const pk_block *block, const pk_tile_line *line, 
 
 void pk_transform_input(const pk_block *block, const pk_tile_line *line) {
     const pk_tiling *row = &block->tilings[PK_X];
-    bool dense = block->input.strides[PK_SPACE + PK_X] == block->segment_pitch;
+    bool dense = block->input.strides[PK_SPACE + PK_X] ==
+                     block->segment_pitch * pk_channel_elements(block) &&
+                 !block->blank.is_odd;
     int64_t joined = dense ? pk_joined_phases(block->problem, row->phases, row->pieces) : 1;
     pk_range all[PK_MAX_SPATIAL];
     int64_t segment[PK_MAX_SPATIAL] = {0};

@@ -47,7 +47,9 @@ static pk_pass finishing_pass(const pk_block *block, const pk_tile_line *line, p
         .channels = pk_range_size(channels),
         .live = stored_outputs(block, line, PK_X),
         .moves = true,
-        .finishes = true};
+        .finishes = true,
+        .reciprocal = block->blank.reciprocal,
+        .shift = block->blank.shift};
     pass.cells = (pk_pass_loop){tile, block->product_point,
                                 tilings[PK_X].lattices * block->output.strides[PK_SPACE + PK_X],
                                 tilings[PK_X].lattices * block->residual.strides[PK_SPACE + PK_X]};
@@ -61,11 +63,17 @@ static pk_pass finishing_pass(const pk_block *block, const pk_tile_line *line, p
     return pass;
 }
 
+static float *output_after(const pk_block *block, float *first, int64_t elements) {
+    return (float *)((char *)first + elements * pk_view_element(&block->output));
+}
+
 static void finish_rows(const pk_block *block, pk_pass pass, int64_t z, pk_range rows) {
     const pk_kernels *kernels = block->problem->kernels;
     int64_t depth = z * block->tilings[PK_Z].lattices;
     pass.from += (z * block->tilings[PK_Y].points + rows.begin) * pass.inner.from;
-    pass.to += depth * block->output.strides[PK_SPACE + PK_Z] + rows.begin * pass.inner.to;
+    pass.to =
+        output_after(block, pass.to,
+                     depth * block->output.strides[PK_SPACE + PK_Z] + rows.begin * pass.inner.to);
     if (pass.epilogue.residual)
         pass.epilogue.residual +=
             depth * block->residual.strides[PK_SPACE + PK_Z] + rows.begin * pass.inner.residual;
@@ -210,6 +218,10 @@ static bool finish_doubted(const pk_block *block, const pk_tile_line *tile, pk_r
 }
 
 void pk_finish_line(const pk_block *block, const pk_tile_line *line, pk_range channels) {
+    if (!block->doubts) {
+        finish_clean(block, line, channels);
+        return;
+    }
     const uint64_t *doubts = block->doubts + line->slot;
     int64_t first = 0;
     while (first < line->tiles) {

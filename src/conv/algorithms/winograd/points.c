@@ -46,21 +46,31 @@ static double power(double base, int exponent) {
     return result;
 }
 
-static double finite_point(int count, int point) {
+static double finite_point(bool exact, int count, int point) {
     int index = point - (1 - count % 2);
-    return index < 0 ? 0 : sets[count].pairs[index / 2] * (index % 2 ? -1 : 1);
+    int pair = index / 2;
+    return index < 0 ? 0 : (exact ? pair + 1 : sets[count].pairs[pair]) * (index % 2 ? -1 : 1);
+}
+
+/* The share of an exact transform's multiple that a point's weights take. */
+static int whole_factor(int count, int point) {
+    pk_exact_factors factors = pk_exact_factors_of(count);
+    return factors.multiple / (point == count - 1                            ? factors.infinity
+                               : fabs(finite_point(true, count, point)) == 1 ? factors.first_pair
+                                                                             : 1);
 }
 
 /* Lagrange's denominators all go to the weights, which are transformed in double. */
-double pk_point_weight(int count, int point, int tap, int taps) {
+double pk_point_weight(bool exact, int count, int point, int tap, int taps) {
+    double factor = exact ? whole_factor(count, point) : 1;
     if (point == count - 1)
-        return tap == taps - 1;
-    double at = finite_point(count, point);
-    double weight = power(at, tap);
+        return tap == taps - 1 ? factor : 0;
+    double at = finite_point(exact, count, point);
+    double denominator = 1;
     for (int other = 0; other < count - 1; other++)
         if (other != point)
-            weight /= at - finite_point(count, other);
-    return weight;
+            denominator *= at - finite_point(exact, count, other);
+    return factor * power(at, tap) / denominator;
 }
 
 /* The mean square of the point's weights for the taps, times the square of its largest coefficient
@@ -68,8 +78,8 @@ double pk_point_weight(int count, int point, int tap, int taps) {
 static float gain_of(int count, int point, int taps) {
     double weights = 0;
     for (int tap = 0; tap < taps; tap++)
-        weights += power(pk_point_weight(count, point, tap, taps), 2) / taps;
-    double at = point < count - 1 ? fabs(finite_point(count, point)) : 1;
+        weights += power(pk_point_weight(false, count, point, tap, taps), 2) / taps;
+    double at = point < count - 1 ? fabs(finite_point(false, count, point)) : 1;
     return (float)(weights * power(fmax(1, at), 2 * (count - taps)));
 }
 

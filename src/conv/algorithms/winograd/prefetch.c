@@ -16,7 +16,7 @@ static int64_t add_rows(pk_block *block, const pk_tile_line *line, const pk_view
     const int64_t *strides = view->strides + PK_SPACE;
     int64_t corner = line->batch * view->strides[PK_BATCH] + cells[PK_W].begin * strides[PK_W] +
                      cells[PK_X].begin * strides[PK_X];
-    int64_t bytes = pk_range_size(cells[PK_X]) * strides[PK_X] * (int64_t)sizeof(float);
+    int64_t bytes = pk_range_size(cells[PK_X]) * strides[PK_X] * pk_view_element(view);
     const pk_bytes *start = block->wanted_end;
     const pk_bytes *limit = bytes > 0 ? block->wanted + PK_MOST_WANTED : start;
     for (int64_t z = cells[PK_Z].begin; z < cells[PK_Z].end; z += tilings[PK_Z].lattices)
@@ -50,7 +50,8 @@ void pk_list_wanted(pk_block *block, int64_t calls) {
     if (filter->groups > 1 || block->tilings[PK_X].lattices > 1)
         return;
     pk_tile_line line = block->lines[block->line_count - 1];
-    bool reads = block->input.strides[PK_SPACE + PK_X] == filter->inputs;
+    bool reads =
+        block->input.strides[PK_SPACE + PK_X] == filter->inputs * pk_channel_elements(block);
     bool writes = block->output.strides[PK_SPACE + PK_X] == pk_range_size(block->channels);
     for (int64_t i = 0; writes && i < block->line_count; i++)
         total += add_rows(block, &block->lines[i], &block->output);

@@ -68,7 +68,8 @@ size_t pk_block_carve(pk_block *block, char *scratch) {
     char *cursor = scratch;
     size_t tiles = (size_t)setup->tiles;
     block->lines = pk_carve(&cursor, tiles * sizeof(pk_tile_line));
-    carve_guard(block, &cursor);
+    if (!filter->is_exact)
+        carve_guard(block, &cursor);
     block->input_at = pk_carve(&cursor, tiles * sizeof(int64_t));
     block->product_at = pk_carve(&cursor, tiles * sizeof(int64_t));
     block->runs = pk_carve(&cursor, (size_t)(setup->chunk / filter->inputs + 2) * sizeof(pk_run));
@@ -220,14 +221,17 @@ static void run_block(pk_block *block) {
     pk_tile_line *end = block->lines + block->line_count;
     for (pk_tile_line *line = block->lines; line < end; line++)
         pk_transform_input(block, line);
-    pk_find_peaks(block);
+    bool is_guarded = !block->problem->filter->is_exact;
+    if (is_guarded)
+        pk_find_peaks(block);
     int64_t together = block->setup->panels * pk_form_width(block->problem->filter);
     pk_list_wanted(block, block->setup->form->point_count *
                               pk_ceil_div(pk_range_size(block->channels),
                                           pk_form_width(block->problem->filter)));
     for (int64_t first = block->channels.begin; first < block->channels.end; first += together) {
         pk_range channels = {first, pk_min(block->channels.end, first + together)};
-        pk_screen(block, channels);
+        if (is_guarded)
+            pk_screen(block, channels);
         multiply(block, channels);
         for (const pk_tile_line *line = block->lines; line < end; line++)
             pk_finish_line(block, line, channels);
@@ -323,7 +327,7 @@ static int64_t count_tiles(const pk_block *block, int64_t images) {
 }
 
 static pk_view lift(const pk_view *view, int rank) {
-    pk_view lifted = {view->data, view->offset, {view->strides[PK_BATCH]}};
+    pk_view lifted = {view->data, view->offset, {view->strides[PK_BATCH]}, .type = view->type};
     for (int a = PK_SPACE; a < PK_SPACE + rank; a++)
         lifted.strides[PK_MAX_SPATIAL - rank + a] = view->strides[a];
     return lifted;
@@ -344,6 +348,8 @@ void pk_winograd_run(const pk_problem *problem, const pk_choice *choice,
     for (int a = 0, given = rank - PK_MAX_SPATIAL; a < PK_MAX_SPATIAL; a++, given++)
         block.box[a] = given < 0 ? (pk_range){0, 1} : box->axes[PK_SPACE + given];
     pk_block_carve(&block, scratch);
+    if (filter->is_exact)
+        pk_set_exact_pass(setup->form, operands->zero_point, &block.blank);
     pk_range images = box->axes[PK_BATCH];
     int64_t units = pk_range_size(operands->units);
     int64_t capacity =
