@@ -49,6 +49,7 @@ static const flag flags[] = {
     {WORDS, AT(isas), "isa", "LIST", "as `patchkern info` names them, or all [the best]"},
     {WORDS, AT(types), "type", "LIST", "float32, uint8, int8 [float32]"},
     {WORD, AT(zero_point), "zero-point", "N", "of 8-bit inputs and outputs [0]"},
+    {WORD, AT(weights), "weights", "SPREAD", "of 8-bit weights: full, 7bit or bell [full]"},
     {WORD, AT(zeros), "zeros", "FRACTION", "of the inputs are 0, as after a ReLU [0]"},
     {WORDS, AT(threads), "threads", "LIST", "[1]"},
     {PEER, 0, "peer", "NAME",

@@ -27,7 +27,7 @@ typedef struct {
     word_list networks, classes, rows;
 
     word_list layouts, algorithms, tiles, isas, types, threads;
-    const char *zero_point, *zeros;
+    const char *zero_point, *weights, *zeros;
     peer_kind peer;
     int64_t milliseconds; /* for each thing timed; 0 is the default */
     int64_t shares;       /* of the simulation of many cores, or 0 */

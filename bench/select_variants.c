@@ -75,6 +75,13 @@ static bool set_zero_point(variant *changed, const char *word) {
            refuse("%s is not a value of %s", word, pk_type_name(changed->type));
 }
 
+static bool set_weights(variant *changed, const char *word) {
+    int index = find_name(word, spread_names, WEIGHT_SPREADS);
+    TRY(index >= 0);
+    changed->weights = changed->type == PK_FLOAT32 ? FULL_WEIGHTS : (weight_spread)index;
+    return true;
+}
+
 static bool set_zeros(variant *changed, const char *word) {
     char *end = NULL;
     changed->zeros = strtod(word, &end);
@@ -140,6 +147,8 @@ bool select_variants(const options *given, variant_list *variants) {
     return add_variant(variants, &first) && sweep(variants, "--type", &given->types, set_type) &&
            sweep(variants, "--zero-point",
                  &(word_list){given->zero_point != NULL, {given->zero_point}}, set_zero_point) &&
+           sweep(variants, "--weights", &(word_list){given->weights != NULL, {given->weights}},
+                 set_weights) &&
            sweep(variants, "--zeros", &(word_list){given->zeros != NULL, {given->zeros}},
                  set_zeros) &&
            sweep(variants, "--isa", or_all(&given->isas, &all_isas), set_isa) &&

@@ -21,15 +21,24 @@ static void make_float_weights(problem *self, double terms) {
     self->bias = random_tensor((pk_layout){pk_shape_new(1, &of->out_channels)}, 3, 0.5);
 }
 
+/* Gaussian, with the type's ends at 4.5 deviations, as in a trained network's usual channel. */
+static int8_t draw_from_bell(unsigned short *state) {
+    double size = 28 * sqrt(-2 * log(1 - erand48(state)));
+    return (int8_t)fmax(-127, fmin(124, size * cos(2 * M_PI * erand48(state))));
+}
+
 /* Outputs come out some tens from the zero point. */
-static void make_quantized_weights(problem *self, double terms) {
+static void make_quantized_weights(problem *self, weight_spread spread_by, double terms) {
     const layer *of = self->layer;
     pk_layout layout = weight_layout(of);
     layout.type = PK_INT8;
     tensor weights = random_tensor(layout, 2, 0);
     uint8_t *bits = weights.data;
-    for (int64_t i = pk_shape_size(&layout.shape); i-- > 0;)
-        bits[i] = bits[i] < 0x80 ? bits[i] & 0xFC : (bits[i] + 3) & 0xFC;
+    unsigned short state[3] = {1, 2, 3};
+    for (int64_t i = pk_shape_size(&layout.shape); i-- > 0;) {
+        int weight = spread_by == BELL_WEIGHTS ? draw_from_bell(state) : (int8_t)bits[i];
+        bits[i] = (uint8_t)(weight / (spread_by == NARROW_WEIGHTS ? 8 : 4) * 4);
+    }
     self->weights = weights;
     double spread = 1e4 * sqrt(terms);
     self->bias = random_tensor((pk_layout){pk_shape_new(1, &of->out_channels), PK_INT32}, 3,
@@ -61,7 +70,7 @@ problem *new_problem(const layer *of, const variant *how) {
     self->inputs[NHWC] = seeded_input(self, NHWC, 0);
     double terms = terms_per_output(of);
     if (of->op == OP_CONV && type != PK_FLOAT32)
-        make_quantized_weights(self, terms);
+        make_quantized_weights(self, how->weights, terms);
     else
         make_float_weights(self, terms);
     compute_samples(self);

@@ -25,7 +25,7 @@ typedef struct {
     sample samples[SAMPLES];
 } problem;
 
-/* It takes the variant's type, zero point and zeros. */
+/* It takes the variant's type, zero point, weights and zeros. */
 problem *new_problem(const layer *of, const variant *how);
 void destroy_problem(problem *self);
 

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+const char *const spread_names[WEIGHT_SPREADS] = {"full", "7bit", "bell"};
+
 text variant_layout(const variant *self) {
     if (self->input == self->output)
         return text_of("%s", layout_names[self->input]);
@@ -18,6 +20,8 @@ text variant_flags(const variant *self) {
         append(&made, " --type %s", pk_type_name(self->type));
     if (self->zero_point)
         append(&made, " --zero-point %d", self->zero_point);
+    if (self->weights)
+        append(&made, " --weights %s", spread_names[self->weights]);
     if (self->zeros > 0)
         append(&made, " --zeros %g", self->zeros);
     if (self->threads != 1)

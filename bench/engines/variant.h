@@ -4,6 +4,11 @@
 
 #include "tensor.h"
 
+/* How 8-bit weights are spread: evenly over all 8 bits or over 7, or on a bell as trained ones are.
+ */
+typedef enum { FULL_WEIGHTS, NARROW_WEIGHTS, BELL_WEIGHTS, WEIGHT_SPREADS } weight_spread;
+extern const char *const spread_names[WEIGHT_SPREADS];
+
 typedef struct {
     layout_kind input, output;
     const char *algorithm, *isa;
@@ -11,7 +16,8 @@ typedef struct {
     int64_t tile[PK_MAX_SPATIAL];
     pk_type type;
     int zero_point; /* of an 8-bit input and output */
-    double zeros;   /* the share of the inputs that are set to zero */
+    weight_spread weights;
+    double zeros; /* the share of the inputs that are set to zero */
     int threads;
 } variant;
 

@@ -70,6 +70,7 @@ static void put_result(sink *out, const session *self, const result *row) {
     put_string(out, "isa", how->isa);
     put_string(out, "type", pk_type_name(how->type));
     put_number(out, "zero_point", how->zero_point);
+    put_string(out, "weights", spread_names[how->weights]);
     put_number(out, "zeros", how->zeros);
     put_number(out, "threads", how->threads);
     put_string(out, "status", verdicts[row->ours.verdict]);
