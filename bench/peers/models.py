@@ -161,6 +161,17 @@ def quantized(network: Network, form: str = "QDQ", signed: bool = False, **optio
         return Network(result.read_bytes(), network.feeds, network.others)
 
 
+def dynamically_quantized(network: Network) -> Network:
+    """By ONNX Runtime's own tool. Each layer's input is quantized anew in every run."""
+    from onnxruntime import quantization
+
+    with tempfile.TemporaryDirectory() as folder:
+        source, result = Path(folder, "float.onnx"), Path(folder, "quantized.onnx")
+        source.write_bytes(network.model)
+        quantization.quantize_dynamic(source, result, weight_type=quantization.QuantType.QUInt8)
+        return Network(result.read_bytes(), network.feeds, network.others)
+
+
 NETWORKS: dict[str, Callable[[], Network]] = {
     "resnet18": partial(pretrained, "resnet18.a1_in1k"),
     "resnet50": partial(pretrained, "resnet50.a1_in1k"),
@@ -183,4 +194,11 @@ NETWORKS: dict[str, Callable[[], Network]] = {
     "resnet18_qdq": lambda: quantized(NETWORKS["resnet18"]()),
     "resnet18_qdq_int8": lambda: quantized(NETWORKS["resnet18"](), signed=True),
     "resnet18_qoperator": lambda: quantized(NETWORKS["resnet18"](), "QOperator"),
+    "resnet18_dynamic": lambda: dynamically_quantized(NETWORKS["resnet18"]()),
+    "resnet50_qdq": lambda: quantized(NETWORKS["resnet50"]()),
+    "mobilenet_v2_qdq": lambda: quantized(NETWORKS["mobilenet_v2"]()),
+    "mobilenet_v3_qdq": lambda: quantized(NETWORKS["mobilenet_v3"]()),
+    "efficientnet_b0_qdq": lambda: quantized(NETWORKS["efficientnet_b0"]()),
+    "yolov8n_qdq": lambda: quantized(NETWORKS["yolov8n"]()),
+    "yolov8n_qoperator": lambda: quantized(NETWORKS["yolov8n"](), "QOperator"),
 }

@@ -25,7 +25,8 @@ import patchkern.onnxruntime
 NAMES = (
     "vae_decoder esrgan style_transfer kokoro piper unet resnet18 resnet50 yolov8n mobilenet_v2 "
     "efficientnet_b0 mobilenet_v3 convnext_tiny resnet18_fp16 resnet50_fp16 mobilenet_v2_fp16 "
-    "resnet18_qdq resnet18_qdq_int8 resnet18_qoperator"
+    "resnet18_qdq resnet18_qdq_int8 resnet18_qoperator resnet18_dynamic resnet50_qdq "
+    "mobilenet_v2_qdq mobilenet_v3_qdq efficientnet_b0_qdq yolov8n_qdq yolov8n_qoperator"
 )
 CORES = sorted(os.sched_getaffinity(0))
 Feeds = dict[str, NDArray[Any]]

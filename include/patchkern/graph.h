@@ -60,7 +60,11 @@ typedef enum pk_op {
     PK_OP_PAD = 30,            /* axes, pad */
     PK_OP_DEPTH_TO_SPACE = 31, /* shuffle, of an image of rank 4 */
     PK_OP_SPACE_TO_DEPTH = 32, /* the same */
-    PK_OP_UPSAMPLE = 33        /* dims: how often each of 1 to 3 spatial axes repeats its cells */
+    PK_OP_UPSAMPLE = 33,       /* dims: how often each of 1 to 3 spatial axes repeats its cells */
+    /* Two floats: the scale and the zero point that ONNX's DynamicQuantizeLinear finds for uint8. A
+     * PK_OP_QUANTIZE takes one element of each, as float32 and as its own type, for a second and a
+     * third input, and then reads only to.type. */
+    PK_OP_FIND_ENCODING = 34
 } pk_op;
 
 /* In a reshape: the input's dim on the same axis, which is what 0 means in ONNX. */

@@ -2,6 +2,7 @@
 
 #include "common/integer.h"
 #include "kernels/elementwise/recode.h"
+#include "kernels/vec/lookup.h"
 
 /* Vectors whose results make one of bytes. */
 enum { VECTORS = 4 };
@@ -36,6 +37,9 @@ PK_INLINE void recode(pk_recode_op op, const constants *how, char *to, const cha
     for (int i = 0; i < VECTORS; i++) {
         int64_t first = at + (int64_t)i * PK_LANES;
         int64_t lanes = partial ? pk_clamp(at + count - first, 0, PK_LANES) : PK_LANES;
+        x[i] = pk_zero();
+        if (lanes == 0)
+            continue;
         if (op == PK_RECODE_QUANTIZE)
             x[i] = pk_load_if(partial, (const float *)a + first, pk_first_lanes(lanes));
         else
@@ -55,23 +59,76 @@ PK_INLINE void recode(pk_recode_op op, const constants *how, char *to, const cha
     pk_store_packed(to + at, (pk_bits)pk_narrow(&how->narrower, false, VECTORS, x), count);
 }
 
-PK_INLINE void recode_all(pk_recode_op op, const pk_recoding *given, char *to, const char *a,
-                          const char *b, int64_t count) {
+PK_INLINE void recode_all(pk_recode_op op, const pk_recoding *given, pk_recode_job job) {
     constants how = {decoder_of(&given->from[0]), decoder_of(&given->from[1]),
                      pk_splat(given->scale), pk_splat(given->shift),
                      pk_narrower_of(&given->narrowing)};
-    int64_t at = 0;
-    for (; at + PK_VEC_BYTES <= count; at += PK_VEC_BYTES)
-        recode(op, &how, to, a, b, at, PK_VEC_BYTES, false);
-    if (at < count)
-        recode(op, &how, to, a, b, at, count - at, true);
+    for (int64_t row = 0; row < job.rows; row++) {
+        char *to = job.to + row * job.to_step;
+        const char *a = job.a + row * job.a_step;
+        const char *b = op == PK_RECODE_ADD ? job.b + row * job.b_step : a;
+        int64_t at = 0;
+        for (; at + PK_VEC_BYTES <= job.width; at += PK_VEC_BYTES)
+            recode(op, &how, to, a, b, at, PK_VEC_BYTES, false);
+        if (at < job.width)
+            recode(op, &how, to, a, b, at, job.width - at, true);
+    }
 }
 
-static void run(const pk_recoding *how, void *to, const void *a, const void *b, int64_t count) {
+PK_INLINE void look_up(const pk_lookup *lookup, char *to, const char *from, int64_t count) {
+    pk_store_packed(to, (pk_bits)pk_look_up(lookup, (pk_octets)pk_load_packed(from, count)), count);
+}
+
+static void look_up_all(const uint8_t *table, pk_recode_job job) {
+    const pk_lookup lookup = pk_lookup_of(table);
+    for (int64_t row = 0; row < job.rows; row++) {
+        char *to = job.to + row * job.to_step;
+        const char *from = job.a + row * job.a_step;
+        int64_t at = 0;
+        for (; at + PK_VEC_BYTES <= job.width; at += PK_VEC_BYTES)
+            pk_store_bytes(to + at,
+                           (pk_vec)pk_look_up(&lookup, (pk_octets)pk_load_bytes(from + at)));
+        if (at < job.width)
+            look_up(&lookup, to + at, from + at, job.width - at);
+    }
+}
+
+static void run(const pk_recoding *how, const pk_recode_job *job) {
+    if (how->op == PK_RECODE_TABLE)
+        look_up_all(how->table, *job);
     PK_UNROLL
     for (int op = PK_RECODE_QUANTIZE; op <= PK_RECODE_ADD; op++)
         if (op == (int)how->op)
-            recode_all(op, how, to, a, b, count);
+            recode_all(op, how, *job);
+}
+
+PK_INLINE void widen_range(pk_vec x, pk_vec *low, pk_vec *high) {
+    *low = pk_select(x < *low, x, *low);
+    *high = pk_select(x > *high, x, *high);
+}
+
+static void find_range(const float *x, int64_t count, float *range) {
+    pk_vec low[VECTORS] = {0};
+    pk_vec high[VECTORS] = {0};
+    int64_t at = 0;
+    while (at + PK_VEC_BYTES <= count) {
+        PK_UNROLL
+        for (int i = 0; i < VECTORS; i++, at += PK_LANES)
+            widen_range(pk_load(x + at), &low[i], &high[i]);
+    }
+    for (; at < count; at += PK_LANES)
+        widen_range(pk_load_part(x + at, pk_first_lanes(pk_min(PK_LANES, count - at))), low, high);
+    PK_UNROLL
+    for (int i = 1; i < VECTORS; i++) {
+        widen_range(low[i], low, high);
+        widen_range(high[i], low, high);
+    }
+    pk_vec lowest = low[0];
+    pk_vec highest = high[0];
+    for (int lane = 0; lane < PK_LANES; lane++) {
+        range[0] = lowest[lane] < range[0] ? lowest[lane] : range[0];
+        range[1] = highest[lane] > range[1] ? highest[lane] : range[1];
+    }
 }
 
 /* A signed integer is an unsigned one with its top bit flipped, less that bit. */
@@ -97,4 +154,4 @@ static void widen(int size, bool is_signed, float *to, const void *from, int64_t
         widen_as(2, is_signed ? 0x8000 : 0, to, from, count);
 }
 
-const pk_recode_kernels PK_NAME(pk_recode) = {.run = run, .widen = widen};
+const pk_recode_kernels PK_NAME(pk_recode) = {.run = run, .find_range = find_range, .widen = widen};

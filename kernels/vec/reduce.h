@@ -55,11 +55,16 @@ PK_INLINE pk_vec pk_max_keeping_nan(pk_vec a, pk_vec b) {
 /* Up to 8 bytes, the first in the lowest place. */
 PK_INLINE uint64_t pk_read_bytes(const uint8_t *from, int64_t count) {
     uint64_t bytes = 0;
-    if (count == PK_LANES)
-        memcpy(&bytes, from, PK_LANES);
-    else
-        for (int64_t i = 0; i < count; i++)
-            bytes |= (uint64_t)from[i] << 8 * i;
+    uint32_t ends[2]; /* These may overlap. */
+    if (count == PK_LANES || count == 8) {
+        memcpy(&bytes, from, count == 8 ? 8 : PK_LANES);
+    } else if (count >= 4) {
+        memcpy(&ends[0], from, 4);
+        memcpy(&ends[1], from + count - 4, 4);
+        bytes = ends[0] | (uint64_t)ends[1] << 8 * (count - 4);
+    } else if (count > 0) {
+        bytes = from[0] | from[count / 2] << 8 * (count / 2) | from[count - 1] << 8 * (count - 1);
+    }
     return bytes;
 }
 
@@ -73,12 +78,19 @@ PK_INLINE void pk_write_bytes(uint8_t *to, uint64_t bytes, int64_t count) {
 
 PK_INLINE pk_bits pk_load_packed(const void *from, int64_t count) {
     pk_bits x = {0};
+#if PK_LANES == 8
+    if (count == 16)
+        return (pk_bits)simde_mm256_insertf128_ps(pk_zero(), (simde__m128)pk_load_quad(from), 0);
+#endif
     memcpy(&x, from, (size_t)count);
     return x;
 }
 
 PK_INLINE void pk_store_packed(void *to, pk_bits x, int64_t count) {
-    memcpy(to, &x, (size_t)count);
+    if (count == 16)
+        memcpy(to, &x, 16);
+    else
+        memcpy(to, &x, (size_t)count);
 }
 
 PK_INLINE pk_vec pk_permute_pair(pk_vec low, pk_vec high, pk_bits index) {

@@ -8,6 +8,7 @@
  *                                    x is below 2^31, and one below -2^31 gives that
  *   pk_pack_bytes(x, shifts, offset) four vectors of int32, each + an int16, saturated to uint8
  *   pk_widen_half(from)              half a vector of unsigned bytes, each to 16 bits
+ *   pk_widen_some(from, count)       the same for fewer bytes, with zeros after them
  *   pk_place_bytes(words, from, at)  a byte for each lane, put at byte `at`, which is 0 so far */
 #ifndef PK_VEC_WORDS_H
 #define PK_VEC_WORDS_H
@@ -66,6 +67,11 @@ PK_INLINE pk_octets pk_min_bytes(pk_octets a, pk_octets b) {
 
 PK_INLINE pk_shorts pk_widen_half(const void *from) {
     return (pk_shorts)_mm512_cvtepu8_epi16(_mm256_loadu_si256(from));
+}
+
+PK_INLINE pk_shorts pk_widen_some(const void *from, int64_t count) {
+    pk_bits bytes = pk_load_packed(from, count);
+    return pk_widen_half(&bytes);
 }
 
 PK_INLINE pk_words pk_place_bytes(pk_words words, const void *from, int at) {
@@ -224,6 +230,13 @@ PK_INLINE pk_words pk_place_bytes(pk_words words, const void *from, int at) {
 #endif
 
 #if PK_LANES < 16
+PK_INLINE pk_shorts pk_widen_some(const void *from, int64_t count) {
+    typedef uint64_t halves __attribute__((vector_size(16)));
+    halves bytes = {pk_read_bytes(from, count < 8 ? count : 8),
+                    count > 8 ? pk_read_bytes((const uint8_t *)from + 8, count - 8) : 0};
+    return pk_widen_half(&bytes);
+}
+
 PK_INLINE void pk_store_some_bytes(char *to, pk_octets x, int first, int lanes, int64_t count) {
     (void)lanes;
     memcpy(to, (const char *)&x + first, (size_t)count);

@@ -96,12 +96,8 @@ typedef struct {
 
 /* A vector of words from the tensor's bytes, of which `count` or more exist. */
 PK_INLINE pk_vec widened(const pk_pass *pass, const float *from, int64_t count) {
-    pk_bits few;
-    if (count < PK_VEC_BYTES / 2) {
-        few = pk_load_packed(from, count);
-        from = (const float *)&few;
-    }
-    return (pk_vec)((pk_widen_half(from) ^ pass->flip) - pass->zero);
+    pk_shorts bytes = count < PK_VEC_BYTES / 2 ? pk_widen_some(from, count) : pk_widen_half(from);
+    return (pk_vec)((bytes ^ pass->flip) - pass->zero);
 }
 
 PK_INLINE void forward_line(kind loops, const pk_pass *pass, const pk_points *points,

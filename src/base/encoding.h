@@ -15,6 +15,10 @@ static inline int32_t pk_lowest_value(pk_type type) {
     return type == PK_INT8 ? INT8_MIN : 0;
 }
 
+static inline int32_t pk_byte_value(pk_type type, const void *element) {
+    return type == PK_INT8 ? *(const int8_t *)element : *(const uint8_t *)element;
+}
+
 pk_status pk_check_scale(const char *name, float scale);
 pk_status pk_check_zero_point(const char *name, pk_type type, int32_t zero_point);
 

@@ -79,6 +79,10 @@ pk_status pk_conv_axes(const pk_conv *conv, const pk_layout *input, pk_axis *axe
  */
 pk_status pk_conv_estimate(pk_conv *conv, const pk_conv_plan_desc *desc, double *cycles);
 
+/* Makes a quantized conv's new plan end each box with a plan that works in place, such as a table.
+ * It then owns that plan. */
+void pk_conv_plan_end_with(pk_plan *base, pk_plan *last);
+
 /* weights.c: a caller's weights, as float32. */
 
 typedef struct pk_weights {

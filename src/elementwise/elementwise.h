@@ -34,7 +34,8 @@ typedef struct pk_formula {
 /* Computes a formula in float32, in one pass over memory. Each term is rounded by itself. */
 pk_status pk_plan_formula(const pk_formula *formula, const pk_plan_desc *desc, pk_plan **result);
 
-/* Quantizes, dequantizes, or adds 8-bit operands. */
+/* Quantizes, dequantizes, adds 8-bit operands, or looks them up in a copy of the table. Quantizing
+ * takes its scale and its zero point from a second and a third input, if it has those. */
 pk_status pk_plan_recode(const pk_recoding *how, const pk_plan_desc *desc, pk_plan **result);
 
 #endif

@@ -1,5 +1,7 @@
 #include "src/elementwise/plan.h"
 
+#include <string.h>
+
 #include "src/base/activation.h"
 #include "src/base/memory.h"
 
@@ -26,7 +28,8 @@ static void count_work(pk_elementwise *plan, const pk_plan_desc *desc) {
     for (int i = 0; i < desc->input_count; i++)
         elements += (double)pk_shape_size(&desc->inputs[i].shape);
     if (plan->recodes)
-        pk_count(&base->work, PK_RECODED_VECTOR, size / base->machine.lanes);
+        pk_count(&base->work, PK_RECODED_VECTOR,
+                 size / base->machine.lanes / (plan->recoding.table ? 2 : 1));
     else
         pk_count_traffic(&base->work, PK_FETCH, elements * (double)pk_type_size(output->type), 0);
     for (int t = 0; t < plan->formula.count; t++)
@@ -76,6 +79,8 @@ static pk_status bind(pk_elementwise *draft, const pk_plan_ops *ops, const char 
     pk_plan *base = &plan->base;
     draft->base = *base;
     *plan = *draft;
+    if (plan->recoding.table)
+        plan->recoding.table = memcpy(plan->table, plan->recoding.table, sizeof plan->table);
     base->info.algorithm = name;
     base->info.output = boxed(plan->operands[PK_OUTPUT]);
     base->info.input = boxed(inputs[0]);
@@ -93,7 +98,7 @@ pk_status pk_plan_copy(const pk_plan_desc *desc, pk_plan **result) {
 }
 
 pk_status pk_plan_recode(const pk_recoding *how, const pk_plan_desc *desc, pk_plan **result) {
-    static const char *const names[] = {"quantize", "dequantize", "add"};
+    static const char *const names[] = {"quantize", "dequantize", "add", "table"};
     pk_elementwise draft = {.recodes = true, .recoding = *how};
     return bind(&draft, &pk_arithmetic_ops, names[how->op], desc, result);
 }

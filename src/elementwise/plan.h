@@ -19,6 +19,7 @@ typedef struct pk_elementwise {
     int slots[PK_FORMULA_TERMS];     /* for each term's result but the last, which is the output */
     bool recodes;                    /* `recoding` then replaces the formula */
     pk_recoding recoding;
+    uint8_t table[PK_TABLE_ENTRIES]; /* that it may point to */
 } pk_elementwise;
 
 extern const pk_plan_ops pk_copy_ops, pk_arithmetic_ops;

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "kernels/elementwise/activate.h"
+#include "src/base/encoding.h"
 #include "src/elementwise/plan.h"
 #include "src/shape/loops.h"
 #include "src/staging/block.h"
@@ -44,17 +45,31 @@ static void run_copy(const pk_plan *base, const pk_pointers *buffers, const pk_b
     pk_stage(base->kernels, rank, ranges, &views[PK_OUTPUT], &views[PK_FIRST]);
 }
 
+/* Quantizing may take its scale and its zero point from two more inputs. */
+static pk_recoding recoding_of(const pk_elementwise *plan, const pk_combine_operand *operands) {
+    pk_recoding how = plan->recoding;
+    if (how.op != PK_RECODE_QUANTIZE || plan->base.input_count == 1)
+        return how;
+    int32_t low = pk_lowest_value(plan->operands[PK_OUTPUT].type);
+    how.scale = *operands[PK_FIRST + 1].data;
+    how.narrowing =
+        pk_narrowing_to(pk_byte_value(plan->operands[PK_OUTPUT].type, operands[PK_FIRST + 2].data),
+                        low, low + UINT8_MAX);
+    return how;
+}
+
 static void recode(const pk_elementwise *plan, const pk_combine_operand *operands,
                    const pk_range *block) {
     int used[] = {PK_OUTPUT, PK_FIRST, plan->base.input_count};
-    for (int64_t y = 0; y < pk_range_size(block[0]); y++) {
-        char *rows[3];
-        for (int i = 0; i < 3; i++)
-            rows[i] = (char *)operands[used[i]].data +
-                      y * operands[used[i]].step * pk_size_of(plan->operands[used[i]].type);
-        plan->base.kernels->recode->run(&plan->recoding, rows[0], rows[1], rows[2],
-                                        pk_range_size(block[1]));
-    }
+    int64_t steps[3];
+    for (int i = 0; i < 3; i++)
+        steps[i] = operands[used[i]].step * pk_size_of(plan->operands[used[i]].type);
+    pk_recoding how = recoding_of(plan, operands);
+    plan->base.kernels->recode->run(
+        &how,
+        &(pk_recode_job){(char *)operands[PK_OUTPUT].data, (const char *)operands[PK_FIRST].data,
+                         (const char *)operands[used[2]].data, pk_range_size(block[0]),
+                         pk_range_size(block[1]), steps[0], steps[1], steps[2]});
 }
 
 static void compute(const pk_elementwise *plan, const pk_combine_operand *operands,
@@ -179,7 +194,9 @@ static void run_arithmetic(const pk_plan *base, const pk_pointers *buffers, cons
         offsets[i] = view->offset + pk_corner_at(view, rank, ranges);
         view->strides[0] = loops.steps[i][outer];
         view->strides[1] = step;
-        rows.staged |= (unsigned)(step != 1 && (step != 0 || plan->recodes)) << i;
+        bool takes_scalar =
+            !plan->recodes || (i > PK_FIRST && plan->recoding.op == PK_RECODE_QUANTIZE);
+        rows.staged |= (unsigned)(step != 1 && (step != 0 || !takes_scalar)) << i;
     }
     rows.whole = (pk_box){{loops.turns[outer], loops.turns[outer + 1]}};
     size_blocks(plan, &rows);

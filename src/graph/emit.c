@@ -120,8 +120,11 @@ static pk_status emit_plan(pk_compiler *compiler, pk_node n) {
         desc.plan.input_count = head->input_count + (value->residual != PK_NO_NODE);
         for (int i = 0; i < desc.plan.input_count; i++)
             inputs[i] = i < head->input_count ? head->inputs[i] : value->residual;
-        if (value->activation != PK_NO_NODE)
-            desc.activation = compiler->graph->nodes[value->activation]->activation;
+        const pk_node_desc *last = compiler->graph->nodes[n];
+        if (value->activation != PK_NO_NODE && last->op == PK_OP_TABLE)
+            desc.table = last->tensor;
+        else if (value->activation != PK_NO_NODE)
+            desc.activation = last->activation;
     }
     for (int i = 0; i < desc.plan.input_count; i++) {
         desc.plan.inputs[i] = compiler->layouts[inputs[i]];

@@ -1,5 +1,5 @@
-/* Fusing sums and activations into the epilogue of the plan before them. A fused plan runs in the
- * turn of its last node, by when its residual has been computed. */
+/* Fusing sums, activations and tables into the epilogue of the plan before them. A fused plan runs
+ * in the turn of its last node, by when its residual has been computed. */
 #include "src/conv/conv.h"
 #include "src/graph/compiler.h"
 #include "src/shape/derive.h"
@@ -9,9 +9,10 @@ static bool takes(const pk_compiler *compiler, pk_node n, unsigned work) {
     const pk_value *value = &compiler->values[n];
     const pk_node_desc *head = compiler->graph->nodes[value->head];
     bool is_activated = value->activation != PK_NO_NODE ||
-                        (head->op == PK_OP_CONV && head->conv->activation.kind != PK_ACT_NONE);
+                        (head->op == PK_OP_CONV && head->conv->activation.kind != PK_ACT_NONE &&
+                         work != PK_TAKES_TABLE);
     return compiler->uses[n] == 1 && !is_activated &&
-           (work != PK_TAKES_RESIDUAL || value->sum == PK_NO_NODE) &&
+           (work != PK_TAKES_RESIDUAL || (value->sum == PK_NO_NODE && head->input_count == 1)) &&
            (pk_kind_of(head->op)->epilogue & work);
 }
 
@@ -50,6 +51,9 @@ void pk_fuse_epilogues(pk_compiler *compiler) {
         if (node->op == PK_OP_ADD)
             fuse_sum(compiler, n, node->inputs);
         if (node->op == PK_OP_ACTIVATION && takes(compiler, node->inputs[0], PK_TAKES_ACTIVATION))
+            absorb(compiler, n, node->inputs[0])->activation = n;
+        if (node->op == PK_OP_TABLE && node->to.type == compiler->layouts[node->inputs[0]].type &&
+            takes(compiler, node->inputs[0], PK_TAKES_TABLE))
             absorb(compiler, n, node->inputs[0])->activation = n;
     }
 }

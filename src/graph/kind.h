@@ -18,13 +18,14 @@ typedef enum pk_role {
 } pk_role;
 
 /* What a compute node can do to its results before it stores them. */
-enum { PK_TAKES_RESIDUAL = 1, PK_TAKES_ACTIVATION = 2 };
+enum { PK_TAKES_RESIDUAL = 1, PK_TAKES_ACTIVATION = 2, PK_TAKES_TABLE = 4 };
 
 /* A compute node with its operands, and all that was fused into it. */
 typedef struct pk_layer_desc {
     const pk_node_desc *node;
     pk_plan_desc plan;        /* a fused residual follows the node's own inputs */
     pk_activation activation; /* as the caller gave it */
+    const pk_tensor *table;   /* in place of an activation; or NULL */
     bool cold_weights;        /* the graph's weights do not all stay in the caches */
     bool is_rectified;        /* its first input comes from a ReLU, and so has many zeros */
     const char *algorithm;    /* if not NULL, a conv tries it before its own */
@@ -56,13 +57,15 @@ typedef struct pk_kind {
 } pk_kind;
 
 /* Each table is indexed by operation, and has no name for those of the other tables. */
-enum { PK_PUBLIC_OPS = PK_OP_UPSAMPLE + 1, PK_OPS = PK_PUBLIC_OPS + 1 };
+enum { PK_PUBLIC_OPS = PK_OP_FIND_ENCODING + 1, PK_OPS = PK_PUBLIC_OPS + 2 };
 extern const pk_kind pk_shape_kinds[PK_OPS], pk_window_kinds[PK_OPS], pk_term_kinds[PK_OPS],
     pk_quantized_kinds[PK_OPS], pk_resize_kinds[PK_OPS], pk_norm_kinds[PK_OPS],
     pk_rearranging_kinds[PK_OPS];
 
 /* Only lowering makes this node, which reads groups and epsilon: see pk_plan_moments. */
 #define PK_OP_MOMENTS ((pk_op)PK_PUBLIC_OPS)
+/* And this one, which looks up each byte in its tensor of 256. */
+#define PK_OP_TABLE ((pk_op)(PK_PUBLIC_OPS + 1))
 
 /* NULL for an unknown operation. */
 const pk_kind *pk_kind_of(pk_op op);

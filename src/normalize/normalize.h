@@ -1,4 +1,5 @@
-/* The plans behind softmax and the norms. Their operands are float32, and are not empty. */
+/* The plans behind softmax, the norms and dynamic quantization. Their operands are float32, and are
+ * not empty. */
 #ifndef PK_NORMALIZE_NORMALIZE_H
 #define PK_NORMALIZE_NORMALIZE_H
 
@@ -17,5 +18,9 @@ enum { PK_CENTRE, PK_GAIN, PK_SHIFT, PK_MOMENTS };
  * one mean and one variance. */
 pk_status pk_plan_moments(int64_t groups, float epsilon, const pk_plan_desc *desc,
                           pk_plan **result);
+
+/* Gives the scale and the zero point, as two floats, at which uint8 spans the input's range and 0.
+ * The input has a rank of 1 to PK_BOX_RANK. */
+pk_status pk_plan_encoding(const pk_plan_desc *desc, pk_plan **result);
 
 #endif

@@ -70,3 +70,11 @@ void pk_zero_spare_lanes(const pk_layout *layout, void *data) {
     for (int64_t at = 0; pk_shape_next(&walk, &at);)
         memset((char *)data + at * size, 0, (size_t)((block - used) * size));
 }
+
+pk_status pk_check_scalar(const char *name, const pk_layout *layout, pk_type type) {
+    if (layout->type != type || pk_shape_size(&layout->shape) != 1)
+        return pk_fail(PK_INVALID, "the %s has %" PRId64 " elements of %s; it must be one of %s",
+                       name, pk_shape_size(&layout->shape), pk_type_name(layout->type),
+                       pk_type_name(type));
+    return PK_OK;
+}

@@ -25,4 +25,7 @@ pk_status pk_check_target(const char *name, const pk_layout *layout, const void 
 /* Zeroes the lanes past the last channel, where a non-empty layout has a channel block. */
 void pk_zero_spare_lanes(const pk_layout *layout, void *data);
 
+/* Checks that a valid layout has one element, of that type. */
+pk_status pk_check_scalar(const char *name, const pk_layout *layout, pk_type type);
+
 #endif

@@ -14,6 +14,6 @@ kernel_check check_reduce, check_total, check_weigh, check_quadruple, check_row_
 kernel_check check_fir_row, check_fir_dots, check_fft;
 /* elementwise.c */
 kernel_check check_activate, check_combine, check_lines, check_moments, check_halves, check_mix,
-    check_blend, check_recode, check_widen, check_accumulate, check_copy, check_words;
+    check_blend, check_recode, check_range, check_widen, check_accumulate, check_copy, check_words;
 
 #endif

@@ -202,28 +202,57 @@ static float decoded(const pk_encoding *how, operand *x, int64_t i) {
 void check_recode(const pk_kernels *kernels) {
     int32_t low = maybe() ? INT8_MIN : 0;
     int32_t zero = (int32_t)draw(0, 99);
-    pk_recoding how = {(pk_recode_op)draw(0, PK_RECODE_ADD),
+    uint8_t table[PK_TABLE_ENTRIES];
+    for (int i = 0; i < PK_TABLE_ENTRIES; i++)
+        table[i] = (uint8_t)draw(0, UINT8_MAX);
+    pk_recoding how = {(pk_recode_op)draw(0, PK_RECODE_TABLE),
                        {draw_encoding(), draw_encoding()},
                        .scale = 6,
                        .shift = 1.5F,
-                       pk_narrowing_to(zero, low, low + 255)};
+                       pk_narrowing_to(zero, low, low + 255),
+                       table};
     operand *a = how.op == PK_RECODE_QUANTIZE ? new_floats(0) : new_integers(1);
     operand *b = new_integers(1);
     operand *to = how.op == PK_RECODE_DEQUANTIZE ? new_floats(0) : new_integers(1);
-    int64_t count = draw(1, 200);
-    for (int64_t i = 0; i < count; i++) {
+    int64_t rows = draw(1, 3);
+    int64_t width = maybe() ? 16 * draw(1, 5) : draw(1, 200);
+    int64_t pitch = width + draw(0, 2);
+    for (int64_t n = 0; n < rows * width; n++) {
+        int64_t i = n / width * pitch + n % width;
         float x = how.op == PK_RECODE_QUANTIZE ? set(a, i, (float)draw(-2000, 2000)) / how.scale
                                                : decoded(&how.from[0], a, i);
         if (how.op == PK_RECODE_ADD)
-            x += decoded(&how.from[1], b, i) + how.shift;
+            x += decoded(&how.from[1], b, n) + how.shift;
         if (how.op == PK_RECODE_DEQUANTIZE)
             want(to, i, x);
+        else if (how.op == PK_RECODE_TABLE)
+            want_bits(to, i, table[(uint8_t)get_bits(a, i)]);
         else
             want_bits(to, i, (uint32_t)pk_clamp(lrintf(x) + zero, low, low + 255));
     }
-    void *output = place(to, 0);
-    const void *first = place(a, 0);
-    TESTED(kernels->recode->run)(&how, output, first, place(b, 0), count);
+    pk_recode_job job = {.rows = rows,
+                         width,
+                         how.op == PK_RECODE_DEQUANTIZE ? 4 * pitch : pitch,
+                         how.op == PK_RECODE_QUANTIZE ? 4 * pitch : pitch,
+                         width};
+    job.to = place(to, 0);
+    job.a = place(a, 0);
+    job.b = place(b, 0);
+    TESTED(kernels->recode->run)(&how, &job);
+}
+
+void check_range(const pk_kernels *kernels) {
+    operand *x = new_floats(0);
+    int64_t count = draw(1, 200);
+    float range[] = {(float)draw(-900, 0), (float)draw(0, 900)};
+    float wanted[] = {range[0], range[1]};
+    for (int64_t i = 0; i < count; i++) {
+        float value = set(x, i, draw(0, 9) ? (float)draw(-1000, 1000) : NAN);
+        wanted[0] = fminf(wanted[0], value);
+        wanted[1] = fmaxf(wanted[1], value);
+    }
+    TESTED(kernels->recode->find_range)(place(x, 0), count, range);
+    assert_true(range[0] == wanted[0] && range[1] == wanted[1]);
 }
 
 void check_widen(const pk_kernels *kernels) {

@@ -52,6 +52,18 @@ static inline __m512 add_quads(__m512 x, __m512 w, __m512 sum) {
     return (__m512)y;
 }
 
+static inline uint32_t test_shorts(__m512i a, __m512i b) {
+    uint32_t mask = 0;
+    for (int i = 0; i < 32; i++)
+        mask |= (uint32_t)(((shorts_32)(a & b))[i] != 0) << i;
+    return mask;
+}
+
+static inline __m512i blend_shorts(uint32_t mask, __m512i no, __m512i yes) {
+    move_masked(&no, &yes, mask, sizeof(uint16_t), sizeof no);
+    return no;
+}
+
 #define LOAD_MASKED(type, size, mask, from)                                                        \
     ({                                                                                             \
         type loaded = {0};                                                                         \
@@ -63,6 +75,7 @@ static inline __m512 add_quads(__m512 x, __m512 w, __m512 sum) {
 /* Some compilers define these as macros. */
 #undef _mm512_alignr_epi32
 #undef _mm512_cmp_ps_mask
+#undef _mm512_mask_blend_epi16
 #undef _mm512_extractf32x4_ps
 #undef _mm512_extracti32x4_epi32
 #undef _mm512_extracti64x4_epi64
@@ -91,6 +104,9 @@ static inline __m512 add_quads(__m512 x, __m512 w, __m512 sum) {
 #define _mm512_extracti32x4_epi32 simde_mm512_extracti32x4_epi32
 #define _mm512_extracti64x4_epi64 simde_mm512_extracti64x4_epi64
 #define _mm512_madd_epi16 simde_mm512_madd_epi16
+#define _mm512_mask_blend_epi16 blend_shorts
+#define _mm512_test_epi16_mask test_shorts
+#define _mm512_permutex2var_epi16 simde_mm512_permutex2var_epi16
 #define _mm512_mask_broadcast_f32x4 simde_mm512_mask_broadcast_f32x4
 #define _mm512_mask_max_ps simde_mm512_mask_max_ps
 #define _mm512_mask_shuffle_epi8 simde_mm512_mask_shuffle_epi8

@@ -28,6 +28,10 @@ extern const pk_ort_operator pk_ort_dim_operators[];
 /* Reads a float node with the quantization around it. Returns false if there is none to read. */
 bool pk_ort_read_qdq(pk_ort_reader *reader, const pk_ort_operator *entry);
 
+/* These take the node's axis, and the first the opset that defines it. */
+pk_ort_step pk_ort_softmax_step(const pk_ort_node *node, int version);
+pk_node pk_ort_add_concat(pk_ort_reader *reader, const pk_node *inputs, int count);
+
 void pk_ort_read_mean(pk_ort_reader *reader);
 void pk_ort_read_resize(pk_ort_reader *reader);
 

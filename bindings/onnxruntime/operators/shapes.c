@@ -221,16 +221,19 @@ static pk_node concatenate(pk_ort_builder *builder, const pk_node_desc *desc) {
     return result;
 }
 
+pk_node pk_ort_add_concat(pk_ort_reader *reader, const pk_node *inputs, int count) {
+    pk_node_desc desc = {PK_OP_CONCATENATE, .inputs = inputs, count,
+                         .axis = pk_ort_int(reader->node, "axis", 1)};
+    return pk_ort_add(reader, (pk_ort_step){desc, .expand = concatenate});
+}
+
 static void read_concat(pk_ort_reader *reader) {
     const pk_ort_node *node = reader->node;
     pk_node *inputs = calloc((size_t)node->input_count, sizeof *inputs);
     if (pk_ort_require(reader, inputs, "out of memory")) {
         for (int i = 0; i < node->input_count; i++)
             inputs[i] = pk_ort_operand(reader, node->inputs[i]);
-        pk_ort_step step = {{PK_OP_CONCATENATE, .inputs = inputs, .input_count = node->input_count,
-                             .axis = pk_ort_int(node, "axis", 1)},
-                            .expand = concatenate};
-        pk_ort_give(reader, node->outputs[0], pk_ort_add(reader, step));
+        pk_ort_give(reader, node->outputs[0], pk_ort_add_concat(reader, inputs, node->input_count));
     }
     free(inputs);
 }

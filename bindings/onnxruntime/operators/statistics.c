@@ -42,12 +42,15 @@ static pk_node flattened_softmax(pk_ort_builder *builder, const pk_node_desc *de
     return pk_ort_build_reshape(builder, rows, shape.rank, shape.dims);
 }
 
+pk_ort_step pk_ort_softmax_step(const pk_ort_node *node, int version) {
+    bool flattens = version < 13;
+    pk_node_desc desc = {PK_OP_SOFTMAX, .axis = pk_ort_int(node, "axis", flattens ? 1 : -1)};
+    return (pk_ort_step){desc, .expand = flattens ? flattened_softmax : NULL};
+}
+
 static void read_softmax(pk_ort_reader *reader) {
-    bool flattens = reader->node->version < 13;
     pk_ort_require_float(reader);
-    pk_node_desc desc = {PK_OP_SOFTMAX,
-                         .axis = pk_ort_int(reader->node, "axis", flattens ? 1 : -1)};
-    pk_ort_map(reader, (pk_ort_step){desc, .expand = flattens ? flattened_softmax : NULL});
+    pk_ort_map(reader, pk_ort_softmax_step(reader->node, reader->node->version));
 }
 
 /* As pk_ort_source, where that input has no other use. */

@@ -171,7 +171,7 @@ static void count_staging(pk_work *work, const pk_convolution *plan, const int64
     count_copy(work, plan->staging.input.order, &info->input, &plan->operands.input,
                blocks * lay_out_input(plan, block, true, &unused),
                pk_inputs_for(plan->conv->filters, block[PK_CHANNEL]), run);
-    double copies = plan->base.inputs[PK_RESIDUAL].shape.rank ? 2 : 1;
+    double copies = pk_has_residual(plan) ? 2 : 1;
     count_copy(work, plan->staging.output.order, &info->output, &plan->operands.output,
                copies * blocks * lay_out_output(plan, block, &unused), block[PK_CHANNEL], run);
     pk_count(work, PK_STAGED_BLOCK, blocks);

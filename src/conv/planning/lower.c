@@ -110,8 +110,7 @@ void pk_lower(pk_convolution *plan, const pk_axis *axes) {
     plan->operands.input = pk_view_of(&base->info.input, NULL, 0);
     plan->operands.output = pk_view_of(&base->info.output, NULL, 0);
     plan->operands.residual = pk_view_of(
-        base->inputs[PK_RESIDUAL].shape.rank ? &base->inputs[PK_RESIDUAL] : &base->info.output,
-        NULL, 0);
+        pk_has_residual(plan) ? &base->inputs[PK_RESIDUAL] : &base->info.output, NULL, 0);
     plan->operands.activation = plan->activation.kind == PK_ACT_NONE ? NULL : &plan->activation;
     plan->operands.narrowing =
         pk_view_element(&plan->operands.output) == 1 ? &plan->narrowing : NULL;

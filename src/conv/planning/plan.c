@@ -9,12 +9,26 @@
 static void release(pk_plan *base) {
     pk_convolution *plan = (pk_convolution *)base;
     pk_plan_destroy(plan->twin);
+    pk_plan_destroy(plan->last);
     pk_forms_free(plan->own_forms);
     pk_conv_destroy(plan->conv);
 }
 
 static const pk_plan_ops ops = {
     pk_conv_run_box, {pk_conv_input_box}, pk_conv_explain, release, pk_conv_run_units};
+
+/* It is spread over the output, since a box of the output stands for the same box of it. */
+static pk_status add_zero_point(const pk_layout *given, pk_convolution *plan) {
+    if (given->shape.rank == 0)
+        return pk_fail(PK_INVALID, "residual is not given; it must be the input's zero point");
+    PK_TRY(pk_layout_check("residual", given));
+    PK_TRY(pk_check_scalar("zero point", given, plan->conv->quantized->input.type));
+    pk_layout spread = {plan->base.info.output.shape, given->type, 0};
+    spread.shape.offset = given->shape.offset;
+    memset(spread.shape.strides, 0, sizeof spread.shape.strides);
+    pk_plan_add_input(&plan->base, &spread, false);
+    return PK_OK;
+}
 
 static pk_status read_desc(const pk_conv_plan_desc *desc, const pk_wishes *wishes,
                            pk_convolution *plan) {
@@ -24,7 +38,9 @@ static pk_status read_desc(const pk_conv_plan_desc *desc, const pk_wishes *wishe
     if (!wishes->axes)
         PK_TRY(pk_conv_output_layout(plan->conv, &desc->input, &natural));
     PK_TRY(pk_choose_output(&desc->output, &natural, &base->info.output));
-    if (desc->residual.shape.rank != 0) {
+    if (plan->conv->quantized && plan->conv->quantized->has_open_zero) {
+        PK_TRY(add_zero_point(&desc->residual, plan));
+    } else if (desc->residual.shape.rank != 0) {
         PK_TRY(pk_check_operand("residual", &desc->residual, &natural));
         pk_plan_add_input(base, &desc->residual, true);
     }
@@ -32,8 +48,8 @@ static pk_status read_desc(const pk_conv_plan_desc *desc, const pk_wishes *wishe
                                  &plan->activation));
     if (!plan->conv->quantized)
         return PK_OK;
-    return pk_quantized_epilogue(plan->conv->quantized, &plan->activation,
-                                 base->inputs[PK_RESIDUAL].shape.rank > 0, &plan->narrowing);
+    return pk_quantized_epilogue(plan->conv->quantized, &plan->activation, pk_has_residual(plan),
+                                 &plan->narrowing);
 }
 
 static bool outranks(const pk_choice *choice, const pk_choice *other) {
@@ -121,6 +137,14 @@ pk_status pk_conv_plan(pk_conv *conv, const pk_conv_plan_desc *desc, pk_plan **p
     if (desc->measure)
         PK_TRY(pk_measure(conv, desc, &wishes));
     return pk_conv_plan_with(conv, desc, &wishes, plan);
+}
+
+void pk_conv_plan_end_with(pk_plan *base, pk_plan *last) {
+    ((pk_convolution *)base)->last = last;
+    base->units = 0;
+    base->info.cycles += last->info.cycles;
+    if (base->scratch_bytes < last->scratch_bytes)
+        base->scratch_bytes = last->scratch_bytes;
 }
 
 pk_status pk_conv_estimate(pk_conv *conv, const pk_conv_plan_desc *desc, double *cycles) {

@@ -77,6 +77,7 @@ typedef struct pk_convolution {
     pk_verdict verdicts[PK_ALGORITHMS];
     pk_forms own_forms; /* of a plan made only to be measured */
     pk_plan *twin;      /* or NULL; see twin.c */
+    pk_plan *last;      /* or NULL; see pk_conv_plan_end_with */
     int64_t part_count;
     pk_part parts[];
 } pk_convolution;
@@ -94,6 +95,13 @@ typedef struct pk_wishes {
     bool trial;          /* the plan is only to be timed, so the conv gets no new form */
     const pk_axis *axes; /* a stream's, in place of the conv's; the output is then given */
 } pk_wishes;
+
+/* The second input may be a zero point instead. */
+static inline bool pk_has_residual(const pk_convolution *plan) {
+    const pk_quantized *quantized = plan->conv->quantized;
+    return plan->base.inputs[PK_RESIDUAL].shape.rank > 0 &&
+           !(quantized && quantized->has_open_zero);
+}
 
 static inline const pk_source *pk_unfilled_halo(const pk_convolution *plan) {
     return plan->has_halo && plan->staging.input.order == PK_AS_GIVEN ? &plan->unstepped : NULL;

@@ -30,7 +30,8 @@ static void store(const pk_problem *problem, const pk_operands *operands, const 
     float *to = pk_output_at(problem, operands, at, &epilogue);
     if (operands->narrowing) {
         pk_recoding how = {PK_RECODE_QUANTIZE, .scale = 1, .narrowing = *operands->narrowing};
-        kernels->recode->run(&how, to, scaled, scaled, width);
+        kernels->recode->run(&how,
+                             &(pk_recode_job){(char *)to, (const char *)scaled, NULL, 1, width});
         return;
     }
     const float *residual = epilogue.residual;

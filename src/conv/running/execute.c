@@ -1,6 +1,7 @@
 /* Computing a box of a conv's output: stage a block, run each part on it, and unstage it. */
 #include <string.h>
 
+#include "src/base/encoding.h"
 #include "src/conv/planning/plan.h"
 
 static void run_part(const pk_part *part, const pk_operands *operands, const pk_box *box,
@@ -168,8 +169,8 @@ static void read_zero_point(const pk_convolution *plan, pk_operands *operands) {
     operands->zero_point = conv->input.zero_point;
     if (!conv->has_open_zero)
         return;
-    uint8_t byte = ((const uint8_t *)operands->residual.data)[operands->residual.offset];
-    operands->zero_point = conv->input.type == PK_INT8 ? (int8_t)byte : byte;
+    operands->zero_point = pk_byte_value(conv->input.type, (const char *)operands->residual.data +
+                                                               operands->residual.offset);
     operands->residual.data = NULL;
 }
 
@@ -198,6 +199,12 @@ static void run_task(const pk_plan *base, const pk_pointers *buffers, const pk_b
         run_parts(plan, &operands, box, scratch);
     else
         run_blocks(plan, NULL, &operands, box, scratch);
+    if (plan->last)
+        plan->last->ops->run(
+            plan->last,
+            &(pk_pointers){
+                {buffers->output}, {buffers->output_shift}, buffers->output, buffers->output_shift},
+            box, scratch);
 }
 
 void pk_conv_run_box(const pk_plan *base, const pk_pointers *buffers, const pk_box *box,

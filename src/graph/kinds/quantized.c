@@ -1,10 +1,11 @@
-/* The nodes that make, read and add 8-bit tensors. */
+/* The nodes that make, read, add and look up 8-bit tensors. */
 #include <math.h>
 
 #include "src/base/activation.h"
 #include "src/base/encoding.h"
 #include "src/elementwise/elementwise.h"
-#include "src/graph/kind.h"
+#include "src/graph/lowering/lowering.h"
+#include "src/normalize/normalize.h"
 
 static bool decodes(const pk_node_desc *node) {
     return node->op != PK_OP_QUANTIZE;
@@ -45,6 +46,11 @@ static pk_status read_recoding(const pk_node_desc *node, pk_recoding *how) {
     }
     if (!encodes(node))
         return PK_OK;
+    if (!adds && node->input_count > 1)
+        return node->input_count == 3 && node->activation.kind == PK_ACT_NONE
+                   ? pk_check_zero_point("output", node->to.type, 0)
+                   : pk_fail(PK_INVALID,
+                             "a scale as an input needs a zero point too, and no activation");
     pk_activation activation;
     how->scale = node->to.scale;
     PK_TRY(pk_check_encoding("output", &node->to));
@@ -59,15 +65,22 @@ static pk_status hold(pk_node_desc *node) {
 }
 
 static pk_status infer(const pk_node_desc *node, const pk_layout *layouts, pk_layout *result) {
-    PK_TRY(pk_infer_broadcast(node, layouts, decodes(node) ? node->from : NULL, result));
+    pk_node_desc data = *node;
+    if (!decodes(node) && node->input_count > 1) {
+        PK_TRY(pk_check_scalar("scale", &layouts[node->inputs[1]], PK_FLOAT32));
+        PK_TRY(pk_check_scalar("zero point", &layouts[node->inputs[2]], node->to.type));
+        data.input_count = 1;
+    }
+    PK_TRY(pk_infer_broadcast(&data, layouts, decodes(node) ? node->from : NULL, result));
     result->type = encodes(node) ? node->to.type : PK_FLOAT32;
     return PK_OK;
 }
 
 static void print(const pk_node_desc *node, pk_text *text) {
     const pk_encoding *shown = encodes(node) ? &node->to : node->from;
-    pk_text_add(text, "%s, scale=%g, zero_point=%d", pk_type_name(shown->type), shown->scale,
-                shown->zero_point);
+    pk_text_add(text, "%s", pk_type_name(shown->type));
+    if (decodes(node) || node->input_count == 1)
+        pk_text_add(text, ", scale=%g, zero_point=%d", shown->scale, shown->zero_point);
 }
 
 static pk_status plan(const pk_layer_desc *layer, pk_plan **result) {
@@ -76,9 +89,69 @@ static pk_status plan(const pk_layer_desc *layer, pk_plan **result) {
     return pk_plan_recode(&how, &layer->plan, result);
 }
 
+static pk_node lower_quantize(pk_lowering *lowering, const pk_node_desc *node) {
+    pk_node inputs[3] = {pk_lowered(lowering, node->inputs[0])};
+    pk_shape scalar = pk_shape_new(0, NULL);
+    for (int i = 1; i < node->input_count; i++)
+        inputs[i] = pk_lower_reshape(lowering, pk_lowered(lowering, node->inputs[i]), &scalar);
+    pk_node_desc copy = *node;
+    copy.inputs = inputs;
+    return node->input_count > 1 ? pk_lower_node(lowering, copy)
+                                 : pk_lower_quantize(lowering, copy);
+}
+
+static pk_status infer_encoding(const pk_node_desc *node, const pk_layout *layouts,
+                                pk_layout *result) {
+    const pk_layout *input = &layouts[node->inputs[0]];
+    *result = (pk_layout){pk_shape_new(1, (int64_t[]){2}), PK_FLOAT32, 0};
+    return pk_check_float(input);
+}
+
+/* A plan takes only some ranks, and no empty input. */
+static pk_node lower_encoding(pk_lowering *lowering, const pk_node_desc *node) {
+    const pk_shape *shape = pk_source_shape(lowering, node->inputs[0]);
+    pk_node input = pk_lowered(lowering, node->inputs[0]);
+    pk_layout flat = {pk_shape_new(1, (int64_t[]){pk_max(1, pk_shape_size(shape))}), PK_FLOAT32, 0};
+    if (pk_shape_size(shape) == 0)
+        input = pk_lower_filled(lowering, &flat, 0);
+    else if (shape->rank < 1 || shape->rank > PK_BOX_RANK)
+        input = pk_lower_reshape(lowering, input, &flat.shape);
+    return pk_lower_on(lowering, input, *node);
+}
+
+static pk_status plan_encoding(const pk_layer_desc *layer, pk_plan **result) {
+    return pk_plan_encoding(&layer->plan, result);
+}
+
+static pk_status hold_table(pk_node_desc *node) {
+    pk_tensor_retain(node->tensor);
+    return PK_OK;
+}
+
+static void release_table(const pk_node_desc *node) {
+    pk_tensor_release(node->tensor);
+}
+
+static pk_status infer_table(const pk_node_desc *node, const pk_layout *layouts,
+                             pk_layout *result) {
+    const pk_layout *input = &layouts[node->inputs[0]];
+    *result = pk_dense_like(input, input->shape.rank, input->shape.dims);
+    result->type = node->to.type;
+    return PK_OK;
+}
+
+static pk_status plan_table(const pk_layer_desc *layer, pk_plan **result) {
+    pk_recoding how = {PK_RECODE_TABLE, .table = pk_tensor_data(layer->node->tensor)};
+    return pk_plan_recode(&how, &layer->plan, result);
+}
+
 const pk_kind pk_quantized_kinds[PK_OPS] = {
     [PK_OP_QUANTIZE] = {"Quantize", PK_ROLE_COMPUTE, 1, hold, .infer = infer, .print = print,
-                        .plan = plan},
+                        .plan = plan, lower_quantize, .optional_inputs = 2},
+    [PK_OP_FIND_ENCODING] = {"FindEncoding", PK_ROLE_COMPUTE, 1, .infer = infer_encoding,
+                             .plan = plan_encoding, lower_encoding},
+    [PK_OP_TABLE] = {"Table", PK_ROLE_COMPUTE, 1, hold_table, release_table, infer_table,
+                     .plan = plan_table},
     [PK_OP_DEQUANTIZE] = {"Dequantize", PK_ROLE_COMPUTE, 1, hold, .infer = infer, .print = print,
                           .plan = plan},
     [PK_OP_QUANTIZED_ADD] = {"QuantizedAdd", PK_ROLE_COMPUTE, 2, hold, .infer = infer,

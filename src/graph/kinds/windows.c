@@ -1,10 +1,16 @@
 /* Convolutions, matrix products and pools. */
-#include "src/conv/conv.h"
+#include "src/conv/quantized/quantized.h"
 #include "src/graph/lowering/lowering.h"
 #include "src/shape/text.h"
 
 static pk_status hold_conv(pk_node_desc *node) {
     PK_TRY(pk_check_given("conv", node->conv));
+    bool has_open_zero = node->conv->quantized && node->conv->quantized->has_open_zero;
+    if (node->input_count != 1 + has_open_zero)
+        return pk_fail(
+            PK_INVALID,
+            "input_count is %d; only a conv with an open zero point takes 2, and it must",
+            node->input_count);
     pk_conv_retain(node->conv);
     return PK_OK;
 }
@@ -19,6 +25,9 @@ enum { MANY_CHANNELS = 8 };
 
 static pk_status infer_conv(const pk_node_desc *node, const pk_layout *layouts, pk_layout *result) {
     PK_TRY(pk_conv_output_layout(node->conv, &layouts[node->inputs[0]], result));
+    if (node->input_count > 1)
+        PK_TRY(pk_check_scalar("zero point", &layouts[node->inputs[1]],
+                               layouts[node->inputs[0]].type));
     if (result->shape.dims[PK_CHANNEL] >= MANY_CHANNELS)
         result->shape = pk_shape_channels_last(result->shape.rank, result->shape.dims);
     return PK_OK;
@@ -40,7 +49,7 @@ static void print_conv(const pk_node_desc *node, pk_text *text) {
 /* The share of zeros that trained networks usually have after a ReLU. */
 static const float RECTIFIED_ZEROS = 0.6F;
 
-static pk_status plan_conv(const pk_layer_desc *layer, pk_plan **plan) {
+static pk_status plan_sums(const pk_layer_desc *layer, pk_plan **plan) {
     pk_conv_plan_desc desc = {.input = layer->plan.inputs[0],
                               .output = layer->plan.output,
                               .residual = layer->plan.inputs[PK_RESIDUAL],
@@ -57,6 +66,22 @@ static pk_status plan_conv(const pk_layer_desc *layer, pk_plan **plan) {
             return status;
     }
     return pk_conv_plan(layer->node->conv, &desc, plan);
+}
+
+static pk_status plan_conv(const pk_layer_desc *layer, pk_plan **plan) {
+    PK_TRY(plan_sums(layer, plan));
+    if (!layer->table)
+        return PK_OK;
+    pk_plan_desc in_place = {
+        layer->plan.kernels, layer->plan.cpu, layer->plan.output, 1, {layer->plan.output}};
+    pk_recoding how = {PK_RECODE_TABLE, .table = pk_tensor_data(layer->table)};
+    pk_plan *table = NULL;
+    pk_status status = pk_plan_recode(&how, &in_place, &table);
+    if (status == PK_OK)
+        pk_conv_plan_end_with(*plan, table);
+    else
+        pk_plan_destroy(*plan);
+    return status;
 }
 
 static pk_status hold_pool(pk_node_desc *node) {
@@ -125,8 +150,8 @@ static pk_node lower_linear(pk_lowering *lowering, const pk_node_desc *node) {
 
 const pk_kind pk_window_kinds[PK_OPS] = {
     [PK_OP_CONV] = {"Conv", PK_ROLE_COMPUTE, 1, hold_conv, release_conv, infer_conv,
-                    .print = print_conv, PK_TAKES_RESIDUAL | PK_TAKES_ACTIVATION, plan_conv,
-                    pk_lower_conv},
+                    .print = print_conv, PK_TAKES_RESIDUAL | PK_TAKES_ACTIVATION | PK_TAKES_TABLE,
+                    plan_conv, pk_lower_conv, 1},
     [PK_OP_LINEAR] = {"Linear", PK_ROLE_COMPOSITE, 1, hold_linear, release_conv, infer_linear,
                       .print = print_conv, .lower = lower_linear},
     [PK_OP_POOL] = {"Pool", PK_ROLE_COMPUTE, 1, hold_pool, .infer = infer_pool, .print = print_pool,

@@ -163,6 +163,13 @@ pk_node pk_lower_conv(pk_lowering *lowering, const pk_node_desc *node) {
             return result;
     }
     pk_node input = pk_lowered(lowering, self.input);
+    if (node->input_count > 1) {
+        pk_shape one = pk_shape_new(1, (int64_t[]){1});
+        pk_node zero = pk_lower_reshape(lowering, pk_lowered(lowering, node->inputs[1]), &one);
+        return pk_lower_node(
+            lowering,
+            (pk_node_desc){PK_OP_CONV, .inputs = (pk_node[]){input, zero}, 2, .conv = node->conv});
+    }
     return self.took_pad ? add_conv(lowering, input, self.conv, &self.pads)
                          : pk_lower_on(lowering, input, *node);
 }

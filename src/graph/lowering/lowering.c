@@ -17,9 +17,12 @@ pk_node pk_lower_node(pk_lowering *lowering, pk_node_desc desc) {
     desc.name = NULL;
     if (lowering->status != PK_OK ||
         !pk_lowering_check(lowering, pk_reserve(&compiler->origins, sizeof(pk_node), next)) ||
+        !pk_lowering_check(lowering, pk_reserve(&lowering->mappings, sizeof(void *), next)) ||
         !pk_lowering_check(lowering, pk_graph_append(compiler->graph, &desc)))
         return 0;
     compiler->origins[next] = lowering->current;
+    lowering->mappings[next] = NULL;
+    pk_map_node(lowering, next);
     return next;
 }
 
@@ -124,9 +127,13 @@ pk_status pk_lower_graph(pk_compiler *compiler, const pk_layout *layouts, const 
     pk_node *tables = pk_alloc_zeroed(2 * count, sizeof(pk_node));
     compiler->outputs = pk_alloc((size_t)compiler->desc->output_count, sizeof(pk_node));
     pk_status status = PK_NO_MEMORY;
-    if (tables && compiler->outputs)
-        status =
-            lower_all(&(pk_lowering){compiler, PK_OK, 0, layouts, uses, tables, tables + count});
+    if (tables && compiler->outputs) {
+        pk_lowering lowering = {compiler, PK_OK, 0, layouts, uses, tables, tables + count};
+        status = lower_all(&lowering);
+        for (pk_node n = 0; lowering.mappings && n < compiler->graph->count; n++)
+            pk_free(lowering.mappings[n]);
+        pk_free(lowering.mappings);
+    }
     pk_free(tables);
     return status;
 }

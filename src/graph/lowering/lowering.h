@@ -7,6 +7,8 @@
 
 #include "src/graph/compiler.h"
 
+typedef struct pk_mapping pk_mapping;
+
 struct pk_lowering {
     pk_compiler *compiler;
     pk_status status;
@@ -15,7 +17,8 @@ struct pk_lowering {
     const pk_layout *layouts;
     const int *uses;
     pk_node *results;
-    pk_node *columns; /* the same result in the form that pk_columns_of gives, or PK_NO_NODE */
+    pk_node *columns;      /* the same result in the form that pk_columns_of gives, or PK_NO_NODE */
+    pk_mapping **mappings; /* by lowered node; NULL unless it is a function of one byte */
 };
 
 static inline pk_node pk_lowered(const pk_lowering *lowering, pk_node source) {
@@ -73,6 +76,14 @@ void pk_keep_columns(pk_lowering *lowering, pk_node source);
 /* Whether an element-wise source has an input that was made as columns, and its other input can be
  * viewed as columns too. */
 bool pk_suits_columns(const pk_lowering *lowering, const pk_node_desc *node);
+
+/* tables.c: element-wise work on 8-bit tensors. */
+
+/* Gives a new lowered node its mapping, if it has one. */
+void pk_map_node(pk_lowering *lowering, pk_node n);
+
+/* A Quantize of a lowered node, as a table where it can be one. */
+pk_node pk_lower_quantize(pk_lowering *lowering, pk_node_desc quantize);
 
 /* convs.c: fusing a conv with the nodes around it that only move data. */
 
