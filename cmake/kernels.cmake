@@ -4,7 +4,7 @@ set(kernel_dir ${PROJECT_SOURCE_DIR}/kernels)
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS ${kernel_dir}/*.c)
 list(FILTER kernel_sources EXCLUDE REGEX "/kernels/(quantized/|table.c)")
 set(word_sources ${kernel_dir}/broadcast/tile.c ${kernel_dir}/sliding/slide.c
-                 ${kernel_dir}/quantized/words.c)
+                 ${kernel_dir}/quantized/words.c ${kernel_dir}/quantized/stencil.c)
 
 # Clang would test the sweep's live bits in vector registers, and spill sums to make room.
 set_property(SOURCE ${kernel_dir}/sliding/slide.c

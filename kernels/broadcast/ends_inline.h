@@ -15,13 +15,13 @@ PK_INLINE void start_sums(int rows, int vectors, const pk_tile_job *job, int64_t
 }
 
 /* Scales integer sums. Returns true where that finishes them, as bytes. */
-PK_INLINE bool requantize(int rows, int vectors, bool ragged, const pk_tile_job *job, int64_t first,
-                          pk_vec *sums) {
+PK_INLINE bool requantize(int rows, int vectors, bool ragged, bool may_be_wide,
+                          const pk_tile_job *job, int64_t first, pk_vec *sums) {
     const pk_epilogue *epilogue = &job->epilogue;
     if (epilogue->scales && job->bias_by_row)
-        pk_scale_sums(rows, vectors, PK_BY_ROW, epilogue->scales + first, 0, sums);
+        pk_scale_sums(rows, vectors, PK_BY_ROW, may_be_wide, epilogue, first, 0, sums);
     else if (epilogue->scales)
-        pk_scale_sums(rows, vectors, PK_BY_LANE, epilogue->scales, PK_LANES, sums);
+        pk_scale_sums(rows, vectors, PK_BY_LANE, may_be_wide, epilogue, 0, PK_LANES, sums);
     if (!epilogue->narrowing)
         return false;
     pk_byte_rows to = {(char *)job->output, true, job->output_at + first, 0, rows, job->width};
@@ -41,7 +41,7 @@ PK_INLINE void finish(int rows, int vectors, bool ragged, const pk_tile_job *job
                           pk_first_lanes(job->width - (int64_t)(vectors - 1) * PK_LANES)};
     if (job->partial)
         pk_add_tile(tile, PK_INTEGERS, place_of(job->partial, job->partial_at, first, 0), sums);
-    if (PK_INTEGERS && requantize(rows, vectors, ragged, job, first, sums))
+    if (PK_INTEGERS && requantize(rows, vectors, ragged, true, job, first, sums))
         return;
     if (!PK_INTEGERS && job->zero) {
         PK_UNROLL

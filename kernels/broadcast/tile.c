@@ -119,8 +119,8 @@ finish_stored(int64_t rows, int vectors, const pk_tile_job *job, int64_t first, 
 PK_INLINE void finish_integers(int rows, int vectors, const pk_tile_job *job, int64_t first,
                                pk_vec *sums) {
     if (job->epilogue.narrowing && job->epilogue.scales && !job->partial &&
-        (PK_FREE_PARTS || job->width == (int64_t)vectors * PK_LANES)) {
-        requantize(rows, vectors, PK_FREE_PARTS, job, first, sums);
+        !job->epilogue.wide_bias && (PK_FREE_PARTS || job->width == (int64_t)vectors * PK_LANES)) {
+        requantize(rows, vectors, PK_FREE_PARTS, false, job, first, sums);
         return;
     }
     if (PK_WORD == 2 && !job->epilogue.scales && !job->partial &&

@@ -18,9 +18,9 @@ PK_INLINE decoder decoder_of(const pk_encoding *encoding) {
                      pk_splat(encoding->scale)};
 }
 
-PK_INLINE pk_vec load_centred(const decoder *how, const char *from, int64_t count) {
-    pk_bits centred = (pk_load_widened(from, count) ^ how->flip) - how->zero;
-    return __builtin_convertvector(centred, pk_vec);
+PK_INLINE pk_vec load_centred(bool plain, const decoder *how, const char *from, int64_t count) {
+    pk_bits bytes = pk_load_widened(from, count);
+    return __builtin_convertvector(plain ? bytes : (bytes ^ how->flip) - how->zero, pk_vec);
 }
 
 typedef struct {
@@ -29,9 +29,9 @@ typedef struct {
     pk_narrower narrower;
 } constants;
 
-/* Elements at..at + count, which are at most a vector of bytes. */
-PK_INLINE void recode(pk_recode_op op, const constants *how, char *to, const char *a, const char *b,
-                      int64_t at, int64_t count, bool partial) {
+/* Elements at..at + count, which are at most a vector of bytes. `plain` is for the usual sum. */
+PK_INLINE void recode(pk_recode_op op, bool plain, const constants *how, char *to, const char *a,
+                      const char *b, int64_t at, int64_t count, bool partial) {
     pk_vec x[VECTORS];
     PK_UNROLL
     for (int i = 0; i < VECTORS; i++) {
@@ -43,11 +43,11 @@ PK_INLINE void recode(pk_recode_op op, const constants *how, char *to, const cha
         if (op == PK_RECODE_QUANTIZE)
             x[i] = pk_load_if(partial, (const float *)a + first, pk_first_lanes(lanes));
         else
-            x[i] = load_centred(&how->a, a + first, lanes);
+            x[i] = load_centred(plain, &how->a, a + first, lanes);
         if (op == PK_RECODE_ADD)
-            x[i] = pk_always_fma(
-                x[i], how->a.scale,
-                pk_always_fma(load_centred(&how->b, b + first, lanes), how->b.scale, how->shift));
+            x[i] = pk_always_fma(x[i], how->a.scale,
+                                 pk_always_fma(load_centred(plain, &how->b, b + first, lanes),
+                                               how->b.scale, how->shift));
         else if (op == PK_RECODE_DEQUANTIZE)
             pk_store_if(partial, (float *)to + first, x[i] * how->a.scale, pk_first_lanes(lanes));
         else /* NOLINTNEXTLINE(misc-redundant-expression): NaN becomes 0 */
@@ -55,11 +55,13 @@ PK_INLINE void recode(pk_recode_op op, const constants *how, char *to, const cha
     }
     if (op == PK_RECODE_DEQUANTIZE)
         return;
-    pk_tame(VECTORS, x);
-    pk_store_packed(to + at, (pk_bits)pk_narrow(&how->narrower, false, VECTORS, x), count);
+    if (!plain)
+        pk_tame(VECTORS, x);
+    pk_store_packed(to + at, (pk_bits)pk_narrow(&how->narrower, plain, VECTORS, x), count);
 }
 
-PK_INLINE void recode_all(pk_recode_op op, const pk_recoding *given, pk_recode_job job) {
+PK_INLINE void recode_all(pk_recode_op op, bool plain, const pk_recoding *given,
+                          pk_recode_job job) {
     constants how = {decoder_of(&given->from[0]), decoder_of(&given->from[1]),
                      pk_splat(given->scale), pk_splat(given->shift),
                      pk_narrower_of(&given->narrowing)};
@@ -69,9 +71,9 @@ PK_INLINE void recode_all(pk_recode_op op, const pk_recoding *given, pk_recode_j
         const char *b = op == PK_RECODE_ADD ? job.b + row * job.b_step : a;
         int64_t at = 0;
         for (; at + PK_VEC_BYTES <= job.width; at += PK_VEC_BYTES)
-            recode(op, &how, to, a, b, at, PK_VEC_BYTES, false);
+            recode(op, plain, &how, to, a, b, at, PK_VEC_BYTES, false);
         if (at < job.width)
-            recode(op, &how, to, a, b, at, job.width - at, true);
+            recode(op, plain, &how, to, a, b, at, job.width - at, true);
     }
 }
 
@@ -93,13 +95,26 @@ static void look_up_all(const uint8_t *table, pk_recode_job job) {
     }
 }
 
+/* A sum of uint8 inputs with no zero points, which spans all of uint8 and stays far below 2^31. */
+static bool is_plain(const pk_recoding *how) {
+    bool plain = how->op == PK_RECODE_ADD && how->narrowing.plain && how->shift < 0x1p20F;
+    for (int i = 0; i < 2; i++)
+        plain &= how->from[i].type == PK_UINT8 && !how->from[i].zero_point &&
+                 how->from[i].scale < 0x1p20F;
+    return plain;
+}
+
 static void run(const pk_recoding *how, const pk_recode_job *job) {
+    if (is_plain(how)) {
+        recode_all(PK_RECODE_ADD, true, how, *job);
+        return;
+    }
     if (how->op == PK_RECODE_TABLE)
         look_up_all(how->table, *job);
     PK_UNROLL
     for (int op = PK_RECODE_QUANTIZE; op <= PK_RECODE_ADD; op++)
         if (op == (int)how->op)
-            recode_all(op, how, *job);
+            recode_all(op, false, how, *job);
 }
 
 PK_INLINE void widen_range(pk_vec x, pk_vec *low, pk_vec *high) {

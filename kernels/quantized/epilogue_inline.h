@@ -6,17 +6,39 @@
 
 #include "kernels/quantized/narrowing.h"
 
-/* Converts a tile's sums to floats, with a scale for each lane or for each row. */
-PK_INLINE void pk_scale_sums(int rows, int vectors, pk_spread spread, const float *scales,
-                             int64_t vector_step, pk_vec *sums) {
+/* The nearest float to a sum that has wrapped because of its bias. The parts above and below 2^9
+ * are each exact, so it rounds only once. */
+PK_INLINE pk_vec pk_unwrap(pk_vec sum, pk_vec wide_bias) {
+    pk_bits bias = (pk_bits)wide_bias;
+    pk_bits rest = (pk_bits)((pk_words)sum - (pk_words)bias);
+    return __builtin_convertvector((rest >> 9) + (bias >> 9), pk_vec) * 0x1p9F +
+           __builtin_convertvector((rest & 511) + (bias & 511), pk_vec);
+}
+
+/* Converts a tile's sums to floats, with a scale for each lane or for each row, from entry `first`
+ * on. `may_be_wide` is a constant; without it, the epilogue has no wide bias. */
+PK_INLINE void pk_scale_sums(int rows, int vectors, pk_spread spread, bool may_be_wide,
+                             const pk_epilogue *epilogue, int64_t first, int64_t vector_step,
+                             pk_vec *sums) {
+    const float *scales = epilogue->scales + first;
+    if (may_be_wide && __builtin_expect(epilogue->wide_bias != NULL, 0)) {
+        const float *bias = (const float *)epilogue->wide_bias + first;
+        PK_UNROLL
+        for (int n = 0; n < rows * vectors; n++)
+            sums[n] =
+                pk_unwrap(sums[n], spread == PK_BY_ROW ? pk_splat_word(bias + n / vectors)
+                                                       : pk_load(bias + n % vectors * vector_step));
+    } else {
+        PK_UNROLL
+        for (int n = 0; n < rows * vectors; n++)
+            sums[n] = __builtin_convertvector((pk_bits)sums[n], pk_vec);
+    }
     PK_UNROLL
     for (int j = 0; j < vectors; j++) {
         pk_vec scale = spread == PK_BY_ROW ? pk_zero() : pk_hold(pk_load(scales + j * vector_step));
         PK_UNROLL
         for (int i = 0; i < rows; i++)
-            sums[i * vectors + j] =
-                __builtin_convertvector((pk_bits)sums[i * vectors + j], pk_vec) *
-                (spread == PK_BY_ROW ? pk_splat(scales[i]) : scale);
+            sums[i * vectors + j] *= spread == PK_BY_ROW ? pk_splat(scales[i]) : scale;
     }
 }
 

@@ -114,6 +114,7 @@ static void fold(const pk_word_job *job) {
 extern const pk_tile_kernels PK_TYPED(pk_tile);
 extern const pk_slide_kernels PK_TYPED(pk_slide);
 extern const pk_winograd_kernels PK_NAME(pk_winograd_pairs); /* All of an ISA's levels share it. */
+void PK_TYPED(pk_byte_stencil)(const pk_stencil_job *job);
 
 const pk_word_kernels PK_TYPED(pk_words) = {
     .slots = PK_WORD,
@@ -124,4 +125,6 @@ const pk_word_kernels PK_TYPED(pk_words) = {
     .slide = &PK_TYPED(pk_slide),
     .join = join,
     .fold = fold,
+    .stencil = PK_TYPED(pk_byte_stencil),
+    .stencil_rows = PK_STENCIL_ROWS,
 };

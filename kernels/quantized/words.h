@@ -6,6 +6,7 @@
 #include <stdbool.h>
 
 #include "kernels/copy/copy.h"
+#include "kernels/sliding/stencil.h"
 
 enum { PK_MOST_SLOTS = 4 };
 
@@ -35,6 +36,11 @@ typedef struct pk_word_kernels {
     const struct pk_slide_kernels *slide;
     void (*join)(const pk_word_job *job); /* Makes each word from consecutive bytes. */
     void (*fold)(const pk_word_job *job); /* Makes word i from byte i of several lines. */
+    /* As pk_stencil_kernels.run_pixels, from bytes to bytes, with no wide bias. Dead positions
+     * count as the zero point, which it takes off itself. The weights are words of a column's rows,
+     * as [word][column]. Where words saturate, no weight's magnitude may pass 64. */
+    void (*stencil)(const pk_stencil_job *job);
+    int stencil_rows; /* In one of its tiles. */
 } pk_word_kernels;
 
 #endif

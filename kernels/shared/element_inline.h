@@ -19,6 +19,9 @@
 /* Whether the weights must keep the sum of two byte products within int16. */
 #define PK_SATURATES (PK_WORD == 4 && !PK_DOT)
 
+/* The rows in a tile of the stencil on bytes. */
+#define PK_STENCIL_ROWS (PK_REGISTERS >= 32 ? 7 : 4)
+
 /* With bytes it may matter which factor is the weights, since only those are always signed. */
 PK_INLINE pk_vec pk_multiply_add(pk_vec x, pk_vec weights, pk_vec sum) {
 #if PK_WORD == 4

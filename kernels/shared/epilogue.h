@@ -3,6 +3,8 @@
 #ifndef PK_KERNELS_SHARED_EPILOGUE_H
 #define PK_KERNELS_SHARED_EPILOGUE_H
 
+#include <stdint.h>
+
 #include "patchkern/activation.h"
 
 /* Any field may be NULL. A bias or scales that run along the lanes are read in whole vectors. */
@@ -17,6 +19,9 @@ typedef struct pk_epilogue {
     /* The scaled sums are rounded to bytes, and offsets into the output count bytes. There is then
      * no residual, and an activation can only be a clamp that the narrowing already includes. */
     const struct pk_narrowing *narrowing;
+    /* With scales: the part of the bias that may take a sum past int32. Without it, each sum fits.
+     */
+    const int32_t *wide_bias;
 } pk_epilogue;
 
 #endif

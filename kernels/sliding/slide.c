@@ -143,7 +143,7 @@ PK_INLINE bool requantize(kind tile, const stretch *tiles, place at, int64_t wid
     pk_byte_rows to = {
         (char *)job->output + at.output, false, NULL, job->step.output, tiles->count, width};
     if (job->epilogue.scales)
-        pk_scale_sums(OUTPUTS, tile.vectors, PK_BY_LANE, job->epilogue.scales + at.bias,
+        pk_scale_sums(OUTPUTS, tile.vectors, PK_BY_LANE, true, &job->epilogue, at.bias,
                       job->vectors.bias, sums);
     if (!narrowing)
         return false;

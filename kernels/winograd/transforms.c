@@ -130,7 +130,8 @@ PK_INLINE uint32_t live_bits(const pk_pass *pass, int64_t turn, int64_t cells) {
 
 /* The turns whose first `cells` cells are all live, with whole vectors. */
 PK_INLINE pk_range interior(const pk_pass *pass, int64_t cells) {
-    if (pass->channels % PK_LANES || pass->is_odd || pass->silent || pass->live.end < cells)
+    if (pass->channels % PK_LANES || pass->is_odd || pass->silent || pass->epilogue.wide_bias ||
+        pass->live.end < cells)
         return (pk_range){0, 0};
     if (!pass->moves)
         return (pk_range){0, pass->live.begin > 0 ? 0 : pass->outer.count};
@@ -237,12 +238,12 @@ PK_INLINE pk_vec output_of(int count, const pk_points *points, const folds *y, i
 }
 
 /* Divides an integer sum, adds the bias, and scales it if the epilogue has scales. */
-PK_INLINE pk_vec recovered(bool has_scales, const pk_pass *pass, int64_t channel, pk_vec sum,
+PK_INLINE pk_vec recovered(ending end, const pk_pass *pass, int64_t channel, pk_vec sum,
                            pk_vec bias) {
     sum = (pk_vec)((pk_bits)((pk_words)sum * pass->reciprocal) >> pass->shift);
     sum = pk_add_as(true, sum, bias);
-    if (has_scales)
-        pk_scale_sums(1, 1, PK_BY_LANE, pass->epilogue.scales + channel, 0, &sum);
+    if (end == TO_OUTPUT || pass->epilogue.scales)
+        pk_scale_sums(1, 1, PK_BY_LANE, end == TO_EDGE, &pass->epilogue, channel, 0, &sum);
     return sum;
 }
 
@@ -287,7 +288,7 @@ PK_INLINE void inverse_vector(int count, ending end, const pk_pass *pass, const 
         if (is_last)
             sum = pk_add_as(PK_INTEGERS, sum, y.infinity);
         if (PK_INTEGERS && end != TO_SCRATCH)
-            sum = recovered(holds || pass->epilogue.scales, pass, channel, sum, bias);
+            sum = recovered(end, pass, channel, sum, bias);
         if (holds)
             held[j] = sum;
         else if (end == TO_SCRATCH)

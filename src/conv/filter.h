@@ -49,12 +49,13 @@ typedef struct pk_filter {
     /* The rest is for such filters of words. */
     const int32_t *tap_sums; /* running sums of the weights, for pk_live_bias; or NULL */
     int32_t slot_zero;
+    const int32_t *wide_bias; /* the plain bias, if that can take a sum past int32; or NULL */
     /* Panel p's steps that have an excess are entries excess[p] to excess[p + 1] of that same list.
      */
     const int64_t *excess;
     const float *excess_rows;
     int64_t most_excess; /* in any panel */
-    bool is_exact;       /* it is a word filter's `pairs`, whose transforms do not round */
+    bool is_exact;       /* it is a word filter's `pairs`, and its sums do not round */
 } pk_filter;
 
 /* Where a filter's weights are among the caller's. A group's output channels are those of

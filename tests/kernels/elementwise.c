@@ -211,6 +211,10 @@ void check_recode(const pk_kernels *kernels) {
                        .shift = 1.5F,
                        pk_narrowing_to(zero, low, low + 255),
                        table};
+    if (maybe()) {
+        zero = low = how.from[0].zero_point = how.from[1].zero_point = 0;
+        how.narrowing = pk_narrowing_to(zero, low, low + 255);
+    }
     operand *a = how.op == PK_RECODE_QUANTIZE ? new_floats(0) : new_integers(1);
     operand *b = new_integers(1);
     operand *to = how.op == PK_RECODE_DEQUANTIZE ? new_floats(0) : new_integers(1);

@@ -34,7 +34,8 @@ static layer draw_layer(pk_random *random) {
 }
 
 void check_random_layer(pk_random *random) {
-    static const char *const algorithms[] = {NULL, "broadcast", "lanewise", "row", "winograd"};
+    static const char *const algorithms[] = {NULL,  "broadcast", "lanewise",
+                                             "row", "winograd",  "stencil"};
     layer drawn = draw_layer(random);
     for_each_level(level) {
         pk_random ways = *random; /* the same at each level, so that a replay may choose one */

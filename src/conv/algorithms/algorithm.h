@@ -201,7 +201,7 @@ typedef struct pk_algorithm {
      */
     bool copies_input;
     bool takes_words; /* it can run quantized problems */
-    bool widens;      /* it does so by making words of two from the input's bytes itself */
+    bool reads_bytes; /* it then makes its own words, and sees the word filter's `pairs` */
 } pk_algorithm;
 
 enum { PK_ALGORITHMS = 9 };
@@ -272,8 +272,12 @@ static inline pk_box pk_problem_inputs(const pk_problem *problem, const pk_box *
 static inline pk_epilogue pk_epilogue_at(const pk_filter *filter, const pk_operands *operands,
                                          int64_t channel, int64_t residual) {
     const float *from = operands->residual.data ? pk_view_at(&operands->residual, residual) : NULL;
-    return (pk_epilogue){pk_filter_bias(filter, channel), from, operands->activation,
-                         filter->scales ? filter->scales + channel : NULL, operands->narrowing};
+    return (pk_epilogue){pk_filter_bias(filter, channel),
+                         from,
+                         operands->activation,
+                         filter->scales ? filter->scales + channel : NULL,
+                         operands->narrowing,
+                         filter->wide_bias ? filter->wide_bias + channel : NULL};
 }
 
 /* Returns the address of the output at a point, and gives the epilogue from there on. */

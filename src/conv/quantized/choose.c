@@ -178,22 +178,17 @@ const char *pk_consider_words(const pk_problem *problem, const pk_request *reque
         return "it takes only float32";
     if (!request->input_pixels)
         return pk_decline_layout(choice, "the operands are not channels-last");
-    bool wide = problem->filter->words->wide;
-    if (wide && choice->algorithm == &pk_row)
-        return "its bias can take a sum past int32";
     pk_problem pairs = pk_formed_problem(problem, choice);
-    const char *declined = choice->algorithm->widens
-                               ? choice->algorithm->consider(&pairs, request, choice, work)
-                               : consider_direct(problem, request, choice, work);
-    choice->scratch_bytes += wide ? PK_WIDE_BYTES : 0;
-    return declined;
+    return choice->algorithm->reads_bytes
+               ? choice->algorithm->consider(&pairs, request, choice, work)
+               : consider_direct(problem, request, choice, work);
 }
 
 pk_status pk_prepare_words(pk_plan *plan, pk_problem *problem, pk_choice *choice, pk_view *input) {
     pk_word_setup *setup = &choice->words;
     pk_view bytes = *input;
     if (setup->block[PK_BATCH] == 0) {
-        *input = choice->algorithm->widens ? bytes : pk_bytes_as_words(&bytes);
+        *input = choice->algorithm->reads_bytes ? bytes : pk_bytes_as_words(&bytes);
         return PK_OK;
     }
     pk_axis makers[PK_MAX_SPATIAL];

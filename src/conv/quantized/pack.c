@@ -1,5 +1,6 @@
 /* Packing the weights, less their zero points, into words, with the tables that make up for the
  * input's zero point. */
+#include <math.h>
 #include <string.h>
 
 #include "src/base/encoding.h"
@@ -130,11 +131,12 @@ static int64_t overflowing_sum(pk_range sums, int64_t bias) {
 
 /* Where only the bias takes a sum past int32, and the sum is to be scaled, the filter is wide. */
 static pk_status check_range(const pk_conv *conv, int64_t channel, pk_range sums, int64_t bias,
-                             pk_word_filter *words) {
+                             const void *plain_bias, pk_word_filter *words) {
     const pk_quantized *quantized = conv->quantized;
     int64_t worst = overflowing_sum(sums, bias);
     bool widens = worst && quantized->output.type != PK_INT32 && !overflowing_sum(sums, 0);
-    words->wide |= widens;
+    if (widens)
+        words->filter.wide_bias = plain_bias;
     words->largest_sum = pk_max(words->largest_sum, pk_max(-sums.begin, sums.end));
     if (!worst || widens || quantized->may_overflow)
         return PK_OK;
@@ -142,6 +144,26 @@ static pk_status check_range(const pk_conv *conv, int64_t channel, pk_range sums
                    "the weights and bias of output channel %" PRId64
                    " could overflow int32: the sum can reach %" PRId64,
                    channel % conv->out_channels, worst);
+}
+
+/* Quantizers give a bias near the end of int32 to a channel whose weights have all but vanished.
+ * Mostly no input can then change its byte, so it needs no weights, and the filter is not wide. */
+static bool is_dead(const pk_quantized *conv, pk_range sums, int64_t bias, float scale) {
+    if (!pk_is_8_bit(conv->output.type) || !overflowing_sum(sums, bias) || overflowing_sum(sums, 0))
+        return false;
+    const double saturated = 2 * UINT8_MAX;
+    const double margin = 1e-3; /* for float32's roundings */
+    double low = fmax(-saturated, fmin(saturated, (double)(bias + sums.begin) * scale));
+    double high = fmax(-saturated, fmin(saturated, (double)(bias + sums.end) * scale));
+    return round(low - margin) == round(high + margin);
+}
+
+static totals clear_channel(const packer *work, int64_t channel, float *row) {
+    const pk_filter *words = &work->words->filter;
+    memset(row, 0, (size_t)pk_filter_depth(words) * sizeof *row);
+    for (int64_t tap = 0; work->tap_sums && tap < words->taps; tap++)
+        work->tap_sums[tap * pk_filter_channels(words) + channel] = 0;
+    return (totals){0};
 }
 
 static pk_status pack_channels(const pk_conv *conv, const packer *work, pk_range channels,
@@ -153,12 +175,16 @@ static pk_status pack_channels(const pk_conv *conv, const packer *work, pk_range
         const float *from = source->weights + channel / filter->outputs * source->group +
                             channel % filter->outputs / per_phase * source->phase +
                             channel % per_phase * source->output;
-        totals sums = pack_channel(work, from, channel,
-                                   dense + channel * pk_filter_depth(&work->words->filter));
+        float *row = dense + channel * pk_filter_depth(&work->words->filter);
+        totals sums = pack_channel(work, from, channel, row);
         int32_t bias = 0;
         if (filter->bias)
             memcpy(&bias, pk_filter_bias(filter, channel), sizeof bias);
-        PK_TRY(check_range(conv, channel, sum_range(conv->quantized, sums), bias, work->words));
+        if (is_dead(conv->quantized, sum_range(conv->quantized, sums), bias,
+                    filter->scales ? filter->scales[channel] : 0))
+            sums = clear_channel(work, channel, row);
+        PK_TRY(check_range(conv, channel, sum_range(conv->quantized, sums), bias, filter->bias,
+                           work->words));
         work->bias[channel] = (int32_t)(uint32_t)(bias - sums.all * work->words->filter.slot_zero);
     }
     return PK_OK;
@@ -201,7 +227,7 @@ static pk_filter as_pairs(const pk_filter *real, const pk_filter *words) {
     pairs.pitch = words->pitch;
     pairs.panels_per_bundle = words->panels_per_bundle;
     pairs.bytes = words->bytes;
-    pairs.scales = words->scales;
+    pairs.wide_bias = words->wide_bias;
     pairs.words = NULL;
     pairs.is_exact = true;
     return pairs;
@@ -245,8 +271,6 @@ static pk_status pack_as(const pk_conv *conv, const pk_word_kernels *kind, pk_fi
         words->filter.bias = work.bias;
         words->filter.tap_sums = work.tap_sums;
         status = fill_dense(conv, &work, dense, &pays);
-        if (words->wide)
-            words->filter.scales = NULL;
         if (has_sums)
             accumulate(&words->filter, (uint32_t *)work.tap_sums);
     }

@@ -34,10 +34,9 @@ typedef struct pk_word_filter {
     const pk_word_kernels *kind;
     int64_t inputs;      /* the real channels of a group */
     int folded;          /* an axis, or PK_UNFOLDED */
-    bool wide;           /* its bias can take a sum past int32, so wide.c finishes the sums */
     int64_t largest_sum; /* the magnitude that any input can give a sum, without the bias */
     pk_filter filter;    /* its bias makes up for the zero point under every tap */
-    pk_filter pairs;     /* what Winograd sees: unfolded words of two, and the plain bias */
+    pk_filter pairs;     /* for those that read bytes: unfolded words of two, and the plain bias */
     int32_t tables[];    /* that the filter points to */
 } pk_word_filter;
 
@@ -116,20 +115,14 @@ pk_view pk_make_words(const pk_problem *problem, const pk_choice *choice,
 /* run.c: the problem that an algorithm sees, with those axes. */
 pk_problem pk_word_problem(const pk_problem *problem, const pk_axis *axes);
 
-/* The problem that the choice's algorithm keeps its forms in. One that widens the bytes itself sees
+/* The problem that the choice's algorithm keeps its forms in. One that reads the bytes itself sees
  * words of two. */
 pk_problem pk_formed_problem(const pk_problem *problem, const pk_choice *choice);
 
 /* A view of bytes whose channels and strides are all multiples of 4, as a view of words. */
 pk_view pk_bytes_as_words(const pk_view *bytes);
 
-/* Takes the place of the algorithm's `run`. It leaves a wide filter's sums as wrapped int32. */
+/* Takes the place of the algorithm's `run`. */
 pk_algorithm_run pk_run_on_words;
-
-enum { PK_WIDE_BYTES = 1 << 17 };
-
-/* wide.c: does the same for a wide filter, and finishes the sums. It needs a channels-last output,
- * and PK_WIDE_BYTES more scratch. */
-pk_algorithm_run pk_run_wide;
 
 #endif

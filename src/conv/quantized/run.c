@@ -14,7 +14,7 @@ pk_problem pk_word_problem(const pk_problem *problem, const pk_axis *axes) {
 pk_problem pk_formed_problem(const pk_problem *problem, const pk_choice *choice) {
     pk_word_filter *words = problem->filter->words;
     pk_problem formed = *problem;
-    if (words && choice->algorithm->widens) {
+    if (words && choice->algorithm->reads_bytes) {
         formed.kernels = &words->conv->of_pairs;
         formed.filter = &words->pairs;
     }
@@ -34,7 +34,7 @@ pk_view pk_bytes_as_words(const pk_view *bytes) {
 void pk_run_on_words(const pk_problem *problem, const pk_choice *choice,
                      const pk_operands *operands, const pk_box *box, char *scratch) {
     const pk_word_setup *setup = &choice->words;
-    if (choice->algorithm->widens) {
+    if (choice->algorithm->reads_bytes) {
         pk_problem pairs = pk_formed_problem(problem, choice);
         choice->algorithm->run(&pairs, choice, operands, box, scratch);
         return;

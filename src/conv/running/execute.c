@@ -6,10 +6,8 @@
 
 static void run_part(const pk_part *part, const pk_operands *operands, const pk_box *box,
                      char *scratch) {
-    const pk_word_filter *words = part->problem.filter->words;
-    pk_algorithm_run *run = !words        ? part->choice.algorithm->run
-                            : words->wide ? pk_run_wide
-                                          : pk_run_on_words;
+    pk_algorithm_run *run =
+        part->problem.filter->words ? pk_run_on_words : part->choice.algorithm->run;
     run(&part->problem, &part->choice, operands, box, scratch);
 }
 

@@ -1,6 +1,8 @@
 #include <math.h>
 
+#include "src/base/encoding.h"
 #include "src/conv/algorithms/stencil/stencil.h"
+#include "src/conv/quantized/quantized.h"
 
 /* With a stride, a tile's loads slow down when L1 holds no more than this many of its pixels;
  * without one, half as many. */
@@ -90,6 +92,36 @@ static bool suits_rows(const pk_problem *problem, const pk_request *request) {
            problem->axes[0].dilation == 1 && across->dilation == 1 && pk_has_live_middles(across);
 }
 
+static const char *consider_bytes(const pk_problem *problem, const pk_request *request,
+                                  pk_choice *choice, pk_work *work) {
+    const pk_word_filter *words = pk_words_of_pairs(problem->filter);
+    const pk_quantized *conv = words->conv;
+    if (words->inputs > 1 || words->folded != 0)
+        return "the words do not hold one channel's rows";
+    if (!pk_is_8_bit(conv->output.type) || words->filter.wide_bias)
+        return "the output is not 8-bit, or the bias can take a sum past int32";
+    if (words->kind->saturates &&
+        pk_max(-conv->lowest_weight, conv->highest_weight) > INT8_MAX / 2 + 1)
+        return "its products could saturate";
+    if (!request->output_pixels)
+        return pk_decline_layout(choice, "the operands are not channels-last");
+    const pk_axis *down = &problem->axes[0];
+    const pk_axis *across = &problem->axes[1];
+    int64_t rows = words->kind->stencil_rows;
+    double bands = (double)(problem->batch * pk_min(down->dilation, down->output) *
+                            pk_ceil_div(pk_ceil_div(down->output, down->dilation), rows));
+    double jobs = bands * (double)pk_min(across->dilation, across->output);
+    double vectors = (double)pk_ceil_div(problem->filter->groups, problem->kernels->lanes);
+    pk_count(work, words->kind->slots == 4 ? PK_STENCIL_QUADS : PK_STENCIL_PAIRS,
+             vectors * (double)(rows * down->stride) * (bands * (double)across->output + jobs));
+    pk_count(work, PK_STENCIL_TILE, jobs * vectors);
+    pk_count(work, PK_STENCIL_BAND, jobs);
+    pk_count(work, PK_STENCIL_CALL, 1);
+    choice->channel_grain = problem->filter->panel_width;
+    choice->channel_cut = pk_price(problem->machine, PK_CUT_VECTORS, pk_cycles(work));
+    return NULL;
+}
+
 static const char *consider(const pk_problem *problem, const pk_request *request, pk_choice *choice,
                             pk_work *work) {
     const pk_filter *filter = problem->filter;
@@ -100,6 +132,8 @@ static const char *consider(const pk_problem *problem, const pk_request *request
         return "the window is not 3x3, with strides of 1 or undilated ones of 2";
     if (is_mostly_padding(&axes[0]) || is_mostly_padding(&axes[1]))
         return "the padding or the dilation is too large";
+    if (filter->is_exact)
+        return consider_bytes(problem, request, choice, work);
     bool along_row = choice->stencil.along_row = suits_rows(problem, request);
     const char *declined = along_row ? NULL : pk_decline_unless_lanes(problem, request, choice);
     if (declined)
@@ -121,4 +155,5 @@ static const char *consider(const pk_problem *problem, const pk_request *request
     return NULL;
 }
 
-const pk_algorithm pk_stencil = {"stencil", consider, pk_stencil_run};
+const pk_algorithm pk_stencil = {"stencil", consider, pk_stencil_run, .takes_words = true,
+                                 .reads_bytes = true};

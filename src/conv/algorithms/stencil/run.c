@@ -1,5 +1,7 @@
 #include "src/conv/algorithms/stencil/stencil.h"
 
+#include "src/conv/quantized/quantized.h"
+
 enum { ROWS_BESIDE_A_CUT = 3 };
 
 /* The band's lattice on one axis that starts at the point `at`. */
@@ -43,6 +45,15 @@ static void run_lattice(const pk_problem *problem, const pk_choice *choice,
                           .weight_step = filter->pitch,
                           .bursts = {bursts[0], bursts[1]}};
     const pk_stencil_kernels *kernels = problem->kernels->stencil;
+    void (*run)(const pk_stencil_job *) =
+        choice->stencil.along_row ? kernels->run_planes : kernels->run_pixels;
+    if (filter->is_exact) {
+        const pk_word_filter *words = pk_words_of_pairs(filter);
+        job.flip = pk_flip(words->kind, words->conv->input.type);
+        job.zero = (uint8_t)operands->zero_point ^ job.flip;
+        run = words->kind->stencil;
+        filter = &words->filter;
+    }
     pk_range all = band->axes[PK_CHANNEL];
     for (int64_t channel = all.begin; channel < all.end; channel += job.channels.count) {
         pk_panel panel = pk_filter_panel(filter, channel);
@@ -56,9 +67,7 @@ static void run_lattice(const pk_problem *problem, const pk_choice *choice,
         job.weights = pk_panel_weights(filter, panel);
         at[PK_CHANNEL] = channel;
         job.output = pk_output_at(problem, operands, at, &job.epilogue);
-        (across                      ? kernels->run_across
-         : choice->stencil.along_row ? kernels->run_planes
-                                     : kernels->run_pixels)(&job);
+        (across ? kernels->run_across : run)(&job);
     }
 }
 
@@ -99,8 +108,9 @@ void pk_stencil_run(const pk_problem *problem, const pk_choice *choice, const pk
                     const pk_box *box, char *scratch) {
     (void)scratch;
     bool along_row = choice->stencil.along_row;
-    bool from_memory =
-        !along_row && !choice->stencil.across && pk_rows_are_in_memory(problem, operands, box);
+    bool has_bytes = problem->filter->is_exact;
+    bool from_memory = !has_bytes && !along_row && !choice->stencil.across &&
+                       pk_rows_are_in_memory(problem, operands, box);
     int64_t lattices = problem->axes[0].dilation;
     int64_t rows =
         along_row ? plane_rows(problem, &operands->input) : pk_stencil_band_rows(problem, operands);
@@ -114,6 +124,8 @@ void pk_stencil_run(const pk_problem *problem, const pk_choice *choice, const pk
     rows = pk_even_piece(pk_ceil_div(pk_range_size(box->axes[PK_SPACE]), lattices), rows);
     if (choice->stencil.across) /* whole tiles */
         rows += rows % 2;
+    if (has_bytes) /* its tiles go along the rows */
+        rows = pk_ceil_div(problem->axes[0].output, lattices);
     int64_t size[PK_BOX_RANK] = {1, problem->filter->groups, rows * lattices,
                                  problem->axes[1].output};
     for (pk_blocks band = pk_blocks_of(PK_SPACE + 2, box, size); pk_next_block(&band);)

@@ -346,7 +346,12 @@ static void explain(const pk_problem *problem, const pk_choice *choice, pk_text 
                 choice->winograd.is_unstored ? ", with the weights transformed in the cache" : "");
 }
 
-const pk_algorithm pk_winograd = {
-    "winograd",    consider,    pk_winograd_run,     prepare,
-    explain,       PK_MAX_TILE, .is_indirect = true, .takes_words = true,
-    .widens = true};
+const pk_algorithm pk_winograd = {"winograd",
+                                  consider,
+                                  pk_winograd_run,
+                                  prepare,
+                                  explain,
+                                  PK_MAX_TILE,
+                                  .is_indirect = true,
+                                  .takes_words = true,
+                                  .reads_bytes = true};
