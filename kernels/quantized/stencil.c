@@ -84,14 +84,12 @@ PK_INLINE void make_words(kind loop, const tile *at, const lanes *own, int64_t c
         return;
     }
     int64_t column = cell * axis->input;
-    pk_words word = {0};
     PK_UNROLL
     for (int j = 0; j < words_of(loop.stride); j++) {
-        int shared = PK_WORD == 4 && j > 0 ? 2 : 0; /* slots, with the word before */
-        word = shared ? word >> 16 : (pk_words){0};
+        pk_words word = {0};
         PK_UNROLL
         for (int slot = 0; slot < PK_WORD; slot++) {
-            if (slot < shared || 2 * j + slot >= cells_of(loop.stride))
+            if ((slot == TAPS && loop.stride == 2) || 2 * j + slot >= cells_of(loop.stride))
                 continue;
             const uint8_t *from = own->input + (column + at->cell_at[2 * j + slot]);
             word = loop.partial
