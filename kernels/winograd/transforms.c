@@ -27,8 +27,10 @@ PK_INLINE float *stepped(const float *pointer, int64_t step) {
 
 /* coefficient * x + sum, on inputs and on products. */
 PK_INLINE pk_vec add_inputs(float coefficient, pk_vec x, pk_vec sum) {
+    if (PK_INTEGERS && coefficient < 0)
+        return (pk_vec)((pk_shorts)sum - (pk_shorts)x * (uint16_t)-coefficient);
     if (PK_INTEGERS)
-        return (pk_vec)((pk_shorts)x * (uint16_t)(int)coefficient + (pk_shorts)sum);
+        return (pk_vec)((pk_shorts)x * (uint16_t)coefficient + (pk_shorts)sum);
     return pk_fma(pk_splat(coefficient), x, sum);
 }
 
@@ -130,8 +132,9 @@ PK_INLINE uint32_t live_bits(const pk_pass *pass, int64_t turn, int64_t cells) {
 
 /* The turns whose first `cells` cells are all live, with whole vectors. */
 PK_INLINE pk_range interior(const pk_pass *pass, int64_t cells) {
-    if (pass->channels % PK_LANES || pass->is_odd || pass->silent || pass->epilogue.wide_bias ||
-        pass->live.end < cells)
+    bool stays_in_scratch = PK_INTEGERS && !pass->widens && !pass->finishes;
+    if ((pass->channels % PK_LANES && !stays_in_scratch) || pass->is_odd || pass->silent ||
+        pass->epilogue.wide_bias || pass->live.end < cells)
         return (pk_range){0, 0};
     if (!pass->moves)
         return (pk_range){0, pass->live.begin > 0 ? 0 : pass->outer.count};

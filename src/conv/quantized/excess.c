@@ -13,10 +13,14 @@ static bool can_saturate(const int8_t *pair) {
 
 /* The words are `step` apart. */
 static bool has_excess(const float *words, int64_t count, int64_t step) {
-    bool found = false;
+    int found = 0;
     for (int64_t i = 0; i < count; i++) {
-        const int8_t *word = (const int8_t *)(words + i * step);
-        found |= can_saturate(word) || can_saturate(word + 2);
+        uint32_t word = 0;
+        memcpy(&word, words + i * step, sizeof word);
+        word ^= 0x80808080U; /* each weight plus 128 */
+        uint32_t sums = (word & 0x00FF00FFU) + (word >> 8 & 0x00FF00FFU);
+        found |= ((sums & 0xFFFF) - (256 - MOST_PAIR) > 2 * MOST_PAIR) |
+                 ((sums >> 16) - (256 - MOST_PAIR) > 2 * MOST_PAIR);
     }
     return found;
 }

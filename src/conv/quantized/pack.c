@@ -54,18 +54,25 @@ typedef struct {
     int64_t all, positive;
 } totals;
 
-/* Writes `count` weights to every `step`-th slot from `to` on. */
-static totals pack_slots(const float *from, int64_t stride, int64_t count, int slots, void *to,
-                         int64_t first, int64_t step) {
+/* Writes `count` weights to every `step`-th slot from `to` on. Short pieces sum in 32 bits, which
+ * lets the compiler use vectors. */
+static totals pack_slots(const float *restrict from, int64_t stride, int64_t count, int slots,
+                         void *restrict to, int64_t first, int64_t step) {
+    enum { PIECE = 1 << 16 };
     totals sums = {0};
-    for (int64_t i = 0; i < count; i++) {
-        int32_t weight = (int32_t)from[i * stride];
-        sums.all += weight;
-        sums.positive += weight > 0 ? weight : 0;
-        if (slots == 4)
-            ((int8_t *)to)[first + i * step] = (int8_t)weight;
-        else
-            ((int16_t *)to)[first + i * step] = (int16_t)weight;
+    for (int64_t done = 0; done < count; done += PIECE) {
+        int32_t all = 0;
+        int32_t positive = 0;
+        for (int64_t i = done, end = pk_min(count, done + PIECE); i < end; i++) {
+            int32_t weight = (int32_t)from[i * stride];
+            all += weight;
+            positive += weight > 0 ? weight : 0;
+            if (slots == 4)
+                ((int8_t *)to)[first + i * step] = (int8_t)weight;
+            else
+                ((int16_t *)to)[first + i * step] = (int16_t)weight;
+        }
+        sums = (totals){sums.all + all, sums.positive + positive};
     }
     return sums;
 }
@@ -297,7 +304,7 @@ pk_status pk_word_filter_pack(const pk_conv *conv, pk_filter *filter,
 }
 
 void pk_read_pairs(const pk_word_filter *words, pk_panel panel, int64_t tap, int64_t pair,
-                   int64_t count, int16_t (*to)[2]) {
+                   int64_t count, uint32_t *restrict to) {
     const pk_filter *filter = &words->filter;
     int slots = words->kind->slots;
     slots_of_tap at = {tap, tap * filter->inputs * slots, 1};
@@ -307,20 +314,20 @@ void pk_read_pairs(const pk_word_filter *words, pk_panel panel, int64_t tap, int
             point[a] = tap % words->pairs.kernel[a];
         at = find_slots(words, point);
     }
-    for (int64_t half = 0, input = 2 * pair; half < 2; half++, input++) {
-        int64_t slot = at.first + input * at.step;
-        int64_t step = slots == 2 ? slot / 2 : slot / 4;
-        const void *row = pk_panel_weights(filter, panel) + step * filter->pitch;
-        const void *excess = pk_excess_at(filter, panel, step);
-        if (input >= words->inputs)
-            for (int64_t i = 0; i < count; i++)
-                to[i][half] = 0;
-        else if (slots == 2)
-            for (int64_t i = 0; i < count; i++)
-                to[i][half] = ((const int16_t *)row)[2 * i + slot % 2];
-        else
-            for (int64_t i = 0, byte = slot % 4; i < count; i++, byte += 4)
-                to[i][half] = (int16_t)(((const int8_t *)row)[byte] +
-                                        (excess ? ((const int8_t *)excess)[byte] : 0));
+    memset(to, 0, (size_t)count * sizeof *to);
+    for (int half = 0; half < 2 && 2 * pair + half < words->inputs; half++) {
+        int64_t slot = at.first + (2 * pair + half) * at.step;
+        int64_t step = slot >> slots / 2;
+        int bits = slots == 2 ? 16 : 8;
+        int above = 32 - bits * (int)((slot & (slots - 1)) + 1);
+        const float *rows[] = {pk_panel_weights(filter, panel) + step * filter->pitch,
+                               pk_excess_at(filter, panel, step)};
+        for (int r = 0; r < 2 && rows[r]; r++) /* a weight is in one of them, and 0 in the other */
+            for (int64_t i = 0; i < count; i++) {
+                uint32_t word = 0;
+                memcpy(&word, rows[r] + i, sizeof word);
+                to[i] |= (uint32_t)((int32_t)(word << above) >> (32 - bits) & UINT16_MAX)
+                         << 16 * half;
+            }
     }
 }

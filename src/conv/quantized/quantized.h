@@ -70,9 +70,10 @@ pk_status pk_quantized_epilogue(const pk_quantized *conv, const pk_activation *a
 pk_status pk_word_filter_pack(const pk_conv *conv, pk_filter *filter,
                               const pk_filter_source *source);
 
-/* Gives the weights of one tap and of two input channels, for `count` channels of a panel. */
+/* Gives the weights of one tap and of two input channels, as a word for each of `count` channels of
+ * a panel. */
 void pk_read_pairs(const pk_word_filter *words, pk_panel panel, int64_t tap, int64_t pair,
-                   int64_t count, int16_t (*to)[2]);
+                   int64_t count, uint32_t *restrict to);
 
 /* excess.c: where words saturate, the second weight of each pair that could do so is the excess. It
  * moves to a further step of the depth, which follows the panels. */

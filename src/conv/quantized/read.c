@@ -93,25 +93,27 @@ pk_status pk_quantized_read(const pk_conv_desc *desc, pk_conv *conv) {
     return pk_quantized_epilogue(made, &conv->activation, false, &unused);
 }
 
-void pk_centre_weights(const pk_conv_desc *desc, pk_conv *conv, const uint8_t *from, float *to) {
+void pk_centre_weights(const pk_conv_desc *desc, pk_conv *conv, const uint8_t *restrict from,
+                       float *restrict to) {
     const pk_quantization *given = desc->quantization;
     const int64_t *dims = desc->weight_shape.dims;
     int64_t run = pk_shape_size(&desc->weight_shape) / dims[0] / (conv->transposed ? dims[1] : 1);
     int64_t runs = dims[0] * (conv->transposed ? dims[1] : 1);
-    int32_t lowest = pk_lowest_value(desc->weight_type);
-    int32_t least = 0;
-    int32_t most = 0;
+    int16_t lowest = (int16_t)pk_lowest_value(desc->weight_type);
+    int16_t least = 0;
+    int16_t most = 0;
     for (int64_t r = 0; r < runs; r++) {
         int64_t group = r / (runs / conv->groups);
         int64_t channel = conv->transposed ? group * dims[1] + r % dims[1] : r;
-        int32_t zero = 0;
+        int16_t zero = 0;
         if (given->weight_zero_points)
-            zero = given->weight_zero_points[given->weight_zero_point_count > 1 ? channel : 0];
+            zero = (int16_t)
+                       given->weight_zero_points[given->weight_zero_point_count > 1 ? channel : 0];
         for (int64_t i = r * run; i < (r + 1) * run; i++) {
-            int32_t weight = (uint8_t)(from[i] - lowest) + lowest - zero;
-            least = weight < least ? weight : least;
-            most = weight > most ? weight : most;
-            to[i] = (float)weight;
+            int16_t weight = (int16_t)((uint8_t)(from[i] - lowest) + lowest - zero);
+            least = (int16_t)(weight < least ? weight : least);
+            most = (int16_t)(weight > most ? weight : most);
+            to[i] = weight;
         }
     }
     conv->quantized->lowest_weight = least;

@@ -100,7 +100,7 @@ static void count_kernel(pk_work *work, const pk_problem *problem, double images
     double runs = pk_runs_along_taps(problem) ? depth / (double)axis->kernel : taps;
     double calls =
         lines * (double)vectors / (double)across * (double)filter->outputs / (double)rows;
-    pk_count_tiles(work, kernels, (pk_tile_calls){calls, rows, depth, runs},
+    pk_count_tiles(work, kernels, pk_with_excess(filter, (pk_tile_calls){calls, rows, depth, runs}),
                    across * kernels->lanes, false);
     if (axis->kernel > 1 && rows < FEW_OUTPUTS)
         pk_count(work, PK_ROW_STRADDLING_LOAD, calls * depth * (double)across);

@@ -41,9 +41,7 @@ void pk_count_tiles(pk_work *work, const pk_kernels *kernels, pk_tile_calls call
 void pk_count_group(pk_work *work, const pk_problem *problem, pk_tile_calls calls, bool may_pair) {
     const pk_filter *filter = problem->filter;
     int64_t last = pk_last_width(filter);
-    double excess = calls.depth * (double)filter->most_excess / (double)pk_filter_depth(filter);
-    calls.depth += excess;
-    calls.runs += excess;
+    calls = pk_with_excess(filter, calls);
     pk_count_tiles(work, problem->kernels, calls, last, may_pair && pk_pairs_steps(problem, last));
     calls.count *= (double)(filter->panels_per_bundle - 1);
     if (calls.count > 0)

@@ -39,6 +39,12 @@ typedef struct pk_tile_calls {
     double depth, runs;
 } pk_tile_calls;
 
+/* Adds the steps of a filter's excess, each of which is a run. */
+static inline pk_tile_calls pk_with_excess(const pk_filter *filter, pk_tile_calls calls) {
+    double steps = calls.depth * (double)filter->most_excess / (double)pk_filter_depth(filter);
+    return (pk_tile_calls){calls.count, calls.rows, calls.depth + steps, calls.runs + steps};
+}
+
 /* Counts such calls, with `width` floats across. */
 void pk_count_tiles(pk_work *work, const pk_kernels *kernels, pk_tile_calls calls, int64_t width,
                     bool paired);

@@ -6,7 +6,7 @@
 #include "src/conv/algorithms/winograd/tiling.h"
 #include "src/conv/quantized/quantized.h"
 
-/* So many weights are transformed together: a float, or two integers, for each output channel. */
+/* So many output channels are transformed together. */
 enum { STRIDE = 16 };
 
 const pk_form *pk_form_find(const pk_filter *filter, const pk_winograd_setup *setup) {
@@ -104,7 +104,16 @@ static void fill_tables(pk_form *form, const pk_tiling *tilings) {
     }
 }
 
-typedef double lanes[STRIDE];
+typedef double doubles __attribute__((vector_size(16)));
+typedef int16_t shorts __attribute__((vector_size(16)));
+
+/* Floats are transformed in double, and words of two in int16. */
+typedef union {
+    double reals[STRIDE];
+    doubles real_vectors[STRIDE / 2];
+    uint32_t words[STRIDE];
+    shorts word_vectors[STRIDE / 4];
+} lanes;
 
 typedef struct {
     const pk_problem *problem;
@@ -138,14 +147,22 @@ static void list_taps(workshop *shop, int64_t segment) {
     }
 }
 
-static void mix(const double *row, int taps, lanes *from, int64_t step, double *restrict to) {
-    typedef double two __attribute__((vector_size(16), may_alias));
-    two sums[STRIDE / 2] = {0};
+static void mix_reals(const double *row, int taps, const lanes *from, int64_t step, lanes *to) {
+    doubles sums[STRIDE / 2] = {0};
     for (int tap = 0; tap < taps; tap++)
         for (int i = 0; row[tap] != 0 && i < STRIDE / 2; i++)
-            sums[i] += row[tap] * ((const two *)from[tap * step])[i];
+            sums[i] += row[tap] * from[tap * step].real_vectors[i];
     for (int i = 0; i < STRIDE / 2; i++)
-        ((two *)to)[i] = sums[i];
+        to->real_vectors[i] = sums[i];
+}
+
+static void mix_words(const double *row, int taps, const lanes *from, int64_t step, lanes *to) {
+    shorts sums[STRIDE / 4] = {0};
+    for (int tap = 0; tap < taps; tap++)
+        for (int i = 0; i < STRIDE / 4; i++)
+            sums[i] += (int16_t)row[tap] * from[tap * step].word_vectors[i];
+    for (int i = 0; i < STRIDE / 4; i++)
+        to->word_vectors[i] = sums[i];
 }
 
 /* Turns the values' taps into points, an axis at a time. */
@@ -161,8 +178,9 @@ static void transform(workshop *shop) {
         for (int64_t i = 0; i < outer; i++)
             for (int point = 0; point < points; point++)
                 for (int64_t j = 0; j < inner; j++)
-                    mix(shop->matrices[a][point], taps, shop->values + i * taps * inner + j, inner,
-                        shop->spare[(i * points + point) * inner + j]);
+                    (shop->form->filter->is_exact ? mix_words : mix_reals)(
+                        shop->matrices[a][point], taps, shop->values + i * taps * inner + j, inner,
+                        &shop->spare[(i * points + point) * inner + j]);
         lanes *done = shop->spare;
         shop->spare = shop->values;
         shop->values = done;
@@ -172,53 +190,44 @@ static void transform(workshop *shop) {
 
 /* Reads one tap's weights for `count` channels of a panel, and gives the other lanes zeros. */
 static void read_lanes(const pk_filter *filter, pk_panel from, int64_t tap, int64_t input,
-                       int64_t count, double *to) {
+                       int64_t count, lanes *to) {
+    if (count < STRIDE)
+        *to = (lanes){0};
+    if (count <= 0)
+        return;
     if (filter->is_exact) {
-        int16_t pairs[STRIDE / 2][2] = {0};
-        if (count > 0)
-            pk_read_pairs(pk_words_of_pairs(filter), from, tap, input, count, pairs);
-        for (int i = 0; i < STRIDE; i++)
-            to[i] = pairs[i / 2][i % 2];
+        pk_read_pairs(pk_words_of_pairs(filter), from, tap, input, count, to->words);
         return;
     }
-    float row[STRIDE] = {0};
-    if (count > 0)
-        memcpy(row, pk_panel_weights(filter, from) + (tap * filter->inputs + input) * filter->pitch,
-               count == STRIDE ? sizeof row : (size_t)count * sizeof *row);
-    for (int i = 0; i < STRIDE; i++)
-        to[i] = row[i];
+    const float *row =
+        pk_panel_weights(filter, from) + (tap * filter->inputs + input) * filter->pitch;
+    for (int64_t i = 0; i < count; i++)
+        to->reals[i] = row[i];
 }
 
-static void write_lanes(bool exact, const double *from, int64_t count, float *to) {
-    union {
-        float floats[STRIDE];
-        int16_t pairs[STRIDE];
-    } row;
-    for (int i = 0; exact && i < STRIDE; i++)
-        row.pairs[i] = (int16_t)from[i];
+static void write_lanes(bool exact, const lanes *from, int64_t count, float *to) {
+    float row[STRIDE];
     for (int i = 0; !exact && i < STRIDE; i++)
-        row.floats[i] = (float)from[i];
+        row[i] = (float)from->reals[i];
+    const void *source = exact ? (const void *)from->words : row;
     if (count == STRIDE)
-        memcpy(to, &row, sizeof row);
-    else if (count == STRIDE / 2)
-        memcpy(to, &row, sizeof row / 2);
+        memcpy(to, source, sizeof row);
     else
-        memcpy(to, &row, (size_t)count * sizeof *to);
+        memcpy(to, source, (size_t)count * sizeof *to);
 }
 
 /* Transforms a row of a panel, which has one input channel of one segment, and `width` outputs. */
 static void transform_row(workshop *shop, pk_panel from, int64_t width, int64_t input) {
     const pk_filter *filter = shop->form->filter;
-    int64_t together = filter->is_exact ? STRIDE / 2 : STRIDE;
-    for (int64_t lane = 0; lane < filter->pitch; lane += together, from.lane += together) {
+    for (int64_t lane = 0; lane < filter->pitch; lane += STRIDE, from.lane += STRIDE) {
         for (int64_t t = 0; t < shop->tap_count; t++)
             read_lanes(filter, from, shop->taps[t], input,
-                       shop->taps[t] < 0 ? 0 : pk_min(together, width - lane), shop->values[t]);
+                       shop->taps[t] < 0 ? 0 : pk_min(STRIDE, width - lane), &shop->values[t]);
         transform(shop);
         for (int64_t point = 0; point < shop->form->point_count; point++)
             if (shop->rows[point])
-                write_lanes(filter->is_exact, shop->values[point],
-                            pk_min(together, filter->pitch - lane),
+                write_lanes(filter->is_exact, &shop->values[point],
+                            pk_min(STRIDE, filter->pitch - lane),
                             shop->rows[point] + input * filter->pitch + lane);
     }
 }
