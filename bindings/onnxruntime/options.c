@@ -89,6 +89,7 @@ OrtStatus *pk_ort_options_read(const OrtSessionOptions *session, const OrtLogger
                                pk_ort_options *options) {
     *options = (pk_ort_options){.logger = logger};
     PK_ORT_TRY(read_threads("0", options));
+    PK_ORT_TRY(pk_ort->CloneSessionOptions(session, &options->session));
     OrtKeyValuePairs *entries = NULL;
     PK_ORT_TRY(pk_ort->GetSessionOptionsConfigEntries(session, &entries));
     OrtStatus *status = read_entries(entries, options);
@@ -97,6 +98,7 @@ OrtStatus *pk_ort_options_read(const OrtSessionOptions *session, const OrtLogger
 }
 
 void pk_ort_options_release(pk_ort_options *options) {
+    pk_ort->ReleaseSessionOptions(options->session);
     free(options->transform_room);
     if (options->profile)
         (void)fclose(options->profile);

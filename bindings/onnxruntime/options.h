@@ -18,6 +18,7 @@ typedef struct pk_ort_options {
     struct pk_ort_product **products; /* those packed so far; used only while a graph compiles */
     FILE *profile;                    /* or NULL */
     const OrtLogger *logger;
+    OrtSessionOptions *session; /* a copy */
 } pk_ort_options;
 
 /* An unknown option or value is an error that names it. Release the options even then. */

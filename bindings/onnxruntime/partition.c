@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "reader.h"
+#include "replacements.h"
 #include "reserve.h"
 
 typedef struct {
@@ -30,6 +31,7 @@ typedef struct {
     entry *entries;  /* by node */
     demand *demands; /* by value */
     int waves;
+    bool is_nested; /* the graph is the body of a node, and may share its constants with others */
 } partition;
 
 static entry *entry_of(const partition *self, const pk_ort_node *node) {
@@ -315,8 +317,12 @@ static bool can_run_claims(const partition *self) {
 /* `ends` is zeroed, with room for one more than the waves. The nodes are sorted by their waves. */
 static OrtStatus *announce_waves(const partition *self, const OrtNode **members, size_t *ends,
                                  OrtEpGraphSupportInfo *claims) {
-    /* The session's replacements for constants show only as inputs of the fused node. */
-    const OrtNodeFusionOptions options = {PK_ORT_VERSION, .drop_constant_initializers = false};
+    /* Replacements for constants show only as inputs of the fused node. If there are none, the
+     * runtime may free the constants once they are packed. */
+    const OrtNodeFusionOptions options = {
+        PK_ORT_VERSION,
+        .drop_constant_initializers =
+            !self->is_nested && pk_ort_replaces_nothing(self->options->session, &self->model)};
     const pk_ort_node *nodes = self->model.nodes;
     for (int n = 0; n < self->model.node_count; n++)
         ends[entry_of(self, &nodes[n])->wave + 1] += entry_of(self, &nodes[n])->claimed;
@@ -372,9 +378,9 @@ static OrtStatus *choose(partition *self, bool all) {
     return keep_gainful_waves(self);
 }
 
-OrtStatus *pk_ort_claim(const OrtGraph *graph, const pk_ort_options *options,
+OrtStatus *pk_ort_claim(const OrtGraph *graph, bool is_nested, const pk_ort_options *options,
                         OrtEpGraphSupportInfo *claims, pk_ort_verdict *verdict) {
-    partition self = {.options = options, .verdict = verdict};
+    partition self = {.options = options, .verdict = verdict, .is_nested = is_nested};
     *verdict = (pk_ort_verdict){.reason = "it has no convolution"};
     OrtStatus *status = pk_ort_model_read(graph, &self.model);
     status = status ? status : choose(&self, options->claims_all);

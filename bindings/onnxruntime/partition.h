@@ -9,7 +9,7 @@ typedef struct pk_ort_verdict {
 } pk_ort_verdict;
 
 /* Tells the runtime which subgraphs the plugin takes, and logs why it leaves each other node. */
-OrtStatus *pk_ort_claim(const OrtGraph *graph, const pk_ort_options *options,
+OrtStatus *pk_ort_claim(const OrtGraph *graph, bool is_nested, const pk_ort_options *options,
                         OrtEpGraphSupportInfo *claims, pk_ort_verdict *verdict);
 
 #endif

@@ -39,7 +39,7 @@ static OrtStatus *claim(OrtEp *base, const OrtGraph *graph, OrtEpGraphSupportInf
     if ((op && !is_control_flow(op)) || (compiles_only_once && (parent || self->has_compiled)))
         return NULL;
     pk_ort_verdict verdict;
-    PK_ORT_TRY(pk_ort_claim(graph, &self->options, claims, &verdict));
+    PK_ORT_TRY(pk_ort_claim(graph, parent, &self->options, claims, &verdict));
     if (!verdict.claims && !parent && !self->has_answered) /* inner graphs come first */
         pk_ort_log(self->options.logger, ORT_LOGGING_LEVEL_WARNING,
                    "patchkern leaves this whole model to the CPU provider: %s", verdict.reason);

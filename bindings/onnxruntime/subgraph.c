@@ -1,5 +1,5 @@
-/* The weights are packed when the session loads. Only the first run shows whether the session has
- * replaced any constant, and if it has, the subgraph is read again. Weights that
+/* The weights are packed when the session loads. If the session may have replaced some constant,
+ * only the first run shows whether it has, and the subgraph is then read again. Weights that
  * the model lists as inputs may be replaced by any run, so every run checks those. */
 #include "subgraph.h"
 
@@ -111,15 +111,25 @@ static void release_state(OrtNodeComputeInfo *base, void *state) {
     (void)state;
 }
 
+static bool runs_give_constants(const pk_ort_model *model) {
+    for (int v = 0; v < model->value_count; v++)
+        if (model->values[v].constant && model->values[v].port != PK_ORT_NO_PORT)
+            return true;
+    return false;
+}
+
 static OrtStatus *load(subgraph *self, const OrtGraph *graph, const OrtNode *fused) {
     PK_ORT_TRY(pk_ort_model_read(graph, &self->model));
     PK_ORT_TRY(pk_ort_model_bind(&self->model, fused));
     pk_ort_constants constants;
     OrtStatus *status = pk_ort_constants_start(&constants, &self->model, NULL);
-    status = status ? status : pk_ort_constants_digest(&constants, &self->digest);
+    bool may_change = runs_give_constants(&self->model);
+    if (!status && may_change)
+        status = pk_ort_constants_digest(&constants, &self->digest);
     status = status ? status : pk_ort_constants_mark(&constants, &self->mark);
     status = status ? status : pk_ort_translate(&constants, self->options, &self->loaded);
     pk_ort_constants_release(&constants);
+    self->settled = may_change ? NULL : self->loaded;
     return status;
 }
 
