@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "digest.h"
+
 OrtStatus *pk_ort_constants_start(pk_ort_constants *constants, const pk_ort_model *model,
                                   const OrtKernelContext *run) {
     *constants = (pk_ort_constants){model, run,
@@ -38,35 +40,11 @@ OrtStatus *pk_ort_constants_get(const pk_ort_constants *constants, const pk_ort_
     return status;
 }
 
-/* It is one-to-one in each argument, so a change in a single word always shows. */
-static uint64_t mix(uint64_t digest, uint64_t word) {
-    digest = (digest ^ word) * 0x9E3779B97F4A7C15U;
-    return digest ^ digest >> 29;
-}
-
-/* Several independent lanes keep up with memory. */
-static uint64_t mix_bytes(uint64_t digest, const unsigned char *bytes, size_t count) {
-    enum { LANES = 4 };
-    uint64_t lanes[LANES] = {0};
-    size_t at = 0;
-    for (; at + sizeof lanes <= count; at += sizeof lanes) {
-        uint64_t words[LANES];
-        memcpy(words, bytes + at, sizeof words);
-        for (int i = 0; i < LANES; i++)
-            lanes[i] = mix(lanes[i], words[i]);
-    }
-    for (int i = 0; i < LANES; i++)
-        digest = mix(digest, lanes[i]);
-    for (; at < count; at++)
-        digest = mix(digest, bytes[at]);
-    return digest;
-}
-
 static uint64_t mix_tensor(uint64_t digest, const pk_ort_tensor *tensor) {
-    digest = mix(mix(digest, tensor->form.type), (uint64_t)tensor->form.rank);
+    digest = pk_ort_mix(pk_ort_mix(digest, tensor->form.type), (uint64_t)tensor->form.rank);
     for (int a = 0; a < tensor->form.rank; a++)
-        digest = mix(digest, (uint64_t)tensor->form.dims[a]);
-    return mix_bytes(digest, tensor->data, pk_ort_tensor_bytes(tensor));
+        digest = pk_ort_mix(digest, (uint64_t)tensor->form.dims[a]);
+    return pk_ort_mix_bytes(digest, tensor->data, pk_ort_tensor_bytes(tensor));
 }
 
 OrtStatus *pk_ort_constants_digest(const pk_ort_constants *constants, uint64_t *digest) {
@@ -91,8 +69,9 @@ static OrtStatus *mark_default(const pk_ort_constants *constants, const pk_ort_v
     PK_ORT_TRY(fetch(constants, value, &given));
     PK_ORT_TRY(pk_ort->GetTensorSizeInBytes(given, &bytes));
     PK_ORT_TRY(pk_ort->GetTensorData(given, &data));
-    *mark = mix(*mark, bytes);
-    *mark = bytes <= SMALL_BYTES ? mix_bytes(*mark, data, bytes) : mix(*mark, (uintptr_t)data);
+    *mark = pk_ort_mix(*mark, bytes);
+    *mark = bytes <= SMALL_BYTES ? pk_ort_mix_bytes(*mark, data, bytes)
+                                 : pk_ort_mix(*mark, (uintptr_t)data);
     return NULL;
 }
 

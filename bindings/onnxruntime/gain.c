@@ -1,5 +1,7 @@
 #include "gain.h"
 
+#include <math.h>
+
 #include "src/conv/conv.h"
 #include "src/geometry/box.h"
 #include "src/machine/machine.h"
@@ -44,21 +46,34 @@ static double runtime_cycles(const pk_conv *conv, const pk_shape *input, const p
     return pk_cycles(&work);
 }
 
-static pk_layout channels_last(const pk_layout *like) {
-    return (pk_layout){pk_shape_channels_last(like->shape.rank, like->shape.dims)};
+/* The cycles that are saved with both tensors in the order of `lay_out`, or NaN. */
+static double saving(pk_conv *conv, const pk_layout *input,
+                     pk_shape (*lay_out)(int rank, const int64_t *dims)) {
+    pk_conv_plan_desc desc = {{lay_out(input->shape.rank, input->shape.dims)}};
+    if (pk_conv_output_layout(conv, &desc.input, &desc.output) != PK_OK ||
+        pk_shape_size(&desc.output.shape) == 0)
+        return NAN;
+    desc.output.shape = lay_out(desc.output.shape.rank, desc.output.shape.dims);
+    double cycles = 0;
+    if (pk_conv_estimate(conv, &desc, &cycles) != PK_OK)
+        return NAN;
+    return runtime_cycles(conv, &desc.input.shape, &desc.output.shape) - cycles;
+}
+
+static pk_ort_gain gain_of(double alone, double inside) {
+    return isnan(alone + inside) ? (pk_ort_gain){0}
+                                 : (pk_ort_gain){true, alone, pk_larger(alone, inside)};
 }
 
 pk_ort_gain pk_ort_conv_gain(pk_conv *conv, const pk_ort_form *input) {
-    pk_conv_plan_desc alone = {likely_input(conv, input)};
-    if (pk_conv_output_layout(conv, &alone.input, &alone.output) != PK_OK ||
-        pk_shape_size(&alone.output.shape) == 0)
-        return (pk_ort_gain){0};
-    alone.output.shape = pk_shape_new(alone.output.shape.rank, alone.output.shape.dims);
-    pk_conv_plan_desc inside = {channels_last(&alone.input), channels_last(&alone.output)};
-    double cycles[2];
-    if (pk_conv_estimate(conv, &alone, &cycles[0]) != PK_OK ||
-        pk_conv_estimate(conv, &inside, &cycles[1]) != PK_OK)
-        return (pk_ort_gain){0};
-    double theirs = runtime_cycles(conv, &alone.input.shape, &alone.output.shape);
-    return (pk_ort_gain){true, theirs - cycles[0], theirs - pk_smaller(cycles[0], cycles[1])};
+    pk_layout likely = likely_input(conv, input);
+    return gain_of(saving(conv, &likely, pk_shape_new),
+                   saving(conv, &likely, pk_shape_channels_last));
+}
+
+/* The runtime's row-major matrices are channels-last already. */
+pk_ort_gain pk_ort_product_gain(pk_conv *conv, int64_t rows) {
+    pk_layout input = {pk_shape_new(3, (int64_t[]){1, conv->in_channels, rows})};
+    double saved = saving(conv, &input, pk_shape_channels_last);
+    return gain_of(saved, saved);
 }

@@ -14,4 +14,7 @@ typedef struct pk_ort_gain {
 /* For a float32 conv. Usual sizes stand in for the input's open dims. */
 pk_ort_gain pk_ort_conv_gain(pk_conv *conv, const pk_ort_form *input);
 
+/* For a conv of one tap, that stands for a product of so many rows. */
+pk_ort_gain pk_ort_product_gain(pk_conv *conv, int64_t rows);
+
 #endif

@@ -15,8 +15,8 @@ typedef struct pk_ort_options {
     /* With a transform_limit, the bytes of it that the session's convs have left. Otherwise NULL.
      */
     atomic_llong *transform_room;
-    struct pk_ort_product **products; /* those packed so far; used only while a graph compiles */
-    FILE *profile;                    /* or NULL */
+    struct pk_ort_store *store; /* used only while a graph loads */
+    FILE *profile;              /* or NULL */
     const OrtLogger *logger;
     OrtSessionOptions *session; /* a copy */
 } pk_ort_options;

@@ -360,8 +360,11 @@ static OrtStatus *choose(partition *self, bool all) {
     pk_ort_reader reader = {0};
     OrtStatus *status = pk_ort_constants_start(&constants, &self->model, NULL);
     status = status ? status : pk_ort_reader_start(&reader, &constants, NULL);
+    /* Few products of a model with no convolution are claimed, and they may be huge. */
+    reader.store = all || self->model.has_convs ? self->options->store : NULL;
     if (!status)
         find_units(self, &reader);
+    pk_ort_forget_products(self->options->store);
     pk_ort_reader_release(&reader);
     pk_ort_constants_release(&constants);
     PK_ORT_TRY(status);
@@ -387,6 +390,8 @@ OrtStatus *pk_ort_claim(const OrtGraph *graph, bool is_nested, const pk_ort_opti
     verdict->claims = !status && can_run_claims(&self);
     if (verdict->claims)
         status = announce(&self, claims);
+    if (status || !verdict->claims)
+        pk_ort_store_clear(options->store);
     free(self.entries);
     free(self.demands);
     pk_ort_model_release(&self.model);

@@ -3,13 +3,13 @@
 
 #include "partition.h"
 #include "patchkern/cpu.h"
-#include "shared.h"
+#include "store.h"
 #include "subgraph.h"
 
 typedef struct {
     OrtEp base;
     pk_ort_options options;
-    pk_ort_product *products;
+    pk_ort_store store;
     bool has_compiled;
     bool has_answered; /* it has claimed something, or has warned that it claims nothing */
 } provider;
@@ -66,7 +66,7 @@ static OrtStatus *compile(OrtEp *base, const OrtGraph **graphs, const OrtNode **
         if (status)
             release_subgraphs(base, subgraphs, i);
     }
-    pk_ort_forget_products(&self->products);
+    pk_ort_store_clear(&self->store);
     return status;
 }
 
@@ -93,13 +93,14 @@ static OrtStatus *create_provider(OrtEpFactory *factory, const OrtHardwareDevice
                    "ep.context_enable is set, but patchkern has no compiled form to save. It "
                    "leaves every node of this session to the CPU provider");
     *self = draft;
-    self->options.products = &self->products;
+    self->options.store = &self->store;
     *made = &self->base;
     return NULL;
 }
 
 static void release_provider(OrtEpFactory *factory, OrtEp *base) {
     (void)factory;
+    pk_ort_store_clear(&((provider *)base)->store);
     pk_ort_options_release(&((provider *)base)->options);
     free(base);
 }

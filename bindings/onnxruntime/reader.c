@@ -16,6 +16,7 @@ OrtStatus *pk_ort_reader_start(pk_ort_reader *reader, const pk_ort_constants *co
     *reader = (pk_ort_reader){.model = constants->model,
                               .constants = constants,
                               .options = options,
+                              .store = options && !constants->run ? options->store : NULL,
                               .steps = calloc(count, sizeof(pk_node)),
                               .inputs = calloc(count, sizeof(void *))};
     if (!reader->steps || !reader->inputs)

@@ -7,6 +7,7 @@
 #include "gain.h"
 #include "options.h"
 #include "recipe.h"
+#include "store.h"
 
 enum { PK_ORT_NO_STEP = -1, PK_ORT_UNIT_NODES = 12 };
 
@@ -37,6 +38,7 @@ typedef struct pk_ort_reader {
     /* NULL while the plugin chooses what to claim. A claimed subgraph is read again with the
      * session's options, and is not judged again. */
     const pk_ort_options *options;
+    pk_ort_store *store; /* NULL where packed weights are not worth keeping */
     pk_ort_recipe recipe;
     pk_node *steps;              /* for each value, the step that computes it */
     const pk_ort_value **inputs; /* the value that each input step stands for */

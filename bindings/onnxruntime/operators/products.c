@@ -3,7 +3,6 @@
 
 #include "operators.h"
 #include "patchkern/cpu.h"
-#include "shared.h"
 #include "windows.h"
 
 /* Whether a constant has one float for all the columns of a product, or one for each. */
@@ -31,8 +30,7 @@ static int64_t count_rows(const pk_ort_form *input) {
  * no second copy of them unless they are float16. A larger one is priced as a conv is, but starts a
  * subgraph only in a model that has convolutions: in a text model, it would break up the attention
  * that the runtime fuses. */
-static void judge(pk_ort_reader *reader, pk_conv *conv, const pk_ort_tensor *weights,
-                  int64_t depth) {
+static void judge(pk_ort_reader *reader, pk_conv *conv, const pk_ort_tensor *weights) {
     enum { FEW_ROWS = 8 };
     int64_t rows = count_rows(&reader->node->inputs[0]->form);
     if (rows < FEW_ROWS && !weights->form.is_half &&
@@ -40,10 +38,8 @@ static void judge(pk_ort_reader *reader, pk_conv *conv, const pk_ort_tensor *wei
         reader->unit.worth = PK_ORT_ON_REQUEST;
     if (rows < FEW_ROWS || !reader->model->has_convs)
         return;
-    pk_ort_gain *gain = &reader->unit.gain;
-    *gain = pk_ort_conv_gain(conv, &(pk_ort_form){.rank = 3, .dims = {1, depth, rows}});
-    gain->alone = gain->inside; /* row-major is the layout that suits it */
-    if (gain->inside > 0)
+    reader->unit.gain = pk_ort_product_gain(conv, rows);
+    if (reader->unit.gain.inside > 0)
         reader->unit.worth = PK_ORT_ALONE;
 }
 
@@ -71,15 +67,15 @@ static pk_node add_product(pk_ort_reader *reader, const pk_ort_tensor *weights, 
     pk_ort_tensor given = bias ? pk_ort_constant_of(reader, bias) : (pk_ort_tensor){0};
     pk_node input = pk_ort_operand(reader, reader->node->inputs[0]);
     pk_ort_product product = {weights->data, given.data, transposed, gain};
-    bool shares = reader->options && !reader->constants->run && !weights->copy && !given.copy;
-    product.conv = shares ? pk_ort_find_product(*reader->options->products, &product) : NULL;
+    bool shares = reader->store && !weights->copy && !given.copy;
+    product.conv = shares ? pk_ort_find_product(reader->store, &product) : NULL;
     if (!product.conv) {
         product.conv = pack(reader, weights, transposed, &given, gain);
         if (product.conv && shares)
-            pk_ort_keep_product(reader->options->products, &product);
+            pk_ort_keep_product(reader->store, &product);
     }
     if (product.conv && !reader->options)
-        judge(reader, product.conv, weights, weights->form.dims[transposed]);
+        judge(reader, product.conv, weights);
     return pk_ort_apply(reader, input, (pk_ort_step){{PK_OP_LINEAR, .conv = product.conv}});
 }
 

@@ -89,20 +89,23 @@ pk_conv_desc pk_ort_describe_conv(pk_ort_reader *reader, const pk_ort_tensor *we
     return desc;
 }
 
-int64_t pk_ort_out_channels(const pk_conv_desc *desc) {
-    const int64_t *dims = desc->weight_shape.dims;
-    return desc->transposed ? dims[1] * desc->groups : dims[0];
-}
-
 /* Whether the node's input is known to have rows of less than two vectors. */
 static bool has_short_rows(const pk_ort_node *node) {
     const pk_ort_form *form = &node->inputs[0]->form;
     return form->rank > 2 && form->dims[form->rank - 1] >= 0 && form->dims[form->rank - 1] < 32;
 }
 
+static pk_status create(const pk_ort_reader *reader, const pk_conv_desc *desc, pk_conv **conv) {
+    if (!reader->store)
+        return pk_conv_create(desc, conv);
+    const char *name = reader->node->outputs[0]->name;
+    return reader->options ? pk_ort_take_spare(reader->store, name, desc, conv)
+                           : pk_ort_pack_spare(reader->store, name, desc, conv);
+}
+
 pk_conv *pk_ort_pack(pk_ort_reader *reader, const pk_conv_desc *desc) {
     pk_conv *conv = NULL;
-    if (reader->declined || !pk_ort_check(reader, pk_conv_create(desc, &conv)))
+    if (reader->declined || !pk_ort_check(reader, create(reader, desc, &conv)))
         return NULL;
     conv->shared_room = reader->options ? reader->options->transform_room : NULL;
     conv->has_own_limit = conv->shared_room != NULL;

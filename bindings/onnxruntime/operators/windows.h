@@ -11,8 +11,6 @@
 pk_conv_desc pk_ort_describe_conv(pk_ort_reader *reader, const pk_ort_tensor *weights,
                                   bool transposed);
 
-int64_t pk_ort_out_channels(const pk_conv_desc *desc);
-
 /* Packs the weights, under the session's transform_limit. NULL after declining. */
 pk_conv *pk_ort_pack(pk_ort_reader *reader, const pk_conv_desc *desc);
 
