@@ -57,6 +57,7 @@ static uint64_t mix_text(uint64_t digest, const char *text) {
 
 static uint64_t mix_quantization(uint64_t digest, const pk_quantization *given, int64_t channels) {
     MIX(given->input), MIX(given->output), MIX(given->may_overflow);
+    MIX(given->has_open_zero_point);
     digest = mix_table(digest, given->weight_scales, given->weight_scale_count);
     digest = mix_table(digest, given->weight_zero_points, given->weight_zero_point_count);
     return mix_table(digest, given->bias, channels);

@@ -63,7 +63,8 @@ static void any_change_packs_again(void **state) {
                                AT(zero_point),
                                AT(sums[CHANNELS - 1]),
                                AT(quantization.input.zero_point),
-                               AT(quantization.output.scale)};
+                               AT(quantization.output.scale),
+                               AT(quantization.has_open_zero_point)};
     assert_true(is_reused(false, AT(bytes)));
     assert_true(is_reused(true, AT(weights)));
     for (int i = 0; i < PK_COUNT(of_floats); i++)
