@@ -43,6 +43,28 @@ bool pk_weights_repeat(const float *weights, int64_t count, int64_t step, int64_
     return hits >= LEAST_HITS && hits >= 2 * misses;
 }
 
+/* The share of the pairs `lag` apart that are not opposite, less the share that are. */
+static double agreement(const float *weights, int64_t count, int64_t step, int64_t lag) {
+    int64_t opposite = 0;
+    for (int64_t i = lag; i < count; i++)
+        opposite += weights[i * step] != 0 && weights[i * step] == -weights[(i - lag) * step];
+    return 1 - 2 * (double)opposite / (double)(count - lag);
+}
+
+/* Opposite terms round in opposite ways. If the signs of n terms have a mean of b, then b * n of
+ * them lean one way, in a sum that is b times as large. So the error shrinks by b * b, which is
+ * also the agreement of shuffled signs. Signs with a pattern agree more at one of the two lags. */
+int64_t pk_repeating_chain(const float *weights, int64_t count, int64_t step, int64_t lag) {
+    if (count <= 2 * lag)
+        return PK_MEDIUM_CHAIN;
+    double share =
+        pk_larger(agreement(weights, count, step, lag), agreement(weights, count, step, 2 * lag));
+    int64_t chain = PK_MEDIUM_CHAIN;
+    while ((double)chain * share > PK_SHORT_CHAIN)
+        chain /= 2;
+    return chain;
+}
+
 /* Each magnitude is hashed to one of 64 bits. 64 distinct ones set 41 bits, give or take 2.5. */
 bool pk_weights_vary(const float *weights, int64_t count, int64_t step) {
     int64_t stride = pk_ceil_div(count, SAMPLES) | 1;

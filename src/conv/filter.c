@@ -52,17 +52,38 @@ static int64_t pack_channels(pk_filter *filter, const pk_filter_source *source,
     return channel + count;
 }
 
+static bool is_faint(const pk_filter *filter, const float *weights) {
+    bool faint = isfinite(filter->largest);
+    for (int64_t k = 0; faint && k < pk_filter_depth(filter); k++)
+        faint = fabsf(weights[k * filter->pitch]) < 0x1p-14F * filter->largest;
+    return faint;
+}
+
+/* Weights may repeat from one input channel to the next, or from one tap to the next. */
+static void note_repeats(const pk_filter *filter, const float *weights, pk_traits *traits) {
+    int64_t depth = pk_filter_depth(filter);
+    int64_t tap = filter->inputs;
+    if (!pk_weights_repeat(weights, depth, filter->pitch, 1) &&
+        !(tap > 2 && pk_weights_repeat(weights, depth, filter->pitch, tap)))
+        return;
+    int64_t chain = is_faint(filter, weights)
+                        ? pk_min(pk_repeating_chain(weights, depth, filter->pitch, 1),
+                                 pk_repeating_chain(weights, depth, filter->pitch, tap))
+                        : 0;
+    traits->faint_chain = traits->repeats ? pk_min(traits->faint_chain, chain) : chain;
+    traits->repeats = true;
+}
+
 static pk_traits traits_of(const pk_filter *filter, int64_t count) {
     int64_t depth = pk_filter_depth(filter);
     pk_traits traits = {.whole = pk_all_whole(filter->weights, count),
                         .sign = pk_common_sign(filter->weights, count),
                         .varies = depth > PK_MEDIUM_CHAIN};
-    for (int64_t channel = 0; channel < pk_filter_channels(filter) && !traits.repeats; channel++) {
+    for (int64_t channel = 0;
+         channel < pk_filter_channels(filter) && (!traits.repeats || traits.faint_chain);
+         channel++) {
         const float *weights = pk_panel_weights(filter, pk_filter_panel(filter, channel));
-        /* Weights may repeat from one input channel to the next, or from one tap to the next. */
-        traits.repeats = pk_weights_repeat(weights, depth, filter->pitch, 1) ||
-                         (filter->inputs > 2 &&
-                          pk_weights_repeat(weights, depth, filter->pitch, filter->inputs));
+        note_repeats(filter, weights, &traits);
         traits.varies = traits.varies && pk_weights_vary(weights, depth, filter->pitch);
     }
     return traits;
@@ -83,7 +104,7 @@ static double gain_of(const pk_filter *filter) {
 /* Zero times a weight that is not finite would be NaN. A short chain or a short run would leave too
  * little to skip. */
 static bool can_skip(const pk_filter *filter, int64_t lanes) {
-    return isfinite(filter->largest) && !filter->traits.repeats &&
+    return isfinite(filter->largest) && pk_longest_chain(filter->traits) > PK_SHORT_CHAIN &&
            filter->inputs >= PK_LINE_FLOATS && filter->panel_width == filter->pitch &&
            filter->pitch >= 2 * lanes &&
            pk_round_down(filter->outputs, filter->pitch) >= PK_SKIP_LEAST_VECTORS * lanes;
