@@ -2,7 +2,9 @@
 
 Each engine runs in a new process, on one thread. It loads the model and then runs 30 sizes, twice
 each. The table gives the memory that the process has gained by then, the time to load and run once,
-and over the other sizes the worst ratio of a first run to the runtime's own first run.
+and over the other sizes the worst ratio of a first run to the runtime's own first run. Then
+come the speeds of the second runs, over the runtime's and over the plugin's with no bound on its
+transformed weights. The engines take turns for a few rounds, and each time is the best of those.
 """
 
 import argparse
@@ -20,6 +22,7 @@ from networks import Feeds, make, session_options
 import patchkern.onnxruntime
 
 SIZES = 30
+UNBOUNDED = 2**60
 
 
 class Result(NamedTuple):
@@ -61,27 +64,41 @@ def measure(path: Path, with_plugin: bool, limit: int | None) -> Result:
     return Result(resident() - before, clock[1] - start, runs[2::2], runs[3::2])
 
 
+def best_of(results: list[Result]) -> Result:
+    return Result(*(np.min(field, axis=0) for field in zip(*results, strict=True)))
+
+
+def compare(path: Path, limit: int | None, rounds: int) -> str:
+    engines = [(True, limit), (False, None), (True, UNBOUNDED)]
+    results: list[list[Result]] = [[] for _ in engines]
+    for _ in range(rounds):
+        for found, engine in zip(results, engines, strict=True):
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+                found.append(pool.submit(measure, path, *engine).result())
+    ours, theirs, unbounded = (best_of(found) for found in results)
+    pairs = (ours.mebibytes, theirs.mebibytes), (ours.loading * 1e3, theirs.loading * 1e3)
+    columns = "".join(f"{f'{a:.0f} / {b:.0f} = {a / b:.2f}':>22}" for a, b in pairs)
+    stall = max(np.divide(ours.first, theirs.first))
+    speeds = "".join(f"{sum(one.second) / sum(ours.second):13.2f}x" for one in (theirs, unbounded))
+    return f"{path.stem:16}{columns}{stall:11.2f}{speeds}"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("networks", nargs="*", default=["resnet18_dyn", "resnet34_dyn", "kokoro"])
     parser.add_argument("--folder", type=Path, default=Path("build/networks"), help="for models")
     parser.add_argument("--transform-limit", type=int, help="in bytes")
+    parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
-    print(f"{'network':16}{'memory, MiB':>22}{'loading, ms':>22}{'first run':>11}{'speed':>8}")
+    print(
+        f"{'network':16}{'memory, MiB':>22}{'loading, ms':>22}{'first run':>11}"
+        f"{'over runtime':>14}{'over no limit':>14}"
+    )
     for name in arguments.networks:
         path = arguments.folder / f"{name}.onnx"
         if not path.exists():
             make(name, path)
-        results = []
-        for with_plugin in (True, False):
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                job = pool.submit(measure, path, with_plugin, arguments.transform_limit)
-                results.append(job.result())
-        ours, theirs = results
-        pairs = (ours.mebibytes, theirs.mebibytes), (ours.loading * 1e3, theirs.loading * 1e3)
-        columns = "".join(f"{f'{a:.0f} / {b:.0f} = {a / b:.2f}':>22}" for a, b in pairs)
-        stall = max(np.divide(ours.first, theirs.first))
-        print(f"{name:16}{columns}{stall:11.2f}{sum(theirs.second) / sum(ours.second):7.2f}x")
+        print(compare(path, arguments.transform_limit, arguments.rounds), flush=True)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,9 @@
 /* Output channels that are summed together. */
 enum { STRIDE = 16 };
 
+/* The rows lie too far apart for the hardware to prefetch them. */
+enum { AHEAD = 32 };
+
 typedef double lanes[STRIDE];
 
 /* The squares of `count` channels' weights: for each input channel, summed over the taps; and for
@@ -19,14 +22,21 @@ typedef struct {
     int64_t count;
 } squares;
 
+/* The usual count gets a copy of constant size. */
+static void copy_lanes(float *to, const float *from, int64_t count) {
+    if (count == STRIDE)
+        memcpy(to, from, STRIDE * sizeof(float));
+    else
+        memcpy(to, from, (size_t)count * sizeof(float));
+}
+
 static void add_tap(const pk_filter *filter, const float *weights, squares *sums) {
     lanes total = {0};
     for (int64_t input = 0; input < filter->inputs; input++, weights += filter->pitch) {
+        __builtin_prefetch(weights + AHEAD * filter->pitch);
         float row[STRIDE] = {0};
-        if (sums->count == STRIDE)
-            memcpy(row, weights, sizeof row);
-        else
-            memcpy(row, weights, (size_t)sums->count * sizeof(float));
+        copy_lanes(row, weights, sums->count);
+#pragma GCC unroll 4
         for (int lane = 0; lane < STRIDE; lane++) {
             sums->by_input[input][lane] += (double)row[lane] * row[lane];
             total[lane] += row[lane];
@@ -65,11 +75,13 @@ static void store(const squares *sums, const pk_energy_table *table, int64_t fir
             (float)fmax(1, sums->of_sums[lane] * scales[lane] / 2);
     }
     for (int64_t input = 0; input < table->inputs; input++) {
-        float *row = (float *)table->weights + input * table->pitch + first;
-        for (int64_t lane = 0; lane < sums->count; lane++) {
+        float row[STRIDE];
+        for (int lane = 0; lane < STRIDE; lane++) {
             double square = sums->by_input[input][lane] * scales[lane];
-            row[lane] = square > 0 && square < FLT_MIN ? FLT_MIN : (float)square;
+            double least = square > 0 ? FLT_MIN : 0;
+            row[lane] = (float)(square > least ? square : least);
         }
+        copy_lanes((float *)table->weights + input * table->pitch + first, row, sums->count);
     }
 }
 
