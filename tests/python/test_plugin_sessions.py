@@ -1,9 +1,11 @@
 """What a session's options, and a caller's own memory, ask of the plugin."""
 
+import json
 import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -83,6 +85,45 @@ def test_first_runs_race_to_replaced_weights(net, place):
             session = plugin.session(model, ours[0])
             for result in pool.map(session.run, [None] * 4, [net.feeds] * 4):
                 assert_close(result, want)
+
+
+@pytest.mark.parametrize(("replaced", "inputs"), [(None, 1), ("unknown", 1), ("c2", 5)])
+def test_constants_are_kept_only_if_one_is_replaced(net, tmp_path, replaced, inputs):
+    settings, _values = replacing({replaced: net.floats(32, 32, 1, 1)} if replaced else {})
+    settings.enable_profiling, settings.profile_file_prefix = True, str(tmp_path / "profile")
+    session = plugin.session(net.model(net.y), settings)
+    session.run(None, net.feeds)
+    events = json.loads(Path(session.end_profiling()).read_text())
+    (node,) = (event["args"] for event in events if event["name"].endswith("_kernel_time"))
+    assert len(node["input_type_shape"]) == inputs
+
+
+@pytest.mark.parametrize("route", ["device", "policy"])
+def test_weights_may_be_replaced_after_the_plugin_is_chosen(net, route):
+    model, weights = net.model(net.y), net.floats(32, 32, 3, 3)
+    theirs, values = replacing({"c0": weights})
+    plugin.register()
+    ours = unoptimized()
+
+    def choose(devices, *_):
+        return [device for device in devices if device.ep_name == plugin.PROVIDER]
+
+    if route == "device":
+        ours.add_provider_for_devices(choose(ort.get_ep_devices()), {})
+    else:
+        ours.set_provider_selection_policy_delegate(choose)
+    ours.add_initializer("c0", values["c0"])
+    session = ort.InferenceSession(model, ours, enable_fallback=False)
+    assert session.get_providers()[0] == plugin.PROVIDER
+    assert_close(session.run(None, net.feeds), plain(model, theirs).run(None, net.feeds))
+
+
+def test_layers_may_share_their_weights():
+    net = Builder()
+    x, weights = net.input(net.floats(1, 32, 24, 24)), net.name_of(net.floats(32, 32, 3, 3) / 17)
+    for pad in 0, 1, 1:
+        x = net.Conv(x, weights, pads=[pad] * 4)
+    net.check(net.Add(x, net.ReduceMax(weights, keepdims=0)), settings=unoptimized)
 
 
 def run_bound(session, x, outputs):
