@@ -40,6 +40,15 @@ OrtStatus *pk_ort_constants_get(const pk_ort_constants *constants, const pk_ort_
     return status;
 }
 
+void pk_ort_constants_forget(const pk_ort_constants *constants, const pk_ort_node *node) {
+    for (int i = 0; i < node->input_count; i++)
+        if (node->inputs[i]) {
+            pk_ort_tensor *kept = &constants->tensors[node->inputs[i] - constants->model->values];
+            free(kept->copy);
+            *kept = (pk_ort_tensor){0};
+        }
+}
+
 static uint64_t mix_tensor(uint64_t digest, const pk_ort_tensor *tensor) {
     digest = pk_ort_mix(pk_ort_mix(digest, tensor->form.type), (uint64_t)tensor->form.rank);
     for (int a = 0; a < tensor->form.rank; a++)

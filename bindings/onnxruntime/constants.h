@@ -19,9 +19,12 @@ OrtStatus *pk_ort_constants_start(pk_ort_constants *constants, const pk_ort_mode
                                   const OrtKernelContext *run);
 void pk_ort_constants_release(pk_ort_constants *constants);
 
-/* The tensor lasts as long as `constants`. */
+/* The tensor lasts as long as `constants`, or until it is forgotten. */
 OrtStatus *pk_ort_constants_get(const pk_ort_constants *constants, const pk_ort_value *value,
                                 const pk_ort_tensor **tensor);
+
+/* Frees the plugin's copies of a node's constants, such as widened float16 weights. */
+void pk_ort_constants_forget(const pk_ort_constants *constants, const pk_ort_node *node);
 
 /* A hash of the types, the dims and the elements of them all. */
 OrtStatus *pk_ort_constants_digest(const pk_ort_constants *constants, uint64_t *digest);

@@ -166,5 +166,6 @@ const char *pk_ort_read(pk_ort_reader *reader, const pk_ort_node *node) {
         entry->read(reader);
     for (int i = 1; i < reader->unit.count; i++)
         check_attributes(reader, reader->unit.nodes[i]);
+    pk_ort_constants_forget(reader->constants, node);
     return reader->declined;
 }
