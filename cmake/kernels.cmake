@@ -1,10 +1,10 @@
-# Compiles every kernel source once per ISA, and the tile and sliding kernels again for each kind of
+# Compiles every kernel source once per ISA, and those that multiply again for each kind of
 # quantized word. dispatch/dispatch.c tests for the same extensions.
 set(kernel_dir ${PROJECT_SOURCE_DIR}/kernels)
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS ${kernel_dir}/*.c)
 list(FILTER kernel_sources EXCLUDE REGEX "/kernels/(quantized/|table.c)")
-set(word_sources ${kernel_dir}/broadcast/tile.c ${kernel_dir}/sliding/slide.c
-                 ${kernel_dir}/quantized/words.c ${kernel_dir}/quantized/stencil.c)
+set(gemm_sources ${kernel_dir}/broadcast/tile.c ${kernel_dir}/quantized/words.c)
+set(word_sources ${gemm_sources} ${kernel_dir}/sliding/slide.c ${kernel_dir}/quantized/stencil.c)
 
 # Clang would test the sweep's live bits in vector registers, and spill sums to make room.
 set_property(SOURCE ${kernel_dir}/sliding/slide.c
@@ -71,7 +71,7 @@ function(patchkern_add_isa isa)
                         ${flags})
     if(x86)
       set(quads quads_${isa})
-      patchkern_add_words(${quads} ${isa} 4 "${word_sources}" ${flags})
+      patchkern_add_words(${quads} ${isa} 4 "${gemm_sources}" ${flags})
     endif()
     patchkern_add_table(${isa} ${isa} ${pairs} "${quads}" ${flags})
   endif()
@@ -83,7 +83,7 @@ function(patchkern_add_isa isa)
     list(APPEND flags ${arg_DOT} -DPK_DOT=1)
     if(x86)
       set(pairs pairs_${level})
-      patchkern_add_words(${pairs} ${isa} 2 "${word_sources}" ${flags})
+      patchkern_add_words(${pairs} ${isa} 2 "${gemm_sources}" ${flags})
     endif()
     patchkern_add_words(quads_${level} ${isa} 4 "${word_sources}" ${flags})
     patchkern_add_table(${level} ${isa} ${pairs} quads_${level} ${flags})

@@ -25,6 +25,11 @@ target_link_libraries(patchkern_core PRIVATE ${library_links})
 # -O3 would unroll every loop over the axes, for nearly twice the size and no gain. Pairing ranges
 # and offsets into vectors makes loads wait on the scalar stores before them.
 target_compile_options(patchkern_core PRIVATE $<$<CONFIG:Release>:-O2> -fno-tree-slp-vectorize)
+# These go over every 8-bit weight, in plain loops that -O2 leaves scalar.
+foreach(name excess pack read)
+  set_property(SOURCE ${PROJECT_SOURCE_DIR}/src/conv/quantized/${name}.c
+               PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+endforeach()
 include(${CMAKE_CURRENT_LIST_DIR}/kernels.cmake)
 get_property(objects GLOBAL PROPERTY patchkern_objects)
 

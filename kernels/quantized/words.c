@@ -111,10 +111,18 @@ static void fold(const pk_word_job *job) {
             make_lines(count, how, *job);
 }
 
+/* A level with dot products takes words of two only for Winograd, and for rare weights. So it has
+ * its own GEMM for them, and shares the rest with its ISA. */
+#if PK_WORD == 2
+#define SLIDING(name) PK_NAME(name##_pairs)
+#else
+#define SLIDING(name) PK_TYPED(name)
+#endif
+
 extern const pk_tile_kernels PK_TYPED(pk_tile);
-extern const pk_slide_kernels PK_TYPED(pk_slide);
-extern const pk_winograd_kernels PK_NAME(pk_winograd_pairs); /* All of an ISA's levels share it. */
-void PK_TYPED(pk_byte_stencil)(const pk_stencil_job *job);
+extern const pk_slide_kernels SLIDING(pk_slide);
+extern const pk_winograd_kernels PK_NAME(pk_winograd_pairs);
+void SLIDING(pk_byte_stencil)(const pk_stencil_job *job);
 
 const pk_word_kernels PK_TYPED(pk_words) = {
     .slots = PK_WORD,
@@ -122,9 +130,11 @@ const pk_word_kernels PK_TYPED(pk_words) = {
     .saturates = PK_SATURATES,
     .winograd = PK_WORD == 2 ? &PK_NAME(pk_winograd_pairs) : NULL,
     .tile = &PK_TYPED(pk_tile),
-    .slide = &PK_TYPED(pk_slide),
     .join = join,
     .fold = fold,
-    .stencil = PK_TYPED(pk_byte_stencil),
+#if !PK_SATURATES
+    .slide = &SLIDING(pk_slide),
+    .stencil = SLIDING(pk_byte_stencil),
     .stencil_rows = PK_STENCIL_ROWS,
+#endif
 };

@@ -29,7 +29,8 @@ typedef struct pk_word_job {
 typedef struct pk_word_kernels {
     int slots;      /* A word has 2 or 4. */
     bool is_signed; /* Whether the input's bytes must be signed, in a word of four. */
-    /* The sums of a word's first two products, and of its last two, saturate to int16. */
+    /* The sums of a word's first two products, and of its last two, saturate to int16. Such words
+     * have no sliding kernel and no stencil. */
     bool saturates;
     const struct pk_winograd_kernels *winograd; /* In a word of two; NULL otherwise. */
     const struct pk_tile_kernels *tile;
@@ -38,7 +39,7 @@ typedef struct pk_word_kernels {
     void (*fold)(const pk_word_job *job); /* Makes word i from byte i of several lines. */
     /* As pk_stencil_kernels.run_pixels, from bytes to bytes, with no wide bias. Dead positions
      * count as the zero point, which it takes off itself. The weights are words of a column's rows,
-     * as [word][column]. Where words saturate, no weight's magnitude may pass 64. */
+     * as [word][column]. */
     void (*stencil)(const pk_stencil_job *job);
     int stencil_rows; /* In one of its tiles. */
 } pk_word_kernels;

@@ -294,7 +294,8 @@ static int64_t draw_slide_loops(pk_slide_job *job, int64_t lanes, bool of_words,
 
 void check_slide(const pk_kernels *kernels) {
     enum { ENTRIES = 3 };
-    sum_case c = draw_case(draw_words(kernels));
+    const pk_word_kernels *words = draw_words(kernels);
+    sum_case c = draw_case(words && !words->slide ? kernels->pairs : words);
     int32_t sources[PK_MAX_LANES] = {0};
     pk_slide_entry entries[ENTRIES];
     pk_range line_entries[2];

@@ -55,7 +55,8 @@ void pk_set_cuts(pk_convolution *plan) {
 
 void pk_set_units(pk_convolution *plan) {
     pk_plan *base = &plan->base;
-    bool is_plain = plan->part_count == 1 && !plan->conv->transposed && !plan->conv->quantized &&
+    bool is_plain = plan->part_count == 1 && !plan->conv->transposed &&
+                    plan->parts->choice.words.block[PK_BATCH] == 0 &&
                     plan->staging.block[PK_BATCH] == 0 && !base->info.output.channel_block;
     base->units =
         is_plain && plan->parts->choice.units <= MOST_UNITS ? plan->parts->choice.units : 0;

@@ -12,7 +12,7 @@ enum { MOST_FOLDED_DILATION = 64 };
 
 /* Words that saturate are faster than words of two while this share of their steps has an excess.
  */
-static const double MOST_EXCESS = 0.15;
+static const double MOST_EXCESS = 0.125;
 
 /* Returns the axis to fold, or PK_UNFOLDED, whichever gives the fewest words. A tie goes to the
  * words that are quickest to make: folded ones, and on an axis other than the last. */
@@ -240,17 +240,15 @@ static pk_filter as_pairs(const pk_filter *real, const pk_filter *words) {
     return pairs;
 }
 
-/* Packs a sample of the channels first, and says whether words that saturate pay. The sliding
- * kernel has no room for an excess, so all of its channels are the sample. */
+/* Packs a sample of the channels first, and says whether words that saturate pay. */
 static pk_status fill_dense(const pk_conv *conv, const packer *work, float *dense, bool *pays) {
     const pk_filter *sizes = &work->words->filter;
-    int64_t lanes = conv->kernels->lanes;
     int64_t channels = pk_filter_channels(sizes);
-    bool slides = sizes->groups > 1 && 2 * pk_max(sizes->inputs, sizes->outputs) <= lanes;
-    int64_t sample = slides ? channels : pk_min(channels, conv->kernels->tile->max_vectors * lanes);
+    int64_t sample =
+        pk_min(channels, (int64_t)conv->kernels->tile->max_vectors * conv->kernels->lanes);
     PK_TRY(pack_channels(conv, work, (pk_range){0, sample}, dense));
     *pays = !work->words->kind->saturates ||
-            pk_excess_share(dense, sample, pk_filter_depth(sizes)) <= (slides ? 0 : MOST_EXCESS);
+            pk_excess_share(dense, sample, pk_filter_depth(sizes)) <= MOST_EXCESS;
     return *pays ? pack_channels(conv, work, (pk_range){sample, channels}, dense) : PK_OK;
 }
 
@@ -261,6 +259,10 @@ static pk_status pack_as(const pk_conv *conv, const pk_word_kernels *kind, pk_fi
     pk_word_filter draft = {quantized, kind, filter->inputs,
                             choose_fold(conv, filter, kind->slots)};
     draft.filter = size_in_words(filter, draft.folded, kind->slots);
+    bool bundles = filter->groups > 1 &&
+                   2 * pk_max(draft.filter.inputs, filter->outputs) <= conv->kernels->lanes;
+    if (bundles && !kind->slide)
+        return PK_OK;
     draft.filter.slot_zero = pk_slot_zero(&draft, quantized->input.zero_point);
     bool has_sums = draft.filter.slot_zero || (quantized->has_open_zero && kind->slots == 4);
     int64_t channels = pk_filter_channels(filter);

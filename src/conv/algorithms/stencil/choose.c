@@ -100,8 +100,7 @@ static const char *consider_bytes(const pk_problem *problem, const pk_request *r
         return "the words do not hold one channel's rows";
     if (!pk_is_8_bit(conv->output.type) || words->filter.wide_bias)
         return "the output is not 8-bit, or the bias can take a sum past int32";
-    if (words->kind->saturates &&
-        pk_max(-conv->lowest_weight, conv->highest_weight) > INT8_MAX / 2 + 1)
+    if (words->kind->saturates)
         return "its products could saturate";
     if (!request->output_pixels)
         return pk_decline_layout(choice, "the operands are not channels-last");
