@@ -144,7 +144,7 @@ static pk_status pack_filter(pk_conv *conv, const pk_weights *weights, int64_t i
     PK_TRY(conv->quantized ? pk_word_filter_pack(conv, filter, &source)
                            : pk_filter_pack(filter, &source, conv->kernels));
     if (!conv->quantized)
-        PK_TRY(pk_filter_study(filter));
+        PK_TRY(pk_filter_study(filter, conv->kernels));
     conv->packed_bytes +=
         filter->bytes + (size_t)(filter->groups * filter->factors.count) * sizeof(float);
     return PK_OK;

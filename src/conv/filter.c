@@ -22,6 +22,10 @@ static void lay_out(pk_filter *filter, const pk_kernels *kernels) {
         filter->pitch /= 2;
 }
 
+static int64_t count_panels(const pk_filter *filter) {
+    return pk_ceil_div(filter->groups, filter->bundle) * filter->panels_per_bundle;
+}
+
 /* Whether each output channel's weights are dense, as [input][tap], with too few taps to fill the
  * tiles of a transposition. */
 static bool has_short_taps(const pk_filter *filter, const pk_filter_source *source) {
@@ -143,7 +147,17 @@ static bool can_skip(const pk_filter *filter, int64_t lanes) {
            pk_round_down(filter->outputs, filter->pitch) >= PK_SKIP_LEAST_VECTORS * lanes;
 }
 
-pk_status pk_filter_study(pk_filter *filter) {
+/* With the vector to spare at their end. */
+static int64_t packed_floats(const pk_filter *filter, const pk_kernels *kernels) {
+    return count_panels(filter) * pk_filter_depth(filter) * filter->pitch + kernels->lanes;
+}
+
+pk_status pk_filter_study(pk_filter *filter, const pk_kernels *kernels) {
+    int64_t count = packed_floats(filter, kernels);
+    float largest = kernels->peaks->largest(filter->weights, count);
+    filter->largest = isnan(largest) ? INFINITY : largest;
+    filter->traits = traits_of(filter, count);
+    filter->skips = can_skip(filter, kernels->lanes);
     filter->gain = filter->traits.whole ? gain_of(filter) : 0;
     return pk_find_factors(filter);
 }
@@ -151,20 +165,15 @@ pk_status pk_filter_study(pk_filter *filter) {
 pk_status pk_filter_pack(pk_filter *filter, const pk_filter_source *source,
                          const pk_kernels *kernels) {
     lay_out(filter, kernels);
-    int64_t panels = pk_ceil_div(filter->groups, filter->bundle) * filter->panels_per_bundle;
-    size_t count = (size_t)(panels * pk_filter_depth(filter) * filter->pitch + kernels->lanes);
+    size_t count = (size_t)packed_floats(filter, kernels);
     filter->weights = pk_alloc(count, sizeof(float));
     PK_TRY(pk_check_memory(filter->weights));
     /* Full panels leave only the last vector to be zeroed. */
-    size_t spare =
-        panels * filter->pitch == pk_filter_channels(filter) ? (size_t)kernels->lanes : count;
+    bool is_full = count_panels(filter) * filter->pitch == pk_filter_channels(filter);
+    size_t spare = is_full ? (size_t)kernels->lanes : count;
     memset(filter->weights + count - spare, 0, spare * sizeof(float));
     filter->bytes = count * sizeof(float);
     for (int64_t channel = 0; channel < pk_filter_channels(filter);)
         channel = pack_channels(filter, source, kernels, channel);
-    float largest = kernels->peaks->largest(filter->weights, (int64_t)count);
-    filter->largest = isnan(largest) ? INFINITY : largest;
-    filter->traits = traits_of(filter, (int64_t)count);
-    filter->skips = can_skip(filter, kernels->lanes);
     return PK_OK;
 }

@@ -70,8 +70,8 @@ typedef struct pk_filter_source {
 pk_status pk_filter_pack(pk_filter *filter, const pk_filter_source *source,
                          const pk_kernels *kernels);
 
-/* Sets the gain and the factors of a packed filter of floats. */
-pk_status pk_filter_study(pk_filter *filter);
+/* Sets all that follows from the values of a packed filter of floats, `largest` to `factors`. */
+pk_status pk_filter_study(pk_filter *filter, const pk_kernels *kernels);
 
 /* Where an output channel lies in the panels, and how far its panel goes on. */
 typedef struct pk_panel {

@@ -221,8 +221,6 @@ static pk_status pack_panels(pk_word_filter *words, const float *dense) {
     source.group = filter->outputs * source.output;
     PK_TRY(pk_filter_pack(filter, &source, &words->conv->of_pairs));
     filter->largest = UINT8_MAX;
-    filter->traits = (pk_traits){0};
-    filter->skips = false;
     return words->kind->saturates ? pk_move_excess(filter) : PK_OK;
 }
 
