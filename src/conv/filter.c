@@ -1,10 +1,8 @@
 #include "src/conv/filter.h"
 
-#include <math.h>
 #include <string.h>
 
-#include "kernels/broadcast/skip.h"
-#include "kernels/signal/peaks.h"
+#include "kernels/broadcast/tile.h"
 #include "src/base/error.h"
 #include "src/base/memory.h"
 #include "src/shape/copy.h"
@@ -89,83 +87,11 @@ static int64_t pack_channels(pk_filter *filter, const pk_filter_source *source,
     return channel + count;
 }
 
-static bool is_faint(const pk_filter *filter, const float *weights) {
-    bool faint = isfinite(filter->largest);
-    for (int64_t k = 0; faint && k < pk_filter_depth(filter); k++)
-        faint = fabsf(weights[k * filter->pitch]) < 0x1p-14F * filter->largest;
-    return faint;
-}
-
-/* Weights may repeat from one input channel to the next, or from one tap to the next. */
-static void note_repeats(const pk_filter *filter, const float *weights, pk_traits *traits) {
-    int64_t depth = pk_filter_depth(filter);
-    int64_t tap = filter->inputs;
-    if (!pk_weights_repeat(weights, depth, filter->pitch, 1) &&
-        !(tap > 2 && pk_weights_repeat(weights, depth, filter->pitch, tap)))
-        return;
-    int64_t chain = is_faint(filter, weights)
-                        ? pk_min(pk_repeating_chain(weights, depth, filter->pitch, 1),
-                                 pk_repeating_chain(weights, depth, filter->pitch, tap))
-                        : 0;
-    traits->faint_chain = traits->repeats ? pk_min(traits->faint_chain, chain) : chain;
-    traits->repeats = true;
-}
-
-static pk_traits traits_of(const pk_filter *filter, int64_t count) {
-    int64_t depth = pk_filter_depth(filter);
-    pk_traits traits = {.whole = pk_all_whole(filter->weights, count),
-                        .sign = pk_common_sign(filter->weights, count),
-                        .varies = depth > PK_MEDIUM_CHAIN};
-    for (int64_t channel = 0;
-         channel < pk_filter_channels(filter) && (!traits.repeats || traits.faint_chain);
-         channel++) {
-        const float *weights = pk_panel_weights(filter, pk_filter_panel(filter, channel));
-        note_repeats(filter, weights, &traits);
-        traits.varies = traits.varies && pk_weights_vary(weights, depth, filter->pitch);
-    }
-    return traits;
-}
-
-static double gain_of(const pk_filter *filter) {
-    double gain = 0;
-    for (int64_t channel = 0; channel < pk_filter_channels(filter); channel++) {
-        const float *weights = pk_panel_weights(filter, pk_filter_panel(filter, channel));
-        double sum = 0;
-        for (int64_t k = 0; k < pk_filter_depth(filter); k++)
-            sum += fabsf(weights[k * filter->pitch]);
-        gain = pk_larger(gain, sum);
-    }
-    return gain;
-}
-
-/* Zero times a weight that is not finite would be NaN. A short chain or a short run would leave too
- * little to skip. */
-static bool can_skip(const pk_filter *filter, int64_t lanes) {
-    return isfinite(filter->largest) && pk_longest_chain(filter->traits) > PK_SHORT_CHAIN &&
-           filter->inputs >= PK_LINE_FLOATS && filter->panel_width == filter->pitch &&
-           filter->pitch >= 2 * lanes &&
-           pk_round_down(filter->outputs, filter->pitch) >= PK_SKIP_LEAST_VECTORS * lanes;
-}
-
-/* With the vector to spare at their end. */
-static int64_t packed_floats(const pk_filter *filter, const pk_kernels *kernels) {
-    return count_panels(filter) * pk_filter_depth(filter) * filter->pitch + kernels->lanes;
-}
-
-pk_status pk_filter_study(pk_filter *filter, const pk_kernels *kernels) {
-    int64_t count = packed_floats(filter, kernels);
-    float largest = kernels->peaks->largest(filter->weights, count);
-    filter->largest = isnan(largest) ? INFINITY : largest;
-    filter->traits = traits_of(filter, count);
-    filter->skips = can_skip(filter, kernels->lanes);
-    filter->gain = filter->traits.whole ? gain_of(filter) : 0;
-    return pk_find_factors(filter);
-}
-
 pk_status pk_filter_pack(pk_filter *filter, const pk_filter_source *source,
                          const pk_kernels *kernels) {
     lay_out(filter, kernels);
-    size_t count = (size_t)packed_floats(filter, kernels);
+    size_t count =
+        (size_t)(count_panels(filter) * pk_filter_depth(filter) * filter->pitch + kernels->lanes);
     filter->weights = pk_alloc(count, sizeof(float));
     PK_TRY(pk_check_memory(filter->weights));
     /* Full panels leave only the last vector to be zeroed. */

@@ -43,6 +43,9 @@ typedef struct pk_filter {
     pk_traits traits;
     bool skips;  /* the kernel that skips zeros can take some of its panels */
     double gain; /* of whole weights, the largest sum of an output channel's magnitudes */
+    /* The size of the sums over the input channels when those are equal, as a share of the sum of
+     * the weights' magnitudes: about 1 / sqrt(depth) for noise, and 1 / sqrt(taps) for one sign. */
+    double coherence;
     pk_factors factors;
     pk_forms forms;
     struct pk_word_filter *words; /* what a quantized conv's algorithms run in its place */
@@ -70,7 +73,8 @@ typedef struct pk_filter_source {
 pk_status pk_filter_pack(pk_filter *filter, const pk_filter_source *source,
                          const pk_kernels *kernels);
 
-/* Sets all that follows from the values of a packed filter of floats, `largest` to `factors`. */
+/* study.c: sets all that follows from the values of a packed filter of floats, `largest` to
+ * `factors`. */
 pk_status pk_filter_study(pk_filter *filter, const pk_kernels *kernels);
 
 /* Where an output channel lies in the panels, and how far its panel goes on. */

@@ -101,6 +101,48 @@ def test_stripes_of_any_period(isa, channels, kernel):
         assert np.linalg.norm(conv(x) - want) < 1e-5 * np.linalg.norm(want), period
 
 
+def agreeing_weights(kind, shape, rng):
+    """Weights whose input channels have the same signs, so that equal channels add up."""
+    taps = np.indices(shape[2:]).sum(axis=0)
+    signs = rng.choice([-1, 1], (shape[0],) + (1,) * (len(shape) - 1))
+    noise = rng.standard_normal(shape)
+    if kind == "a few low-pass":
+        noise[:4] = np.abs(noise[:4])
+        return noise
+    if kind == "grey":
+        return rng.standard_normal((shape[0], 1, *shape[2:])) * (1 + 0.3 * noise)
+    pattern = {"low-pass": 1, "checked": (-1.0) ** taps, "corners": taps % taps.max() == 0}[kind]
+    return np.abs(noise) * pattern * signs
+
+
+@pytest.mark.parametrize("kind", ["low-pass", "a few low-pass", "grey", "checked", "corners"])
+@pytest.mark.parametrize(
+    ("shape", "stride", "size"),
+    [
+        ((64, 3, 7, 7), 2, (96, 96)),
+        ((32, 16, 3, 3), 1, (48, 48)),
+        ((32, 32, 5, 5), 1, (32, 32)),
+        ((64, 64, 7), 1, (1000,)),
+        ((32, 32, 3, 3, 3), 1, (14, 14, 14)),
+    ],
+)
+def test_one_wave_in_every_channel(kind, shape, stride, size):
+    weight = agreeing_weights(kind, shape, np.random.default_rng(0)).astype(np.float32)
+    conv = pk.Conv(weight, stride=stride)
+    sums, magnitudes = (w.sum(axis=1, keepdims=True, dtype=float) for w in (weight, abs(weight)))
+    for period in [2, 2.5, 3, 3.7, 4, 5, 7, 9]:
+        wave = np.sin(2 * np.pi * (np.indices(size).sum(axis=0) / period + 0.13))
+        wave = wave.astype(np.float32)[None, None]
+        x = np.moveaxis(np.repeat(wave[0, :, ..., None], shape[1], axis=-1), -1, 1)
+        want = by_channel(oracle(wave, sums, stride=stride))
+        terms = by_channel(oracle(abs(wave), magnitudes, stride=stride))
+        for axis, factor in [(None, 1), (1, 2)]:
+            error, plain, cancelled = (
+                np.linalg.norm(v, axis=axis) for v in (by_channel(conv(x)) - want, want, terms)
+            )
+            assert np.all(error < factor * np.maximum(1e-5 * plain, 1e-6 * cancelled)), period
+
+
 @each_isa
 def test_few_channels_of_a_signal_take_no_transform(isa):
     """The guard would cost them more than the transform saves, and far more on sparse inputs."""

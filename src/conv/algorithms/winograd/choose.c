@@ -160,7 +160,6 @@ static int64_t portion_inputs(const search *state, const pk_tile_counts *counts)
 static void evaluate(search *state, const pk_tile_counts *counts) {
     const pk_filter *filter = state->problem->filter;
     pk_winograd_setup *setup = &state->trial.winograd;
-    int64_t segments = (int64_t)counts->segments;
     if (counts->segments > MOST_SEGMENTS) {
         state->declined = "the kernel has too many pieces";
         return;
@@ -170,8 +169,7 @@ static void evaluate(search *state, const pk_tile_counts *counts) {
     setup->is_unstored = false;
     setup->chunk = EXACT_CHUNK;
     const char *wrong = filter->is_exact ? pk_exact_overflow(filter, setup->axes)
-                        : pk_bound_error(filter, counts->growth, segments * filter->inputs,
-                                         state->request->forced, setup)
+                        : pk_bound_error(filter, counts, state->request, setup)
                             ? NULL
                             : "it would be too inexact";
     if (wrong) {
@@ -187,7 +185,7 @@ static void evaluate(search *state, const pk_tile_counts *counts) {
         return;
     setup->is_unstored = true;
     setup->chunk = portion_inputs(state, counts);
-    if (setup->chunk > 0 && pk_bound_unstored_error(filter, counts->growth, segments, setup))
+    if (setup->chunk > 0 && pk_bound_unstored_error(filter, counts, setup))
         weigh(state, counts);
 }
 
@@ -252,7 +250,7 @@ static const char *declines(const pk_problem *problem, const pk_request *request
         return "the weights are whole numbers, whose sums must be exact";
     if (!request->forced && filter->traits.sign)
         return "the weights have one sign, which their sums must keep";
-    if (!request->forced && filter->traits.repeats)
+    if (!request->forced && filter->traits.repeats && !filter->traits.faint_chain)
         return "the weights repeat, so that their rounding errors would add up";
     if (!request->input_pixels || !request->output_pixels)
         return pk_decline_layout(choice, "the operands are not channels-last");

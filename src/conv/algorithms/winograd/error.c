@@ -24,6 +24,22 @@ static double most_error(const pk_filter *filter) {
     return fmin(relative, 1e-6 * 0.72 * sqrt((double)pk_filter_depth(filter)));
 }
 
+/* Where the input channels are equal, a sum over them grows with the filter's coherence, and so do
+ * its errors, even if the taps then cancel. A wave's mean magnitude is 0.9 of its root mean square.
+ *
+ * Two parts of the coherence count more than once, by measured factors. Between that of noise and
+ * that of a flat kernel, the segments join the same sums, and smooth taps add up in their
+ * transform. Beyond that, a few taps hold the weight, and may be the corners, which grow most. */
+static double most_coherent_error(const pk_filter *filter, double segments) {
+    double taps = (double)filter->taps;
+    double square = filter->coherence * filter->coherence;
+    double flat = fmin(square, 1 / taps) - 1 / (0.64 * (double)pk_filter_depth(filter));
+    double flat_gain = segments * pow(fmax(1, taps / segments / 4), 0.45);
+    double peak_gain = pow(1.5, filter->rank - 1);
+    square += (flat_gain - 1) * fmax(0, flat) + (peak_gain - 1) * fmax(0, square - 1 / taps);
+    return square > 0 ? fmin(most_error(filter), 1e-6 * 0.9 / sqrt(square)) : most_error(filter);
+}
+
 static double roundings(int64_t depth, int64_t chunk) {
     int64_t chunks = pk_ceil_div(depth, chunk);
     return TRANSFORM_ROUNDINGS + (double)(pk_ceil_div(depth, chunks) + chunks - 1);
@@ -42,26 +58,48 @@ static void set_risk(double count, pk_winograd_setup *setup) {
     setup->risk = (float)(error * error * count);
 }
 
-static double most_roundings(const pk_filter *filter, double growth) {
-    double most = most_error(filter) / ROUNDING / growth;
+static double most_roundings(double error, const pk_tile_counts *counts) {
+    double most = error / ROUNDING / counts->growth;
     return most * most;
 }
 
-bool pk_bound_unstored_error(const pk_filter *filter, double growth, int64_t segments,
+bool pk_bound_unstored_error(const pk_filter *filter, const pk_tile_counts *counts,
                              pk_winograd_setup *setup) {
     /* On each of two axes, the float32 transform rounds a factor, a product and a sum. */
     enum { WEIGHT_ROUNDINGS = 6 };
-    int64_t chunks = segments * pk_ceil_div(filter->inputs, setup->chunk);
+    int64_t chunks = (int64_t)counts->segments * pk_ceil_div(filter->inputs, setup->chunk);
     double count = TRANSFORM_ROUNDINGS + WEIGHT_ROUNDINGS + (double)(setup->chunk + chunks - 1);
     setup->chain = 0;
     set_risk(count, setup);
-    return !filter->traits.repeats && count <= most_roundings(filter, growth);
+    return !filter->traits.repeats &&
+           count <= most_roundings(most_coherent_error(filter, counts->segments), counts);
 }
 
-bool pk_bound_error(const pk_filter *filter, double growth, int64_t depth, bool forced,
-                    pk_winograd_setup *setup) {
-    double most = most_roundings(filter, growth);
-    setup->chunk = filter->traits.repeats ? 0 : longest_chunk(depth, most);
+/* A dead channel's equal terms round alike, in the transforms and in the sums. So it needs a few
+ * short chunks, and each rounding counts as this many. */
+enum { EQUAL_FACTOR = 16 };
+
+/* 0 if there is none. */
+static int64_t faint_chunk(const pk_filter *filter, int64_t depth, double most) {
+    enum { MOST_CHUNKS = 4 };
+    int64_t chunk = filter->traits.faint_chain / 2;
+    bool fits = depth <= MOST_CHUNKS * chunk && EQUAL_FACTOR * roundings(depth, chunk) <= most;
+    return fits ? chunk : 0;
+}
+
+static bool forces_tile(const pk_request *request) {
+    bool any = false;
+    for (int a = 0; a < PK_MAX_SPATIAL; a++)
+        any |= request->tile[a] > 1;
+    return any;
+}
+
+bool pk_bound_error(const pk_filter *filter, const pk_tile_counts *counts,
+                    const pk_request *request, pk_winograd_setup *setup) {
+    int64_t depth = (int64_t)counts->segments * filter->inputs;
+    double most = most_roundings(most_coherent_error(filter, counts->segments), counts);
+    setup->chunk =
+        filter->traits.repeats ? faint_chunk(filter, depth, most) : longest_chunk(depth, most);
     setup->chain = 0;
     double count = setup->chunk ? roundings(depth, setup->chunk) : 0;
     if (!setup->chunk) {
@@ -70,9 +108,11 @@ bool pk_bound_error(const pk_filter *filter, double growth, int64_t depth, bool 
         setup->chain = filter->traits.repeats ? FORCED_CHAIN / 2 : FORCED_CHAIN;
         count = TRANSFORM_ROUNDINGS +
                 (double)(pk_min(depth, FORCED_CHAIN) + pk_ceil_div(depth, setup->chunk) - 1);
-        if (count > most || (!forced && depth > setup->chain))
+        if (!request->forced && depth > setup->chain)
             return false;
     }
-    set_risk(count, setup);
-    return true;
+    double weighed = filter->traits.repeats ? EQUAL_FACTOR * count : count;
+    set_risk(weighed, setup);
+    return weighed <= most ||
+           (forces_tile(request) && count <= most_roundings(most_error(filter), counts));
 }

@@ -41,14 +41,14 @@ bool pk_estimate(const pk_tile_rates *rates, const pk_tile_counts *counts, doubl
 /* error.c: the rounding error of Winograd's algorithm, and how its sums are cut to keep that in
  * bounds. */
 
-/* Sets the setup's chunk, chain and risk, for sums of `depth` products under a transform of that
- * growth (see pk_points_growth). Returns false if nothing keeps the error in bounds. Short chains
- * are slow, so they are tried only where the caller forced the algorithm. */
-bool pk_bound_error(const pk_filter *filter, double growth, int64_t depth, bool forced,
-                    pk_winograd_setup *setup);
+/* Sets the setup's chunk, chain and risk, for a transform with those counts. Returns false if
+ * nothing keeps the error in bounds. Short chains are slow, so they are tried only where the caller
+ * forced the algorithm. A forced tile need only be in bounds on independent input channels. */
+bool pk_bound_error(const pk_filter *filter, const pk_tile_counts *counts,
+                    const pk_request *request, pk_winograd_setup *setup);
 
 /* The same for unstored weights, whose chunk is set already. */
-bool pk_bound_unstored_error(const pk_filter *filter, double growth, int64_t segments,
+bool pk_bound_unstored_error(const pk_filter *filter, const pk_tile_counts *counts,
                              pk_winograd_setup *setup);
 
 #endif
