@@ -18,8 +18,8 @@ extern "C" {
 #endif
 
 #define PK_FIR_MAX_TAPS ((int64_t)1 << 26)
-#define PK_FIR_MAX_RATE ((int64_t)1 << 20) /* for up and for down */
-#define PK_FIR_MAX_CHANNELS ((int64_t)1 << 20)
+#define PK_FIR_MAX_RATE ((int64_t)1 << 20)     /* for up and for down */
+#define PK_FIR_MAX_CHANNELS ((int64_t)1 << 20) /* and the most entries in a matrix */
 
 typedef struct pk_fir pk_fir;
 
@@ -41,6 +41,10 @@ typedef struct pk_fir_desc {
     const char *algorithm;  /* "auto", "direct", "fft" or "partitioned" */
     const char *isa;        /* see pk_isa_resolve */
     const pk_cpu_info *cpu; /* plan for these cache sizes; NULL is this CPU */
+    /* Unless this is 0, the filter is a matrix: `taps` is [outputs][channels][tap_count], and each
+     * output is the sum of all the channels, filtered by its row. An entry whose taps are all zero
+     * passes nothing on, not even a NaN. */
+    int64_t outputs;
 } pk_fir_desc;
 
 /* Sample f of channel c lies f * frame + c * channel samples from a buffer's pointer. */
@@ -84,8 +88,8 @@ PK_API int64_t pk_fir_flush_frames(pk_fir *fir);
 /* Filters `frames` frames, any number from 0. `output` has room for `capacity` frames, and
  * `*written` (unless NULL) is how many it got. Planar channels lie `frames` samples apart in the
  * input and `capacity` apart in the output. The output may be the input itself when up and down are
- * 1 and both are real or both complex; otherwise the two share no sample. A call that fails leaves
- * the filter as it was. */
+ * 1 and the two have the same type and channels; otherwise they share no sample. A call that fails
+ * leaves the filter as it was. */
 PK_API pk_status pk_fir_process(pk_fir *fir, const float *input, int64_t frames, float *output,
                                 int64_t capacity, int64_t *written);
 PK_API pk_status pk_fir_process_strided(pk_fir *fir, const pk_fir_chunk *chunk, int64_t *written);

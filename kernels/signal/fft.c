@@ -262,11 +262,12 @@ static void filter(const pk_fft_nodes *nodes, const float *taps, float *work) {
     ascend(nodes, work);
 }
 
-static void multiply(int64_t floats, const pk_fft_products lists[2], float *sum) {
+static void multiply(int64_t floats, const pk_fft_products *lists, int64_t count, bool adds,
+                     float *sum) {
     assert(floats % (LEAF * PAIR) == 0);
     for (int64_t at = 0; at < floats; at += LEAF * PAIR) {
         pair total[LEAF] = {0};
-        for (const pk_fft_products *terms = lists; terms < lists + 2; terms++) {
+        for (const pk_fft_products *terms = lists; terms < lists + count; terms++) {
             const float *signal = terms->signal + at;
             const float *taps = terms->taps + at;
             for (int64_t n = terms->count; n > 0; n--) {
@@ -277,7 +278,9 @@ static void multiply(int64_t floats, const pk_fft_products lists[2], float *sum)
                 taps += floats;
             }
         }
-        store_all(LEAF, sum + at, PAIR, total);
+        PK_UNROLL
+        for (int k = 0; k < LEAF; k++)
+            store(sum + at + k * PAIR, adds ? add(total[k], load(sum + at + k * PAIR)) : total[k]);
     }
 }
 

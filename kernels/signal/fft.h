@@ -50,8 +50,10 @@ typedef struct pk_fft_kernels {
      * together. It overwrites `work`, which may be `spectrum`. */
     void (*forward)(const pk_fft_nodes *nodes, float *work, float *spectrum);
 
-    /* Adds up the products in both lists. Each spectrum has that many floats. */
-    void (*multiply)(int64_t floats, const pk_fft_products lists[2], float *sum);
+    /* Adds up the products in `count` lists, and then what `sum` holds if `adds`. Each spectrum has
+     * that many floats. */
+    void (*multiply)(int64_t floats, const pk_fft_products *lists, int64_t count, bool adds,
+                     float *sum);
 
     /* The inverse of `forward`, in place. */
     void (*inverse)(const pk_fft_nodes *nodes, float *work);

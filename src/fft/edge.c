@@ -14,16 +14,16 @@ static int64_t block_of(const pk_edge_job *job) {
     return job->ring.width == 2 ? job->transform->floats / 4 : job->transform->floats / 2;
 }
 
-static int64_t taps_of(const pk_edge_job *job, int64_t phase) {
-    return pk_ceil_div(job->taps - phase, job->phases);
+static int64_t taps_of(const pk_edge_job *job, int64_t row) {
+    return job->phases == 1 ? job->taps : pk_ceil_div(job->taps - row % job->phases, job->phases);
 }
 
-/* Counts the partitions that hold some of a phase's taps. */
-static int64_t used_partitions(const pk_edge_job *job, int64_t phase) {
+/* Counts the partitions that hold some of a row's taps. */
+static int64_t used_partitions(const pk_edge_job *job, int64_t row) {
     int64_t block = block_of(job);
     int64_t first_tap = job->output_time - job->now + block;
-    return pk_clamp(pk_ceil_div(taps_of(job, phase) - first_tap, block), 0,
-                    job->transform->partitions);
+    return pk_clamp(pk_ceil_div(taps_of(job, row) - first_tap, block), 0,
+                    pk_range_size(job->partitions));
 }
 
 static pk_range samples_of(const pk_edge_job *job, int64_t partition) {
@@ -35,8 +35,8 @@ static pk_range samples_of(const pk_edge_job *job, int64_t partition) {
  * remain. */
 static bool continue_partition(const pk_edge_job *job, const pk_edge *edge, pk_edge_round *round) {
     int64_t block = block_of(job);
-    int64_t taps = taps_of(job, round->phase);
-    if (round->outputs.end == block || round->partition >= used_partitions(job, round->phase))
+    int64_t taps = taps_of(job, round->row);
+    if (round->outputs.end == block || round->partition >= used_partitions(job, round->row))
         return false;
     pk_range seen = samples_of(job, round->partition);
     seen.begin = pk_max(seen.begin, job->output_time + round->outputs.end - taps + 1);
@@ -53,12 +53,12 @@ static bool continue_partition(const pk_edge_job *job, const pk_edge *edge, pk_e
 }
 
 static bool next_round(const pk_edge_job *job, const pk_edge *edge, pk_edge_round *round) {
-    int64_t first = job->transform->partitions - edge->left_out;
-    while (round->phase < job->phases && !continue_partition(job, edge, round)) {
-        bool more = round->partition + 1 < used_partitions(job, round->phase);
-        *round = (pk_edge_round){round->phase + !more, more ? round->partition + 1 : first};
+    int64_t first = pk_range_size(job->partitions) - edge->left_out;
+    while (round->row < job->rows && !continue_partition(job, edge, round)) {
+        bool more = round->partition + 1 < used_partitions(job, round->row);
+        *round = (pk_edge_round){round->row + !more, more ? round->partition + 1 : first};
     }
-    return round->phase < job->phases;
+    return round->row < job->rows;
 }
 
 void pk_edge_plan(const pk_edge_job *job, float spread, pk_edge *edge) {
@@ -74,7 +74,7 @@ void pk_edge_plan(const pk_edge_job *job, float spread, pk_edge *edge) {
     if (pk_ring_peak(&job->ring, (pk_range){oldest, common}) <= edge->held * spread)
         return;
     int64_t inner = pk_max(0, (job->now - common) / block - 1);
-    edge->left_out = job->transform->partitions - inner;
+    edge->left_out = pk_range_size(job->partitions) - inner;
     edge->round.partition = inner;
     for (pk_edge_round round = edge->round; next_round(job, edge, &round);)
         edge->rounds++;
@@ -107,9 +107,10 @@ static void filter_samples(const pk_edge_job *job, const pk_edge_round *round, d
                            double to) {
     const pk_transform *transform = job->transform;
     pk_fft_job alone =
-        pk_fft_job_over(transform, job->ring.width, job->window, pk_plane(job->work, round->phase));
-    alone.taps.data = pk_plane(job->spectra, round->phase);
-    alone.partitions = (pk_range){round->partition, round->partition + 1};
+        pk_fft_job_over(transform, job->ring.width, job->window, job->window + transform->floats);
+    alone.taps.data = pk_plane(job->spectra, round->row);
+    int64_t partition = job->partitions.begin + round->partition;
+    alone.partitions = (pk_range){partition, partition + 1};
     alone.output.data = job->window;
     alone.kept = (pk_range){transform->floats / 2, transform->floats};
     int64_t first = pk_steps_due(transform, 0, from);
@@ -126,7 +127,7 @@ static void run_round(const pk_edge_job *job, const pk_edge_round *round, double
     pk_range added = part_of(pk_range_size(round->outputs), 1 - (1 - from) / ADD_SHARE,
                              1 - (1 - to) / ADD_SHARE);
     int64_t at = (round->outputs.begin + added.begin) * job->ring.width;
-    job->ring.kernels->fir->add(pk_plane(job->output, round->phase) + at, job->window + at,
+    job->ring.kernels->fir->add(pk_plane(job->output, round->row) + at, job->window + at,
                                 pk_range_size(added) * job->ring.width);
 }
 

@@ -21,12 +21,14 @@ typedef struct pk_edge_job {
     int64_t now;          /* the end of the newest partition's samples */
     int64_t output_time;  /* the time of the first output */
     int64_t taps, phases; /* the filter's; phase p has the taps p, p + phases, and so on */
-    pk_planes spectra, work, output; /* as the job's taps, output_work and output */
-    float *window;                   /* scratch of the transform's floats, kept between calls */
+    int64_t rows;         /* the outputs: every phase of each filter that the samples go through */
+    pk_range partitions;  /* the job's, among those of the spectra */
+    pk_planes spectra, output; /* as the job's taps and output */
+    float *window;             /* scratch of twice the transform's floats, kept between calls */
 } pk_edge_job;
 
 typedef struct pk_edge_round {
-    int64_t phase, partition;
+    int64_t row, partition;
     pk_range outputs; /* of the block */
     int64_t from;     /* the time of the oldest sample that is kept */
 } pk_edge_round;

@@ -5,17 +5,13 @@
 #include "kernels/signal/peaks.h"
 #include "src/geometry/axis.h"
 
-static float *peak_at(const pk_ring *ring, int64_t time) {
-    return ring->peaks + ((time & (ring->frames - 1)) >> __builtin_ctzll(ring->grain));
-}
-
 void pk_ring_append(const pk_ring *ring, pk_range times, const float *from, float scale) {
     for (int64_t time = times.begin, end = 0; time < times.end; time = end) {
         end = pk_min(times.end, (time | (ring->grain - 1)) + 1);
         float largest = ring->kernels->peaks->copy_quiet(
             pk_ring_at(ring, time), from + (time - times.begin) * ring->width,
             (end - time) * ring->width, INFINITY, scale);
-        float *peak = peak_at(ring, time);
+        float *peak = pk_ring_peak_at(ring, time);
         float before = time & (ring->grain - 1) ? *peak : 0;
         *peak = largest > before ? largest : before;
     }
@@ -39,8 +35,8 @@ static stretch last_stretch(const pk_ring *ring, pk_range times) {
     }
     int64_t begin =
         pk_max((times.begin + ring->grain - 1) & -ring->grain, (times.end - 1) & -ring->frames);
-    return (stretch){peak_at(ring, begin), (times.end - begin) >> __builtin_ctzll(ring->grain),
-                     begin, true};
+    return (stretch){pk_ring_peak_at(ring, begin),
+                     (times.end - begin) >> __builtin_ctzll(ring->grain), begin, true};
 }
 
 float pk_ring_peak(const pk_ring *ring, pk_range times) {

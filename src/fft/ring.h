@@ -19,6 +19,11 @@ static inline float *pk_ring_at(const pk_ring *ring, int64_t time) {
     return ring->samples + (time & (ring->frames - 1)) * ring->width;
 }
 
+/* The peak of the grain that holds that time. */
+static inline float *pk_ring_peak_at(const pk_ring *ring, int64_t time) {
+    return ring->peaks + ((time & (ring->frames - 1)) >> __builtin_ctzll(ring->grain));
+}
+
 /* Stores the finite frames that follow those stored so far, times `scale`. */
 void pk_ring_append(const pk_ring *ring, pk_range times, const float *from, float scale);
 

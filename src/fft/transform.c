@@ -4,6 +4,8 @@
 
 #include "src/base/memory.h"
 
+enum { BATCH_INPUTS = 32, BATCH_PRODUCTS = 128 };
+
 /* A transform touches this many times its window: the input, the work buffer, the twiddles, the
  * taps' spectrum and the output. */
 static const double WORKING_SET_WINDOWS = 5.5;
@@ -118,17 +120,23 @@ pk_transform *pk_transform_create(const pk_kernels *kernels, const pk_machine *m
     return list.transform;
 }
 
+static const pk_fft_inputs ONE_INPUT = {.count = 1};
+
 static void analyse(const pk_fft_kernels *kernels, const pk_fft_job *job, const pk_fft_step *step) {
+    const pk_fft_inputs *inputs = job->inputs ? job->inputs : &ONE_INPUT;
     int64_t at = step->floats.begin;
-    float *work = job->input_work + at;
-    if (step->kind == PK_FFT_ENTER)
-        kernels->enter(&step->nodes, step->columns, job->is_complex, job->first_half,
-                       job->second_half, work);
-    else if (step->kind == PK_FFT_SPLIT)
-        kernels->split(&step->nodes, step->columns, work);
-    else
-        kernels->forward(&step->nodes, work,
-                         job->spectra + at * job->slots + (step->floats.end - at) * job->newest);
+    float *spectrum = job->spectra + at * job->slots + (step->floats.end - at) * job->newest;
+    for (int64_t i = 0; i < inputs->count; i++) {
+        float *work = job->input_work + i * inputs->work_step + at;
+        if (step->kind == PK_FFT_ENTER)
+            kernels->enter(&step->nodes, step->columns, job->is_complex,
+                           job->first_half + i * inputs->window_step,
+                           job->second_half + i * inputs->window_step, work);
+        else if (step->kind == PK_FFT_SPLIT)
+            kernels->split(&step->nodes, step->columns, work);
+        else
+            kernels->forward(&step->nodes, work, spectrum + i * inputs->spectra_step);
+    }
 }
 
 /* The offset, in a plane of the taps, of the bins that a step needs of the job's first partition.
@@ -139,16 +147,48 @@ static int64_t taps_offset(const pk_transform *transform, const pk_fft_job *job,
            job->partitions.begin * (step->floats.end - step->floats.begin);
 }
 
+/* Lists the products of one input's first `count` partitions, which wrap around its delay line. */
+static void list_products(const pk_fft_job *job, int64_t size, const float *slots,
+                          const float *taps, int64_t count, pk_fft_products lists[2]) {
+    int64_t unwrapped = pk_min(count, job->slots - job->newest);
+    lists[0] = (pk_fft_products){slots + job->newest * size, taps, unwrapped};
+    lists[1] = (pk_fft_products){slots, taps + unwrapped * size, count - unwrapped};
+}
+
+/* The inputs are summed in batches, which keeps the chains of additions short. */
+static void multiply_inputs(const pk_transform *transform, const pk_fft_job *job, int64_t size,
+                            const float *slots, const float *taps, int64_t phase, float *work) {
+    const pk_fft_inputs *inputs = job->inputs;
+    pk_fft_products lists[2 * BATCH_INPUTS];
+    for (int64_t i = 0; i < inputs->count;) {
+        bool adds = i > 0;
+        int64_t listed = 0;
+        for (int64_t terms = 0;
+             i < inputs->count && listed < 2 * BATCH_INPUTS && terms < BATCH_PRODUCTS; i++) {
+            int64_t count = job->partitions.end - job->partitions.begin - inputs->left_out[i];
+            if (count == 0 || !inputs->links[i * job->phases + phase])
+                continue;
+            list_products(job, size, slots + i * inputs->spectra_step, taps + i * inputs->taps_step,
+                          count, lists + listed);
+            listed += 2;
+            terms += count;
+        }
+        transform->kernels->multiply(size, lists, listed, adds, work);
+    }
+}
+
 static void filter(const pk_transform *transform, const pk_fft_job *job, const pk_fft_step *step,
-                   const float *taps, float *work) {
+                   int64_t phase, float *work) {
     int64_t size = step->floats.end - step->floats.begin;
     const float *slots = job->spectra + step->floats.begin * job->slots;
-    int64_t count = job->partitions.end - job->partitions.begin;
-    int64_t unwrapped = pk_min(count, job->slots - job->newest);
-    taps += taps_offset(transform, job, step);
-    pk_fft_products lists[] = {{slots + job->newest * size, taps, unwrapped},
-                               {slots, taps + unwrapped * size, count - unwrapped}};
-    transform->kernels->multiply(size, lists, work);
+    const float *taps = pk_plane(job->taps, phase) + taps_offset(transform, job, step);
+    if (job->inputs) {
+        multiply_inputs(transform, job, size, slots, taps, phase, work);
+    } else {
+        pk_fft_products lists[2];
+        list_products(job, size, slots, taps, job->partitions.end - job->partitions.begin, lists);
+        transform->kernels->multiply(size, lists, 2, false, work);
+    }
     transform->kernels->inverse(&step->nodes, work);
 }
 
@@ -162,7 +202,7 @@ static void synthesise(const pk_transform *transform, const pk_fft_job *job,
         else if (step->kind == PK_FFT_MERGE)
             transform->kernels->merge(&step->nodes, step->columns, work);
         else
-            filter(transform, job, step, pk_plane(job->taps, phase), work);
+            filter(transform, job, step, phase, work);
     }
 }
 

@@ -46,6 +46,15 @@ static inline pk_planes pk_planes_at(pk_planes planes, int64_t at) {
     return (pk_planes){planes.data + at, planes.step};
 }
 
+/* The inputs of a job that sums several in the spectrum. The job describes the first, and the steps
+ * lead from each one's buffers to the next one's. */
+typedef struct pk_fft_inputs {
+    int64_t count;
+    int64_t window_step, work_step, spectra_step, taps_step;
+    const int64_t *left_out; /* for each input, how many of the job's last partitions it skips */
+    const bool *links;       /* [input][phase]: whether it adds to that output at all */
+} pk_fft_inputs;
+
 /* A job filters one window of samples, and has an output for each phase. `spectra` is a frequency-
  * domain delay line of `slots` spectra, and a plane of `taps` has a spectrum for each partition. In
  * both, the bins that one step needs lie together. The job's first partition is multiplied by the
@@ -63,6 +72,8 @@ typedef struct pk_fft_job {
     pk_planes output_work; /* may be `spectra` too, if one phase runs both sides at once */
     pk_planes output;
     pk_range kept; /* the floats of the window to output; they start on a whole vector */
+
+    const pk_fft_inputs *inputs; /* NULL for one */
 } pk_fft_job;
 
 /* A job of one phase and one partition, which does all its work in one buffer. The caller adds the

@@ -2,6 +2,9 @@
  *
  * The filter works on tracks. A track is a dense signal of `width` floats to a frame, all under the
  * same taps: one channel, the real or the imaginary part of one, or all the channels interleaved.
+ * The tracks form groups. A matrix is one group, whose every input adds to every output through a
+ * column of taps; in other filters each track is a group, with one output.
+ *
  * A call is cut into pieces that stay in the cache, and a filter runs in one of two ways:
  *   - Directly, computing only the outputs that resampling keeps.
  *   - Through FFTs, computing every phase at the input's rate. The first taps of each phase, the
@@ -15,6 +18,9 @@
 #include "src/fft/transform.h"
 
 enum { PK_MAX_HEAD_SIZES = 4, PK_MAX_SEGMENTS = 13 };
+
+/* The most inputs of a matrix that are added one after another, before their sum joins the rest. */
+enum { PK_FIR_CHAINED_INPUTS = 64 };
 
 typedef enum pk_fir_algorithm {
     PK_FIR_AUTO,
@@ -43,7 +49,7 @@ typedef struct pk_fir_band {
     int64_t group, depth;    /* the outputs across one tile, and the most inputs that they need */
     int vectors;             /* the width of a tile */
     int64_t periods;         /* the most periods in a piece */
-    pk_area weights;         /* in pk_fir_taps.data: a plane for each set of taps */
+    pk_area weights;         /* in pk_fir_taps.data: a plane for each output of each set */
 } pk_fir_band;
 
 /* One FFT size for applying the head by overlap-save. */
@@ -60,6 +66,9 @@ typedef struct pk_fir_segment {
     int64_t length, partitions;
     int64_t delay; /* 1 if a job is spread over its period and output in the next, or else 0 */
     int64_t calls; /* the calls that are expected in a period */
+    /* 1 if the head is kept as one more partition, before the others. A piece of whole periods then
+     * needs no other work for its head. Only a first segment with no delay can do that. */
+    int64_t joins;
     pk_transform *transform;
     pk_area input_work, spectra;                    /* in pk_fir.data */
     pk_area taps, output_work, output, edge_window; /* in pk_fir_taps.data */
@@ -70,17 +79,19 @@ typedef struct pk_fir_design {
     pk_machine machine;
     int wanted; /* a pk_fir_algorithm */
     pk_fir_info info;
-    int64_t channels;
-    int64_t tap_sets;                         /* 1, or one for each channel */
+    double cycles; /* the planner's estimate for one call */
+    int64_t channels, output_channels;
+    int64_t inputs, outputs;                  /* of a group */
+    int64_t tap_sets;                         /* the columns of taps: 1, or one for each channel */
     int input_parts, output_parts, tap_parts; /* 1 for real, 2 for complex */
-    bool interleaved, keep_denormals;
+    bool is_matrix, interleaved, keep_denormals;
 
     int64_t max_taps;
     int64_t tap_step; /* the rates' common factor; the taps between its multiples are never used */
     int64_t up, down; /* the rates, divided by that factor */
     int64_t span;     /* the most taps in a phase */
     int64_t phases;   /* how many phases are stored */
-    int64_t tracks, width;
+    int64_t tracks, groups, width;
 
     int64_t head;
     int64_t history; /* the frames kept before each piece */
@@ -92,7 +103,7 @@ typedef struct pk_fir_design {
     pk_fir_segment segments[PK_MAX_SEGMENTS];
 
     int64_t taps_floats; /* the size of pk_fir_taps.data */
-    pk_area rows;        /* there, a plane for each part of each phase's head, in reverse order */
+    pk_area rows;        /* there, a plane for each part of each row's head, in reverse order */
 
     /* pk_fir.data holds the state, which lasts from call to call, and then the scratch. */
     int64_t state_floats, all_floats;
@@ -100,11 +111,25 @@ typedef struct pk_fir_design {
     int64_t ring_frames;
     float ring_scale; /* scales the ring's samples so that no segment's transform can overflow */
     pk_area samples, ring, ring_peaks;
-    pk_area work, quiet, phased, staged, faded, flaws;
+    pk_area work, quiet, phased, staged, faded, flaws, column, columns;
 } pk_fir_design;
 
 static inline bool pk_fir_transforms(const pk_fir_design *design) {
     return design->size_count > 0 || design->segment_count > 0;
+}
+
+/* A set of taps has a row for each phase of each output. */
+static inline int64_t pk_fir_rows(const pk_fir_design *design) {
+    return design->outputs * design->phases;
+}
+
+/* Whether the head's spectrum has only one use, and so can be turned into the output's. */
+static inline bool pk_fir_works_in_place(const pk_fir_design *design) {
+    return !design->is_matrix && design->phases == 1;
+}
+
+static inline int64_t pk_fir_slots(const pk_fir_segment *segment) {
+    return segment->partitions + segment->delay + segment->joins;
 }
 
 static inline int64_t pk_fir_first_tap(const pk_fir_segment *segment) {

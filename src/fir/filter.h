@@ -12,6 +12,8 @@ typedef struct pk_fir_track {
     /* Times from which no sample has been negative, and from which all have been small whole
      * numbers. Unless the taps are whole, no sample counts as one. */
     int64_t non_negative_from, whole_from;
+    /* A group keeps these in its first track. */
+    int64_t analysed; /* the latest period whose spectrum a joined job has made ahead of its turn */
     int64_t steps[PK_MAX_SEGMENTS]; /* how many steps of its current job each segment has run */
 } pk_fir_track;
 
@@ -41,19 +43,21 @@ struct pk_fir {
     float *data;          /* the design's all_floats */
     pk_fir_track *tracks;
     int64_t *band_rows; /* the offsets of each period's inputs, and then of its outputs */
+    int64_t *left_out;  /* scratch for the pk_fft_inputs of a matrix */
     pk_fir_taps *taps[PK_HELD_TAPS];
     _Atomic(pk_fir_taps *) offered, retired; /* shared with the thread that swaps */
 };
 
-/* One piece of one track. The track's history lies just before `input`. */
+/* One piece of one group, which starts at `track`. Each input's history lies just before it. */
 typedef struct pk_fir_piece {
     int64_t track;
-    float *input;
+    pk_planes input;
     int64_t frames, outputs;
     bool borrowed;       /* the input is the caller's, so a NaN in it cannot be zeroed */
     bool skipped;        /* the outputs are not wanted */
     int versions;        /* how many versions of the taps apply: 1, or 2 in a crossfade */
-    pk_planes output[2]; /* for each version; at the input's rate, it has a plane for each phase */
+    pk_planes output[2]; /* for each version, a plane for each output, or at the input's rate for
+                            each row */
 } pk_fir_piece;
 
 /* A call filters the chunk's frames and then `zeros` frames of zeros. It drops the first `skip`
@@ -76,21 +80,38 @@ void pk_fir_free_retired(pk_fir *fir);
 /* pieces.c: runs a call whose arguments have been checked. */
 void pk_fir_run(pk_fir *fir, const pk_fir_call *call);
 
-/* render.c: computes the outputs of one track's piece. Returns false when pk_fir_head does. */
+/* render.c: computes the outputs of one group's piece. Returns false when pk_fir_head does. */
 bool pk_fir_render(pk_fir *fir, const pk_fir_piece *piece);
 
-/* direct/run.c: the first two apply the head at the input's rate, for one phase or for all. The
- * third applies the whole filter at the output's rate. */
-void pk_fir_direct_phase(const pk_fir *fir, const pk_fir_piece *piece, int version, int64_t phase);
-void pk_fir_direct_phases(const pk_fir *fir, const pk_fir_piece *piece, int version);
-void pk_fir_direct_resample(const pk_fir *fir, const pk_fir_piece *piece, int version);
+/* Computes a column: what a piece's first input alone gives, in the rows that it is linked to. */
+typedef void pk_fir_column(const pk_fir *fir, const pk_fir_piece *piece, int version);
 
-/* overlap_save/run.c: applies the head of every phase, by overlap-save where that is cheaper.
+/* matrix.c: sets a matrix's outputs to the sum of its columns. With `wanted`, it instead adds the
+ * columns of those inputs for which that is not 0. */
+void pk_fir_sum_columns(const pk_fir *fir, const pk_fir_piece *piece, int version,
+                        pk_fir_column *column, const int64_t *wanted);
+
+static inline void pk_fir_run_columns(const pk_fir *fir, const pk_fir_piece *piece, int version,
+                                      pk_fir_column *column) {
+    if (fir->design.is_matrix)
+        pk_fir_sum_columns(fir, piece, version, column, NULL);
+    else
+        column(fir, piece, version);
+}
+
+/* direct/run.c: the first two apply a column's head at the input's rate, for one row or for all.
+ * The third applies all its taps at the output's rate. */
+void pk_fir_direct_row(const pk_fir *fir, const pk_fir_piece *piece, int version, int64_t row);
+pk_fir_column pk_fir_direct_rows, pk_fir_direct_resample;
+
+/* overlap_save/run.c: applies the head of every row, by overlap-save where that is cheaper.
  * Returns false when a transform would meet a NaN or an infinity. */
 bool pk_fir_head(pk_fir *fir, const pk_fir_piece *piece, int version);
 
-/* partitioned/run.c: adds the segments' outputs to the head's. */
-void pk_fir_add_segments(pk_fir *fir, const pk_fir_piece *piece);
+/* partitioned/run.c: the first stores a piece's samples, and returns whether the first segment can
+ * join the head to its job. The second then writes the outputs if so, and else adds to them. */
+bool pk_fir_feed_segments(pk_fir *fir, const pk_fir_piece *piece);
+void pk_fir_add_segments(pk_fir *fir, const pk_fir_piece *piece, bool joined);
 /* Computes the pending outputs that new taps would have, had they been in use all along. */
 void pk_fir_catch_up(pk_fir *fir, pk_fir_taps *taps);
 void pk_fir_silence_segments(const pk_fir_design *design, pk_fir_taps *taps);
@@ -100,6 +121,10 @@ void pk_fir_silence_segments(const pk_fir_design *design, pk_fir_taps *taps);
 void pk_fir_note_samples(pk_fir *fir, const pk_fir_piece *piece);
 void pk_fir_restore(const pk_fir *fir, const pk_fir_piece *piece, int version);
 float pk_fir_spread(const pk_fir *fir, const pk_fir_taps *taps, int64_t track);
+
+static inline int64_t pk_fir_phase_of(const pk_fir_design *design, int64_t row) {
+    return row < design->phases ? row : row % design->phases;
+}
 
 static inline int64_t pk_fir_outputs_of(const pk_fir *fir, int64_t frames) {
     return pk_ceil_div(frames * fir->design.up - fir->clock.phase, fir->design.down);

@@ -10,13 +10,15 @@
 static pk_fir *allocate(const pk_fir_design *design) {
     int64_t periods = design->band.periods;
     size_t sizes[] = {sizeof(pk_fir), design->tracks * sizeof(pk_fir_track),
-                      2 * periods * sizeof(int64_t), design->all_floats * sizeof(float)};
+                      (2 * periods + design->inputs) * sizeof(int64_t),
+                      design->all_floats * sizeof(float)};
     char *block = pk_alloc_zeroed(sizes[0] + sizes[1] + sizes[2] + sizes[3] + 3 * PK_CACHE_LINE, 1);
     if (!block)
         return NULL;
     pk_fir *fir = pk_carve(&block, sizes[0]);
     fir->tracks = pk_carve(&block, sizes[1]);
     fir->band_rows = pk_carve(&block, sizes[2]);
+    fir->left_out = fir->band_rows + 2 * periods;
     fir->data = pk_carve(&block, sizes[3]);
     fir->design = *design;
     for (int64_t p = 0; p < periods; p++) {

@@ -42,7 +42,9 @@ static pk_view own_view(const pk_fir_design *design, pk_planes own) {
     if (design->width < design->output_parts) /* each part is a track */
         return (pk_view){own.data, 0, {2 * own.step, own.step, design->width}};
     return (pk_view){
-        own.data, 0, {design->tracks > 1 ? own.step : design->output_parts, 1, design->width}};
+        own.data,
+        0,
+        {design->width > design->output_parts ? design->output_parts : own.step, 1, design->width}};
 }
 
 /* Under complex taps, the imaginary parts of real samples stay zero. For one or two dense tracks,
@@ -69,7 +71,7 @@ static void stage_out(const cursor *at, pk_planes from, int64_t frames) {
     int parts = design->output_parts;
     pk_view own = own_view(design, from);
     pk_view callers = callers_view(chunk->output, chunk->output_strides, at->output, parts);
-    pk_range box[] = {{0, design->channels}, {0, parts}, {0, frames}};
+    pk_range box[] = {{0, design->output_channels}, {0, parts}, {0, frames}};
     pk_stage(design->kernels, 3, box, &callers, &own);
 }
 
@@ -149,9 +151,9 @@ static bool filter_piece(cursor *at, pk_planes input, int64_t frames, int64_t ou
                           .skipped = at->output < 0,
                           .versions = fir->taps[PK_OLD_TAPS] ? 2 : 1,
                           .output[PK_OLD_TAPS] = pk_area_planes(fir->data, design->faded, 0)};
-    for (; piece.track < design->tracks; piece.track++) {
-        piece.input = pk_plane(input, piece.track);
-        piece.output[PK_NEW_TAPS].data = pk_plane(output, piece.track);
+    for (; piece.track < design->tracks; piece.track += design->inputs) {
+        piece.input = pk_planes_at(input, piece.track * input.step);
+        piece.output[PK_NEW_TAPS] = pk_planes_at(output, piece.track * output.step);
         if (!pk_fir_render(fir, &piece) && piece.borrowed && can_retry(at))
             return false;
     }

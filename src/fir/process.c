@@ -11,18 +11,20 @@ typedef struct {
     int64_t frames;
     pk_fir_strides strides;
     int parts;
+    int64_t channels;
     uintptr_t begin, end; /* the addresses that it spans */
 } buffer;
 
-static pk_layout layout_of(const buffer *side, int64_t channels) {
+static pk_layout layout_of(const buffer *side) {
     return (pk_layout){.shape = {.rank = 3,
-                                 .dims = {channels, side->frames, side->parts},
+                                 .dims = {side->channels, side->frames, side->parts},
                                  .strides = {side->strides.channel * side->parts,
                                              side->strides.frame * side->parts, 1}}};
 }
 
 /* Checks a buffer of at least one frame, and finds its extent. Unused strides become 1. */
-static pk_status check_buffer(buffer *side, int64_t channels) {
+static pk_status check_buffer(buffer *side) {
+    int64_t channels = side->channels;
     if (!side->data || (uintptr_t)side->data % sizeof(float))
         return pk_fail(PK_INVALID, "%s is %s", side->name, side->data ? "misaligned" : "NULL");
     side->strides.frame = side->frames > 1 ? side->strides.frame : 1;
@@ -42,20 +44,20 @@ static pk_status check_buffer(buffer *side, int64_t channels) {
     return PK_OK;
 }
 
-static pk_status check_output(const pk_fir *fir, const pk_fir_chunk *chunk, buffer *output) {
-    int64_t channels = fir->design.channels;
+static pk_status check_output(const pk_fir_chunk *chunk, buffer *output) {
+    int64_t channels = output->channels;
     if (chunk->capacity < output->frames)
         return pk_fail(PK_INVALID,
                        "the output has room for %" PRId64 " frames, but this call gives %" PRId64,
                        chunk->capacity, output->frames);
     if (output->frames == 0)
         return PK_OK;
-    PK_TRY(check_buffer(output, channels));
+    PK_TRY(check_buffer(output));
     pk_fir_strides strides = output->strides;
     if ((strides.frame == 1 && (channels == 1 || strides.channel >= output->frames)) ||
         (strides.channel == 1 && strides.frame >= channels))
         return PK_OK;
-    pk_layout layout = layout_of(output, channels);
+    pk_layout layout = layout_of(output);
     return pk_overlaps_itself(&layout) ? pk_fail(PK_INVALID, "the output overlaps itself") : PK_OK;
 }
 
@@ -63,28 +65,32 @@ static pk_status check_apart(const pk_fir *fir, const buffer *input, const buffe
                              bool *in_place) {
     if (output->frames == 0 || input->end <= output->begin || output->end <= input->begin)
         return PK_OK;
-    *in_place = input->data == output->data && input->parts == output->parts &&
-                input->strides.frame == output->strides.frame &&
-                input->strides.channel == output->strides.channel &&
-                pk_fir_keeps_rate(&fir->design);
+    *in_place =
+        input->data == output->data && input->parts == output->parts &&
+        input->channels == output->channels && input->strides.frame == output->strides.frame &&
+        input->strides.channel == output->strides.channel && pk_fir_keeps_rate(&fir->design);
     if (*in_place)
         return PK_OK;
-    pk_layout from = layout_of(input, fir->design.channels);
-    pk_layout to = layout_of(output, fir->design.channels);
+    pk_layout from = layout_of(input);
+    pk_layout to = layout_of(output);
     if (!pk_operands_overlap(&from, input->data, &to, output->data))
         return PK_OK;
-    return pk_fail(PK_INVALID, "the output overlaps the input; a filter runs in place only when it "
-                               "keeps the rate and the two have the same type and strides");
+    return pk_fail(PK_INVALID,
+                   "the output overlaps the input; a filter runs in place only when it "
+                   "keeps the rate and the two have the same type, channels and strides");
 }
 
 static buffer output_of(const pk_fir *fir, const pk_fir_chunk *chunk, int64_t frames) {
-    return (buffer){"the output", chunk->output, frames, chunk->output_strides,
-                    fir->design.output_parts};
+    return (buffer){"the output",
+                    chunk->output,
+                    frames,
+                    chunk->output_strides,
+                    fir->design.output_parts,
+                    fir->design.output_channels};
 }
 
-static pk_fir_strides dense_strides(const pk_fir *fir, int64_t frames) {
-    return fir && fir->design.interleaved ? (pk_fir_strides){fir->design.channels, 1}
-                                          : (pk_fir_strides){1, frames};
+static pk_fir_strides dense_strides(const pk_fir *fir, int64_t channels, int64_t frames) {
+    return fir->design.interleaved ? (pk_fir_strides){channels, 1} : (pk_fir_strides){1, frames};
 }
 
 int64_t pk_fir_output_frames(const pk_fir *fir, int64_t frames) {
@@ -117,15 +123,19 @@ int64_t pk_fir_flush_frames(pk_fir *fir) {
 pk_status pk_fir_process_strided(pk_fir *fir, const pk_fir_chunk *chunk, int64_t *written) {
     PK_REQUIRE(fir, chunk);
     PK_TRY(pk_check_count("frames", chunk->frames, 0, INT64_MAX));
-    buffer input = {"the input", chunk->input, chunk->frames, chunk->input_strides,
-                    fir->design.input_parts};
+    buffer input = {"the input",
+                    chunk->input,
+                    chunk->frames,
+                    chunk->input_strides,
+                    fir->design.input_parts,
+                    fir->design.channels};
     buffer output = output_of(fir, chunk, pk_fir_output_frames(fir, chunk->frames));
     if (output.frames < 0)
         return pk_fail(PK_TOO_LARGE, "frames is %" PRId64 "; that is too many for one call",
                        chunk->frames);
-    PK_TRY(check_output(fir, chunk, &output));
+    PK_TRY(check_output(chunk, &output));
     if (input.frames > 0) {
-        PK_TRY(check_buffer(&input, fir->design.channels));
+        PK_TRY(check_buffer(&input));
         pk_fir_call call = {.chunk = {chunk->input, input.frames, input.strides, chunk->output,
                                       output.frames, output.strides}};
         PK_TRY(check_apart(fir, &input, &output, &call.in_place));
@@ -140,7 +150,7 @@ pk_status pk_fir_process_strided(pk_fir *fir, const pk_fir_chunk *chunk, int64_t
 pk_status pk_fir_flush_strided(pk_fir *fir, const pk_fir_chunk *chunk, int64_t *written) {
     PK_REQUIRE(fir, chunk);
     buffer output = output_of(fir, chunk, pk_fir_flush_frames(fir));
-    PK_TRY(check_output(fir, chunk, &output));
+    PK_TRY(check_output(chunk, &output));
     if (output.frames > 0) {
         int64_t last = fir->clock.phase + (output.frames - 1) * fir->design.down;
         pk_fir_run(fir, &(pk_fir_call){.chunk = {.output = chunk->output,
@@ -156,13 +166,18 @@ pk_status pk_fir_flush_strided(pk_fir *fir, const pk_fir_chunk *chunk, int64_t *
 
 pk_status pk_fir_process(pk_fir *fir, const float *input, int64_t frames, float *output,
                          int64_t capacity, int64_t *written) {
-    pk_fir_chunk chunk = {input,  frames,   dense_strides(fir, frames),
-                          output, capacity, dense_strides(fir, capacity)};
+    PK_REQUIRE(fir);
+    pk_fir_chunk chunk = {
+        input,  frames,   dense_strides(fir, fir->design.channels, frames),
+        output, capacity, dense_strides(fir, fir->design.output_channels, capacity)};
     return pk_fir_process_strided(fir, &chunk, written);
 }
 
 pk_status pk_fir_flush(pk_fir *fir, float *output, int64_t capacity, int64_t *written) {
-    pk_fir_chunk chunk = {
-        .output = output, .capacity = capacity, .output_strides = dense_strides(fir, capacity)};
+    PK_REQUIRE(fir);
+    pk_fir_chunk chunk = {.output = output,
+                          .capacity = capacity,
+                          .output_strides =
+                              dense_strides(fir, fir->design.output_channels, capacity)};
     return pk_fir_flush_strided(fir, &chunk, written);
 }

@@ -1,4 +1,4 @@
-/* Takes one piece of one track from its samples to its finished outputs.
+/* Takes one piece of one group from its samples to its finished outputs.
  *
  * Transforms and bands would spread a NaN or an infinity. So they get a zero in its place, and the
  * outputs whose window holds it are set to NaN afterwards. */
@@ -10,45 +10,59 @@
 #include "kernels/signal/peaks.h"
 #include "src/shape/copy.h"
 
-/* Zeroes and marks the samples that are not finite. Returns whether there were any. */
-static bool clean(const pk_fir_design *design, const pk_fir_piece *piece, bool *flaws) {
-    int64_t floats = piece->frames * design->width;
-    if (design->kernels->peaks->all_finite(piece->input, floats))
-        return false;
-    memset(flaws, 0, piece->frames);
-    for (int64_t at = 0; at < floats; at++)
-        if (!isfinite(piece->input[at])) {
-            piece->input[at] = 0;
-            flaws[at / design->width] = true;
-        }
-    return true;
+static bool *flaws_of(const pk_fir *fir, int64_t input) {
+    return (bool *)pk_area_plane(fir->data, fir->design.flaws, input);
 }
 
-/* Sets to NaN the outputs, from `from` on, whose windows hold the piece's frame `at`. Returns the
- * end of those outputs. */
-static int64_t spoil_window(const pk_fir *fir, const pk_fir_piece *piece, int version, int64_t at,
-                            int64_t from) {
+/* Zeroes and marks the samples that are not finite. Returns whether there were any. */
+static bool clean(const pk_fir *fir, const pk_fir_piece *piece) {
     const pk_fir_design *design = &fir->design;
+    int64_t floats = piece->frames * design->width;
+    bool finite = true;
+    for (int64_t i = 0; i < design->inputs && finite; i++)
+        finite = design->kernels->peaks->all_finite(pk_plane(piece->input, i), floats);
+    for (int64_t i = 0; i < design->inputs && !finite; i++) {
+        float *input = pk_plane(piece->input, i);
+        bool *flaws = memset(flaws_of(fir, i), 0, piece->frames);
+        for (int64_t at = 0; at < floats; at++)
+            if (!isfinite(input[at])) {
+                input[at] = 0;
+                flaws[at / design->width] = true;
+            }
+    }
+    return !finite;
+}
+
+/* Sets to NaN the outputs, from `from` on, whose windows hold a track's frame `at` of the piece.
+ * Returns the end of those outputs. */
+static int64_t spoil_window(const pk_fir *fir, const pk_fir_piece *piece, int version,
+                            int64_t track, int64_t at, int64_t from) {
+    const pk_fir_design *design = &fir->design;
+    const bool *links = pk_fir_links_of(design, fir->taps[version], track);
     int64_t time = at * design->up - fir->clock.phase;
     int64_t end =
         pk_min(piece->outputs, pk_ceil_div(time + fir->taps[version]->count, design->down));
     int64_t begin = pk_max(from, pk_ceil_div(time, design->down));
-    for (int64_t i = begin * design->width; i < end * design->width; i++)
-        piece->output[version].data[i] = NAN;
+    for (int64_t output = 0; output < design->outputs; output++) {
+        float *to = pk_plane(piece->output[version], output);
+        for (int64_t i = begin * design->width;
+             links[output * design->phases] && i < end * design->width; i++)
+            to[i] = NAN;
+    }
     return pk_max(from, end);
 }
 
-/* Sets to NaN every output whose window held a sample that was not finite, in this piece or an
- * earlier one. `flaws` marks this piece's frames that had one, and is NULL if none did. */
-static void spoil(pk_fir *fir, const pk_fir_piece *piece, const bool *flaws) {
-    pk_fir_track *track = &fir->tracks[piece->track];
+/* Sets to NaN every output whose window held a sample of that track that was not finite, in this
+ * piece or an earlier one. `flaws` marks this piece's frames that had one, and may be NULL. */
+static void spoil(pk_fir *fir, const pk_fir_piece *piece, int64_t index, const bool *flaws) {
+    pk_fir_track *track = &fir->tracks[index];
     int64_t earlier = track->clean_from - 1 - fir->clock.time;
     bool lingers = track->clean_from > 0 && earlier > -fir->design.span;
     for (int version = 0; version < piece->versions; version++) {
-        int64_t from = lingers ? spoil_window(fir, piece, version, earlier, 0) : 0;
+        int64_t from = lingers ? spoil_window(fir, piece, version, index, earlier, 0) : 0;
         for (int64_t at = 0; flaws && at < piece->frames; at++)
             if (flaws[at]) {
-                from = spoil_window(fir, piece, version, at, from);
+                from = spoil_window(fir, piece, version, index, at, from);
                 track->clean_from = fir->clock.time + at + 1;
             }
     }
@@ -73,11 +87,12 @@ static void pick(const pk_fir *fir, pk_planes phases, int64_t count, float *outp
 static bool transform(pk_fir *fir, const pk_fir_piece *piece) {
     int versions = piece->skipped ? 0 : piece->versions;
     pk_fir_note_samples(fir, piece);
-    for (int version = 0; version < versions; version++)
+    bool joined = fir->design.segment_count > 0 && pk_fir_feed_segments(fir, piece);
+    for (int version = 0; version < versions && !joined; version++)
         if (!pk_fir_head(fir, piece, version))
             return false;
     if (fir->design.segment_count > 0)
-        pk_fir_add_segments(fir, piece);
+        pk_fir_add_segments(fir, piece, joined);
     for (int version = 0; version < versions; version++)
         pk_fir_restore(fir, piece, version);
     return true;
@@ -88,10 +103,14 @@ static bool transform_and_pick(pk_fir *fir, const pk_fir_piece *piece) {
     pk_fir_piece phased = *piece;
     for (int version = 0; version < piece->versions; version++)
         phased.output[version] =
-            pk_area_planes(fir->data, design->phased, version * design->phases);
+            pk_area_planes(fir->data, design->phased, version * pk_fir_rows(design));
     bool finite = transform(fir, &phased);
     for (int version = 0; version < piece->versions; version++)
-        pick(fir, phased.output[version], piece->outputs, piece->output[version].data);
+        for (int64_t output = 0; output < design->outputs; output++) {
+            pk_planes rows = phased.output[version];
+            pick(fir, pk_planes_at(rows, output * design->phases * rows.step), piece->outputs,
+                 pk_plane(piece->output[version], output));
+        }
     return finite;
 }
 
@@ -108,14 +127,15 @@ static void crossfade(const pk_fir *fir, const pk_fir_piece *piece) {
     int64_t length = fir->taps[PK_NEW_TAPS]->crossfade;
     int frames = (int)pk_min(piece->outputs, length - fir->clock.faded);
     double step = 1 / ((double)length + 1);
-    fade_frames(piece->output[PK_NEW_TAPS].data, piece->output[PK_OLD_TAPS].data, frames,
-                fir->design.width, (float)((double)(fir->clock.faded + 1) * step), (float)step);
+    for (int64_t output = 0; output < fir->design.outputs; output++)
+        fade_frames(pk_plane(piece->output[PK_NEW_TAPS], output),
+                    pk_plane(piece->output[PK_OLD_TAPS], output), frames, fir->design.width,
+                    (float)((double)(fir->clock.faded + 1) * step), (float)step);
 }
 
 bool pk_fir_render(pk_fir *fir, const pk_fir_piece *piece) {
     const pk_fir_design *design = &fir->design;
-    bool *flaws = (bool *)(fir->data + design->flaws.at);
-    bool flawed = pk_fir_guards(design) && !piece->borrowed && clean(design, piece, flaws);
+    bool flawed = pk_fir_guards(design) && !piece->borrowed && clean(fir, piece);
     bool keeps_rate = pk_fir_keeps_rate(design);
     int versions = piece->skipped ? 0 : piece->versions;
     bool finite = true;
@@ -123,9 +143,10 @@ bool pk_fir_render(pk_fir *fir, const pk_fir_piece *piece) {
         finite = (keeps_rate ? transform : transform_and_pick)(fir, piece);
     else
         for (int version = 0; version < versions; version++)
-            (keeps_rate ? pk_fir_direct_phases : pk_fir_direct_resample)(fir, piece, version);
-    if (flawed || fir->clock.clean_from > 0)
-        spoil(fir, piece, flawed ? flaws : NULL);
+            pk_fir_run_columns(fir, piece, version,
+                               keeps_rate ? pk_fir_direct_rows : pk_fir_direct_resample);
+    for (int64_t i = 0; (flawed || fir->clock.clean_from > 0) && i < design->inputs; i++)
+        spoil(fir, piece, piece->track + i, flawed ? flaws_of(fir, i) : NULL);
     if (piece->versions == 2)
         crossfade(fir, piece);
     return finite;

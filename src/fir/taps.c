@@ -22,13 +22,21 @@ typedef struct {
     pk_fir_taps *taps;
 } packer;
 
-static phase_taps phase_of(const packer *pack, int64_t set, int64_t phase) {
+/* Entries count the outputs of each set in turn, while the caller's matrix has the sets innermost.
+ */
+static const float *values_of(const packer *pack, int64_t entry) {
+    const pk_fir_design *design = pack->design;
+    int64_t index = entry % design->outputs * design->tap_sets + entry / design->outputs;
+    return pack->values + index * pack->count * design->tap_parts;
+}
+
+static phase_taps phase_of(const packer *pack, int64_t entry, int64_t phase) {
     const pk_fir_design *design = pack->design;
     phase_taps given = {.step = design->up * design->tap_step * design->tap_parts,
                         .count = pk_fir_phase_taps(design, pack->taps, phase),
                         .parts = design->tap_parts};
     int64_t first = given.count > 0 ? phase * design->tap_step : 0;
-    given.values = pack->values + (set * pack->count + first) * given.parts;
+    given.values = values_of(pack, entry) + first * given.parts;
     return given;
 }
 
@@ -42,10 +50,10 @@ static void put_taps(const phase_taps *given, int part, pk_range taps, float sca
 
 /* Packs a panel for each group of outputs. It has a row for each float of the inputs, and its last
  * row is for the group's newest input. A complex tap becomes a real 2x2 matrix. */
-static void pack_band(const packer *pack, int64_t set) {
+static void pack_band(const packer *pack, int64_t entry) {
     const pk_fir_design *design = pack->design;
     const pk_fir_band *band = &design->band;
-    float *weights = pk_area_plane(pack->taps->data, band->weights, set);
+    float *weights = pk_area_plane(pack->taps->data, band->weights, entry);
     int parts = design->tap_parts;
     int64_t row = band->group * parts;
     for (int64_t output = 0; output < band->outputs; output++) {
@@ -56,7 +64,7 @@ static void pack_band(const packer *pack, int64_t set) {
         int64_t newest = band->depth - 1 - (last_input - time / design->up);
         float *to = weights + (first / band->group * band->depth + newest) * parts * row +
                     (output - first) * parts;
-        phase_taps given = phase_of(pack, set, time % design->up);
+        phase_taps given = phase_of(pack, entry, time % design->up);
         for (int in = 0; in < parts; in++)
             for (int out = 0; out < parts; out++)
                 put_taps(&given, in != out, (pk_range){0, given.count}, in > out ? -1.0F : 1.0F,
@@ -103,24 +111,32 @@ static void pack_spectra(const packer *pack, const pk_transform *transform, cons
         pack->taps->spread = fminf(pack->taps->spread, pk_fft_spread(gain / scale / sqrt(squares)));
 }
 
-static void note_traits(const packer *pack, const phase_taps *given) {
-    pk_fir_taps *taps = pack->taps;
-    for (int part = 0; part < given->parts && given->count > PK_SHORT_CHAIN; part++)
-        taps->traits.repeats |=
-            pk_weights_repeat(given->values + part, given->count, given->step, 1);
-    if (taps->traits.whole)
-        taps->whole_limit = (float)fmin(
-            taps->whole_limit,
-            PK_MOST_ROUNDED_SUM / fmax(1, norms_of(given, (pk_range){0, given->count}).magnitudes));
+/* The limit follows from the largest sum of magnitudes that meet in one output. */
+static float whole_limit_of(const packer *pack) {
+    const pk_fir_design *design = pack->design;
+    double largest = 1;
+    for (int64_t first = 0; first < design->tap_sets; first += design->inputs)
+        for (int64_t row = 0; row < pk_fir_rows(design); row++) {
+            double sum = 0;
+            for (int64_t set = first; set < first + design->inputs; set++) {
+                phase_taps given = phase_of(pack, set * design->outputs + row / design->phases,
+                                            row % design->phases);
+                sum += norms_of(&given, (pk_range){0, given.count}).magnitudes;
+            }
+            largest = fmax(largest, sum);
+        }
+    return (float)(PK_MOST_ROUNDED_SUM / largest);
 }
 
-static void pack_phase(const packer *pack, int64_t set, int64_t phase, float *scratch) {
+static void pack_phase(const packer *pack, int64_t entry, int64_t phase, float *scratch) {
     const pk_fir_design *design = pack->design;
-    phase_taps given = phase_of(pack, set, phase);
-    int64_t index = set * design->phases + phase;
+    phase_taps given = phase_of(pack, entry, phase);
+    int64_t index = entry * design->phases + phase;
     float *data = pack->taps->data;
     pk_range head = {0, design->head};
-    note_traits(pack, &given);
+    for (int part = 0; part < given.parts && given.count > PK_SHORT_CHAIN; part++)
+        pack->taps->traits.repeats |=
+            pk_weights_repeat(given.values + part, given.count, given.step, 1);
     for (int part = 0; part < given.parts; part++) {
         float *row = pk_area_plane(data, design->rows, index * given.parts + part);
         put_taps(&given, part, head, 1, row + design->head - 1, -1);
@@ -132,10 +148,26 @@ static void pack_phase(const packer *pack, int64_t set, int64_t phase, float *sc
                      pk_area_plane(data, size->spectra, index));
     for (int s = 0; s < design->segment_count; s++) {
         const pk_fir_segment *segment = &design->segments[s];
-        int64_t first = pk_fir_first_tap(segment);
+        int64_t first = segment->joins ? 0 : pk_fir_first_tap(segment);
         pack_spectra(pack, segment->transform, &given, (pk_range){first, first + segment->length},
                      design->ring_scale, scratch, pk_area_plane(data, segment->taps, index));
     }
+}
+
+static int64_t entries_of(const pk_fir_design *design) {
+    return design->tap_sets * design->outputs;
+}
+
+static void pack_entry(const packer *pack, int64_t entry, float *scratch) {
+    const pk_fir_design *design = pack->design;
+    bool is_linked =
+        !design->is_matrix || design->kernels->peaks->largest(values_of(pack, entry),
+                                                              pack->count * design->tap_parts) > 0;
+    for (int64_t phase = 0; phase < design->phases; phase++) {
+        pack->taps->links[entry * design->phases + phase] = is_linked;
+        pack_phase(pack, entry, phase, scratch);
+    }
+    pack_band(pack, entry);
 }
 
 static pk_status check_taps(const pk_fir_design *design, const float *values, int64_t count) {
@@ -145,11 +177,18 @@ static pk_status check_taps(const pk_fir_design *design, const float *values, in
                        count, design->max_taps);
     PK_TRY(pk_check_given("taps", values));
     int parts = design->tap_parts;
-    if (design->kernels->peaks->all_finite(values, design->tap_sets * count * parts))
+    if (design->kernels->peaks->all_finite(values, entries_of(design) * count * parts))
         return PK_OK;
     int64_t at = 0;
     while (isfinite(values[at]))
         at++;
+    int64_t entry = at / parts / count;
+    if (design->is_matrix)
+        return pk_fail(PK_INVALID,
+                       "tap %" PRId64 " from input %" PRId64 " to output %" PRId64
+                       " is %g; taps must be finite",
+                       at / parts % count, entry % design->inputs, entry / design->inputs,
+                       values[at]);
     return pk_fail(PK_INVALID, "tap %" PRId64 " is %g; taps must be finite", at / parts % count,
                    values[at]);
 }
@@ -158,14 +197,20 @@ static size_t edge_bytes(const pk_fir_design *design) {
     return (size_t)(design->tracks * design->segment_count) * sizeof(pk_edge);
 }
 
+static size_t link_bytes(const pk_fir_design *design) {
+    return (size_t)(design->tap_sets * pk_fir_rows(design)) * sizeof(bool);
+}
+
 static pk_fir_taps *allocate(const pk_fir_design *design) {
     size_t data_bytes = (size_t)design->taps_floats * sizeof(float);
-    char *block = pk_alloc_zeroed(
-        sizeof(pk_fir_taps) + edge_bytes(design) + data_bytes + 2 * (size_t)PK_CACHE_LINE, 1);
+    char *block = pk_alloc_zeroed(sizeof(pk_fir_taps) + edge_bytes(design) + link_bytes(design) +
+                                      data_bytes + 3 * (size_t)PK_CACHE_LINE,
+                                  1);
     if (!block)
         return NULL;
     pk_fir_taps *taps = pk_carve(&block, sizeof *taps);
     taps->edges = pk_carve(&block, edge_bytes(design));
+    taps->links = pk_carve(&block, link_bytes(design));
     taps->data = pk_carve(&block, data_bytes);
     return taps;
 }
@@ -183,16 +228,13 @@ pk_status pk_fir_taps_create(const pk_fir_design *design, const float *values, i
     pack.taps->count = pk_ceil_div(count, design->tap_step);
     pack.taps->spread = pk_fft_spread(1);
     if (pk_fir_transforms(design)) {
-        int64_t floats = design->tap_sets * count * design->tap_parts;
+        int64_t floats = entries_of(design) * count * design->tap_parts;
         pack.taps->traits.whole = pk_all_whole(values, floats);
         pack.taps->traits.sign = design->tap_parts == 1 ? pk_common_sign(values, floats) : 0;
-        pack.taps->whole_limit = INFINITY;
+        pack.taps->whole_limit = pack.taps->traits.whole ? whole_limit_of(&pack) : INFINITY;
     }
-    for (int64_t set = 0; set < design->tap_sets; set++) {
-        for (int64_t phase = 0; phase < design->phases; phase++)
-            pack_phase(&pack, set, phase, scratch);
-        pack_band(&pack, set);
-    }
+    for (int64_t entry = 0; entry < entries_of(design); entry++)
+        pack_entry(&pack, entry, scratch);
     pk_free(scratch);
     *taps = pack.taps;
     return PK_OK;
@@ -204,6 +246,7 @@ pk_fir_taps *pk_fir_taps_copy(const pk_fir_design *design, const pk_fir_taps *ta
         pk_fir_taps own = *copy;
         *copy = *taps;
         copy->edges = memcpy(own.edges, taps->edges, edge_bytes(design));
+        copy->links = memcpy(own.links, taps->links, link_bytes(design));
         copy->data = memcpy(own.data, taps->data, design->taps_floats * sizeof(float));
     }
     return copy;

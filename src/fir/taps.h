@@ -15,7 +15,8 @@ struct pk_fir_taps {
     pk_traits traits;
     float whole_limit; /* transforms are exact, once rounded, on whole samples up to this */
     float spread;      /* the FFT guard's spread, for samples of both signs */
-    pk_edge *edges;    /* [track][segment] */
+    pk_edge *edges;    /* [segment][track] */
+    bool *links;       /* [set][row]: false for the rows of a matrix's entries that are all zero */
     float *data;       /* the design's taps_floats */
 };
 
@@ -36,10 +37,17 @@ static inline int64_t pk_fir_head_taps(const pk_fir_design *design, const pk_fir
     return pk_min(design->head, pk_fir_phase_taps(design, taps, phase));
 }
 
-/* The planes that a track uses, in an area that has `each` planes per phase and set of taps. */
+/* The planes that a track uses, in an area that has `each` planes per row and set of taps. */
 static inline pk_planes pk_fir_rows_of(const pk_fir_design *design, const pk_fir_taps *taps,
                                        pk_area area, int64_t track, int each) {
-    return pk_area_planes(taps->data, area, pk_fir_set_of(design, track) * design->phases * each);
+    return pk_area_planes(taps->data, area,
+                          pk_fir_set_of(design, track) * pk_fir_rows(design) * each);
+}
+
+/* Whether a track adds to each row of its group's outputs. */
+static inline const bool *pk_fir_links_of(const pk_fir_design *design, const pk_fir_taps *taps,
+                                          int64_t track) {
+    return taps->links + pk_fir_set_of(design, track) * pk_fir_rows(design);
 }
 
 #endif

@@ -36,43 +36,47 @@ int64_t model_flush_frames(const fir_model *model) {
     return model->frames ? pk_max(0, total - model->outputs) : 0;
 }
 
-static double complex filtered(const fir_model *model, const model_taps *taps, int64_t channel) {
+/* The taps that lead from an input to an output, or NULL if none do. */
+static const float *taps_between(const pk_fir_desc *desc, const model_taps *taps, int64_t input,
+                                 int64_t output) {
+    int64_t floats = taps->count * (1 + desc->complex_taps);
+    if (!desc->outputs)
+        return input != output ? NULL : taps->values + (desc->separate_taps ? input * floats : 0);
+    const float *entry = taps->values + (output * desc->channels + input) * floats;
+    for (int64_t i = 0; i < floats; i++)
+        if (entry[i] != 0)
+            return entry;
+    return NULL;
+}
+
+static model_sample filtered(const fir_model *model, const model_taps *taps, int64_t output) {
     const pk_fir_desc *desc = &model->desc;
     int64_t time = model->outputs * desc->down;
-    int64_t first = desc->separate_taps ? channel * taps->count : 0;
     double re = 0;
     double im = 0;
-    for (int64_t frame = pk_min(time / desc->up, model->frames - 1);
-         frame >= 0 && time - frame * desc->up < taps->count; frame--) {
-        double complex x = model->signal[frame * desc->channels + channel];
-        const float *h =
-            taps->values + (first + time - frame * desc->up) * (1 + desc->complex_taps);
-        re += creal(x) * h[0] - (desc->complex_taps ? cimag(x) * h[1] : 0);
-        im += cimag(x) * h[0] + (desc->complex_taps ? creal(x) * h[1] : 0);
+    double loudest = 0;
+    for (int64_t input = 0; input < desc->channels; input++) {
+        const float *entry = taps_between(desc, taps, input, output);
+        for (int64_t frame = pk_min(time / desc->up, model->frames - 1);
+             entry && frame >= 0 && time - frame * desc->up < taps->count; frame--) {
+            double complex x = model->signal[frame * desc->channels + input];
+            const float *h = entry + (time - frame * desc->up) * (1 + desc->complex_taps);
+            re += creal(x) * h[0] - (desc->complex_taps ? cimag(x) * h[1] : 0);
+            im += cimag(x) * h[0] + (desc->complex_taps ? creal(x) * h[1] : 0);
+            loudest = pk_larger(pk_larger(fabs(creal(x)), fabs(cimag(x))), loudest);
+        }
     }
-    return __builtin_complex(re, im);
+    return (model_sample){__builtin_complex(re, im), loudest};
 }
 
-double complex model_output(const fir_model *model, int64_t channel) {
-    double complex newer = filtered(model, &model->taps, channel);
+model_sample model_output(const fir_model *model, int64_t channel) {
+    model_sample newer = filtered(model, &model->taps, channel);
     if (!model->older.values)
         return newer;
+    model_sample older = filtered(model, &model->older, channel);
     double gain = (double)(model->faded + 1) / (double)(model->taps.crossfade + 1);
-    return gain * newer + (1 - gain) * filtered(model, &model->older, channel);
-}
-
-double model_loudest(const fir_model *model, int64_t channel) {
-    const pk_fir_desc *desc = &model->desc;
-    int64_t time = model->outputs * desc->down;
-    int64_t count = pk_max(model->taps.count, model->older.count);
-    double loudest = 0;
-    for (int64_t frame = pk_min(time / desc->up, model->frames - 1);
-         frame >= 0 && time - frame * desc->up < count; frame--) {
-        double complex x = model->signal[frame * desc->channels + channel];
-        double size = fabs(creal(x)) > fabs(cimag(x)) ? fabs(creal(x)) : fabs(cimag(x));
-        loudest = size > loudest ? size : loudest;
-    }
-    return loudest;
+    return (model_sample){gain * newer.value + (1 - gain) * older.value,
+                          pk_larger(newer.loudest, older.loudest)};
 }
 
 void model_step(fir_model *model) {

@@ -28,11 +28,13 @@ void model_adopt(fir_model *model);
 int64_t model_output_frames(const fir_model *model, int64_t frames);
 int64_t model_flush_frames(const fir_model *model);
 
-/* A channel of the next output frame, with zeros after the signal. */
-double complex model_output(const fir_model *model, int64_t channel);
+typedef struct model_sample {
+    double complex value;
+    double loudest; /* the largest part of a sample in its windows */
+} model_sample;
 
-/* The largest part of a sample in that output's window. */
-double model_loudest(const fir_model *model, int64_t channel);
+/* A channel of the next output frame, with zeros after the signal. */
+model_sample model_output(const fir_model *model, int64_t channel);
 
 void model_step(fir_model *model);
 

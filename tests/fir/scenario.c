@@ -12,6 +12,8 @@ typedef struct {
     int64_t most_frames; /* between resets */
     int64_t frames_left; /* in all */
     bool is_silent;      /* and so will the next chunk be */
+    int64_t soloist;     /* a channel, or none, that plays through the silences */
+    bool is_regular;     /* most chunks are whole blocks */
 } scenario;
 
 /* The caller's side of a chunk, with NaN between its samples. */
@@ -22,9 +24,8 @@ typedef struct {
     int parts;
 } buffer;
 
-static buffer new_buffer(scenario *run, bool dense, int64_t frames, int parts) {
+static buffer new_buffer(scenario *run, bool dense, int64_t frames, int64_t channels, int parts) {
     pk_random *random = run->random;
-    int64_t channels = run->model.desc.channels;
     bool interleaved = dense ? run->model.desc.interleaved : pk_random_chance(random, 40);
     int64_t inner = dense ? 1 : pk_random_pick(random, 1, 1, 1, 2, -1);
     int64_t outer = (interleaved ? channels : frames) * pk_abs(inner);
@@ -38,6 +39,10 @@ static buffer new_buffer(scenario *run, bool dense, int64_t frames, int parts) {
     made.block = pk_guard_alloc(made.floats * sizeof(float), pk_random_int(random, 0, 1));
     made.data = made.block - (frames ? pk_min(along, 0) + pk_min(across, 0) : 0) * parts;
     return made;
+}
+
+static int64_t output_channels(const pk_fir_desc *desc) {
+    return desc->outputs ? desc->outputs : desc->channels;
 }
 
 static float *sample_at(const buffer *side, int64_t frame, int64_t channel) {
@@ -56,7 +61,7 @@ static void fill_input(scenario *run, const buffer *input, int64_t frames) {
                                                             : frames;
     run->is_silent = silent_from < frames && pk_random_chance(run->random, 70);
     for (int64_t n = 0; n < frames * channels; n++) {
-        int largest = n / channels < silent_from ? LARGEST : 0;
+        int largest = n / channels < silent_from || n % channels == run->soloist ? LARGEST : 0;
         pk_random_fill_integers(run->random, sample_at(input, n / channels, n % channels),
                                 input->parts, -largest, largest);
     }
@@ -82,7 +87,8 @@ static void check_sample(const scenario *run, double complex got, double complex
     bool exact =
         pk_fir_get_info(run->fir)->transform == 0 && !model->older.values && loudest <= LARGEST;
     double typical = LARGEST * (loudest > 0 ? fmax(LARGEST, loudest) : 0) *
-                     sqrt(1 + (double)model->desc.max_taps / (double)model->desc.up);
+                     sqrt(1 + (double)model->desc.max_taps / (double)model->desc.up) *
+                     sqrt(model->desc.outputs ? (double)model->desc.channels : 1);
     if (isfinite(cabs(want)) ? !(cabs(got - want) <= (exact ? 0 : 2e-6 * typical))
                              : isfinite(cabs(got)))
         pk_test_fail("output %" PRId64 " is %g%+gi, not %g%+gi", model->outputs, creal(got),
@@ -92,11 +98,10 @@ static void check_sample(const scenario *run, double complex got, double complex
 /* Checks the outputs, and that nothing else was written. */
 static void check_output(scenario *run, const buffer *output, int64_t frames) {
     for (int64_t frame = 0; frame < frames; frame++, model_step(&run->model))
-        for (int64_t channel = 0; channel < run->model.desc.channels; channel++) {
-            double complex want = model_output(&run->model, channel);
+        for (int64_t channel = 0; channel < output_channels(&run->model.desc); channel++) {
+            model_sample want = model_output(&run->model, channel);
             float *got = sample_at(output, frame, channel);
-            check_sample(run, value_of(got, output->parts), want,
-                         model_loudest(&run->model, channel));
+            check_sample(run, value_of(got, output->parts), want.value, want.loudest);
             memset(got, 0xff, output->parts * sizeof(float));
         }
     for (size_t i = 0; i < output->floats * sizeof(float); i++)
@@ -140,17 +145,20 @@ static void process(scenario *run) {
     const pk_fir_desc *desc = &run->model.desc;
     int64_t frames =
         pk_random_int(run->random, 0, pk_random_pick(run->random, 1, 20, 300, 2000, 9000));
-    frames = pk_random_chance(run->random, 20) ? desc->block : frames;
+    if (pk_random_chance(run->random, run->is_regular ? 95 : 20))
+        frames = desc->block * pk_random_pick(run->random, 1, 1, 1, 3);
     frames = pk_min(frames, pk_min(run->frames_left, run->most_frames - run->model.frames));
     run->frames_left -= frames;
     int64_t outputs = model_output_frames(&run->model, frames);
     assert_int_equal(pk_fir_output_frames(run->fir, frames), outputs);
     bool dense = pk_random_chance(run->random, 60);
-    buffer input = new_buffer(run, dense, frames, 1 + desc->complex_samples);
+    buffer input = new_buffer(run, dense, frames, desc->channels, 1 + desc->complex_samples);
     bool in_place = desc->up == desc->down && input.parts == output_parts(desc) &&
-                    pk_random_chance(run->random, 25);
+                    desc->channels == output_channels(desc) && pk_random_chance(run->random, 25);
     int64_t capacity = in_place ? frames : outputs + pk_random_pick(run->random, 0, 0, 2);
-    buffer output = in_place ? input : new_buffer(run, dense, capacity, output_parts(desc));
+    buffer output =
+        in_place ? input
+                 : new_buffer(run, dense, capacity, output_channels(desc), output_parts(desc));
     fill_input(run, &input, frames);
     call_for(
         run, dense, false,
@@ -168,7 +176,8 @@ static void flush(scenario *run) {
     int64_t outputs = model_flush_frames(&run->model);
     assert_int_equal(pk_fir_flush_frames(run->fir), outputs);
     bool dense = pk_random_chance(run->random, 60);
-    buffer output = new_buffer(run, dense, outputs, output_parts(&run->model.desc));
+    buffer output = new_buffer(run, dense, outputs, output_channels(&run->model.desc),
+                               output_parts(&run->model.desc));
     call_for(run, dense, true,
              (pk_fir_chunk){
                  .output = output.data, .capacity = outputs, .output_strides = output.strides},
@@ -180,13 +189,17 @@ static void flush(scenario *run) {
 }
 
 static model_taps random_taps(pk_random *random, const pk_fir_desc *desc, int64_t count) {
-    int64_t floats = count * (1 + desc->complex_taps) * (desc->separate_taps ? desc->channels : 1);
+    int64_t entry = count * (1 + desc->complex_taps);
+    int64_t floats = entry * pk_max(1, desc->channels * (desc->outputs + desc->separate_taps));
     model_taps taps = {pk_test_calloc(floats, sizeof(float)), count};
     pk_random_fill_integers(random, taps.values, floats, -LARGEST, LARGEST);
     /* With whole taps, a transform's outputs are rounded, which would hide small errors. */
     bool halved = pk_random_chance(random, 70);
     for (int64_t i = 0; halved && i < floats; i++)
         taps.values[i] /= 2;
+    for (int64_t at = 0; desc->outputs && at < floats; at += entry)
+        if (pk_random_chance(random, 20))
+            memset(taps.values + at, 0, entry * sizeof(float));
     return taps;
 }
 
@@ -234,14 +247,15 @@ static pk_fir_desc random_desc(pk_random *random) {
     desc.tap_count = pk_random_int(random, 1, pk_random_pick(random, 4, 40, 40, 300, 300, 1500));
     desc.max_taps = desc.tap_count + pk_random_pick(random, 0, 0, 0, 1, 200);
     desc.channels = pk_random_pick(random, 1, 1, 1, 1, 2, 2, 3, 4, 8, 17);
-    desc.block = pk_random_pick(random, 0, 0, 1, 16, 64, 100, 256, 1000);
+    desc.block = pk_random_pick(random, 0, 0, 1, 16, 64, 64, 100, 256, 1000);
     if (pk_random_chance(random, 45)) {
         desc.up = pk_random_pick(random, 1, 1, 1, 2, 3, 4, 6, 17, 160);
         desc.down = pk_random_pick(random, 1, 1, 2, 3, 4, 5, 16, 147);
     }
     desc.complex_samples = pk_random_chance(random, 30);
     desc.complex_taps = pk_random_chance(random, 25);
-    desc.separate_taps = pk_random_chance(random, 40);
+    desc.outputs = pk_random_pick(random, 0, 0, 0, 0, 0, 1, 2, 3);
+    desc.separate_taps = !desc.outputs && pk_random_chance(random, 40);
     desc.interleaved = pk_random_chance(random, 50);
     desc.keep_denormals = pk_random_chance(random, 10);
     const pk_cpu_info *cpus[] = {NULL, &pk_test_tiny_caches, &pk_test_huge_caches};
@@ -254,17 +268,21 @@ static pk_fir_desc random_desc(pk_random *random) {
 void pk_test_fir_scenario(pk_random *random, const char *isa) {
     scenario run = {.random = random, .model.desc = random_desc(random)};
     pk_fir_desc *desc = &run.model.desc;
-    pk_test_note("%s, %s: %" PRId64 " taps of %" PRId64 ", %" PRId64 " channels, rate %" PRId64
-                 "/%" PRId64 ", block %" PRId64 ", complex samples %d, taps %d, L1 %zu",
-                 isa, desc->algorithm, desc->tap_count, desc->max_taps, desc->channels, desc->up,
-                 desc->down, desc->block, desc->complex_samples, desc->complex_taps,
-                 desc->cpu ? desc->cpu->l1_bytes : 0);
+    pk_test_note("%s, %s: %" PRId64 " taps of %" PRId64 ", %" PRId64 " channels, %" PRId64
+                 " outputs, rate %" PRId64 "/%" PRId64 ", block %" PRId64
+                 ", complex samples %d, taps %d, L1 %zu",
+                 isa, desc->algorithm, desc->tap_count, desc->max_taps, desc->channels,
+                 desc->outputs, desc->up, desc->down, desc->block, desc->complex_samples,
+                 desc->complex_taps, desc->cpu ? desc->cpu->l1_bytes : 0);
     run.model.taps = random_taps(random, desc, desc->tap_count);
     desc->taps = run.model.taps.values;
     desc->isa = isa;
+    run.soloist = pk_random_int(random, -2, desc->channels - 2);
+    run.is_regular = desc->block > 1 && pk_random_chance(random, 50);
     assert_ok(pk_fir_create(desc, &run.fir));
 
-    int64_t per_frame = desc->channels * (30 + (desc->max_taps + 40 * desc->up) / desc->down);
+    int64_t per_frame = desc->channels * pk_max(1, desc->outputs) *
+                        (30 + (desc->max_taps + 40 * desc->up) / desc->down);
     run.frames_left = PRODUCTS / per_frame;
     run.most_frames = pk_min(MOST_FRAMES, run.frames_left);
     run.model.signal = pk_test_calloc(run.most_frames * desc->channels, sizeof(double complex));

@@ -138,7 +138,9 @@ void check_fft(const pk_kernels *kernels) {
         float *signal = new_scratch(2 * c.size);
         c.fft->forward(&c.lowest, work, signal);
         const pk_fft_products lists[] = {{signal, spectrum, 1}, {spectrum, signal, 1}};
-        TESTED(c.fft->multiply)(2 * c.size, lists, work);
+        int64_t together = draw(1, 2);
+        TESTED(c.fft->multiply)(2 * c.size, lists, together, false, work);
+        c.fft->multiply(2 * c.size, lists + together, 2 - together, true, work);
         TESTED(c.fft->inverse)(&c.lowest, work);
     }
     middle_passes(&c, true, work);

@@ -47,9 +47,10 @@ int64_t pk_fir_row_share(const pk_fir_design *design, int64_t taps, int64_t fram
 
 double pk_fir_phases_cycles(const pk_fir_design *design, int64_t taps, int64_t frames) {
     int64_t share = pk_fir_row_share(design, taps, frames);
-    return (double)(design->phases * design->tap_parts) *
-           (pk_price(&design->machine, PK_FIR_CALL, 1) + row_cycles(design, taps, share) +
-            dots_cycles(design, taps, frames - share));
+    return (double)(design->inputs * pk_fir_rows(design) * design->tap_parts) *
+               (pk_price(&design->machine, PK_FIR_CALL, 1) + row_cycles(design, taps, share) +
+                dots_cycles(design, taps, frames - share)) +
+           pk_fir_sum_cycles(design, (double)pk_fir_rows(design), (double)frames);
 }
 
 /* Sets the band whose tile is cheapest, unless dot products are. Returns the cycles per output. */
@@ -57,6 +58,8 @@ static double plan_band(pk_fir_design *design, int64_t frames) {
     const pk_kernels *kernels = design->kernels;
     const pk_machine *machine = &design->machine;
     double least = design->tap_parts * dots_cycles(design, design->span, 1);
+    if (design->width != design->tap_parts) /* half of the band would be zeros */
+        return least;
     for (int vectors = 1; vectors <= kernels->tile->max_vectors; vectors++) {
         pk_fir_band band = {.vectors = vectors, .group = vectors * kernels->lanes / design->width};
         band.outputs = pk_round_up(band.group, design->up);
@@ -85,16 +88,17 @@ static double plan_band(pk_fir_design *design, int64_t frames) {
 
 static double tracks_cycles(pk_fir_design *design, int64_t width, int64_t frames) {
     pk_fir_set_width(design, width);
-    return (double)design->tracks * (pk_price(&design->machine, PK_FIR_TRACK, 1) +
-                                     pk_fir_phases_cycles(design, design->span, frames));
+    return pk_price(&design->machine, PK_FIR_TRACK, (double)design->tracks) +
+           (double)design->groups * pk_fir_phases_cycles(design, design->span, frames);
 }
 
 double pk_fir_plan_direct(pk_fir_design *design, int64_t frames) {
     if (!pk_fir_keeps_rate(design)) {
         /* Complex samples under real taps are two tracks, or half of the band would be zeros. */
-        pk_fir_set_width(design, design->tap_parts);
-        return plan_band(design, frames) * (double)(design->tracks * frames) * (double)design->up /
-               (double)design->down;
+        pk_fir_set_width(design, design->is_matrix ? design->output_parts : design->tap_parts);
+        double outputs = (double)frames * (double)design->up / (double)design->down;
+        return plan_band(design, frames) * (double)(design->tracks * design->outputs) * outputs +
+               pk_fir_sum_cycles(design, (double)design->outputs, outputs);
     }
     double apart = tracks_cycles(design, design->output_parts, frames);
     if (!design->interleaved || design->tap_sets > 1 || design->channels == 1 ||

@@ -19,7 +19,7 @@ static void filter_row(const pk_fir_design *design, const pk_fir_piece *piece,
     bool few_chains = taps <= chain * PK_SHORT_CHAIN;
     int64_t share = few_chains ? pk_fir_row_share(design, taps, piece->frames) : 0;
     for (int64_t left = taps; left > 0 && share > 0; left -= chain)
-        design->kernels->fir->row(&(pk_fir_row){.input = piece->input + (1 - left) * width,
+        design->kernels->fir->row(&(pk_fir_row){.input = piece->input.data + (1 - left) * width,
                                                 .weights = weights_end - left,
                                                 .imaginary = to_imaginary(design),
                                                 .taps = pk_min(left, chain),
@@ -28,15 +28,16 @@ static void filter_row(const pk_fir_design *design, const pk_fir_piece *piece,
                                                 .frames = share,
                                                 .adds = left < taps});
     if (share < piece->frames)
-        design->kernels->fir->dots(&(pk_fir_dots){.input_end = piece->input + (share + 1) * width,
-                                                  .weights_end = weights_end,
-                                                  .imaginary = to_imaginary(design),
-                                                  .taps = taps,
-                                                  .up = 1,
-                                                  .down = 1,
-                                                  .width = width,
-                                                  .output = output + share * width,
-                                                  .frames = piece->frames - share});
+        design->kernels->fir->dots(
+            &(pk_fir_dots){.input_end = piece->input.data + (share + 1) * width,
+                           .weights_end = weights_end,
+                           .imaginary = to_imaginary(design),
+                           .taps = taps,
+                           .up = 1,
+                           .down = 1,
+                           .width = width,
+                           .output = output + share * width,
+                           .frames = piece->frames - share});
 }
 
 static pk_planes rows_of(const pk_fir *fir, const pk_fir_piece *piece, int version) {
@@ -45,64 +46,75 @@ static pk_planes rows_of(const pk_fir *fir, const pk_fir_piece *piece, int versi
                           design->tap_parts);
 }
 
-void pk_fir_direct_phase(const pk_fir *fir, const pk_fir_piece *piece, int version, int64_t phase) {
+void pk_fir_direct_row(const pk_fir *fir, const pk_fir_piece *piece, int version, int64_t row) {
     const pk_fir_design *design = &fir->design;
-    int64_t taps = pk_fir_head_taps(design, fir->taps[version], phase);
-    float *output = pk_plane(piece->output[version], phase);
+    int64_t taps = pk_fir_head_taps(design, fir->taps[version], pk_fir_phase_of(design, row));
+    float *output = pk_plane(piece->output[version], row);
     if (taps == 0)
         memset(output, 0, piece->frames * design->width * sizeof(float));
     else
         filter_row(design, piece,
-                   pk_plane(rows_of(fir, piece, version), phase * design->tap_parts) + design->head,
+                   pk_plane(rows_of(fir, piece, version), row * design->tap_parts) + design->head,
                    taps, pk_longest_chain(fir->taps[version]->traits), output);
 }
 
-void pk_fir_direct_phases(const pk_fir *fir, const pk_fir_piece *piece, int version) {
-    for (int64_t phase = 0; phase < fir->design.phases; phase++)
-        pk_fir_direct_phase(fir, piece, version, phase);
+void pk_fir_direct_rows(const pk_fir *fir, const pk_fir_piece *piece, int version) {
+    const bool *links = pk_fir_links_of(&fir->design, fir->taps[version], piece->track);
+    for (int64_t row = 0; row < pk_fir_rows(&fir->design); row++)
+        if (links[row])
+            pk_fir_direct_row(fir, piece, version, row);
 }
 
-static void resample_by_dots(const pk_fir *fir, const pk_fir_piece *piece, int version,
-                             pk_range outputs) {
+/* One output of a piece that is resampled. */
+typedef struct {
+    const pk_fir *fir;
+    const pk_fir_taps *taps;
+    int64_t entry; /* among all the outputs of all the sets of taps */
+    const float *input;
+    float *output;
+} resampling;
+
+static void resample_by_dots(const resampling *work, pk_range outputs) {
+    const pk_fir *fir = work->fir;
     const pk_fir_design *design = &fir->design;
-    pk_planes rows = rows_of(fir, piece, version);
+    pk_planes rows = pk_area_planes(work->taps->data, design->rows,
+                                    work->entry * design->phases * design->tap_parts);
     int64_t time = fir->clock.phase + outputs.begin * design->down;
     if (outputs.begin < outputs.end)
         design->kernels->fir->dots(
-            &(pk_fir_dots){.input_end = piece->input + (time / design->up + 1) * design->width,
+            &(pk_fir_dots){.input_end = work->input + (time / design->up + 1) * design->width,
                            .weights_end = rows.data + design->head,
                            .imaginary = to_imaginary(design),
                            .phase_step = rows.step * design->tap_parts,
-                           .taps = fir->taps[version]->count / design->up,
-                           .longer = fir->taps[version]->count % design->up,
+                           .taps = work->taps->count / design->up,
+                           .longer = work->taps->count % design->up,
                            .phase = time % design->up,
                            .up = design->up,
                            .down = design->down,
                            .width = design->width,
-                           .output = piece->output[version].data + outputs.begin * design->width,
+                           .output = work->output + outputs.begin * design->width,
                            .frames = outputs.end - outputs.begin});
 }
 
 /* Computes whole periods from output `start`, which has phase 0. Each period is a row of the GEMM.
  */
-static void resample_by_band(const pk_fir *fir, const pk_fir_piece *piece, int version,
-                             int64_t start, int64_t periods) {
+static void resample_by_band(const resampling *work, int64_t start, int64_t periods) {
+    const pk_fir *fir = work->fir;
     const pk_fir_design *design = &fir->design;
     const pk_fir_band *band = &design->band;
     int64_t width = design->width;
-    int64_t span = pk_fir_phase_taps(design, fir->taps[version], 0);
-    int64_t chain = pk_longest_chain(fir->taps[version]->traits);
+    int64_t span = pk_fir_phase_taps(design, work->taps, 0);
+    int64_t chain = pk_longest_chain(work->taps->traits);
     pk_run run;
     pk_tile_job job = {.rows = periods,
                        .chain = span * width > chain ? chain : 0,
                        .runs = &run,
                        .run_count = 1,
-                       .scalars = piece->input +
+                       .scalars = work->input +
                                   (fir->clock.phase + start * design->down) / design->up * width,
                        .scalar_at = fir->band_rows,
                        .scalar_step = 1,
-                       .vectors = pk_area_plane(fir->taps[version]->data, band->weights,
-                                                pk_fir_set_of(design, piece->track)),
+                       .vectors = pk_area_plane(work->taps->data, band->weights, work->entry),
                        .vector_step = band->group * width,
                        .output_at = fir->band_rows + band->periods};
     for (int64_t first = 0; first < band->outputs; first += band->group) {
@@ -112,7 +124,7 @@ static void resample_by_band(const pk_fir *fir, const pk_fir_piece *piece, int v
         int64_t at = first * band->depth + (band->depth - count) * band->group;
         run = (pk_run){oldest * width, at * width * width, count * width};
         job.width = (end - first) * width;
-        job.output = piece->output[version].data + (start + first) * width;
+        job.output = work->output + (start + first) * width;
         design->kernels->tile->run(&job);
     }
 }
@@ -126,9 +138,15 @@ void pk_fir_direct_resample(const pk_fir *fir, const pk_fir_piece *piece, int ve
             pk_fir_outputs_of(fir, pk_round_up(fir->clock.time, design->down) - fir->clock.time);
         periods = (piece->outputs - start) / design->band.outputs;
     }
-    resample_by_dots(fir, piece, version, (pk_range){0, start});
-    if (periods > 0)
-        resample_by_band(fir, piece, version, start, periods);
-    resample_by_dots(fir, piece, version,
-                     (pk_range){start + periods * design->band.outputs, piece->outputs});
+    for (int64_t output = 0; output < design->outputs; output++) {
+        resampling work = {fir, fir->taps[version],
+                           pk_fir_set_of(design, piece->track) * design->outputs + output,
+                           piece->input.data, pk_plane(piece->output[version], output)};
+        if (!work.taps->links[work.entry * design->phases])
+            continue;
+        resample_by_dots(&work, (pk_range){0, start});
+        if (periods > 0)
+            resample_by_band(&work, start, periods);
+        resample_by_dots(&work, (pk_range){start + periods * design->band.outputs, piece->outputs});
+    }
 }

@@ -9,13 +9,16 @@ enum { SETUP_BLOCKS = 6 };
 double pk_fir_block_cycles(const pk_fir_design *design, int64_t frames, int64_t partitions,
                            double bytes) {
     int64_t floats = frames * design->width;
-    return (double)(1 + design->phases) / 2 * pk_transform_cycles(&design->machine, floats) +
-           (double)(design->phases * partitions) *
+    return (double)(design->inputs + pk_fir_rows(design)) / 2 *
+               pk_transform_cycles(&design->machine, floats) +
+           (double)(design->inputs * pk_fir_rows(design)) * (double)partitions *
                pk_product_cycles(&design->machine, floats, bytes);
 }
 
 static double size_cycles(const pk_fir_design *design, int64_t frames) {
-    return pk_price(&design->machine, PK_FIR_TRACK, 1) + pk_fir_block_cycles(design, frames, 1, 0);
+    double bytes = design->is_matrix ? pk_fir_spectra_bytes(design, frames) : 0;
+    return pk_price(&design->machine, PK_FIR_TRACK, (double)design->inputs) +
+           pk_fir_block_cycles(design, frames, 1, bytes);
 }
 
 static int64_t least_frames(const pk_fir_design *design, int64_t history) {

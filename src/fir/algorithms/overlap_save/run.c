@@ -17,7 +17,7 @@ typedef struct {
     int version;
     const pk_fir_piece *piece;
     int64_t first; /* the block's first frame, counted in the piece */
-    int64_t phase; /* the phase that is being guarded */
+    int64_t row;   /* the row that is being guarded */
 } block;
 
 static inline void run_job(const pk_transform *transform, const pk_fft_job *job) {
@@ -29,7 +29,7 @@ static void filter_quiet(const pk_fft_block *guard) {
     const block *at = guard->context;
     pk_fft_job job = *at->job;
     job.phases = 1;
-    job.taps.data = pk_plane(job.taps, at->phase);
+    job.taps.data = pk_plane(job.taps, at->row);
     job.output.data = guard->spare;
     job.first_half = guard->quiet;
     job.second_half = guard->quiet + at->transform->floats / 2;
@@ -40,14 +40,14 @@ static void sum_directly(const pk_fft_block *guard, pk_range outputs) {
     const block *at = guard->context;
     int64_t skipped = (at->first + outputs.begin - guard->outputs.begin) * at->fir->design.width;
     pk_fir_piece part = *at->piece;
-    part.input += skipped;
+    part.input.data += skipped;
     part.frames = outputs.end - outputs.begin;
     part.output[at->version].data += skipped;
-    pk_fir_direct_phase(at->fir, &part, at->version, at->phase);
+    pk_fir_direct_row(at->fir, &part, at->version, at->row);
 }
 
 /* Runs the block's job unless it could overflow, and then recomputes the quiet outputs. That is
- * done phase by phase, since their windows differ in length. */
+ * done row by row, since their windows differ in length. */
 static void run_guarded(block *at, float *window, float spread) {
     const pk_fft_job *job = at->job;
     const pk_fir_design *design = &at->fir->design;
@@ -71,15 +71,68 @@ static void run_guarded(block *at, float *window, float spread) {
                           .product_cycles = pk_price(&design->machine, PK_GUARD_VECTOR, vectors),
                           .quiet = scratch,
                           .spare = scratch};
-    for (at->phase = 0; at->phase < design->phases; at->phase++) {
-        guard.window = pk_fir_head_taps(design, at->fir->taps[at->version], at->phase);
-        guard.output = pk_plane(job->output, at->phase);
+    const bool *links = pk_fir_links_of(design, at->fir->taps[at->version], at->piece->track);
+    for (at->row = 0; at->row < job->phases; at->row++) {
+        if (!links[at->row])
+            continue;
+        guard.window =
+            pk_fir_head_taps(design, at->fir->taps[at->version], pk_fir_phase_of(design, at->row));
+        guard.output = pk_plane(job->output, at->row);
         if (guard.window == 0)
             sum_directly(&guard, guard.outputs);
         else
             pk_fft_give_quiet_outputs(&guard, peak <= PK_FFT_HUGE ? pk_fft_quiet_limit(peak, spread)
                                                                   : FLT_MAX);
     }
+}
+
+/* Filters a piece's first input, or else the sum of `inputs`, which must all be even. */
+static inline void run_blocks(const pk_fir *fir, const pk_fir_piece *piece, int version,
+                              const pk_fft_inputs *inputs, bool even) {
+    const pk_fir_design *design = &fir->design;
+    const pk_fir_size *size = fir->chosen.size;
+    int64_t width = design->width;
+    int64_t history = design->history * width;
+    int64_t hop = size->frames * width - history;
+    int64_t floats = piece->frames * width;
+    float *work = pk_area_plane(fir->data, design->work, 0);
+    pk_planes taps = pk_fir_rows_of(design, fir->taps[version], size->spectra, piece->track, 1);
+    for (int64_t at = 0; at < floats; at += hop) {
+        float *window = piece->input.data + at - history;
+        pk_fft_job job = pk_fft_job_over(size->transform, width, window, work);
+        job.phases = pk_fir_rows(design);
+        job.taps = taps;
+        job.output_work = pk_area_planes(fir->data, design->work,
+                                         pk_fir_works_in_place(design) ? 0 : design->inputs);
+        job.output = pk_planes_at(piece->output[version], at);
+        job.kept = (pk_range){history, history + pk_min(hop, floats - at)};
+        job.inputs = inputs;
+        if (even)
+            run_job(size->transform, &job);
+        else
+            run_guarded(&(block){fir, size->transform, &job, version, piece, at / width}, window,
+                        pk_fir_spread(fir, fir->taps[version], piece->track));
+    }
+}
+
+static void guarded_column(const pk_fir *fir, const pk_fir_piece *piece, int version) {
+    run_blocks(fir, piece, version, NULL, false);
+}
+
+/* The even inputs are summed in the spectrum. Each of the others is filtered alone, under the
+ * guard, so that what it adds is as accurate as its own windows ask for. */
+static void run_matrix(const pk_fir *fir, const pk_fir_piece *piece, int version, bool all_even) {
+    const pk_fir_design *design = &fir->design;
+    pk_fft_inputs inputs = {.count = design->inputs,
+                            .window_step = piece->input.step,
+                            .work_step = design->work.step,
+                            .spectra_step = design->work.step,
+                            .taps_step = fir->chosen.size->spectra.step * pk_fir_rows(design),
+                            .left_out = fir->left_out,
+                            .links = fir->taps[version]->links};
+    run_blocks(fir, piece, version, &inputs, true);
+    if (!all_even)
+        pk_fir_sum_columns(fir, piece, version, guarded_column, fir->left_out);
 }
 
 bool pk_fir_head(pk_fir *fir, const pk_fir_piece *piece, int version) {
@@ -90,41 +143,31 @@ bool pk_fir_head(pk_fir *fir, const pk_fir_piece *piece, int version) {
         fir->chosen =
             (pk_fir_choice){piece->frames, best, pk_round_up(piece->frames, unit) - piece->frames};
     }
-    const pk_fir_size *size = fir->chosen.size;
-    if (!size) {
-        pk_fir_direct_phases(fir, piece, version);
+    if (!fir->chosen.size) {
+        pk_fir_run_columns(fir, piece, version, pk_fir_direct_rows);
         return true;
     }
     int64_t width = design->width;
     int64_t history = design->history * width;
-    int64_t hop = size->frames * width - history;
     int64_t floats = piece->frames * width;
-    if (fir->chosen.padding > 0) /* so that stale samples add no noise */
-        memset(piece->input + floats, 0, fir->chosen.padding * width * sizeof(float));
-
     int64_t shortest = pk_fir_head_taps(design, fir->taps[version], design->phases - 1);
-    pk_loudness level =
-        design->kernels->peaks->measure(piece->input - history, history + floats, shortest * width);
-    if (!isfinite(level.peak))
-        return false;
-    float spread = pk_fir_spread(fir, fir->taps[version], piece->track);
-    bool even = level.peak <= PK_FFT_HUGE && level.peak <= level.floor * spread;
-
-    float *work = pk_area_plane(fir->data, design->work, 0);
-    pk_planes taps = pk_fir_rows_of(design, fir->taps[version], size->spectra, piece->track, 1);
-    for (int64_t at = 0; at < floats; at += hop) {
-        float *window = piece->input + at - history;
-        pk_fft_job job = pk_fft_job_over(size->transform, width, window, work);
-        job.phases = design->phases;
-        job.taps = taps;
-        job.output_work = pk_area_planes(fir->data, design->work, design->phases > 1);
-        job.output = pk_planes_at(piece->output[version], at);
-        job.kept = (pk_range){history, history + pk_min(hop, floats - at)};
-        if (even)
-            run_job(size->transform, &job);
-        else
-            run_guarded(&(block){fir, size->transform, &job, version, piece, at / width}, window,
-                        spread);
+    bool all_even = true;
+    for (int64_t i = 0; i < design->inputs; i++) {
+        float *input = pk_plane(piece->input, i);
+        if (fir->chosen.padding > 0) /* so that stale samples add no noise */
+            memset(input + floats, 0, fir->chosen.padding * width * sizeof(float));
+        pk_loudness level =
+            design->kernels->peaks->measure(input - history, history + floats, shortest * width);
+        if (!isfinite(level.peak))
+            return false;
+        float spread = pk_fir_spread(fir, fir->taps[version], piece->track + i);
+        bool even = level.peak <= PK_FFT_HUGE && level.peak <= level.floor * spread;
+        fir->left_out[i] = !even;
+        all_even &= even;
     }
+    if (design->is_matrix)
+        run_matrix(fir, piece, version, all_even);
+    else
+        run_blocks(fir, piece, version, NULL, all_even);
     return true;
 }
