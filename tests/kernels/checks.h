@@ -5,7 +5,9 @@
 #include "tests/kernels/operands.h"
 
 /* convolution.c */
-kernel_check check_tile, check_skip, check_slide, check_stencil, check_forward, check_inverse;
+kernel_check check_tile, check_skip, check_slide, check_stencil, check_byte_stencil;
+/* winograd.c */
+kernel_check check_forward, check_inverse, check_exact_forward, check_exact_inverse;
 /* guards.c */
 kernel_check check_energies, check_maxima, check_searches, check_rewrites, check_digits;
 /* passes.c */

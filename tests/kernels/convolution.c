@@ -1,120 +1,8 @@
-/* The kernels that end in the epilogue. */
+/* The kernels that sum products, and end in the epilogue. */
 #include "kernels/broadcast/skip.h"
-#include "kernels/quantized/narrowing.h"
-#include "kernels/quantized/words.h"
 #include "kernels/sliding/slide.h"
 #include "kernels/sliding/stencil.h"
-#include "kernels/winograd/transforms.h"
-#include "tests/kernels/checks.h"
-
-/* The operands of a sum of products, and of its epilogue. Those that it lacks are NULL. */
-typedef struct {
-    const pk_word_kernels *words; /* It is NULL for floats. */
-    operand *input, *weights, *output, *bias, *scales, *residual;
-    pk_activation activation;
-    bool narrows;
-    int32_t zero, low, high;
-    pk_narrowing narrowing;
-} sum_case;
-
-static operand *new_words(const sum_case *c) {
-    return c->words ? new_integers(4) : new_floats(0);
-}
-
-static const pk_word_kernels *draw_words(const pk_kernels *kernels) {
-    return maybe() ? NULL : kernels->quads && maybe() ? kernels->quads : kernels->pairs;
-}
-
-static sum_case draw_case(const pk_word_kernels *words) {
-    static const pk_activation activations[] = {
-        {PK_ACT_NONE}, {PK_ACT_CLAMP, -9, 20}, {PK_ACT_LEAKY_RELU, .slope = 0.25F}};
-    sum_case c = {.words = words, .high = UINT8_MAX};
-    c.input = new_words(&c);
-    c.weights = new_words(&c);
-    c.bias = maybe() ? new_words(&c) : NULL;
-    c.scales = words && draw(0, 3) ? new_floats(0) : NULL;
-    c.narrows = c.scales && draw(0, 2);
-    if (words && (c.narrows || !c.scales)) {
-        c.output = new_integers(c.narrows ? 1 : 4);
-    } else {
-        c.output = new_floats(0);
-        c.residual = maybe() ? new_floats(0) : NULL;
-        c.activation = activations[draw(0, 2)];
-    }
-    if (maybe()) {
-        c.low = (int32_t)draw(-128, -100);
-        c.high = (int32_t)draw(100, 127);
-        c.zero = (int32_t)draw(-20, 20);
-    }
-    c.narrowing = pk_narrowing_to(c.zero, c.low, c.high);
-    return c;
-}
-
-static int64_t term(const sum_case *c, operand *x, int64_t at) {
-    return !x ? 0 : c->words ? (int32_t)get_bits(x, at) : (int64_t)get(x, at);
-}
-
-static int64_t product(const sum_case *c, int64_t input_at, int64_t weight_at) {
-    if (!c->words)
-        return term(c, c->input, input_at) * term(c, c->weights, weight_at);
-    uint32_t x = get_bits(c->input, input_at);
-    uint32_t w = get_bits(c->weights, weight_at);
-    int64_t sum = 0;
-    for (int half = 0; half < 32; half += 16) {
-        int64_t part = c->words->slots == 2 ? (int16_t)(x >> half) * (int16_t)(w >> half) : 0;
-        for (int shift = half; c->words->slots == 4 && shift < half + 16; shift += 8)
-            part += (int64_t)(c->words->is_signed ? (int8_t)(x >> shift) : (uint8_t)(x >> shift)) *
-                    (int8_t)(w >> shift);
-        sum += c->words->saturates ? pk_clamp(part, INT16_MIN, INT16_MAX) : part;
-    }
-    return sum;
-}
-
-static void finish(const sum_case *c, int64_t sum, int64_t bias_at, int64_t residual_at,
-                   int64_t at) {
-    sum += term(c, c->bias, bias_at);
-    if (c->words && !c->scales) {
-        want_bits(c->output, at, (uint32_t)sum);
-        return;
-    }
-    float y = (float)(int32_t)sum;
-    if (c->words && c->scales) { /* These scales bring most sums into the range of a byte. */
-        bool is_large = c->bias || c->words->slots == 2;
-        y *= set(c->scales, bias_at, (float)(bias_at % 5 + 1) * (is_large ? 0x1p-25F : 0x1p-11F));
-    }
-    y += c->residual ? get(c->residual, residual_at) : 0;
-    if (c->activation.kind == PK_ACT_CLAMP)
-        y = fminf(fmaxf(y, c->activation.min), c->activation.max);
-    if (c->activation.kind == PK_ACT_LEAKY_RELU && y < 0)
-        y *= c->activation.slope;
-    if (c->narrows)
-        want_bits(c->output, at, (uint32_t)pk_clamp(lrintf(y) + c->zero, c->low, c->high));
-    else
-        want(c->output, at, y);
-}
-
-static pk_epilogue place_epilogue(const sum_case *c, int64_t slack) {
-    pk_epilogue epilogue = {.activation = c->activation.kind ? &c->activation : NULL,
-                            .narrowing = c->narrows ? &c->narrowing : NULL};
-    epilogue.bias = c->bias ? place(c->bias, slack) : NULL;
-    epilogue.scales = c->scales ? place(c->scales, slack) : NULL;
-    epilogue.residual = c->residual ? place(c->residual, 0) : NULL;
-    return epilogue;
-}
-
-static int64_t idle_lanes(int64_t width, int64_t lanes) {
-    return pk_round_up(width, lanes) - width;
-}
-
-/* A part of 0..count that is most often all of it. */
-static pk_range draw_live(int64_t count) {
-    int64_t begin = draw(0, 2) ? 0 : draw(0, pk_min(count, 3));
-    return (pk_range){begin, draw(0, 2) ? count : draw(pk_max(begin, count - 4), count)};
-}
-
-static bool holds(pk_range range, int64_t i) {
-    return i >= range.begin && i < range.end;
-}
+#include "tests/kernels/sums.h"
 
 static int64_t tile_sum(const sum_case *c, const pk_tile_job *job, int64_t i, int64_t j) {
     int64_t sum = 0;
@@ -381,136 +269,62 @@ void check_stencil(const pk_kernels *kernels) {
     TESTED(planar ? stencil->run_planes : across ? stencil->run_across : stencil->run_pixels)(&job);
 }
 
-/* The kernels take any coefficients, and small whole ones keep the results exact. */
-static pk_pass draw_pass(int64_t lanes, pk_points *points) {
-    do
-        points->count = (int)draw(1, PK_MAX_POINTS);
-    while (!pk_has_points(points->count));
-    for (int i = 0; i < PK_MAX_PAIRS; i++) {
-        points->all[i] = (float)draw(-2, 2);
-        for (int j = 0; j < PK_MAX_PAIRS; j++)
-            points->others[j][i] = (float)draw(-2, 2);
-        for (int j = 0; j < PK_MAX_TILE; j++)
-            points->powers[j][i] = j ? (float)draw(-2, 2) : 1;
+/* A weight is a slot of the word [row / slots][column]. The slots past the third row hold 0. */
+static int64_t stencil_weight(const sum_case *c, int64_t at, int64_t step, int row, int column) {
+    int slots = c->words->slots;
+    at += (row / slots * PK_STENCIL_TAPS + column) * step;
+    uint32_t word = get_bits(c->weights, at);
+    if (row / slots == 2 / slots)
+        word = set_bits(c->weights, at, word & (slots == 4 ? 0xFFFFFF : 0xFFFF));
+    return slots == 4 ? (int8_t)(word >> 8 * row) : (int16_t)(word >> 16 * (row % 2));
+}
+
+static void byte_stencil_output(const sum_case *c, const pk_stencil_job *job, int64_t weight_at,
+                                int64_t channel, int64_t y, int64_t x) {
+    int64_t sum = 0;
+    for (int t = 0; t < 9; t++) {
+        int64_t row = y * job->stride + t / 3;
+        int64_t column = x * job->stride + t % 3;
+        int64_t weight = stencil_weight(c, weight_at, job->weight_step, t / 3, t % 3);
+        if (!holds(job->rows.live, row) || !holds(job->columns.live, column))
+            continue;
+        uint32_t byte = job->flip ^ get_bits(c->input, channel + row * job->rows.input +
+                                                           column * job->columns.input);
+        sum += weight *
+               (c->words->is_signed ? (int8_t)byte - (int8_t)job->zero : (int)byte - job->zero);
     }
-    for (int p = 0; p < points->count; p++) /* The points of a pair have the same gain. */
-        points->gains[p] = (float)((p + points->count % 2 + 1) / 2 % 3);
-    pk_pass pass = {.points = points, .moves = maybe()};
-    pass.channels = maybe() ? lanes * draw(1, 2) : draw(1, 2 * lanes);
-    int64_t pitch = 2 * lanes + draw(0, 1);
-    int64_t tile = points->count == 1 ? 1 : draw(2, pk_min(points->count - 1, PK_MAX_TILE));
-    pass.cells = (pk_pass_loop){tile, pitch + 1, pitch, pitch + 2};
-    pass.inner = (pk_pass_loop){draw(1, 3), 13 * pitch, 12 * pitch, 5};
-    pass.outer = (pk_pass_loop){draw(1, 4), 41 * pitch, 36 * pitch, 3};
-    return pass;
+    finish(c, sum, channel, 0, channel + y * job->rows.output + x * job->columns.output);
 }
 
-static double even_terms(int64_t degree, const float *coefficients, const double *x) {
-    double sum = x[2 * degree];
-    for (int64_t t = 0; t < degree; t++)
-        sum += coefficients[t] * x[2 * t];
-    return sum;
-}
-
-static double forward_point(const pk_points *points, int p, const double *cells) {
-    int zero = 1 - points->count % 2;
-    int pairs = (points->count - 1) / 2;
-    if (p < zero || p == points->count - 1)
-        return even_terms(pairs, points->all, p < zero ? cells : cells + zero);
-    int i = (p - zero) / 2;
-    return even_terms(pairs - 1, points->others[i], cells + zero + 1) +
-           even_terms(pairs - 1, points->others[i], cells + zero) * points->powers[1][i] *
-               ((p - zero) % 2 ? -1 : 1);
-}
-
-/* Returns the line's energy. The channel may be a lane past the last, which counts as 0. */
-static double forward_line(const pk_pass *pass, operand *from, operand *to, int64_t turn,
-                           int64_t line, int64_t k) {
-    int count = pass->points->count;
-    double cells[PK_MAX_POINTS] = {0};
-    for (int i = 0; i < count && k < pass->channels; i++)
-        if (holds(pass->live, i + pass->moves * turn * pass->cells.count))
-            cells[i] = get(from, turn * pass->outer.from + line * pass->inner.from +
-                                     i * pass->cells.from + k);
-    double energy = 0;
-    for (int p = 0; p < count; p++) {
-        double value = forward_point(pass->points, p, cells);
-        want(to, turn * pass->outer.to + line * pass->inner.to + p * pass->cells.to + k, value);
-        if (p < count - 1 || k < pass->long_channels)
-            energy += value * value * pass->points->gains[p];
-    }
-    return energy;
-}
-
-void check_forward(const pk_kernels *kernels) {
-    static const float line_gains[] = {1, 3, 2};
-    pk_points points;
-    pk_pass pass = draw_pass(kernels->lanes, &points);
-    pass.live = draw_live(pass.moves * (pass.outer.count - 1) * pass.cells.count + points.count);
-    pass.line_gains = line_gains;
-    pass.long_channels = draw(-1, 2 * pass.channels);
-    pass.energy_step = pk_round_up(pass.channels, kernels->lanes);
-    operand *from = new_floats(0);
-    operand *to = new_floats(0);
-    operand *energies = maybe() ? new_floats(0) : NULL;
-    for (int64_t n = 0; n < pass.outer.count * pass.energy_step; n++) {
-        double energy = PK_LEAST_ENERGY;
-        for (int64_t line = 0; line < pass.inner.count && line < PK_COUNT(line_gains); line++)
-            energy += line_gains[line] * forward_line(&pass, from, to, n / pass.energy_step, line,
-                                                      n % pass.energy_step);
-        if (energies)
-            want(energies, n, energy);
-    }
-    pass.from = place(from, 0);
-    pass.to = place(to, 0);
-    pass.energies = energies ? place(energies, 0) : NULL;
-    TESTED(kernels->winograd->forward)(&pass);
-}
-
-static int64_t inverse_sum(const pk_pass *pass, operand *from, int64_t at, int64_t j) {
-    int count = pass->points->count;
-    int zero = 1 - count % 2;
-    float sum = 0;
-    for (int p = 0; p < count; p++) {
-        float x = get(from, at + p * pass->cells.from);
-        if (p < zero || p == count - 1)
-            sum += j == (p < zero ? 0 : pass->cells.count - 1) ? x : 0;
-        else
-            sum += pass->points->powers[j][(p - zero) / 2] * ((p - zero) % 2 && j % 2 ? -x : x);
-    }
-    return pass->silent >> j & 1 ? 0 : (int64_t)sum;
-}
-
-void check_inverse(const pk_kernels *kernels) {
-    pk_points points;
-    pk_pass pass = draw_pass(kernels->lanes, &points);
-    sum_case c = draw_case(NULL);
-    pass.finishes = draw(0, 3);
-    if (c.activation.kind != PK_ACT_CLAMP)
-        c.activation.kind = PK_ACT_NONE;
-    if (!pass.finishes)
-        c = (sum_case){.input = c.input, .output = c.output};
-    pass.silent = pass.finishes && !draw(0, 3) ? (uint32_t)draw(0, 255) : 0;
-    pass.live = draw_live((pass.moves * (pass.outer.count - 1) + 1) * pass.cells.count);
-    int64_t whole = pk_round_up(pass.channels, kernels->lanes);
-    for (int64_t n = 0; n < pass.outer.count * pass.inner.count * pass.cells.count; n++) {
-        int64_t j = n % pass.cells.count;
-        int64_t line = n / pass.cells.count % pass.inner.count;
-        int64_t turn = n / pass.cells.count / pass.inner.count;
-        bool live = holds(pass.live, j + pass.moves * turn * pass.cells.count);
-        for (int64_t k = 0; k < whole; k++) {
-            int64_t sum =
-                inverse_sum(&pass, c.input, turn * pass.outer.from + line * pass.inner.from + k, j);
-            term(&c, c.bias, k);
-            if (!pass.finishes || (live && k < pass.channels))
-                finish(&c, sum, k,
-                       turn * pass.outer.residual + line * pass.inner.residual +
-                           j * pass.cells.residual + k,
-                       turn * pass.outer.to + line * pass.inner.to + j * pass.cells.to + k);
-        }
-    }
-    pass.from = place(c.input, 0);
-    pass.epilogue = place_epilogue(&c, 0);
-    pass.to = place(c.output, 0);
-    TESTED(kernels->winograd->inverse)(&pass);
+void check_byte_stencil(const pk_kernels *kernels) {
+    bool has_quads = kernels->quads && kernels->quads->stencil;
+    sum_case c = {has_quads && maybe() ? kernels->quads : kernels->pairs, .narrows = true};
+    c.input = new_integers(1);
+    c.weights = new_integers(4);
+    c.output = new_integers(1);
+    c.bias = maybe() ? new_integers(4) : NULL;
+    c.scales = new_floats(0);
+    draw_narrowing(&c);
+    int64_t lanes = kernels->lanes;
+    int64_t width = maybe() ? lanes * draw(1, 2) : draw(1, 3 * lanes);
+    pk_stencil_job job = {.stride = (int)draw(1, 2), .weight_step = lanes};
+    job.flip = maybe() ? 0 : 0x80;
+    job.zero = (uint8_t)draw(0, UINT8_MAX);
+    job.channels = (pk_stencil_axis){width, 1, 1};
+    job.columns = (pk_stencil_axis){draw(1, draw(0, 9) ? 8 : 70), width + 3, width + 1};
+    job.rows = (pk_stencil_axis){draw(1, 2 * c.words->stencil_rows + 1),
+                                 (2 * job.columns.count + 2) * job.columns.input,
+                                 job.columns.count * job.columns.output + 5};
+    job.rows.live = draw_live((job.rows.count - 1) * job.stride + 3);
+    job.columns.live = draw_live((job.columns.count - 1) * job.stride + 3);
+    int64_t words = 4 / c.words->slots * PK_STENCIL_TAPS;
+    for (int64_t k = 0; k < width; k++)
+        for (int64_t n = 0; n < job.rows.count * job.columns.count; n++)
+            byte_stencil_output(&c, &job, k / lanes * words * lanes + k % lanes, k,
+                                n / job.columns.count, n % job.columns.count);
+    job.input = place(c.input, 0);
+    job.weights = place(c.weights, idle_lanes(width, lanes));
+    job.epilogue = place_epilogue(&c, idle_lanes(width, lanes));
+    job.output = place(c.output, 0);
+    TESTED(c.words->stencil)(&job);
 }

@@ -85,6 +85,11 @@ float set(operand *x, int64_t i, float value) {
     return x->elements[i].before.value = value;
 }
 
+uint32_t set_bits(operand *x, int64_t i, uint32_t bits) {
+    touch(x, i)->is_read = true;
+    return x->elements[i].before.bits = bits;
+}
+
 void want_bits(operand *y, int64_t i, uint32_t bits) {
     touch(y, i)->is_written = true;
     y->elements[i].after.bits = bits;

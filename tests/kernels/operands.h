@@ -21,7 +21,8 @@ void run_check(kernel_check *check, const pk_kernels *kernels, pk_random *random
 int64_t draw(int64_t low, int64_t high);
 bool maybe(void);
 
-/* Elements are 1 or 4 bytes. Floats must be within `tolerance`, and others have the same bits. */
+/* Elements are 1, 2 or 4 bytes. Floats must be within `tolerance`, and others have the same bits.
+ */
 operand *new_floats(double tolerance);
 operand *new_integers(int size);
 
@@ -29,6 +30,7 @@ operand *new_integers(int size);
 float get(operand *x, int64_t i);
 uint32_t get_bits(operand *x, int64_t i);
 float set(operand *x, int64_t i, float value);
+uint32_t set_bits(operand *x, int64_t i, uint32_t bits);
 
 void want(operand *y, int64_t i, double value);
 void want_bits(operand *y, int64_t i, uint32_t bits);

@@ -28,15 +28,18 @@ static const struct {
     const char *name;
     kernel_check *check;
     int64_t cases;
-} checks[] = {
-    CHECK(tile, 1500),    CHECK(skip, 300),     CHECK(slide, 800),      CHECK(stencil, 500),
-    CHECK(forward, 300),  CHECK(inverse, 500),  CHECK(energies, 300),   CHECK(maxima, 200),
-    CHECK(searches, 500), CHECK(rewrites, 200), CHECK(fir_row, 300),    CHECK(fir_dots, 200),
-    CHECK(fft, 100),      CHECK(activate, 50),  CHECK(combine, 200),    CHECK(blend, 100),
-    CHECK(recode, 300),   CHECK(range, 100),    CHECK(accumulate, 300), CHECK(copy, 1000),
-    CHECK(words, 400),    CHECK(digits, 50),    CHECK(widen, 100),      CHECK(reduce, 400),
-    CHECK(total, 50),     CHECK(weigh, 100),    CHECK(quadruple, 50),   CHECK(row_slide, 200),
-    CHECK(lines, 200),    CHECK(moments, 100),  CHECK(halves, 300),     CHECK(mix, 100)};
+} checks[] = {CHECK(tile, 1500),         CHECK(skip, 300),         CHECK(slide, 800),
+              CHECK(stencil, 500),       CHECK(forward, 300),      CHECK(inverse, 500),
+              CHECK(energies, 300),      CHECK(maxima, 200),       CHECK(searches, 500),
+              CHECK(rewrites, 200),      CHECK(fir_row, 300),      CHECK(fir_dots, 200),
+              CHECK(fft, 100),           CHECK(activate, 50),      CHECK(combine, 200),
+              CHECK(blend, 100),         CHECK(recode, 300),       CHECK(range, 100),
+              CHECK(accumulate, 300),    CHECK(copy, 1000),        CHECK(words, 400),
+              CHECK(digits, 50),         CHECK(widen, 100),        CHECK(reduce, 400),
+              CHECK(total, 50),          CHECK(weigh, 100),        CHECK(quadruple, 50),
+              CHECK(row_slide, 200),     CHECK(lines, 200),        CHECK(moments, 100),
+              CHECK(halves, 300),        CHECK(mix, 100),          CHECK(byte_stencil, 300),
+              CHECK(exact_forward, 300), CHECK(exact_inverse, 500)};
 static int current;
 
 static const pk_kernels *kernels_of(const char *level) {
@@ -76,7 +79,8 @@ static void expect_tested(const char *name, const void *record, size_t size) {
 
 static void expect_words_tested(const pk_word_kernels *given) {
     pk_word_kernels words = given ? *given : (pk_word_kernels){0};
-    EXPECT_TESTED(words.tile), EXPECT_TESTED(words.slide), EXPECT_TESTED(given);
+    EXPECT_TESTED(words.tile), EXPECT_TESTED(words.slide), EXPECT_TESTED(words.winograd);
+    EXPECT_TESTED(given);
 }
 
 static void every_entry_has_a_test(void **state) {
