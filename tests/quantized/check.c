@@ -60,6 +60,8 @@ pk_status layer_create(const layer *self, const char *isa, pk_random *random, pk
     layout.type = desc.weight_type;
     if (desc.weight_type == PK_UINT8 && quantization.weight_zero_point_count == 0)
         quantization.weight_zero_point_count = 1;
+    if (quantization.has_open_zero_point) /* only the run's may count */
+        quantization.input.zero_point ^= 0x55;
     void *blocks[] = {buffer_new(&layout, NULL, self->weights, PK_GUARD_AFTER).data,
                       guarded_copy(self->scales, quantization.weight_scale_count),
                       guarded_copy(self->zero_points, quantization.weight_zero_point_count),
@@ -107,14 +109,12 @@ static void run_whole(const pk_plan *plan, const pk_buffers *buffers, const buff
     pk_guard_free(options.scratch);
     expect_bytes(output, want, "on one thread");
     int parts = (int)pk_random_pick(random, 2, 3, 7, 16);
-    if (pk_random_chance(random, 70)) {
-        for (int part = 0; part < parts; part++)
-            assert_ok(pk_plan_run_part(plan, buffers, part, parts, NULL));
-    } else {
-        options = (pk_run_options){parts, pk_test_pthread_for};
-        assert_ok(pk_plan_run(plan, buffers, &options));
-    }
-    expect_bytes(output, want, "in parts, or on threads");
+    for (int part = 0; part < parts; part++)
+        assert_ok(pk_plan_run_part(plan, buffers, part, parts, NULL));
+    expect_bytes(output, want, "in parts");
+    options = (pk_run_options){parts, pk_test_pthread_for};
+    assert_ok(pk_plan_run(plan, buffers, &options));
+    expect_bytes(output, want, "on threads");
 }
 
 /* With a box, the buffers hold only that and the input that the plan says it needs. */
@@ -130,6 +130,8 @@ static void run(const layer *self, const pk_plan *plan, const pk_conv_plan_desc 
     buffer residual = {0};
     if (self->residual)
         residual = buffer_new(&desc->residual, NULL, self->residual, side);
+    if (self->quantization.has_open_zero_point)
+        residual = buffer_new(&desc->residual, NULL, &self->quantization.input.zero_point, side);
     pk_buffers buffers = {input.data, output.data, residual.data, NULL, input.shift, output.shift};
     if (box) {
         assert_ok(pk_plan_run_box(plan, &buffers, box, NULL));
@@ -143,16 +145,26 @@ static void run(const layer *self, const pk_plan *plan, const pk_conv_plan_desc 
     pk_guard_free(residual.data);
 }
 
-void layer_check(const layer *self, pk_conv *conv, pk_conv_plan_desc desc, pk_random *random) {
+static pk_conv_plan_desc with_types(const layer *self, pk_conv_plan_desc desc) {
     desc.input.type = self->quantization.input.type;
     desc.output.type = self->quantization.output.type;
+    if (self->quantization.has_open_zero_point)
+        desc.residual = (pk_layout){pk_shape_new(3, (int64_t[]){1, 1, 1}), desc.input.type};
+    return desc;
+}
+
+bool layer_check(const layer *self, pk_conv *conv, pk_conv_plan_desc desc, pk_random *random) {
+    desc = with_types(self, desc);
     pk_test_trial trial = {.problem = &self->shapes, .desc = desc};
     pk_test_trial_note(&trial);
     pk_status status = pk_conv_plan(conv, &desc, &trial.plan);
     if (status == PK_UNSUPPORTED && desc.algorithm && strcmp(desc.algorithm, "broadcast") != 0)
-        return;
+        return false;
     assert_ok(status);
     pk_test_trial_note(&trial);
+    const pk_plan_info *info = pk_plan_get_info(trial.plan);
+    for (int a = 0; a < self->shapes.rank && info->patch_count > 0; a++)
+        assert_true(!desc.tile[a] || self->shapes.desc.transposed || info->tile[a] == desc.tile[a]);
     run(self, trial.plan, &desc, NULL, random);
     const pk_shape *shape = &desc.output.shape;
     pk_box box = pk_whole_box(shape);
@@ -164,4 +176,36 @@ void layer_check(const layer *self, pk_conv *conv, pk_conv_plan_desc desc, pk_ra
     run(self, trial.plan, &desc, &box, random);
     pk_plan_destroy(trial.plan);
     pk_test_note("%s", "");
+    return true;
+}
+
+static pk_conv_plan_desc dense_desc(const layer *self, layer_way way, pk_test_order order) {
+    pk_conv_plan_desc desc = pk_test_dense_trial(&self->shapes, order).desc;
+    desc.algorithm = way.algorithm;
+    memcpy(desc.tile, way.tile, sizeof desc.tile);
+    return with_types(self, desc);
+}
+
+void layer_expect_runs(const layer *self, layer_way way, pk_random *random) {
+    for_each_level(level) {
+        pk_conv *conv = NULL;
+        assert_ok(layer_create(self, level, NULL, &conv));
+        for (pk_test_order order = 0; order <= PK_TEST_CHANNELS_LAST; order++)
+            if (!layer_check(self, conv, dense_desc(self, way, order), random))
+                pk_test_fail("on %s: %s", level, pk_last_error());
+        pk_conv_destroy(conv);
+    }
+}
+
+void layer_expect_declines(const layer *self, layer_way way, const char *reason,
+                           pk_random *random) {
+    pk_conv_plan_desc desc = dense_desc(self, way, PK_TEST_CHANNELS_LAST);
+    for_each_level(level) {
+        pk_conv *conv = NULL;
+        pk_plan *plan = NULL;
+        assert_ok(layer_create(self, level, NULL, &conv));
+        assert_refused(pk_conv_plan(conv, &desc, &plan), PK_UNSUPPORTED, reason);
+        pk_conv_destroy(conv);
+    }
+    layer_expect_runs(self, (layer_way){0}, random);
 }

@@ -9,10 +9,11 @@ static int32_t lowest(pk_type type) {
 
 static int32_t *draw(int64_t count, pk_type type, layer_data data, int32_t worst,
                      pk_random *random) {
+    bool is_uniform = data == ANY_VALUES || data == SEVEN_BITS || data == BELL;
     int32_t *values = pk_test_calloc(count, sizeof *values);
     for (int64_t i = 0; i < count; i++) {
         int32_t byte = (int32_t)(pk_random_bits(random) >> 56);
-        values[i] = lowest(type) + (data == ANY_VALUES       ? byte
+        values[i] = lowest(type) + (is_uniform               ? byte
                                     : data == WORST_PRODUCTS ? worst
                                                              : byte % 2 * 255);
     }
@@ -89,10 +90,48 @@ static void draw_scales(layer *self, int64_t largest, pk_random *random) {
     bool huge = pk_random_chance(random, 5);
     given->input.scale = even ? 0.25F : pk_random_float(random, 0.2F, 0.3F);
     given->output.scale = even ? 0.0625F : pk_random_float(random, 0.04F, 0.08F);
+    free(self->scales);
     self->scales = pk_test_calloc(given->weight_scale_count, sizeof(float));
     for (int64_t i = 0; i < given->weight_scale_count; i++)
         self->scales[i] = ldexpf(even ? 1 : pk_random_float(random, 0.5F, 1),
                                  (huge ? 40 : 5 + (int)(i % 3)) - ilogb((double)largest));
+}
+
+void layer_solve(layer *self, pk_random *random) {
+    const pk_test_problem *shapes = &self->shapes;
+    int64_t count = pk_shape_size(&shapes->output_shape);
+    tally work = {self, pk_test_calloc(count, sizeof(int64_t))};
+    pk_test_each_tap(shapes, add_tap, &work);
+    int64_t largest = 1;
+    for (int64_t i = 0; i < count; i++) {
+        work.sums[i] += self->bias[i / shapes->output_shape.strides[1] % shapes->outputs];
+        largest = pk_max(largest, pk_abs(work.sums[i]));
+    }
+    if (random)
+        draw_scales(self, largest, random);
+    free(self->want);
+    self->want = pk_test_calloc(count, sizeof(int32_t));
+    for (int64_t i = 0; i < count; i++)
+        self->want[i] =
+            finish(self, work.sums[i], i / shapes->output_shape.strides[1] % shapes->outputs, i);
+    free(work.sums);
+}
+
+/* Moves the weights and all their zero points to the middle of their type. */
+static void narrow_weights(layer *self, layer_data data, pk_random *random) {
+    int32_t middle = lowest(self->shapes.desc.weight_type) + 128;
+    uint64_t rarity = 64 * (uint64_t)self->shapes.outputs;
+    for (int64_t i = 0, count = pk_shape_size(&self->shapes.weight_shape); i < count; i++) {
+        uint64_t bits = pk_random_bits(random);
+        int64_t bell = (int64_t)((bits & 63) + (bits >> 6 & 31) + (bits >> 11 & 31)) - 62;
+        int64_t weight = data == SEVEN_BITS           ? (int64_t)(bits % 129) - 64
+                         : (bits >> 16) % rarity != 0 ? bell
+                         : bell < 0                   ? INT8_MIN
+                                                      : INT8_MAX;
+        self->weights[i] = middle + (int32_t)weight;
+    }
+    for (int64_t i = 0; i < self->shapes.outputs; i++)
+        self->zero_points[i] = middle;
 }
 
 layer layer_new(pk_test_problem shapes, pk_quantization quantization, layer_data data,
@@ -107,6 +146,8 @@ layer layer_new(pk_test_problem shapes, pk_quantization quantization, layer_data
     self.zero_points = draw(shapes.outputs, weight_type, data, 255, random);
     if (quantization.weight_zero_point_count == 0)
         self.zero_points[0] = lowest(weight_type) + 128;
+    if (data == SEVEN_BITS || data == BELL)
+        narrow_weights(&self, data, random);
     self.bias = pk_test_calloc(shapes.outputs, sizeof(int32_t));
     for (int64_t i = 0; shapes.has_bias && i < shapes.outputs; i++) {
         int32_t drawn = (int32_t)(pk_random_bits(random) >> 48);
@@ -118,21 +159,15 @@ layer layer_new(pk_test_problem shapes, pk_quantization quantization, layer_data
         pk_random_fill(random, residual, count, -4, 4);
         self.residual = (int32_t *)residual;
     }
-
-    tally work = {&self, pk_test_calloc(count, sizeof(int64_t))};
-    pk_test_each_tap(&shapes, add_tap, &work);
-    int64_t largest = 1;
-    for (int64_t i = 0; i < count; i++) {
-        work.sums[i] += self.bias[i / shapes.output_shape.strides[1] % shapes.outputs];
-        largest = pk_max(largest, pk_abs(work.sums[i]));
-    }
-    draw_scales(&self, largest, random);
-    self.want = pk_test_calloc(count, sizeof(int32_t));
-    for (int64_t i = 0; i < count; i++)
-        self.want[i] =
-            finish(&self, work.sums[i], i / shapes.output_shape.strides[1] % shapes.outputs, i);
-    free(work.sums);
+    layer_solve(&self, random);
     return self;
+}
+
+layer plain_layer(pk_test_problem shapes, pk_encoding input, pk_type output, layer_data data,
+                  pk_random *random) {
+    shapes.desc.weight_type = PK_INT8;
+    return layer_new(shapes, (pk_quantization){input, {output}, .weight_scale_count = 1}, data,
+                     random);
 }
 
 void layer_free(layer *self) {

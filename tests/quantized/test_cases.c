@@ -3,26 +3,6 @@
 #include "tests/support/conv/trial.h"
 #include "tests/support/test.h"
 
-static void check_dense(const layer *self, const char *algorithm, pk_random *random) {
-    for_each_level(level) {
-        pk_conv *conv = NULL;
-        assert_ok(layer_create(self, level, NULL, &conv));
-        for (pk_test_order order = 0; order <= PK_TEST_CHANNELS_LAST; order++) {
-            pk_conv_plan_desc desc = pk_test_dense_trial(&self->shapes, order).desc;
-            desc.algorithm = algorithm;
-            layer_check(self, conv, desc, random);
-        }
-        pk_conv_destroy(conv);
-    }
-}
-
-static layer plain_layer(pk_test_problem shapes, pk_encoding input, pk_type output, layer_data data,
-                         pk_random *random) {
-    shapes.desc.weight_type = PK_INT8;
-    return layer_new(shapes, (pk_quantization){input, {output}, .weight_scale_count = 1}, data,
-                     random);
-}
-
 /* 65793 x 255 x -128 is 128 above the lowest int32. Such a sum is taken in parts, too. */
 static void the_deepest_sum_that_fits_is_exact(void **state) {
     (void)state;
@@ -30,7 +10,7 @@ static void the_deepest_sum_that_fits_is_exact(void **state) {
     layer deep = plain_layer(pk_test_cube(1, 65793, 3, 2, 1), (pk_encoding){PK_UINT8}, PK_INT32,
                              WORST_PRODUCTS, &random);
     assert_int_equal(deep.want[0], INT32_MIN + 128);
-    check_dense(&deep, NULL, &random);
+    layer_expect_runs(&deep, (layer_way){NULL}, &random);
 
     pk_conv *conv = NULL;
     deep.shapes.has_bias = true;
@@ -50,7 +30,7 @@ static void a_bias_may_take_the_sum_past_int32(void **state) {
         shapes.has_bias = true;
         layer wide = plain_layer(shapes, (pk_encoding){PK_UINT8, 1, 77}, outputs[rank - 1],
                                  HUGE_BIAS, &random);
-        check_dense(&wide, NULL, &random);
+        layer_expect_runs(&wide, (layer_way){NULL}, &random);
         layer_free(&wide);
     }
 }
@@ -61,7 +41,7 @@ static void sums_may_wrap_on_the_way(void **state) {
     pk_random random = pk_random_for_case(0);
     layer deep = plain_layer(pk_test_cube(1, 40000, 2, 4, 3), (pk_encoding){PK_UINT8, 1, 128},
                              PK_UINT8, WORST_PRODUCTS, &random);
-    check_dense(&deep, NULL, &random);
+    layer_expect_runs(&deep, (layer_way){NULL}, &random);
     layer_free(&deep);
 }
 
@@ -83,7 +63,7 @@ static void inputs_of_many_strips(void **state) {
         shapes.desc.groups = cases[i].groups;
         layer large =
             plain_layer(shapes, (pk_encoding){PK_INT8, 1, -3}, PK_INT8, ANY_VALUES, &random);
-        check_dense(&large, cases[i].algorithm, &random);
+        layer_expect_runs(&large, (layer_way){cases[i].algorithm}, &random);
         layer_free(&large);
     }
 }
@@ -103,7 +83,7 @@ static void huge_padding_takes_no_scratch(void **state) {
         }
         layer sparse =
             plain_layer(shapes, (pk_encoding){PK_UINT8, 1, 9}, PK_UINT8, ANY_VALUES, &random);
-        check_dense(&sparse, NULL, &random);
+        layer_expect_runs(&sparse, (layer_way){NULL}, &random);
         layer_free(&sparse);
     }
 }
