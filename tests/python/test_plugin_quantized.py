@@ -1,5 +1,7 @@
 """Quantized nodes through the plugin, in the QDQ and the QOperator form."""
 
+import re
+
 import numpy as np
 import pytest
 from plugin_support import Builder, plain, traced, unoptimized
@@ -36,10 +38,22 @@ class Quantized(Builder):
         operands = [self.DequantizeLinear(*operand, axis=0) for operand in (x, weights, bias)]
         return self.Conv(*operands, pads=[1] * 4, **attributes)
 
-    def check_steps(self, y, steps=1):
+    def linear_conv(self, x, ins, outs, scale=STEP):
+        weights = self.weights((outs, ins, 3, 3), outs)
+        return self.QLinearConv(*x, *weights, scale, self.zero, pads=[1] * 4), scale, self.zero
+
+    def linear(self, op, *operands, scale=STEP, zero=None, **attributes):
+        """One of the runtime's own QLinear operators."""
+        encoding = np.float32(scale), self.zero if zero is None else zero
+        flat = [part for operand in operands for part in operand]
+        inputs = [*encoding, *flat] if op == "Concat" else [*flat, *encoding]
+        add = getattr(self, f"QLinear{op}")
+        return add(*inputs, domain="com.microsoft", **attributes), *encoding
+
+    def check_steps(self, y, steps=1, **keywords):
         """Against the nodes as ONNX defines them. Few values may round the other way."""
         model = self.model(self.DequantizeLinear(*y))
-        result = traced(model, self.feeds)
+        result = traced(model, self.feeds, **keywords)
         want = plain(model, unoptimized()).run(None, self.feeds)[0]
         differences = np.rint(np.abs(result.outputs[0] - want) / y[1])
         assert len(np.unique(want)) > 5
@@ -139,3 +153,81 @@ def test_scales_by_input_channel_are_left(net):
     weights = net.DequantizeLinear(*net.weights((6, 6, 1, 1), 6), axis=1)
     y = net.Conv(net.DequantizeLinear(*net.image(6)), weights)
     assert "Conv" in net.check(y, settings=unoptimized).left
+
+
+def plans_in(profile):
+    """Each plan's algorithm, or "conv" for a convolution's."""
+    lines = re.findall(r"(\w+) [^\t:]*: (\w+) on ", profile.read_text())
+    return ["conv" if op == "Conv" else algorithm for op, algorithm in lines]
+
+
+def requantized(net, x, scale):
+    return net.DequantizeLinear(*net.quantize(x, np.float32(scale)))
+
+
+# Each call of x gives a DequantizeLinear of its own, as quantizers write them.
+QDQ_FUNCTIONS = {
+    "silu": lambda net, x: net.Mul(x(), net.Sigmoid(x())),
+    "silu in two steps": lambda net, x: net.Mul(x(), requantized(net, net.Sigmoid(x()), 1 / 128)),
+    "hard swish": lambda net, x: net.HardSwish(x()),
+    "hard swish in two steps": lambda net, x: net.Mul(
+        x(), requantized(net, net.HardSigmoid(x(), alpha=1 / 6), 1 / 128)
+    ),
+    "sigmoid": lambda net, x: net.Sigmoid(x()),
+    "leaky relu": lambda net, x: net.LeakyRelu(x(), alpha=0.13),
+}
+FUSED = ["quantize", "conv", "conv", "dequantize"]
+
+
+@pytest.mark.parametrize("function", QDQ_FUNCTIONS)
+def test_qdq_function_is_fused_as_a_table(net, function, tmp_path):
+    y = net.quantize(net.float_conv(net.image(16), 16, 16), SCALE)
+    y = net.quantize(QDQ_FUNCTIONS[function](net, lambda: net.DequantizeLinear(*y)), SCALE * 0.77)
+    y = net.quantize(net.float_conv(y, 16, 8), SCALE)
+    assert net.check_steps(y, profile=tmp_path / "steps") == []
+    assert plans_in(tmp_path / "steps") == FUSED
+
+
+QOPERATOR_FUNCTIONS = {
+    "silu": lambda net, x: net.linear("Mul", x, net.linear("Sigmoid", x, scale=0.008), scale=0.017),
+    "sigmoid": lambda net, x: net.linear("Sigmoid", x, scale=0.008),
+    "leaky relu": lambda net, x: net.linear("LeakyRelu", x, scale=0.017, alpha=0.13),
+    "default leaky relu": lambda net, x: net.linear("LeakyRelu", x, scale=0.017),
+    "hard swish": lambda net, x: net.quantize(net.HardSwish(net.DequantizeLinear(*x)), SCALE),
+}
+
+
+@pytest.mark.parametrize("function", QOPERATOR_FUNCTIONS)
+def test_qoperator_function_is_fused_as_a_table(net, function, tmp_path):
+    y = QOPERATOR_FUNCTIONS[function](net, net.linear_conv(net.image(16), 16, 16, SCALE))
+    assert net.check_steps(net.linear_conv(y, 16, 8, SCALE), profile=tmp_path / "steps") == []
+    assert plans_in(tmp_path / "steps") == FUSED
+
+
+def softmax(net, x, **attributes):
+    lowest = net.zero.dtype.type(np.iinfo(net.zero.dtype).min)
+    return net.linear("Softmax", x, scale=1 / 256, zero=lowest, **attributes)
+
+
+QLINEAR = {
+    "product": lambda net, a, b: net.linear("Mul", a, b),
+    "product with a gate": lambda net, a, b: net.linear(
+        "Mul", net.linear("GlobalAveragePool", b, scale=0.002), a, scale=0.004
+    ),
+    "product with a constant": lambda net, a, b: net.linear(
+        "Mul", a, (net.zero + net.zero.dtype.type(37), SCALE, net.zero)
+    ),
+    "join": lambda net, a, b: net.linear("Concat", a, b, a, axis=1),
+    "join of columns": lambda net, a, b: net.linear("Concat", b, a, scale=0.033, axis=-1),
+    "join of one": lambda net, a, b: net.linear("Concat", a, scale=0.033, axis=0),
+    "softmax": lambda net, a, b: softmax(net, a, axis=1, opset=13),
+    "last softmax": lambda net, a, b: softmax(net, a, opset=13),
+    "flattening softmax": lambda net, a, b: softmax(net, a, axis=2, opset=11),
+    "default flattening softmax": lambda net, a, b: softmax(net, a, opset=11),
+}
+
+
+@pytest.mark.parametrize("after", QLINEAR)
+def test_qlinear_operator(net, after):
+    x = net.image(8)
+    assert net.check_steps(QLINEAR[after](net, net.linear_conv(x, 8, 8), x)) == []

@@ -307,3 +307,157 @@ def test_copies_and_later_dtypes_keep_the_first_arguments():
     for same in conv, copy.copy(conv), copy.deepcopy(conv), pickle.loads(pickle.dumps(conv)):
         np.testing.assert_array_equal(same(x), want)
     assert 2 * weight.nbytes <= for_uint8 < conv.memory_bytes
+
+
+@pytest.mark.parametrize(("algorithm", "groups"), [("winograd", 1), ("row", 1), ("stencil", 32)])
+@pytest.mark.parametrize("isa", pk.isas())
+def test_a_pickle_keeps_its_algorithm_and_its_bits(algorithm, groups, isa):
+    random = np.random.default_rng(5)
+    weight = random.normal(0, 25, (32, 32 // groups, 3, 3)).clip(-127, 127).astype("b")
+    x = channels_last(draw(random, (1, 32, 12, 12), "B"))
+    geometry = {"padding": 1, "groups": groups}
+    zeros = {"input_zero_point": 7, "output_zero_point": 99}
+    conv = pk.QuantizedConv(weight, algorithm=algorithm, isa=isa, **SCALES, **zeros, **geometry)
+    sums = exact_sums(x.astype(int) - 7, weight, **geometry)
+    want = encode(sums.astype(f32) * (f32(0.02) * f32(0.004) / f32(0.3)), 99, "B")
+    np.testing.assert_array_equal(conv(x), want)
+    restored = pickle.loads(pickle.dumps(conv))
+    assert restored.plan(x).algorithm == algorithm
+    np.testing.assert_array_equal(restored(x), want)
+
+
+BEFORE, AFTER = pk.Encoding(0.047, 101), pk.Encoding(0.0213, 23)
+FUNCTIONS = {
+    "silu": lambda x: x / (1 + np.exp(-x)),
+    "hardswish": lambda x: x * np.clip(x / 6 + 0.5, 0, 1),
+    "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
+    ("leaky_relu", 0.125): lambda x: np.where(x < 0, x / 8, x),
+}
+
+
+def decode(q, encoding):
+    return (q.astype(float) - encoding.zero_point) * f32(encoding.scale)
+
+
+def assert_encodes(got, real, encoding):
+    """Only a value within a thousandth of a step of a tie may round either way."""
+    limits = np.iinfo(got.dtype)
+    steps = np.clip(real / f32(encoding.scale) + encoding.zero_point, limits.min, limits.max)
+    assert got.shape == real.shape
+    assert np.abs(got - steps).max() <= 0.501
+
+
+@pytest.mark.parametrize("isa", pk.isas())
+@pytest.mark.parametrize("function", FUNCTIONS, ids=str)
+def test_a_function_of_a_byte_is_a_table(isa, function):
+    for dtype, result in itertools.product("Bb", "Bb"):
+        x = (np.arange(2 * 5 * 37) * 7).astype(dtype).reshape(2, 5, 37)
+        graph = pk.Graph()
+        real = graph.activation(graph.dequantize(graph.input(x.shape, dtype), BEFORE), function)
+        program = graph.compile(graph.quantize(real, AFTER, result), isa=isa)
+        assert program.plan(x).plans == 1
+        assert ": table on" in str(program.plan(x))
+        for layout in (x, channels_last(x), x[:, ::-1, ::3], x[:1, :1, :1], x[:0]):
+            got = program(layout)
+            assert (got.dtype, got.shape) == (result, layout.shape)
+            if got.size:
+                assert_encodes(got, FUNCTIONS[function](decode(layout, BEFORE)), AFTER)
+
+
+def between(before, after, shape, **options):
+    """A layer from one encoding to another."""
+    return pk.QuantizedConv(
+        draw(np.random.default_rng(6), shape, "b"),
+        input_scale=before.scale,
+        input_zero_point=before.zero_point,
+        weight_scale=0.009 / np.prod(shape[1:]) ** 0.5,
+        output_scale=after.scale,
+        output_zero_point=after.zero_point,
+        **options,
+    )
+
+
+BEFORE_A_TABLE = {
+    "winograd": ((24, 24, 3, 3), {"padding": 1, "algorithm": "winograd"}),
+    "depthwise": ((24, 1, 3, 3), {"padding": 1, "groups": 24, "algorithm": "stencil"}),
+    "clamped": ((24, 24, 1, 1), {"activation": ("clamp", -1, 2)}),
+    "transposed": ((24, 24, 1, 1), {"stride": 2, "transposed": True}),
+    "reflected": ((24, 24, 3, 3), {"padding": 4, "dilation": 4, "padding_mode": "reflect"}),
+}
+
+
+@pytest.mark.parametrize("kind", BEFORE_A_TABLE)
+@pytest.mark.parametrize("function", FUNCTIONS, ids=str)
+@pytest.mark.parametrize("dtype", ["uint8", "int8"])
+def test_a_conv_ends_with_its_table(kind, function, dtype):
+    shape, options = BEFORE_A_TABLE[kind]
+    first, last = between(AFTER, BEFORE, shape, **options), between(AFTER, BEFORE, (8, 24, 3, 3))
+    x = draw(np.random.default_rng(7), (2, 24, 41, 30), dtype)
+    graph = pk.Graph()
+    real = graph.dequantize(graph.conv(graph.input(x.shape, dtype), first), BEFORE)
+    inner = graph.quantize(graph.activation(real, function), AFTER, dtype)
+    result = graph.conv(inner, last)
+    want = FUNCTIONS[function](decode(first(x), BEFORE))
+    for layout, threads, strip_rows in ((x, 1, -1), (channels_last(x), 2, -1), (x, 2, 3)):
+        alone, both = (
+            graph.compile(node, threads=threads, strip_rows=strip_rows) for node in (inner, result)
+        )
+        assert (alone.plan(layout).plans, both.plan(layout).plans) == (1, 2)
+        assert_encodes(alone(layout), want, AFTER)
+        np.testing.assert_array_equal(both(layout), last(alone(layout)), strict=True)
+
+
+def test_a_table_leaves_what_others_read():
+    conv = between(AFTER, BEFORE, (16, 16, 1, 1))
+    x = draw(np.random.default_rng(8), (1, 16, 9, 9), "B")
+    graph = pk.Graph()
+    byte = graph.conv(graph.input(x.shape, "B"), conv)
+    real = graph.activation(graph.dequantize(byte, BEFORE), "silu")
+    tables = [graph.quantize(real, AFTER, dtype) for dtype in "Bb"]
+    got, floats, *encoded = graph.compile([byte, real, *tables])(x)
+    want = FUNCTIONS["silu"](decode(conv(x), BEFORE))
+    np.testing.assert_array_equal(got, conv(x))
+    np.testing.assert_allclose(floats, want, atol=1e-5)
+    for each in (*encoded, graph.compile(tables[1])(x)):
+        assert_encodes(each, want, AFTER)
+
+
+def requantized(g, x):
+    return g.dequantize(g.quantize(x, pk.Encoding(0.11, 3), "b"), pk.Encoding(0.11, 3))
+
+
+# Of two dequantized tensors; with the number of plans, where the whole becomes tables.
+FORMULAS = {
+    "the same byte twice": (lambda g, a, b: g.multiply(a, g.activation(a, "sigmoid")), 1),
+    "numbers": (lambda g, a, b: g.divide(g.subtract(g.constant(2), a), g.constant([[3]])), 1),
+    "power and sine": (lambda g, a, b: g.sin(g.power(a, 2)), 1),
+    "two tables": (lambda g, a, b: g.activation(requantized(g, g.sin(a)), "silu"), 1),
+    "view": (lambda g, a, b: g.activation(g.transpose(g.sin(a)), "tanh"), 1),
+    "slice": (lambda g, a, b: g.slice(g.sin(a), [slice(None, None, -2)], [1]), 1),
+    "join": (lambda g, a, b: g.concatenate([a, g.sin(b), a], 1), 3),
+    "stack": (lambda g, a, b: g.stack([a, g.sin(b)], 2), 2),
+    "two bytes": (lambda g, a, b: g.multiply(a, b), None),
+    "two views of one": (lambda g, a, b: g.subtract(a, g.transpose(a)), None),
+    "a vector": (lambda g, a, b: g.add(a, g.constant(np.arange(16) / 9)), None),
+    "a number of higher rank": (lambda g, a, b: g.add(a, g.constant([[[0.5]]])), None),
+    "a broadcast": (lambda g, a, b: g.sin(g.broadcast(a, (3, 16, 16))), None),
+    "a pad": (lambda g, a, b: g.activation(g.pad(a, [(1, 2)]), "sigmoid"), None),
+    "not finite": (lambda g, a, b: g.divide(g.power(a, 0.5), g.activation(a, "relu")), 1),
+}
+
+
+@pytest.mark.parametrize("name", FORMULAS)
+def test_a_table_has_the_bits_of_the_nodes_that_it_replaces(name):
+    formula, plans = FORMULAS[name]
+    inputs = [(np.arange(256) * step).astype("B").reshape(16, 16) for step in (1, 77)]
+    graph, reference = pk.Graph(), pk.Graph()
+    decoded = [graph.dequantize(graph.input((16, 16), "B"), BEFORE) for _ in inputs]
+    program = graph.compile(graph.quantize(formula(graph, *decoded), AFTER))
+    floats = [reference.input((16, 16)) for _ in inputs]
+    nodes = reference.compile(reference.quantize(formula(reference, *floats), AFTER))
+    want = nodes(*(decode(x, BEFORE).astype(f32) for x in inputs))
+    np.testing.assert_array_equal(program(*inputs), want, strict=True)
+    if plans:
+        explanation = str(program.plan(*inputs))
+        assert explanation.count(": table on") == plans
+        assert "dequantize on" not in explanation
