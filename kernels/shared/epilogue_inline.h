@@ -97,7 +97,7 @@ PK_INLINE void pk_finish(pk_tile_shape tile, pk_tile_place residual,
                          const pk_activation *activation, pk_tile_place output, pk_vec *sums) {
     if (__builtin_expect(residual.first != NULL, 0))
         pk_add_tile(tile, false, residual, sums);
-    if (pk_clamps(activation)) {
+    if (activation && pk_clamps(activation)) { /* The analyser does not follow calls this deep. */
         PK_UNROLL
         for (int n = 0; n < tile.rows * tile.vectors; n++)
             sums[n] = pk_between_bounds(sums[n], activation->min, activation->max);
