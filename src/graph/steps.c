@@ -53,6 +53,7 @@ static void find_usages(const chooser *self) {
             usage *read = &self->usages[layer->reads[r]];
             read->by_rows &= pk_same_elements(&layer->plan->inputs[r].shape,
                                               pk_layer_shape(&program->layers[read->writer]));
+            read->by_rows &= pk_layer_shape(layer)->rank > PK_SPACE; /* or it has no strips */
             read->readers++;
             read->last_reader = s;
         }
