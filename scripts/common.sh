@@ -9,7 +9,7 @@ export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 export CTEST_PARALLEL_LEVEL=${CTEST_PARALLEL_LEVEL:-$CMAKE_BUILD_PARALLEL_LEVEL}
 
 library_packages=(gcc libc6-dev cmake ninja-build pkg-config libsimde-dev)
-bench_packages=(g++ libbenchmark-dev libcsv-dev)
+bench_packages=(g++ libbenchmark-dev libcsv-dev libeigen3-dev)
 test_packages=(libcmocka-dev libdlpack-dev)
 
 say() {

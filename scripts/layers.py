@@ -33,9 +33,9 @@ LAYERS = [
     "src/elementwise",
     "src/resize",
     "src/normalize",
-    "src/stream",
     "src/convolve",
     "src/graph",
+    "src/stream",
 ]
 INCLUDE = re.compile(r'^#\s*include "([^"]+)"', re.MULTILINE)
 DEFINITION = re.compile(r"^(?!static|typedef)\w[\w *]*\b(pk_\w+)\([^;{]*\{", re.MULTILINE)

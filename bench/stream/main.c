@@ -1,9 +1,10 @@
 /* A causal stream's throughput, as a share of its conv's on the whole signal, on one thread. */
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "patchkern/patchkern.h"
+#include "stream/compare.h"
+#include "stream/wavenet.h"
 #include "support.h"
 #include "timing/race.h"
 
@@ -14,9 +15,10 @@ typedef struct {
 } layer;
 
 static const layer layers[] = {
-    {16, 3, 2, 1, 64},   {16, 3, 16, 1, 64},  {16, 3, 512, 1, 64}, {16, 3, 16, 1, 32},
-    {16, 3, 16, 1, 256}, {8, 3, 16, 1, 64},   {40, 5, 3, 1, 64},   {64, 3, 4, 1, 64},
-    {256, 3, 1, 1, 16},  {64, 15, 1, 64, 64},
+    {16, 3, 2, 1, 64},     {16, 3, 16, 1, 64},  {16, 3, 512, 1, 64}, {16, 3, 16, 1, 32},
+    {16, 3, 16, 1, 256},   {8, 3, 16, 1, 64},   {40, 5, 3, 1, 64},   {64, 3, 4, 1, 64},
+    {256, 3, 1, 1, 16},    {64, 15, 1, 64, 64}, {1, 4096, 1, 1, 64}, {8, 1024, 1, 1, 64},
+    {32, 2048, 1, 32, 64},
 };
 
 typedef struct {
@@ -54,17 +56,9 @@ static void verify(contest *c, bool channels_last) {
         c->chunks[i] = c->signal[place(c->of, channels_last, i)];
     run_batch(c);
     run_stream(c);
-    double error = 0;
-    double norm = 0;
-    for (int64_t i = 0; i < count; i++) {
-        double want = c->whole[place(c->of, channels_last, i)];
-        error += pow(c->parts[i] - want, 2);
-        norm += want * want;
-    }
-    if (!(sqrt(error) <= 1e-5 * sqrt(norm))) {
-        (void)fputs("the stream and the batch differ\n", stderr);
-        exit(1);
-    }
+    for (int64_t i = 0; i < count; i++)
+        c->chunks[i] = c->whole[place(c->of, channels_last, i)];
+    require_same("the stream", c->parts, c->chunks, count);
 }
 
 static void compare(pk_conv *conv, const layer *of, bool channels_last) {
@@ -112,5 +106,6 @@ int main(void) {
         pk_conv_destroy(conv);
         free(weights);
     }
+    time_wavenet();
     return 0;
 }

@@ -91,7 +91,9 @@ static pk_status lower_source(pk_compiler *compiler) {
     return PK_OK;
 }
 
-static pk_status run_passes(pk_compiler *compiler) {
+pk_status pk_compile_layers(pk_compiler *compiler) {
+    PK_TRY(check_desc(compiler->source, compiler->desc));
+    PK_TRY(pk_kernels_for(compiler->desc->isa, &compiler->kernels));
     pk_program *program = compiler->program = pk_alloc_zeroed(1, sizeof(pk_program));
     PK_TRY(pk_check_memory(program));
     program->machine = pk_machine_of(compiler->desc->cpu, compiler->kernels->lanes);
@@ -102,8 +104,21 @@ static pk_status run_passes(pk_compiler *compiler) {
     pk_fuse_epilogues(compiler);
     pk_fuse_terms(compiler);
     PK_TRY(pk_place_values(compiler));
-    PK_TRY(pk_emit_layers(compiler));
+    return pk_emit_layers(compiler);
+}
+
+void pk_compiler_release(pk_compiler *compiler) {
+    pk_free(compiler->uses);
+    pk_graph_destroy(compiler->graph);
+    pk_free(compiler->outputs);
+    pk_free(compiler->origins);
+    pk_free(compiler->values);
+}
+
+static pk_status run_passes(pk_compiler *compiler) {
+    PK_TRY(pk_compile_layers(compiler));
     PK_TRY(pk_choose_steps(compiler));
+    pk_program *program = compiler->program;
     PK_TRY(pk_pack_arena(program));
     /* A run on the threads that the program is tuned for then allocates nothing. */
     return pk_scratch_reserve(&program->reserved,
@@ -114,14 +129,8 @@ pk_status pk_graph_compile(const pk_graph *graph, const pk_compile_desc *desc,
                            pk_program **program) {
     PK_REQUIRE(graph, desc, program);
     pk_compiler compiler = {.source = graph, .desc = desc};
-    PK_TRY(check_desc(graph, desc));
-    PK_TRY(pk_kernels_for(desc->isa, &compiler.kernels));
     pk_status status = run_passes(&compiler);
-    pk_free(compiler.uses);
-    pk_graph_destroy(compiler.graph);
-    pk_free(compiler.outputs);
-    pk_free(compiler.origins);
-    pk_free(compiler.values);
+    pk_compiler_release(&compiler);
     if (status == PK_OK)
         *program = compiler.program;
     else

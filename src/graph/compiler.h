@@ -22,10 +22,22 @@ typedef struct pk_value {
     pk_placement place;
 } pk_value;
 
-typedef struct pk_compiler {
-    const pk_graph *source; /* the caller's graph */
-    pk_graph *graph;        /* the lowered one, which the later passes work on */
-    pk_node *outputs;       /* among its nodes */
+typedef struct pk_compiler pk_compiler;
+
+/* What a stream does in place of the compiler. It also gives the graph its own `infer`. */
+typedef struct pk_stream_hooks {
+    /* Comes before a kind's `lower`, and gives PK_NO_NODE to leave the node to that. */
+    pk_node (*lower)(pk_lowering *lowering, const pk_node_desc *node);
+    /* Takes a layer that has no plan yet, with the arguments for pk_plan_layer. */
+    pk_status (*add_layer)(pk_compiler *compiler, const pk_layer *layer, const pk_layer_desc *desc,
+                           const pk_formula *formula);
+} pk_stream_hooks;
+
+struct pk_compiler {
+    const pk_stream_hooks *stream; /* or NULL */
+    const pk_graph *source;        /* the caller's graph */
+    pk_graph *graph;               /* the lowered one, which the later passes work on */
+    pk_node *outputs;              /* among its nodes */
     const pk_compile_desc *desc;
     const pk_kernels *kernels;
     int threads;
@@ -38,7 +50,14 @@ typedef struct pk_compiler {
      * ones. */
     pk_layout *layouts;
     pk_value *values;
-} pk_compiler;
+};
+
+/* Starts the program, and runs the passes up to pk_emit_layers. It takes a compiler that has only
+ * its source, its descriptor and its hooks. */
+pk_status pk_compile_layers(pk_compiler *compiler);
+
+/* Frees all but the program. */
+void pk_compiler_release(pk_compiler *compiler);
 
 /* Makes the lowered graph, in which every shape is known and no node is composite. It takes the
  * layouts and the uses of the caller's nodes. */
@@ -65,6 +84,12 @@ pk_status pk_choose_steps(pk_compiler *compiler);
 pk_status pk_pack_arena(pk_program *program);
 
 /* Shared by the passes. */
+
+/* Plans the descriptor's node, or else the formula, or else a copy. */
+pk_status pk_plan_layer(const pk_layer_desc *desc, const pk_formula *formula, pk_plan **plan);
+
+/* Appends a layer to the program, which owns its plan even if this fails. */
+pk_status pk_list_layer(pk_compiler *compiler, pk_layer layer);
 
 /* Writes the formula that gives node n. Lists the nodes that are its inputs, and returns how many
  * there are. */

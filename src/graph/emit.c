@@ -17,24 +17,37 @@ static void credit(const pk_compiler *compiler, pk_node n, pk_layer *layer) {
     layer->ops[layer->node_count++] = compiler->source->nodes[origin]->op;
 }
 
-/* Plans the descriptor's node, or else the formula, or else a copy. */
-static pk_status add_layer(pk_compiler *compiler, pk_layer layer, pk_layer_desc *desc,
-                           const pk_formula *formula) {
+pk_status pk_plan_layer(const pk_layer_desc *desc, const pk_formula *formula, pk_plan **plan) {
+    return desc->node ? pk_kind_of(desc->node->op)->plan(desc, plan)
+           : formula  ? pk_plan_formula(formula, &desc->plan, plan)
+                      : pk_plan_copy(&desc->plan, plan);
+}
+
+pk_status pk_list_layer(pk_compiler *compiler, pk_layer layer) {
     pk_program *program = compiler->program;
-    if (pk_shape_size(&desc->plan.output.shape) == 0)
-        return PK_OK;
-    desc->plan.kernels = compiler->kernels;
-    desc->plan.cpu = compiler->desc->cpu;
-    PK_TRY(pk_reserve(&program->layers, sizeof layer, program->info.plans));
-    PK_TRY(desc->node ? pk_kind_of(desc->node->op)->plan(desc, &layer.plan)
-           : formula  ? pk_plan_formula(formula, &desc->plan, &layer.plan)
-                      : pk_plan_copy(&desc->plan, &layer.plan));
+    pk_status status = pk_reserve(&program->layers, sizeof layer, program->info.plans);
+    if (status != PK_OK) {
+        pk_plan_destroy(layer.plan);
+        return status;
+    }
     const char *name = compiler->source->nodes[layer.nodes[0]]->name;
     layer.name = name ? pk_alloc(strlen(name) + 1, 1) : NULL;
     if (layer.name)
         memcpy(layer.name, name, strlen(name) + 1);
     program->layers[program->info.plans++] = layer;
     return name ? pk_check_memory(layer.name) : PK_OK;
+}
+
+static pk_status add_layer(pk_compiler *compiler, pk_layer layer, pk_layer_desc *desc,
+                           const pk_formula *formula) {
+    if (pk_shape_size(&desc->plan.output.shape) == 0)
+        return PK_OK;
+    desc->plan.kernels = compiler->kernels;
+    desc->plan.cpu = compiler->desc->cpu;
+    if (compiler->stream)
+        return compiler->stream->add_layer(compiler, &layer, desc, formula);
+    PK_TRY(pk_plan_layer(desc, formula, &layer.plan));
+    return pk_list_layer(compiler, layer);
 }
 
 /* Adds a layer that copies node n's elements, unless they are at the target already. */
@@ -135,7 +148,7 @@ static pk_status emit_plan(pk_compiler *compiler, pk_node n) {
         credit(compiler, compiler->values[t].sum, &layer);
         credit(compiler, compiler->values[t].activation, &layer);
     }
-    return add_layer(compiler, layer, &desc, &formula);
+    return add_layer(compiler, layer, &desc, desc.node ? NULL : &formula);
 }
 
 static pk_status emit(pk_compiler *compiler, pk_node n) {

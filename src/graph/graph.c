@@ -18,6 +18,7 @@ pk_status pk_graph_create(pk_graph **graph) {
     PK_REQUIRE(graph);
     pk_graph *made = pk_alloc_zeroed(1, sizeof *made);
     PK_TRY(pk_check_memory(made));
+    made->infer = pk_infer_node;
     *graph = made;
     return PK_OK;
 }
@@ -55,7 +56,7 @@ pk_status pk_blame(const pk_node_desc *desc, pk_node node, pk_status status) {
     return pk_fail(status, "node %d (%s): %s", node, pk_op_name(desc->op), pk_last_error());
 }
 
-static pk_status infer(const pk_node_desc *node, const pk_layout *layouts, pk_layout *result) {
+pk_status pk_infer_node(const pk_node_desc *node, const pk_layout *layouts, pk_layout *result) {
     for (int i = 0; i < node->input_count; i++)
         if (layouts[node->inputs[i]].shape.rank < 0) {
             *result = (pk_layout){.shape.rank = -1};
@@ -115,7 +116,7 @@ pk_status pk_graph_append(pk_graph *graph, const pk_node_desc *desc) {
     PK_TRY(pk_reserve(&graph->nodes, sizeof(pk_node_desc *), graph->count));
     PK_TRY(pk_reserve(&graph->layouts, sizeof(pk_layout), graph->count));
     PK_TRY(hold_node(desc, &node));
-    pk_status status = infer(node, graph->layouts, &graph->layouts[graph->count]);
+    pk_status status = graph->infer(node, graph->layouts, &graph->layouts[graph->count]);
     if (status != PK_OK) {
         release_node(node);
         return status;
@@ -190,7 +191,7 @@ pk_status pk_graph_infer(const pk_graph *graph, const pk_layout *inputs, const i
         if (node->op == PK_OP_INPUT)
             status = bind_input(graph, n, inputs ? &inputs[input++] : NULL, &layouts[n]);
         else if (uses[n] > 0)
-            status = infer(node, layouts, &layouts[n]);
+            status = graph->infer(node, layouts, &layouts[n]);
         PK_TRY(pk_blame(node, n, status));
     }
     return PK_OK;

@@ -6,7 +6,12 @@
 
 enum { PK_NO_NODE = -1 };
 
+/* Gives a node's layout, from those of the nodes before it. */
+typedef pk_status pk_infer(const pk_node_desc *node, const pk_layout *layouts, pk_layout *result);
+pk_infer pk_infer_node;
+
 struct pk_graph {
+    pk_infer *infer; /* pk_infer_node, but for a stream */
     int count, input_count;
     pk_node_desc **nodes; /* each is one allocation, with its inputs and its name */
     /* By node, for the dims that the inputs were made with. The rank is -1 where a node depends on

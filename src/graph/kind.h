@@ -57,7 +57,7 @@ typedef struct pk_kind {
 } pk_kind;
 
 /* Each table is indexed by operation, and has no name for those of the other tables. */
-enum { PK_PUBLIC_OPS = PK_OP_FIND_ENCODING + 1, PK_OPS = PK_PUBLIC_OPS + 2 };
+enum { PK_PUBLIC_OPS = PK_OP_FIND_ENCODING + 1, PK_OPS = PK_PUBLIC_OPS + 4 };
 extern const pk_kind pk_shape_kinds[PK_OPS], pk_window_kinds[PK_OPS], pk_term_kinds[PK_OPS],
     pk_quantized_kinds[PK_OPS], pk_resize_kinds[PK_OPS], pk_norm_kinds[PK_OPS],
     pk_rearranging_kinds[PK_OPS];
@@ -66,6 +66,11 @@ extern const pk_kind pk_shape_kinds[PK_OPS], pk_window_kinds[PK_OPS], pk_term_ki
 #define PK_OP_MOMENTS ((pk_op)PK_PUBLIC_OPS)
 /* And this one, which looks up each byte in its tensor of 256. */
 #define PK_OP_TABLE ((pk_op)(PK_PUBLIC_OPS + 1))
+
+/* A stream makes and plans these two, in src/stream/. One pads, crops or thins out time, and the
+ * other applies its conv's weights as causal FIR filters. */
+#define PK_OP_RETIME ((pk_op)(PK_PUBLIC_OPS + 2))
+#define PK_OP_FILTER ((pk_op)(PK_PUBLIC_OPS + 3))
 
 /* NULL for an unknown operation. */
 const pk_kind *pk_kind_of(pk_op op);

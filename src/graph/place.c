@@ -32,8 +32,10 @@ pk_placement pk_next_part(const pk_node_desc *join, const pk_placement *whole,
     return part;
 }
 
+/* A stream's buffer is read only once all its parts have come, which could delay other readers. */
 static void offer(pk_compiler *compiler, pk_node n, pk_placement place) {
-    if (compiler->values[n].place.buffer == PK_NO_BUFFER)
+    if (compiler->values[n].place.buffer == PK_NO_BUFFER &&
+        !(compiler->stream && compiler->uses[n] > 1))
         compiler->values[n].place = place;
 }
 

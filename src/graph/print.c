@@ -72,8 +72,8 @@ size_t pk_graph_dot(const pk_graph *graph, char *text, size_t size) {
 
 static void explain_layer(const pk_program *program, const pk_layer *layer, bool named,
                           pk_text *text) {
-    static const char *const homes[] = {"an input", "an output", "a constant", "the arena",
-                                        "a row buffer"};
+    static const char *const homes[] = {"an input",  "an output",    "a constant",
+                                        "the arena", "a row buffer", "a history"};
     for (int i = 0; i < layer->node_count; i++) {
         pk_text_add(text, "%s%s %d", i ? " + " : "", pk_op_name(layer->ops[i]), layer->nodes[i]);
         if (i > 0 || !named || !layer->name)

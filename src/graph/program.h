@@ -13,7 +13,8 @@ typedef enum pk_home {
     PK_HOME_OUTPUT,
     PK_HOME_CONSTANT,
     PK_HOME_ARENA,
-    PK_HOME_ROWS /* a row buffer: only the rows that a strip needs, in a worker's scratch */
+    PK_HOME_ROWS,   /* a row buffer: only the rows that a strip needs, in a worker's scratch */
+    PK_HOME_HISTORY /* a stream's, which keeps frames from call to call */
 } pk_home;
 
 typedef struct pk_buffer {

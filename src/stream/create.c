@@ -1,163 +1,264 @@
-/* Making a stream: its plan and its buffers. */
-#include <math.h>
+/* Making a stream of a graph, or of a conv as a graph of one node. */
 #include <string.h>
 
 #include "src/base/memory.h"
-#include "src/conv/planning/plan.h"
-#include "src/stream/stream.h"
+#include "src/conv/algorithms/algorithm.h"
+#include "src/conv/conv.h"
+#include "src/stream/builder.h"
 
-enum {
-    USUAL_BLOCK = 256,
-    LEAST_BLOCK = 16,
-    MOST_BLOCK = 4096,
-    BLOCK_FLOATS = 1 << 20, /* the most floats in a block, unless one frame has more */
-    SHORT_MEMORY = 1 << 15, /* a history of up to this many floats gets more room, to move less */
-    SPARE_BLOCKS = 4,       /* at least this many blocks fit between two moves of the history */
-};
-static const double TRANSFORM_MARGIN = 1.3;
+enum { USUAL_BLOCK = 256 };
+
+/* What all the candidates for a stream share. */
+typedef struct {
+    const pk_graph *graph;
+    const pk_graph_stream_desc *desc;
+    const char *algorithm;
+    pk_layout *layouts; /* the inputs' and then the outputs', at the nominal length */
+    int64_t hint;
+    bool channels_last, is_empty;
+    bool finds_delay;
+} request;
 
 pk_shape pk_stream_shape(const pk_shape *frame, int64_t frames, bool channels_last) {
     int64_t dims[PK_MAX_RANK];
     memcpy(dims, frame->dims, sizeof dims);
     dims[frame->rank - 1] = frames;
-    return (channels_last ? pk_shape_channels_last : pk_shape_new)(frame->rank, dims);
+    bool has_channels = frame->rank > PK_SPACE;
+    return (channels_last && has_channels ? pk_shape_channels_last : pk_shape_new)(frame->rank,
+                                                                                   dims);
 }
 
-static pk_status describe(const pk_conv *conv, const pk_shape *chunk, const pk_axis *axes,
-                          pk_stream *stream) {
-    pk_stream_info *info = &stream->info;
-    pk_shape output = *chunk;
-    output.dims[PK_CHANNEL] = conv->out_channels;
-    for (int a = 0; a < conv->rank; a++)
-        output.dims[PK_SPACE + a] = axes[a].output;
-    info->channels_last =
-        pk_is_channels_last(chunk) || (chunk->strides[PK_CHANNEL] == 1 &&
-                                       pk_shape_size(chunk) > 0 && chunk->dims[stream->last] == 1);
-    info->input = pk_stream_shape(chunk, 1, info->channels_last);
-    info->output = pk_stream_shape(&output, 1, info->channels_last);
-    info->delay = pk_timeline_delay(&stream->time);
-    return pk_layout_check("output", &(pk_layout){info->output});
+static bool is_channels_last(const pk_shape *chunk) {
+    return chunk->rank > PK_SPACE &&
+           (pk_is_channels_last(chunk) ||
+            (chunk->strides[PK_CHANNEL] == 1 && pk_shape_size(chunk) > 0 &&
+             chunk->dims[chunk->rank - 1] == 1));
 }
 
-static void choose_sizes(int64_t hint, pk_stream *stream) {
-    const pk_timeline *time = &stream->time;
-    int64_t floats =
-        pk_max(pk_shape_size(&stream->info.input), pk_shape_size(&stream->info.output));
-    int64_t most = pk_clamp(BLOCK_FLOATS / pk_max(1, floats) / time->up, 1, MOST_BLOCK);
-    stream->block = pk_even_piece(hint ? pk_max(hint, LEAST_BLOCK) : USUAL_BLOCK, most);
-    stream->groups = pk_ceil_div(stream->block, time->step);
-    stream->memory = pk_timeline_memory(time);
-    stream->room = (stream->memory * floats <= SHORT_MEMORY ? 4 : 2) * stream->memory +
-                   pk_max(time->trail, SPARE_BLOCKS * stream->block);
-    stream->most_frames = PK_MAX_ELEMENTS / time->up;
-}
-
-/* A plan may read all of its input, and a vector more, from the last place where it can start. */
-static pk_shape history_shape(const pk_stream *stream, const pk_axis *axis, bool channels_last) {
-    int64_t frames = pk_pitch(stream->room + axis->input + PK_MAX_LANES, sizeof(float));
-    return pk_stream_shape(&stream->info.input, frames, channels_last);
-}
-
-static pk_status plan_over(pk_conv *conv, const pk_wishes *wishes, const pk_stream *stream,
-                           bool channels_last, pk_plan **plan) {
-    const pk_axis *axis = &wishes->axes[conv->rank - 1];
-    pk_conv_plan_desc desc = {
-        {history_shape(stream, axis, channels_last)},
-        {pk_stream_shape(&stream->info.output, axis->output, stream->info.channels_last)}};
-    PK_TRY(pk_layout_check("the stream's history", &desc.input));
-    desc.input.shape.dims[stream->last] = axis->input;
-    return pk_conv_plan_with(conv, &desc, wishes, plan);
-}
-
-/* Chunks shorter than the block waste part of a Winograd tile, so Winograd must win clearly. */
-static double cost_of(const pk_stream *stream, const pk_plan *plan, bool transposes) {
-    double floats = (double)pk_shape_size(&stream->info.input) * (double)stream->block;
-    return plan->info.cycles * (pk_plan_has_tiles(plan) ? TRANSFORM_MARGIN : 1) +
-           pk_price(&plan->machine, PK_STREAM_TRANSPOSED_FLOAT, transposes ? floats : 0);
-}
-
-/* Tries a channels-first and a channels-last history. Under "auto", it tries "direct" on both too.
- */
-static pk_status choose_plan(pk_conv *conv, pk_wishes wishes, pk_stream *stream) {
-    int candidates = strcmp(wishes.algorithm, "auto") == 0 ? 4 : 2;
-    double least = INFINITY;
-    pk_status status = PK_OK;
-    for (int i = 0; i < candidates && status != PK_NO_MEMORY; i++) {
-        bool channels_last = stream->info.channels_last != i % 2;
-        pk_plan *plan = NULL;
-        if (i == 2)
-            PK_TRY(pk_algorithm_resolve("direct", &wishes.algorithm));
-        status = plan_over(conv, &wishes, stream, channels_last, &plan);
-        if (status != PK_OK || cost_of(stream, plan, i % 2) >= least) {
-            pk_plan_destroy(plan);
-            continue;
-        }
-        least = cost_of(stream, plan, i % 2);
-        pk_plan_destroy(stream->plan);
-        stream->info.plan = stream->plan = plan;
-        stream->history_bytes = pk_layout_bytes(
-            &(pk_layout){history_shape(stream, &wishes.axes[conv->rank - 1], channels_last)});
+static pk_status read_chunk(request *self, const pk_node_desc *node, int index) {
+    pk_shape chunk = {node->count};
+    memcpy(chunk.dims, node->dims, sizeof chunk.dims);
+    for (int a = 0; !self->desc->chunks && a < chunk.rank; a++)
+        if (chunk.dims[a] < 0 && a < chunk.rank - 1)
+            return pk_fail(PK_INVALID, "a dim is unknown, and no chunk is given");
+    if (self->desc->chunks)
+        chunk = self->desc->chunks[index];
+    else if (chunk.rank > 0)
+        chunk = pk_stream_shape(&chunk, pk_max(chunk.dims[chunk.rank - 1], 0), false);
+    PK_TRY(pk_layout_check("chunk", &(pk_layout){chunk}));
+    if (chunk.rank == 0 || node->type != PK_FLOAT32)
+        return pk_fail(PK_UNSUPPORTED, "it is %s of rank %d; a stream takes float32 signals",
+                       pk_type_name(node->type), chunk.rank);
+    if (index == 0) {
+        self->hint = chunk.dims[chunk.rank - 1] ? chunk.dims[chunk.rank - 1] : USUAL_BLOCK;
+        self->channels_last = is_channels_last(&chunk);
+        self->is_empty = chunk.rank > 1 && chunk.dims[PK_BATCH] == 0;
     }
-    return stream->plan && status != PK_NO_MEMORY ? PK_OK : status;
+    chunk.dims[PK_BATCH] += self->is_empty && chunk.dims[PK_BATCH] == 0;
+    pk_shape frame = pk_stream_shape(&chunk, 1, false);
+    PK_TRY(pk_check_count("the size of a frame", pk_shape_size(&frame), 0, PK_NOMINAL_FRAMES - 1));
+    self->layouts[index] = (pk_layout){pk_stream_shape(&chunk, PK_NOMINAL_FRAMES, false)};
+    return PK_OK;
 }
 
-static pk_status fill(pk_conv *conv, const pk_stream_desc *desc, pk_stream *stream) {
-    pk_axis axes[PK_MAX_SPATIAL] = {0};
-    pk_wishes wishes = {.algorithm = conv->algorithm, .axes = axes};
-    if (conv->quantized)
-        return pk_fail(PK_UNSUPPORTED, "conv is quantized, but a stream takes only float32");
-    if (desc->algorithm)
-        PK_TRY(pk_algorithm_resolve(desc->algorithm, &wishes.algorithm));
-    PK_TRY(pk_layout_check("chunk", &(pk_layout){desc->chunk}));
-    PK_TRY(pk_timeline_of(conv, &desc->chunk, axes, &stream->time));
-    if (conv->in_channels > 1 || conv->out_channels > 1) /* the strides give the channels' place */
-        PK_TRY(pk_check_strides("chunk", &desc->chunk));
-    stream->last = desc->chunk.rank - 1;
-    stream->keeps_denormals = desc->keep_denormals;
-    stream->input.frames = stream->output.frames = -1;
-    PK_TRY(describe(conv, &desc->chunk, axes, stream));
-    choose_sizes(desc->chunk.dims[stream->last], stream);
-    pk_timeline_axis(&stream->time, stream->groups, &axes[conv->rank - 1]);
-    PK_TRY(choose_plan(conv, wishes, stream));
-
-    const pk_plan_info *planned = &stream->plan->info;
-    size_t output_bytes = pk_layout_bytes(&planned->output);
-    char *cursor = pk_alloc_zeroed(1, stream->history_bytes + output_bytes +
-                                          stream->plan->scratch_bytes + (size_t)2 * PK_CACHE_LINE);
-    PK_TRY(pk_check_memory(cursor));
-    stream->history = pk_view_of(&planned->input, pk_carve(&cursor, stream->history_bytes), 0);
-    /* The history has more frames than the plan's input, which may have just one. */
-    stream->history.strides[stream->last] = planned->input.shape.strides[stream->last];
-    stream->outputs = pk_view_of(&planned->output, pk_carve(&cursor, output_bytes), 0);
-    stream->scratch = cursor;
-    int64_t floats = pk_shape_size(&stream->info.input);
-    stream->frame_run = stream->history.strides[stream->last] == floats ? floats : 0;
-    stream->input_box = pk_whole_box(&planned->input.shape);
-    stream->output_box = pk_whole_box(&planned->output.shape);
-    stream->end = stream->time.lead;
+static pk_status read_output(const request *self, const pk_graph *timed, int index) {
+    pk_node node = self->desc->outputs[index];
+    pk_layout *layout = &self->layouts[timed->input_count + index];
+    PK_TRY(pk_graph_infer_shape(timed, self->layouts, node, layout));
+    if (pk_time_axis(&layout->shape) != layout->shape.rank - 1 || layout->shape.rank == 0)
+        return pk_blame(timed->nodes[node], node,
+                        pk_fail(PK_INVALID, "it is an output, so time must be its last axis"));
+    if (pk_shape_size(&layout->shape) == 0)
+        return pk_blame(timed->nodes[node], node, pk_fail(PK_INVALID, "its frames are empty"));
+    layout->shape = pk_stream_shape(&layout->shape, PK_NOMINAL_FRAMES, self->channels_last);
     return PK_OK;
+}
+
+static pk_status read_request(request *self) {
+    const pk_graph *graph = self->graph;
+    pk_graph timed = *graph;
+    timed.infer = pk_infer_over_time;
+    if (self->desc->algorithm)
+        PK_TRY(pk_algorithm_resolve(self->desc->algorithm, &self->algorithm));
+    for (pk_node n = 0, index = 0; n < graph->count; n++)
+        if (graph->nodes[n]->op == PK_OP_INPUT)
+            PK_TRY(pk_blame(graph->nodes[n], n, read_chunk(self, graph->nodes[n], index++)));
+    for (int i = 0; i < self->desc->output_count; i++)
+        PK_TRY(read_output(self, &timed, i));
+    return PK_OK;
+}
+
+static pk_status describe(const request *self, pk_stream *stream) {
+    pk_stream_info *info = &stream->info;
+    *info = (pk_stream_info){.channels_last = self->channels_last,
+                             .input_count = self->graph->input_count,
+                             .output_count = self->desc->output_count};
+    int count = info->input_count + info->output_count;
+    stream->frames = pk_alloc((size_t)count, sizeof(pk_shape));
+    PK_TRY(pk_check_memory(stream->frames));
+    for (int i = 0; i < count; i++) {
+        pk_shape frame = self->layouts[i].shape;
+        frame.dims[PK_BATCH] *= !self->is_empty;
+        stream->frames[i] = pk_stream_shape(&frame, 1, self->channels_last);
+    }
+    info->inputs = stream->frames;
+    info->outputs = stream->frames + info->input_count;
+    info->input = *info->inputs;
+    info->output = *info->outputs;
+    stream->is_empty = self->is_empty;
+    stream->keeps_denormals = self->desc->keep_denormals;
+    stream->forecast = -1;
+    return PK_OK;
+}
+
+static pk_status run_passes(const request *self, pk_builder *builder) {
+    const pk_graph *graph = self->graph;
+    pk_stream *stream = builder->stream;
+    PK_TRY(describe(self, stream));
+    builder->rates = pk_alloc((size_t)graph->count, sizeof(double));
+    PK_TRY(pk_check_memory(builder->rates));
+    for (pk_node n = 0; n < graph->count; n++)
+        builder->rates[n] = graph->nodes[n]->op == PK_OP_INPUT;
+    pk_status status = pk_compile_layers(&builder->compiler);
+    stream->program = builder->compiler.program;
+    stream->kernels = builder->compiler.kernels;
+    PK_TRY(status);
+    PK_TRY(pk_connect_drafts(builder));
+    PK_TRY(pk_size_histories(builder));
+    if (self->finds_delay)
+        PK_TRY(pk_find_delay(builder));
+    PK_TRY(pk_plan_drafts(builder));
+    pk_stream_reset(stream);
+    return PK_OK;
+}
+
+/* Makes a candidate whose histories are channels-last or channels-first. Destroy it in any case. */
+static pk_status build(const request *self, bool channels_last, pk_stream **stream) {
+    static const pk_stream_hooks hooks = {pk_lower_over_time, pk_add_draft};
+    pk_graph timed = *self->graph;
+    timed.infer = channels_last ? pk_infer_over_time : pk_infer_planes_over_time;
+    double floats = 0;
+    for (int i = 0; i < timed.input_count; i++) {
+        pk_shape *shape = &self->layouts[i].shape;
+        *shape = pk_stream_shape(shape, PK_NOMINAL_FRAMES, channels_last);
+        if (shape->rank > PK_SPACE && shape->dims[PK_CHANNEL] > 1)
+            floats += (double)pk_shape_size(shape) / PK_NOMINAL_FRAMES;
+    }
+    pk_compile_desc desc = {self->desc->outputs,
+                            self->desc->output_count,
+                            self->layouts,
+                            self->layouts + timed.input_count,
+                            1,
+                            .isa = self->desc->isa};
+    *stream = pk_alloc_zeroed(1, sizeof **stream);
+    PK_TRY(pk_check_memory(*stream));
+    pk_builder builder = {{&hooks, &timed, .desc = &desc}, *stream, self->algorithm, self->hint};
+    pk_status status = run_passes(self, &builder);
+    if (status == PK_OK && channels_last != self->channels_last)
+        (*stream)->cycles += pk_price(&(*stream)->program->machine, PK_STREAM_TRANSPOSED_FLOAT,
+                                      floats * (double)(*stream)->block);
+    pk_compiler_release(&builder.compiler);
+    pk_free(builder.rates);
+    pk_free(builder.drafts);
+    pk_free(builder.pads);
+    pk_free(builder.paces);
+    return status;
+}
+
+/* Takes the cheaper candidate. A forced algorithm may run only one of them. */
+static pk_status choose(const request *self, pk_stream **stream) {
+    pk_stream *best = NULL;
+    pk_status status = PK_OK;
+    for (int flips = 0; flips < 2 && (status == PK_OK || status == PK_UNSUPPORTED); flips++) {
+        pk_stream *made = NULL;
+        status = build(self, self->channels_last != flips, &made);
+        bool wins = status == PK_OK && (!best || made->cycles < best->cycles);
+        pk_stream_destroy(wins ? best : made);
+        best = wins ? made : best;
+    }
+    if (!best || status == PK_NO_MEMORY) {
+        pk_stream_destroy(best);
+        return status;
+    }
+    *stream = best;
+    return PK_OK;
+}
+
+static pk_status create(const pk_graph *graph, const pk_graph_stream_desc *desc, bool finds_delay,
+                        pk_stream **stream) {
+    PK_TRY(pk_check_count("output_count", desc->output_count, 1, INT64_MAX));
+    PK_TRY(pk_check_given("outputs", desc->outputs));
+    if (graph->input_count == 0)
+        return pk_fail(PK_INVALID, "the graph has no input to stream");
+    request self = {graph, desc, .finds_delay = finds_delay};
+    self.layouts =
+        pk_alloc((size_t)graph->input_count + (size_t)desc->output_count, sizeof(pk_layout));
+    PK_TRY(pk_check_memory(self.layouts));
+    pk_status status = read_request(&self);
+    if (status == PK_OK)
+        status = choose(&self, stream);
+    pk_free(self.layouts);
+    return status;
+}
+
+pk_status pk_graph_stream(const pk_graph *graph, const pk_graph_stream_desc *desc,
+                          pk_stream **stream) {
+    PK_REQUIRE(graph, desc, stream);
+    return create(graph, desc, true, stream);
+}
+
+static pk_status stream_conv(pk_graph *graph, pk_conv *conv, const pk_stream_desc *desc,
+                             pk_stream **stream) {
+    pk_node_desc input = {PK_OP_INPUT, .count = desc->chunk.rank};
+    pk_node nodes[2] = {0};
+    memset(input.dims, -1, sizeof input.dims);
+    PK_TRY(pk_graph_add(graph, &input, &nodes[0]));
+    PK_TRY(
+        pk_graph_add(graph, &(pk_node_desc){PK_OP_CONV, .inputs = nodes, .conv = conv}, &nodes[1]));
+    return create(graph,
+                  &(pk_graph_stream_desc){&nodes[1], 1, &desc->chunk, desc->algorithm,
+                                          conv->kernels->isa, desc->keep_denormals},
+                  false, stream);
 }
 
 pk_status pk_stream_create(pk_conv *conv, const pk_stream_desc *desc, pk_stream **stream) {
     PK_REQUIRE(conv, desc, stream);
-    pk_stream *made = pk_alloc_zeroed(1, sizeof *made);
-    PK_TRY(pk_check_memory(made));
-    pk_status status = fill(conv, desc, made);
+    if (conv->quantized)
+        return pk_fail(PK_UNSUPPORTED, "conv is quantized, but a stream takes only float32");
+    pk_axis axes[PK_MAX_SPATIAL];
+    int64_t delay = 0;
+    PK_TRY(pk_layout_check("chunk", &(pk_layout){desc->chunk}));
+    PK_TRY(pk_conv_timeline(conv, &desc->chunk, conv->rank - 1, axes, &(pk_timeline){0}));
+    PK_TRY(pk_stream_delay(conv, &delay));
+    if (conv->in_channels > 1 || conv->out_channels > 1) /* the strides give the channels' place */
+        PK_TRY(pk_check_strides("chunk", &desc->chunk));
+    pk_graph *graph = NULL;
+    PK_TRY(pk_graph_create(&graph));
+    pk_status status = stream_conv(graph, conv, desc, stream);
+    pk_graph_destroy(graph);
     if (status == PK_OK)
-        *stream = made;
-    else
-        pk_stream_destroy(made);
+        (*stream)->info.delay = delay;
     return status;
 }
 
 void pk_stream_destroy(pk_stream *stream) {
     if (!stream)
         return;
-    pk_plan_destroy(stream->plan);
-    pk_free(stream->history.data);
+    for (int s = 0; s < stream->layer_count; s++)
+        pk_plan_destroy(stream->layers[s].rescale);
+    pk_program_destroy(stream->program);
+    pk_free(stream->histories);
+    pk_free(stream->layers);
+    pk_free(stream->inputs);
+    pk_free(stream->frames);
+    pk_free(stream->memory);
     pk_free(stream);
 }
 
 const pk_stream_info *pk_stream_get_info(const pk_stream *stream) {
     return stream ? &stream->info : NULL;
+}
+
+size_t pk_stream_explain(const pk_stream *stream, char *text, size_t size) {
+    return pk_program_explain(stream ? stream->program : NULL, text, size);
 }

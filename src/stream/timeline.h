@@ -1,36 +1,53 @@
-/* When a stream's outputs are due, and which frames they read. Frames are counted with the padding,
- * which a stream stores: input i is at position lead + i. Outputs come in groups. Group q reads
- * `width` frames from position q * step, and holds `up` outputs, the first being q * up - crop. */
+/* When a layer's outputs are due, and which frames they read. Outputs come in groups. Group q reads
+ * `width` frames from q * step - lead on, and holds `up` outputs, the first being q * up - crop.
+ * Frames before the signal's start, and after its end, are padding. */
 #ifndef PK_STREAM_TIMELINE_H
 #define PK_STREAM_TIMELINE_H
 
-#include "src/conv/conv.h"
+#include "src/graph/graph.h"
+
+/* The padding in time, which a stream stores. */
+typedef struct pk_pads {
+    int64_t lead, trail; /* in frames; a negative count removes frames */
+    int64_t wait;        /* the frames that must arrive before the lead is known */
+    pk_border border;
+    float value; /* in place of the zeros of PK_BORDER_ZEROS */
+} pk_pads;
 
 typedef struct pk_timeline {
     int64_t step, width, up, crop;
-    int64_t lead, trail; /* frames of padding */
-    int64_t excess;      /* when transposed, n inputs give n * up + excess outputs */
-    int64_t wait;        /* the inputs that must arrive before the leading padding is known */
+    pk_pads pads;
+    int64_t excess; /* when transposed, n inputs give n * up + excess outputs */
     bool transposed;
-    pk_border border;
 } pk_timeline;
 
-/* Checks that the conv can stream frames like those of `chunk`, and gives its axes. The last one
- * is to be completed by pk_timeline_axis. */
-pk_status pk_timeline_of(const pk_conv *conv, const pk_shape *chunk, pk_axis *axes,
-                         pk_timeline *time);
+/* That of a layer that works frame by frame. */
+static const pk_timeline PK_FRAME_BY_FRAME = {1, 1, 1, .pads.wait = 1};
+
+/* Checks that a conv can stream with time on its spatial axis `a`. `input` has any length there.
+ * Gives the axes, of which that one is to be completed by pk_timeline_axis. */
+pk_status pk_conv_timeline(const pk_conv *conv, const pk_shape *input, int a, pk_axis *axes,
+                           pk_timeline *time);
+
+/* The same for any node, with time on the input's axis `axis`. It sets the axes only for a conv or
+ * a pool that has time on a spatial axis. */
+pk_status pk_node_timeline(const pk_node_desc *node, const pk_shape *input, int axis, pk_axis *axes,
+                           pk_timeline *time);
+
+/* The place of an input's axis in the node's list of axes, or -1. */
+int pk_listed_axis(const pk_node_desc *node, int rank, int axis);
 
 /* Makes the time axis that of an unpadded window of that many groups. */
 void pk_timeline_axis(const pk_timeline *time, int64_t groups, pk_axis *axis);
 
-/* The most frames that outputs not yet given, or padding not yet made, may need. */
-int64_t pk_timeline_memory(const pk_timeline *time);
+static inline bool pk_has_pads(const pk_pads *pads) {
+    return pads->lead > 0 || pads->trail > 0;
+}
 
-int64_t pk_timeline_delay(const pk_timeline *time);
-
-/* The outputs of the groups that lie before position `end`. */
+/* The outputs of the groups that read nothing from frame `end` on. */
 static inline int64_t pk_timeline_covered(const pk_timeline *time, int64_t end) {
-    return pk_max(0, (pk_floor_div(end - time->width, time->step) + 1) * time->up - time->crop);
+    int64_t groups = pk_floor_div(end + time->pads.lead - time->width, time->step) + 1;
+    return pk_max(0, groups * time->up - time->crop);
 }
 
 /* The outputs of a whole signal. */
@@ -38,15 +55,7 @@ static inline int64_t pk_timeline_total(const pk_timeline *time, int64_t length)
     if (length == 0)
         return 0;
     return time->transposed ? pk_max(0, length * time->up + time->excess)
-                            : pk_timeline_covered(time, time->lead + length + time->trail);
-}
-
-/* The outputs that no further input can change, or take away. */
-static inline int64_t pk_timeline_ready(const pk_timeline *time, int64_t length) {
-    if (length < time->wait)
-        return 0;
-    int64_t covered = pk_timeline_covered(time, time->lead + length);
-    return time->transposed ? pk_min(covered, pk_timeline_total(time, length)) : covered;
+                            : pk_timeline_covered(time, length + time->pads.trail);
 }
 
 #endif

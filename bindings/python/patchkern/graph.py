@@ -12,6 +12,7 @@ from ._resize import pack_target
 from .conv import Conv
 from .pool import _AVERAGE, _MAX
 from .quantized import Encoding, QuantizedConv, pack_encoding
+from .stream import Stream
 from .tensor import Fill, Tensor
 
 Node: TypeAlias = int
@@ -56,8 +57,13 @@ class Program:
     """
 
     def __init__(
-        self, graph: _core.Graph, outputs: Node | Iterable[Node], options: tuple[Any, ...]
+        self,
+        graph: _core.Graph,
+        input_dims: Iterable[Sequence[int]],
+        outputs: Node | Iterable[Node],
+        options: tuple[Any, ...],
     ) -> None:
+        self._input_dims = tuple(input_dims)
         self._single = not isinstance(outputs, Iterable)
         nodes = tuple(outputs) if isinstance(outputs, Iterable) else (outputs,)
         for node in nodes:
@@ -77,6 +83,24 @@ class Program:
     def plan(self, *inputs: _arguments.Tensor, out: Any = None) -> ProgramInfo:
         """Plans a call with these operands, without running it, and says how it would run."""
         return ProgramInfo(*self._program.describe(inputs, self._outs(out)))
+
+    def stream(
+        self,
+        block: int | None = None,
+        *,
+        algorithm: str | None = None,
+        flush_denormals: bool = True,
+    ) -> Stream:
+        """A new Stream of this graph along its inputs' last axis, with Conv.stream's arguments.
+
+        A node that cannot stream is refused by name. If an input has an unknown dim other than its
+        first and its last, the refusal and the stream's delay wait for the first chunk.
+        """
+        stream = Stream(self._program, block, algorithm, flush_denormals, not self._single)
+        frames = [dims[:-1] for dims in self._input_dims]
+        if all(dim >= 0 for frame in frames for dim in frame[1:]):
+            stream._probe(*(np.empty([*map(abs, frame), 0], np.float32) for frame in frames))
+        return stream
 
     def profile(self, *inputs: _arguments.Tensor, out: Any = None, runs: int = 5) -> list[StepTime]:
         """Runs the program that many times, and gives each step's shortest time."""
@@ -117,6 +141,7 @@ class Graph:
     def __init__(self) -> None:
         self._graph = _core.Graph()
         self._dtypes: dict[Node, np.dtype[Any]] = {}
+        self._input_dims: list[list[int]] = []
 
     def _add(
         self,
@@ -142,7 +167,7 @@ class Graph:
     ) -> Node:
         """A dim of None is unknown until a run. A run may give other sizes for the rest, too."""
         known = [-1 if dim is None else dim for dim in dims]
-        return self._add(
+        node = self._add(
             "Input",
             (),
             name,
@@ -151,6 +176,8 @@ class Graph:
             type=np.empty(0, dtype),
             fill=fill or Fill(),
         )
+        self._input_dims.append(known)
+        return node
 
     def constant(
         self, values: Any, dtype: DTypeLike = "float32", *, name: str | None = None
@@ -472,4 +499,4 @@ class Graph:
             strip_rows: Forces strips of this height wherever they can be used; -1 forbids them.
             isa: One of isas(). Each Conv keeps its own.
         """
-        return Program(self._graph, outputs, (threads, strip_rows, isa))
+        return Program(self._graph, self._input_dims, outputs, (threads, strip_rows, isa))

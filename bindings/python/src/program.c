@@ -229,6 +229,26 @@ PyObject *pk_py_compile(PyObject *graph, PyObject *arguments) {
     return (PyObject *)made;
 }
 
+const pk_graph *pk_py_program_graph(PyObject *object, int *output_count) {
+    if (!PyObject_TypeCheck(object, (PyTypeObject *)program_type))
+        return NULL;
+    *output_count = ((program *)object)->output_count;
+    return ((pk_py_graph *)((program *)object)->graph)->graph;
+}
+
+bool pk_py_stream_program(PyObject *object, pk_graph_stream_desc desc, pk_stream **stream) {
+    const program *self = (program *)object;
+    PyObject *nodes = NULL;
+    PyObject *threads = NULL;
+    pk_node *outputs = NULL;
+    bool ok = PyArg_ParseTuple(self->request, "OOiz", &nodes, &threads, &(int){0}, &desc.isa) &&
+              pk_py_nodes(nodes, &desc.output_count, &outputs);
+    desc.outputs = outputs;
+    ok = ok && pk_py_check(pk_graph_stream(((pk_py_graph *)self->graph)->graph, &desc, stream));
+    PyMem_Free(outputs);
+    return ok;
+}
+
 static void program_dealloc(PyObject *self) {
     pk_cache_clear(&((program *)self)->compiled);
     Py_DECREF(((program *)self)->graph);

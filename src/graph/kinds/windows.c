@@ -148,7 +148,20 @@ static pk_node lower_linear(pk_lowering *lowering, const pk_node_desc *node) {
         lowering, pk_lower_on(lowering, columns, (pk_node_desc){PK_OP_CONV, .conv = node->conv}));
 }
 
+static pk_status infer_retime(const pk_node_desc *node, const pk_layout *layouts,
+                              pk_layout *result) {
+    const pk_layout *input = &layouts[node->inputs[0]];
+    *result = pk_dense_like(input, input->shape.rank, input->shape.dims);
+    if (node->op == PK_OP_FILTER) {
+        result->shape.dims[PK_CHANNEL] = node->conv->out_channels;
+        result->shape = pk_shape_new(result->shape.rank, result->shape.dims);
+    }
+    return PK_OK;
+}
+
 const pk_kind pk_window_kinds[PK_OPS] = {
+    [PK_OP_RETIME] = {"Retime", PK_ROLE_COMPUTE, 1, .infer = infer_retime},
+    [PK_OP_FILTER] = {"Filter", PK_ROLE_COMPUTE, 1, .infer = infer_retime},
     [PK_OP_CONV] = {"Conv", PK_ROLE_COMPUTE, 1, hold_conv, release_conv, infer_conv,
                     .print = print_conv, PK_TAKES_RESIDUAL | PK_TAKES_ACTIVATION | PK_TAKES_TABLE,
                     plan_conv, pk_lower_conv, 1},

@@ -134,7 +134,8 @@ static pk_node try_phases(pk_lowering *lowering, const padded_conv *self, const 
     pk_shape input = *pk_source_shape(lowering, small);
     pk_conv *phases = NULL;
     padding crops;
-    if (pk_shape_size(&input) == 0 || !find_crops(self, how, margin, &crops) ||
+    if (lowering->compiler->stream || pk_shape_size(&input) == 0 ||
+        !find_crops(self, how, margin, &crops) ||
         !pk_lowering_check(lowering, pk_conv_enlarged(self->conv, how, &phases)) || !phases)
         return PK_NO_NODE;
     for (int a = PK_SPACE; a < input.rank; a++)

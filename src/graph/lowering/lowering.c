@@ -102,6 +102,10 @@ static pk_node lower_source(pk_lowering *lowering, const pk_node_desc *node) {
         return lower_input(lowering, node);
     if (lowering->uses[lowering->current] == 0)
         return PK_NO_NODE;
+    const pk_stream_hooks *stream = lowering->compiler->stream;
+    pk_node streamed = stream ? stream->lower(lowering, node) : PK_NO_NODE;
+    if (streamed != PK_NO_NODE)
+        return streamed;
     if (!pk_kind_of(node->op)->lower)
         return copy_node(lowering, node);
     return pk_shape_size(&result->shape) == 0 ? pk_lower_filled(lowering, result, 0)
@@ -111,6 +115,7 @@ static pk_node lower_source(pk_lowering *lowering, const pk_node_desc *node) {
 static pk_status lower_all(pk_lowering *lowering) {
     pk_compiler *compiler = lowering->compiler;
     PK_TRY(pk_graph_create(&compiler->graph));
+    compiler->graph->infer = compiler->source->infer;
     for (pk_node n = 0; n < compiler->source->count; n++) {
         lowering->current = n;
         lowering->columns[n] = PK_NO_NODE;

@@ -1,0 +1,25 @@
+/* A WaveNet amp model: two stacks of residual layers with dilations of 1 to 512, as in
+ * examples/wavenet_amp.c, whose order its weights have. */
+#ifndef BENCH_STREAM_WAVENET_H
+#define BENCH_STREAM_WAVENET_H
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum { WAVENET_LAYERS = 10, WAVENET_TAPS = 3, WAVENET_WIDE = 16, WAVENET_NARROW = 8 };
+
+/* Prints a line for each of some lengths of block. */
+void time_wavenet(void);
+
+/* eigen.cpp: the same layers on Eigen, with their channels fixed when compiling. */
+typedef struct eigen_wavenet eigen_wavenet;
+
+eigen_wavenet *eigen_wavenet_new(const float *weights, int block);
+void eigen_wavenet_run(eigen_wavenet *model, const float *input, float *output);
+void eigen_wavenet_free(eigen_wavenet *model);
+
+#ifdef __cplusplus
+}
+#endif
+#endif
