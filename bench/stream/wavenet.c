@@ -16,7 +16,7 @@ typedef struct {
     const float *next; /* weight */
     pk_program *program;
     pk_stream *stream;
-    eigen_wavenet *eigen;
+    eigen_wavenet *eigen, *fixed;
     int64_t block;
     float *signal, *whole, *streamed, *theirs;
 } contest;
@@ -80,28 +80,42 @@ static void run_stream(void *context) {
             &(pk_stream_chunk){c->signal + at, c->block, NULL, c->streamed + at, c->block}, NULL));
 }
 
-static void run_eigen(void *context) {
-    const contest *c = context;
+static void run_blocks(const contest *c, eigen_wavenet *model) {
     for (int64_t at = 0; at < FRAMES; at += c->block)
-        eigen_wavenet_run(c->eigen, c->signal + at, c->theirs + at);
+        eigen_wavenet_run(model, c->signal + at, c->theirs + at);
+}
+
+static void run_eigen(void *context) {
+    run_blocks(context, ((contest *)context)->eigen);
+}
+
+static void run_fixed(void *context) {
+    run_blocks(context, ((contest *)context)->fixed);
 }
 
 static void compare(contest *c, pk_node output, const float *weights) {
+    enum { BATCH, STREAM, EIGEN, FIXED, LANES };
     pk_shape chunk = pk_shape_new(3, (int64_t[]){1, 1, c->block});
     require(pk_graph_stream(c->graph, &(pk_graph_stream_desc){&output, 1, &chunk}, &c->stream));
-    c->eigen = eigen_wavenet_new(weights, (int)c->block);
-    timing times[3] = {0};
-    lane lanes[] = {
-        {{run_batch, c}, &times[0]}, {{run_stream, c}, &times[1]}, {{run_eigen, c}, &times[2]}};
-    for (int i = 0; i < COUNT_OF(lanes); i++)
-        lanes[i].work.run(c);
-    require_same("the stream", c->streamed, c->whole, FRAMES);
-    require_same("Eigen", c->theirs, c->whole, FRAMES);
-    race(lanes, COUNT_OF(lanes), 0.2);
-    printf("%5d %8.1f %8.1f %8.1f %4.0f%% %9.2fx\n", (int)c->block, times[0].best * 1e9 / FRAMES,
-           times[1].best * 1e9 / FRAMES, times[2].best * 1e9 / FRAMES,
-           100 * times[0].best / times[1].best, times[2].best / times[1].best);
+    c->eigen = eigen_wavenet_new(weights, (int)c->block, false);
+    c->fixed = eigen_wavenet_new(weights, (int)c->block, true);
+    job jobs[] = {{run_batch, c}, {run_stream, c}, {run_eigen, c}, {run_fixed, c}};
+    timing times[LANES] = {0};
+    lane lanes[LANES];
+    for (int i = 0; i < LANES; i++) {
+        lanes[i] = (lane){jobs[i], &times[i]};
+        jobs[i].run(c);
+        if (i != BATCH)
+            require_same(i == STREAM ? "the stream" : "Eigen",
+                         i == STREAM ? c->streamed : c->theirs, c->whole, FRAMES);
+    }
+    race(lanes, LANES, 0.2);
+    double own = times[STREAM].best;
+    printf("%5d %6.0f %6.0f %4.0f%% %9.2fx %15.2fx\n", (int)c->block,
+           times[BATCH].best * 1e9 / FRAMES, own * 1e9 / FRAMES, 100 * times[BATCH].best / own,
+           times[EIGEN].best / own, times[FIXED].best / own);
     eigen_wavenet_free(c->eigen);
+    eigen_wavenet_free(c->fixed);
     pk_stream_destroy(c->stream);
 }
 
@@ -114,8 +128,8 @@ void time_wavenet(void) {
     require(pk_graph_create(&c.graph));
     pk_node output = add_model(&c);
     require(pk_graph_compile(c.graph, &(pk_compile_desc){&output, 1, .threads = 1}, &c.program));
-    puts(
-        "A WaveNet of 20 layers, in ns a frame\nblock    batch   stream    Eigen share over Eigen");
+    puts("A WaveNet of 20 layers, in ns a frame\nblock  batch stream share over Eigen over fixed "
+         "Eigen");
     for (c.block = 16; c.block <= 256; c.block *= 2)
         compare(&c, output, weights);
     pk_program_destroy(c.program);

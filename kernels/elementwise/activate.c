@@ -37,11 +37,14 @@ PK_INLINE pk_vec times_sigmoid(pk_vec factor, pk_vec x) {
                                             : near;
 }
 
-/* From e^(-2|x|) - 1, which keeps its accuracy near 0. */
+/* From e^(-2|x|) - 1, which keeps its accuracy near 0. The result depends little on a small
+ * exponential, so log 2 needs no second part. The rounder holds the exponent's bias. */
 PK_INLINE pk_vec hyperbolic_tangent(pk_vec x) {
-    pk_exponential e = pk_exp_parts(magnitude_up_to(x, 10) * -2, -pk_zero());
-    pk_vec scale = pk_two_to(e.n);
-    pk_vec less_one = pk_fma(e.rest, scale, scale - 1);
+    pk_vec power = magnitude_up_to(x, 10) * -2;
+    pk_vec rounded = pk_fma(power, pk_splat(1.442695041F), pk_splat(PK_ROUNDER + 127));
+    pk_vec r = pk_fma(rounded - (PK_ROUNDER + 127), pk_splat(-0.693147181F), power);
+    pk_vec scale = (pk_vec)((pk_words)rounded << 23);
+    pk_vec less_one = pk_fma(pk_exp_rest(r), scale, scale - 1);
     return (pk_vec)(pk_magnitude(less_one / (less_one + 2)) | ((pk_bits)x & INT32_MIN));
 }
 
@@ -96,13 +99,23 @@ PK_INLINE void apply_rows(pk_activation_kind kind, pk_activation activation, flo
     }
 }
 
+/* Narrow rows would waste lanes, and each one's load would wait for the last one's store. */
+static bool are_dense(const int64_t *row_at, int64_t rows, int64_t width) {
+    int64_t i = 1;
+    while (i < rows && row_at[i] == row_at[i - 1] + width)
+        i++;
+    return i == rows;
+}
+
 static void run(const pk_activation *activation, float *x, const int64_t *row_at, int64_t step,
                 int64_t rows, int64_t width) {
     assert(activation->kind != PK_ACT_RELU && activation->kind != PK_ACT_RELU6);
     pk_activation given = *activation;
     if (given.kind == PK_ACT_LEAKY_RELU && given.slope == 0) /* 0 * -infinity would be NaN */
         given = (pk_activation){PK_ACT_CLAMP, 0, INFINITY, 0};
-    if (!row_at && step == width) {
+    if (row_at ? are_dense(row_at, rows, width) : step == width) {
+        x += row_at ? *row_at : 0;
+        row_at = NULL;
         width *= rows;
         rows = 1;
     }

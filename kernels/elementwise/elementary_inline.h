@@ -33,16 +33,21 @@ typedef struct pk_exponential {
     pk_vec rest;
 } pk_exponential;
 
-/* For x + small, where |x| is below 300 and |small| below 1. */
-PK_INLINE pk_exponential pk_exp_parts(pk_vec x, pk_vec small) {
+/* e^r - 1, for |r| up to half of log 2. */
+PK_INLINE pk_vec pk_exp_rest(pk_vec r) {
     /* A minimax fit of (e^r - 1 - r) / r^2. */
     static const float series[] = {0.00138821453F, 0.00836854335F, 0.0416672677F, 0.166665286F,
                                    0.49999997F};
+    return pk_fma(r * r, pk_polynomial(r, 5, series), r);
+}
+
+/* For x + small, where |x| is below 300 and |small| below 1. */
+PK_INLINE pk_exponential pk_exp_parts(pk_vec x, pk_vec small) {
     pk_vec rounded = pk_fma(x + small, pk_splat(1.442695041F), pk_splat(PK_ROUNDER));
     pk_vec n = rounded - PK_ROUNDER;
     pk_vec r = pk_fma(n, pk_splat(-0.693359375F), x) + pk_fma(n, pk_splat(2.12194440e-4F), small);
     return (pk_exponential){(pk_bits)((pk_words)rounded - (pk_words)pk_splat(PK_ROUNDER)),
-                            pk_fma(r * r, pk_polynomial(r, 5, series), r)};
+                            pk_exp_rest(r)};
 }
 
 /* x * 2^n for |n| up to 252, which underflows gradually. */

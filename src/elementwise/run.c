@@ -8,6 +8,7 @@
 #include "kernels/elementwise/activate.h"
 #include "src/base/encoding.h"
 #include "src/elementwise/plan.h"
+#include "src/plan/tape.h"
 #include "src/shape/loops.h"
 #include "src/staging/block.h"
 #include "src/staging/stage.h"
@@ -21,6 +22,7 @@ typedef struct {
     int64_t block[2];
     pk_view views[PK_OPERANDS];
     unsigned staged; /* a bit for each operand */
+    pk_tape *tape;
 } plane;
 
 /* Gives each operand's view, and extends the box to all of the output's axes. */
@@ -72,9 +74,32 @@ static void recode(const pk_elementwise *plan, const pk_combine_operand *operand
                          pk_range_size(block[1]), steps[0], steps[1], steps[2]});
 }
 
+typedef struct {
+    pk_combine_job job;
+    const pk_term *term;
+} term_job;
+
+static void run_term(const pk_kernels *kernels, const void *context) {
+    const pk_combine_job *job = context;
+    const pk_term *term = ((const term_job *)context)->term;
+    kernels->combine->run(job);
+    if (pk_has_second_pass(term))
+        kernels->activate->run(&term->activation, job->to, NULL, job->to_step, job->rows,
+                               job->width);
+}
+
+static void tape_term(pk_tape *tape, const term_job *job, bool swaps, bool is_last) {
+    term_job *copy = pk_tape_add(tape, run_term, job, sizeof *job);
+    for (int i = 0; copy && i < 2; i++)
+        if (job->term->operands[i] < PK_NUMBER)
+            pk_tape_follow(tape, i == swaps ? &copy->job.a.data : &copy->job.b.data,
+                           job->term->operands[i]);
+    if (copy && is_last)
+        pk_tape_follow(tape, &copy->job.to, PK_TAPE_OUTPUT);
+}
+
 static void compute(const pk_elementwise *plan, const pk_combine_operand *operands,
-                    const pk_range *block, float *scratch) {
-    const pk_kernels *kernels = plan->base.kernels;
+                    const pk_range *block, float *scratch, pk_tape *tape) {
     pk_combine_operand values[PK_RESULT + PK_FORMULA_TERMS];
     memcpy(values, &operands[PK_FIRST], (size_t)plan->base.input_count * sizeof *values);
     pk_combine_job job = {.rows = pk_range_size(block[0]), .width = pk_range_size(block[1])};
@@ -93,10 +118,10 @@ static void compute(const pk_elementwise *plan, const pk_combine_operand *operan
         bool swaps = commutes && values[term->operands[0]].is_scalar; /* which is faster */
         job.a = values[term->operands[swaps]];
         job.b = values[term->operands[!swaps]];
-        kernels->combine->run(&job);
-        if (pk_has_second_pass(term))
-            kernels->activate->run(&term->activation, job.to, NULL, job.to_step, job.rows,
-                                   job.width);
+        term_job whole = {job, term};
+        run_term(plan->base.kernels, &whole);
+        if (tape)
+            tape_term(tape, &whole, swaps, is_last);
         values[PK_RESULT + t] = (pk_combine_operand){job.to, job.to_step, false};
     }
 }
@@ -120,7 +145,7 @@ static void run_block(const pk_elementwise *plan, const plane *rows, const pk_ra
     if (plan->recodes)
         recode(plan, operands, block);
     else
-        compute(plan, operands, block, scratch);
+        compute(plan, operands, block, scratch, rows->tape);
     if (rows->staged >> PK_OUTPUT & 1)
         pk_stage(plan->base.kernels, 2, block, &rows->views[PK_OUTPUT], &slot);
 }
@@ -199,6 +224,9 @@ static void run_arithmetic(const pk_plan *base, const pk_pointers *buffers, cons
         rows.staged |= (unsigned)(step != 1 && (step != 0 || !takes_scalar)) << i;
     }
     rows.whole = (pk_box){{loops.turns[outer], loops.turns[outer + 1]}};
+    rows.tape = rows.staged || plan->recodes ? NULL : buffers->tape;
+    if (rows.tape)
+        pk_tape_accept(rows.tape);
     size_blocks(plan, &rows);
     int64_t turn[PK_MAX_RANK] = {0};
     do {

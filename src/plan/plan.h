@@ -16,6 +16,8 @@
 /* Every plan has input 0, whose layout is info.input. A convolution's residual is its input 1. */
 enum { PK_RESIDUAL = 1, PK_MOST_INPUTS = 7 };
 
+typedef struct pk_tape pk_tape;
+
 /* Where a run's operands are. The element at offset i of an operand's layout is at its
  * pointer[i - shift], so that a buffer may hold only a box. The indices shift with the output. */
 typedef struct pk_pointers {
@@ -24,6 +26,7 @@ typedef struct pk_pointers {
     void *output;
     int64_t output_shift;
     int64_t *indices;
+    pk_tape *tape; /* that records the run, or NULL */
 } pk_pointers;
 
 /* What a thread takes: a box or, if `units` is not empty, those of the units in the box's channels.

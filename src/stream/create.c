@@ -4,6 +4,7 @@
 #include "src/base/memory.h"
 #include "src/conv/algorithms/algorithm.h"
 #include "src/conv/conv.h"
+#include "src/plan/tape.h"
 #include "src/stream/builder.h"
 
 enum { USUAL_BLOCK = 256 };
@@ -127,9 +128,7 @@ static pk_status run_passes(const request *self, pk_builder *builder) {
     PK_TRY(pk_size_histories(builder));
     if (self->finds_delay)
         PK_TRY(pk_find_delay(builder));
-    PK_TRY(pk_plan_drafts(builder));
-    pk_stream_reset(stream);
-    return PK_OK;
+    return pk_plan_drafts(builder);
 }
 
 /* Makes a candidate whose histories are channels-last or channels-first. Destroy it in any case. */
@@ -176,10 +175,13 @@ static pk_status choose(const request *self, pk_stream **stream) {
         pk_stream_destroy(wins ? best : made);
         best = wins ? made : best;
     }
-    if (!best || status == PK_NO_MEMORY) {
+    if (best && status != PK_NO_MEMORY)
+        status = pk_record_layers(best);
+    if (status != PK_OK) {
         pk_stream_destroy(best);
         return status;
     }
+    pk_stream_reset(best);
     *stream = best;
     return PK_OK;
 }
@@ -244,8 +246,10 @@ pk_status pk_stream_create(pk_conv *conv, const pk_stream_desc *desc, pk_stream 
 void pk_stream_destroy(pk_stream *stream) {
     if (!stream)
         return;
-    for (int s = 0; s < stream->layer_count; s++)
+    for (int s = 0; s < stream->layer_count; s++) {
         pk_plan_destroy(stream->layers[s].rescale);
+        pk_tape_destroy(stream->layers[s].tape);
+    }
     pk_program_destroy(stream->program);
     pk_free(stream->histories);
     pk_free(stream->layers);

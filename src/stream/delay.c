@@ -8,7 +8,7 @@ enum { MOST_PERIOD = 1 << 16, MOST_DELAY = 1 << 28 };
 /* Whether the layer's inputs, and the parts of its output, have one length under the forecast. */
 static bool lengths_agree(const pk_timed_layer *layer) {
     int64_t length = layer->writes->progress.sure;
-    for (int r = 0; r < PK_MOST_INPUTS && layer->reads[r]; r++) {
+    for (int r = 0; r < layer->read_count; r++) {
         int64_t sure = layer->reads[r]->progress.sure;
         if (layer->reads[r]->frame && (r ? sure : pk_timeline_total(&layer->time, sure)) != length)
             return false;

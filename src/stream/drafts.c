@@ -115,6 +115,7 @@ static void connect_layer(pk_builder *self, const pk_draft *draft, pk_timed_laye
     const pk_buffer *buffer = &self->compiler.program->buffers[draft->layer.writes];
     const pk_shape *output = &draft->desc.plan.output.shape;
     *layer = (pk_timed_layer){.writes = &histories[draft->layer.writes],
+                              .read_count = draft->desc.plan.input_count,
                               .time = draft->time,
                               .axis = pk_time_axis(output)};
     for (int r = 0; r < draft->desc.plan.input_count; r++) {

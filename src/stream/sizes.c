@@ -69,7 +69,7 @@ static pk_status join(pk_pace *pace, const pk_pace *other, bool is_read) {
 
 static void note_reads(const pk_builder *self, const pk_timed_layer *layer, const pk_pace *own) {
     const pk_timeline *time = &layer->time;
-    for (int r = 0; r < PK_MOST_INPUTS && layer->reads[r]; r++) {
+    for (int r = 0; r < layer->read_count; r++) {
         pk_pace *input = pace_of(self, layer->reads[r]);
         double groups = (own->lag + (double)(time->up - 1 - time->crop)) / (double)time->up;
         double back = r ? own->lag : groups * (double)time->step + (double)time->pads.lead;
@@ -82,7 +82,7 @@ static pk_status find_pace(pk_builder *self, pk_timed_layer *layer) {
     pk_pace *output = pace_of(self, layer->writes);
     pk_pace own = {0};
     output->writers++;
-    for (int r = 0; r < PK_MOST_INPUTS && layer->reads[r]; r++) {
+    for (int r = 0; r < layer->read_count; r++) {
         const pk_pace *input = pace_of(self, layer->reads[r]);
         if (layer->reads[r]->frame && input->rate.frames == 0)
             return pk_fail(PK_UNSUPPORTED, "it reads a constant that is as long as the signal");
@@ -122,8 +122,10 @@ static void size_plan(const pk_builder *self, const pk_draft *draft, pk_timed_la
     bool is_inner = self->compiler.program->buffers[draft->layer.writes].home == PK_HOME_ARENA;
     layer->groups = pk_max(1, (int64_t)ceil(frames / (double)time->up - 1e-9)) +
                     (is_inner && time->crop % time->up);
+    layer->taped =
+        whole(pk_rate_value(output->rate) * (double)pk_min(self->hint, self->stream->block));
     output->reach = pk_max(output->reach, layer->groups * time->up);
-    for (int r = 0; r < PK_MOST_INPUTS && layer->reads[r]; r++) {
+    for (int r = 0; r < layer->read_count; r++) {
         pk_pace *input = pace_of(self, layer->reads[r]);
         int64_t span =
             r ? layer->groups * time->up : (layer->groups - 1) * time->step + time->width;

@@ -33,14 +33,17 @@ typedef struct pk_history {
 /* What a stream adds to a layer of its program. */
 typedef struct pk_timed_layer {
     const pk_plan *plan;
-    pk_history *reads[PK_MOST_INPUTS], *writes;
+    pk_history *writes, *reads[PK_MOST_INPUTS];
+    int read_count;
     pk_timeline time; /* for the first input; the others go frame by frame with the output */
     bool has_clock;   /* it reads a signal; otherwise it keeps up with the output's other writers */
     bool is_first_writer; /* among those that have a clock */
     int axis;             /* of time, in the output */
     int64_t groups;       /* that the plan computes */
     pk_box box;           /* whole frames; each run sets the range in time */
-    int64_t given, due;   /* frames of output */
+    pk_tape *tape;        /* or NULL: for the plan's first `taped` frames, the usual count */
+    int64_t taped;
+    int64_t given, due; /* frames of output */
     /* An average that leaves out its padding has a plan that scales the frames at the ends. */
     pk_plan *rescale;
     pk_axis window;
@@ -124,6 +127,9 @@ void pk_port_copy(const pk_kernels *kernels, const pk_port *port, pk_range frame
 
 /* Sets each layer's and each history's progress for a signal of that many frames. */
 void pk_forecast(pk_stream *stream, int64_t frames);
+
+/* Gives each layer a tape, if its plan can have one. This leaves the stream to be reset. */
+pk_status pk_record_layers(pk_stream *stream);
 
 /* Computes all that is due. The inputs' histories hold their frames. */
 void pk_run_layers(pk_stream *stream);

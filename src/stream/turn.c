@@ -1,4 +1,5 @@
 /* One turn of a stream: what is due from each layer, and computing that. */
+#include "src/plan/tape.h"
 #include "src/stream/stream.h"
 
 static pk_progress progress_of(const pk_timed_layer *layer) {
@@ -9,7 +10,7 @@ static pk_progress progress_of(const pk_timed_layer *layer) {
         own.sure = pk_timeline_total(time, own.sure);
         own.due = pk_min(covered, own.sure);
     }
-    for (int r = 1; r < PK_MOST_INPUTS && layer->reads[r]; r++) {
+    for (int r = 1; r < layer->read_count; r++) {
         own.due = pk_min(own.due, layer->reads[r]->progress.due);
         own.sure = pk_min(own.sure, layer->reads[r]->progress.sure);
     }
@@ -64,28 +65,53 @@ static int64_t shift_to(const pk_history *history, int64_t frame) {
     return (history->first - frame) * history->frame;
 }
 
-/* Runs the plan once, toward frame `due`. */
-static void run_plan(pk_stream *stream, pk_timed_layer *layer, int64_t due) {
+/* Points the plan at its operands, for a run from that group on. Returns its first output frame. */
+static inline int64_t aim(const pk_timed_layer *layer, int64_t group, pk_pointers *buffers) {
     const pk_timeline *time = &layer->time;
-    const pk_plan *plan = layer->plan;
-    int64_t group = pk_floor_div(layer->given + time->crop, time->up);
     int64_t origin = group * time->up - time->crop;
-    int64_t end = pk_min(due, origin + layer->groups * time->up);
-    pk_pointers buffers = {.output = layer->writes->data,
-                           .output_shift = shift_to(layer->writes, origin)};
-    for (int r = 0; r < plan->input_count; r++) {
-        buffers.inputs[r] = layer->reads[r]->data;
-        buffers.input_shifts[r] =
+    buffers->output = layer->writes->data;
+    buffers->output_shift = shift_to(layer->writes, origin);
+    buffers->inputs[PK_RESIDUAL] = NULL;
+    for (int r = 0; r < layer->read_count; r++) {
+        buffers->inputs[r] = layer->reads[r]->data;
+        buffers->input_shifts[r] =
             shift_to(layer->reads[r], r ? origin : group * time->step - time->pads.lead);
     }
-    layer->box.axes[layer->axis] = (pk_range){layer->given - origin, end - origin};
-    plan->ops->run(plan, &buffers, &layer->box, stream->scratch);
+    return origin;
+}
+
+/* Runs the plan once, toward frame `due`. */
+static void run_plan(pk_stream *stream, pk_timed_layer *layer, int64_t due, pk_pointers *buffers) {
+    const pk_timeline *time = &layer->time;
+    int64_t origin = aim(layer, pk_floor_div(layer->given + time->crop, time->up), buffers);
+    pk_range frames = {layer->given - origin, pk_min(due - origin, layer->groups * time->up)};
+    layer->given = origin + frames.end;
+    if (layer->tape && frames.begin == 0 && frames.end == layer->taped) {
+        pk_tape_play(layer->tape, buffers);
+        return;
+    }
+    layer->box.axes[layer->axis] = frames;
+    layer->plan->ops->run(layer->plan, buffers, &layer->box, stream->scratch);
     if (layer->rescale)
-        rescale_ends(stream, layer, &buffers, origin);
-    layer->given = end;
+        rescale_ends(stream, layer, buffers, origin);
+}
+
+pk_status pk_record_layers(pk_stream *stream) {
+    for (pk_timed_layer *layer = stream->layers; layer < stream->layers + stream->layer_count;
+         layer++) {
+        pk_pointers buffers = {.output = layer->writes->data};
+        for (int r = 0; r < layer->read_count; r++)
+            buffers.inputs[r] = layer->reads[r]->data;
+        layer->box.axes[layer->axis] = (pk_range){0, layer->taped};
+        if (layer->taped > 0)
+            PK_TRY(
+                pk_tape_record(layer->plan, buffers, &layer->box, stream->scratch, &layer->tape));
+    }
+    return PK_OK;
 }
 
 void pk_run_layers(pk_stream *stream) {
+    pk_pointers buffers = {0};
     for (pk_timed_layer *layer = stream->layers; layer < stream->layers + stream->layer_count;
          layer++) {
         pk_history *input = layer->reads[0];
@@ -95,6 +121,6 @@ void pk_run_layers(pk_stream *stream) {
             pk_history_pad(stream->kernels, input);
         pk_history_extend(stream->kernels, output);
         while (layer->given < due)
-            run_plan(stream, layer, due);
+            run_plan(stream, layer, due, &buffers);
     }
 }

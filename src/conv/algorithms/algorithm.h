@@ -34,6 +34,7 @@ typedef struct pk_operands {
     /* If not NULL, the problem's input has a halo that nothing has filled, and `input` is the
      * caller's. Only an algorithm that copies its input gets this. */
     const pk_source *source;
+    struct pk_tape *tape; /* or NULL; only an algorithm that `is_taped` gets one */
 } pk_operands;
 
 /* What the planner asks of an algorithm. */
@@ -200,6 +201,7 @@ typedef struct pk_algorithm {
     /* It copies its input, and can fill a halo as it does so. It is too slow to start for a stream.
      */
     bool copies_input;
+    bool is_taped;    /* it adds its jobs to a tape, or else spoils that */
     bool takes_words; /* it can run quantized problems */
     bool reads_bytes; /* it then makes its own words, and sees the word filter's `pairs` */
 } pk_algorithm;

@@ -3,6 +3,7 @@
 
 #include "src/base/encoding.h"
 #include "src/conv/planning/plan.h"
+#include "src/plan/tape.h"
 
 static void run_part(const pk_part *part, const pk_operands *operands, const pk_box *box,
                      char *scratch) {
@@ -172,6 +173,16 @@ static void read_zero_point(const pk_convolution *plan, pk_operands *operands) {
     operands->residual.data = NULL;
 }
 
+/* A filter that can skip zeros looks at its data, and at the rounding mode. */
+static bool can_be_taped(const pk_convolution *plan) {
+    bool can = !plan->conv->quantized && !plan->twin && !plan->has_holes &&
+               plan->combs.count <= 1 && plan->staging.block[PK_BATCH] == 0 &&
+               !plan->base.info.output.channel_block;
+    for (const pk_part *part = plan->parts; part < plan->parts + plan->part_count; part++)
+        can &= part->choice.algorithm->is_taped && !part->problem.filter->skips;
+    return can;
+}
+
 static void run_task(const pk_plan *base, const pk_pointers *buffers, const pk_box *box,
                      pk_range units, char *scratch) {
     const pk_convolution *plan = (const pk_convolution *)base;
@@ -189,6 +200,8 @@ static void run_task(const pk_plan *base, const pk_pointers *buffers, const pk_b
         read_zero_point(plan, &operands);
     operands.patch = plan->part_count ? plan->parts->patch : NULL;
     operands.units = units;
+    if (buffers->tape && can_be_taped(plan))
+        pk_tape_accept(operands.tape = buffers->tape);
     operands.source = pk_unfilled_halo(plan);
     pk_finish_blocks(base, buffers, box);
     if (plan->combs.count > 1)

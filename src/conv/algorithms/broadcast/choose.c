@@ -344,4 +344,5 @@ static void explain(const pk_problem *problem, const pk_choice *choice, pk_text 
         pk_text_add(text, "the map is small, and is summed tap by tap\n");
 }
 
-const pk_algorithm pk_broadcast = {"broadcast", consider, run, NULL, explain, .takes_words = true};
+const pk_algorithm pk_broadcast = {"broadcast",      consider,           run, NULL, explain,
+                                   .is_taped = true, .takes_words = true};

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "src/conv/algorithms/broadcast/pass.h"
+#include "src/conv/algorithms/shared/tile.h"
 #include "src/conv/algorithms/shared/zeros.h"
 #include "src/conv/quantized/quantized.h"
 
@@ -185,7 +186,7 @@ void pk_run_piece(pass *work) {
         int64_t runs = job->run_count;
         if (filter->excess)
             pk_add_excess(filter, panel, job);
-        work->problem->kernels->tile->run(job);
+        pk_run_tile(work->problem, work->operands, job);
         job->run_count = runs;
     }
     work->done += job->rows;

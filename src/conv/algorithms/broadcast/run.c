@@ -6,6 +6,7 @@
 #include "src/base/memory.h"
 #include "src/conv/algorithms/broadcast/pass.h"
 #include "src/conv/algorithms/shared/zeros.h"
+#include "src/plan/tape.h"
 
 enum { LONG_LINE = 48, SHORT_SUM = 256 };
 
@@ -372,6 +373,8 @@ void pk_broadcast_run(const pk_problem *problem, const pk_broadcast_setup *setup
     pk_broadcast_carve(problem->filter, setup, scratch, &work);
     set_mode(&work, false);
     set_job(&work);
+    if (operands->tape && (is_chunked(&work) || setup->by_taps))
+        pk_tape_spoil(operands->tape);
     if (run_short_line(&work, box))
         return;
     int64_t sizes[PK_BOX_RANK];

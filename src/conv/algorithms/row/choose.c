@@ -182,4 +182,4 @@ static const char *consider(const pk_problem *problem, const pk_request *request
     return NULL;
 }
 
-const pk_algorithm pk_row = {"row", consider, pk_row_run, .takes_words = true};
+const pk_algorithm pk_row = {"row", consider, pk_row_run, .is_taped = true, .takes_words = true};

@@ -2,10 +2,11 @@
 
 #include <string.h>
 
-#include "kernels/broadcast/tile.h"
 #include "src/base/memory.h"
+#include "src/conv/algorithms/shared/tile.h"
 #include "src/conv/algorithms/shared/zeros.h"
 #include "src/conv/quantized/quantized.h"
+#include "src/plan/tape.h"
 #include "src/shape/loops.h"
 #include "src/staging/stage.h"
 
@@ -65,6 +66,7 @@ static void fill_buffer(sweep *work, const pk_box *block, pk_box cells) {
     int last = problem->rank - 1;
     pk_view buffer = work->choice->buffer;
     pk_source source = {.border = PK_BORDER_ZEROS};
+    pk_tape_spoil(work->operands->tape);
     for (int a = 0; a < last; a++) {
         cells.axes[PK_SPACE + a] = pk_axis_inputs(&problem->axes[a], block->axes[PK_SPACE + a]);
         source.axes[a] = (pk_source_axis){problem->axes[a].input, 1, 0};
@@ -158,7 +160,7 @@ static void run_row(sweep *work, int64_t *at, pk_range channels, int64_t width) 
             job->vectors = work->cells + x;
             job->output = pk_view_at(&operands->output, output + x);
             job->epilogue = pk_epilogue_at(problem->filter, operands, at[PK_CHANNEL], residual + x);
-            kernels->tile->run(job);
+            pk_run_tile(problem, operands, job);
         }
         job->run_count = runs;
     }
