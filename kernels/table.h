@@ -8,7 +8,7 @@
 #define PK_FAMILIES(X) \
     X(tile) X(skip) X(slide) X(stencil) X(winograd) X(weights) X(energy) X(pool) X(fft) X(fir) \
     X(peaks) X(copy) X(halves) X(accumulate) X(activate) X(blend) X(combine) X(recode) \
-    X(normalize) X(rows)
+    X(normalize) X(rows) X(resample)
 /* clang-format on */
 #define PK_FAMILY_FIELD(name) const struct pk_##name##_kernels *name;
 

@@ -108,7 +108,7 @@ use_ccache() {
 # Configures build/dev, which holds every part of the project.
 configure_dev() {
     need_packages "${library_packages[@]}" "${bench_packages[@]}" "${test_packages[@]}" libsndfile1-dev \
-        libfftw3-dev libliquid-dev libvolk2-dev libzita-convolver-dev
+        libfftw3-dev libliquid-dev libsoxr-dev libvolk2-dev libzita-convolver-dev
     need_python scripts/requirements-lint.txt
     need_onednn
     need_onnxruntime

@@ -27,6 +27,7 @@ LAYERS = [
     "src/passes",
     "src/fft",
     "src/fir",
+    "src/resample",
     "src/conv",
     "src/pool",
     "src/unfold",

@@ -14,6 +14,7 @@
 #include "plan.h"
 #include "pool.h"
 #include "quantization.h"
+#include "resampler.h"
 #include "scanner.h"
 #include "shape.h"
 #include "stream.h"

@@ -1,4 +1,4 @@
-"""SIMD kernels for convolution, pooling and FIR filtering on CPUs."""
+"""SIMD kernels for convolution, pooling, FIR filtering and resampling on CPUs."""
 
 import importlib as _importlib
 import importlib.util as _util

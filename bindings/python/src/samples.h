@@ -25,4 +25,26 @@ static inline bool pk_py_new_samples(const pk_shape *shape, bool is_complex, pk_
                       : pk_py_new_array(&(pk_layout){.shape = *shape}, array);
 }
 
+/* The shape of a signal: (channels, time), or (time,) where `channels` is 0. */
+static inline bool pk_py_signal_shape(const pk_py_array *array, const char *name, int64_t channels,
+                                      pk_shape *shape) {
+    if (!pk_py_sample_shape(array, name, shape))
+        return false;
+    if (channels ? shape->rank == 2 && shape->dims[0] == channels : shape->rank == 1)
+        return true;
+    PyObject *dims = pk_py_tuple(shape->rank, shape->dims);
+    if (dims && channels)
+        PyErr_Format(PyExc_ValueError, "%s has shape %R; it must be (%lld, time), by channels",
+                     name, dims, (long long)channels);
+    else if (dims)
+        PyErr_Format(PyExc_ValueError, "%s has shape %R; it must be (time,), for one channel", name,
+                     dims);
+    Py_XDECREF(dims);
+    return false;
+}
+
+static inline pk_fir_strides pk_py_signal_strides(const pk_shape *shape) {
+    return (pk_fir_strides){shape->strides[shape->rank - 1], shape->strides[0]};
+}
+
 #endif

@@ -1,0 +1,202 @@
+/* The public calls that resample: they check everything before they change anything. */
+#include "src/base/error.h"
+#include "src/resample/state.h"
+#include "src/shape/copy.h"
+#include "src/shape/overlap.h"
+
+/* The input or the output of a call, with the axes channel, frame and part. */
+typedef struct {
+    const float *data;
+    int64_t frames;
+    pk_fir_strides *strides;
+    pk_range bytes; /* that it spans, from `data` */
+} side;
+
+static pk_layout layout_of(const pk_resampler_design *design, const side *given) {
+    int parts = design->parts;
+    return (pk_layout){
+        .shape = {.rank = 3,
+                  .dims = {design->channels, given->frames, parts},
+                  .strides = {given->strides->channel * parts, given->strides->frame * parts, 1}}};
+}
+
+/* For at least one frame. It finds the extent, and sets unused strides to 1. */
+static pk_status check_side(const pk_resampler_design *design, const char *name, side *given) {
+    if (!given->data || (uintptr_t)given->data % sizeof(float))
+        return pk_fail(PK_INVALID, "%s is %s", name, given->data ? "misaligned" : "NULL");
+    int64_t *strides[] = {&given->strides->frame, &given->strides->channel};
+    int64_t counts[] = {given->frames, design->channels};
+    int64_t size = design->parts * (int64_t)sizeof(float);
+    given->bytes = (pk_range){0, size};
+    for (int a = 0; a < 2; a++) {
+        *strides[a] = counts[a] > 1 ? *strides[a] : 1;
+        pk_ticks reach = (pk_ticks)(counts[a] - 1) * *strides[a];
+        if (reach > PK_MAX_ELEMENTS / 4 || reach < -PK_MAX_ELEMENTS / 4)
+            return pk_fail(PK_TOO_LARGE, "a stride of %s, %" PRId64 ", is too large", name,
+                           *strides[a]);
+        *(reach < 0 ? &given->bytes.begin : &given->bytes.end) += (int64_t)reach * size;
+    }
+    return PK_OK;
+}
+
+static pk_status refuse_frames(int64_t frames) {
+    if (frames < 0)
+        return pk_fail(PK_INVALID, "frames is %" PRId64 "; it must be at least 0", frames);
+    return pk_fail(PK_TOO_LARGE, "frames is %" PRId64 "; that is too many for one call", frames);
+}
+
+/* Checks the buffers of a call that gives that many outputs, where -1 stands for too many. */
+static pk_status check_chunk(const pk_resampler_design *design, pk_fir_chunk *chunk,
+                             int64_t outputs) {
+    if (outputs < 0)
+        return refuse_frames(chunk->frames);
+    if (chunk->capacity < outputs)
+        return pk_fail(PK_INVALID,
+                       "the output has room for %" PRId64 " frames, but this call gives %" PRId64,
+                       chunk->capacity, outputs);
+    side input = {chunk->input, chunk->frames, &chunk->input_strides};
+    side output = {chunk->output, outputs, &chunk->output_strides};
+    if (input.frames > 0)
+        PK_TRY(check_side(design, "the input", &input));
+    if (outputs == 0)
+        return PK_OK;
+    PK_TRY(check_side(design, "the output", &output));
+    pk_fir_strides strides = chunk->output_strides;
+    bool is_plain = (strides.frame == 1 && strides.channel >= outputs) ||
+                    (strides.channel == 1 && strides.frame >= design->channels);
+    bool is_near =
+        input.frames > 0 && pk_extents_meet(input.bytes, input.data, output.bytes, output.data);
+    if (is_plain && !is_near)
+        return PK_OK;
+    pk_layout to = layout_of(design, &output);
+    if (pk_overlaps_itself(&to))
+        return pk_fail(PK_INVALID, "the output overlaps itself");
+    pk_layout from = is_near ? layout_of(design, &input) : to;
+    if (is_near && pk_operands_overlap(&from, input.data, &to, output.data))
+        return pk_fail(PK_INVALID, "the output overlaps the input");
+    return PK_OK;
+}
+
+static pk_fir_chunk dense_chunk(int64_t channels, bool interleaved, const float *input,
+                                int64_t frames, float *output, int64_t capacity) {
+    if (interleaved)
+        return (pk_fir_chunk){input, frames, {channels, 1}, output, capacity, {channels, 1}};
+    return (pk_fir_chunk){input, frames, {1, frames}, output, capacity, {1, capacity}};
+}
+
+static pk_status report(int64_t frames, int64_t *written) {
+    if (written)
+        *written = frames;
+    return PK_OK;
+}
+
+int64_t pk_resampler_output_frames(const pk_resampler *resampler, int64_t frames) {
+    return resampler ? pk_clock_due(&resampler->clock, frames) : -1;
+}
+
+int64_t pk_resampler_flush_frames(const pk_resampler *resampler) {
+    return !resampler ? -1 : resampler->started ? resampler->info.delay : 0;
+}
+
+pk_status pk_resampler_process_strided(pk_resampler *resampler, const pk_fir_chunk *chunk,
+                                       int64_t *written) {
+    PK_REQUIRE(resampler, chunk);
+    pk_fir_chunk call = *chunk;
+    PK_TRY(check_chunk(&resampler->design, &call, pk_clock_due(&resampler->clock, call.frames)));
+    pk_resampler_sink sink = {call.output, call.output_strides};
+    pk_resampler_feed(resampler, &call, &sink);
+    return report(sink.written, written);
+}
+
+pk_status pk_resampler_flush_strided(pk_resampler *resampler, const pk_fir_chunk *chunk,
+                                     int64_t *written) {
+    PK_REQUIRE(resampler, chunk);
+    pk_fir_chunk call = *chunk;
+    call.frames = 0;
+    PK_TRY(check_chunk(&resampler->design, &call, pk_resampler_flush_frames(resampler)));
+    pk_resampler_sink sink = {call.output, call.output_strides};
+    if (resampler->started)
+        pk_resampler_drain(resampler, &sink);
+    pk_resampler_reset(resampler);
+    return report(sink.written, written);
+}
+
+pk_status pk_resampler_process(pk_resampler *resampler, const float *input, int64_t frames,
+                               float *output, int64_t capacity, int64_t *written) {
+    PK_REQUIRE(resampler);
+    pk_fir_chunk chunk = dense_chunk(resampler->design.channels, resampler->design.interleaved,
+                                     input, frames, output, capacity);
+    return pk_resampler_process_strided(resampler, &chunk, written);
+}
+
+pk_status pk_resampler_flush(pk_resampler *resampler, float *output, int64_t capacity,
+                             int64_t *written) {
+    PK_REQUIRE(resampler);
+    pk_fir_chunk chunk = dense_chunk(resampler->design.channels, resampler->design.interleaved,
+                                     NULL, 0, output, capacity);
+    return pk_resampler_flush_strided(resampler, &chunk, written);
+}
+
+/* Whole signals */
+
+static pk_status design_whole(const pk_resampler_desc *desc, int64_t frames,
+                              pk_resampler_design *design, int64_t *outputs) {
+    pk_resampler_desc fixed = *desc;
+    fixed.block = 0;
+    fixed.min_ratio = 0;
+    PK_TRY(pk_resampler_design_init(design, &fixed));
+    pk_resampler_clock clock = pk_clock_start(design, design->info.ratio);
+    int64_t due = pk_clock_due(&clock, frames);
+    if (due < 0)
+        return refuse_frames(frames);
+    *outputs = due;
+    return PK_OK;
+}
+
+pk_status pk_resample_frames(const pk_resampler_desc *desc, int64_t frames, int64_t *outputs) {
+    PK_REQUIRE(desc, outputs);
+    pk_resampler_design design;
+    return design_whole(desc, frames, &design, outputs);
+}
+
+static void copy_signal(const pk_resampler_design *design, const pk_fir_chunk *chunk) {
+    pk_fir_strides to = chunk->output_strides;
+    pk_fir_strides from = chunk->input_strides;
+    pk_copy_strided(design->kernels, design->parts * sizeof(float), 2,
+                    (int64_t[]){design->channels, chunk->frames}, chunk->output,
+                    (int64_t[]){to.channel, to.frame}, chunk->input,
+                    (int64_t[]){from.channel, from.frame});
+}
+
+static pk_status resample_signal(const pk_resampler_design *design, const pk_fir_chunk *chunk) {
+    pk_resampler *resampler = NULL;
+    PK_TRY(pk_resampler_make(design, 0, chunk->frames, &resampler));
+    pk_resampler_sink sink = {chunk->output, chunk->output_strides, design->info.delay};
+    pk_resampler_feed(resampler, chunk, &sink);
+    pk_resampler_drain(resampler, &sink);
+    pk_resampler_destroy(resampler);
+    return PK_OK;
+}
+
+pk_status pk_resample_strided(const pk_resampler_desc *desc, const pk_fir_chunk *chunk,
+                              int64_t *written) {
+    PK_REQUIRE(desc, chunk);
+    pk_fir_chunk call = *chunk;
+    pk_resampler_design design;
+    int64_t outputs = 0;
+    PK_TRY(design_whole(desc, call.frames, &design, &outputs));
+    PK_TRY(check_chunk(&design, &call, outputs));
+    if (outputs > 0 && design.inputs == design.outputs)
+        copy_signal(&design, &call);
+    else if (outputs > 0)
+        PK_TRY(resample_signal(&design, &call));
+    return report(outputs, written);
+}
+
+pk_status pk_resample(const pk_resampler_desc *desc, const float *input, int64_t frames,
+                      float *output, int64_t capacity, int64_t *written) {
+    PK_REQUIRE(desc);
+    pk_fir_chunk chunk =
+        dense_chunk(pk_max(desc->channels, 1), desc->interleaved, input, frames, output, capacity);
+    return pk_resample_strided(desc, &chunk, written);
+}
