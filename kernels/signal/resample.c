@@ -2,20 +2,14 @@
 
 #include "kernels/vec/shuffle.h"
 
-enum {
-    TAPS = PK_RESAMPLE_TAPS,
-    INTERVAL_SHIFT = PK_RESAMPLE_FRACTION_BITS - PK_RESAMPLE_INTERVAL_BITS,
-    MANTISSA_BITS = 23,
-    BITS_OF_ONE = 0x3F800000
-};
+enum { TAPS = PK_RESAMPLE_TAPS, INTERVALS = 1 << PK_RESAMPLE_INTERVAL_BITS };
 
 static void locate(const float *curves, uint64_t position, uint64_t step, int64_t count,
                    pk_windows windows) {
-    for (int64_t i = 0; i < count; i++, position += step) {
-        uint64_t interval = position >> INTERVAL_SHIFT & ((1 << PK_RESAMPLE_INTERVAL_BITS) - 1);
-        uint64_t within = position >> (INTERVAL_SHIFT - MANTISSA_BITS) & ((1 << MANTISSA_BITS) - 1);
-        pk_vec u = (pk_vec)pk_splat_bits((int32_t)within | BITS_OF_ONE);
-        const float *a = curves + interval * PK_RESAMPLE_TERMS * TAPS;
+    pk_words within = (pk_words){0} + ((uint32_t)position ^ 0x80000000U);
+    for (int64_t i = 0; i < count; i++, position += step, within += (uint32_t)step) {
+        pk_vec u = __builtin_convertvector((pk_bits)within, pk_vec);
+        const float *a = curves + (position >> 32) % INTERVALS * PK_RESAMPLE_TERMS * TAPS;
         windows.starts[i] = (int32_t)(position >> PK_RESAMPLE_FRACTION_BITS);
         PK_UNROLL
         for (int k = 0; k < TAPS; k += PK_LANES) {

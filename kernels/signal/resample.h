@@ -7,8 +7,10 @@
 
 enum {
     PK_RESAMPLE_TAPS = 16,
-    PK_RESAMPLE_FRACTION_BITS = 48, /* Positions are in fixed point. */
-    PK_RESAMPLE_INTERVAL_BITS = 6,  /* The gap between two samples is cut into intervals. */
+    /* Positions are in fixed point. The gap between two samples is cut into intervals, each of 2^32
+     * units. */
+    PK_RESAMPLE_INTERVAL_BITS = 6,
+    PK_RESAMPLE_FRACTION_BITS = PK_RESAMPLE_INTERVAL_BITS + 32,
     PK_RESAMPLE_TERMS = 3
 };
 
@@ -21,7 +23,7 @@ typedef struct pk_windows {
 typedef struct pk_resample_kernels {
     /* Output i lies at position + i * step, whose whole part is its window's start. For each
      * interval, `curves` has three rows a, b and c. The weights are a + u * (b + u * c), where u
-     * runs from 1 to 2 across the interval. */
+     * counts the units from the interval's middle. */
     void (*locate)(const float *curves, uint64_t position, uint64_t step, int64_t count,
                    pk_windows windows);
 

@@ -17,6 +17,11 @@ typedef struct pk_resampler_clock {
     pk_ticks next; /* from the newest middle sample to the next output */
 } pk_resampler_clock;
 
+/* Most counts fit in 64 bits, whose division is quicker. It rounds toward zero. */
+static inline pk_ticks pk_divide_ticks(pk_ticks ticks, int64_t unit) {
+    return ticks == (int64_t)ticks ? (int64_t)ticks / unit : ticks / unit;
+}
+
 /* The clock of a new signal, at that ratio. */
 pk_resampler_clock pk_clock_start(const pk_resampler_design *design, double ratio);
 

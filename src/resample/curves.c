@@ -4,13 +4,16 @@
 #include "src/resample/curves.h"
 
 #include <math.h>
+#include <pthread.h>
+
+#include "common/integer.h"
 
 enum {
     TAPS = PK_RESAMPLE_TAPS,
     TERMS = PK_RESAMPLE_TERMS,
     INTERVALS = 1 << PK_RESAMPLE_INTERVAL_BITS,
-    BATCH = 4, /* the intervals that are solved side by side */
-    POINTS = BATCH * TERMS
+    CURVE_FLOATS = INTERVALS * TERMS * TAPS,
+    POINTS = INTERVALS / 2 * TERMS /* the second half of the intervals mirrors the first */
 };
 
 /* In radians per sample. The filter before leaves little in the last 2% of the band. */
@@ -18,24 +21,11 @@ static const double BAND = 0.49 * M_PI;
 /* From an interval's middle to its outer Chebyshev nodes. */
 static const double NODE = 0.4330127018922193;
 
-/* R = L D L'. `factors` has L below its diagonal, and D on it. */
-typedef struct {
-    double factors[TAPS][TAPS];
-    double sines[TAPS], cosines[TAPS]; /* of BAND times each tap's distance from the picked one */
-} system_of_taps;
-
-static int distance_of(int tap) {
-    return tap - (TAPS - 1 - PK_CURVE_DELAY);
-}
-
-static void factor(system_of_taps *system) {
-    double sinc[TAPS];
-    for (int i = 0; i < TAPS; i++) {
-        sinc[i] = i ? sin(BAND * i) / i : BAND;
-        system->sines[i] = sin(BAND * distance_of(i));
-        system->cosines[i] = cos(BAND * distance_of(i));
-    }
-    double(*f)[TAPS] = system->factors;
+/* Factors R as L D L'. `f` gets L below its diagonal, and D on it. */
+static void factor(double f[TAPS][TAPS]) {
+    double sinc[TAPS] = {BAND};
+    for (int i = 1; i < TAPS; i++)
+        sinc[i] = sin(BAND * i) / i;
     for (int j = 0; j < TAPS; j++)
         for (int i = j; i < TAPS; i++) {
             double sum = sinc[i - j];
@@ -45,54 +35,72 @@ static void factor(system_of_taps *system) {
         }
 }
 
+static void subtract_row(double *restrict to, const double *restrict from, double times) {
+    for (int p = 0; p < POINTS; p++)
+        to[p] -= times * from[p];
+}
+
 /* Each column of w goes from r to the weights. */
-static void solve(const system_of_taps *system, double w[restrict TAPS][POINTS]) {
+static void solve(double factors[TAPS][TAPS], double w[TAPS][POINTS]) {
     for (int i = 0; i < TAPS; i++)
         for (int k = 0; k < i; k++)
-#pragma GCC unroll 12
-            for (int p = 0; p < POINTS; p++)
-                w[i][p] -= system->factors[i][k] * w[k][p];
+            subtract_row(w[i], w[k], factors[i][k]);
     for (int i = TAPS - 1; i >= 0; i--) {
+        double scale = 1 / factors[i][i];
         for (int p = 0; p < POINTS; p++)
-            w[i][p] /= system->factors[i][i];
+            w[i][p] *= scale;
         for (int k = i + 1; k < TAPS; k++)
-#pragma GCC unroll 12
-            for (int p = 0; p < POINTS; p++)
-                w[i][p] -= system->factors[k][i] * w[k][p];
+            subtract_row(w[i], w[k], factors[k][i]);
     }
 }
 
-/* Writes one tap's parabola in u, from its values at the nodes around u = 1.5. */
+/* Column p is r for node p % TERMS of interval p / TERMS. */
+static void fill_targets(double r[restrict TAPS][POINTS]) {
+    double at[POINTS];
+    double sines[POINTS];
+    double cosines[POINTS];
+    for (int p = 0; p < POINTS; p++) {
+        int interval = p / TERMS;
+        at[p] = (interval + 0.5 + (p % TERMS - 1) * NODE) / INTERVALS;
+        sines[p] = sin(BAND * at[p]);
+        cosines[p] = cos(BAND * at[p]);
+    }
+    for (int i = 0; i < TAPS; i++) {
+        double distance = i - (TAPS - 1 - PK_CURVE_DELAY);
+        double sine = sin(BAND * distance);
+        double cosine = cos(BAND * distance);
+        for (int p = 0; p < POINTS; p++)
+            r[i][p] = (sine * cosines[p] - cosine * sines[p]) / (distance - at[p]);
+    }
+}
+
+/* Writes one tap's parabola, from its values at the nodes. */
 static void put_parabola(double before, double middle, double after, float *to) {
-    double slope = (after - before) * (0.5 / NODE);
-    double bend = (after + before - 2 * middle) * (0.5 / (NODE * NODE));
-    to[0] = (float)(middle - 1.5 * slope + 2.25 * bend);
-    to[TAPS] = (float)(slope - 3 * bend);
-    to[TAPS + TAPS] = (float)bend;
+    double units = NODE * 0x1p32;
+    to[0] = (float)middle;
+    to[TAPS] = (float)((after - before) / (2 * units));
+    to[TAPS + TAPS] = (float)((after + before - 2 * middle) / (2 * units * units));
 }
 
-/* The second half of the intervals mirrors the first. */
-void pk_fill_curves(float *curves) {
-    system_of_taps system;
-    factor(&system);
-    for (int first = 0; first < INTERVALS / 2; first += BATCH) {
-        double w[TAPS][POINTS];
-        for (int p = 0; p < POINTS; p++) {
-            int interval = first + p / TERMS;
-            double at = (interval + 0.5 + (p % TERMS - 1) * NODE) / INTERVALS;
-            double sine = sin(BAND * at);
-            double cosine = cos(BAND * at);
-            for (int i = 0; i < TAPS; i++)
-                w[i][p] =
-                    (system.sines[i] * cosine - system.cosines[i] * sine) / (distance_of(i) - at);
+static _Alignas(PK_CACHE_LINE) float curves[CURVE_FLOATS];
+
+static void fill_curves(void) {
+    double factors[TAPS][TAPS];
+    double w[TAPS][POINTS];
+    factor(factors);
+    fill_targets(w);
+    solve(factors, w);
+    for (int64_t p = 0; p < POINTS; p += TERMS) {
+        float *mirror = curves + CURVE_FLOATS - (p + TERMS) * TAPS;
+        for (int i = 0; i < TAPS; i++) {
+            put_parabola(w[i][p], w[i][p + 1], w[i][p + 2], curves + p * TAPS + i);
+            put_parabola(w[i][p + 2], w[i][p + 1], w[i][p], mirror + TAPS - 1 - i);
         }
-        solve(&system, w);
-        for (int64_t n = 0; n < BATCH; n++)
-            for (int i = 0; i < TAPS; i++) {
-                const double *nodes = &w[i][n * TERMS];
-                put_parabola(nodes[0], nodes[1], nodes[2], curves + (first + n) * TERMS * TAPS + i);
-                put_parabola(nodes[2], nodes[1], nodes[0],
-                             curves + (INTERVALS - first - n) * TERMS * TAPS - TAPS - TAPS - 1 - i);
-            }
     }
+}
+
+const float *pk_curves(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, fill_curves);
+    return curves;
 }

@@ -4,14 +4,11 @@
 
 #include "kernels/signal/resample.h"
 
-enum {
-    PK_CURVE_FLOATS = (PK_RESAMPLE_TERMS * PK_RESAMPLE_TAPS) << PK_RESAMPLE_INTERVAL_BITS,
-    /* At a fraction of 0, the weights pick the sample that lies this far before a window's last. */
-    PK_CURVE_DELAY = PK_RESAMPLE_TAPS / 2
-};
+/* At a fraction of 0, the weights pick the sample that lies this far before a window's last. */
+enum { PK_CURVE_DELAY = PK_RESAMPLE_TAPS / 2 };
 
-/* Fills the table that the kernel `locate` reads. Its error is 130 dB down or more, on a signal
- * with nothing above half of its Nyquist frequency. */
-void pk_fill_curves(float *curves);
+/* The table that the kernel `locate` reads, which the first call fills. Its error is 130 dB down or
+ * more, on a signal with nothing above 0.49 of its Nyquist frequency. */
+const float *pk_curves(void);
 
 #endif

@@ -1,4 +1,5 @@
 /* Reads the outputs from between the middle samples, a batch at a time. */
+#include "src/resample/curves.h"
 #include "src/resample/state.h"
 #include "src/shape/copy.h"
 
@@ -24,7 +25,7 @@ static pk_windows next_windows(pk_resampler *self, int64_t count, int64_t *origi
     int64_t row = repeats ? clock->phase : 0;
     int64_t newest_window = PK_MIDDLE_HISTORY + self->fill - PK_RESAMPLE_TAPS;
     pk_ticks start = (pk_ticks)newest_window * clock->middle + clock->next - row * clock->output;
-    *origin = (int64_t)(start / clock->middle);
+    *origin = (int64_t)pk_divide_ticks(start, clock->middle);
     if (!repeats)
         locate(self, (int64_t)(start - (pk_ticks)*origin * clock->middle),
                (count + PK_MAX_LANES - 1) & -PK_MAX_LANES);
@@ -37,31 +38,53 @@ static void pass_outputs(pk_resampler_clock *clock, int64_t count) {
         clock->phase = (clock->phase + count) % clock->period;
 }
 
-static void give_batch(pk_resampler *self, int64_t count, pk_resampler_sink *sink) {
-    const pk_resampler_design *design = &self->design;
+/* Writes outputs that lie `step` floats apart in each track. */
+static void copy_out(const pk_resampler_design *design, pk_planes from, int64_t step, int64_t count,
+                     const pk_resampler_sink *sink) {
     int64_t parts = design->parts;
+    pk_fir_strides to = {sink->strides.frame * parts, sink->strides.channel * parts};
+    pk_copy_strided(design->kernels, sizeof(float), 3, (int64_t[]){design->channels, parts, count},
+                    sink->output + sink->written * to.frame, (int64_t[]){to.channel, 1, to.frame},
+                    from.data, (int64_t[]){parts * from.step, from.step, step});
+}
+
+/* With a period of 1, each output is a middle sample. */
+static void pick(const pk_resampler *self, int64_t count, const pk_resampler_sink *sink) {
+    const pk_resampler_clock *clock = &self->clock;
+    int64_t newest = PK_MIDDLE_HISTORY + self->fill - 1;
+    int64_t first = newest - PK_CURVE_DELAY + (int64_t)pk_divide_ticks(clock->next, clock->middle);
+    copy_out(&self->design, pk_planes_at(self->middle, first), clock->output / clock->middle, count,
+             sink);
+}
+
+static void interpolate(pk_resampler *self, int64_t count, const pk_resampler_sink *sink) {
+    const pk_resampler_design *design = &self->design;
     int64_t origin = 0;
     pk_windows windows = next_windows(self, count, &origin);
-    bool dense = parts == 1 && sink->strides.frame == 1;
-    float *output = sink->output + sink->written * sink->strides.frame * parts;
-    pk_planes to = dense ? (pk_planes){output, sink->strides.channel} : self->staged;
-    for (int64_t t = 0; t < design->channels * parts; t++)
+    bool dense = design->parts == 1 && sink->strides.frame == 1;
+    pk_planes to =
+        dense ? (pk_planes){sink->output + sink->written, sink->strides.channel} : self->staged;
+    for (int64_t t = 0; t < design->channels * design->parts; t++)
         design->kernels->resample->interpolate(pk_plane(self->middle, t) + origin, windows, count,
                                                pk_plane(to, t));
     if (!dense)
-        pk_copy_strided(design->kernels, sizeof(float), 3,
-                        (int64_t[]){design->channels, parts, count}, output,
-                        (int64_t[]){sink->strides.channel * parts, 1, sink->strides.frame * parts},
-                        to.data, (int64_t[]){parts * to.step, to.step, 1});
-    sink->written += count;
-    pass_outputs(&self->clock, count);
+        copy_out(design, to, 1, count, sink);
 }
 
 void pk_resampler_emit(pk_resampler *self, int64_t count, pk_resampler_sink *sink) {
-    int64_t skipped = pk_min(count, sink->skip);
-    if (skipped > 0)
-        pass_outputs(&self->clock, skipped);
-    sink->skip -= skipped;
-    for (count -= skipped; count > 0; count -= PK_OUTPUT_BATCH)
-        give_batch(self, pk_min(count, PK_OUTPUT_BATCH), sink);
+    bool picks = self->clock.period == 1;
+    for (int64_t batch = 0; count > 0; count -= batch) {
+        if (sink->skip > 0) {
+            batch = pk_min(count, sink->skip);
+            sink->skip -= batch;
+        } else {
+            batch = picks ? count : pk_min(count, PK_OUTPUT_BATCH);
+            if (picks)
+                pick(self, batch, sink);
+            else
+                interpolate(self, batch, sink);
+            sink->written += batch;
+        }
+        pass_outputs(&self->clock, batch);
+    }
 }

@@ -7,7 +7,7 @@
 #include "patchkern/resampler.h"
 #include "src/base/error.h"
 
-enum { BESSEL_TERMS = 26, BATCH = 8 };
+enum { BESSEL_TERMS = 28, BATCH = 32 };
 static const double DEFAULT_DB = 120, LEAST_DB = 20, MOST_DB = 140;
 
 /* Kaiser's formulas hold to within a dB for one edge of a long filter. The ripples of the edge's
@@ -41,9 +41,11 @@ static void fill_window(const double *terms, double reach, double x, double *res
         y[i] = 1 - (x + i) * (x + i) / (reach * reach);
         window[i] = 0;
     }
-    for (int k = BESSEL_TERMS - 1; k >= 0; k--)
-        for (int i = 0; i < BATCH; i++)
-            window[i] = window[i] * y[i] + terms[k];
+    for (int k = BESSEL_TERMS - 4; k >= 0; k -= 4)
+        for (int i = 0; i < BATCH; i++) {
+            double high = (window[i] * y[i] + terms[k + 3]) * y[i] + terms[k + 2];
+            window[i] = (high * y[i] + terms[k + 1]) * y[i] + terms[k];
+        }
 }
 
 void pk_kaiser_fill(const pk_kaiser *filter, float *taps) {

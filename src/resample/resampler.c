@@ -37,7 +37,7 @@ static pk_status make_filter(const pk_resampler_design *design, const pk_stage_d
 static pk_status make_filters(pk_resampler *self, int64_t block, bool once) {
     const pk_resampler_design *design = &self->design;
     for (int s = 0; s < design->stage_count; s++) {
-        int64_t hint = block < (int64_t)TRACK_FRAMES * design->stages[s].down ? block : 0;
+        int64_t hint = once || block < (int64_t)TRACK_FRAMES * design->stages[s].down ? block : 0;
         PK_TRY(make_filter(design, &design->stages[s], hint, once, &self->stages[s].fir));
         block = pk_ceil_div(block, design->stages[s].down);
     }
@@ -70,7 +70,6 @@ static size_t lay_out(pk_resampler *self, char *memory) {
         const pk_stage_design *stage = &design->stages[s];
         tails = pk_ceil_div(tails * stage->up + pk_kaiser_count(&stage->filter), stage->down) + 1;
         frames = pk_max(tails, pk_ceil_div(frames * stage->up, stage->down));
-        self->stages[s].capacity = frames;
         if (s < design->stage_count - 1 || design->parts == 2)
             self->stages[s].output =
                 carve_planes(&cursor, design->channels, frames * design->parts);
@@ -79,7 +78,6 @@ static size_t lay_out(pk_resampler *self, char *memory) {
         (int64_t)PK_MAX_LANES * PK_MOST_OUTPUT_STEP; /* by the last vector's windows */
     self->middle = carve_planes(&cursor, tracks, PK_MIDDLE_HISTORY + frames + overrun);
     self->staged = carve_planes(&cursor, tracks, PK_OUTPUT_BATCH);
-    self->curves = pk_carve(&cursor, PK_CURVE_FLOATS * sizeof(float));
     size_t rows = self->kept_period + PK_OUTPUT_BATCH;
     self->windows.starts = pk_carve(&cursor, rows * sizeof(int32_t));
     self->windows.weights = pk_carve(&cursor, rows * PK_RESAMPLE_TAPS * sizeof(float));
@@ -93,7 +91,7 @@ static pk_status make_buffers(pk_resampler *self, int64_t whole) {
     self->memory = pk_alloc_zeroed(lay_out(self, NULL), 1);
     PK_TRY(pk_check_memory(self->memory));
     lay_out(self, self->memory);
-    pk_fill_curves(self->curves);
+    self->curves = pk_curves();
     return PK_OK;
 }
 

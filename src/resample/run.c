@@ -1,6 +1,7 @@
 /* Takes a call's input through the filters, a piece at a time. */
 #include <string.h>
 
+#include "src/fir/filter.h"
 #include "src/resample/state.h"
 #include "src/shape/copy.h"
 #include "src/system/system.h"
@@ -9,22 +10,30 @@ static pk_planes middle_end(const pk_resampler *self) {
     return pk_planes_at(self->middle, PK_MIDDLE_HISTORY + self->fill);
 }
 
-/* Runs a chunk through the stages from `first` on, and adds the result to the middle samples. With
- * no input, the chunk is that stage's tail. */
-static void filter(pk_resampler *self, int first, pk_fir_chunk chunk) {
+/* Runs the call's input through the stages from `first` on, and adds the result to the middle
+ * samples. With no input, it takes that stage's tail. */
+static void filter(pk_resampler *self, int first, pk_fir_call *call) {
     const pk_resampler_design *design = &self->design;
     bool is_complex = design->parts == 2;
+    pk_fir_chunk *chunk = &call->chunk;
     pk_planes output = {0};
-    int64_t frames = 0;
     for (int s = first; s < design->stage_count; s++) {
         const pk_resampler_stage *stage = &self->stages[s];
         output = stage->output.data ? stage->output : middle_end(self);
-        chunk.output = output.data;
-        chunk.capacity = stage->capacity;
-        chunk.output_strides = (pk_fir_strides){1, output.step >> is_complex};
-        (chunk.input ? pk_fir_process_strided : pk_fir_flush_strided)(stage->fir, &chunk, &frames);
-        chunk = (pk_fir_chunk){output.data, frames, chunk.output_strides};
+        int64_t step = output.step >> is_complex;
+        chunk->output = output.data;
+        chunk->output_strides = (pk_fir_strides){1, step};
+        chunk->capacity = chunk->input ? pk_fir_outputs_of(stage->fir, chunk->frames)
+                                       : pk_fir_flush_frames(stage->fir);
+        if (!chunk->input)
+            pk_fir_flush_strided(stage->fir, chunk, NULL);
+        else if (chunk->frames > 0)
+            pk_fir_run(stage->fir, call);
+        chunk->input = output.data;
+        chunk->input_strides = (pk_fir_strides){1, step};
+        chunk->frames = chunk->capacity;
     }
+    int64_t frames = chunk->frames;
     if (is_complex && frames > 0)
         pk_copy_strided(design->kernels, sizeof(float), 3, (int64_t[]){design->channels, 2, frames},
                         middle_end(self).data,
@@ -53,9 +62,10 @@ void pk_resampler_feed(pk_resampler *self, const pk_fir_chunk *chunk, pk_resampl
     for (int64_t at = 0; at < chunk->frames; at += self->piece) {
         int64_t frames = pk_min(self->piece, chunk->frames - at);
         int64_t due = pk_clock_due(&self->clock, frames);
+        pk_fir_strides strides = {chunk->input_strides.frame, chunk->input_strides.channel};
         filter(self, 0,
-               (pk_fir_chunk){input + at * chunk->input_strides.frame * self->design.parts, frames,
-                              chunk->input_strides});
+               &(pk_fir_call){
+                   .chunk = {input + at * strides.frame * self->design.parts, frames, strides}});
         pk_clock_take(&self->clock, frames, self->fill);
         pk_resampler_emit(self, due, sink);
         keep_history(self);
@@ -71,7 +81,7 @@ void pk_resampler_drain(pk_resampler *self, pk_resampler_sink *sink) {
     pk_float_mode ours = mode_for(self, callers);
     pk_float_mode_change(callers, ours);
     for (int s = 0; s < self->design.stage_count; s++)
-        filter(self, s, (pk_fir_chunk){0});
+        filter(self, s, &(pk_fir_call){0});
     self->clock.next -= (pk_ticks)self->fill * self->clock.middle;
     pk_resampler_emit(self, self->info.delay, sink);
     self->fill = 0;

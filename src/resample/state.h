@@ -19,7 +19,6 @@ typedef struct pk_resampler_stage {
     pk_fir *fir;
     /* A plane for each channel. Real samples skip the last stage's, and go to `middle`. */
     pk_planes output;
-    int64_t capacity;
 } pk_resampler_stage;
 
 struct pk_resampler {
@@ -34,7 +33,7 @@ struct pk_resampler {
     pk_planes middle; /* for each track, the history and then `fill` new samples */
     int64_t fill;
     pk_planes staged; /* a batch of outputs for each track */
-    float *curves;
+    const float *curves;
     /* The windows of a period and then a batch, while `repeats` holds; or else those of a batch. */
     pk_windows windows;
     int64_t kept_period; /* the longest period that `windows` has room for */
