@@ -8,16 +8,21 @@
 #include "src/base/isa.h"
 #include "src/resample/curves.h"
 
-/* The pass band ends at a share of the lower Nyquist frequency. The default comes first. */
-static const struct {
+/* The pass band ends at a share of the lower Nyquist frequency. The sharp filter is designed with
+ * a margin, in dB, for rounding and for a tone whose image is as near the edge as itself. */
+typedef struct {
     const char *name;
-    double passband, attenuation;
-} qualities[] = {
-    {"high", 0.913, 125}, {"low", 0.8, 70}, {"medium", 0.87, 100}, {"best", 0.97, 125}, {NULL}};
+    double passband, attenuation, margin;
+} quality;
+
+static const quality qualities[] = {{"high", 0.913, 125, 0.2}, /* the default */
+                                    {"low", 0.8, 70, 3},
+                                    {"medium", 0.87, 100, 3},
+                                    {"best", 0.97, 125, 3},
+                                    {NULL}};
 
 enum { MOST_HALVINGS = 5 }; /* in one decimator */
-/* The filters are this many dB better than the quality, to leave room for rounding. */
-static const double SHARP_MARGIN = 0.5, DECIMATOR_MARGIN = 6;
+static const double DECIMATOR_MARGIN = 6;
 /* The range of ratios, beside the first one. */
 static const double USUAL_FALL = 0.9, MOST_FALL = 1.0 / 256, MOST_RISE = 16;
 
@@ -91,7 +96,7 @@ static double add_decimators(pk_resampler_design *design, double band, double at
 }
 
 /* The sharp filter is delayed a little, to make the whole delay a whole number of outputs. */
-static void add_stages(pk_resampler_design *design, double band, double passband) {
+static void add_stages(pk_resampler_design *design, double band, const quality *wanted) {
     pk_resampler_info *info = &design->info;
     design->up = band > 0.25 ? 2 : 1;
     design->down = 1;
@@ -100,8 +105,8 @@ static void add_stages(pk_resampler_design *design, double band, double passband
     double middle = (double)design->up / (double)design->down;
     double others = add_decimators(design, band, info->attenuation + DECIMATOR_MARGIN) * middle +
                     PK_CURVE_DELAY;
-    pk_kaiser sharp =
-        pk_kaiser_for(passband * band / middle, band / middle, info->attenuation + SHARP_MARGIN);
+    pk_kaiser sharp = pk_kaiser_for(wanted->passband * band / middle, band / middle,
+                                    info->attenuation + wanted->margin);
     info->delay = (int64_t)ceil((others + sharp.reach) / middle * info->ratio);
     info->latency = (double)info->delay / info->ratio;
     sharp.centre = info->latency * middle - others;
@@ -110,9 +115,10 @@ static void add_stages(pk_resampler_design *design, double band, double passband
 }
 
 pk_status pk_resampler_design_init(pk_resampler_design *design, const pk_resampler_desc *desc) {
-    int quality = 0;
+    int index = 0;
     PK_TRY(check_desc(desc));
-    PK_TRY(pk_find_name("quality", desc->quality, quality_name, PK_INVALID, &quality));
+    PK_TRY(pk_find_name("quality", desc->quality, quality_name, PK_INVALID, &index));
+    const quality *wanted = &qualities[index];
     *design = (pk_resampler_design){.channels = pk_max(desc->channels, 1),
                                     .parts = 1 + desc->complex_samples,
                                     .interleaved = desc->interleaved,
@@ -122,14 +128,14 @@ pk_status pk_resampler_design_init(pk_resampler_design *design, const pk_resampl
     double band = fmin(1, desc->min_ratio != 0 ? desc->min_ratio : ratio) / 2;
     design->info = (pk_resampler_info){
         .isa = design->kernels->isa,
-        .quality = qualities[quality].name,
-        .passband = qualities[quality].passband * band * desc->in_rate,
+        .quality = wanted->name,
+        .passband = wanted->passband * band * desc->in_rate,
         .stopband = band * desc->in_rate,
-        .attenuation = qualities[quality].attenuation,
+        .attenuation = wanted->attenuation,
         .ratio = ratio,
         .min_ratio = desc->min_ratio != 0 ? desc->min_ratio : fmin(1, USUAL_FALL * ratio),
         .max_ratio = MOST_RISE * ratio};
     find_fraction(design, desc->out_rate, desc->in_rate);
-    add_stages(design, band, qualities[quality].passband);
+    add_stages(design, band, wanted);
     return PK_OK;
 }

@@ -10,13 +10,14 @@
 enum { BESSEL_TERMS = 28, BATCH = 32 };
 static const double DEFAULT_DB = 120, LEAST_DB = 20, MOST_DB = 140;
 
-/* Kaiser's formulas hold to within a dB for one edge of a long filter. The ripples of the edge's
- * mirror image add to that, and fall at least as fast as the inverse of their distance. */
+/* Kaiser's formulas hold to within a dB for one edge of a long filter, from 30 dB on. Short filters
+ * need more. The ripples of the edge's mirror image add to its own, and fall at least as fast as
+ * the inverse of their distance. */
 pk_kaiser pk_kaiser_for(double passband, double stopband, double attenuation) {
     double width = stopband - passband;
     double mirror = width / (width + 4 * fmin(passband, 0.5 - stopband));
-    double db = attenuation + 1 + 20 * log10(1 + mirror);
-    double reach = ceil((db - 7.95) / (2 * 14.357 * width));
+    double db = fmax(attenuation, 30) + 1 + 10 * width + 20 * log10(1 + mirror);
+    double reach = ceil((db - 7.95) / (2 * 14.3 * width));
     return (pk_kaiser){.cutoff = (passband + stopband) / 2,
                        .beta = db > 50 ? 0.1102 * (db - 8.7)
                                        : 0.5842 * pow(db - 21, 0.4) + 0.07886 * (db - 21),
@@ -96,8 +97,9 @@ pk_status pk_lowpass(const pk_lowpass_desc *desc, float *taps, int64_t capacity,
     full.attenuation = full.attenuation == 0 ? DEFAULT_DB : full.attenuation;
     full.gain = full.gain == 0 ? 1 : full.gain;
     PK_TRY(check_lowpass(&full));
+    double error = pow(10, -full.attenuation / 20) - FLT_EPSILON / 2; /* less the taps' rounding */
     pk_kaiser filter =
-        pk_kaiser_for(full.passband / full.rate, full.stopband / full.rate, full.attenuation);
+        pk_kaiser_for(full.passband / full.rate, full.stopband / full.rate, -20 * log10(error));
     filter.gain = full.gain;
     if (!(2 * filter.reach < (double)PK_FIR_MAX_TAPS))
         return pk_fail(PK_TOO_LARGE,
@@ -110,5 +112,7 @@ pk_status pk_lowpass(const pk_lowpass_desc *desc, float *taps, int64_t capacity,
     if (taps)
         pk_kaiser_fill(&filter, taps);
     *count = pk_kaiser_count(&filter);
+    for (int64_t i = 0; taps && i < *count / 2; i++) /* so that the symmetry is exact */
+        taps[i] = taps[*count - 1 - i];
     return PK_OK;
 }
