@@ -34,6 +34,6 @@ int64_t pk_clock_due(const pk_resampler_clock *clock, int64_t frames) {
     if (frames < 0 || frames > PK_MAX_ELEMENTS)
         return -1;
     pk_ticks span = clock->lead + (pk_ticks)frames * clock->input - clock->next;
-    pk_ticks due = pk_divide_ticks(span + clock->output - 1, clock->output);
+    pk_ticks due = span > 0 ? pk_divide_ticks(span + clock->output - 1, clock->output) : 0;
     return due <= PK_MAX_ELEMENTS ? (int64_t)due : -1;
 }

@@ -173,6 +173,13 @@ def test_changing_the_ratio_leaves_no_click(rates, spread):
     assert (resampler.info.ratio, resampler.delay) == (ratio, round(info.latency * ratio))
 
 
+def test_the_next_output_keeps_its_time_when_the_ratio_rises():
+    resampler = pk.Resampler(100, 1)
+    assert len(resampler(np.ones(1, np.float32))) == 1
+    resampler.set_ratio(0.125)
+    assert [resampler.output_length(n) for n in (0, 1, 99, 100, 107, 108)] == [0, 0, 0, 1, 1, 2]
+
+
 def test_min_ratio_keeps_aliases_out():
     resampler = pk.Resampler(48000, 48000, min_ratio=0.5)
     resampler.set_ratio(0.5)
