@@ -6,6 +6,7 @@
 #include "src/base/memory.h"
 #include "src/fir/filter.h"
 #include "src/resample/curves.h"
+#include "src/resample/planes.h"
 #include "src/resample/state.h"
 
 enum {
@@ -14,8 +15,10 @@ enum {
     LONGEST_PERIOD = 1024   /* past this, fetching windows takes as long as working them out */
 };
 
-static pk_status make_filter(const pk_resampler_design *design, const pk_stage_design *stage,
-                             int64_t block, bool once, pk_fir **fir) {
+/* `block` is the frames that the stage usually gets in a call. */
+static pk_status make_stage(pk_resampler *self, int index, int64_t block, bool once) {
+    const pk_resampler_design *design = &self->design;
+    const pk_stage_design *stage = &design->stages[index];
     int64_t count = pk_kaiser_count(&stage->filter);
     float *taps = pk_alloc(count, sizeof(float));
     PK_TRY(pk_check_memory(taps));
@@ -25,11 +28,13 @@ static pk_status make_filter(const pk_resampler_design *design, const pk_stage_d
                         .channels = design->channels,
                         .up = stage->up,
                         .down = stage->down,
-                        .block = block,
+                        .block = once || block < TRACK_FRAMES * stage->down ? block : 0,
                         .complex_samples = design->parts == 2,
                         .keep_denormals = design->keep_denormals,
                         .isa = design->kernels->isa};
-    pk_status status = pk_fir_create_for(&desc, once, fir);
+    pk_status status = pk_fir_create_for(&desc, once, &self->stages[index].fir);
+    if (status == PK_OK && !once && block > 0 && index == design->stage_count - 1)
+        status = pk_shortcut_create(design, taps, block, &self->stages[index].shortcut);
     pk_free(taps);
     return status;
 }
@@ -37,8 +42,7 @@ static pk_status make_filter(const pk_resampler_design *design, const pk_stage_d
 static pk_status make_filters(pk_resampler *self, int64_t block, bool once) {
     const pk_resampler_design *design = &self->design;
     for (int s = 0; s < design->stage_count; s++) {
-        int64_t hint = once || block < (int64_t)TRACK_FRAMES * design->stages[s].down ? block : 0;
-        PK_TRY(make_filter(design, &design->stages[s], hint, once, &self->stages[s].fir));
+        PK_TRY(make_stage(self, s, block, once));
         block = pk_ceil_div(block, design->stages[s].down);
     }
     return PK_OK;
@@ -51,11 +55,6 @@ static int64_t plan_piece(const pk_resampler *self, int64_t whole) {
     int64_t wanted = pk_min(TRACK_FRAMES, PIECE_FRAMES / (design->channels * design->parts));
     int64_t piece = pk_max(unit, pk_round_down(wanted, unit)) * design->stages[0].down;
     return whole ? pk_min(whole, piece) : piece;
-}
-
-static pk_planes carve_planes(char **cursor, int64_t planes, int64_t floats) {
-    int64_t step = pk_pitch(pk_round_up(floats, PK_LINE_FLOATS), sizeof(float));
-    return (pk_planes){pk_carve(cursor, planes * step * sizeof(float)), step};
 }
 
 /* Returns the bytes; from NULL, it only counts them. A stage's output holds a piece or its own
@@ -72,12 +71,12 @@ static size_t lay_out(pk_resampler *self, char *memory) {
         frames = pk_max(tails, pk_ceil_div(frames * stage->up, stage->down));
         if (s < design->stage_count - 1 || design->parts == 2)
             self->stages[s].output =
-                carve_planes(&cursor, design->channels, frames * design->parts);
+                pk_carve_planes(&cursor, design->channels, frames * design->parts);
     }
     int64_t overrun =
         (int64_t)PK_MAX_LANES * PK_MOST_OUTPUT_STEP; /* by the last vector's windows */
-    self->middle = carve_planes(&cursor, tracks, PK_MIDDLE_HISTORY + frames + overrun);
-    self->staged = carve_planes(&cursor, tracks, PK_OUTPUT_BATCH);
+    self->middle = pk_carve_planes(&cursor, tracks, PK_MIDDLE_HISTORY + frames + overrun);
+    self->staged = pk_carve_planes(&cursor, tracks, PK_OUTPUT_BATCH);
     size_t rows = self->kept_period + PK_OUTPUT_BATCH;
     self->windows.starts = pk_carve(&cursor, rows * sizeof(int32_t));
     self->windows.weights = pk_carve(&cursor, rows * PK_RESAMPLE_TAPS * sizeof(float));
@@ -122,8 +121,10 @@ pk_status pk_resampler_create(const pk_resampler_desc *desc, pk_resampler **resa
 void pk_resampler_destroy(pk_resampler *resampler) {
     if (!resampler)
         return;
-    for (int s = 0; s < resampler->design.stage_count; s++)
+    for (int s = 0; s < resampler->design.stage_count; s++) {
         pk_fir_destroy(resampler->stages[s].fir);
+        pk_shortcut_destroy(resampler->stages[s].shortcut);
+    }
     pk_free(resampler->memory);
     pk_free(resampler);
 }
@@ -136,8 +137,10 @@ void pk_resampler_reset(pk_resampler *resampler) {
     if (!resampler)
         return;
     const pk_resampler_design *design = &resampler->design;
-    for (int s = 0; s < design->stage_count; s++)
+    for (int s = 0; s < design->stage_count; s++) {
         pk_fir_reset(resampler->stages[s].fir);
+        pk_shortcut_reset(resampler->stages[s].shortcut);
+    }
     for (int64_t t = 0; t < design->channels * design->parts; t++)
         memset(pk_plane(resampler->middle, t), 0, PK_MIDDLE_HISTORY * sizeof(float));
     resampler->clock = pk_clock_start(design, resampler->info.ratio);

@@ -10,6 +10,22 @@ static pk_planes middle_end(const pk_resampler *self) {
     return pk_planes_at(self->middle, PK_MIDDLE_HISTORY + self->fill);
 }
 
+/* Sets the chunk's capacity to the frames that the stage gives. */
+static void run_stage(const pk_resampler_stage *stage, pk_fir_call *call) {
+    pk_fir_chunk *chunk = &call->chunk;
+    chunk->capacity = pk_fir_outputs_of(stage->fir, chunk->frames);
+    if (chunk->input && chunk->frames == 0)
+        return;
+    if (stage->shortcut && pk_shortcut_run(stage->shortcut, stage->fir, chunk))
+        return;
+    if (chunk->input) {
+        pk_fir_run(stage->fir, call);
+    } else {
+        chunk->capacity = pk_fir_flush_frames(stage->fir);
+        pk_fir_flush_strided(stage->fir, chunk, NULL);
+    }
+}
+
 /* Runs the call's input through the stages from `first` on, and adds the result to the middle
  * samples. With no input, it takes that stage's tail. */
 static void filter(pk_resampler *self, int first, pk_fir_call *call) {
@@ -23,12 +39,7 @@ static void filter(pk_resampler *self, int first, pk_fir_call *call) {
         int64_t step = output.step >> is_complex;
         chunk->output = output.data;
         chunk->output_strides = (pk_fir_strides){1, step};
-        chunk->capacity = chunk->input ? pk_fir_outputs_of(stage->fir, chunk->frames)
-                                       : pk_fir_flush_frames(stage->fir);
-        if (!chunk->input)
-            pk_fir_flush_strided(stage->fir, chunk, NULL);
-        else if (chunk->frames > 0)
-            pk_fir_run(stage->fir, call);
+        run_stage(stage, call);
         chunk->input = output.data;
         chunk->input_strides = (pk_fir_strides){1, step};
         chunk->frames = chunk->capacity;

@@ -6,6 +6,7 @@
 #include "kernels/signal/resample.h"
 #include "src/fft/transform.h"
 #include "src/resample/clock.h"
+#include "src/resample/shortcut.h"
 
 enum {
     /* The middle samples that are kept from piece to piece: a window, and some to spare for
@@ -17,6 +18,7 @@ enum {
 
 typedef struct pk_resampler_stage {
     pk_fir *fir;
+    pk_shortcut *shortcut; /* or NULL */
     /* A plane for each channel. Real samples skip the last stage's, and go to `middle`. */
     pk_planes output;
 } pk_resampler_stage;

@@ -107,6 +107,7 @@ static void run_call(scenario *run, int64_t frames, bool flushes) {
 static void run_stream(scenario *run) {
     const pk_resampler_info *info = run->info;
     int64_t longest = pk_random_pick(run->random, 70, 700, MOST_FRAMES);
+    int steadiness = (int)pk_random_pick(run->random, 0, 90, 100);
     bool drifts = pk_random_chance(run->random, 50);
     double highest = fmin(info->max_ratio, 2 * run->desc.out_rate / run->desc.in_rate);
     run->taken = run->given = 0;
@@ -118,6 +119,8 @@ static void run_stream(scenario *run) {
                 run->resampler,
                 fmin(highest, info->min_ratio * pow(highest / info->min_ratio, share))));
         int64_t frames = calls < 200 ? pk_random_int(run->random, 0, longest) : run->frames;
+        if (run->desc.block > 1 && pk_random_chance(run->random, steadiness))
+            frames = run->desc.block;
         run_call(run, pk_min(frames, run->frames - run->taken), false);
     }
     if (pk_random_chance(run->random, 70))
@@ -162,7 +165,7 @@ static void try_tones(pk_random *input, const char *isa) {
     double ratio = desc->out_rate / desc->in_rate;
     desc->quality = qualities[pk_random_int(input, 0, PK_COUNT(qualities) - 1)];
     desc->channels = pk_random_pick(input, 1, 1, 2, 3);
-    desc->block = pk_random_pick(input, 0, 0, 1, 64, 100, 1000, 50000);
+    desc->block = pk_random_pick(input, 0, 0, 1, 32, 64, 64, 100, 192, 256, 1024, 50000);
     desc->min_ratio = pk_random_chance(input, 20) ? ratio / (double)pk_random_int(input, 1, 5) : 0;
     desc->complex_samples = pk_random_chance(input, 25);
     desc->interleaved = pk_random_chance(input, 50);
