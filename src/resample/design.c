@@ -8,21 +8,20 @@
 #include "src/base/isa.h"
 #include "src/resample/curves.h"
 
-/* The pass band ends at a share of the lower Nyquist frequency. The sharp filter is designed with
- * a margin, in dB, for rounding and for a tone whose image is as near the edge as itself. */
 typedef struct {
     const char *name;
-    double passband, attenuation, margin;
+    double passband; /* where it ends, as a share of the lower Nyquist frequency */
+    double attenuation;
 } quality;
 
-static const quality qualities[] = {{"high", 0.913, 125, 0.2}, /* the default */
-                                    {"low", 0.8, 70, 3},
-                                    {"medium", 0.87, 100, 3},
-                                    {"best", 0.97, 125, 3},
-                                    {NULL}};
+/* The default comes first. */
+static const quality qualities[] = {
+    {"high", 0.913, 125}, {"low", 0.8, 70}, {"medium", 0.87, 100}, {"best", 0.97, 125}, {NULL}};
 
 enum { MOST_HALVINGS = 5 }; /* in one decimator */
-static const double DECIMATOR_MARGIN = 6;
+/* The filters are this many dB better than the quality, since rounding adds to what they let
+ * through, and a tone near the Nyquist frequency adds to its own image. */
+static const double MARGIN = 7;
 /* The range of ratios, beside the first one. */
 static const double USUAL_FALL = 0.9, MOST_FALL = 1.0 / 256, MOST_RISE = 16;
 
@@ -103,10 +102,10 @@ static void add_stages(pk_resampler_design *design, double band, const quality *
     while (band * (double)design->down <= 0.125)
         design->down *= 2;
     double middle = (double)design->up / (double)design->down;
-    double others = add_decimators(design, band, info->attenuation + DECIMATOR_MARGIN) * middle +
-                    PK_CURVE_DELAY;
-    pk_kaiser sharp = pk_kaiser_for(wanted->passband * band / middle, band / middle,
-                                    info->attenuation + wanted->margin);
+    double others =
+        add_decimators(design, band, info->attenuation + MARGIN) * middle + PK_CURVE_DELAY;
+    pk_kaiser sharp =
+        pk_kaiser_for(wanted->passband * band / middle, band / middle, info->attenuation + MARGIN);
     info->delay = (int64_t)ceil((others + sharp.reach) / middle * info->ratio);
     info->latency = (double)info->delay / info->ratio;
     sharp.centre = info->latency * middle - others;

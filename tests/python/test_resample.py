@@ -86,6 +86,15 @@ def test_tones_in_the_stop_band_vanish(rates, quality):
     assert decibels(y).min() >= QUALITIES[quality][1]
 
 
+@pytest.mark.parametrize("quality", QUALITIES)
+@pytest.mark.parametrize("ratio", [0.999, 0.501, 0.0092])
+def test_the_first_side_lobes_vanish_too(ratio, quality):
+    share, attenuation = QUALITIES[quality]
+    frequencies = np.minimum(ratio / 2 * (1 + (1 - share) * np.linspace(0, 0.04, 9)), 0.5)
+    y, _ = resample_tones(frequencies, 1, ratio, outputs=600, quality=quality)
+    assert decibels(y).min() >= attenuation
+
+
 @pytest.mark.parametrize("rates", [(44100, 48000), (8000, 48000), (44100, 48001)])
 def test_tones_past_the_pass_band_leave_no_images(rates):
     frequencies = rates[0] / 2 * np.linspace(0.913, 0.999, 44)
@@ -119,7 +128,7 @@ def test_soxr_agrees_in_the_pass_band(rates):
 @pytest.mark.parametrize(("up", "down"), [(160, 147), (147, 160), (1, 3), (6, 1), (3, 100)])
 def test_scipy_agrees_on_white_noise(up, down):
     most = max(up, down)
-    count, beta = signal.kaiserord(126.7, 0.087 / most)
+    count, beta = signal.kaiserord(133.5, 0.087 / most)
     taps = signal.firwin(count | 1, 0.9565 / most, window=("kaiser", beta))
     x = noise(5000)
     want = signal.resample_poly(x.astype(np.float64), up, down, window=taps)
