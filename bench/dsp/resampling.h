@@ -29,7 +29,7 @@ static inline int64_t frame_step(const rate_problem *task) {
 }
 
 static inline double ratio_at(const rate_run *run, int64_t frame) {
-    double wander = (double)(frame / run->task->block % 16) / 8 - 1;
+    double wander = (double)(frame % 1009) / 504 - 1;
     return run->task->out_rate / run->task->in_rate * (1 + run->drift * wander);
 }
 

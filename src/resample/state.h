@@ -55,10 +55,10 @@ pk_status pk_resampler_make(const pk_resampler_design *design, int64_t block, in
                             pk_resampler **resampler);
 
 /* run.c: these take checked arguments. The second gives the flush's outputs, and does not reset. */
-void pk_resampler_feed(pk_resampler *resampler, const pk_fir_chunk *chunk, pk_resampler_sink *sink);
-void pk_resampler_drain(pk_resampler *resampler, pk_resampler_sink *sink);
+void pk_resampler_feed(pk_resampler *self, const pk_fir_chunk *chunk, pk_resampler_sink *sink);
+void pk_resampler_drain(pk_resampler *self, pk_resampler_sink *sink);
 
 /* interpolate.c: gives the next outputs, from middle samples that are already there. */
-void pk_resampler_emit(pk_resampler *resampler, int64_t count, pk_resampler_sink *sink);
+void pk_resampler_emit(pk_resampler *self, int64_t count, pk_resampler_sink *sink);
 
 #endif

@@ -94,8 +94,10 @@ static void run_call(scenario *run, int64_t frames, bool flushes) {
     pk_test_allocator_restore();
     assert_ok(status);
     assert_int_equal(written, due);
-    for (int64_t i = 0; i < due; i++, run->time += 1.0L / run->info->ratio)
+    for (int64_t i = 0; i < due; i++) {
         check_output(run, out, i, (double)run->time - run->info->latency);
+        run->time += 1.0L / run->info->ratio;
+    }
     run->taken += frames;
     run->given += due;
     double ahead = (double)(run->time - run->taken);

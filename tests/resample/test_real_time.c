@@ -50,11 +50,12 @@ static void running_takes_no_memory_and_no_lock(void **state) {
 
 static void memory_does_not_grow_with_the_ratio(void **state) {
     (void)state;
-    static const double ratios[] = {0x1p-20, 1 / 3840.0, 48001 / 44100.0, M_PI, 1000, 0x1p20};
+    static const double ratios[] = {0x1p-20,         1 / 3840.0, 1 / 127.0, 0.501,
+                                    48001 / 44100.0, M_PI,       1000,      0x1p20};
     for (int r = 0; r < PK_COUNT(ratios); r++) {
         pk_resampler *resampler = NULL;
         pk_test_allocator_limit(1 << 20);
-        assert_ok(pk_resampler_create(&(pk_resampler_desc){1, ratios[r]}, &resampler));
+        assert_ok(pk_resampler_create(&(pk_resampler_desc){1, ratios[r], "best"}, &resampler));
         pk_resampler_destroy(resampler);
         pk_test_allocator_restore();
     }
