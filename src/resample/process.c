@@ -4,11 +4,12 @@
 #include "src/shape/copy.h"
 #include "src/shape/overlap.h"
 
-/* The input or the output of a call, with the axes channel, frame and part. */
+/* The input or the output of a call, with at least one frame. */
 typedef struct {
+    const char *name;
     const float *data;
     int64_t frames;
-    pk_fir_strides *strides;
+    pk_fir_strides strides;
     pk_range bytes; /* that it spans, from `data` */
 } side;
 
@@ -17,25 +18,28 @@ static pk_layout layout_of(const pk_resampler_design *design, const side *given)
     return (pk_layout){
         .shape = {.rank = 3,
                   .dims = {design->channels, given->frames, parts},
-                  .strides = {given->strides->channel * parts, given->strides->frame * parts, 1}}};
+                  .strides = {given->strides.channel * parts, given->strides.frame * parts, 1}}};
 }
 
-/* For at least one frame. It finds the extent, and sets unused strides to 1. */
-static pk_status check_side(const pk_resampler_design *design, const char *name, side *given) {
+/* A stride that is never used may be anything, so it becomes 1. */
+static pk_fir_strides used_strides(pk_fir_strides given, int64_t frames, int64_t channels) {
+    return (pk_fir_strides){frames > 1 ? given.frame : 1, channels > 1 ? given.channel : 1};
+}
+
+/* It also finds the extent. */
+static inline pk_status check_side(const pk_resampler_design *design, side *given) {
     if (!given->data || (uintptr_t)given->data % sizeof(float))
-        return pk_fail(PK_INVALID, "%s is %s", name, given->data ? "misaligned" : "NULL");
-    int64_t *strides[] = {&given->strides->frame, &given->strides->channel};
-    int64_t counts[] = {given->frames, design->channels};
+        return pk_fail(PK_INVALID, "%s is %s", given->name, given->data ? "misaligned" : "NULL");
+    int64_t along = 0;
+    int64_t across = 0;
+    const int64_t limit = PK_MAX_ELEMENTS / 4;
+    if (__builtin_mul_overflow(given->frames - 1, given->strides.frame, &along) ||
+        __builtin_mul_overflow(design->channels - 1, given->strides.channel, &across) ||
+        pk_max(along, across) > limit || pk_min(along, across) < -limit)
+        return pk_fail(PK_TOO_LARGE, "the strides of %s are too large", given->name);
     int64_t size = design->parts * (int64_t)sizeof(float);
-    given->bytes = (pk_range){0, size};
-    for (int a = 0; a < 2; a++) {
-        *strides[a] = counts[a] > 1 ? *strides[a] : 1;
-        pk_ticks reach = (pk_ticks)(counts[a] - 1) * *strides[a];
-        if (reach > PK_MAX_ELEMENTS / 4 || reach < -PK_MAX_ELEMENTS / 4)
-            return pk_fail(PK_TOO_LARGE, "a stride of %s, %" PRId64 ", is too large", name,
-                           *strides[a]);
-        *(reach < 0 ? &given->bytes.begin : &given->bytes.end) += (int64_t)reach * size;
-    }
+    given->bytes = (pk_range){size * (pk_min(along, 0) + pk_min(across, 0)),
+                              size * (pk_max(along, 0) + pk_max(across, 0) + 1)};
     return PK_OK;
 }
 
@@ -45,24 +49,27 @@ static pk_status refuse_frames(int64_t frames) {
     return pk_fail(PK_TOO_LARGE, "frames is %" PRId64 "; that is too many for one call", frames);
 }
 
-/* Checks the buffers of a call that gives that many outputs, where -1 stands for too many. */
-static pk_status check_chunk(const pk_resampler_design *design, pk_fir_chunk *chunk,
-                             int64_t outputs) {
+/* Checks the buffers of a call that takes `frames` and gives `outputs`, where -1 stands for too
+ * many. `call` gets the chunk, with those counts. */
+static pk_status check_chunk(const pk_resampler_design *design, const pk_fir_chunk *chunk,
+                             int64_t frames, int64_t outputs, pk_fir_chunk *call) {
     if (outputs < 0)
-        return refuse_frames(chunk->frames);
+        return refuse_frames(frames);
     if (chunk->capacity < outputs)
         return pk_fail(PK_INVALID,
                        "the output has room for %" PRId64 " frames, but this call gives %" PRId64,
                        chunk->capacity, outputs);
-    side input = {chunk->input, chunk->frames, &chunk->input_strides};
-    side output = {chunk->output, outputs, &chunk->output_strides};
-    if (input.frames > 0)
-        PK_TRY(check_side(design, "the input", &input));
+    side input = {"the input", chunk->input, frames,
+                  used_strides(chunk->input_strides, frames, design->channels)};
+    pk_fir_strides strides = used_strides(chunk->output_strides, outputs, design->channels);
+    side output = {"the output", chunk->output, outputs, strides};
+    *call = (pk_fir_chunk){chunk->input, frames, input.strides, chunk->output, outputs, strides};
+    if (frames > 0)
+        PK_TRY(check_side(design, &input));
     if (outputs == 0)
         return PK_OK;
-    PK_TRY(check_side(design, "the output", &output));
-    pk_fir_strides strides = chunk->output_strides;
-    bool is_plain = (strides.frame == 1 && strides.channel >= outputs) ||
+    PK_TRY(check_side(design, &output));
+    bool is_plain = (strides.frame == 1 && (design->channels == 1 || strides.channel >= outputs)) ||
                     (strides.channel == 1 && strides.frame >= design->channels);
     bool is_near =
         input.frames > 0 && pk_extents_meet(input.bytes, input.data, output.bytes, output.data);
@@ -101,8 +108,9 @@ int64_t pk_resampler_flush_frames(const pk_resampler *resampler) {
 pk_status pk_resampler_process_strided(pk_resampler *resampler, const pk_fir_chunk *chunk,
                                        int64_t *written) {
     PK_REQUIRE(resampler, chunk);
-    pk_fir_chunk call = *chunk;
-    PK_TRY(check_chunk(&resampler->design, &call, pk_clock_due(&resampler->clock, call.frames)));
+    pk_fir_chunk call;
+    int64_t due = pk_clock_due(&resampler->clock, chunk->frames);
+    PK_TRY(check_chunk(&resampler->design, chunk, chunk->frames, due, &call));
     pk_resampler_sink sink = {call.output, call.output_strides};
     pk_resampler_feed(resampler, &call, &sink);
     return report(sink.written, written);
@@ -111,9 +119,8 @@ pk_status pk_resampler_process_strided(pk_resampler *resampler, const pk_fir_chu
 pk_status pk_resampler_flush_strided(pk_resampler *resampler, const pk_fir_chunk *chunk,
                                      int64_t *written) {
     PK_REQUIRE(resampler, chunk);
-    pk_fir_chunk call = *chunk;
-    call.frames = 0;
-    PK_TRY(check_chunk(&resampler->design, &call, pk_resampler_flush_frames(resampler)));
+    pk_fir_chunk call;
+    PK_TRY(check_chunk(&resampler->design, chunk, 0, pk_resampler_flush_frames(resampler), &call));
     pk_resampler_sink sink = {call.output, call.output_strides};
     if (resampler->started)
         pk_resampler_drain(resampler, &sink);
@@ -181,11 +188,11 @@ static pk_status resample_signal(const pk_resampler_design *design, const pk_fir
 pk_status pk_resample_strided(const pk_resampler_desc *desc, const pk_fir_chunk *chunk,
                               int64_t *written) {
     PK_REQUIRE(desc, chunk);
-    pk_fir_chunk call = *chunk;
+    pk_fir_chunk call;
     pk_resampler_design design;
     int64_t outputs = 0;
-    PK_TRY(design_whole(desc, call.frames, &design, &outputs));
-    PK_TRY(check_chunk(&design, &call, outputs));
+    PK_TRY(design_whole(desc, chunk->frames, &design, &outputs));
+    PK_TRY(check_chunk(&design, chunk, chunk->frames, outputs, &call));
     if (outputs > 0 && design.inputs == design.outputs)
         copy_signal(&design, &call);
     else if (outputs > 0)

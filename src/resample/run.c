@@ -72,7 +72,8 @@ void pk_resampler_feed(pk_resampler *self, const pk_fir_chunk *chunk, pk_resampl
     const float *input = chunk->input;
     for (int64_t at = 0; at < chunk->frames; at += self->piece) {
         int64_t frames = pk_min(self->piece, chunk->frames - at);
-        int64_t due = pk_clock_due(&self->clock, frames);
+        int64_t due =
+            frames == chunk->frames ? chunk->capacity : pk_clock_due(&self->clock, frames);
         pk_fir_strides strides = {chunk->input_strides.frame, chunk->input_strides.channel};
         filter(self, 0,
                &(pk_fir_call){

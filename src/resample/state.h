@@ -54,7 +54,8 @@ typedef struct pk_resampler_sink {
 pk_status pk_resampler_make(const pk_resampler_design *design, int64_t block, int64_t whole,
                             pk_resampler **resampler);
 
-/* run.c: these take checked arguments. The second gives the flush's outputs, and does not reset. */
+/* run.c: these take checked arguments. The chunk's capacity is the outputs that are due for it,
+ * with any that are skipped. The second gives the flush's outputs, and does not reset. */
 void pk_resampler_feed(pk_resampler *self, const pk_fir_chunk *chunk, pk_resampler_sink *sink);
 void pk_resampler_drain(pk_resampler *self, pk_resampler_sink *sink);
 
