@@ -175,12 +175,24 @@ static void copy_signal(const pk_resampler_design *design, const pk_fir_chunk *c
                     (int64_t[]){from.channel, from.frame});
 }
 
+/* Channels go a few at a time, so that memory does not grow with their number. The last group may
+ * do some of them again. */
 static pk_status resample_signal(const pk_resampler_design *design, const pk_fir_chunk *chunk) {
+    pk_resampler_design group = *design;
+    group.channels = pk_even_piece(design->channels, PK_LINE_FLOATS / design->parts);
     pk_resampler *resampler = NULL;
-    PK_TRY(pk_resampler_make(design, 0, chunk->frames, &resampler));
-    pk_resampler_sink sink = {chunk->output, chunk->output_strides, design->info.delay};
-    pk_resampler_feed(resampler, chunk, &sink);
-    pk_resampler_drain(resampler, &sink);
+    PK_TRY(pk_resampler_make(&group, 0, chunk->frames, &resampler));
+    for (int64_t next = 0; next < design->channels; next += group.channels) {
+        int64_t first = pk_min(next, design->channels - group.channels) * design->parts;
+        pk_fir_chunk part = *chunk;
+        part.input += first * chunk->input_strides.channel;
+        pk_resampler_sink sink = {chunk->output + first * chunk->output_strides.channel,
+                                  chunk->output_strides, design->info.delay};
+        if (next > 0)
+            pk_resampler_reset(resampler);
+        pk_resampler_feed(resampler, &part, &sink);
+        pk_resampler_drain(resampler, &sink);
+    }
     pk_resampler_destroy(resampler);
     return PK_OK;
 }

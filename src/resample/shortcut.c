@@ -69,7 +69,7 @@ pk_status pk_shortcut_create(const pk_resampler_design *design, const float *tap
     const pk_stage_design *stage = &design->stages[design->stage_count - 1];
     int64_t count = pk_kaiser_count(&stage->filter);
     int64_t length = block & -block;
-    int64_t partitions = pk_ceil_div(count, stage->up * length);
+    int64_t partitions = pk_ceil_div(pk_ceil_div(count, stage->up), length);
     if (design->parts > 1 || block > PK_SHORTCUT_FRAMES || partitions > MOST_PARTITIONS ||
         2 * length < pk_transform_min_floats(design->kernels))
         return PK_OK;

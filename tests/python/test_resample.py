@@ -240,6 +240,14 @@ def test_layouts_and_types(rates):
     assert pk.resample(x[:0], *rates).shape == want[:0].shape
 
 
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("unit", [1, 1j])
+def test_many_channels(order, unit):
+    x = np.asarray(unit * noise(37, 300), order=order)
+    want = np.array([pk.resample(row, 3, 2) for row in x])
+    assert relative_error(pk.resample(x, 3, 2), want) < 1e-6
+
+
 def test_equal_rates_copy_a_whole_signal():
     x = noise(2, 100)
     y = pk.resample(x, 48000, 48000.0)

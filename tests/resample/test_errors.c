@@ -29,6 +29,17 @@ static void bad_descriptors(void **state) {
     assert_refused(pk_resample_frames(&STEREO, INT64_MAX, &(int64_t){0}), PK_TOO_LARGE, "too many");
 }
 
+static void any_block_is_a_fair_hint(void **state) {
+    (void)state;
+    for (int bits = 0; bits < 63; bits++) {
+        pk_resampler *resampler = NULL;
+        pk_resampler_desc desc = {44100, 48000, .block = (int64_t)1 << bits};
+        assert_ok(pk_resampler_create(&desc, &resampler));
+        assert_int_equal(pk_resampler_get_info(resampler)->delay, 115);
+        pk_resampler_destroy(resampler);
+    }
+}
+
 static void null_resamplers(void **state) {
     (void)state;
     assert_refused(pk_resampler_process(NULL, NULL, 0, NULL, 0, NULL), PK_INVALID, "resampler");
@@ -104,15 +115,24 @@ static pk_status resample_by_stages(void *context) {
                        NULL);
 }
 
+static pk_status create_for_short_blocks(void *context) {
+    (void)context;
+    pk_resampler *resampler = NULL;
+    pk_status status = pk_resampler_create(&(pk_resampler_desc){2, 3, .block = 64}, &resampler);
+    pk_resampler_destroy(resampler);
+    return status;
+}
+
 static void each_allocation_may_fail(void **state) {
     (void)state;
+    assert_true(pk_test_fail_each_allocation(create_for_short_blocks, NULL) > 5);
     assert_true(pk_test_fail_each_allocation(resample_by_stages, NULL) > 5);
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {pk_unit_test(bad_descriptors), pk_unit_test(null_resamplers),
-                                       pk_unit_test(refused_calls_change_nothing),
-                                       pk_unit_test(bad_lowpass_designs),
-                                       pk_unit_test(each_allocation_may_fail)};
+    const struct CMUnitTest tests[] = {
+        pk_unit_test(bad_descriptors),     pk_unit_test(any_block_is_a_fair_hint),
+        pk_unit_test(null_resamplers),     pk_unit_test(refused_calls_change_nothing),
+        pk_unit_test(bad_lowpass_designs), pk_unit_test(each_allocation_may_fail)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
