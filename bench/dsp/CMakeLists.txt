@@ -1,12 +1,12 @@
 # patchkern_dsp_bench times FIR filtering beside its peers. Most are GPL, so it is never installed.
 find_package(PkgConfig QUIET)
 if(PKG_CONFIG_FOUND)
-  pkg_check_modules(DSP_PEERS QUIET IMPORTED_TARGET fftw3f volk)
+  pkg_check_modules(DSP_PEERS QUIET IMPORTED_TARGET fftw3f volk soxr)
 endif()
 find_library(LIQUID_LIBRARY liquid)
 find_library(ZITA_LIBRARY zita-convolver)
 if(NOT (DSP_PEERS_FOUND AND LIQUID_LIBRARY AND ZITA_LIBRARY))
-  message(STATUS "No patchkern_dsp_bench: it needs FFTW, VOLK, liquid-dsp and zita-convolver")
+  message(STATUS "No patchkern_dsp_bench: it needs FFTW, VOLK, soxr, liquid-dsp and zita-convolver")
   return()
 endif()
 

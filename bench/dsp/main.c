@@ -1,4 +1,5 @@
 #include "contest.h"
+#include "resampling.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,6 +13,7 @@ static const char usage[] =
     "  decimate, decimate-complex           VALUEs are factors, with 20 taps for each and one "
     "more\n"
     "  response                             VALUEs are numbers of taps, in blocks of 64\n"
+    "  resample                             VALUEs are block lengths; 1 is a whole signal\n"
     "  -w  a file that keeps FFTW's plans, which take a minute to measure\n"
     "  -n  the samples in each call\n"
     "PATCHKERN_ISA chooses our kernels; the peers use their best.\n";
@@ -21,8 +23,13 @@ static void compare_responses(problem kind, const int64_t *lengths, int count) {
         compare_long_response(lengths[i], kind.samples);
 }
 
-static const char *const names[] = {
-    "short", "long", "complex", "complex-taps", "decimate", "decimate-complex", "response"};
+static void compare_resamplers(problem kind, const int64_t *blocks, int count) {
+    compare_resampling(kind.samples, blocks, count);
+}
+
+static const char *const names[] = {"short",        "long",     "complex",
+                                    "complex-taps", "decimate", "decimate-complex",
+                                    "response",     "resample"};
 
 static const struct {
     void (*run)(problem kind, const int64_t *values, int count);
@@ -44,6 +51,7 @@ static const struct {
      {.samples = 65536, .complex_samples = true},
      {2, 3, 4, 5, 6, 8, 10, 12, 16}},
     {compare_responses, {.samples = 64}, {131072}},
+    {compare_resamplers, {.samples = 1 << 18}, {1, 64, 1024}},
 };
 
 static int misuse(const char *why) {

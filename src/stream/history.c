@@ -1,4 +1,6 @@
 /* Moving, padding, filling and emptying a history. */
+#include <assert.h>
+
 #include "kernels/copy/copy.h"
 #include "src/staging/stage.h"
 #include "src/stream/stream.h"
@@ -42,6 +44,7 @@ void pk_history_extend(const pk_kernels *kernels, pk_history *history) {
                       frame_at(history, first), history->pitch);
         history->first = first;
     }
+    assert(history->is_borrowed || end + history->pads.trail - history->first <= history->room);
     history->end = end;
 }
 

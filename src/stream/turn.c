@@ -1,4 +1,6 @@
 /* One turn of a stream: what is due from each layer, and computing that. */
+#include <assert.h>
+
 #include "src/plan/tape.h"
 #include "src/stream/stream.h"
 
@@ -76,6 +78,7 @@ static inline int64_t aim(const pk_timed_layer *layer, int64_t group, pk_pointer
         buffers->inputs[r] = layer->reads[r]->data;
         buffers->input_shifts[r] =
             shift_to(layer->reads[r], r ? origin : group * time->step - time->pads.lead);
+        assert(r ? layer->given >= layer->reads[r]->first : buffers->input_shifts[0] <= 0);
     }
     return origin;
 }

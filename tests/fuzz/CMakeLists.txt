@@ -19,6 +19,8 @@ else()
   list(FILTER targets EXCLUDE REGEX "fuzz_layers")
 endif()
 
+add_library(test_support_graph_stream ALIAS test_support_stream)
+
 foreach(source ${targets})
   cmake_path(GET source STEM program)
   string(REGEX REPLACE "^fuzz_" "" name ${program})

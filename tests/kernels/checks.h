@@ -12,6 +12,8 @@ kernel_check check_forward, check_inverse, check_exact_forward, check_exact_inve
 kernel_check check_energies, check_maxima, check_searches, check_rewrites, check_digits;
 /* passes.c */
 kernel_check check_reduce, check_total, check_weigh, check_quadruple, check_row_slide;
+/* resample.c */
+kernel_check check_locate, check_interpolate;
 /* signal.c */
 kernel_check check_fir_row, check_fir_dots, check_fft;
 /* elementwise.c */

@@ -13,6 +13,7 @@
 #include "kernels/signal/fft.h"
 #include "kernels/signal/fir.h"
 #include "kernels/signal/peaks.h"
+#include "kernels/signal/resample.h"
 #include "kernels/sliding/slide.h"
 #include "kernels/sliding/stencil.h"
 #include "kernels/winograd/energy.h"
@@ -28,18 +29,19 @@ static const struct {
     const char *name;
     kernel_check *check;
     int64_t cases;
-} checks[] = {CHECK(tile, 1500),         CHECK(skip, 300),         CHECK(slide, 800),
-              CHECK(stencil, 500),       CHECK(forward, 300),      CHECK(inverse, 500),
-              CHECK(energies, 300),      CHECK(maxima, 200),       CHECK(searches, 500),
-              CHECK(rewrites, 200),      CHECK(fir_row, 300),      CHECK(fir_dots, 200),
-              CHECK(fft, 100),           CHECK(activate, 50),      CHECK(combine, 200),
-              CHECK(blend, 100),         CHECK(recode, 300),       CHECK(range, 100),
-              CHECK(accumulate, 300),    CHECK(copy, 1000),        CHECK(words, 400),
-              CHECK(digits, 50),         CHECK(widen, 100),        CHECK(reduce, 400),
-              CHECK(total, 50),          CHECK(weigh, 100),        CHECK(quadruple, 50),
-              CHECK(row_slide, 200),     CHECK(lines, 200),        CHECK(moments, 100),
-              CHECK(halves, 300),        CHECK(mix, 100),          CHECK(byte_stencil, 300),
-              CHECK(exact_forward, 300), CHECK(exact_inverse, 500)};
+} checks[] = {CHECK(tile, 1500),         CHECK(skip, 300),          CHECK(slide, 800),
+              CHECK(stencil, 500),       CHECK(forward, 300),       CHECK(inverse, 500),
+              CHECK(energies, 300),      CHECK(maxima, 200),        CHECK(searches, 500),
+              CHECK(rewrites, 200),      CHECK(fir_row, 300),       CHECK(fir_dots, 200),
+              CHECK(fft, 100),           CHECK(activate, 50),       CHECK(combine, 200),
+              CHECK(blend, 100),         CHECK(recode, 300),        CHECK(range, 100),
+              CHECK(accumulate, 300),    CHECK(copy, 1000),         CHECK(words, 400),
+              CHECK(digits, 50),         CHECK(widen, 100),         CHECK(reduce, 400),
+              CHECK(total, 50),          CHECK(weigh, 100),         CHECK(quadruple, 50),
+              CHECK(row_slide, 200),     CHECK(lines, 200),         CHECK(moments, 100),
+              CHECK(halves, 300),        CHECK(mix, 100),           CHECK(byte_stencil, 300),
+              CHECK(exact_forward, 300), CHECK(exact_inverse, 500), CHECK(locate, 50),
+              CHECK(interpolate, 50)};
 static int current;
 
 static const pk_kernels *kernels_of(const char *level) {
@@ -97,7 +99,7 @@ static void every_entry_has_a_test(void **state) {
         EXPECT_TESTED(k.accumulate), EXPECT_TESTED(k.fft), EXPECT_TESTED(k.fir);
         EXPECT_TESTED(k.combine), EXPECT_TESTED(k.blend), EXPECT_TESTED(k.skip);
         EXPECT_TESTED(k.rows), EXPECT_TESTED(k.normalize), EXPECT_TESTED(k.halves);
-        EXPECT_TESTED(k.weights);
+        EXPECT_TESTED(k.weights), EXPECT_TESTED(k.resample);
         expect_words_tested(k.pairs), expect_words_tested(k.quads);
         k.pairs = k.quads = NULL;
         k.pool = NULL; /* tests/pool covers it. */

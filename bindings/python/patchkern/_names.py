@@ -8,6 +8,7 @@ from .patch import Patch
 from .patches import fold, unfold
 from .pool import avg_pool, lp_pool, max_pool, sum_pool
 from .quantized import Encoding, QuantizedConv
+from .resampling import Resampler, ResamplerInfo, lowpass, resample
 from .shape import Shape
 from .stream import Stream
 from .tensor import Fill, Tensor
@@ -23,6 +24,8 @@ __all__ = [
     "PlanInfo",
     "Program",
     "QuantizedConv",
+    "Resampler",
+    "ResamplerInfo",
     "Shape",
     "Stream",
     "Tensor",
@@ -34,8 +37,10 @@ __all__ = [
     "correlate",
     "fold",
     "isas",
+    "lowpass",
     "lp_pool",
     "max_pool",
+    "resample",
     "sum_pool",
     "unfold",
 ]
