@@ -15,7 +15,7 @@ function(patchkern_add_kernels name isa sources)
   target_include_directories(patchkern_${name} SYSTEM PRIVATE ${PATCHKERN_SIMDE_DIR})
   target_compile_definitions(patchkern_${name} PRIVATE PK_ISA=${isa} PK_VEC_HEADER="${isa}.h")
   # Kernels are of no use unoptimised, whatever the host's build type.
-  target_compile_options(patchkern_${name} PRIVATE -O2 ${ARGN})
+  target_compile_options(patchkern_${name} PRIVATE -O2 ${system_kernel_options} ${ARGN})
   # They assert their contracts only in a Debug build, or in one with tests and no NDEBUG of its own.
   if(NOT PATCHKERN_TESTS)
     target_compile_definitions(patchkern_${name} PRIVATE $<$<NOT:$<CONFIG:Debug>>:NDEBUG>)
@@ -90,14 +90,14 @@ function(patchkern_add_isa isa)
   endif()
 endfunction()
 
+set_property(SOURCE ${PROJECT_SOURCE_DIR}/dispatch/dispatch.c APPEND
+             PROPERTY COMPILE_DEFINITIONS PK_EMULATE_AVX512=$<BOOL:${PATCHKERN_EMULATE_AVX512}>)
 if(PATCHKERN_EMULATE_AVX512)
   # For tests only: the 16-lane kernels run on AVX2, and the dispatcher finds every extension.
   patchkern_add_isa(avx512 -mavx2 -mfma -mbmi -Wno-psabi -DPK_COMPACT_KERNELS
                     -include${PROJECT_SOURCE_DIR}/tests/kernels/emulated_avx512.h DOT avx512_vnni)
   patchkern_add_isa(avx2 -mavx2 -mfma -mbmi DOT avx2_vnni -mavxvnni)
-  set_property(SOURCE ${PROJECT_SOURCE_DIR}/dispatch/dispatch.c
-               PROPERTY COMPILE_OPTIONS "-D__builtin_cpu_supports(name)=1")
-elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+elseif(processor MATCHES "x86_64|AMD64")
   # By default GCC spills pointers to vector registers, where a tile's start waits behind the FMAs.
   set(tuning $<$<C_COMPILER_ID:GNU>:-mtune=icelake-server>)
   # It also copies and clears structs with rep movs and rep stos, which are slow to start.
@@ -105,7 +105,7 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   patchkern_add_isa(avx512 ${tuning} -mavx2 -mfma -mbmi -mavx512f -mavx512bw -mavx512dq -mavx512vl
                     DOT avx512_vnni -mavx512vnni)
   patchkern_add_isa(avx2 ${tuning} -mavx2 -mfma -mbmi DOT avx2_vnni -mavxvnni)
-elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+elseif(processor MATCHES "aarch64|arm64|ARM64")
   # GCC schedules before it allocates registers, which hoists loads until a full tile spills.
   patchkern_add_isa(neon $<$<C_COMPILER_ID:GNU>:-fno-schedule-insns>
                     DOT neon_dot -march=armv8.2-a+dotprod)

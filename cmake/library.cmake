@@ -1,6 +1,7 @@
 # The static and shared libraries, from one set of objects.
 find_package(Threads REQUIRED)
 set(library_links m Threads::Threads)
+include(${CMAKE_CURRENT_LIST_DIR}/systems.cmake)
 
 function(patchkern_object_library name)
   add_library(${name} OBJECT ${ARGN})
@@ -66,5 +67,4 @@ endforeach()
 # Callers allocate the public structs, which may grow in any minor version before 1.0.
 set_target_properties(patchkern PROPERTIES VERSION ${PROJECT_VERSION}
                       SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
-# OpenMP's threads outlive a dlclose, so the code that they run must too.
-target_link_options(patchkern PRIVATE LINKER:-z,nodelete)
+patchkern_link_for_system(patchkern)

@@ -1,81 +1,77 @@
 #include "dispatch/dispatch.h"
 
-#if defined(__x86_64__)
-#include <cpuid.h>
 #include <pthread.h>
 
+#include "src/system/os.h"
+
 extern const pk_kernels pk_kernels_avx512_vnni, pk_kernels_avx512, pk_kernels_avx2_vnni,
-    pk_kernels_avx2;
+    pk_kernels_avx2, pk_kernels_neon_dot, pk_kernels_neon, pk_kernels_portable;
 
-/* The compiler's runtime reads CPUID, and checks with XGETBV that the OS saves the registers. */
-static bool has_avx2(void) {
-    __builtin_cpu_init();
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-           __builtin_cpu_supports("bmi");
-}
+enum { MOST_LEVELS = 8 };
+static const pk_kernels *available[MOST_LEVELS]; /* fastest first */
+static int count;
 
-static bool has_avx512(void) {
-    return has_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-           __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
-}
-
-static bool has_avx512_vnni(void) {
-    return has_avx512() && __builtin_cpu_supports("avx512vnni");
-}
-
-/* Not every compiler's runtime knows this one, and CPUID is slow in a virtual machine. */
-static bool avx_vnni;
-
-static void read_avx_vnni(void) {
-    unsigned r[4] = {0};
-    avx_vnni = __get_cpuid_count(7, 0, r, r + 1, r + 2, r + 3) && r[0] >= 1 &&
-               __get_cpuid_count(7, 1, r, r + 1, r + 2, r + 3) && (r[0] >> 4 & 1);
-}
-
-static bool has_avx2_vnni(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    (void)pthread_once(&once, read_avx_vnni);
-    return has_avx2() && avx_vnni;
-}
-#elif defined(__aarch64__)
-#include <sys/auxv.h>
-
-extern const pk_kernels pk_kernels_neon_dot, pk_kernels_neon;
-
-/* Every core that has dot products has the rest of Armv8.2. */
-static bool has_neon_dot(void) {
-    return getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
-}
-#endif
-extern const pk_kernels pk_kernels_portable;
-
-static bool always(void) {
-    return true;
+static void offer(const pk_kernels *kernels, bool runs) {
+    if (kernels && runs)
+        available[count++] = kernels;
 }
 
 /* A level's table, or NULL if the option PATCHKERN_ISAS left it out of this build. */
 #define KERNELS(level) (PK_BUILT_##level ? &pk_kernels_##level : NULL)
 
-/* Each test covers every extension that cmake/kernels.cmake compiles the level with. */
-static const struct {
-    const pk_kernels *kernels;
-    bool (*runs)(void);
-} levels[] = {
 #if defined(__x86_64__)
-    {KERNELS(avx512_vnni), has_avx512_vnni},
-    {KERNELS(avx512), has_avx512},
-    {KERNELS(avx2_vnni), has_avx2_vnni},
-    {KERNELS(avx2), has_avx2},
-#elif defined(__aarch64__)
-    {KERNELS(neon_dot), has_neon_dot},
-    {KERNELS(neon), always},
+#include <cpuid.h>
+
+typedef struct {
+    unsigned eax, ebx, ecx, edx;
+} cpuid_leaf;
+
+/* Zeros for a leaf that this CPU lacks. */
+static cpuid_leaf read_leaf(unsigned leaf, unsigned subleaf) {
+    cpuid_leaf r = {0};
+    (void)__get_cpuid_count(leaf, subleaf, &r.eax, &r.ebx, &r.ecx, &r.edx);
+    return r;
+}
+
+static bool has_all(unsigned bits, unsigned wanted) {
+    return (bits & wanted) == wanted;
+}
+
+/* The CPU must have an extension, and the system must save its registers. Not every compiler's
+ * runtime has __builtin_cpu_supports, or knows AVX-VNNI. */
+static void offer_x86(void) {
+    enum { AVX_VNNI = 1 << 4 };
+    if (!has_all(read_leaf(1, 0).ecx, bit_OSXSAVE | bit_AVX | bit_FMA))
+        return;
+    unsigned xcr0 = 0;
+    __asm__ volatile("xgetbv" : "=a"(xcr0) : "c"(0) : "edx");
+    unsigned state = pk_saved_state(xcr0);
+    cpuid_leaf leaf = read_leaf(7, 0);
+    if (!has_all(state, PK_AVX_STATE) || !has_all(leaf.ebx, bit_AVX2 | bit_BMI))
+        return;
+    bool avx512 = has_all(state, PK_AVX512_STATE) &&
+                  has_all(leaf.ebx, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL);
+    offer(KERNELS(avx512_vnni), PK_EMULATE_AVX512 || (avx512 && has_all(leaf.ecx, bit_AVX512VNNI)));
+    offer(KERNELS(avx512), PK_EMULATE_AVX512 || avx512);
+    offer(KERNELS(avx2_vnni), leaf.eax >= 1 && has_all(read_leaf(7, 1).eax, AVX_VNNI));
+    offer(KERNELS(avx2), true);
+}
 #endif
-    {KERNELS(portable), always},
-};
+
+/* Each test covers every extension that cmake/kernels.cmake compiles the level with. */
+static void find_levels(void) {
+#if defined(__x86_64__)
+    offer_x86();
+#elif defined(__aarch64__)
+    /* Every core that has dot products has the rest of Armv8.2. */
+    offer(KERNELS(neon_dot), pk_has_dot_products());
+    offer(KERNELS(neon), true);
+#endif
+    offer(KERNELS(portable), true);
+}
 
 const pk_kernels *pk_available_kernels(int index) {
-    for (size_t i = 0; index >= 0 && i < sizeof levels / sizeof *levels; i++)
-        if (levels[i].kernels && levels[i].runs() && index-- == 0)
-            return levels[i].kernels;
-    return NULL;
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    (void)pthread_once(&once, find_levels);
+    return index >= 0 && index < count ? available[index] : NULL;
 }

@@ -1,13 +1,22 @@
 # Each <topic>/test_<name>.c is one cmocka program: the target and the test test_<topic>_<name>.
 # Other C files in its folder are helpers, shared by that topic's programs.
-find_path(CMOCKA_INCLUDE_DIR cmocka.h NO_CMAKE_FIND_ROOT_PATH REQUIRED)
-find_library(CMOCKA_LIBRARY cmocka REQUIRED)
+include(${CMAKE_CURRENT_LIST_DIR}/cmocka.cmake)
+
+# These are about what only Linux has.
+set(linux_only test_system_cgroup test_threads_fork test_threads_quota)
+
+# These call only public functions, so on Windows they link the DLL and not the static library.
+set(dll_tests test_base_isa)
 
 file(GLOB_RECURSE support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(test_support STATIC ${support_sources})
-target_include_directories(test_support PUBLIC ${PROJECT_SOURCE_DIR})
+target_include_directories(test_support PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(test_support PUBLIC _GNU_SOURCE PK_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-target_link_libraries(test_support PUBLIC patchkern_static ${CMOCKA_LIBRARY} m Threads::Threads)
+target_link_libraries(test_support PUBLIC test_cmocka m Threads::Threads INTERFACE
+                      $<IF:$<BOOL:$<TARGET_PROPERTY:LINKS_DLL>>,patchkern,patchkern_static>)
+if(WIN32)
+  target_include_directories(test_support PUBLIC support/windows)
+endif()
 if(PATCHKERN_OPENMP AND TARGET OpenMP::OpenMP_C)
   target_link_libraries(test_support PUBLIC OpenMP::OpenMP_C)
 endif()
@@ -28,10 +37,19 @@ function(patchkern_add_topic topic)
   foreach(source ${programs})
     cmake_path(GET source STEM stem)
     string(REGEX REPLACE "^test_" "test_${topic}_" name ${stem})
+    if(name IN_LIST linux_only AND NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
+      continue()
+    endif()
     add_executable(${name} ${source})
     target_link_libraries(${name} PRIVATE ${library})
     add_test(NAME ${name} COMMAND ${name})
     set_tests_properties(${name} PROPERTIES LABELS ${topic} TIMEOUT 900)
+    if(WIN32 AND name IN_LIST dll_tests)
+      set_target_properties(${name} PROPERTIES LINKS_DLL ON)
+      # Windows looks for a DLL in the working folder.
+      set_tests_properties(${name} PROPERTIES LABELS "${topic};dll"
+                           WORKING_DIRECTORY ${PROJECT_BINARY_DIR})
+    endif()
   endforeach()
 endfunction()
 
@@ -41,9 +59,11 @@ foreach(topic ${topics})
 endforeach()
 
 # This one loads the shared library in a forked child. It runs again with threads tied to cores.
-add_dependencies(test_threads_fork patchkern)
-target_compile_definitions(test_threads_fork PRIVATE PK_SHARED_LIBRARY="$<TARGET_FILE:patchkern>")
-if(NOT CMAKE_CROSSCOMPILING AND PATCHKERN_OPENMP)
+if(TARGET test_threads_fork)
+  add_dependencies(test_threads_fork patchkern)
+  target_compile_definitions(test_threads_fork PRIVATE PK_SHARED_LIBRARY="$<TARGET_FILE:patchkern>")
+endif()
+if(TARGET test_threads_fork AND NOT CMAKE_CROSSCOMPILING AND PATCHKERN_OPENMP)
   add_test(NAME test_threads_fork_bound COMMAND test_threads_fork)
   set_tests_properties(test_threads_fork_bound PROPERTIES ENVIRONMENT OMP_PROC_BIND=true)
 endif()

@@ -6,8 +6,14 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* On Windows the DLL takes its exports from a list, and has only functions, which need no
+ * dllimport. So the same declarations serve the DLL and the static library, under any compiler. */
 #ifndef PK_API
+#ifdef _WIN32
+#define PK_API
+#else
 #define PK_API __attribute__((visibility("default")))
+#endif
 #endif
 
 #ifdef __cplusplus

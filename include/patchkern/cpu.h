@@ -10,7 +10,7 @@ extern "C" {
 
 typedef struct pk_cpu_info {
     const char *name;
-    int cores;                           /* that this process may use */
+    int cores;                           /* that this process may use, within its CPU quota */
     size_t l1_bytes, l2_bytes, l3_bytes; /* data caches; typical sizes where the OS gives none */
 } pk_cpu_info;
 

@@ -18,7 +18,17 @@ typedef enum pk_weave {
     PK_WEAVE_BYTES_IN_QUADS
 } pk_weave;
 
-/* __builtin_shufflevector takes only constants, so macros list f(0, ...), f(1, ...) and so on. */
+/* Picks elements of a and b by constant indices. Before GCC 12 these must form a vector, of the
+ * integer type `indices`. */
+#if __has_builtin(__builtin_shufflevector)
+#define PK_SHUFFLE(indices, a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#define PK_FIRST_QUAD(x) __builtin_shufflevector(x, x, 0, 1, 2, 3)
+#else
+#define PK_SHUFFLE(indices, a, b, ...) __builtin_shuffle(a, b, (indices){__VA_ARGS__})
+#define PK_FIRST_QUAD(x) pk_load_quad((const char *)&(x))
+#endif
+
+/* The indices must be constants, so macros list f(0, ...), f(1, ...) and so on. */
 #define PK_LIST_4(f, i, ...)                                                                       \
     f((i), __VA_ARGS__), f((i) + 1, __VA_ARGS__), f((i) + 2, __VA_ARGS__), f((i) + 3, __VA_ARGS__)
 #define PK_LIST_8(f, i, ...) PK_LIST_4(f, i, __VA_ARGS__), PK_LIST_4(f, (i) + 4, __VA_ARGS__)
@@ -43,13 +53,13 @@ typedef enum pk_weave {
 
 #define PK_WEAVE(weave, a, b, at, half)                                                            \
     ((weave) == PK_WEAVE_FLOATS                                                                    \
-         ? (pk_vec)__builtin_shufflevector(a, b, PK_LIST_LANES(at, 0, PK_LANES, PK_LANES, half))   \
+         ? (pk_vec)PK_SHUFFLE(pk_bits, a, b, PK_LIST_LANES(at, 0, PK_LANES, PK_LANES, half))       \
      : (weave) == PK_WEAVE_QUADS                                                                   \
-         ? (pk_vec)__builtin_shufflevector(a, b, PK_LIST_LANES(PK_QUAD_AT, 0, at, half))           \
+         ? (pk_vec)PK_SHUFFLE(pk_bits, a, b, PK_LIST_LANES(PK_QUAD_AT, 0, at, half))               \
      : (weave) == PK_WEAVE_FLOATS_IN_QUADS                                                         \
-         ? (pk_vec)__builtin_shufflevector(a, b, PK_LIST_LANES(at, 0, PK_LANES, 4, half))          \
-         : (pk_vec)__builtin_shufflevector((pk_octets)(a), (pk_octets)(b),                         \
-                                           PK_LIST_BYTES(at, 0, PK_VEC_BYTES, 16, half)))
+         ? (pk_vec)PK_SHUFFLE(pk_bits, a, b, PK_LIST_LANES(at, 0, PK_LANES, 4, half))              \
+         : (pk_vec)PK_SHUFFLE(pk_octets, (pk_octets)(a), (pk_octets)(b),                           \
+                              PK_LIST_BYTES(at, 0, PK_VEC_BYTES, 16, half)))
 
 /* a0 b0 a1 b1 ..., in two halves. */
 PK_INLINE void pk_zip(pk_weave weave, pk_vec a, pk_vec b, pk_vec *low, pk_vec *high) {
@@ -80,8 +90,7 @@ PK_INLINE pk_vec pk_even_lanes(pk_vec low, pk_vec high) {
 #define PK_SHIFT(low, high, by) ((pk_vec)_mm512_alignr_epi32((__m512i)(high), (__m512i)(low), by))
 #else
 #define PK_SHIFT_AT(i, by) ((i) + (by) % (PK_LANES + 1))
-#define PK_SHIFT(low, high, by)                                                                    \
-    __builtin_shufflevector(low, high, PK_LIST_LANES(PK_SHIFT_AT, 0, by))
+#define PK_SHIFT(low, high, by) PK_SHUFFLE(pk_bits, low, high, PK_LIST_LANES(PK_SHIFT_AT, 0, by))
 #endif
 
 /* The lanes of `low` from lane `by` on, and then the first of `high`. `by` is 1, 2, 3, 4, 6 or
@@ -140,7 +149,7 @@ PK_INLINE pk_vec pk_load_quads(const char *from, int64_t step) {
 /* Quad q goes to `to + q * step`. */
 PK_INLINE void pk_store_quads(char *to, int64_t step, pk_vec x) {
     (void)step;
-    pk_store_quad(to, __builtin_shufflevector(x, x, 0, 1, 2, 3));
+    pk_store_quad(to, PK_FIRST_QUAD(x));
 #if PK_LANES == 16
     pk_store_quad(to + step, _mm512_extractf32x4_ps(x, 1));
     pk_store_quad(to + 2 * step, _mm512_extractf32x4_ps(x, 2));

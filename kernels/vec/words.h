@@ -221,11 +221,10 @@ PK_INLINE pk_shorts pk_widen_half(const void *from) {
 #if PK_LANES == 4
 PK_INLINE pk_words pk_place_bytes(pk_words words, const void *from, int at) {
     pk_octets bytes = (pk_octets)(pk_words){(uint32_t)pk_read_bytes(from, PK_LANES)};
-    pk_shorts halves = (pk_shorts)__builtin_shufflevector(bytes, (pk_octets){0}, 0, 16, 1, 17, 2,
-                                                          18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
-    return words |
-           (pk_words)__builtin_shufflevector(halves, (pk_shorts){0}, 0, 8, 1, 9, 2, 10, 3, 11)
-               << 8 * at;
+    pk_shorts halves = (pk_shorts)PK_SHUFFLE(pk_octets, bytes, (pk_octets){0}, 0, 16, 1, 17, 2, 18,
+                                             3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+    return words | (pk_words)PK_SHUFFLE(pk_shorts, halves, (pk_shorts){0}, 0, 8, 1, 9, 2, 10, 3, 11)
+                       << 8 * at;
 }
 #endif
 

@@ -6,7 +6,14 @@
 
 #include "patchkern/base.h"
 
-__attribute__((cold, format(printf, 1, 2))) void pk_set_error(const char *format, ...);
+/* C99's formats. To GCC on Windows, plain `printf` means Microsoft's, which lack %zu. */
+#ifdef __clang__
+#define PK_PRINTF printf
+#else
+#define PK_PRINTF gnu_printf
+#endif
+
+__attribute__((cold, format(PK_PRINTF, 1, 2))) void pk_set_error(const char *format, ...);
 
 /* Records this thread's message and yields the status. A macro, so that analysers see the value. */
 #define pk_fail(status, ...) (pk_set_error(__VA_ARGS__), (status))
@@ -51,7 +58,7 @@ typedef struct pk_text {
     size_t size, length;
 } pk_text;
 
-__attribute__((format(printf, 2, 3))) void pk_text_add(pk_text *text, const char *format, ...);
+__attribute__((format(PK_PRINTF, 2, 3))) void pk_text_add(pk_text *text, const char *format, ...);
 
 /* Adds "2x3x4". */
 void pk_text_add_dims(pk_text *text, int count, const int64_t *dims);

@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "src/base/error.h"
+#include "src/system/os.h"
 
 /* Lies just before each block. */
 typedef struct {
@@ -12,21 +12,11 @@ typedef struct {
     pk_allocator owner;
 } header;
 
-/* Large weights stream faster with fewer TLB misses. */
-static void prefer_huge_pages(void *block, size_t bytes) {
-#ifdef MADV_HUGEPAGE
-    const size_t page = (size_t)2 << 20;
-    size_t skip = -(uintptr_t)block & (page - 1);
-    if (bytes >= skip + page)
-        (void)madvise((char *)block + skip, (bytes - skip) & ~(page - 1), MADV_HUGEPAGE);
-#endif
-}
-
 static void *system_allocate(void *user, size_t bytes) {
     (void)user;
     void *block = malloc(bytes);
     if (block)
-        prefer_huge_pages(block, bytes);
+        pk_prefer_huge_pages(block, bytes);
     return block;
 }
 

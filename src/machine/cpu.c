@@ -1,19 +1,20 @@
-#include "patchkern/cpu.h"
+#include "src/machine/cpu.h"
 
+#include <limits.h>
 #include <pthread.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
+#include "common/integer.h"
 #include "src/system/openmp.h"
-#include "src/system/system.h"
+#include "src/system/os.h"
 
 #if defined(__x86_64__)
 #include <cpuid.h>
 #endif
 
 static pk_cpu_info info;
+static int openmp_limit;
 
 static const char *read_name(void) {
 #if defined(__x86_64__)
@@ -32,42 +33,37 @@ static const char *read_name(void) {
 #endif
 }
 
-/* Those of the first thread, since the caller may be a host's worker that is tied to one. */
-static int count_cores(void) {
-    long online = sysconf(_SC_NPROCESSORS_ONLN);
-    int cores = online > 0 ? (int)online : 1;
-    cpu_set_t allowed;
-    if (sched_getaffinity(getpid(), sizeof allowed, &allowed) == 0)
-        cores = CPU_COUNT(&allowed);
-    /* OMP_PROC_BIND ties the first thread too, and then only the runtime knows what it had. */
-    if (cores < online && pk_openmp_cores() > cores)
-        cores = pk_openmp_cores();
-    return cores;
+static void count_cores(void) {
+    pk_cores cores = pk_count_cores();
+    /* OMP_PROC_BIND ties the first thread to a core, and then only the runtime knows what it had.
+     */
+    if (cores.allowed < cores.online && pk_openmp_cores() > cores.allowed)
+        cores.allowed = pk_openmp_cores();
+    info.cores = (int)pk_min(cores.allowed, cores.quota);
+    const char *asked = getenv("OMP_NUM_THREADS");
+    openmp_limit = asked && strtol(asked, NULL, 10) > 0 ? INT_MAX : cores.quota;
 }
 
-static size_t cache_bytes(int name, size_t typical) {
-    long bytes = sysconf(name);
-    return bytes > 0 ? (size_t)bytes : typical;
-}
-
-/* sysconf gives the whole package's L3 on AMD, of which one core reaches a part. */
-static size_t shared_cache_bytes(void) {
-    char text[32];
-    pk_read_system_file("/sys/devices/system/cpu/cpu0/cache/index3/size", text, sizeof text);
-    size_t kibibytes = strtoul(text, NULL, 10);
-    return kibibytes ? kibibytes << 10 : cache_bytes(_SC_LEVEL3_CACHE_SIZE, 8 << 20);
+static size_t cache_bytes(int level, size_t typical) {
+    size_t bytes = pk_cache_bytes(level);
+    return bytes ? bytes : typical;
 }
 
 static void read_info(void) {
     info.name = read_name();
-    info.cores = count_cores();
-    info.l1_bytes = cache_bytes(_SC_LEVEL1_DCACHE_SIZE, 32 << 10);
-    info.l2_bytes = cache_bytes(_SC_LEVEL2_CACHE_SIZE, 512 << 10);
-    info.l3_bytes = shared_cache_bytes();
+    count_cores();
+    info.l1_bytes = cache_bytes(1, 32 << 10);
+    info.l2_bytes = cache_bytes(2, 512 << 10);
+    info.l3_bytes = cache_bytes(3, 8 << 20);
 }
 
 const pk_cpu_info *pk_cpu(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     (void)pthread_once(&once, read_info);
     return &info;
+}
+
+int pk_default_openmp_threads(void) {
+    (void)pk_cpu();
+    return (int)pk_min(pk_openmp_threads(), openmp_limit);
 }

@@ -1,19 +1,35 @@
-/* libgomp keeps a pool of workers for each thread that starts a parallel region. The thread that
- * survives a fork still has its pool but not the workers, and its next region would wait for them
- * for ever. So it starts none: a new thread, the relay, does that with a pool of its own. */
 #include "src/system/openmp.h"
 
 #include <limits.h>
 #include <omp.h>
 #include <pthread.h>
 
-#include "src/system/system.h"
+#include "src/system/linux/linux.h"
 
 typedef struct {
     void (*task)(void *context, size_t index);
     void *context;
     size_t first, end;
 } region;
+
+int pk_openmp_cores(void) {
+    return omp_get_num_procs();
+}
+
+int pk_openmp_threads(void) {
+    return omp_get_active_level() < omp_get_max_active_levels() ? omp_get_max_threads() : 1;
+}
+
+static void spread(region whole) {
+#pragma omp parallel for num_threads((int)(whole.end - whole.first)) schedule(static, 1)
+    for (size_t i = whole.first; i < whole.end; i++)
+        whole.task(whole.context, i);
+}
+
+#ifdef __linux__
+/* libgomp keeps a pool of workers for each thread that starts a parallel region. The thread that
+ * survives a fork still has its pool but not the workers, and its next region would wait for them
+ * for ever. So it starts none: a new thread, the relay, does that with a pool of its own. */
 
 /* What GCC calls to open a region, and a function that only LLVM's and Intel's runtimes have. */
 void GOMP_parallel_start(void (*body)(void *), void *data, unsigned threads);
@@ -57,24 +73,13 @@ static void abandon_pool(void) {
 }
 
 __attribute__((constructor)) static void watch_forks(void) {
-    (void)pthread_atfork(NULL, NULL, abandon_pool);
-}
-
-int pk_openmp_cores(void) {
-    return omp_get_num_procs();
-}
-
-int pk_openmp_threads(void) {
-    return omp_get_active_level() < omp_get_max_active_levels() ? omp_get_max_threads() : 1;
+    pk_on_fork(abandon_pool);
 }
 
 static void run_region(void *context) {
-    const region whole = *(const region *)context;
     if (!own.has_pool)
         note_pool();
-#pragma omp parallel for num_threads((int)(whole.end - whole.first)) schedule(static, 1)
-    for (size_t i = whole.first; i < whole.end; i++)
-        whole.task(whole.context, i);
+    spread(*(const region *)context);
 }
 
 /* The caller keeps the first task, unless OpenMP binds threads: the relay then shares its core. */
@@ -95,3 +100,14 @@ void pk_openmp_for(void *pool, void (*task)(void *, size_t), void *context, size
     else
         run_region(&whole);
 }
+#else
+/* Windows has no fork, and on macOS LLVM's runtime mends its own pool. */
+void pk_openmp_for(void *pool, void (*task)(void *, size_t), void *context, size_t count) {
+    (void)pool;
+#ifdef _WIN32
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    (void)pthread_once(&once, pk_keep_loaded); /* The workers outlive a FreeLibrary. */
+#endif
+    spread((region){task, context, 0, count});
+}
+#endif

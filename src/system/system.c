@@ -1,9 +1,6 @@
 #include "src/system/system.h"
 
-#include <fcntl.h>
 #include <fenv.h>
-#include <time.h>
-#include <unistd.h>
 
 #if defined(__x86_64__)
 enum { FLUSH_BITS = 0x8040 }; /* MXCSR's FTZ and DAZ */
@@ -41,18 +38,4 @@ void pk_float_mode_set(pk_float_mode mode) {
 
 pk_float_mode pk_float_mode_flushing(pk_float_mode mode) {
     return mode | FLUSH_BITS;
-}
-
-double pk_seconds(void) {
-    struct timespec now;
-    (void)clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
-
-void pk_read_system_file(const char *path, char *text, size_t size) {
-    int file = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t length = file >= 0 ? read(file, text, size - 1) : 0;
-    text[length > 0 ? length : 0] = 0;
-    if (file >= 0)
-        (void)close(file);
 }

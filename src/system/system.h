@@ -1,8 +1,9 @@
-/* The library's uses of the clock, the system's files and the floating-point control register. */
+/* The floating-point control register, beside all that os.h gives. */
 #ifndef PK_SYSTEM_SYSTEM_H
 #define PK_SYSTEM_SYSTEM_H
 
 #include "patchkern/plan.h"
+#include "src/system/os.h"
 
 typedef uint64_t pk_float_mode;
 
@@ -17,26 +18,5 @@ static inline void pk_float_mode_change(pk_float_mode current, pk_float_mode nex
     if (next != current)
         pk_float_mode_set(next);
 }
-
-/* A monotonic clock. */
-double pk_seconds(void);
-
-/* The start of a file under /proc or /sys, as a string; empty if it cannot be read. */
-void pk_read_system_file(const char *path, char *text, size_t size);
-
-/* fork.c: tells whether a thread came through a fork, and so has lost its OpenMP workers. */
-
-/* Whether the calling thread is the one that a fork left in this process, even a fork from before
- * the library was loaded. Where the system cannot tell, the first thread is taken to be. */
-bool pk_survived_fork(void);
-
-/* relay.c: the relay: one thread that does jobs for the thread that survived a fork, which alone
- * may call these. The first job makes it, and it ends with its caller. */
-
-/* Starts job(context) on the relay. Returns false, having done nothing, if that cannot be made. */
-bool pk_relay_start(void (*job)(void *context), void *context);
-
-/* Waits for the job that was started. */
-void pk_relay_wait(void);
 
 #endif

@@ -2,6 +2,8 @@
 
 #include <pthread.h>
 
+#include "src/system/os.h"
+
 /* All locks share these. The mutex is held only to read or write a holder. */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t released = PTHREAD_COND_INITIALIZER;
@@ -16,7 +18,7 @@ static void start_generation(void) {
 }
 
 __attribute__((constructor)) static void watch_forks(void) {
-    (void)pthread_atfork(NULL, NULL, start_generation);
+    pk_on_fork(start_generation);
 }
 
 bool pk_lock_acquire(pk_lock *lock) {

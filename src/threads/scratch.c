@@ -1,10 +1,10 @@
 #include "src/threads/scratch.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 
 #include "src/base/error.h"
 #include "src/base/memory.h"
+#include "src/system/os.h"
 
 enum { NO_SLOT = -1 };
 
@@ -22,18 +22,17 @@ static atomic_int slots_used, last_lent;
 /* In a forked child, the other threads will never return what they held. */
 static void recall_loans(void) {
     for (int i = 0; i < slots_used; i++)
-        if (slots[i].holder != (uintptr_t)pthread_self())
+        if (slots[i].holder != pk_thread_id())
             slots[i].holder = 0;
 }
 
 __attribute__((constructor)) static void watch_forks(void) {
-    (void)pthread_atfork(NULL, NULL, recall_loans);
+    pk_on_fork(recall_loans);
 }
 
 static bool claim(struct slot *slot) {
     uintptr_t nobody = 0;
-    return !slot->holder &&
-           atomic_compare_exchange_strong(&slot->holder, &nobody, (uintptr_t)pthread_self());
+    return !slot->holder && atomic_compare_exchange_strong(&slot->holder, &nobody, pk_thread_id());
 }
 
 /* In this order, a child forked at any point finds a buffer that is no smaller than it says. The

@@ -4,6 +4,7 @@
 
 #include "src/base/error.h"
 #include "src/base/memory.h"
+#include "src/machine/cpu.h"
 #include "src/system/openmp.h"
 #include "src/system/system.h"
 
@@ -36,7 +37,7 @@ size_t pk_team_scratch_bytes(size_t per_worker, int workers) {
 static int allowed_threads(const pk_run_options *options) {
     if (options->threads > 0)
         return options->threads;
-    return options->parallel_for ? pk_cpu()->cores : pk_openmp_threads();
+    return options->parallel_for ? pk_cpu()->cores : pk_default_openmp_threads();
 }
 
 pk_status pk_team_size(const pk_machine *machine, const pk_run_options *options, double cycles,

@@ -17,12 +17,12 @@ static void the_last_isa_is_the_portable_one(void **state) {
 static void the_option_beats_the_environment(void **state) {
     (void)state;
     const char *name = NULL;
-    setenv("PATCHKERN_ISA", "portable", 1);
+    pk_test_set_variable("PATCHKERN_ISA", "portable");
     assert_ok(pk_isa_resolve(NULL, &name));
     assert_string_equal(name, "portable");
     assert_ok(pk_isa_resolve(pk_isa_name(0), &name));
     assert_string_equal(name, pk_isa_name(0));
-    unsetenv("PATCHKERN_ISA");
+    pk_test_set_variable("PATCHKERN_ISA", NULL);
     assert_ok(pk_isa_resolve(NULL, &name));
     assert_string_equal(name, pk_isa_name(0));
 }
@@ -42,9 +42,9 @@ static void a_wrong_isa_is_an_error_that_lists_the_right_ones(void **state) {
     expect_a_list(foreign, foreign);
     if (strncmp(pk_isa_name(0), "avx512", 6) != 0)
         expect_a_list("avx512", "avx512");
-    setenv("PATCHKERN_ISA", "mmx", 1);
+    pk_test_set_variable("PATCHKERN_ISA", "mmx");
     expect_a_list(NULL, "mmx");
-    unsetenv("PATCHKERN_ISA");
+    pk_test_set_variable("PATCHKERN_ISA", NULL);
 }
 
 int main(void) {

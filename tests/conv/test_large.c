@@ -1,6 +1,4 @@
 /* Offsets past 32 bits. Only the pages that are written cost memory; the rest read as zeros. */
-#include <sys/mman.h>
-
 #include "src/geometry/box.h"
 #include "tests/support/conv/trial.h"
 #include "tests/support/test.h"
@@ -19,11 +17,8 @@ static mapping map(const pk_layout *layout, const pk_box *box) {
     pk_first_point(layout->shape.rank, box->axes, point);
     mapping made = {.shift = pk_test_offset(layout, point)};
     made.bytes = pk_layout_bytes(layout) - (size_t)made.shift * sizeof(float);
-    made.data = mmap(NULL, made.bytes, PROT_READ | PROT_WRITE,
-                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (made.data == MAP_FAILED)
-        pk_test_fail("cannot reserve %zu bytes of addresses", made.bytes);
-    (void)madvise(made.data, made.bytes, MADV_NOHUGEPAGE);
+    made.data = pk_test_map(made.bytes);
+    pk_test_use_huge_pages(made.data, made.bytes, false);
     return made;
 }
 
@@ -65,7 +60,7 @@ static void try_corner(const pk_test_problem *problem, pk_conv *conv, pk_test_tr
     mapping input = map(&desc->input, &read);
     mapping output = map(&desc->output, &box);
     if (whole && desc->input.shape.dims[2] > problem->size[0])
-        (void)madvise(input.data, input.bytes, MADV_HUGEPAGE);
+        pk_test_use_huge_pages(input.data, input.bytes, true);
     copy_corner(&desc->input, input, &problem->input_shape, problem->input, true);
     pk_buffers buffers = {input.data, output.data, .input_shift = input.shift,
                           .output_shift = output.shift};
@@ -75,8 +70,8 @@ static void try_corner(const pk_test_problem *problem, pk_conv *conv, pk_test_tr
     copy_corner(&desc->output, output, &problem->output_shape, got, false);
     pk_test_problem_check(problem, got, PK_TEST_TRANSFORMED);
     free(got);
-    munmap(input.data, input.bytes);
-    munmap(output.data, output.bytes);
+    pk_test_unmap(input.data, input.bytes);
+    pk_test_unmap(output.data, output.bytes);
     pk_plan_destroy(trial->plan);
 }
 

@@ -10,9 +10,9 @@ endif()
 
 file(GLOB targets CONFIGURE_DEPENDS fuzz_*.c)
 
-# The command's readers need libcsv, which a cross build lacks.
+# The command's readers need libcsv, which a build for another CPU, system or C library lacks.
 find_library(CSV_LIBRARY csv)
-if(CSV_LIBRARY AND NOT CMAKE_CROSSCOMPILING)
+if(CSV_LIBRARY AND NOT CMAKE_CROSSCOMPILING AND NOT CMOCKA_SOURCE_DIR)
   include(${PROJECT_SOURCE_DIR}/bench/layers/library.cmake)
   add_library(test_support_layers ALIAS patchkern_layers)
 else()

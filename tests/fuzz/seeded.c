@@ -1,14 +1,14 @@
 /* Runs a target without libFuzzer: on files, and then on random bytes or on random edits of the
  * files. These are the files named, or else the target's seeds. PATCHKERN_TEST_SCALE=0 replays the
  * files alone. */
-#include <glob.h>
+#include <dirent.h>
 #include <stdio.h>
 
 #include "tests/fuzz/fuzz.h"
 
 #define SEEDS PK_SOURCE_DIR "/tests/fuzz/seeds/"
 
-enum { MOST_BYTES = 4096, RANDOM_BYTES = 512 };
+enum { MOST_BYTES = 4096, RANDOM_BYTES = 512, MOST_SEEDS = 1024 };
 
 /* Only the first `edited_count` are edited. The rest are the runs of extreme choices that every
  * target gets, and edits of those would explore less than random bytes do. */
@@ -76,13 +76,31 @@ static void random_inputs_pass(void **state) {
     pk_test_run_cases(pk_fuzz_quick_cases, try_random_input);
 }
 
+static int compare_paths(const void *a, const void *b) {
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+/* Adds a folder's files, if it exists, in the order of their names. */
+static void add_seeds(const char *folder) {
+    DIR *list = opendir(folder);
+    if (!list)
+        return;
+    int first = path_count;
+    for (const struct dirent *entry = readdir(list); entry; entry = readdir(list))
+        if (entry->d_name[0] != '.' &&
+            (path_count == MOST_SEEDS ||
+             asprintf(&paths[path_count++], "%s/%s", folder, entry->d_name) < 0))
+            abort();
+    closedir(list);
+    qsort(paths + first, (size_t)(path_count - first), sizeof *paths, compare_paths);
+}
+
 static void find_seeds(void) {
-    static glob_t found;
-    (void)glob(SEEDS PK_FUZZ_NAME "/*", 0, NULL, &found);
-    edited_count = (int)found.gl_pathc;
-    (void)glob(SEEDS "choices/*", GLOB_APPEND, NULL, &found);
-    paths = found.gl_pathv;
-    path_count = (int)found.gl_pathc;
+    static char *found[MOST_SEEDS];
+    paths = found;
+    add_seeds(SEEDS PK_FUZZ_NAME);
+    edited_count = path_count;
+    add_seeds(SEEDS "choices");
 }
 
 int main(int count, char **arguments) {

@@ -64,14 +64,11 @@ static void kernels_match_plain_loops(void **state) {
         pk_test_run_cases(checks[current].cases, check_on_each_level);
 }
 
-/* The linker marks the ends of the program's code, so a word between them is a function. */
-extern const char code_begin[] __asm__("__executable_start"), code_end[] __asm__("etext");
-
 static void expect_tested(const char *name, const void *record, size_t size) {
     for (size_t at = 0; record && at + sizeof(uintptr_t) <= size; at += sizeof(uintptr_t)) {
         uintptr_t entry = 0;
         memcpy(&entry, (const char *)record + at, sizeof entry);
-        if (entry >= (uintptr_t)code_begin && entry < (uintptr_t)code_end && !was_tested(entry))
+        if (pk_test_is_code(entry) && !was_tested(entry))
             pk_test_fail("the function at byte %zu of %s has no test", at, name);
     }
 }

@@ -1,5 +1,4 @@
 /* Known faults of other libraries, the limits, and bad input. */
-#include <sys/mman.h>
 
 #include "tests/support/test.h"
 
@@ -108,9 +107,7 @@ static void a_long_average_stays_accurate(void **state) {
 static void offsets_and_indices_pass_32_bits(void **state) {
     (void)state;
     const int64_t count = (1LL << 32) + 3;
-    uint8_t *input = mmap(NULL, count, PROT_READ | PROT_WRITE,
-                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    assert_true(input != MAP_FAILED);
+    uint8_t *input = pk_test_map(count);
     input[count - 1] = 9;
     pk_layout layout = signal_of(count);
     layout.type = PK_UINT8;
@@ -127,7 +124,7 @@ static void offsets_and_indices_pass_32_bits(void **state) {
     assert_ok(pk_plan_run(plan, &(pk_buffers){input, got, .indices = indices}, NULL));
     assert_true(got[0] == 9 && indices[0] == count - 1);
     pk_plan_destroy(plan);
-    munmap(input, count);
+    pk_test_unmap(input, count);
 }
 
 static void scratch_does_not_grow_with_the_image(void **state) {

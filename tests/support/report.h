@@ -2,10 +2,11 @@
 #ifndef PK_TEST_REPORT_H
 #define PK_TEST_REPORT_H
 
+#include "src/base/error.h"
 #include "tests/support/random.h"
 
 /* Describes the work at hand, for a failure to print. PATCHKERN_TEST_VERBOSE=1 prints it now. */
-__attribute__((format(printf, 1, 2))) void pk_test_note(const char *format, ...);
+__attribute__((format(PK_PRINTF, 1, 2))) void pk_test_note(const char *format, ...);
 
 /* Runs `check` on the generator of each of pk_test_cases. A failure prints the replay line. */
 void pk_test_run_cases(int64_t usual, void (*check)(pk_random *random));

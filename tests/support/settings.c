@@ -1,5 +1,3 @@
-#include <errno.h>
-
 #include "tests/support/test.h"
 
 static double setting(const char *name, double usual) {
@@ -32,7 +30,7 @@ pk_range pk_test_cases(int64_t usual) {
 
 void pk_test_print_replay(int64_t number) {
     print_error("replay: PATCHKERN_TEST_SEED=%" PRIu64 " PATCHKERN_TEST_CASE=%" PRId64 " %s\n",
-                pk_test_seed(), number, program_invocation_name);
+                pk_test_seed(), number, pk_test_program());
 }
 
 const char *pk_test_level(int index) {

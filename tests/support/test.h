@@ -14,12 +14,14 @@
 #include <cmocka.h>
 
 #include "patchkern/patchkern.h"
+#include "src/base/error.h"
 #include "tests/support/allocator.h"
 #include "tests/support/compare.h"
 #include "tests/support/guard.h"
 #include "tests/support/random.h"
 #include "tests/support/report.h"
 #include "tests/support/settings.h"
+#include "tests/support/system.h"
 
 #define PK_COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))
 
@@ -32,8 +34,8 @@
 /* The call fails with that status, and its message holds `text`. */
 #define assert_refused(call, status, text) pk_test_expect(__FILE__, __LINE__, (call), status, text)
 
-__attribute__((noreturn, format(printf, 3, 4))) void pk_test_fail_at(const char *file, int line,
-                                                                     const char *format, ...);
+__attribute__((noreturn, format(PK_PRINTF, 3, 4))) void pk_test_fail_at(const char *file, int line,
+                                                                        const char *format, ...);
 
 static inline void pk_test_expect(const char *file, int line, pk_status got, pk_status want,
                                   const char *text) {

@@ -4,8 +4,6 @@
 
 #include "tests/support/test.h"
 
-enum { STACK_BYTES = 128 << 10 };
-
 typedef struct {
     pthread_t thread;
     void (*task)(void *context, size_t index);
@@ -21,7 +19,7 @@ void pk_test_backwards_for(void *pool, void (*task)(void *, size_t), void *conte
 
 static void *work(void *argument) {
     const worker *self = argument;
-    self->task(self->context, self->index);
+    pk_test_call_on_small_stack(self->task, self->context, self->index);
     return NULL;
 }
 
@@ -29,7 +27,8 @@ void pk_test_pthread_for(void *pool, void (*task)(void *, size_t), void *context
     (void)pool;
     worker *workers = pk_test_calloc((int64_t)count, sizeof *workers);
     pthread_attr_t attributes;
-    if (pthread_attr_init(&attributes) || pthread_attr_setstacksize(&attributes, STACK_BYTES))
+    if (pthread_attr_init(&attributes) ||
+        pthread_attr_setstacksize(&attributes, PK_TEST_STACK_BYTES))
         abort();
     for (size_t i = 0; i < count; i++) {
         workers[i] = (worker){.task = task, .context = context, .index = i};

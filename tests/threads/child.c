@@ -1,5 +1,18 @@
 #include "tests/threads/child.h"
 
+#include "tests/support/test.h"
+
+#ifdef _WIN32
+void pk_test_skip(void **state) {
+    (void)state;
+    skip();
+}
+
+bool pk_test_in_child(bool (*check)(void *context), void *context) {
+    (void)check, (void)context;
+    pk_test_fail("Windows has no fork: list this test with pk_forking_test");
+}
+#else
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -14,3 +27,4 @@ bool pk_test_in_child(bool (*check)(void *context), void *context) {
     int status = -1;
     return child > 0 && waitpid(child, &status, 0) == child && status == 0;
 }
+#endif

@@ -3,8 +3,8 @@
 #include <dlfcn.h>
 #include <pthread.h>
 
+#include "src/system/linux/linux.h"
 #include "src/system/openmp.h"
-#include "src/system/system.h"
 #include "tests/support/test.h"
 #include "tests/threads/child.h"
 #include "tests/threads/fixture.h"

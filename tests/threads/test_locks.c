@@ -136,8 +136,8 @@ static void a_child_plans_wherever_another_planner_stopped(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         pk_unit_test(one_thread_holds_a_lock_at_a_time),
-        pk_unit_test(a_child_takes_over_a_held_lock),
-        pk_unit_test(a_child_plans_wherever_another_planner_stopped),
+        pk_forking_test(a_child_takes_over_a_held_lock),
+        pk_forking_test(a_child_plans_wherever_another_planner_stopped),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

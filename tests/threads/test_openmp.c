@@ -1,6 +1,4 @@
 /* Running on OpenMP's threads, and beside a host's. Without OpenMP the same calls must work. */
-#include <dirent.h>
-
 #include "tests/support/test.h"
 #include "tests/threads/fixture.h"
 
@@ -10,28 +8,17 @@ const char *__lsan_default_suppressions(void) {
     return "leak:libomp.so";
 }
 
-static int threads_alive(void) {
-    DIR *tasks = opendir("/proc/self/task");
-    if (!tasks)
-        pk_test_fail("cannot list this process's threads");
-    int count = 0;
-    for (const struct dirent *entry = readdir(tasks); entry; entry = readdir(tasks))
-        count += entry->d_name[0] != '.';
-    closedir(tasks);
-    return count;
-}
-
 /* This is the first test, as OpenMP keeps the threads that it has made. */
 static void one_thread_never_starts_another(void **state) {
-    int before = threads_alive();
+    int before = pk_test_threads_alive();
     pk_test_trial_run_threads(*state, &(pk_run_options){.threads = 1});
     pk_test_trial_run_parts(*state, 4);
-    assert_int_equal(threads_alive(), before);
+    assert_int_equal(pk_test_threads_alive(), before);
     pk_test_trial_run_threads(*state, &(pk_run_options){.threads = 2});
 #ifdef _OPENMP
-    assert_true(threads_alive() > before);
+    assert_true(pk_test_threads_alive() > before);
 #else
-    assert_int_equal(threads_alive(), before);
+    assert_int_equal(pk_test_threads_alive(), before);
 #endif
 }
 

@@ -222,7 +222,7 @@ int main(void) {
         pk_unit_test(layers_share_one_block),
         pk_unit_test(a_block_on_loan_goes_when_it_is_returned),
         pk_unit_test(users_come_and_go_on_many_threads),
-        pk_unit_test(a_child_recalls_the_loans_of_other_threads),
+        pk_forking_test(a_child_recalls_the_loans_of_other_threads),
         pk_unit_test(arenas_go_with_their_program),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,9 +1,10 @@
 /* The relay: a thread that does jobs for the thread that survived a fork. */
+#include "src/system/linux/linux.h"
+
+#ifdef __linux__
 #include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>
-
-#include "src/system/system.h"
 
 /* Waking from sleep takes as long as a small layer, so each side first polls for this long. */
 static const double POLL_SECONDS = 200e-6;
@@ -59,7 +60,7 @@ static void forget_relay(void) {
 }
 
 __attribute__((constructor)) static void watch_forks(void) {
-    (void)pthread_atfork(NULL, NULL, forget_relay);
+    pk_on_fork(forget_relay);
 }
 
 static bool make_relay(void) {
@@ -80,3 +81,4 @@ bool pk_relay_start(void (*job)(void *context), void *context) {
 void pk_relay_wait(void) {
     await(&relay.finished);
 }
+#endif
