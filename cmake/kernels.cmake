@@ -107,7 +107,8 @@ elseif(processor MATCHES "x86_64|AMD64")
   patchkern_add_isa(avx2 ${tuning} -mavx2 -mfma -mbmi DOT avx2_vnni -mavxvnni)
 elseif(processor MATCHES "aarch64|arm64|ARM64")
   # GCC schedules before it allocates registers, which hoists loads until a full tile spills.
+  # A Mac's baseline has dot products already.
   patchkern_add_isa(neon $<$<C_COMPILER_ID:GNU>:-fno-schedule-insns>
-                    DOT neon_dot -march=armv8.2-a+dotprod)
+                    DOT neon_dot $<$<NOT:$<PLATFORM_ID:Darwin>>:-march=armv8.2-a+dotprod>)
 endif()
 patchkern_add_isa(portable)

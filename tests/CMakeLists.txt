@@ -6,7 +6,12 @@ include(${CMAKE_CURRENT_LIST_DIR}/cmocka.cmake)
 set(linux_only test_system_cgroup test_threads_fork test_threads_quota)
 
 # These call only public functions, so on Windows they link the DLL and not the static library.
-set(dll_tests test_base_isa)
+set(dll_tests base_isa conv_cases conv_edges conv_errors conv_large conv_no_memory conv_planner
+    conv_random fir_errors fir_real_time geometry_limits graph_build graph_random plan_buffers
+    plan_no_locks pool_cases pool_random quantized_cases quantized_random resample_errors
+    shape_strides stream_graph tensor_tensor threads_float_mode threads_hosts threads_openmp
+    unfold_unfold)
+list(TRANSFORM dll_tests PREPEND test_)
 
 file(GLOB_RECURSE support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(test_support STATIC ${support_sources})
@@ -16,6 +21,8 @@ target_link_libraries(test_support PUBLIC test_cmocka m Threads::Threads INTERFA
                       $<IF:$<BOOL:$<TARGET_PROPERTY:LINKS_DLL>>,patchkern,patchkern_static>)
 if(WIN32)
   target_include_directories(test_support PUBLIC support/windows)
+  # The helpers describe their cases with these functions, which the DLL does not export.
+  target_sources(test_support PRIVATE ${PROJECT_SOURCE_DIR}/src/base/text.c)
 endif()
 if(PATCHKERN_OPENMP AND TARGET OpenMP::OpenMP_C)
   target_link_libraries(test_support PUBLIC OpenMP::OpenMP_C)

@@ -21,6 +21,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "common/fused.h"
+
 /* PK_INLINE is for functions whose constant arguments select a loop's shape. PK_UNROLL goes before
  * a loop over registers, whose count is a constant after inlining. Sanitized builds do without
  * both, since instrumenting every copy takes the compiler many minutes. Clang keeps the registers
@@ -82,7 +84,7 @@ PK_INLINE pk_vec pk_always_fma(pk_vec a, pk_vec b, pk_vec c) {
     return pk_fma(a, b, c);
 #else
     for (int lane = 0; lane < PK_LANES; lane++)
-        c[lane] = __builtin_fmaf(a[lane], b[lane], c[lane]);
+        c[lane] = pk_fused(a[lane], b[lane], c[lane]);
     return c;
 #endif
 }

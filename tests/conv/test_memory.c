@@ -85,7 +85,7 @@ static void scratch_is_bounded_on_real_layers(void **state) {
     (void)fclose(table);
     pk_test_note("%s", "");
     assert_true(most > 0);
-    print_message("the most scratch is %zu bytes per thread\n", most);
+    print_message("the most scratch is %" PRIu64 " bytes per thread\n", (uint64_t)most);
 }
 
 typedef struct {

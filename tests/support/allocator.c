@@ -34,7 +34,7 @@ static bool admit(int64_t bytes) {
 static void *allocate(void *user, size_t bytes) {
     (void)user;
     if (rules.trap) {
-        print_error("%zu bytes were allocated where nothing may be\n", bytes);
+        print_error("%" PRIu64 " bytes were allocated where nothing may be\n", (uint64_t)bytes);
         abort();
     }
     if (!admit((int64_t)bytes))

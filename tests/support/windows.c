@@ -10,11 +10,14 @@ size_t pk_test_page_bytes(void) {
     return 4096;
 }
 
-/* Wine commits lazily. Windows itself wants room for all of it in the page file. */
+/* Under Wine, Linux refuses to commit more than it has in one piece, but gives any number of them.
+ * Windows itself wants room for them all in the page file. */
 void *pk_test_map(size_t bytes) {
-    void *start = VirtualAlloc(NULL, bytes, MEM_RESERVE | MEM_COMMIT, PAGE_READWRITE);
-    if (!start)
-        pk_test_fail("cannot map %zu bytes", bytes);
+    const size_t piece = (size_t)1 << 30;
+    char *start = VirtualAlloc(NULL, bytes, MEM_RESERVE, PAGE_READWRITE);
+    for (size_t at = 0; at < bytes; at += piece)
+        if (!start || !VirtualAlloc(start + at, min(piece, bytes - at), MEM_COMMIT, PAGE_READWRITE))
+            pk_test_fail("cannot map %zu bytes", bytes);
     return start;
 }
 

@@ -24,6 +24,7 @@ static void default_mode_for(void *pool, void (*task)(void *, size_t), void *con
     fenv_t callers;
     fegetenv(&callers);
     fesetenv(FE_DFL_ENV);
+    fesetround(FE_TONEAREST); /* MinGW-w64 has reset only the x87 unit. */
     for (size_t i = 0; i < count; i++) {
         task(context, i);
         assert_false(rounds_upward() || flushes_denormals());

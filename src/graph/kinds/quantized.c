@@ -1,6 +1,7 @@
 /* The nodes that make, read, add and look up 8-bit tensors. */
 #include <math.h>
 
+#include "common/fused.h"
 #include "src/base/activation.h"
 #include "src/base/encoding.h"
 #include "src/elementwise/elementwise.h"
@@ -27,7 +28,7 @@ static pk_status fold_sum(const pk_encoding *to, pk_recoding *how) {
         return pk_fail(PK_INVALID, "output_scale is %g, which with the others overflows float32",
                        to->scale);
     how->shift = (float)to->zero_point -
-                 fmaf(a->scale, (float)a->zero_point, b->scale * (float)b->zero_point);
+                 pk_fused(a->scale, (float)a->zero_point, b->scale * (float)b->zero_point);
     a->zero_point = b->zero_point = 0;
     int32_t low = to->zero_point - how->narrowing.offset[0];
     how->narrowing = pk_narrowing_to(0, low, low + how->narrowing.span[0]);
