@@ -20,4 +20,8 @@ endif()
 
 set(PATCHKERN_SIMDE_DIR ${PROJECT_BINARY_DIR}/simde-include)
 file(MAKE_DIRECTORY ${PATCHKERN_SIMDE_DIR})
-file(CREATE_LINK ${simde_parent}/simde ${PATCHKERN_SIMDE_DIR}/simde SYMBOLIC)
+if(CMAKE_HOST_WIN32) # where a link needs a privilege
+  file(COPY ${simde_parent}/simde DESTINATION ${PATCHKERN_SIMDE_DIR})
+else()
+  file(CREATE_LINK ${simde_parent}/simde ${PATCHKERN_SIMDE_DIR}/simde SYMBOLIC)
+endif()

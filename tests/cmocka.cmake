@@ -20,7 +20,5 @@ endif()
 
 # Such a compiler does not search the build machine's headers, and must see only these of them.
 find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h PATHS /usr/include NO_CMAKE_FIND_ROOT_PATH REQUIRED)
-file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/include)
-file(CREATE_LINK ${DLPACK_INCLUDE_DIR}/dlpack ${CMAKE_CURRENT_BINARY_DIR}/include/dlpack
-     SYMBOLIC COPY_ON_ERROR)
+file(COPY ${DLPACK_INCLUDE_DIR}/dlpack DESTINATION ${CMAKE_CURRENT_BINARY_DIR}/include)
 target_include_directories(test_cmocka SYSTEM INTERFACE ${CMAKE_CURRENT_BINARY_DIR}/include)
