@@ -6,9 +6,10 @@ include(${CMAKE_CURRENT_LIST_DIR}/cmocka.cmake)
 set(linux_only test_system_cgroup test_threads_fork test_threads_quota)
 
 # These call only public functions, so on Windows they link the DLL and not the static library.
+# Those that count locks may not: their own pthread functions would not see the calls of a DLL.
 set(dll_tests base_isa conv_cases conv_edges conv_errors conv_large conv_no_memory conv_planner
-    conv_random fir_errors fir_real_time geometry_limits graph_build graph_random plan_buffers
-    plan_no_locks pool_cases pool_random quantized_cases quantized_random resample_errors
+    conv_random fir_errors fir_random geometry_limits graph_build graph_random plan_buffers
+    pool_cases pool_random quantized_cases quantized_random resample_errors
     shape_strides stream_graph tensor_tensor threads_float_mode threads_hosts threads_openmp
     unfold_unfold)
 list(TRANSFORM dll_tests PREPEND test_)

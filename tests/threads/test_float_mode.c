@@ -23,13 +23,15 @@ static void default_mode_for(void *pool, void (*task)(void *, size_t), void *con
                              size_t count) {
     fenv_t callers;
     fegetenv(&callers);
+    int rounding = fegetround(); /* MinGW-w64's fesetenv sets this only in the x87 unit. */
     fesetenv(FE_DFL_ENV);
-    fesetround(FE_TONEAREST); /* MinGW-w64 has reset only the x87 unit. */
+    fesetround(FE_TONEAREST);
     for (size_t i = 0; i < count; i++) {
         task(context, i);
         assert_false(rounds_upward() || flushes_denormals());
     }
     fesetenv(&callers);
+    fesetround(rounding);
     *(bool *)pool = true;
 }
 
