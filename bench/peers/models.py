@@ -70,7 +70,7 @@ def export(module: nn.Module, size: int, dynamic: bool = False) -> Network:
     return Network(file.getvalue(), {"x": x})
 
 
-def seeded(make: Callable[[], nn.Module], size: int, dynamic: bool = False) -> Network:
+def settled(make: Callable[[], nn.Module], size: int) -> nn.Module:
     """With random weights. Normalisations get true statistics, so that the signal never fades, and
     a positive shift, so that rounding errors do not grow from layer to layer."""
     torch.manual_seed(0)
@@ -81,7 +81,11 @@ def seeded(make: Callable[[], nn.Module], size: int, dynamic: bool = False) -> N
             nn.init.uniform_(layer.bias, 0.5, 1.5)
     with torch.no_grad():
         module(torch.from_numpy(images(2, size, size, 1, channels_of(module))))
-    return export(module, size, dynamic)
+    return module
+
+
+def seeded(make: Callable[[], nn.Module], size: int, dynamic: bool = False) -> Network:
+    return export(settled(make, size), size, dynamic)
 
 
 def vision(name: str, size: int = 224, dynamic: bool = False) -> Network:

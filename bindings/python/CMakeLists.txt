@@ -12,7 +12,8 @@ set_target_properties(patchkern_python PROPERTIES PREFIX "" OUTPUT_NAME _core SU
                       C_VISIBILITY_PRESET hidden LIBRARY_OUTPUT_DIRECTORY $<1:${package_dir}>)
 
 file(MAKE_DIRECTORY ${package_dir})
-file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/patchkern patchkern/*.py)
+file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/patchkern patchkern/*.py
+     patchkern/torch)
 foreach(module ${modules})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/patchkern/${module} ${package_dir}/${module} SYMBOLIC)
 endforeach()

@@ -4,12 +4,14 @@ A comment after a call that prints is the line that it prints, unless it is a ph
 or more. In Python, a tuple in a comment after an assignment is the shape of what is assigned.
 """
 
+import configparser
 import functools
 import os
 import re
 import subprocess
 import sys
 import tempfile
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -83,7 +85,19 @@ def run_c(source, folder):
     return run(["./block"], folder)
 
 
+def declare_entry_points(folder):
+    """As installing the package would, for a program in that folder."""
+    groups = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["entry-points"]
+    parser = configparser.ConfigParser()
+    parser.read_dict(groups)
+    (info := folder / "patchkern-0.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: patchkern\n")
+    with (info / "entry_points.txt").open("w") as file:
+        parser.write(file)
+
+
 def run_python(source, folder):
+    declare_entry_points(folder)
     check = r"\g<0>\n\1assert tuple(\2.shape) == \3, \2.shape"
     (folder / "block.py").write_text(re.sub(ASSIGNMENT_WITH_SHAPE, check, source, flags=re.M))
     return run([sys.executable, "block.py"], folder)

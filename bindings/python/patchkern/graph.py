@@ -261,7 +261,10 @@ class Graph:
         matrix = _arguments.as_array(weight)
         if matrix.ndim != 2:
             raise ValueError(f"weight has {matrix.ndim} axes; it must have 2")
-        return self._add("Linear", [x], name, conv=Conv(matrix[:, :, None], bias))
+        return self._linear(x, Conv(matrix[:, :, None], bias), name=name)
+
+    def _linear(self, x: Node, conv: Conv, *, name: str | None = None) -> Node:
+        return self._add("Linear", [x], name, conv=conv)
 
     def _pool(
         self, x: Node, name: str | None, kind: int, kernel: Any, *window: Any, **fields: Any

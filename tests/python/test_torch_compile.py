@@ -1,0 +1,293 @@
+"""The torch.compile backend against PyTorch's eager mode."""
+
+import copy
+import gc
+import logging
+import weakref
+
+import pytest
+import torch
+import torchvision
+from torch import nn
+from torch.nn import functional
+
+from patchkern.torch import backend, subgraph
+
+pytestmark = pytest.mark.filterwarnings("error:patchkern")
+FORMATS = [torch.contiguous_format, torch.channels_last]
+
+
+class Watch(logging.Handler):
+    """What the backend has left to PyTorch, when compiling and when running."""
+
+    def __init__(self):
+        super().__init__()
+        self.subgraphs, self.left, self.eager_runs = 0, [], 0
+
+    def emit(self, record):
+        self.subgraphs += len(record.args[0])
+        self.left += record.args[1]
+
+
+@pytest.fixture(autouse=True)
+def watch(monkeypatch):
+    torch._dynamo.reset()
+    torch.manual_seed(0)
+    torch.set_num_threads(1)
+    watch, logger = Watch(), logging.getLogger("patchkern.torch")
+    run_in_pytorch = subgraph.Subgraph._run_in_pytorch
+
+    def count(*arguments):
+        watch.eager_runs += 1
+        return run_in_pytorch(*arguments)
+
+    monkeypatch.setattr(subgraph.Subgraph, "_run_in_pytorch", count)
+    monkeypatch.setattr(logging.getLogger("torch.__trace"), "disabled", True)  # slow to capture
+    logger.setLevel(logging.INFO)
+    logger.addHandler(watch)
+    with torch.no_grad():
+        yield watch
+    logger.removeHandler(watch)
+
+
+def assert_agrees(compiled, model, *inputs):
+    wants = model(*inputs)
+    for got, want in zip(
+        *map(torch.utils._pytree.tree_leaves, (compiled(*inputs), wants)), strict=True
+    ):
+        assert (got.shape, got.dtype) == (want.shape, want.dtype)
+        assert (got - want).double().norm() <= 2e-5 * want.double().norm()
+
+
+def settled(model, x):
+    """In evaluation mode, with batch norms whose statistics are those of real activations."""
+    for norm in model.modules():
+        if isinstance(norm, nn.modules.batchnorm._BatchNorm):
+            norm.momentum = None
+            nn.init.uniform_(norm.weight, 0.5, 1.5)
+            nn.init.uniform_(norm.bias, -0.2, 0.2)
+    model.train()(x)
+    return model.eval()
+
+
+@pytest.mark.parametrize(
+    ("name", "layout"),
+    [
+        ("resnet18", 0),
+        ("resnext50_32x4d", 1),
+        ("mobilenet_v2", 0),
+        ("mobilenet_v3_small", 1),
+        ("efficientnet_b0", 1),
+        ("shufflenet_v2_x0_5", 0),
+        ("squeezenet1_1", 1),
+        ("regnet_y_400mf", 0),
+        ("mnasnet0_5", 1),
+        ("convnext_tiny", 0),
+    ],
+)
+def test_a_torchvision_model_is_one_subgraph(watch, name, layout):
+    x = torch.randn(4, 3, 96, 96).contiguous(memory_format=FORMATS[layout])
+    model = settled(torchvision.models.get_model(name), x).to(memory_format=FORMATS[layout])
+    want = copy.deepcopy(model).double()(x.double())
+    error = (torch.compile(model, backend=backend)(x) - want).norm()
+    # A deep network magnifies rounding, and Winograd's algorithm rounds more than PyTorch does.
+    assert error < max(1e-5 * want.norm(), 20 * (model(x) - want).norm())
+    assert (watch.subgraphs, watch.eager_runs) == (1, 0)
+    assert set(watch.left) <= {"aten.view.default", "aten.as_strided.default"}
+
+
+class Between(nn.Module):
+    """An operation between two convolutions."""
+
+    def __init__(self, operation, rank=2):
+        super().__init__()
+        conv = getattr(nn, f"Conv{rank}d")
+        self.first, self.operation = conv(3, 8, 3, padding=1), operation
+        self.x = torch.randn(2, 3, *(12, 18, 6)[:rank])
+        self.last = conv(operation(self.first(self.x)).shape[1], 4, 1)
+        settled(self, self.x)
+
+    def forward(self, x):
+        return self.last(self.operation(self.first(x)))
+
+
+OPERATIONS = {
+    "transposed": lambda: nn.Sequential(
+        nn.ConvTranspose2d(8, 6, 3, 2, 1, output_padding=1, groups=2), nn.BatchNorm2d(6)
+    ),
+    "same": lambda: nn.Conv2d(8, 8, 4, padding="same", dilation=2, padding_mode="replicate"),
+    "reflect": lambda: nn.Conv2d(8, 8, 3, padding=(1, 2), padding_mode="reflect", bias=False),
+    "weight_norm": lambda: nn.utils.parametrizations.weight_norm(nn.Conv2d(8, 8, 1)),
+    "lone_norm": lambda: nn.Sequential(nn.ReLU(), nn.BatchNorm2d(8)),
+    "norms": lambda: nn.Sequential(nn.GroupNorm(2, 8), nn.InstanceNorm2d(8, affine=True)),
+    "layer_norm": lambda: nn.Sequential(nn.LayerNorm([12, 18]), nn.Softmax(1), nn.Linear(18, 5)),
+    "activations": lambda: nn.Sequential(
+        nn.LeakyReLU(0.2), nn.GELU(), nn.Hardswish(), nn.PReLU(8), nn.Tanh(), nn.Hardsigmoid()
+    ),
+    "pools": lambda: nn.Sequential(
+        nn.MaxPool2d(3, 2, 1, ceil_mode=True), nn.AvgPool2d(2, 2, 1, True), nn.AvgPool2d((1, 2))
+    ),
+    "adaptive": lambda: nn.AdaptiveAvgPool2d((4, 3)),
+    "nearest": lambda: nn.Upsample(scale_factor=2),
+    "bilinear": lambda: nn.Upsample(scale_factor=1.7, mode="bilinear"),
+    "corners": lambda: nn.Upsample((7, 40), mode="bilinear", align_corners=True),
+    "shuffles": lambda: nn.Sequential(nn.PixelUnshuffle(3), nn.PixelShuffle(2)),
+    "arithmetic": lambda: lambda x: torch.add(1 - x.sin() ** 2, -x / 3, alpha=2).clamp(max=0.9),
+    "gate": lambda: lambda x: torch.mul(*x.chunk(2, 1)) * x.mean((-1, -2), keepdim=True)[:, 4:],
+    "views": lambda: lambda x: torch.stack([x[:, -1], x[:, 2]], 1).mT[..., 1::2].contiguous(),
+    "pad": lambda: (
+        lambda x: torch.cat(functional.pad(x, (2, -1), value=3).split([3, 5], 1)[::-1], 1)
+    ),
+}
+
+
+@pytest.mark.parametrize("name", OPERATIONS)
+def test_an_operation_stays_in_the_subgraph(watch, name):
+    model = Between(OPERATIONS[name]())
+    assert_agrees(torch.compile(model, backend=backend), model, model.x)
+    assert (watch.subgraphs, watch.left, watch.eager_runs) == (1, [], 0)
+
+
+@pytest.mark.parametrize("rank", [1, 3])
+def test_signals_and_volumes(watch, rank):
+    norm, pool = (getattr(nn, f"{kind}{rank}d") for kind in ("BatchNorm", "MaxPool"))
+    model = Between(nn.Sequential(norm(8), pool(2), nn.Upsample(scale_factor=3)), rank)
+    assert_agrees(torch.compile(model, backend=backend), model, model.x)
+    assert (watch.subgraphs, watch.left, watch.eager_runs) == (1, [], 0)
+
+
+@pytest.mark.parametrize(
+    "operation",
+    [
+        lambda x: x.cumsum(1) + x,
+        lambda x: functional.interpolate(x, scale_factor=1.5),
+        lambda x: functional.gelu(x, approximate="tanh"),
+        lambda x: functional.max_pool2d(x, 2, return_indices=True)[1].float(),
+        lambda x: x.permute(0, 2, 3, 1).flip(1).reshape(2, 8, 12, 18),
+        lambda x: x.chunk(2, 1)[0].exp() + x.chunk(2, 1)[1],
+        lambda x: x.double().relu().float(),
+        lambda x: x @ x.mT,
+    ],
+)
+@pytest.mark.parametrize("layout", FORMATS)
+def test_pytorch_runs_the_rest(watch, operation, layout):
+    model = Between(operation)
+    x = model.x.contiguous(memory_format=layout)
+    assert_agrees(torch.compile(model, backend=backend), model, x)
+    assert (watch.subgraphs, watch.eager_runs) == (2, 0)
+
+
+@pytest.mark.parametrize("layout", FORMATS)
+def test_results_have_eager_strides_and_aliases(layout):
+    conv = nn.Conv2d(3, 8, 3)
+
+    def run(x):
+        x.mul_(2)
+        y = conv(x).relu_()
+        return y, y[:, 1], y.clone()
+
+    x = torch.randn(2, 3, 9, 9).contiguous(memory_format=layout)
+    given, twin = x.clone(), x.clone()
+    got, want = torch.compile(run, backend=backend)(given), run(twin)
+    assert torch.equal(given, twin)
+    assert [one.stride() for one in got] == [one.stride() for one in want]
+    got[0].zero_()
+    assert not got[1].any()
+    assert torch.allclose(got[2], want[2], atol=1e-5)
+
+
+@pytest.mark.parametrize("dynamic", [None, True])
+def test_open_sizes_compile_once(watch, dynamic):
+    def rescale(x):
+        small = functional.interpolate(functional.max_pool2d(x, 2), x.shape[2:], mode="bilinear")
+        rows = (x + small).flatten(2).transpose(1, 2)
+        return rows.mT.reshape(x.shape) / x.shape[-1]
+
+    model = Between(rescale)
+    compiled = torch.compile(model, backend=backend, dynamic=dynamic)
+    for batch, height, width in [(2, 12, 18), (3, 13, 20), (5, 40, 9), (4, 31, 64), (3, 13, 20)]:
+        assert_agrees(compiled, model, torch.randn(batch, 3, height, width))
+    assert (watch.subgraphs, watch.left, watch.eager_runs) == (1 if dynamic else 2, [], 0)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda model: model.first.weight[3, 1, 1, 1].add_(5),
+        lambda model: model.operation.running_mean.add_(1),
+        lambda model: model.last.bias.data.mul_(-2),
+        lambda model: setattr(model.last.weight, "data", torch.randn(4, 8, 1, 1)),
+        lambda model: setattr(model.first, "bias", nn.Parameter(torch.randn(8))),
+        lambda model: model.load_state_dict(Between(nn.BatchNorm2d(8)).state_dict()),
+    ],
+)
+def test_changed_weights_are_noticed_and_packed_again(watch, change):
+    model = Between(nn.BatchNorm2d(8))
+    compiled = torch.compile(model, backend=backend)
+    before = compiled(model.x)
+    change(model)
+    assert not torch.allclose(model(model.x), before, atol=1e-3)
+    for _ in range(3):
+        assert_agrees(compiled, model, model.x)
+    assert watch.eager_runs == 1
+
+
+def test_modules_of_one_kind_share_a_graph_and_keep_their_weights(watch):
+    models = [Between(nn.ReLU()) for _ in range(3)]
+    compiled = [torch.compile(model, backend=backend) for model in models]
+    for _ in range(3):
+        for ours, model in zip(compiled, models, strict=True):
+            assert_agrees(ours, model, model.x)
+    assert (watch.subgraphs, watch.eager_runs) == (1, 2)
+    storage = weakref.ref(models[1].first.weight.untyped_storage())
+    del models[1], compiled[1]
+    gc.collect()
+    assert storage() is None
+
+
+def test_a_kernel_that_is_new_at_every_call_is_never_stale():
+    compiled = torch.compile(lambda x, kernel: functional.conv2d(x, kernel), backend=backend)
+    for _ in range(6):
+        assert_agrees(compiled, functional.conv2d, torch.randn(1, 2, 9, 9), torch.randn(4, 2, 3, 3))
+
+
+def test_a_model_made_in_inference_mode(watch):
+    with torch.inference_mode():
+        model = Between(nn.ReLU())
+        compiled = torch.compile(model, backend=backend)
+        assert_agrees(compiled, model, model.x)
+        model.last.weight.mul_(3)
+        assert_agrees(compiled, model, model.x)
+    assert watch.subgraphs == 1
+
+
+def test_a_norm_in_training_mode_keeps_its_statistics():
+    model = Between(nn.BatchNorm2d(8, momentum=0.5)).train()
+    model.operation.momentum = 0.5
+    twin = copy.deepcopy(model)
+    compiled = torch.compile(model, backend=backend)
+    for shift in range(3):
+        assert_agrees(compiled, twin, model.x + shift)
+    assert torch.allclose(model.operation.running_mean, twin.operation.running_mean, atol=1e-6)
+
+
+def test_gradients_are_left_to_pytorch(watch):
+    model = Between(nn.ReLU())
+    compiled = torch.compile(model, backend=backend)
+    assert_agrees(compiled, model, model.x)
+    with torch.enable_grad():
+        with pytest.warns(UserWarning, match="torch.no_grad"):
+            result = compiled(model.x)
+        got, want = (
+            torch.autograd.grad(y.sum(), model.first.weight) for y in (result, model(model.x))
+        )
+        assert torch.equal(*got, *want)
+        assert_agrees(compiled, model.requires_grad_(False), model.x)
+    assert watch.subgraphs == 2
+
+
+@pytest.mark.parametrize("dtype", [torch.float64, torch.bfloat16])
+def test_other_types_are_left_to_pytorch(watch, dtype):
+    model = Between(nn.ReLU()).to(dtype)
+    assert_agrees(torch.compile(model, backend=backend), model, model.x.to(dtype))
+    assert watch.subgraphs == 0
