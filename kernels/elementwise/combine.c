@@ -7,9 +7,51 @@ typedef struct {
     bool a_is_scalar, b_is_scalar;
 } variant;
 
+/* 2^(y log2 x), worked out in float64 so that it rounds as powf does but for near ties. The C
+ * library takes the lanes with a negative x, or an operand or a result outside the normal range. */
+__attribute__((noinline)) static void power_of(pk_vec *base, const pk_vec *exponent) {
+    typedef double wide __attribute__((vector_size(2 * sizeof(pk_vec))));
+    const double log_2 = 0.6931471805599453;
+    const int32_t root_half = 0x3F3504F3;
+    pk_vec x = *base;
+    pk_bits moved = (pk_bits)((pk_words)x - root_half);
+    wide mantissa = __builtin_convertvector((pk_vec)((moved & 0x7FFFFF) + root_half), wide);
+    wide s = (mantissa - 1) / (mantissa + 1);
+    wide square = s * s;
+    wide series = square * (1.0 / 13) + 1.0 / 11; /* of atanh(s) / s */
+    PK_UNROLL
+    for (int k = 9; k > 0; k -= 2)
+        series = series * square + 1.0 / k;
+    wide log = (__builtin_convertvector(moved >> 23, wide) + s * series * (2 / log_2)) *
+               __builtin_convertvector(*exponent, wide);
+    pk_vec rounded = __builtin_convertvector(log, pk_vec) + PK_ROUNDER;
+    pk_vec n = rounded - PK_ROUNDER;
+    wide r = (log - __builtin_convertvector(n, wide)) * log_2;
+    double coefficient = 1.0 / 362880;
+    series = r * coefficient; /* of e^r - 1 */
+    PK_UNROLL
+    for (int k = 9; k > 1; k--)
+        series = (series + (coefficient *= k)) * r;
+    pk_vec scale = (pk_vec)(((pk_words)rounded + 127) << 23);
+    pk_bits is_zero = ((pk_bits)x == 0) & (*exponent > 0);
+    pk_bits is_rare =
+        ~(is_zero | ((x >= 0x1p-126F) & (x < INFINITY) & ((pk_vec)pk_magnitude(n) < 126)));
+    *base = pk_select(is_zero, x, __builtin_convertvector(series + 1, pk_vec) * scale);
+    if (__builtin_expect(pk_any(is_rare), 0))
+        for (int lane = 0; lane < PK_LANES; lane++)
+            if (is_rare[lane])
+                (*base)[lane] = powf(x[lane], (*exponent)[lane]);
+}
+
+/* A power of 0.5 is a square root, but for -0 and -infinity. */
 PK_INLINE pk_vec power(pk_vec x, pk_vec y) {
+    if (pk_any(y != 0.5F)) {
+        power_of(&x, &y);
+        return x;
+    }
+    x = pk_select((x == 0) | (x == -INFINITY), (pk_vec)pk_magnitude(x), x);
     for (int lane = 0; lane < PK_LANES; lane++)
-        x[lane] = powf(x[lane], y[lane]);
+        x[lane] = sqrtf(x[lane]);
     return x;
 }
 

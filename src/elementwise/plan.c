@@ -14,8 +14,8 @@ static void count_term(pk_work *work, const pk_term *term, double lines) {
     bool is_smooth = pk_has_second_pass(term) && term->activation.kind != PK_ACT_LEAKY_RELU;
     pk_count(work, PK_TERM_LINE, lines);
     pk_count(work, PK_SMOOTH_LINE, 2 * lines * (is_smooth + (term->op == PK_COMBINE_SINE)));
-    if (term->op == PK_COMBINE_POWER)
-        pk_count(work, PK_SCALAR_POWER, lines * PK_LINE_FLOATS);
+    if (term->op == PK_COMBINE_POWER) /* about four activations' work */
+        pk_count(work, PK_SMOOTH_LINE, 8 * lines);
 }
 
 /* The traffic is counted as if it came from L2. A graph adds the cost of tensors that do not fit.

@@ -32,19 +32,40 @@ static void merge(tally *total, tally part, double count) {
     total->squares += part.squares + move * (2 * part.sum + count * move);
 }
 
-/* Adds a matrix's columns to a tally each, or with a `tally_step` of 0, all to one. */
+/* Adds a matrix's columns to a tally each, or else all to one. */
 static void add_columns(const pk_plan *plan, pk_moments_job matrix, workspace *space,
-                        tally *tallies, int64_t tally_step) {
+                        tally *tallies, bool are_apart) {
     pk_moments_job job = {NULL,        matrix.step,   0, matrix.width, space->pivots,
                           space->sums, space->squares};
-    for (int64_t row = 0; row < matrix.rows && matrix.width > 0; row += PK_MOMENT_ROWS) {
+    for (int64_t row = 0; row < matrix.rows; row += PK_MOMENT_ROWS) {
         job.from = matrix.from + row * matrix.step;
         job.rows = pk_min(PK_MOMENT_ROWS, matrix.rows - row);
         plan->kernels->normalize->moments(&job);
-        for (int64_t i = 0; i < job.width; i++)
-            merge(&tallies[i * tally_step], (tally){job.pivots[i], job.sums[i], job.squares[i]},
-                  (double)job.rows);
+        tally all = *tallies; /* in registers */
+        for (int64_t i = 0; i < job.width; i++) {
+            tally column = {job.pivots[i], job.sums[i], job.squares[i]};
+            if (are_apart)
+                merge(&tallies[i], column, (double)job.rows);
+            else
+                merge(&all, column, (double)job.rows);
+        }
+        *tallies = are_apart ? *tallies : all;
     }
+}
+
+/* Dense elements are read as rows of a cache line, and then the rest. */
+static void add_run(const pk_plan *plan, const float *from, int64_t count, workspace *space,
+                    tally *total) {
+    int64_t rows = count / PK_LINE_FLOATS;
+    add_columns(plan, (pk_moments_job){from, PK_LINE_FLOATS, rows, PK_LINE_FLOATS}, space, total,
+                false);
+    tally all = *total;
+    for (int64_t i = rows * PK_LINE_FLOATS; i < count; i++) {
+        double distance = from[i] - all.origin;
+        all.sum += distance;
+        all.squares += distance * distance;
+    }
+    *total = all;
 }
 
 /* Tallies `count` channels of one image, from the element at `first` on. */
@@ -53,25 +74,23 @@ static void add_channels(const pk_plan *plan, const pk_view *input, const float 
     int64_t pixels = plan->info.input.shape.dims[PK_SPACE];
     int64_t channel_step = input->strides[PK_CHANNEL];
     int64_t pixel_step = input->strides[PK_SPACE];
-    for (int64_t c = 0; c < count; c++)
-        space->channels[c] = (tally){first[c * channel_step]};
+    int64_t group = ((const moments_plan *)plan)->group;
     bool are_planes = pixel_step == 1 && pixels > 1;
-    int64_t together = channel_step == 1 && !are_planes ? MOST_COLUMNS : 1;
+    /* A group of dense planes is one run. It goes to the first tally, with whose origin the others
+     * then add nothing. */
+    int64_t joined = are_planes && channel_step == pixels ? group : 1;
+    for (int64_t c = 0; c < count; c += joined)
+        for (int64_t i = c; i < c + joined; i++)
+            space->channels[i] = (tally){first[c * channel_step]};
+    int64_t together = channel_step == 1 && !are_planes ? MOST_COLUMNS : joined;
     for (int64_t c = 0; c < count; c += together) {
         const float *from = first + c * channel_step;
-        tally *tallies = &space->channels[c];
-        if (are_planes) { /* a plane is read as rows of a cache line, and then the rest */
-            int64_t rows = pixels / PK_LINE_FLOATS;
-            int64_t whole = rows * PK_LINE_FLOATS;
-            add_columns(plan, (pk_moments_job){from, PK_LINE_FLOATS, rows, PK_LINE_FLOATS}, space,
-                        tallies, 0);
-            add_columns(plan, (pk_moments_job){from + whole, 0, 1, pixels - whole}, space, tallies,
-                        0);
-        } else {
+        if (are_planes)
+            add_run(plan, from, joined * pixels, space, &space->channels[c]);
+        else
             add_columns(plan,
                         (pk_moments_job){from, pixel_step, pixels, pk_min(together, count - c)},
-                        space, tallies, 1);
-        }
+                        space, &space->channels[c], true);
     }
 }
 

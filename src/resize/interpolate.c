@@ -70,19 +70,60 @@ static void run_row(const pk_plan *plan, pk_blend_job job, const pk_view *input,
     }
 }
 
+/* Resizes one row of a plane along its length. */
+static void resize_row(const pk_between *columns, int64_t pixels, const float *from, float *to) {
+    for (int64_t x = 0; x < pixels; x++)
+        to[x] = (1 - columns[x].share) * from[columns[x].before] +
+                columns[x].share * from[columns[x].after];
+}
+
+/* For channels-first operands: each input row is resized once, into the half of the block that its
+ * parity gives. The kernel then blends two such rows, taking their cells for channels. */
+static void run_plane(const interpolation *self, const pk_view *input, const pk_view *output,
+                      const pk_box *plane, workspace *work) {
+    int64_t at[RANK];
+    int64_t held[] = {-1, -1};
+    pk_first_point(RANK, plane->axes, at);
+    int64_t image = pk_dot(ROWS, at, input->strides);
+    pk_blend_job job = {work->block, .columns = &(pk_between){0, 0, 0.5F}, .pixels = 1,
+                        .channels = pk_range_size(plane->axes[COLUMNS])};
+    for (; at[ROWS] < plane->axes[ROWS].end; at[ROWS]++) {
+        pk_between rows = locate(self, ROWS, at[ROWS], 1);
+        for (int64_t row = rows.before; row <= rows.after; row++) {
+            if (held[row & 1] != row)
+                resize_row(work->columns, job.channels,
+                           pk_view_at(input, image + row * input->strides[ROWS]),
+                           work->block + (row & 1) * BLOCK_PIXELS);
+            held[row & 1] = row;
+        }
+        job.row = (pk_between){(rows.before & 1) * BLOCK_PIXELS, (rows.after & 1) * BLOCK_PIXELS,
+                               rows.share};
+        job.to = pk_view_at(output, pk_point_at(output, RANK, at));
+        self->base.kernels->blend->run(&job);
+    }
+}
+
 static void run(const pk_plan *plan, const pk_pointers *buffers, const pk_box *box, char *scratch) {
     const interpolation *self = (const interpolation *)plan;
     workspace *work = (workspace *)scratch;
     pk_view input = pk_view_of(&plan->info.input, buffers->inputs[0], buffers->input_shifts[0]);
     pk_view output = pk_view_of(&plan->info.output, buffers->output, buffers->output_shift);
     const int64_t one_row[] = {1, pk_range_size(box->axes[PK_CHANNEL]), 1};
+    const int64_t one_plane[] = {1, 1, pk_range_size(box->axes[ROWS])};
+    bool by_planes = output.strides[COLUMNS] == 1 && (input.strides[PK_CHANNEL] != 1 ||
+                                                      plan->info.input.shape.dims[PK_CHANNEL] == 1);
     for (int64_t x = box->axes[COLUMNS].begin; x < box->axes[COLUMNS].end; x += BLOCK_PIXELS) {
         pk_blend_job job = {.columns = work->columns,
                             .pixels = pk_min(BLOCK_PIXELS, box->axes[COLUMNS].end - x)};
         for (int64_t i = 0; i < job.pixels; i++)
             work->columns[i] = locate(self, COLUMNS, x + i, input.strides[COLUMNS]);
-        for (pk_blocks row = pk_blocks_of(COLUMNS, box, one_row); pk_next_block(&row);) {
+        for (pk_blocks row = pk_blocks_of(COLUMNS, box, by_planes ? one_plane : one_row);
+             pk_next_block(&row);) {
             row.box.axes[COLUMNS] = (pk_range){x, x + job.pixels};
+            if (by_planes) {
+                run_plane(self, &input, &output, &row.box, work);
+                continue;
+            }
             job.row = locate(self, ROWS, row.box.axes[ROWS].begin, input.strides[ROWS]);
             run_row(plan, job, &input, &output, row.box, work->block);
         }

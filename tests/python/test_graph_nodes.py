@@ -285,3 +285,18 @@ def test_a_profile_lists_each_step():
     assert [step.explanation.split(":")[0] for step in steps] == ['Sin 1 "wave"', "Softmax 2"]
     assert all(step.seconds >= 0 for step in steps)
     np.testing.assert_array_equal(out, program(data))
+
+
+@pytest.mark.parametrize("isa", ISAS)
+@pytest.mark.parametrize("exponent", [0.5, -0.5, 0.3, 1, 1.5, 4, -7, 0, 77.7, 1e9, np.inf, np.nan])
+def test_a_power_is_within_one_unit_in_the_last_place(isa, exponent):
+    every = np.random.default_rng(0).integers(0, 2**32, 50000, np.uint32).view(np.float32)
+    ends = [0, -0.0, 1, -1, np.inf, -np.inf, 1e-45, 3.4e38]
+    x = np.concatenate([every, np.linspace(0.25, 4, 50000, dtype="f"), np.float32(ends)])
+    graph = pk.Graph()
+    program = graph.compile(graph.power(graph.input([None]), exponent), isa=isa)
+    with np.errstate(all="ignore"):
+        want = np.power(x.astype(float), np.full(len(x), float(np.float32(exponent))))
+        np.testing.assert_array_max_ulp(program(x), want.astype(np.float32), 1)
+    if exponent == 0.5:
+        assert np.array_equal(program(np.arange(999, dtype=np.float32) ** 2), np.arange(999))

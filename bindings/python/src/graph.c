@@ -60,7 +60,11 @@ static bool read_constant(PyObject *object, draft *node) {
     if (!pk_py_input(object, "values", PK_PY_ANY_TYPE, &node->array))
         return false;
     const pk_layout *given = &node->array.layout;
-    pk_layout dense = {pk_shape_new(given->shape.rank, given->shape.dims), given->type, 0};
+    const pk_shape *shape = &given->shape;
+    bool channels_last = shape->rank > 2 && shape->dims[1] > 1 && shape->strides[1] == 1;
+    pk_layout dense = {
+        (channels_last ? pk_shape_channels_last : pk_shape_new)(shape->rank, shape->dims),
+        given->type, 0};
     return pk_py_check(pk_tensor_create(&dense, &node->desc.tensor)) &&
            pk_py_check(pk_copy(&dense, pk_tensor_data(node->desc.tensor), given, node->array.data));
 }

@@ -1,5 +1,7 @@
-/* _core.pool. Planning takes a microsecond, so each call makes its own plan. */
+/* _core.pool. Planning takes a microsecond or two, so only the latest small plan is kept. */
 #include "pool.h"
+
+#include <string.h>
 
 #include "plans.h"
 
@@ -93,6 +95,41 @@ static bool borrow_output(PyObject *out, const pk_pool_desc *desc, arrays *opera
            pk_py_has_axes("out", &operands->output);
 }
 
+/* Its padding bytes may differ where nothing else does, which only costs a plan. */
+typedef struct {
+    pk_pool_desc desc;
+    pk_layout input, output;
+} request;
+
+/* The GIL guards it, and a call takes the plan out while it runs. */
+static struct {
+    request key;
+    pk_plan *plan;
+} kept;
+
+static bool take_plan(request *key, pk_plan **plan) {
+    if (!pk_py_check(pk_isa_resolve(key->desc.isa, &key->desc.isa)))
+        return false;
+    /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison) */
+    if (!kept.plan || memcmp(key, &kept.key, sizeof *key) != 0)
+        return pk_py_check(pk_pool_plan(&key->desc, &key->input, &key->output, plan));
+    *plan = kept.plan;
+    kept.plan = NULL;
+    return true;
+}
+
+static void return_plan(const request *key, pk_plan *plan) {
+    enum { MOST_CYCLES = 100000, MOST_SCRATCH = 1 << 16 };
+    if (plan && pk_plan_get_info(plan)->cycles < MOST_CYCLES &&
+        pk_plan_scratch_bytes(plan, 1) < MOST_SCRATCH) {
+        pk_plan *old = kept.plan;
+        memcpy(&kept.key, key, sizeof *key);
+        kept.plan = plan;
+        plan = old;
+    }
+    pk_plan_destroy(plan);
+}
+
 static PyObject *pool(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyObject *x, *window[4], *p, *indices, *scales[4], *out, *threads;
     int kind = 0;
@@ -113,10 +150,11 @@ static PyObject *pool(PyObject *Py_UNUSED(module), PyObject *arguments) {
         pk_py_pool_window(operands.input.layout.shape.rank - 2, window, ceil_mode, &desc) &&
         read_positive(p, "p", &desc.p) && read_indices(indices, &desc) &&
         pk_py_pool_scales(scales, &desc) && pk_py_threads(threads, &options.threads) &&
-        borrow_output(out, &desc, &operands) &&
-        pk_py_check(pk_pool_plan(&desc, &operands.input.layout, &operands.output.layout, &plan));
-    PyObject *result = ok ? run(plan, &desc, &operands, out, &options) : NULL;
-    pk_plan_destroy(plan);
+        borrow_output(out, &desc, &operands);
+    request key = {desc, operands.input.layout, operands.output.layout};
+    PyObject *result =
+        ok && take_plan(&key, &plan) ? run(plan, &desc, &operands, out, &options) : NULL;
+    return_plan(&key, plan);
     pk_py_release(&operands.input);
     pk_py_release(&operands.output);
     return result;
