@@ -8,19 +8,23 @@
 
 #include "patchkern/patchkern.h"
 
-enum { CHECKED_OUTPUTS = 61, TAPS_PER_PHASE = 20 };
-static const double SECONDS_EACH = 0.012;
+enum { CHECKED_OUTPUTS = 61 };
+static const double SECONDS_EACH = 0.012, DRIFTING_ERROR = 1e-2;
 
-void verify(const problem *task, const char *name, const float *output, int64_t samples) {
+void verify(const problem *task, const char *name, const float *output, int64_t samples,
+            double bound) {
     int parts = parts_of(task);
     double error = 0;
     double norm = 0;
     for (int n = 0; n < CHECKED_OUTPUTS; n++) {
         int64_t at = (samples / task->down - 1) * n / (CHECKED_OUTPUTS - 1);
         double sum[2] = {0};
-        for (int64_t k = 0; k < task->taps && k <= at * task->down; k++) {
-            const float *x = task->signal + (at * task->down - k) * parts;
-            const float *h = task->weights + k * (1 + task->complex_taps);
+        for (int64_t term = 0; term < task->taps * (task->inputs ? task->inputs : 1); term++) {
+            int64_t time = at * task->down - term % task->taps;
+            if (time < 0)
+                continue;
+            const float *x = task->signal + (term / task->taps * task->samples + time) * parts;
+            const float *h = task->weights + term * (1 + task->complex_taps);
             for (int p = 0; p < parts; p++)
                 sum[p] += (double)x[p] * h[0] +
                           (task->complex_taps ? (2.0 * p - 1) * x[1 - p] * h[1] : 0);
@@ -30,7 +34,7 @@ void verify(const problem *task, const char *name, const float *output, int64_t 
             norm += sum[p] * sum[p];
         }
     }
-    if (!(sqrt(error / norm) < 1e-5)) {
+    if (!(sqrt(error / norm) < bound)) {
         (void)fprintf(stderr, "%s is wrong at %" PRId64 " taps: relative error %.1e\n", name,
                       task->taps, sqrt(error / norm));
         exit(1);
@@ -45,8 +49,11 @@ typedef struct {
 
 static void run_ours(void *context) {
     const ours *self = context;
-    require(pk_fir_process(self->fir, self->task->signal, self->task->samples, self->output,
-                           self->task->samples, NULL));
+    const problem *task = self->task;
+    require(task->iq ? pk_fir_process_iq(self->fir, task->iq, task->samples, self->output,
+                                         task->samples, NULL)
+                     : pk_fir_process(self->fir, task->signal, task->samples, self->output,
+                                      task->samples, NULL));
 }
 
 static void close_ours(void *context) {
@@ -63,7 +70,10 @@ static const pk_fir_info *enter_ours(const problem *task, field *all) {
                                          .tap_count = task->taps,
                                          .down = task->down,
                                          .complex_samples = task->complex_samples,
-                                         .complex_taps = task->complex_taps},
+                                         .complex_taps = task->complex_taps,
+                                         .iq = task->iq ? PK_IQ_CI16 : PK_IQ_NONE,
+                                         .frequency = task->frequency,
+                                         .block = task->down > 1 ? task->samples : 0},
                           &self->fir));
     all->entrants[all->count++] =
         (entrant){"patchkern", {run_ours, self}, close_ours, task->samples, self->output};
@@ -75,7 +85,8 @@ static void check_and_race(const problem *task, field *all) {
     for (int i = 0; i < all->count; i++) {
         entrant *one = &all->entrants[i];
         one->work.run(one->work.context);
-        verify(task, one->name, one->output, one->samples);
+        verify(task, one->name, one->output, one->samples,
+               one->drifts ? DRIFTING_ERROR : USUAL_ERROR);
         lanes[i] = (lane){one->work, &one->time};
     }
     race(lanes, all->count, SECONDS_EACH);
@@ -90,6 +101,19 @@ static double rate_of(const field *all, const char *name) {
     return best;
 }
 
+/* Rounds a complex signal to 16 bits, and replaces it with those samples, tuned. */
+static int16_t *make_iq(float *signal, int64_t samples, double frequency) {
+    int16_t *iq = allocate_buffer(2 * samples * sizeof *iq);
+    for (int64_t i = 0; i < 2 * samples; i += 2) {
+        iq[i] = (int16_t)(signal[i] * INT16_MAX);
+        iq[i + 1] = (int16_t)(signal[i + 1] * INT16_MAX);
+        double angle = -M_PI * frequency * (double)i;
+        signal[i] = (float)((iq[i] * cos(angle) - iq[i + 1] * sin(angle)) / -INT16_MIN);
+        signal[i + 1] = (float)((iq[i] * sin(angle) + iq[i + 1] * cos(angle)) / -INT16_MIN);
+    }
+    return iq;
+}
+
 /* Prints a row, and returns our speed over the best peer's. */
 static double compare(problem task) {
     int64_t history = (task.taps + 15) / 16 * 16 * parts_of(&task);
@@ -99,13 +123,16 @@ static double compare(problem task) {
     memset(signal, 0, history * sizeof(float));
     task.signal = signal + history;
     task.weights = weights;
+    int16_t *iq =
+        task.frequency != 0 ? make_iq(signal + history, task.samples, task.frequency) : NULL;
+    task.iq = iq;
     field all = {0};
     const pk_fir_info *info = enter_ours(&task, &all);
-    enter_liquid(&task, &all);
-    if (task.down == 1) {
-        enter_volk(&task, &all);
+    enter_volk(&task, &all);
+    if (!iq)
+        enter_liquid(&task, &all);
+    if (!iq && task.down == 1)
         enter_fftw(&task, &all);
-    }
     check_and_race(&task, &all);
     double peers[] = {rate_of(&all, "VOLK"), rate_of(&all, "liquid-dsp"), rate_of(&all, "FFTW")};
     double ratio = rate_of(&all, "patchkern") / fmax(peers[0], fmax(peers[1], peers[2]));
@@ -114,6 +141,7 @@ static double compare(problem task) {
            rate_of(&all, "patchkern"), peers[0], peers[1], peers[2], ratio);
     for (int i = 0; i < all.count; i++)
         all.entrants[i].close(all.entrants[i].work.context);
+    free(iq);
     free(signal);
     free(weights);
     return ratio;
@@ -121,14 +149,16 @@ static double compare(problem task) {
 
 static void compare_all(problem kind, bool decimates, const int64_t *values, int count) {
     printf("Millions of input samples a second; %s samples, %s taps, %" PRId64 " samples a call\n",
-           kind.complex_samples ? "complex" : "real", kind.complex_taps ? "complex" : "real",
-           kind.samples);
+           kind.frequency != 0    ? "tuned ci16"
+           : kind.complex_samples ? "complex"
+                                  : "real",
+           kind.complex_taps ? "complex" : "real", kind.samples);
     printf("  taps down  isa      algorithm     size patchkern    VOLK  liquid    FFTW  ratio\n");
     double logs = 0;
     double worst = INFINITY;
     for (int i = 0; i < count; i++) {
         kind.down = decimates ? values[i] : 1;
-        kind.taps = decimates ? TAPS_PER_PHASE * values[i] + 1 : values[i];
+        kind.taps = decimates ? kind.taps_per_phase * values[i] + 1 : values[i];
         double ratio = compare(kind);
         logs += log(ratio);
         worst = fmin(worst, ratio);

@@ -9,6 +9,10 @@ typedef struct {
     int64_t taps, down;
     int64_t samples; /* in each call */
     bool complex_samples, complex_taps;
+    int64_t taps_per_phase;  /* in decimation, which has one more tap */
+    int64_t inputs, outputs; /* of a matrix, whose signals lie `samples` apart; otherwise 0 */
+    double frequency;        /* unless 0, the signal is `iq`, tuned by this */
+    const int16_t *iq;
     const float *weights;
     const float *signal; /* with zeros before it, for the history, and more samples after it */
 } problem;
@@ -21,6 +25,7 @@ typedef struct {
     int64_t samples;
     const float *output;
     timing time;
+    bool drifts; /* its oscillator is a product in float32, so it is checked more loosely */
 } entrant;
 
 enum { MOST_ENTRANTS = 24, LARGEST_TRANSFORM = 1 << 19 };
@@ -51,9 +56,14 @@ void keep_fftw_wisdom(const char *path);
 void compare_lengths(problem kind, const int64_t *lengths, int count);
 void compare_decimation(problem kind, const int64_t *factors, int count);
 
-void compare_long_response(int64_t taps, int64_t block);
+/* A filter or a matrix, in blocks of kind.samples. */
+void compare_long_response(problem kind);
 
-/* Ends the program unless some of the outputs, spread over all, match sums in double. */
-void verify(const problem *task, const char *name, const float *output, int64_t samples);
+/* Ends the program unless some of the outputs, spread over all, match sums in double within that
+ * relative error. For a matrix, it checks the output of the first row of weights. */
+void verify(const problem *task, const char *name, const float *output, int64_t samples,
+            double bound);
+
+static const double USUAL_ERROR = 1e-5;
 
 #endif

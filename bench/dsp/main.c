@@ -4,25 +4,31 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { MOST_VALUES = 64, MOST_TAPS = 1 << 18, MOST_SAMPLES = 1 << 20 };
+enum { MOST_VALUES = 64, MOST_TAPS = 1 << 18, MOST_SAMPLES = 1 << 20, MOST_TAPS_PER_PHASE = 64 };
 
 static const char usage[] =
-    "usage: patchkern_dsp_bench [-w WISDOM] [-n SAMPLES] SUITE [VALUE...]\n"
+    "usage: patchkern_dsp_bench [-w WISDOM] [-n SAMPLES] [-p TAPS] SUITE [VALUE...]\n"
     "  short, long, complex, complex-taps   VALUEs are numbers of taps\n"
-    "  decimate, decimate-complex           VALUEs are factors, with 20 taps for each and one "
-    "more\n"
-    "  response                             VALUEs are numbers of taps, in blocks of 64\n"
+    "  decimate, decimate-complex           VALUEs are factors\n"
+    "  channel                              decimate-complex, at a radio's factors and calls\n"
+    "  radio                                the same from 16-bit IQ, which is tuned first\n"
+    "  response, matrix                     VALUEs are numbers of taps, in blocks of 64; the\n"
+    "                                       matrix has 16 inputs and 2 outputs\n"
     "  -w  a file that keeps FFTW's plans, which take a minute to measure\n"
     "  -n  the samples in each call\n"
+    "  -p  decimation has this many taps times its factor, and one more; by default 20\n"
     "PATCHKERN_ISA chooses our kernels; the peers use their best.\n";
 
 static void compare_responses(problem kind, const int64_t *lengths, int count) {
-    for (int i = 0; i < count; i++)
-        compare_long_response(lengths[i], kind.samples);
+    for (int i = 0; i < count; i++) {
+        kind.taps = lengths[i];
+        compare_long_response(kind);
+    }
 }
 
 static const char *const names[] = {
-    "short", "long", "complex", "complex-taps", "decimate", "decimate-complex", "response"};
+    "short",    "long",   "complex", "complex-taps", "decimate", "decimate-complex",
+    "response", "matrix", "channel", "radio"};
 
 static const struct {
     void (*run)(problem kind, const int64_t *values, int count);
@@ -43,7 +49,14 @@ static const struct {
     {compare_decimation,
      {.samples = 65536, .complex_samples = true},
      {2, 3, 4, 5, 6, 8, 10, 12, 16}},
-    {compare_responses, {.samples = 64}, {131072}},
+    {compare_responses, {.samples = 64, .inputs = 1, .outputs = 1}, {131072}},
+    {compare_responses, {.samples = 64, .inputs = 16, .outputs = 2}, {256, 512, 1024, 2048}},
+    {compare_decimation,
+     {.samples = 4000, .complex_samples = true},
+     {8, 10, 16, 20, 25, 40, 50, 100}},
+    {compare_decimation,
+     {.samples = 4000, .complex_samples = true, .frequency = 0.1234},
+     {8, 10, 16, 20, 25, 40, 50, 100}},
 };
 
 static int misuse(const char *why) {
@@ -53,12 +66,16 @@ static int misuse(const char *why) {
 
 int main(int count, char **arguments) {
     int64_t samples = 0;
-    for (int option = 0; (option = getopt(count, arguments, "w:n:")) != -1;) {
+    int64_t taps_per_phase = 20;
+    for (int option = 0; (option = getopt(count, arguments, "w:n:p:")) != -1;) {
         if (option == 'w')
             keep_fftw_wisdom(optarg);
-        else if (option != 'n' || !parse_number(optarg, 1, &samples))
-            return misuse(option == 'n' ? last_failure() : "");
+        else if (option == '?' ||
+                 !parse_number(optarg, 1, option == 'n' ? &samples : &taps_per_phase))
+            return misuse(option == '?' ? "" : last_failure());
     }
+    if (taps_per_phase > MOST_TAPS_PER_PHASE)
+        return misuse("-p takes at most 64");
     int suite = find_name(optind < count ? arguments[optind++] : "", names, COUNT_OF(names));
     if (suite < 0)
         return misuse(last_failure());
@@ -72,6 +89,7 @@ int main(int count, char **arguments) {
     while (values[value_count])
         value_count++;
     problem kind = suites[suite].kind;
+    kind.taps_per_phase = taps_per_phase;
     kind.samples = samples ? samples : kind.samples;
     for (int i = 0; i < value_count; i++)
         if (kind.samples > MOST_SAMPLES ||

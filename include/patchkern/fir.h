@@ -5,9 +5,9 @@
  * sample. The output is complex when the samples or the taps are. A frame is one sample of each
  * channel.
  *
- * One thread at a time uses a filter; pk_fir_prepare and pk_fir_swap may run beside it. Only
- * pk_fir_create, pk_fir_copy, pk_fir_prepare and the two destroy calls use the allocator. Nothing
- * here takes a lock or wakes a thread. */
+ * One thread at a time uses a filter; pk_fir_prepare, pk_fir_swap and pk_fir_set_frequency may run
+ * beside it. Only pk_fir_create, pk_fir_copy, pk_fir_prepare and the two destroy calls use the
+ * allocator. Nothing here takes a lock or wakes a thread. */
 #ifndef PATCHKERN_FIR_H
 #define PATCHKERN_FIR_H
 
@@ -25,6 +25,14 @@ typedef struct pk_fir pk_fir;
 
 /* Taps made ready for one filter. */
 typedef struct pk_fir_taps pk_fir_taps;
+
+/* A radio's samples: pairs of integers, I and then Q, in the CPU's byte order. SigMF's names. */
+typedef enum pk_iq_type {
+    PK_IQ_NONE = 0,
+    PK_IQ_CI16 = 1, /* int16_t, divided by 32768 */
+    PK_IQ_CI8 = 2,  /* int8_t, divided by 128 */
+    PK_IQ_CU8 = 3   /* uint8_t, less 127.5, divided by 128 */
+} pk_iq_type;
 
 /* Zero gives each field's default. Nothing that it points to is needed after pk_fir_create. */
 typedef struct pk_fir_desc {
@@ -45,6 +53,10 @@ typedef struct pk_fir_desc {
      * output is the sum of all the channels, filtered by its row. An entry whose taps are all zero
      * passes nothing on, not even a NaN. */
     int64_t outputs;
+    pk_iq_type iq; /* the samples are complex, and of this type instead of float32 */
+    /* Tunes complex samples: input i is multiplied by exp(-2 pi j frequency i) before the filter.
+     * It counts cycles per input sample, from -1 to 1. */
+    double frequency;
 } pk_fir_desc;
 
 /* Sample f of channel c lies f * frame + c * channel samples from a buffer's pointer. */
@@ -60,6 +72,7 @@ typedef struct pk_fir_chunk {
     float *output;
     int64_t capacity; /* the frames that `output` has room for */
     pk_fir_strides output_strides;
+    const void *iq; /* takes the place of `input`, for a filter with an `iq` type */
 } pk_fir_chunk;
 
 typedef struct pk_fir_info {
@@ -94,12 +107,20 @@ PK_API pk_status pk_fir_process(pk_fir *fir, const float *input, int64_t frames,
                                 int64_t capacity, int64_t *written);
 PK_API pk_status pk_fir_process_strided(pk_fir *fir, const pk_fir_chunk *chunk, int64_t *written);
 
+/* pk_fir_process for a filter with an `iq` type. */
+PK_API pk_status pk_fir_process_iq(pk_fir *fir, const void *iq, int64_t frames, float *output,
+                                   int64_t capacity, int64_t *written);
+
+/* Retunes a filter of complex samples from its next call on. The oscillator goes on from the phase
+ * that it has reached, and that phase does not drift. */
+PK_API pk_status pk_fir_set_frequency(pk_fir *fir, double frequency);
+
 /* Writes what remains of upfirdn's length, as if zeros followed, and then resets. The strided form
  * ignores the chunk's input. */
 PK_API pk_status pk_fir_flush(pk_fir *fir, float *output, int64_t capacity, int64_t *written);
 PK_API pk_status pk_fir_flush_strided(pk_fir *fir, const pk_fir_chunk *chunk, int64_t *written);
 
-/* Forgets the history and the phase, and keeps the newest taps. */
+/* Forgets the history and the phases, and keeps the newest taps and frequency. */
 PK_API void pk_fir_reset(pk_fir *fir);
 
 /* Makes new taps ready, laid out as the descriptor's were; `count` is at most its max_taps. It also

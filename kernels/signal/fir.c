@@ -1,9 +1,6 @@
-#include "kernels/signal/fir.h"
-
-#include "kernels/vec/vec.h"
+#include "kernels/signal/fir_inline.h"
 
 #include "common/integer.h"
-#include "kernels/shared/chain.h"
 #include "kernels/sliding/sweep_inline.h"
 #include "kernels/vec/shuffle.h"
 
@@ -12,10 +9,8 @@ enum {
     SMALL_TILE = 4,
     SWEEP_TAPS = 4,
     MOST_WAYS = 4,
-    CHAINS = 4,
     PHASES = 4,
-    MOST_ROUNDS = 5,
-    PARTIAL_SUM = PK_SHORT_CHAIN * CHAINS * PK_LANES /* This counts products. */
+    MOST_ROUNDS = 5
 };
 
 /* Taps a vector apart share their loads, so each sweep takes `taps` of those. */
@@ -106,11 +101,6 @@ PK_INLINE void add_taps(int vectors, sweep loads, int64_t width, int64_t taps, p
     }
 }
 
-PK_INLINE pk_vec times_i(pk_vec x) {
-    pk_bits lanes = pk_lane_numbers();
-    return (pk_vec)((pk_bits)pk_permute(x, lanes ^ 1) ^ (((lanes & 1) == 0) & INT32_MIN));
-}
-
 PK_INLINE void row_tile(int vectors, const pk_fir_row *job, int64_t at, int64_t lanes) {
     bool partial = vectors == 1;
     sweep loads = {.input = job->input + at,
@@ -133,7 +123,7 @@ PK_INLINE void row_tile(int vectors, const pk_fir_row *job, int64_t at, int64_t 
             break;
         PK_UNROLL
         for (int v = 0; v < vectors; v++)
-            sums[v] = times_i(sums[v]);
+            sums[v] = pk_times_i(sums[v]);
     }
     pk_tile_shape tile = {1, vectors, partial ? PK_CUT_LAST : PK_CUT_NONE, 1, loads.low};
     float *to = job->output + at;
@@ -214,82 +204,6 @@ static void row(const pk_fir_row *given) {
         row_tile(1, job, at, pk_min(PK_LANES, count - at));
 }
 
-/* The weights for the floats from `at` on, in frames of 2^shift. */
-PK_INLINE pk_vec load_weights(const float *weights, int64_t at, int shift) {
-    pk_vec each = pk_load(weights + (at >> shift));
-    return shift ? pk_permute(each, pk_lane_numbers() >> shift) : each;
-}
-
-/* Takes whole rounds of the chains, from `at` up to `end`. */
-PK_INLINE pk_vec add_chains(const float *input, const float *weights, int64_t *at, int64_t end,
-                            int shift) {
-    pk_vec sums[CHAINS] = {0};
-    while (end - *at >= CHAINS * PK_LANES) {
-        PK_UNROLL
-        for (int c = 0; c < CHAINS; c++, *at += PK_LANES)
-            sums[c] = pk_fma(pk_load(input + *at), load_weights(weights, *at, shift), sums[c]);
-    }
-    return (sums[0] + sums[1]) + (sums[2] + sums[3]);
-}
-
-/* The first lanes hold the sums for a frame. */
-PK_INLINE pk_vec dot(const float *input, const float *weights, int64_t count, int shift) {
-    pk_vec total = pk_zero();
-    int64_t at = 0;
-    if (count > PARTIAL_SUM) {
-        pk_total chains = {{0}};
-        while (count - at >= CHAINS * PK_LANES)
-            pk_add_to_total(
-                &chains, add_chains(input, weights, &at, pk_min(count, at + PARTIAL_SUM), shift));
-        total = pk_round_total(&chains);
-    } else if (count >= CHAINS * PK_LANES) {
-        total = add_chains(input, weights, &at, count, shift);
-    }
-    for (; count - at >= PK_LANES; at += PK_LANES)
-        total = pk_fma(pk_load(input + at), load_weights(weights, at, shift), total);
-    if (at < count)
-        total = pk_fma(pk_load_part(input + at, pk_first_lanes(count - at)),
-                       load_weights(weights, at, shift), total);
-    PK_UNROLL
-    for (int distance = PK_LANES / 2; distance > 0; distance /= 2)
-        if (distance >> shift)
-            total += pk_permute(total, pk_lane_numbers() ^ distance);
-    return total;
-}
-
-PK_INLINE void dots_by(int shift, const pk_fir_dots *job) {
-    int64_t frames = pk_floor_div(job->down, job->up);
-    int64_t phases = job->down - frames * job->up;
-    int64_t phase = job->phase;
-    pk_part frame = pk_first_lanes(1 << shift);
-    for (int64_t i = 0, at = 0; i < job->frames; i++) {
-        int64_t taps = job->taps + (phase < job->longer);
-        pk_vec sum = pk_zero();
-        if (taps > 0) {
-            const float *input = job->input_end + (at - taps) * (1 << shift);
-            const float *weights = job->weights_end + phase * job->phase_step - taps;
-            sum = dot(input, weights, taps << shift, shift);
-            if (shift && job->imaginary)
-                sum += times_i(dot(input, weights + job->imaginary, taps << shift, shift));
-        }
-        if (shift == 0)
-            job->output[i] = sum[0];
-        else
-            pk_store_part(job->output + (i << shift), sum, frame);
-        bool wraps = phase + phases >= job->up;
-        phase += wraps ? phases - job->up : phases;
-        at += frames + wraps;
-    }
-}
-
-static void dots(const pk_fir_dots *job) {
-    assert(PK_LANES % job->width == 0 && job->phase >= 0 && job->phase < job->up);
-    if (job->width == 1)
-        dots_by(0, job);
-    else
-        dots_by(__builtin_ctzll(job->width), job);
-}
-
 static void add(float *to, const float *from, int64_t count) {
     int64_t at = 0;
     for (; count - at >= PK_LANES; at += PK_LANES)
@@ -303,5 +217,7 @@ static void add(float *to, const float *from, int64_t count) {
 const pk_fir_kernels PK_NAME(pk_fir) = {.tile = TILE * PK_LANES,
                                         .small_tile = SMALL_TILE * PK_LANES,
                                         .row = row,
-                                        .dots = dots,
+                                        .dots = PK_NAME(pk_fir_run_dots),
+                                        .slide = PK_NAME(pk_fir_run_slide),
+                                        .tune = PK_NAME(pk_fir_run_tune),
                                         .add = add};

@@ -30,6 +30,7 @@ static pk_status check_desc(const pk_fir_desc *desc) {
     PK_TRY(check_optional("max_taps", desc->max_taps, desc->tap_count, PK_FIR_MAX_TAPS));
     PK_TRY(check_optional("channels", desc->channels, 1, PK_FIR_MAX_CHANNELS));
     PK_TRY(check_matrix(desc));
+    PK_TRY(pk_check_enum("iq", desc->iq, PK_IQ_CU8));
     PK_TRY(check_optional("up", desc->up, 1, PK_FIR_MAX_RATE));
     PK_TRY(check_optional("down", desc->down, 1, PK_FIR_MAX_RATE));
     return check_optional("block", desc->block, 1, INT64_MAX);
@@ -42,8 +43,9 @@ static void set_geometry(pk_fir_design *design, const pk_fir_desc *desc) {
     design->inputs = design->is_matrix ? design->channels : 1;
     design->outputs = pk_max(desc->outputs, 1);
     design->tap_sets = desc->separate_taps ? design->channels : design->inputs;
-    design->input_parts = 1 + desc->complex_samples;
-    design->output_parts = 1 + (desc->complex_samples || desc->complex_taps);
+    design->input_parts = 1 + (desc->complex_samples || desc->iq);
+    design->iq = desc->iq;
+    design->output_parts = desc->complex_taps ? 2 : design->input_parts;
     design->tap_parts = 1 + desc->complex_taps;
     design->interleaved = desc->interleaved;
     design->keep_denormals = desc->keep_denormals;
@@ -121,6 +123,7 @@ static void lay_out_scratch(pk_fir_design *design) {
     design->staged = reserve(end, design->groups * design->outputs, outputs * width);
     design->faded = reserve(end, design->outputs, outputs * width);
     design->flaws = reserve(end, design->inputs, pk_ceil_div(design->piece, sizeof(float)));
+    design->untuned = reserve(end, design->input_parts == 2 ? 2 : 0, 2 * design->piece);
     int64_t planes = !design->is_matrix ? 0 : pk_fir_transforms(design) ? rows : design->outputs;
     design->column = reserve(end, planes, (picks ? design->piece : outputs) * width);
     design->columns =

@@ -84,6 +84,7 @@ typedef struct pk_fir_design {
     int64_t inputs, outputs;                  /* of a group */
     int64_t tap_sets;                         /* the columns of taps: 1, or one for each channel */
     int input_parts, output_parts, tap_parts; /* 1 for real, 2 for complex */
+    pk_iq_type iq;
     bool is_matrix, interleaved, keep_denormals;
 
     int64_t max_taps;
@@ -97,7 +98,8 @@ typedef struct pk_fir_design {
     int64_t history; /* the frames kept before each piece */
     int64_t piece;   /* the most frames filtered at once */
     pk_fir_band band;
-    int size_count; /* largest first */
+    int64_t spacing; /* that of the kernel `slide`, where it resamples; otherwise 0 */
+    int size_count;  /* largest first */
     pk_fir_size sizes[PK_MAX_HEAD_SIZES];
     int segment_count;
     pk_fir_segment segments[PK_MAX_SEGMENTS];
@@ -111,7 +113,7 @@ typedef struct pk_fir_design {
     int64_t ring_frames;
     float ring_scale; /* scales the ring's samples so that no segment's transform can overflow */
     pk_area samples, ring, ring_peaks;
-    pk_area work, quiet, phased, staged, faded, flaws, column, columns;
+    pk_area work, quiet, phased, staged, faded, flaws, column, columns, untuned;
 } pk_fir_design;
 
 static inline bool pk_fir_transforms(const pk_fir_design *design) {

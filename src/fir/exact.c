@@ -27,7 +27,7 @@ void pk_fir_note_samples(pk_fir *fir, const pk_fir_piece *piece) {
 /* The frames of a piece whose windows hold only samples from that time on. */
 static pk_range frames_after(const pk_fir *fir, const pk_fir_piece *piece, int version,
                              int64_t time) {
-    int64_t reach = pk_fir_phase_taps(&fir->design, fir->taps[version], 0) - 1;
+    int64_t reach = pk_fir_phase_taps(fir->taps[version], 0) - 1;
     int64_t first = time > 0 ? time + reach - fir->clock.time : 0;
     return (pk_range){pk_clamp(first, 0, piece->frames), piece->frames};
 }

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "src/fir/taps.h"
+#include "src/fir/tuner.h"
 
 /* Times count the frames since the signal's start. */
 typedef struct pk_fir_track {
@@ -46,6 +47,8 @@ struct pk_fir {
     int64_t *left_out;  /* scratch for the pk_fft_inputs of a matrix */
     pk_fir_taps *taps[PK_HELD_TAPS];
     _Atomic(pk_fir_taps *) offered, retired; /* shared with the thread that swaps */
+    _Atomic uint64_t wanted_step;            /* the tuner's, from the next call on */
+    pk_tuner tuner;
 };
 
 /* One piece of one group, which starts at `track`. Each input's history lies just before it. */

@@ -1,4 +1,4 @@
-/* Making, copying and resetting filters. */
+/* Making, copying, retuning and resetting filters. */
 #include "src/fir/filter.h"
 
 #include <string.h>
@@ -34,8 +34,14 @@ static pk_fir *allocate(const pk_fir_design *design) {
 pk_status pk_fir_create_for(const pk_fir_desc *desc, bool once, pk_fir **fir) {
     pk_fir_design design;
     PK_TRY(pk_fir_design_init(&design, desc, once));
+    uint64_t step = 0;
+    if (desc->frequency != 0)
+        PK_TRY(pk_tuner_step_of(desc->frequency, design.input_parts == 2, &step));
     pk_fir *made = allocate(&design);
     PK_TRY(pk_check_memory(made));
+    made->wanted_step = step;
+    if (step || design.iq)
+        pk_tuner_set(&made->tuner, design.kernels->lanes, step, 0);
     pk_status status =
         pk_fir_taps_create(&made->design, desc->taps, desc->tap_count, &made->taps[PK_NEW_TAPS]);
     if (status == PK_OK)
@@ -61,6 +67,8 @@ pk_status pk_fir_copy(pk_fir *fir, pk_fir **copy) {
             return PK_NO_MEMORY;
         }
     made->clock = fir->clock;
+    made->tuner = fir->tuner;
+    made->wanted_step = atomic_load(&fir->wanted_step);
     memcpy(made->tracks, fir->tracks, fir->design.tracks * sizeof(pk_fir_track));
     memcpy(made->data, fir->data, fir->design.state_floats * sizeof(float));
     *copy = made;
@@ -82,10 +90,19 @@ const pk_fir_info *pk_fir_get_info(const pk_fir *fir) {
     return fir ? &fir->design.info : NULL;
 }
 
+pk_status pk_fir_set_frequency(pk_fir *fir, double frequency) {
+    PK_REQUIRE(fir);
+    uint64_t step = 0;
+    PK_TRY(pk_tuner_step_of(frequency, fir->design.input_parts == 2, &step));
+    atomic_store_explicit(&fir->wanted_step, step, memory_order_relaxed);
+    return PK_OK;
+}
+
 void pk_fir_reset(pk_fir *fir) {
     if (!fir)
         return;
     fir->clock = (pk_fir_clock){0};
+    fir->tuner.origin = 0;
     memset(fir->tracks, 0, fir->design.tracks * sizeof(pk_fir_track));
     memset(fir->data, 0, fir->design.state_floats * sizeof(float));
     pk_fir_end_fade(fir);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "kernels/signal/peaks.h"
+#include "src/shape/copy.h"
 #include "src/staging/stage.h"
 #include "src/system/system.h"
 
@@ -65,6 +66,39 @@ static void stage_in(const cursor *at, int64_t first, int64_t frames, pk_planes 
     pk_stage(design->kernels, 3, box, &own, &callers);
 }
 
+static bool is_tuned(const pk_fir *fir) {
+    return fir->design.iq || fir->tuner.step || fir->tuner.origin;
+}
+
+/* Stages through the tuner, which reads and writes one dense channel. Others pass through scratch.
+ */
+static void tune_in(const cursor *at, int64_t frames, pk_planes to) {
+    const pk_fir *fir = at->fir;
+    const pk_fir_design *design = &fir->design;
+    const pk_fir_chunk *chunk = &at->call->chunk;
+    const char *input = design->iq ? chunk->iq : chunk->input;
+    pk_fir_strides strides = chunk->input_strides;
+    int64_t bytes = 2 * pk_part_bytes(design->iq);
+    pk_planes scratch = pk_area_planes(fir->data, design->untuned, 0);
+    pk_phasor start = pk_tuner_start(&fir->tuner, design->iq, fir->clock.time);
+    for (int64_t channel = 0; channel < design->channels; channel++) {
+        const void *from = input + (at->frame * strides.frame + channel * strides.channel) * bytes;
+        if (strides.frame != 1) {
+            pk_copy_strided(design->kernels, bytes / 2, 2, (int64_t[]){frames, 2}, scratch.data,
+                            (int64_t[]){2, 1}, from, (int64_t[]){2 * strides.frame, 1});
+            from = scratch.data;
+        }
+        float *tuned = design->width == 2 ? pk_plane(to, channel) : pk_plane(scratch, 1);
+        pk_tuner_run(&fir->tuner, design->kernels, start, design->iq, from, frames, tuned);
+        if (design->width != 2) {
+            pk_view own = own_view(design, to);
+            pk_view dense = callers_view(tuned, (pk_fir_strides){1, 0}, 0, 2);
+            pk_range box[] = {{channel, channel + 1}, {0, 2}, {0, frames}};
+            pk_stage(design->kernels, 3, box, &own, &dense);
+        }
+    }
+}
+
 static void stage_out(const cursor *at, pk_planes from, int64_t frames) {
     const pk_fir_design *design = &at->fir->design;
     const pk_fir_chunk *chunk = &at->call->chunk;
@@ -99,7 +133,9 @@ static pk_planes append(cursor *at, int64_t frames) {
     pk_planes piece = pk_planes_at(samples, (design->history + fir->clock.fill) * width);
     fir->clock.fill += frames;
     int64_t given = pk_clamp(at->call->chunk.frames - at->frame, 0, frames);
-    if (given > 0)
+    if (given > 0 && is_tuned(fir))
+        tune_in(at, given, piece);
+    else if (given > 0)
         stage_in(at, at->frame, given, piece);
     for (int64_t t = 0; t < design->tracks && given < frames; t++)
         memset(pk_plane(piece, t) + given * width, 0, (frames - given) * width * sizeof(float));
@@ -119,7 +155,7 @@ static bool borrow(cursor *at, int64_t frames, pk_planes *piece) {
     const pk_fir_design *design = &fir->design;
     const pk_fir_chunk *chunk = &at->call->chunk;
     if (at->frame < design->history || at->frame + frames > chunk->frames || at->call->in_place ||
-        !holds_tracks(design, chunk->input_strides, design->input_parts) ||
+        is_tuned(fir) || !holds_tracks(design, chunk->input_strides, design->input_parts) ||
         (design->size_count > 0 && frames < design->piece))
         return false;
     *piece = callers_tracks(design, chunk->input, chunk->input_strides, at->frame);
@@ -197,6 +233,9 @@ void pk_fir_run(pk_fir *fir, const pk_fir_call *call) {
     pk_float_mode ours = fir->design.keep_denormals ? callers : pk_float_mode_flushing(callers);
     pk_float_mode_change(callers, ours);
     pk_fir_adopt(fir);
+    uint64_t step = atomic_load_explicit(&fir->wanted_step, memory_order_relaxed);
+    if (step != fir->tuner.step)
+        pk_tuner_set(&fir->tuner, fir->design.kernels->lanes, step, fir->clock.time);
     run_pieces(fir, call);
     pk_float_mode_change(ours, callers);
 }

@@ -22,6 +22,7 @@ static double plan_transforms(pk_fir_design *design, pk_fir_use use) {
     const pk_machine *machine = &design->machine;
     design->phases = design->up;
     design->band = (pk_fir_band){0};
+    design->spacing = 0;
     pk_fir_set_width(design, design->output_parts);
     pk_fir_head_plan plan = pk_fir_plan_head(design, design->span, use, false);
     bool forced = design->wanted == PK_FIR_PARTITIONED;
@@ -42,16 +43,20 @@ static double plan_transforms(pk_fir_design *design, pk_fir_use use) {
            (double)design->groups * plan.cycles;
 }
 
+int64_t pk_fir_most_frames(const pk_fir_design *design) {
+    int64_t all = pk_min(PIECE_FLOATS, design->machine.l2 / 2 / (int64_t)sizeof(float));
+    int64_t planes = pk_max(design->channels, design->output_channels) * design->output_parts;
+    return pk_max(all / planes, design->kernels->fir->small_tile);
+}
+
 /* One track of a piece takes up to a quarter of L1, and all of them up to half of L2. The piece is
- * then rounded to whole FFT hops, band tiles or row tiles. */
+ * then rounded to whole FFT hops, or whole tiles of a kernel. */
 static void plan_piece(pk_fir_design *design, int64_t frames) {
     int64_t track = pk_min(TRACK_FLOATS, design->machine.l1 / 4 / (int64_t)sizeof(float));
-    int64_t all = pk_min(PIECE_FLOATS, design->machine.l2 / 2 / (int64_t)sizeof(float));
     int64_t growth = pk_ceil_div(design->up, pk_fir_transforms(design) ? 1 : design->down);
-    int64_t planes = pk_max(design->channels, design->output_channels) * design->output_parts;
     int64_t wanted = pk_min(pk_max(track / design->width, 4 * design->history), track);
     wanted = pk_min(wanted, pk_round_up(frames, track / 4));
-    wanted = pk_min(wanted, pk_max(all / planes, design->kernels->fir->small_tile));
+    wanted = pk_min(wanted, pk_fir_most_frames(design));
     wanted = pk_clamp(4 * wanted / growth, 1, wanted);
     int64_t unit = 1;
     if (design->size_count > 0) {
@@ -60,6 +65,9 @@ static void plan_piece(pk_fir_design *design, int64_t frames) {
         unit = design->segments->length;
     } else if (design->band.inputs > 0) {
         unit = design->band.inputs * design->kernels->tile->max_rows[design->band.vectors];
+    } else if (design->spacing > 0) {
+        unit =
+            pk_min(PK_FIR_SLIDE_TILE * design->spacing * design->down, pk_fir_most_frames(design));
     } else if (wanted * design->width > 4 * design->kernels->fir->tile) {
         unit = design->kernels->fir->tile / pk_gcd(design->kernels->fir->tile, design->width);
     }

@@ -35,8 +35,15 @@ static inline int64_t pk_fir_history_for(int64_t taps) {
     return pk_round_up(taps - 1, PK_LINE_FLOATS);
 }
 
-/* direct/choose.c: sets the tracks and the band, and returns the cycles of all the tracks. */
+/* direct/choose.c: sets the tracks, and the band or the spacing, and returns the cycles of all the
+ * tracks. */
 double pk_fir_plan_direct(pk_fir_design *design, int64_t frames);
+
+/* The spacing of the kernel `slide` for a run of that many outputs, or 0 to take dot products. */
+int64_t pk_fir_spacing_for(const pk_fir_design *design, int64_t outputs);
+
+/* The most frames that a piece of all the tracks may have, to stay in the cache. */
+int64_t pk_fir_most_frames(const pk_fir_design *design);
 
 /* How many of the frames the row kernel computes. Dot products compute the rest. */
 int64_t pk_fir_row_share(const pk_fir_design *design, int64_t taps, int64_t frames);

@@ -7,16 +7,19 @@
 /* The input or the output of a call. */
 typedef struct {
     const char *name;
-    const float *data;
+    const void *data;
     int64_t frames;
     pk_fir_strides strides;
     int parts;
     int64_t channels;
+    pk_iq_type type;
     uintptr_t begin, end; /* the addresses that it spans */
 } buffer;
 
 static pk_layout layout_of(const buffer *side) {
-    return (pk_layout){.shape = {.rank = 3,
+    pk_type types[] = {PK_FLOAT32, PK_FLOAT16 /* for its size */, PK_INT8, PK_UINT8};
+    return (pk_layout){.type = types[side->type],
+                       .shape = {.rank = 3,
                                  .dims = {side->channels, side->frames, side->parts},
                                  .strides = {side->strides.channel * side->parts,
                                              side->strides.frame * side->parts, 1}}};
@@ -25,7 +28,7 @@ static pk_layout layout_of(const buffer *side) {
 /* Checks a buffer of at least one frame, and finds its extent. Unused strides become 1. */
 static pk_status check_buffer(buffer *side) {
     int64_t channels = side->channels;
-    if (!side->data || (uintptr_t)side->data % sizeof(float))
+    if (!side->data || ((uintptr_t)side->data & (pk_part_bytes(side->type) - 1)))
         return pk_fail(PK_INVALID, "%s is %s", side->name, side->data ? "misaligned" : "NULL");
     side->strides.frame = side->frames > 1 ? side->strides.frame : 1;
     side->strides.channel = channels > 1 ? side->strides.channel : 1;
@@ -38,7 +41,7 @@ static pk_status check_buffer(buffer *side) {
         return pk_fail(PK_TOO_LARGE,
                        "the strides of %s, %" PRId64 " and %" PRId64 ", are too large", side->name,
                        side->strides.frame, side->strides.channel);
-    int64_t size = side->parts * (int64_t)sizeof(float);
+    int64_t size = side->parts * pk_part_bytes(side->type);
     side->begin = (uintptr_t)side->data + size * (pk_min(along, 0) + pk_min(across, 0));
     side->end = (uintptr_t)side->data + size * (pk_max(along, 0) + pk_max(across, 0) + 1);
     return PK_OK;
@@ -65,10 +68,11 @@ static pk_status check_apart(const pk_fir *fir, const buffer *input, const buffe
                              bool *in_place) {
     if (output->frames == 0 || input->end <= output->begin || output->end <= input->begin)
         return PK_OK;
-    *in_place =
-        input->data == output->data && input->parts == output->parts &&
-        input->channels == output->channels && input->strides.frame == output->strides.frame &&
-        input->strides.channel == output->strides.channel && pk_fir_keeps_rate(&fir->design);
+    *in_place = input->data == output->data && input->type == output->type &&
+                input->parts == output->parts && input->channels == output->channels &&
+                input->strides.frame == output->strides.frame &&
+                input->strides.channel == output->strides.channel &&
+                pk_fir_keeps_rate(&fir->design);
     if (*in_place)
         return PK_OK;
     pk_layout from = layout_of(input);
@@ -78,6 +82,15 @@ static pk_status check_apart(const pk_fir *fir, const buffer *input, const buffe
     return pk_fail(PK_INVALID,
                    "the output overlaps the input; a filter runs in place only when it "
                    "keeps the rate and the two have the same type, channels and strides");
+}
+
+static pk_status check_type(const pk_fir *fir, const pk_fir_chunk *chunk) {
+    if (fir->design.iq && chunk->input)
+        return pk_fail(PK_INVALID, "this filter takes integer IQ, not floats: call "
+                                   "pk_fir_process_iq, or set the chunk's iq");
+    if (!fir->design.iq && !chunk->input && chunk->iq)
+        return pk_fail(PK_INVALID, "this filter takes floats, since its descriptor had no iq type");
+    return PK_OK;
 }
 
 static buffer output_of(const pk_fir *fir, const pk_fir_chunk *chunk, int64_t frames) {
@@ -124,20 +137,22 @@ pk_status pk_fir_process_strided(pk_fir *fir, const pk_fir_chunk *chunk, int64_t
     PK_REQUIRE(fir, chunk);
     PK_TRY(pk_check_count("frames", chunk->frames, 0, INT64_MAX));
     buffer input = {"the input",
-                    chunk->input,
+                    fir->design.iq ? chunk->iq : chunk->input,
                     chunk->frames,
                     chunk->input_strides,
                     fir->design.input_parts,
-                    fir->design.channels};
+                    fir->design.channels,
+                    fir->design.iq};
     buffer output = output_of(fir, chunk, pk_fir_output_frames(fir, chunk->frames));
     if (output.frames < 0)
         return pk_fail(PK_TOO_LARGE, "frames is %" PRId64 "; that is too many for one call",
                        chunk->frames);
     PK_TRY(check_output(chunk, &output));
     if (input.frames > 0) {
+        PK_TRY(check_type(fir, chunk));
         PK_TRY(check_buffer(&input));
         pk_fir_call call = {.chunk = {chunk->input, input.frames, input.strides, chunk->output,
-                                      output.frames, output.strides}};
+                                      output.frames, output.strides, input.data}};
         PK_TRY(check_apart(fir, &input, &output, &call.in_place));
         pk_fir_collect(fir);
         pk_fir_run(fir, &call);
@@ -164,13 +179,24 @@ pk_status pk_fir_flush_strided(pk_fir *fir, const pk_fir_chunk *chunk, int64_t *
     return PK_OK;
 }
 
-pk_status pk_fir_process(pk_fir *fir, const float *input, int64_t frames, float *output,
-                         int64_t capacity, int64_t *written) {
+static pk_status process_dense(pk_fir *fir, const float *input, const void *iq, int64_t frames,
+                               float *output, int64_t capacity, int64_t *written) {
     PK_REQUIRE(fir);
     pk_fir_chunk chunk = {
         input,  frames,   dense_strides(fir, fir->design.channels, frames),
-        output, capacity, dense_strides(fir, fir->design.output_channels, capacity)};
+        output, capacity, dense_strides(fir, fir->design.output_channels, capacity),
+        iq};
     return pk_fir_process_strided(fir, &chunk, written);
+}
+
+pk_status pk_fir_process(pk_fir *fir, const float *input, int64_t frames, float *output,
+                         int64_t capacity, int64_t *written) {
+    return process_dense(fir, input, NULL, frames, output, capacity, written);
+}
+
+pk_status pk_fir_process_iq(pk_fir *fir, const void *iq, int64_t frames, float *output,
+                            int64_t capacity, int64_t *written) {
+    return process_dense(fir, NULL, iq, frames, output, capacity, written);
 }
 
 pk_status pk_fir_flush(pk_fir *fir, float *output, int64_t capacity, int64_t *written) {

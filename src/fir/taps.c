@@ -33,7 +33,7 @@ static const float *values_of(const packer *pack, int64_t entry) {
 static phase_taps phase_of(const packer *pack, int64_t entry, int64_t phase) {
     const pk_fir_design *design = pack->design;
     phase_taps given = {.step = design->up * design->tap_step * design->tap_parts,
-                        .count = pk_fir_phase_taps(design, pack->taps, phase),
+                        .count = pk_fir_phase_taps(pack->taps, phase),
                         .parts = design->tap_parts};
     int64_t first = given.count > 0 ? phase * design->tap_step : 0;
     given.values = values_of(pack, entry) + first * given.parts;
@@ -226,6 +226,8 @@ pk_status pk_fir_taps_create(const pk_fir_design *design, const float *values, i
         return PK_NO_MEMORY;
     }
     pack.taps->count = pk_ceil_div(count, design->tap_step);
+    pack.taps->least = pack.taps->count / design->up;
+    pack.taps->longer = pack.taps->count % design->up;
     pack.taps->spread = pk_fft_spread(1);
     if (pk_fir_transforms(design)) {
         int64_t floats = entries_of(design) * count * design->tap_parts;

@@ -11,6 +11,7 @@ struct pk_fir_taps {
     const pk_fir *owner;
     struct pk_fir_taps *next; /* the next in the list of retired taps */
     int64_t count;            /* the taps that are used: one in each tap_step */
+    int64_t least, longer;    /* each phase has `least` of them, and the first `longer` one more */
     int64_t crossfade;
     pk_traits traits;
     float whole_limit; /* transforms are exact, once rounded, on whole samples up to this */
@@ -27,14 +28,13 @@ pk_status pk_fir_taps_create(const pk_fir_design *design, const float *values, i
 /* Returns NULL when there is no memory. */
 pk_fir_taps *pk_fir_taps_copy(const pk_fir_design *design, const pk_fir_taps *taps);
 
-static inline int64_t pk_fir_phase_taps(const pk_fir_design *design, const pk_fir_taps *taps,
-                                        int64_t phase) {
-    return pk_max(0, pk_ceil_div(taps->count - phase, design->up));
+static inline int64_t pk_fir_phase_taps(const pk_fir_taps *taps, int64_t phase) {
+    return taps->least + (phase < taps->longer);
 }
 
 static inline int64_t pk_fir_head_taps(const pk_fir_design *design, const pk_fir_taps *taps,
                                        int64_t phase) {
-    return pk_min(design->head, pk_fir_phase_taps(design, taps, phase));
+    return pk_min(design->head, pk_fir_phase_taps(taps, phase));
 }
 
 /* The planes that a track uses, in an area that has `each` planes per row and set of taps. */

@@ -75,25 +75,30 @@ typedef struct {
 } resampling;
 
 static void resample_by_dots(const resampling *work, pk_range outputs) {
-    const pk_fir *fir = work->fir;
-    const pk_fir_design *design = &fir->design;
+    const pk_fir_design *design = &work->fir->design;
+    if (outputs.begin >= outputs.end)
+        return;
     pk_planes rows = pk_area_planes(work->taps->data, design->rows,
                                     work->entry * design->phases * design->tap_parts);
-    int64_t time = fir->clock.phase + outputs.begin * design->down;
-    if (outputs.begin < outputs.end)
-        design->kernels->fir->dots(
-            &(pk_fir_dots){.input_end = work->input + (time / design->up + 1) * design->width,
-                           .weights_end = rows.data + design->head,
-                           .imaginary = to_imaginary(design),
-                           .phase_step = rows.step * design->tap_parts,
-                           .taps = work->taps->count / design->up,
-                           .longer = work->taps->count % design->up,
-                           .phase = time % design->up,
-                           .up = design->up,
-                           .down = design->down,
-                           .width = design->width,
-                           .output = work->output + outputs.begin * design->width,
-                           .frames = outputs.end - outputs.begin});
+    int64_t time = work->fir->clock.phase + outputs.begin * design->down;
+    int64_t frame = time < design->up ? 0 : pk_floor_div(time, design->up);
+    pk_fir_dots job = {.input_end = work->input + (frame + 1) * design->width,
+                       .weights_end = rows.data + design->head,
+                       .imaginary = to_imaginary(design),
+                       .phase_step = rows.step * design->tap_parts,
+                       .taps = work->taps->least,
+                       .longer = work->taps->longer,
+                       .phase = time - frame * design->up,
+                       .up = design->up,
+                       .down = design->down,
+                       .width = design->width,
+                       .output = work->output + outputs.begin * design->width,
+                       .frames = outputs.end - outputs.begin};
+    int64_t spacing = pk_fir_spacing_for(design, job.frames);
+    if (spacing)
+        design->kernels->fir->slide(&job, spacing);
+    else
+        design->kernels->fir->dots(&job);
 }
 
 /* Computes whole periods from output `start`, which has phase 0. Each period is a row of the GEMM.
@@ -103,7 +108,7 @@ static void resample_by_band(const resampling *work, int64_t start, int64_t peri
     const pk_fir_design *design = &fir->design;
     const pk_fir_band *band = &design->band;
     int64_t width = design->width;
-    int64_t span = pk_fir_phase_taps(design, work->taps, 0);
+    int64_t span = pk_fir_phase_taps(work->taps, 0);
     int64_t chain = pk_longest_chain(work->taps->traits);
     pk_run run;
     pk_tile_job job = {.rows = periods,

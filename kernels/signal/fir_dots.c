@@ -1,0 +1,336 @@
+/* Filtering with the taps across the vectors, so that each output ends in a horizontal sum. */
+#include "kernels/signal/fir_inline.h"
+
+#include "common/integer.h"
+#include "kernels/shared/chain.h"
+
+enum {
+    CHAINS = 4,
+    PARTIAL_SUM = PK_SHORT_CHAIN * CHAINS * PK_LANES, /* This counts products. */
+    BATCH = 4,                                        /* outputs that share a horizontal sum */
+    CHAIN_VECTORS = 2 * PK_SHORT_CHAIN,
+    TILE = PK_FIR_SLIDE_TILE,
+    TAPS = PK_FIR_SLIDE_TAPS
+};
+
+/* The input and the weights of one output. */
+typedef struct {
+    const float *input, *weights;
+    int64_t floats; /* of the input */
+} window;
+
+/* Steps from one output to the next. */
+typedef struct {
+    const float *input_end;
+    int64_t phase;
+    int64_t floats, phases; /* a whole step, but for the carry */
+} cursor;
+
+PK_INLINE cursor start_of(const pk_fir_dots *job) {
+    int64_t frames = job->down < job->up ? 0 : pk_floor_div(job->down, job->up);
+    return (cursor){job->input_end, job->phase, frames * job->width, job->down - frames * job->up};
+}
+
+PK_INLINE window next_window(const pk_fir_dots *job, int shift, cursor *at) {
+    int64_t taps = job->taps + (at->phase < job->longer);
+    window next = {at->input_end - (taps << shift),
+                   job->weights_end + at->phase * job->phase_step - taps, taps << shift};
+    int64_t phase = at->phase + at->phases;
+    int64_t wraps = phase >= job->up;
+    at->phase = phase - (job->up & -wraps);
+    at->input_end += at->floats + (wraps << shift);
+    return next;
+}
+
+/* The weights for the floats from `at` on, in frames of 2^shift. */
+PK_INLINE pk_vec load_weights(const float *weights, int64_t at, int shift) {
+    pk_vec each = pk_load(weights + (at >> shift));
+    return shift ? pk_permute(each, pk_lane_numbers() >> shift) : each;
+}
+
+/* Takes whole rounds of the chains, from `at` up to `end`. */
+PK_INLINE pk_vec add_chains(const float *input, const float *weights, int64_t *at, int64_t end,
+                            int shift) {
+    pk_vec sums[CHAINS] = {0};
+    while (end - *at >= CHAINS * PK_LANES) {
+        PK_UNROLL
+        for (int c = 0; c < CHAINS; c++, *at += PK_LANES)
+            sums[c] = pk_fma(pk_load(input + *at), load_weights(weights, *at, shift), sums[c]);
+    }
+    return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}
+
+/* The first lanes hold the sums for a frame. */
+PK_INLINE pk_vec dot(const float *input, const float *weights, int64_t count, int shift) {
+    pk_vec total = pk_zero();
+    int64_t at = 0;
+    if (count > PARTIAL_SUM) {
+        pk_total chains = {{0}};
+        while (count - at >= CHAINS * PK_LANES)
+            pk_add_to_total(
+                &chains, add_chains(input, weights, &at, pk_min(count, at + PARTIAL_SUM), shift));
+        total = pk_round_total(&chains);
+    } else if (count >= CHAINS * PK_LANES) {
+        total = add_chains(input, weights, &at, count, shift);
+    }
+    for (; count - at >= PK_LANES; at += PK_LANES)
+        total = pk_fma(pk_load(input + at), load_weights(weights, at, shift), total);
+    if (at < count)
+        total = pk_fma(pk_load_part(input + at, pk_first_lanes(count - at)),
+                       load_weights(weights, at, shift), total);
+    PK_UNROLL
+    for (int distance = PK_LANES / 2; distance > 0; distance /= 2)
+        if (distance >> shift)
+            total += pk_permute(total, pk_lane_numbers() ^ distance);
+    return total;
+}
+
+static void one_by_one(const pk_fir_dots *job, cursor at, int64_t first) {
+    int shift = __builtin_ctzll(job->width);
+    for (int64_t i = first; i < job->frames; i++) {
+        window x = next_window(job, shift, &at);
+        pk_vec sum = pk_zero();
+        for (int64_t part = job->imaginary; x.floats > 0; part = 0) {
+            sum += shift ? dot(x.input, x.weights + part, x.floats, shift)
+                         : dot(x.input, x.weights, x.floats, 0);
+            if (part == 0)
+                break;
+            sum = pk_times_i(sum);
+        }
+        pk_store_part(job->output + (i << shift), sum, pk_first_lanes(job->width));
+    }
+}
+
+/* In each quad, a0 + a2, b0 + b2, a1 + a3 and b1 + b3. */
+PK_INLINE pk_vec add_halves(pk_vec a, pk_vec b) {
+    pk_zip(PK_WEAVE_FLOATS_IN_QUADS, a, b, &a, &b);
+    return a + b;
+}
+
+PK_INLINE pk_quad add_quads(pk_vec x) {
+    PK_UNROLL
+    for (int turn = 0; turn < PK_QUADS / 2; turn++) {
+        pk_vec even;
+        pk_vec odd;
+        pk_unzip(PK_WEAVE_QUADS, x, x, &even, &odd);
+        x = even + odd;
+    }
+    return __builtin_shufflevector(x, x, 0, 1, 2, 3);
+}
+
+/* Stores the horizontal sums of a batch of vectors, as frames of 2^shift floats. */
+PK_INLINE void store_batch(int shift, const pk_vec *sums, float *to) {
+    pk_vec even;
+    pk_vec odd;
+    pk_zip(PK_WEAVE_FLOATS_IN_QUADS, add_halves(sums[0], sums[2]), add_halves(sums[1], sums[3]),
+           &even, &odd);
+    if (shift == 0) {
+        pk_store_quad((char *)to, add_quads(even + odd));
+        return;
+    }
+    pk_zip(PK_WEAVE_FLOATS_IN_QUADS, even, odd, &even, &odd);
+    pk_store_quad((char *)to, add_quads(even));
+    pk_store_quad((char *)(to + BATCH), add_quads(odd));
+}
+
+/* `whole` floats of each window are whole vectors, and at most one more vector follows them. */
+PK_INLINE void add_batch(int shift, const window *batch, int64_t part, int64_t whole,
+                         pk_vec *sums) {
+    for (int64_t at = 0; at < whole; at += PK_LANES) {
+        PK_UNROLL
+        for (int b = 0; b < BATCH; b++)
+            sums[b] = pk_fma(pk_load(batch[b].input + at),
+                             load_weights(batch[b].weights + part, at, shift), sums[b]);
+    }
+    PK_UNROLL
+    for (int b = 0; b < BATCH; b++)
+        sums[b] =
+            pk_fma(pk_load_part(batch[b].input + whole, pk_first_lanes(batch[b].floats - whole)),
+                   load_weights(batch[b].weights + part, whole, shift), sums[b]);
+}
+
+/* Returns the outputs done. */
+PK_INLINE int64_t by_batches(int shift, const pk_fir_dots *given, cursor *next) {
+    const pk_fir_dots job = *given; /* No store can change these copies. */
+    cursor at = *next;
+    int64_t whole = (((job.taps + (job.longer > 0)) << shift) - 1) & -PK_LANES;
+    int64_t done = 0;
+    for (; job.frames - done >= BATCH; done += BATCH) {
+        window batch[BATCH];
+        pk_vec sums[BATCH];
+        PK_UNROLL
+        for (int b = 0; b < BATCH; b++) {
+            batch[b] = next_window(&job, shift, &at);
+            sums[b] = pk_zero();
+        }
+        if (shift && job.imaginary) {
+            add_batch(shift, batch, job.imaginary, whole, sums);
+            PK_UNROLL
+            for (int b = 0; b < BATCH; b++)
+                sums[b] = pk_times_i(sums[b]);
+        }
+        add_batch(shift, batch, 0, whole, sums);
+        store_batch(shift, sums, job.output + (done << shift));
+    }
+    *next = at;
+    return done;
+}
+
+void PK_NAME(pk_fir_run_dots)(const pk_fir_dots *job) {
+    assert(PK_LANES % job->width == 0 && job->phase >= 0 && job->phase < job->up);
+    cursor at = start_of(job);
+    int64_t done = 0;
+    if (job->taps > 0 && job->width <= 2 && job->taps * job->width <= CHAIN_VECTORS * PK_LANES)
+        done = job->width == 1 ? by_batches(0, job, &at) : by_batches(1, job, &at);
+    if (done < job->frames)
+        one_by_one(job, at, done);
+}
+
+/* The windows of a tile's outputs lie `period` floats apart. A column is the vectors at one offset
+ * in each period of a window. Along it, the weights slide over the outputs. */
+typedef struct {
+    window first;
+    int64_t period;
+    int shift;
+} slide;
+
+/* A small tile has two sums for each output, since each multiply-add waits for the one before. */
+PK_INLINE int ways_of(int outputs) {
+    return outputs < TILE && 2 * outputs + TAPS < PK_REGISTERS ? 2 : 1;
+}
+
+/* Adds the products of `taps` vectors of a column, from float `at` of the windows on. The last
+ * column of a period has fewer `lanes`, and so has the end of a window. */
+PK_INLINE void sweep(int outputs, int taps, const slide *tile, int64_t at, int64_t lanes,
+                     pk_vec *sums) {
+    pk_vec weights[TAPS];
+    const float *from = tile->first.weights + (at >> tile->shift);
+    PK_UNROLL
+    for (int t = 0; t < taps; t++)
+        weights[t] = pk_load(pk_walk(&from, tile->period >> tile->shift, t));
+    if (tile->shift) {
+        PK_UNROLL
+        for (int t = 0; t < taps; t++)
+            weights[t] = pk_permute(weights[t], pk_lane_numbers() >> 1);
+    }
+    if (taps > 1 && lanes < PK_LANES) {
+        PK_UNROLL
+        for (int t = 0; t < taps; t++)
+            weights[t] = (pk_vec)((pk_bits)weights[t] & (pk_lane_numbers() < (int32_t)lanes));
+    }
+    from = tile->first.input + at;
+    PK_UNROLL
+    for (int position = 0; position < outputs + taps - 1; position++) {
+        pk_vec x = pk_hold(
+            pk_load_if(taps == 1, pk_walk(&from, tile->period, position), pk_first_lanes(lanes)));
+        PK_UNROLL
+        for (int t = 0; t < taps; t++) {
+            int sum = position - t + t % ways_of(outputs) * outputs;
+            if (position >= t && position - t < outputs)
+                sums[sum] = pk_fma(x, weights[t], sums[sum]);
+        }
+    }
+}
+
+/* Adds columns to `totals`, from the one at float `column`, until the chains are long. Returns the
+ * next column. */
+PK_INLINE int64_t add_columns_of(int outputs, const slide *given, int64_t column, pk_vec *totals) {
+    const slide tile = *given;
+    pk_vec sums[2 * TILE];
+    PK_UNROLL
+    for (int n = 0; n < ways_of(outputs) * outputs; n++)
+        sums[n] = pk_zero();
+    int64_t floats = tile.first.floats;
+    for (int64_t terms = 0; column < tile.period && terms < CHAIN_VECTORS; column += PK_LANES) {
+        int64_t lanes = pk_min(PK_LANES, tile.period - column);
+        int64_t at = column;
+        for (; at + (TAPS - 1) * tile.period + PK_LANES <= floats;
+             at += TAPS * tile.period, terms += TAPS)
+            sweep(outputs, TAPS, &tile, at, lanes, sums);
+        if (at + tile.period + PK_LANES <= floats) {
+            sweep(outputs, 2, &tile, at, lanes, sums);
+            at += 2 * tile.period;
+            terms += 2;
+        }
+        for (; at < floats; at += tile.period, terms++)
+            sweep(outputs, 1, &tile, at, pk_min(lanes, floats - at), sums);
+    }
+    PK_UNROLL
+    for (int n = 0; n < ways_of(outputs) * outputs; n++)
+        totals[n % outputs] += sums[n];
+    return column;
+}
+
+static void add_columns(int64_t outputs, const slide *tile, pk_vec *totals) {
+    for (int64_t column = 0; column < pk_min(tile->period, tile->first.floats);)
+        switch (outputs) {
+        case 1:
+            column = add_columns_of(1, tile, column, totals);
+            break;
+        case 2:
+            column = add_columns_of(2, tile, column, totals);
+            break;
+        case 3:
+            column = add_columns_of(3, tile, column, totals);
+            break;
+        case 4:
+            column = add_columns_of(4, tile, column, totals);
+            break;
+        case 5:
+            column = add_columns_of(5, tile, column, totals);
+            break;
+        case 6:
+            column = add_columns_of(6, tile, column, totals);
+            break;
+        case 7:
+            column = add_columns_of(7, tile, column, totals);
+            break;
+        default:
+            column = add_columns_of(TILE, tile, column, totals);
+        }
+}
+
+/* Computes a tile's outputs, which go `step` floats apart. */
+static void run_tile(int64_t outputs, const slide *tile, int64_t imaginary, float *to,
+                     int64_t step) {
+    pk_vec totals[TILE];
+    PK_UNROLL
+    for (int n = 0; n < TILE; n++)
+        totals[n] = pk_hold(pk_zero());
+    if (imaginary) {
+        slide other = *tile;
+        other.first.weights += imaginary;
+        add_columns(outputs, &other, totals);
+        for (int n = 0; n < outputs; n++)
+            totals[n] = pk_times_i(totals[n]);
+    }
+    add_columns(outputs, tile, totals);
+    float frames[2 * TILE];
+    for (int64_t n = 0; n < outputs; n += BATCH)
+        store_batch(tile->shift, totals + n, frames + (n << tile->shift));
+    for (int64_t n = 0; n < outputs; n++)
+        if (tile->shift)
+            memcpy(to + n * step, frames + 2 * n, 2 * sizeof *to);
+        else
+            to[n * step] = frames[n];
+}
+
+void PK_NAME(pk_fir_run_slide)(const pk_fir_dots *job, int64_t spacing) {
+    slide tile = {.period = spacing * job->down * job->width, .shift = job->width == 2};
+    assert(job->width <= 2 && tile.period >= PK_LANES);
+    assert(job->taps * job->width <= PK_FIR_SLIDE_PERIODS * tile.period);
+    int64_t apart = spacing * job->up;
+    int64_t least = pk_floor_div(job->frames, apart);
+    cursor at = start_of(job);
+    for (int64_t first = 0; first < pk_min(apart, job->frames); first++) {
+        tile.first = next_window(job, tile.shift, &at);
+        int64_t count = least + (first + least * apart < job->frames);
+        for (int64_t done = 0, outputs = 0; done < count; done += outputs) {
+            int64_t left = count - done;
+            outputs = left <= TILE ? left : pk_min(TILE, (left + 1) / 2);
+            run_tile(outputs, &tile, job->imaginary,
+                     job->output + (first + done * apart) * job->width, apart * job->width);
+            tile.first.input += outputs * tile.period;
+        }
+    }
+}
