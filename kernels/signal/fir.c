@@ -13,13 +13,31 @@ enum {
     MOST_ROUNDS = 5
 };
 
+/* Each multiply-add waits for the one before it, so a small tile has several sets of sums, which
+ * take turns. Returns the count of all its sums. */
+PK_INLINE int sums_of(int vectors) {
+    return vectors == TILE ? TILE : vectors == 1 ? 4 : 2 * vectors;
+}
+
+PK_INLINE void take_turns(int vectors, pk_vec *sums) {
+    pk_vec before[TILE];
+    PK_UNROLL
+    for (int n = 0; n < sums_of(vectors); n++)
+        before[n] = sums[n];
+    PK_UNROLL
+    for (int n = 0; n < sums_of(vectors); n++)
+        sums[n] = before[(n + vectors) % sums_of(vectors)];
+}
+
 /* Taps a vector apart share their loads, so each sweep takes `taps` of those. */
 PK_INLINE void sweeps(int vectors, bool partial, int taps, sweep loads, int64_t width,
                       pk_range firsts, pk_vec *sums) {
     loads.input += firsts.begin * width;
     loads.weights += firsts.begin;
-    for (int64_t n = firsts.end - firsts.begin; n > 0; n--, loads.input += width, loads.weights++)
+    for (int64_t n = firsts.end - firsts.begin; n > 0; n--, loads.input += width, loads.weights++) {
         slide_vectors(PK_SLIDE_ROW, partial, 1, vectors, taps, 1, &loads, sums);
+        take_turns(vectors, sums);
+    }
 }
 
 /* Runs `ways` sweeps whose inputs are `lanes` apart, by shifting the first one's loads. */
@@ -111,7 +129,7 @@ PK_INLINE void row_tile(int vectors, const pk_fir_row *job, int64_t at, int64_t 
                    .low = pk_first_lanes(lanes)};
     pk_vec sums[TILE];
     PK_UNROLL
-    for (int v = 0; v < vectors; v++)
+    for (int v = 0; v < sums_of(vectors); v++)
         sums[v] = pk_zero();
     bool shares = !partial && loads.weight_step * job->width == PK_LANES;
     for (loads.weights += job->imaginary;; loads.weights = job->weights) {
@@ -122,9 +140,12 @@ PK_INLINE void row_tile(int vectors, const pk_fir_row *job, int64_t at, int64_t 
         if (loads.weights == job->weights)
             break;
         PK_UNROLL
-        for (int v = 0; v < vectors; v++)
+        for (int v = 0; v < sums_of(vectors); v++)
             sums[v] = pk_times_i(sums[v]);
     }
+    PK_UNROLL
+    for (int v = vectors; v < sums_of(vectors); v++)
+        sums[v % vectors] += sums[v];
     pk_tile_shape tile = {1, vectors, partial ? PK_CUT_LAST : PK_CUT_NONE, 1, loads.low};
     float *to = job->output + at;
     pk_finish(tile, (pk_tile_place){job->adds ? to : NULL, 0, PK_LANES}, NULL,

@@ -22,7 +22,8 @@ typedef struct pk_fir_row {
 /* A polyphase resampler, with one dot product for each output frame. `width` must divide the lanes.
  * Each output is `down` phases after the one before, and `up` phases make one input frame. Phase p
  * has taps + (p < longer) weights, which end at weights_end + p * phase_step. The first output's
- * window ends at `input_end`. A vector of finite floats must follow the weights. */
+ * window ends at `input_end`. A vector of finite floats must follow the weights, and a zero must
+ * precede those of each shorter phase. */
 typedef struct pk_fir_dots {
     const float *input_end, *weights_end;
     int64_t imaginary, phase_step;

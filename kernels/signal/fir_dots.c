@@ -31,14 +31,19 @@ PK_INLINE cursor start_of(const pk_fir_dots *job) {
     return (cursor){job->input_end, job->phase, frames * job->width, job->down - frames * job->up};
 }
 
+PK_INLINE void step(const pk_fir_dots *job, int shift, cursor *at) {
+    /* Unless the phase wraps, `wrapped` is huge. A minimum compiles to no branch. */
+    uint64_t plain = at->phase + at->phases;
+    uint64_t wrapped = at->phase + (at->phases - job->up);
+    at->phase = (int64_t)(wrapped < plain ? wrapped : plain);
+    at->input_end += at->floats + ((int64_t)(wrapped < plain) << shift);
+}
+
 PK_INLINE window next_window(const pk_fir_dots *job, int shift, cursor *at) {
     int64_t taps = job->taps + (at->phase < job->longer);
     window next = {at->input_end - (taps << shift),
                    job->weights_end + at->phase * job->phase_step - taps, taps << shift};
-    int64_t phase = at->phase + at->phases;
-    int64_t wraps = phase >= job->up;
-    at->phase = phase - (job->up & -wraps);
-    at->input_end += at->floats + (wraps << shift);
+    step(job, shift, at);
     return next;
 }
 
@@ -133,45 +138,67 @@ PK_INLINE void store_batch(int shift, const pk_vec *sums, float *to) {
     pk_store_quad((char *)(to + BATCH), add_quads(odd));
 }
 
-/* `whole` floats of each window are whole vectors, and at most one more vector follows them. */
-PK_INLINE void add_batch(int shift, const window *batch, int64_t part, int64_t whole,
+/* A batch takes all its windows to be as long as the longest. A shorter one has a zero weight for
+ * its oldest frame, and does not load that. */
+typedef struct {
+    const float *input[BATCH], *weights[BATCH];
+    const pk_part *first[BATCH]; /* the lanes to load of the first vector */
+} batch;
+
+/* The last vector of a window starts at float `last`, and has those lanes. */
+PK_INLINE void add_batch(int shift, const batch *four, int64_t part, int64_t last, pk_part lanes,
                          pk_vec *sums) {
-    for (int64_t at = 0; at < whole; at += PK_LANES) {
+    PK_UNROLL
+    for (int b = 0; b < BATCH; b++)
+        sums[b] = pk_fma(pk_load_part(four->input[b], *four->first[b]),
+                         load_weights(four->weights[b] + part, 0, shift), sums[b]);
+    if (last == 0)
+        return;
+    for (int64_t at = PK_LANES; at < last; at += PK_LANES) {
         PK_UNROLL
         for (int b = 0; b < BATCH; b++)
-            sums[b] = pk_fma(pk_load(batch[b].input + at),
-                             load_weights(batch[b].weights + part, at, shift), sums[b]);
+            sums[b] = pk_fma(pk_load(four->input[b] + at),
+                             load_weights(four->weights[b] + part, at, shift), sums[b]);
     }
     PK_UNROLL
     for (int b = 0; b < BATCH; b++)
-        sums[b] =
-            pk_fma(pk_load_part(batch[b].input + whole, pk_first_lanes(batch[b].floats - whole)),
-                   load_weights(batch[b].weights + part, whole, shift), sums[b]);
+        sums[b] = pk_fma(pk_load_part(four->input[b] + last, lanes),
+                         load_weights(four->weights[b] + part, last, shift), sums[b]);
 }
 
 /* Returns the outputs done. */
 PK_INLINE int64_t by_batches(int shift, const pk_fir_dots *given, cursor *next) {
     const pk_fir_dots job = *given; /* No store can change these copies. */
     cursor at = *next;
-    int64_t whole = (((job.taps + (job.longer > 0)) << shift) - 1) & -PK_LANES;
+    int64_t taps = job.taps + (job.longer > 0);
+    int64_t floats = taps << shift;
+    int64_t last = (floats - 1) & -PK_LANES;
+    const pk_part first[] = {pk_lanes_between((taps - job.taps) << shift, pk_min(floats, PK_LANES)),
+                             pk_first_lanes(pk_min(floats, PK_LANES))};
+    const float *weights = job.weights_end - taps;
+    at.input_end -= floats;
     int64_t done = 0;
     for (; job.frames - done >= BATCH; done += BATCH) {
-        window batch[BATCH];
+        batch four;
         pk_vec sums[BATCH];
         PK_UNROLL
         for (int b = 0; b < BATCH; b++) {
-            batch[b] = next_window(&job, shift, &at);
+            four.input[b] = at.input_end;
+            four.weights[b] = weights + at.phase * job.phase_step;
+            four.first[b] = first + (at.phase < job.longer);
+            step(&job, shift, &at);
             sums[b] = pk_zero();
         }
         if (shift && job.imaginary) {
-            add_batch(shift, batch, job.imaginary, whole, sums);
+            add_batch(shift, &four, job.imaginary, last, pk_first_lanes(floats - last), sums);
             PK_UNROLL
             for (int b = 0; b < BATCH; b++)
                 sums[b] = pk_times_i(sums[b]);
         }
-        add_batch(shift, batch, 0, whole, sums);
+        add_batch(shift, &four, 0, last, pk_first_lanes(floats - last), sums);
         store_batch(shift, sums, job.output + (done << shift));
     }
+    at.input_end += floats;
     *next = at;
     return done;
 }
@@ -232,87 +259,105 @@ PK_INLINE void sweep(int outputs, int taps, const slide *tile, int64_t at, int64
     }
 }
 
-/* Adds columns to `totals`, from the one at float `column`, until the chains are long. Returns the
+/* Adds columns to the sums, from the one at float `column`, until the chains are long. Returns the
  * next column. */
-PK_INLINE int64_t add_columns_of(int outputs, const slide *given, int64_t column, pk_vec *totals) {
-    const slide tile = *given;
-    pk_vec sums[2 * TILE];
-    PK_UNROLL
-    for (int n = 0; n < ways_of(outputs) * outputs; n++)
-        sums[n] = pk_zero();
-    int64_t floats = tile.first.floats;
-    for (int64_t terms = 0; column < tile.period && terms < CHAIN_VECTORS; column += PK_LANES) {
-        int64_t lanes = pk_min(PK_LANES, tile.period - column);
+PK_INLINE int64_t add_columns(int outputs, const slide *tile, int64_t column, pk_vec *sums) {
+    int64_t floats = tile->first.floats;
+    int64_t period = tile->period;
+    for (int64_t terms = 0; column < period && terms < CHAIN_VECTORS; column += PK_LANES) {
+        int64_t lanes = pk_min(PK_LANES, period - column);
         int64_t at = column;
-        for (; at + (TAPS - 1) * tile.period + PK_LANES <= floats;
-             at += TAPS * tile.period, terms += TAPS)
-            sweep(outputs, TAPS, &tile, at, lanes, sums);
-        if (at + tile.period + PK_LANES <= floats) {
-            sweep(outputs, 2, &tile, at, lanes, sums);
-            at += 2 * tile.period;
+        for (; at + (TAPS - 1) * period + PK_LANES <= floats; at += TAPS * period, terms += TAPS)
+            sweep(outputs, TAPS, tile, at, lanes, sums);
+        if (at + period + PK_LANES <= floats) {
+            sweep(outputs, 2, tile, at, lanes, sums);
+            at += 2 * period;
             terms += 2;
         }
-        for (; at < floats; at += tile.period, terms++)
-            sweep(outputs, 1, &tile, at, pk_min(lanes, floats - at), sums);
+        for (; at < floats; at += period, terms++)
+            sweep(outputs, 1, tile, at, pk_min(lanes, floats - at), sums);
     }
-    PK_UNROLL
-    for (int n = 0; n < ways_of(outputs) * outputs; n++)
-        totals[n % outputs] += sums[n];
     return column;
 }
 
-static void add_columns(int64_t outputs, const slide *tile, pk_vec *totals) {
-    for (int64_t column = 0; column < pk_min(tile->period, tile->first.floats);)
-        switch (outputs) {
-        case 1:
-            column = add_columns_of(1, tile, column, totals);
-            break;
-        case 2:
-            column = add_columns_of(2, tile, column, totals);
-            break;
-        case 3:
-            column = add_columns_of(3, tile, column, totals);
-            break;
-        case 4:
-            column = add_columns_of(4, tile, column, totals);
-            break;
-        case 5:
-            column = add_columns_of(5, tile, column, totals);
-            break;
-        case 6:
-            column = add_columns_of(6, tile, column, totals);
-            break;
-        case 7:
-            column = add_columns_of(7, tile, column, totals);
-            break;
-        default:
-            column = add_columns_of(TILE, tile, column, totals);
+/* Sets a vector for each output, whose lanes add up to it. */
+PK_INLINE void sum_tile_of(int outputs, const slide *given, pk_vec *totals) {
+    const slide tile = *given;
+    int64_t column = 0;
+    do {
+        bool adds = column > 0;
+        pk_vec sums[2 * TILE];
+        PK_UNROLL
+        for (int n = 0; n < ways_of(outputs) * outputs; n++)
+            sums[n] = pk_zero();
+        column = add_columns(outputs, &tile, column, sums);
+        PK_UNROLL
+        for (int n = outputs; n < ways_of(outputs) * outputs; n++)
+            sums[n - outputs] += sums[n];
+        if (adds) {
+            PK_UNROLL
+            for (int n = 0; n < outputs; n++)
+                sums[n] += totals[n];
         }
+        PK_UNROLL
+        for (int n = 0; n < (outputs + BATCH - 1) / BATCH * BATCH; n++)
+            totals[n] = sums[n % outputs];
+    } while (column < tile.period);
 }
 
-/* Computes a tile's outputs, which go `step` floats apart. */
-static void run_tile(int64_t outputs, const slide *tile, int64_t imaginary, float *to,
-                     int64_t step) {
+static void sum_tile(int64_t outputs, const slide *tile, pk_vec *totals) {
+    switch (outputs) {
+    case 1:
+        sum_tile_of(1, tile, totals);
+        break;
+    case 2:
+        sum_tile_of(2, tile, totals);
+        break;
+    case 3:
+        sum_tile_of(3, tile, totals);
+        break;
+    case 4:
+        sum_tile_of(4, tile, totals);
+        break;
+    case 5:
+        sum_tile_of(5, tile, totals);
+        break;
+    case 6:
+        sum_tile_of(6, tile, totals);
+        break;
+    case 7:
+        sum_tile_of(7, tile, totals);
+        break;
+    default:
+        sum_tile_of(TILE, tile, totals);
+    }
+}
+
+/* Computes a tile's outputs, which go `apart` frames apart. */
+PK_INLINE void run_tile(int64_t outputs, const slide *tile, int64_t imaginary, float *to,
+                        int64_t apart) {
     pk_vec totals[TILE];
-    PK_UNROLL
-    for (int n = 0; n < TILE; n++)
-        totals[n] = pk_hold(pk_zero());
+    sum_tile(outputs, tile, totals);
     if (imaginary) {
+        pk_vec others[TILE];
         slide other = *tile;
         other.first.weights += imaginary;
-        add_columns(outputs, &other, totals);
+        sum_tile(outputs, &other, others);
         for (int n = 0; n < outputs; n++)
-            totals[n] = pk_times_i(totals[n]);
+            totals[n] += pk_times_i(others[n]);
     }
-    add_columns(outputs, tile, totals);
-    float frames[2 * TILE];
-    for (int64_t n = 0; n < outputs; n += BATCH)
-        store_batch(tile->shift, totals + n, frames + (n << tile->shift));
-    for (int64_t n = 0; n < outputs; n++)
-        if (tile->shift)
-            memcpy(to + n * step, frames + 2 * n, 2 * sizeof *to);
+    int shift = tile->shift;
+    int64_t n = 0;
+    for (; apart == 1 && outputs - n >= BATCH; n += BATCH)
+        store_batch(shift, totals + n, to + (n << shift));
+    for (float frames[2 * BATCH]; n < outputs; n++) {
+        if (n % BATCH == 0)
+            store_batch(shift, totals + n, frames);
+        if (shift)
+            memcpy(to + 2 * n * apart, frames + 2 * (n % BATCH), 2 * sizeof *to);
         else
-            to[n * step] = frames[n];
+            to[n * apart] = frames[n % BATCH];
+    }
 }
 
 void PK_NAME(pk_fir_run_slide)(const pk_fir_dots *job, int64_t spacing) {
@@ -327,9 +372,9 @@ void PK_NAME(pk_fir_run_slide)(const pk_fir_dots *job, int64_t spacing) {
         int64_t count = least + (first + least * apart < job->frames);
         for (int64_t done = 0, outputs = 0; done < count; done += outputs) {
             int64_t left = count - done;
-            outputs = left <= TILE ? left : pk_min(TILE, (left + 1) / 2);
+            outputs = left <= TILE ? left : left < TILE + BATCH ? (left + 1) / 2 : TILE;
             run_tile(outputs, &tile, job->imaginary,
-                     job->output + (first + done * apart) * job->width, apart * job->width);
+                     job->output + (first + done * apart) * job->width, apart);
             tile.first.input += outputs * tile.period;
         }
     }

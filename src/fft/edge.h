@@ -43,6 +43,20 @@ typedef struct pk_edge {
     pk_edge_round round;
 } pk_edge;
 
+/* A quick test that a job needs no plan, given the times of its samples that not every output sees.
+ * It compares a few grains' peaks, and so may fail where a plan would find nothing to do. */
+static inline bool pk_edge_is_plain(const pk_ring *ring, pk_range leaving, int64_t now,
+                                    float spread) {
+    enum { MOST_GRAINS = 8 };
+    if (leaving.end > now - ring->grain || leaving.end - leaving.begin > MOST_GRAINS * ring->grain)
+        return false;
+    float limit = *pk_ring_peak_at(ring, now - 1) * spread;
+    for (int64_t time = leaving.begin; time < leaving.end; time += ring->grain)
+        if (*pk_ring_peak_at(ring, time) > limit)
+            return false;
+    return true;
+}
+
 /* Decides how a job is to be done, before it starts. */
 void pk_edge_plan(const pk_edge_job *job, float spread, pk_edge *edge);
 

@@ -4,7 +4,6 @@
 #include "src/fir/filter.h"
 
 #include "kernels/signal/peaks.h"
-#include "src/fft/guard.h"
 #include "src/geometry/axis.h"
 
 void pk_fir_note_samples(pk_fir *fir, const pk_fir_piece *piece) {
@@ -58,10 +57,4 @@ void pk_fir_restore(const pk_fir *fir, const pk_fir_piece *piece, int version) {
     pk_traits traits = fir->taps[version]->traits;
     for (int64_t row = 0; (traits.sign || traits.whole) && row < pk_fir_rows(&fir->design); row++)
         restore_row(fir, piece, version, row);
-}
-
-float pk_fir_spread(const pk_fir *fir, const pk_fir_taps *taps, int64_t track) {
-    int64_t from = fir->tracks[track].non_negative_from;
-    bool one_sign = taps->traits.sign && (from == 0 || from < fir->clock.time - fir->design.span);
-    return one_sign ? pk_fft_spread(1) : taps->spread;
 }

@@ -4,6 +4,7 @@
 
 #include <stdatomic.h>
 
+#include "src/fft/guard.h"
 #include "src/fir/taps.h"
 #include "src/fir/tuner.h"
 
@@ -68,7 +69,6 @@ typedef struct pk_fir_piece {
 typedef struct pk_fir_call {
     pk_fir_chunk chunk;
     int64_t zeros, skip;
-    bool in_place;
 } pk_fir_call;
 
 /* fir.c */
@@ -80,8 +80,10 @@ void pk_fir_adopt(pk_fir *fir);   /* starts the next taps unless a fade is under
 void pk_fir_end_fade(pk_fir *fir);
 void pk_fir_free_retired(pk_fir *fir);
 
-/* pieces.c: runs a call whose arguments have been checked. */
+/* pieces.c: these run a call whose arguments have been checked. The second takes any offered taps.
+ */
 void pk_fir_run(pk_fir *fir, const pk_fir_call *call);
+void pk_fir_run_chunk(pk_fir *fir, const pk_fir_chunk *chunk, bool in_place);
 
 /* render.c: computes the outputs of one group's piece. Returns false when pk_fir_head does. */
 bool pk_fir_render(pk_fir *fir, const pk_fir_piece *piece);
@@ -120,10 +122,16 @@ void pk_fir_catch_up(pk_fir *fir, pk_fir_taps *taps);
 void pk_fir_silence_segments(const pk_fir_design *design, pk_fir_taps *taps);
 
 /* exact.c: notes which samples are non-negative or whole, and then removes the rounding errors that
- * a direct sum of such samples would not have. The last gives the FFT guard's spread. */
+ * a direct sum of such samples would not have. */
 void pk_fir_note_samples(pk_fir *fir, const pk_fir_piece *piece);
 void pk_fir_restore(const pk_fir *fir, const pk_fir_piece *piece, int version);
-float pk_fir_spread(const pk_fir *fir, const pk_fir_taps *taps, int64_t track);
+
+/* The FFT guard's spread, for a track under those taps. */
+static inline float pk_fir_spread(const pk_fir *fir, const pk_fir_taps *taps, int64_t track) {
+    int64_t from = fir->tracks[track].non_negative_from;
+    bool one_sign = taps->traits.sign && (from == 0 || from < fir->clock.time - fir->design.span);
+    return one_sign ? pk_fft_spread(1) : taps->spread;
+}
 
 static inline int64_t pk_fir_phase_of(const pk_fir_design *design, int64_t row) {
     return row < design->phases ? row : row % design->phases;

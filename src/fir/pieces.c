@@ -9,9 +9,12 @@
 #include "src/staging/stage.h"
 #include "src/system/system.h"
 
+enum { FEW_TRACKS = 16 };
+
 typedef struct {
     pk_fir *fir;
-    const pk_fir_call *call;
+    const pk_fir_chunk *chunk;
+    bool in_place;
     int64_t frame;  /* the next to read */
     int64_t output; /* the next to write; negative while they are skipped */
     bool borrowed;  /* the last piece was read in place, so the filter's history is stale */
@@ -48,22 +51,28 @@ static pk_view own_view(const pk_fir_design *design, pk_planes own) {
         {design->width > design->output_parts ? design->output_parts : own.step, 1, design->width}};
 }
 
-/* Under complex taps, the imaginary parts of real samples stay zero. For one or two dense tracks,
- * pk_stage's set-up would be a tenth of a short call. */
-static void stage_in(const cursor *at, int64_t first, int64_t frames, pk_planes to) {
+static void stage_strided(const cursor *at, int64_t first, int64_t frames, pk_planes to) {
     const pk_fir_design *design = &at->fir->design;
-    const pk_fir_chunk *chunk = &at->call->chunk;
     int parts = design->input_parts;
-    if (design->tracks <= 2 && holds_tracks(design, chunk->input_strides, parts)) {
-        pk_planes tracks = callers_tracks(design, chunk->input, chunk->input_strides, first);
-        for (int64_t t = 0; t < design->tracks; t++)
-            memcpy(pk_plane(to, t), pk_plane(tracks, t), frames * design->width * sizeof(float));
-        return;
-    }
     pk_view own = own_view(design, to);
-    pk_view callers = callers_view(chunk->input, chunk->input_strides, first, parts);
+    pk_view callers = callers_view(at->chunk->input, at->chunk->input_strides, first, parts);
     pk_range box[] = {{0, design->channels}, {0, parts}, {0, frames}};
     pk_stage(design->kernels, 3, box, &own, &callers);
+}
+
+/* Under complex taps, the imaginary parts of real samples stay zero. For a few dense tracks,
+ * pk_stage's set-up would be a tenth of a short call. */
+static inline void stage_in(const cursor *at, int64_t first, int64_t frames, pk_planes to) {
+    const pk_fir_design *design = &at->fir->design;
+    const pk_fir_chunk *chunk = at->chunk;
+    if (design->tracks > FEW_TRACKS ||
+        !holds_tracks(design, chunk->input_strides, design->input_parts)) {
+        stage_strided(at, first, frames, to);
+        return;
+    }
+    pk_planes tracks = callers_tracks(design, chunk->input, chunk->input_strides, first);
+    for (int64_t t = 0; t < design->tracks; t++)
+        memcpy(pk_plane(to, t), pk_plane(tracks, t), frames * design->width * sizeof(float));
 }
 
 static bool is_tuned(const pk_fir *fir) {
@@ -75,7 +84,7 @@ static bool is_tuned(const pk_fir *fir) {
 static void tune_in(const cursor *at, int64_t frames, pk_planes to) {
     const pk_fir *fir = at->fir;
     const pk_fir_design *design = &fir->design;
-    const pk_fir_chunk *chunk = &at->call->chunk;
+    const pk_fir_chunk *chunk = at->chunk;
     const char *input = design->iq ? chunk->iq : chunk->input;
     pk_fir_strides strides = chunk->input_strides;
     int64_t bytes = 2 * pk_part_bytes(design->iq);
@@ -101,7 +110,7 @@ static void tune_in(const cursor *at, int64_t frames, pk_planes to) {
 
 static void stage_out(const cursor *at, pk_planes from, int64_t frames) {
     const pk_fir_design *design = &at->fir->design;
-    const pk_fir_chunk *chunk = &at->call->chunk;
+    const pk_fir_chunk *chunk = at->chunk;
     int parts = design->output_parts;
     pk_view own = own_view(design, from);
     pk_view callers = callers_view(chunk->output, chunk->output_strides, at->output, parts);
@@ -109,7 +118,7 @@ static void stage_out(const cursor *at, pk_planes from, int64_t frames) {
     pk_stage(design->kernels, 3, box, &callers, &own);
 }
 
-static void restore_history(cursor *at) {
+static inline void restore_history(cursor *at) {
     if (!at->borrowed)
         return;
     int64_t history = at->fir->design.history;
@@ -132,7 +141,7 @@ static pk_planes append(cursor *at, int64_t frames) {
     }
     pk_planes piece = pk_planes_at(samples, (design->history + fir->clock.fill) * width);
     fir->clock.fill += frames;
-    int64_t given = pk_clamp(at->call->chunk.frames - at->frame, 0, frames);
+    int64_t given = pk_clamp(at->chunk->frames - at->frame, 0, frames);
     if (given > 0 && is_tuned(fir))
         tune_in(at, given, piece);
     else if (given > 0)
@@ -153,8 +162,8 @@ static bool can_retry(const cursor *at) {
 static bool borrow(cursor *at, int64_t frames, pk_planes *piece) {
     const pk_fir *fir = at->fir;
     const pk_fir_design *design = &fir->design;
-    const pk_fir_chunk *chunk = &at->call->chunk;
-    if (at->frame < design->history || at->frame + frames > chunk->frames || at->call->in_place ||
+    const pk_fir_chunk *chunk = at->chunk;
+    if (at->frame < design->history || at->frame + frames > chunk->frames || at->in_place ||
         is_tuned(fir) || !holds_tracks(design, chunk->input_strides, design->input_parts) ||
         (design->size_count > 0 && frames < design->piece))
         return false;
@@ -174,22 +183,23 @@ static bool borrow(cursor *at, int64_t frames, pk_planes *piece) {
 static bool filter_piece(cursor *at, pk_planes input, int64_t frames, int64_t outputs) {
     pk_fir *fir = at->fir;
     const pk_fir_design *design = &fir->design;
-    const pk_fir_chunk *chunk = &at->call->chunk;
+    const pk_fir_chunk *chunk = at->chunk;
     int64_t kept = at->output < 0 ? 0 : pk_min(outputs, chunk->capacity - at->output);
     bool staged = kept < outputs || kept == 0 ||
                   !holds_tracks(design, chunk->output_strides, design->output_parts);
     pk_planes output =
         staged ? pk_area_planes(fir->data, design->staged, 0)
                : callers_tracks(design, chunk->output, chunk->output_strides, at->output);
-    pk_fir_piece piece = {.frames = frames,
+    pk_fir_piece piece = {.input = input,
+                          .frames = frames,
                           .outputs = outputs,
                           .borrowed = at->borrowed,
                           .skipped = at->output < 0,
                           .versions = fir->taps[PK_OLD_TAPS] ? 2 : 1,
-                          .output[PK_OLD_TAPS] = pk_area_planes(fir->data, design->faded, 0)};
+                          .output = {output, pk_area_planes(fir->data, design->faded, 0)}};
     for (; piece.track < design->tracks; piece.track += design->inputs) {
-        piece.input = pk_planes_at(input, piece.track * input.step);
-        piece.output[PK_NEW_TAPS] = pk_planes_at(output, piece.track * output.step);
+        piece.input.data = pk_plane(input, piece.track);
+        piece.output[PK_NEW_TAPS].data = pk_plane(output, piece.track);
         if (!pk_fir_render(fir, &piece) && piece.borrowed && can_retry(at))
             return false;
     }
@@ -208,34 +218,45 @@ static int64_t next_frames(const cursor *at, int64_t left) {
     return pk_min(design->piece, left);
 }
 
-static void run_pieces(pk_fir *fir, const pk_fir_call *call) {
-    cursor at = {.fir = fir, .call = call, .output = -call->skip};
+static void run_pieces(cursor *at, int64_t total) {
+    pk_fir *fir = at->fir;
     pk_fir_clock *clock = &fir->clock;
-    for (int64_t total = call->chunk.frames + call->zeros; at.frame < total;) {
-        int64_t frames = next_frames(&at, total - at.frame);
+    while (at->frame < total) {
+        int64_t frames = next_frames(at, total - at->frame);
         int64_t outputs = pk_fir_outputs_of(fir, frames);
         pk_planes input;
-        if (!borrow(&at, frames, &input) || !filter_piece(&at, input, frames, outputs))
-            filter_piece(&at, append(&at, frames), frames, outputs);
-        at.frame += frames;
-        at.output += outputs;
+        if (!borrow(at, frames, &input) || !filter_piece(at, input, frames, outputs))
+            filter_piece(at, append(at, frames), frames, outputs);
+        at->frame += frames;
+        at->output += outputs;
         clock->time += frames;
         clock->phase += outputs * fir->design.down - frames * fir->design.up;
         if (fir->taps[PK_OLD_TAPS] &&
             (clock->faded += outputs) >= fir->taps[PK_NEW_TAPS]->crossfade)
             pk_fir_end_fade(fir);
     }
-    restore_history(&at);
+    restore_history(at);
 }
 
-void pk_fir_run(pk_fir *fir, const pk_fir_call *call) {
+static void run(pk_fir *fir, const pk_fir_chunk *chunk, int64_t zeros, int64_t skip,
+                bool in_place) {
     pk_float_mode callers = pk_float_mode_get();
     pk_float_mode ours = fir->design.keep_denormals ? callers : pk_float_mode_flushing(callers);
     pk_float_mode_change(callers, ours);
-    pk_fir_adopt(fir);
+    if (fir->taps[PK_NEXT_TAPS])
+        pk_fir_adopt(fir);
     uint64_t step = atomic_load_explicit(&fir->wanted_step, memory_order_relaxed);
     if (step != fir->tuner.step)
         pk_tuner_set(&fir->tuner, fir->design.kernels->lanes, step, fir->clock.time);
-    run_pieces(fir, call);
+    run_pieces(&(cursor){fir, chunk, in_place, .output = -skip}, chunk->frames + zeros);
     pk_float_mode_change(ours, callers);
+}
+
+void pk_fir_run(pk_fir *fir, const pk_fir_call *call) {
+    run(fir, &call->chunk, call->zeros, call->skip, false);
+}
+
+void pk_fir_run_chunk(pk_fir *fir, const pk_fir_chunk *chunk, bool in_place) {
+    pk_fir_collect(fir);
+    run(fir, chunk, 0, 0, in_place);
 }

@@ -4,6 +4,8 @@
 #include "src/base/error.h"
 #include "src/shape/overlap.h"
 
+enum { PLAIN_SIZE = (1 << 26) - 1 }; /* no product of two such sizes is too large */
+
 /* The input or the output of a call. */
 typedef struct {
     const char *name;
@@ -47,8 +49,13 @@ static pk_status check_buffer(buffer *side) {
     return PK_OK;
 }
 
+/* Whether a buffer's channels, or its frames, are dense rows that do not overlap. */
+static inline bool has_dense_rows(pk_fir_strides strides, int64_t frames, int64_t channels) {
+    return (strides.frame == 1 && (channels == 1 || strides.channel >= frames)) ||
+           (strides.channel == 1 && strides.frame >= channels);
+}
+
 static pk_status check_output(const pk_fir_chunk *chunk, buffer *output) {
-    int64_t channels = output->channels;
     if (chunk->capacity < output->frames)
         return pk_fail(PK_INVALID,
                        "the output has room for %" PRId64 " frames, but this call gives %" PRId64,
@@ -56,23 +63,25 @@ static pk_status check_output(const pk_fir_chunk *chunk, buffer *output) {
     if (output->frames == 0)
         return PK_OK;
     PK_TRY(check_buffer(output));
-    pk_fir_strides strides = output->strides;
-    if ((strides.frame == 1 && (channels == 1 || strides.channel >= output->frames)) ||
-        (strides.channel == 1 && strides.frame >= channels))
+    if (has_dense_rows(output->strides, output->frames, output->channels))
         return PK_OK;
     pk_layout layout = layout_of(output);
     return pk_overlaps_itself(&layout) ? pk_fail(PK_INVALID, "the output overlaps itself") : PK_OK;
+}
+
+static inline bool is_in_place(const pk_fir_design *design, const void *input, pk_fir_strides from,
+                               const void *output, pk_fir_strides to) {
+    return input == output && from.frame == to.frame && from.channel == to.channel && !design->iq &&
+           design->input_parts == design->output_parts &&
+           design->channels == design->output_channels && pk_fir_keeps_rate(design);
 }
 
 static pk_status check_apart(const pk_fir *fir, const buffer *input, const buffer *output,
                              bool *in_place) {
     if (output->frames == 0 || input->end <= output->begin || output->end <= input->begin)
         return PK_OK;
-    *in_place = input->data == output->data && input->type == output->type &&
-                input->parts == output->parts && input->channels == output->channels &&
-                input->strides.frame == output->strides.frame &&
-                input->strides.channel == output->strides.channel &&
-                pk_fir_keeps_rate(&fir->design);
+    *in_place =
+        is_in_place(&fir->design, input->data, input->strides, output->data, output->strides);
     if (*in_place)
         return PK_OK;
     pk_layout from = layout_of(input);
@@ -133,8 +142,8 @@ int64_t pk_fir_flush_frames(pk_fir *fir) {
     return remaining_frames(fir);
 }
 
-pk_status pk_fir_process_strided(pk_fir *fir, const pk_fir_chunk *chunk, int64_t *written) {
-    PK_REQUIRE(fir, chunk);
+__attribute__((noinline)) static pk_status check_and_process(pk_fir *fir, const pk_fir_chunk *chunk,
+                                                             int64_t *written) {
     PK_TRY(pk_check_count("frames", chunk->frames, 0, INT64_MAX));
     buffer input = {"the input",
                     fir->design.iq ? chunk->iq : chunk->input,
@@ -151,15 +160,62 @@ pk_status pk_fir_process_strided(pk_fir *fir, const pk_fir_chunk *chunk, int64_t
     if (input.frames > 0) {
         PK_TRY(check_type(fir, chunk));
         PK_TRY(check_buffer(&input));
-        pk_fir_call call = {.chunk = {chunk->input, input.frames, input.strides, chunk->output,
-                                      output.frames, output.strides, input.data}};
-        PK_TRY(check_apart(fir, &input, &output, &call.in_place));
-        pk_fir_collect(fir);
-        pk_fir_run(fir, &call);
+        bool in_place = false;
+        PK_TRY(check_apart(fir, &input, &output, &in_place));
+        pk_fir_run_chunk(fir,
+                         &(pk_fir_chunk){chunk->input, input.frames, input.strides, chunk->output,
+                                         output.frames, output.strides, input.data},
+                         in_place);
     }
     if (written)
         *written = output.frames;
     return PK_OK;
+}
+
+/* The address after a buffer whose frames and strides are from 0 to PLAIN_SIZE. */
+static inline uintptr_t end_of(const void *data, pk_fir_strides strides, int64_t frames,
+                               int64_t channels, int64_t bytes) {
+    return (uintptr_t)data +
+           ((frames - 1) * strides.frame + (channels - 1) * strides.channel + 1) * bytes;
+}
+
+/* The full checks would be a quarter of a short call. So this passes the usual calls with less
+ * work: it gives their outputs, and 0 for all others. */
+static inline int64_t outputs_if_plain(const pk_fir *fir, const pk_fir_chunk *chunk) {
+    const pk_fir_design *design = &fir->design;
+    const void *input = design->iq ? chunk->iq : chunk->input;
+    pk_fir_strides from = chunk->input_strides;
+    pk_fir_strides to = chunk->output_strides;
+    int64_t bytes = pk_part_bytes(design->iq);
+    if (!input || !chunk->output || (design->iq && chunk->input) ||
+        ((uintptr_t)input & (bytes - 1)) || (uintptr_t)chunk->output % sizeof(float) ||
+        chunk->frames < 1 || chunk->frames > PLAIN_SIZE ||
+        (uint64_t)(from.frame | from.channel | to.frame | to.channel) > PLAIN_SIZE)
+        return 0;
+    int64_t outputs = pk_fir_outputs_of(fir, chunk->frames);
+    if (outputs > pk_min(chunk->capacity, PLAIN_SIZE) ||
+        !has_dense_rows(to, outputs, design->output_channels))
+        return 0;
+    bool is_apart = end_of(input, from, chunk->frames, design->channels,
+                           design->input_parts * bytes) <= (uintptr_t)chunk->output ||
+                    end_of(chunk->output, to, outputs, design->output_channels,
+                           design->output_parts * (int64_t)sizeof(float)) <= (uintptr_t)input;
+    return is_apart || is_in_place(design, chunk->input, from, chunk->output, to) ? outputs : 0;
+}
+
+static inline pk_status process(pk_fir *fir, const pk_fir_chunk *chunk, int64_t *written) {
+    int64_t outputs = outputs_if_plain(fir, chunk);
+    if (outputs == 0)
+        return check_and_process(fir, chunk, written);
+    pk_fir_run_chunk(fir, chunk, chunk->input == chunk->output);
+    if (written)
+        *written = outputs;
+    return PK_OK;
+}
+
+pk_status pk_fir_process_strided(pk_fir *fir, const pk_fir_chunk *chunk, int64_t *written) {
+    PK_REQUIRE(fir, chunk);
+    return process(fir, chunk, written);
 }
 
 pk_status pk_fir_flush_strided(pk_fir *fir, const pk_fir_chunk *chunk, int64_t *written) {
@@ -186,7 +242,7 @@ static pk_status process_dense(pk_fir *fir, const float *input, const void *iq, 
         input,  frames,   dense_strides(fir, fir->design.channels, frames),
         output, capacity, dense_strides(fir, fir->design.output_channels, capacity),
         iq};
-    return pk_fir_process_strided(fir, &chunk, written);
+    return process(fir, &chunk, written);
 }
 
 pk_status pk_fir_process(pk_fir *fir, const float *input, int64_t frames, float *output,

@@ -73,9 +73,19 @@ static bool may_have_edge(const period_job *job) {
 }
 
 static void plan_edges(const period_job *job) {
+    const pk_fir_segment *segment = job->segment;
+    int64_t now = job->period * segment->length;
+    pk_range leaving = {now - (segment->partitions + 1) * segment->length,
+                        now + pk_fir_first_tap(segment) - job->taps->least};
     for (int64_t i = 0; may_have_edge(job) && i < job->fir->design.inputs; i++) {
-        pk_edge_job edge = edge_job_of(job, i);
-        pk_edge_plan(&edge, pk_fir_spread(job->fir, job->taps, job->track + i), job->edges + i);
+        float spread = pk_fir_spread(job->fir, job->taps, job->track + i);
+        pk_ring ring = ring_of(job->fir, job->track + i);
+        if (pk_edge_is_plain(&ring, leaving, now, spread)) {
+            job->edges[i].left_out = job->edges[i].rounds = 0;
+        } else {
+            pk_edge_job edge = edge_job_of(job, i);
+            pk_edge_plan(&edge, spread, job->edges + i);
+        }
     }
 }
 
