@@ -13,6 +13,18 @@ static void end_fade(fir_model *model) {
     model->faded = 0;
 }
 
+void model_set_input(fir_model *model, int64_t ahead, int64_t channel, double complex value) {
+    double turns = (double)fmodl(model->turns + (long double)ahead * model->desc.frequency, 1);
+    model->has_tuned |= model->desc.frequency != 0;
+    model->signal[(model->frames + ahead) * model->desc.channels + channel] =
+        turns == 0 ? value : value * cexp(-2 * M_PI * I * turns);
+}
+
+void model_take(fir_model *model, int64_t frames) {
+    model->frames += frames;
+    model->turns += (long double)frames * model->desc.frequency;
+}
+
 void model_adopt(fir_model *model) {
     if (!model->next.values || model->older.values)
         return;
@@ -90,4 +102,5 @@ void model_reset(fir_model *model) {
     model_adopt(model);
     end_fade(model);
     model->frames = model->outputs = 0;
+    model->turns = 0;
 }

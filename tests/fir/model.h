@@ -17,10 +17,18 @@ typedef struct fir_model {
     int64_t frames, outputs;
     model_taps taps, older, next;
     int64_t faded;
+    long double turns; /* of the oscillator, whose frequency is the descriptor's */
+    bool has_tuned;
 } fir_model;
 
 /* Takes over the values. */
 void model_offer(fir_model *model, model_taps taps);
+
+/* Sets a channel of the frame that comes `ahead` frames after those taken so far. */
+void model_set_input(fir_model *model, int64_t ahead, int64_t channel, double complex value);
+
+/* Takes frames that have been set. */
+void model_take(fir_model *model, int64_t frames);
 
 /* The start of a call that has frames. */
 void model_adopt(fir_model *model);

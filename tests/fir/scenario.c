@@ -22,6 +22,7 @@ typedef struct {
     int64_t floats;
     pk_fir_strides strides;
     int parts;
+    void *iq; /* for a filter that takes integers: a block of them, laid out as the floats are */
 } buffer;
 
 static buffer new_buffer(scenario *run, bool dense, int64_t frames, int64_t channels, int parts) {
@@ -54,7 +55,27 @@ static double complex value_of(const float *sample, int parts) {
     return __builtin_complex((double)sample[0], parts == 2 ? (double)sample[1] : 0.0);
 }
 
-static void fill_input(scenario *run, const buffer *input, int64_t frames) {
+static int iq_bytes(const pk_fir_desc *desc) {
+    return desc->iq == PK_IQ_CI16 ? 2 : 1;
+}
+
+/* Draws the integers, and puts their values in the floats. */
+static void fill_iq(scenario *run, buffer *input) {
+    pk_iq_type type = run->model.desc.iq;
+    input->iq = pk_guard_alloc(input->floats * iq_bytes(&run->model.desc),
+                               pk_random_int(run->random, 0, 1));
+    for (int64_t i = 0; i < input->floats; i++) {
+        int64_t bits = pk_random_int(run->random, 0, UINT16_MAX);
+        if (type == PK_IQ_CI16)
+            input->block[i] = (float)(((int16_t *)input->iq)[i] = (int16_t)bits) / 32768;
+        else if (type == PK_IQ_CI8)
+            input->block[i] = (float)(((int8_t *)input->iq)[i] = (int8_t)bits) / 128;
+        else
+            input->block[i] = ((float)(((uint8_t *)input->iq)[i] = (uint8_t)bits) - 127.5F) / 128;
+    }
+}
+
+static void fill_floats(scenario *run, const buffer *input, int64_t frames) {
     int64_t channels = run->model.desc.channels;
     int64_t silent_from = pk_random_chance(run->random, 25) ? pk_random_int(run->random, 0, frames)
                           : run->is_silent                  ? 0
@@ -73,10 +94,23 @@ static void fill_input(scenario *run, const buffer *input, int64_t frames) {
         x[pk_random_int(run->random, 0, input->parts - 1)] =
             flaw_values[pk_random_int(run->random, 0, PK_COUNT(flaw_values) - 1)];
     }
-    for (int64_t n = 0; n < frames * channels; n++) {
-        const float *x = sample_at(input, n / channels, n % channels);
-        run->model.signal[run->model.frames * channels + n] = value_of(x, input->parts);
-    }
+}
+
+/* Fills the input and tells the model. Returns the start of a chunk. */
+static pk_fir_chunk fill_input(scenario *run, buffer *input, int64_t frames) {
+    const pk_fir_desc *desc = &run->model.desc;
+    if (desc->iq)
+        fill_iq(run, input);
+    else
+        fill_floats(run, input, frames);
+    for (int64_t frame = 0; frame < frames; frame++)
+        for (int64_t channel = 0; channel < desc->channels; channel++)
+            model_set_input(&run->model, frame, channel,
+                            value_of(sample_at(input, frame, channel), input->parts));
+    if (!desc->iq)
+        return (pk_fir_chunk){input->data, frames, input->strides};
+    return (pk_fir_chunk){NULL, frames, input->strides,
+                          .iq = (char *)input->iq + (input->data - input->block) * iq_bytes(desc)};
 }
 
 /* A complex sample is spoiled when either of its parts is. The bound follows the output's own
@@ -84,9 +118,9 @@ static void fill_input(scenario *run, const buffer *input, int64_t frames) {
 static void check_sample(const scenario *run, double complex got, double complex want,
                          double loudest) {
     const fir_model *model = &run->model;
-    bool exact =
-        pk_fir_get_info(run->fir)->transform == 0 && !model->older.values && loudest <= LARGEST;
-    double typical = LARGEST * (loudest > 0 ? fmax(LARGEST, loudest) : 0) *
+    bool exact = pk_fir_get_info(run->fir)->transform == 0 && !model->older.values &&
+                 loudest <= LARGEST && !model->has_tuned && !model->desc.iq;
+    double typical = LARGEST * (loudest > 0 ? fmax(model->desc.iq ? 1 : LARGEST, loudest) : 0) *
                      sqrt(1 + (double)model->desc.max_taps / (double)model->desc.up) *
                      sqrt(model->desc.outputs ? (double)model->desc.channels : 1);
     if (isfinite(cabs(want)) ? !(cabs(got - want) <= (exact ? 0 : 2e-6 * typical))
@@ -122,6 +156,9 @@ static pk_status call(scenario *run, bool dense, bool flushes, const pk_fir_chun
             (flushes ? pk_fir_flush_strided : pk_fir_process_strided)(run->fir, chunk, written);
     else if (flushes)
         status = pk_fir_flush(run->fir, chunk->output, chunk->capacity, written);
+    else if (chunk->iq)
+        status = pk_fir_process_iq(run->fir, chunk->iq, chunk->frames, chunk->output,
+                                   chunk->capacity, written);
     else
         status = pk_fir_process(run->fir, chunk->input, chunk->frames, chunk->output,
                                 chunk->capacity, written);
@@ -153,22 +190,23 @@ static void process(scenario *run) {
     assert_int_equal(pk_fir_output_frames(run->fir, frames), outputs);
     bool dense = pk_random_chance(run->random, 60);
     buffer input = new_buffer(run, dense, frames, desc->channels, 1 + desc->complex_samples);
-    bool in_place = desc->up == desc->down && input.parts == output_parts(desc) &&
+    bool in_place = !desc->iq && desc->up == desc->down && input.parts == output_parts(desc) &&
                     desc->channels == output_channels(desc) && pk_random_chance(run->random, 25);
     int64_t capacity = in_place ? frames : outputs + pk_random_pick(run->random, 0, 0, 2);
     buffer output =
         in_place ? input
                  : new_buffer(run, dense, capacity, output_channels(desc), output_parts(desc));
-    fill_input(run, &input, frames);
-    call_for(
-        run, dense, false,
-        (pk_fir_chunk){input.data, frames, input.strides, output.data, capacity, output.strides},
-        outputs);
+    pk_fir_chunk chunk = fill_input(run, &input, frames);
+    chunk.output = output.data;
+    chunk.capacity = capacity;
+    chunk.output_strides = output.strides;
+    call_for(run, dense, false, chunk, outputs);
     if (frames > 0)
         model_adopt(&run->model);
-    run->model.frames += frames;
+    model_take(&run->model, frames);
     check_output(run, &output, outputs);
     pk_guard_free(input.block);
+    pk_guard_free(input.iq);
     pk_guard_free(in_place ? NULL : output.block);
 }
 
@@ -217,10 +255,28 @@ static void swap(scenario *run) {
     model_offer(&run->model, taps);
 }
 
+static double random_frequency(pk_random *random) {
+    return pk_random_chance(random, 20) ? 0 : (double)pk_random_int(random, -99991, 99991) / 99991;
+}
+
+/* A frequency that is refused must change nothing. */
+static void retune(scenario *run) {
+    double frequency = random_frequency(run->random);
+    pk_test_allocator_trap();
+    if (run->model.desc.complex_samples) {
+        assert_ok(pk_fir_set_frequency(run->fir, frequency));
+        run->model.desc.frequency = frequency;
+    }
+    assert_refused(pk_fir_set_frequency(run->fir, frequency + 3), PK_INVALID, "frequency");
+    pk_test_allocator_restore();
+}
+
 static void act(scenario *run) {
     int64_t choice = pk_random_int(run->random, 0, 39);
-    if (choice < 32) {
+    if (choice < 31) {
         process(run);
+    } else if (choice == 31) {
+        retune(run);
     } else if (choice < 36) {
         swap(run);
     } else if (choice < 38) {
@@ -250,9 +306,13 @@ static pk_fir_desc random_desc(pk_random *random) {
     desc.block = pk_random_pick(random, 0, 0, 1, 16, 64, 64, 100, 256, 1000);
     if (pk_random_chance(random, 45)) {
         desc.up = pk_random_pick(random, 1, 1, 1, 2, 3, 4, 6, 17, 160);
-        desc.down = pk_random_pick(random, 1, 1, 2, 3, 4, 5, 16, 147);
+        desc.down = pk_random_pick(random, 1, 1, 2, 3, 4, 5, 10, 16, 25, 147);
     }
-    desc.complex_samples = pk_random_chance(random, 30);
+    desc.complex_samples = pk_random_chance(random, 40);
+    if (desc.complex_samples && pk_random_chance(random, 50)) {
+        desc.iq = (pk_iq_type)pk_random_int(random, PK_IQ_NONE, PK_IQ_CU8);
+        desc.frequency = random_frequency(random);
+    }
     desc.complex_taps = pk_random_chance(random, 25);
     desc.outputs = pk_random_pick(random, 0, 0, 0, 0, 0, 1, 2, 3);
     desc.separate_taps = !desc.outputs && pk_random_chance(random, 40);

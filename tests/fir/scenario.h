@@ -4,8 +4,9 @@
 
 #include "tests/support/test.h"
 
-/* Chunks in any layout beside guard pages, NaN and infinities, swaps and fades, copies, resets,
- * flushes and refused calls. Samples and taps are small integers, so direct filtering is exact. */
+/* Chunks in any layout beside guard pages, NaN and infinities, swaps and fades, IQ and
+ * retuning, copies, resets, flushes and refused calls. Samples and taps are small integers, so
+ * direct filtering is exact. */
 void pk_test_fir_scenario(pk_random *random, const char *isa);
 
 /* The smallest and the largest caches that the machine model tells apart. */

@@ -20,6 +20,12 @@ static void bad_descriptors_are_refused(void **state) {
         {{three, 3, .up = -1}, PK_INVALID, "up is -1"},
         {{three, 3, .down = INT64_MAX}, PK_TOO_LARGE, "down"},
         {{three, 3, .block = -64}, PK_INVALID, "block is -64"},
+        {{three, 3, .outputs = -1}, PK_INVALID, "outputs is -1"},
+        {{three, 1, .outputs = 2048, .channels = 2048}, PK_TOO_LARGE, "outputs times channels"},
+        {{three, 3, .outputs = 1, .separate_taps = true}, PK_INVALID, "separate_taps"},
+        {{three, 3, .iq = 4}, PK_INVALID, "iq is 4"},
+        {{three, 3, .frequency = 0.1}, PK_INVALID, "complex samples"},
+        {{three, 3, .iq = PK_IQ_CI8, .frequency = -1.5}, PK_INVALID, "frequency is -1.5"},
         {{three, 3, .algorithm = "best"}, PK_INVALID, "partitioned"},
         {{three, 3, .up = 5000, .algorithm = "fft"}, PK_UNSUPPORTED, "5000"},
     };

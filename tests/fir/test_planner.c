@@ -1,4 +1,5 @@
 /* The planner's choices follow from the descriptor alone, once that names the caches. */
+#include "src/fir/estimate.h"
 #include "tests/fir/scenario.h"
 
 enum { MOST_TAPS = 20000 };
@@ -38,10 +39,30 @@ static void a_tiny_cache_gets_longer_partitions(void **state) {
     expect_choice(&pk_test_huge_caches, MOST_TAPS, 1024, "partitioned", 2048);
 }
 
+static double estimate(pk_fir_desc desc) {
+    double cycles = 0;
+    desc.block = 64;
+    desc.isa = "portable";
+    desc.cpu = &pk_test_huge_caches;
+    pk_test_allocator_trap();
+    assert_ok(pk_fir_estimate(&desc, &cycles));
+    pk_test_allocator_restore();
+    return cycles;
+}
+
+/* A matrix has the products of a filter for each entry, but fewer transforms. */
+static void a_matrix_costs_less_than_its_entries(void **state) {
+    (void)state;
+    double matrix = estimate((pk_fir_desc){.tap_count = 1024, .channels = 16, .outputs = 2});
+    assert_true(matrix < estimate((pk_fir_desc){.tap_count = 1024, .channels = 32}));
+    assert_true(matrix > estimate((pk_fir_desc){.tap_count = 1024, .channels = 16, .outputs = 1}));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         pk_unit_test(the_algorithm_follows_the_taps_and_the_block),
         pk_unit_test(a_tiny_cache_gets_shorter_transforms_for_overlap_save),
+        pk_unit_test(a_matrix_costs_less_than_its_entries),
         pk_unit_test(a_tiny_cache_gets_longer_partitions)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -69,6 +69,29 @@ static void calls_allocate_lock_and_wake_nothing(void **state) {
     }
 }
 
+static void a_matrix_of_iq_is_retuned_without_them(void **state) {
+    (void)state;
+    static const float taps[2 * CHANNELS * TAPS] = {1, [TAPS] = 2};
+    static const int8_t iq[2 * CHANNELS * BLOCK] = {1};
+    float output[4 * BLOCK];
+    for (int i = 0; i < PK_COUNT(algorithms); i++) {
+        pk_fir *fir = NULL;
+        assert_ok(pk_fir_create(&(pk_fir_desc){taps, TAPS, .channels = CHANNELS, .outputs = 2,
+                                               .block = BLOCK, .iq = PK_IQ_CI8,
+                                               .algorithm = algorithms[i]},
+                                &fir));
+        pk_test_allocator_trap();
+        thread_calls = 0;
+        for (int call = 0; call < 20; call++) {
+            assert_ok(pk_fir_set_frequency(fir, 0.01 * call));
+            assert_ok(pk_fir_process_iq(fir, iq, BLOCK, output, BLOCK, NULL));
+        }
+        assert_int_equal(thread_calls, 0);
+        pk_test_allocator_restore();
+        pk_fir_destroy(fir);
+    }
+}
+
 static void denormals_are_flushed_for_the_call_only(void **state) {
     (void)state;
     for (int keeps = 0; keeps < 2; keeps++) {
@@ -85,6 +108,7 @@ static void denormals_are_flushed_for_the_call_only(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {pk_unit_test(calls_allocate_lock_and_wake_nothing),
+                                       pk_unit_test(a_matrix_of_iq_is_retuned_without_them),
                                        pk_unit_test(denormals_are_flushed_for_the_call_only)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -36,13 +36,47 @@ void check_fir_row(const pk_kernels *kernels) {
     TESTED(kernels->fir->add)(job.output, place(addend, 0), count);
 }
 
-void check_fir_dots(const pk_kernels *kernels) {
-    pk_fir_dots job = {.taps = draw(0, draw(0, 7) ? 80 : 2500), .up = draw(1, 4)};
-    job.down = draw(1, 6);
+static void check_tune(const pk_kernels *kernels) {
+    pk_fir_tune job = {.type = (pk_iq_type)draw(PK_IQ_NONE, PK_IQ_CU8),
+                       .frames = draw(1, 40),
+                       .start = {(float)draw(-2, 2), (float)draw(-2, 2)}};
+    int bytes = job.type == PK_IQ_CI16 ? 2 : 1;
+    operand *x = job.type ? new_integers(1) : new_floats(0);
+    operand *within = new_floats(0);
+    operand *across = new_floats(0);
+    operand *y = new_floats(0);
+    for (int64_t i = 0; i < kernels->lanes; i++)
+        get(within, i);
+    for (int64_t at = 0; at < 2 * job.frames; at += 2) {
+        double parts[2];
+        for (int64_t p = 0; p < 2; p++) {
+            uint32_t top = job.type ? get_bits(x, (at + p + 1) * bytes - 1) & 0xFF : 0;
+            parts[p] = !job.type               ? get(x, at + p)
+                       : job.type == PK_IQ_CU8 ? top - 127.5
+                                               : (int8_t)top;
+            if (bytes == 2)
+                parts[p] = 256 * parts[p] + (get_bits(x, 2 * (at + p)) & 0xFF);
+        }
+        int64_t lane = at % kernels->lanes;
+        int64_t entry = at / kernels->lanes * 3;
+        set(across, entry + 1, -get(across, entry + 2));
+        double complex value = (parts[0] + I * parts[1]) * (job.start[0] + I * job.start[1]) *
+                               (get(within, lane) + I * get(within, lane + 1)) *
+                               (get(across, entry) + I * get(across, entry + 2));
+        want(y, at, creal(value));
+        want(y, at + 1, cimag(value));
+    }
+    job.input = place(x, 0);
+    job.within = place(within, 0);
+    job.across = place(across, 0);
+    job.output = place(y, 0);
+    TESTED(kernels->fir->tune)(&job);
+}
+
+/* With a spacing, the job is for `slide`. */
+static void check_dots(const pk_kernels *kernels, pk_fir_dots job, int64_t spacing) {
     job.phase = draw(0, job.up - 1);
     job.longer = draw(0, job.up - 1);
-    job.width = (int64_t)1 << draw(0, __builtin_ctz(kernels->lanes));
-    job.frames = draw(1, 5);
     int64_t end = job.taps + 1;
     job.phase_step = end + kernels->lanes;
     job.imaginary = job.width == 2 && maybe() ? job.up * job.phase_step : 0;
@@ -50,7 +84,10 @@ void check_fir_dots(const pk_kernels *kernels) {
     operand *weights = new_floats(0);
     operand *y = new_floats(0);
     for (int64_t k = 0; k < job.up * job.phase_step + job.imaginary; k++)
-        get(weights, k);
+        if (k % job.phase_step == 0 && k / job.phase_step % job.up >= job.longer)
+            set(weights, k, 0);
+        else
+            get(weights, k);
     for (int64_t n = 0; n < job.frames * job.width; n++) {
         int64_t time = job.phase + n / job.width * job.down;
         int64_t phase = time % job.up;
@@ -63,7 +100,31 @@ void check_fir_dots(const pk_kernels *kernels) {
     job.input_end = (float *)place(x, 0) + end * job.width;
     job.weights_end = (float *)place(weights, 0) + end;
     job.output = place(y, 0);
-    TESTED(kernels->fir->dots)(&job);
+    if (spacing)
+        TESTED(kernels->fir->slide)(&job, spacing);
+    else
+        TESTED(kernels->fir->dots)(&job);
+}
+
+/* The kernels of a resampler: its tuner, and its two kinds of dot products. */
+void check_fir_dots(const pk_kernels *kernels) {
+    pk_fir_dots job = {.taps = draw(0, draw(0, 7) ? 80 : 2500), .up = draw(1, 4)};
+    int64_t kind = draw(0, 4);
+    if (kind == 0) {
+        check_tune(kernels);
+    } else if (kind <= 2) {
+        job.down = draw(1, 6);
+        job.width = (int64_t)1 << draw(0, maybe() ? 1 : __builtin_ctz(kernels->lanes));
+        job.frames = draw(1, job.taps > 80 ? 5 : 13);
+        check_dots(kernels, job, 0);
+    } else {
+        job.down = draw(1, 40);
+        job.width = draw(1, 2);
+        int64_t spacing = pk_ceil_div(kernels->lanes, job.down * job.width) + draw(0, 1);
+        job.taps = pk_min(job.taps, pk_min(600, PK_FIR_SLIDE_PERIODS * spacing * job.down));
+        job.frames = draw(1, pk_min(20 * spacing * job.up, 8000 / (job.taps + 40)));
+        check_dots(kernels, job, spacing);
+    }
 }
 
 typedef struct {

@@ -5,38 +5,10 @@ import threading
 
 import numpy as np
 import pytest
+from fir_support import ALGORITHMS, each_isa, error, in_chunks, noise, wide
 from scipy import signal
-from support import ISAS
 
 import patchkern as pk
-
-ALGORITHMS = ["direct", "fft", "partitioned"]
-each_isa = pytest.mark.parametrize("isa", ISAS)
-
-
-def noise(rng, shape, is_complex=False):
-    real = rng.standard_normal(shape, np.float32)
-    return real + 1j * rng.standard_normal(shape, np.float32) if is_complex else real
-
-
-def wide(x):
-    return x.astype(np.promote_types(x.dtype, np.float64))
-
-
-def error(got, want):
-    assert got.shape == want.shape
-    return np.linalg.norm(got - want) / np.linalg.norm(want)
-
-
-def in_chunks(fir, x, rng, longest):
-    pieces, at = [], 0
-    while at < x.shape[-1]:
-        chunk = x[..., at : at + rng.choice([0, 1, rng.integers(longest), longest])]
-        expected = fir.output_length(chunk.shape[-1])
-        pieces.append(fir(chunk))
-        assert pieces[-1].shape[-1] == expected
-        at += chunk.shape[-1]
-    return np.concatenate([*pieces, fir.flush()], axis=-1)
 
 
 @each_isa
@@ -184,6 +156,15 @@ def test_the_planner_follows_the_taps_and_the_block():
         ([[1], [2]], {"channels": 3}, r"must be \(3, count\)"),
         ([1, 2], {"max_taps": 1}, "max_taps is 1"),
         ([1], {"dtype": "float64"}, "float32 or complex64"),
+        ([1], {"dtype": "ci32"}, "'ci16', 'ci8' or 'cu8'"),
+        ([1], {"frequency": 0.1}, "needs complex samples"),
+        ([1], {"dtype": "cu8", "frequency": 98.5e6}, "cycles per input sample"),
+        ([1], {"dtype": "complex64", "frequency": np.nan}, "frequency is nan"),
+        (np.ones((1, 1, 1, 1)), {}, r"\(outputs, inputs, count\)"),
+        (np.ones((2, 3, 4)), {"channels": 2}, r"must be \(2, 2, count\)"),
+        (np.ones((0, 3, 4)), {}, "outputs"),
+        (np.ones((2, 3, 0)), {}, "no taps"),
+        ([[[1], [2]], [[np.inf], [4]]], {}, "tap 0 from input 0 to output 1 is inf"),
         ([1], {"algorithm": "best"}, "partitioned"),
         ([1], {"isa": "mmx"}, "portable"),
     ],
@@ -206,6 +187,8 @@ def test_a_refused_call_changes_nothing():
         (ValueError, "overlaps", lambda: fir(x[:4], out=x)),
         (ValueError, "max_taps", lambda: fir.set_taps([1, 2, 3, 4])),
         (ValueError, "crossfade", lambda: fir.set_taps([1], crossfade=-1)),
+        (ValueError, "needs complex samples", lambda: fir.set_frequency(0.1)),
+        (TypeError, "keyword", lambda: fir(x, output=x)),
         (TypeError, "real", lambda: fir.set_taps([1j])),
     ]:
         with pytest.raises(kind, match=message):

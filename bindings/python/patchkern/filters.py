@@ -1,5 +1,6 @@
 """FIR filtering: of whole arrays, and of streams."""
 
+import contextlib
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -8,6 +9,8 @@ from numpy.typing import DTypeLike, NDArray
 
 from . import _core
 from ._arguments import PerAxis, Tensor, as_array, as_float32
+
+_IQ_TYPES = {"ci16": 1, "ci8": 2, "cu8": 3}  # the values of pk_iq_type
 
 
 def _as_taps(values: Any) -> NDArray[Any]:
@@ -81,20 +84,39 @@ class FirInfo:
     """The points of the largest FFT; 0 for none."""
 
 
+def _sample_type(dtype: DTypeLike) -> tuple[bool, int]:
+    """Whether the samples are complex, and their pk_iq_type."""
+    if isinstance(dtype, str) and dtype in _IQ_TYPES:
+        return True, _IQ_TYPES[dtype]
+    with contextlib.suppress(TypeError):
+        dtype = np.dtype(dtype)
+        if dtype in (np.dtype(np.float32), np.dtype(np.complex64)):
+            return dtype.kind == "c", 0
+    raise ValueError(
+        f"dtype is {dtype}; it must be float32 or complex64, or for IQ 'ci16', 'ci8' or 'cu8'"
+    )
+
+
 class Fir(_core.Fir):
     """A FIR filter that keeps its history and its phase from one chunk to the next.
 
     ``fir(chunk, out=None)`` takes any length, with time last and any strides. Joined, the results
     and ``flush()`` are ``scipy.signal.upfirdn(taps, signal, up, down)``. An ``out`` may be longer
     than the result, which is then a view of its start; it may be the chunk itself when the rate
-    is kept. One thread at a time uses a Fir, but any may call ``set_taps``.
+    is kept. One thread at a time uses a Fir, but any may call ``set_taps`` and
+    ``set_frequency``.
 
     Args:
-        taps: Real or complex, and finite: (count,), or (channels, count) for each channel's own.
+        taps: Real or complex, and finite: (count,), or (channels, count) for each channel's own,
+            or a matrix (outputs, inputs, count), which turns (inputs, time) into (outputs, time).
         up, down: The output's rate is up / down times the input's.
         channels: Chunks have the shape (channels, time). By default they have one axis, unless
-            the taps have two.
+            the taps have more.
         dtype: The samples': "float32" or "complex64". Results are complex if these or the taps are.
+            "ci16", "ci8" and "cu8" are a radio's IQ, in chunks of shape (..., time, 2): int16
+            over 32768, int8 over 128, and uint8 less 127.5 over 128.
+        frequency: Tunes complex samples: input i is first multiplied by
+            exp(-2j * pi * frequency * i). It is in cycles per input sample, from -1 to 1.
         block: The usual length of a chunk. It is only a hint; the default suits long chunks.
         interleaved: A hint that chunks are transposed (time, channels) arrays.
         max_taps: The most that set_taps will be given; by default as many as now.
@@ -111,6 +133,7 @@ class Fir(_core.Fir):
         down: int = 1,
         channels: int | None = None,
         dtype: DTypeLike = "float32",
+        frequency: float = 0.0,
         block: int | None = None,
         interleaved: bool = False,
         max_taps: int | None = None,
@@ -118,19 +141,24 @@ class Fir(_core.Fir):
         isa: str | None = None,
         flush_denormals: bool = True,
     ) -> None:
-        sample = np.dtype(dtype)
-        if sample not in (np.dtype(np.float32), np.dtype(np.complex64)):
-            raise ValueError(f"dtype is {sample}; it must be float32 or complex64")
+        is_complex, iq = _sample_type(dtype)
         values = np.asarray(_as_taps(taps), order="C")
-        separate = values.ndim == 2
-        if separate and channels is None:
-            channels = len(values)
+        if values.ndim > 3:
+            raise ValueError(
+                f"taps has shape {values.shape}; it must be (count,), (channels, count) or "
+                "(outputs, inputs, count)"
+            )
+        if values.ndim > 1 and channels is None:
+            channels = values.shape[-2]
+        outputs = len(values) if values.ndim == 3 else None
         self._tap_dtype = values.dtype
-        complex_parts = (sample.kind == "c", values.dtype.kind == "c")
+        complex_parts = (is_complex, values.dtype.kind == "c")
         super().__init__(
             values,
-            (up, down, channels, block, max_taps),
-            (*complex_parts, separate, interleaved, not flush_denormals),
+            (up, down, channels, block, max_taps, outputs),
+            (*complex_parts, values.ndim == 2, interleaved, not flush_denormals),
+            iq,
+            frequency,
             algorithm,
             isa,
         )
