@@ -10,6 +10,7 @@ enum {
     BATCH = 4,                                        /* outputs that share a horizontal sum */
     CHAIN_VECTORS = 2 * PK_SHORT_CHAIN,
     TILE = PK_FIR_SLIDE_TILE,
+    SMALL_TILE = 6,
     TAPS = PK_FIR_SLIDE_TAPS
 };
 
@@ -112,15 +113,15 @@ PK_INLINE pk_vec add_halves(pk_vec a, pk_vec b) {
     return a + b;
 }
 
-PK_INLINE pk_quad add_quads(pk_vec x) {
+/* Stores the sum of the quads of `a`, and if there are `both`, that of `b` after it. */
+PK_INLINE void store_quad_sums(bool both, pk_vec a, pk_vec b, float *to) {
     PK_UNROLL
     for (int turn = 0; turn < PK_QUADS / 2; turn++) {
-        pk_vec even;
-        pk_vec odd;
-        pk_unzip(PK_WEAVE_QUADS, x, x, &even, &odd);
-        x = even + odd;
+        pk_unzip(PK_WEAVE_QUADS, a, b, &a, &b);
+        a = b = a + b;
     }
-    return __builtin_shufflevector(x, x, 0, 1, 2, 3);
+    const pk_vec sums[] = {a, b};
+    memcpy(to, sums, (size_t)(1 + both) * PK_QUAD_BYTES);
 }
 
 /* Stores the horizontal sums of a batch of vectors, as frames of 2^shift floats. */
@@ -130,12 +131,11 @@ PK_INLINE void store_batch(int shift, const pk_vec *sums, float *to) {
     pk_zip(PK_WEAVE_FLOATS_IN_QUADS, add_halves(sums[0], sums[2]), add_halves(sums[1], sums[3]),
            &even, &odd);
     if (shift == 0) {
-        pk_store_quad((char *)to, add_quads(even + odd));
+        store_quad_sums(false, even + odd, even + odd, to);
         return;
     }
     pk_zip(PK_WEAVE_FLOATS_IN_QUADS, even, odd, &even, &odd);
-    pk_store_quad((char *)to, add_quads(even));
-    pk_store_quad((char *)(to + BATCH), add_quads(odd));
+    store_quad_sums(true, even, odd, to);
 }
 
 /* A batch takes all its windows to be as long as the longest. A shorter one has a zero weight for
@@ -221,11 +221,6 @@ typedef struct {
     int shift;
 } slide;
 
-/* A small tile has two sums for each output, since each multiply-add waits for the one before. */
-PK_INLINE int ways_of(int outputs) {
-    return outputs < TILE && 2 * outputs + TAPS < PK_REGISTERS ? 2 : 1;
-}
-
 /* Adds the products of `taps` vectors of a column, from float `at` of the windows on. The last
  * column of a period has fewer `lanes`, and so has the end of a window. */
 PK_INLINE void sweep(int outputs, int taps, const slide *tile, int64_t at, int64_t lanes,
@@ -245,6 +240,10 @@ PK_INLINE void sweep(int outputs, int taps, const slide *tile, int64_t at, int64
         for (int t = 0; t < taps; t++)
             weights[t] = (pk_vec)((pk_bits)weights[t] & (pk_lane_numbers() < (int32_t)lanes));
     }
+    /* Each multiply-add waits for the one before it. A small tile has too few sums to hide that, so
+     * its sweeps start sums of their own. */
+    bool is_apart = taps > 1 && outputs <= SMALL_TILE;
+    pk_vec own[TILE];
     from = tile->first.input + at;
     PK_UNROLL
     for (int position = 0; position < outputs + taps - 1; position++) {
@@ -252,9 +251,17 @@ PK_INLINE void sweep(int outputs, int taps, const slide *tile, int64_t at, int64
             pk_load_if(taps == 1, pk_walk(&from, tile->period, position), pk_first_lanes(lanes)));
         PK_UNROLL
         for (int t = 0; t < taps; t++) {
-            int sum = position - t + t % ways_of(outputs) * outputs;
-            if (position >= t && position - t < outputs)
-                sums[sum] = pk_fma(x, weights[t], sums[sum]);
+            int n = position - t;
+            if (n < 0 || n >= outputs)
+                continue;
+            if (!is_apart)
+                sums[n] = pk_fma(x, weights[t], sums[n]);
+            else if (t == 0)
+                own[n] = x * weights[0];
+            else
+                own[n] = pk_fma(x, weights[t], own[n]);
+            if (is_apart && t == taps - 1)
+                sums[n] += own[n];
         }
     }
 }
@@ -286,14 +293,11 @@ PK_INLINE void sum_tile_of(int outputs, const slide *given, pk_vec *totals) {
     int64_t column = 0;
     do {
         bool adds = column > 0;
-        pk_vec sums[2 * TILE];
+        pk_vec sums[TILE];
         PK_UNROLL
-        for (int n = 0; n < ways_of(outputs) * outputs; n++)
+        for (int n = 0; n < outputs; n++)
             sums[n] = pk_zero();
         column = add_columns(outputs, &tile, column, sums);
-        PK_UNROLL
-        for (int n = outputs; n < ways_of(outputs) * outputs; n++)
-            sums[n - outputs] += sums[n];
         if (adds) {
             PK_UNROLL
             for (int n = 0; n < outputs; n++)

@@ -97,6 +97,7 @@ static double plan_slide(pk_fir_design *design, int64_t frames, double least) {
         double cycles = (design->tap_parts * (double)columns * column +
                          pk_price(machine, PK_FIR_SLIDE_TILE_SUMS, 1)) /
                         outputs;
+        cycles += pk_price(machine, PK_FIR_SCATTERED_OUTPUT, spacing * design->up > 1);
         if (cycles < least) {
             least = cycles;
             design->spacing = spacing;
@@ -161,10 +162,10 @@ static double plan_resampling(pk_fir_design *design, int64_t width, int64_t fram
 static double plan_parts(pk_fir_design *design, int64_t frames) {
     double apart = INFINITY;
     if (design->output_parts > design->tap_parts && !design->is_matrix) {
-        double floats =
+        double staged =
             (double)(design->channels * frames) * (1 + (double)design->up / (double)design->down);
         apart = plan_resampling(design, 1, frames) + pk_price(&design->machine, PK_FIR_CALL, 4) +
-                pk_price(&design->machine, PK_FIR_STAGED_VECTOR, floats / design->machine.lanes);
+                pk_price(&design->machine, PK_FIR_SPLIT_VECTOR, 2 * staged / design->machine.lanes);
     }
     double together = plan_resampling(design, design->output_parts, frames);
     if (apart < together)
