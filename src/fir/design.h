@@ -14,6 +14,7 @@
 #define PK_FIR_DESIGN_H
 
 #include "common/integer.h"
+#include "kernels/shared/chain.h"
 #include "patchkern/fir.h"
 #include "src/fft/transform.h"
 
@@ -145,6 +146,12 @@ static inline bool pk_fir_keeps_rate(const pk_fir_design *design) {
 /* Whether the algorithm would spread a NaN to outputs whose windows do not hold it. */
 static inline bool pk_fir_guards(const pk_fir_design *design) {
     return pk_fir_transforms(design) || design->band.inputs > 0;
+}
+
+/* Whether a matrix's sums are so short that the row kernel adds each straight to the outputs. */
+static inline bool pk_fir_adds_in_kernel(const pk_fir_design *design) {
+    return design->is_matrix && pk_fir_keeps_rate(design) && !pk_fir_transforms(design) &&
+           design->span <= PK_SHORT_CHAIN;
 }
 
 /* The set of taps that a track uses. */

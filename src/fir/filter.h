@@ -59,6 +59,7 @@ typedef struct pk_fir_piece {
     int64_t frames, outputs;
     bool borrowed;       /* the input is the caller's, so a NaN in it cannot be zeroed */
     bool skipped;        /* the outputs are not wanted */
+    bool adds;           /* a column adds to the outputs; see pk_fir_adds_in_kernel */
     int versions;        /* how many versions of the taps apply: 1, or 2 in a crossfade */
     pk_planes output[2]; /* for each version, a plane for each output, or at the input's rate for
                             each row */

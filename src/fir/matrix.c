@@ -35,20 +35,22 @@ void pk_fir_sum_columns(const pk_fir *fir, const pk_fir_piece *piece, int versio
     const pk_fir_design *design = &fir->design;
     extent size = extent_of(design, piece);
     pk_fir_piece alone = *piece;
-    alone.output[version] = pk_area_planes(fir->data, design->column, 0);
+    alone.adds = pk_fir_adds_in_kernel(design);
     for (int64_t first = 0; first < design->inputs; first += PK_FIR_CHAINED_INPUTS) {
         pk_planes sum =
             first ? pk_area_planes(fir->data, design->columns, 0) : piece->output[version];
         if (first || !wanted)
             clear(sum, size);
+        alone.output[version] = alone.adds ? sum : pk_area_planes(fir->data, design->column, 0);
         int64_t end = pk_min(design->inputs, first + PK_FIR_CHAINED_INPUTS);
         for (alone.track = first; alone.track < end; alone.track++) {
             if (wanted && !wanted[alone.track])
                 continue;
             alone.input.data = pk_plane(piece->input, alone.track);
             column(fir, &alone, version);
-            add(design, sum, alone.output[version], size,
-                pk_fir_links_of(design, fir->taps[version], alone.track));
+            if (!alone.adds)
+                add(design, sum, alone.output[version], size,
+                    pk_fir_links_of(design, fir->taps[version], alone.track));
         }
         if (first)
             add(design, piece->output[version], sum, size, NULL);

@@ -25,7 +25,8 @@ static inline void pk_fir_set_width(pk_fir_design *design, int64_t width) {
 /* What a matrix spends on adding up its columns, of that many rows of that many frames. */
 static inline double pk_fir_sum_cycles(const pk_fir_design *design, double rows, double frames) {
     double vectors = frames * (double)design->width / design->machine.lanes;
-    double terms = design->is_matrix ? (double)design->inputs * rows : 0;
+    double terms =
+        design->is_matrix && !pk_fir_adds_in_kernel(design) ? (double)design->inputs * rows : 0;
     return terms * (pk_price(&design->machine, PK_FIR_CALL, 1) +
                     pk_price(&design->machine, PK_FIR_SMALL_TILE_TAP, vectors));
 }

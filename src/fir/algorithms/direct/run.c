@@ -17,7 +17,9 @@ static void filter_row(const pk_fir_design *design, const pk_fir_piece *piece,
                        const float *weights_end, int64_t taps, int64_t chain, float *output) {
     int64_t width = design->width;
     bool few_chains = taps <= chain * PK_SHORT_CHAIN;
-    int64_t share = few_chains ? pk_fir_row_share(design, taps, piece->frames) : 0;
+    int64_t share = piece->adds  ? piece->frames
+                    : few_chains ? pk_fir_row_share(design, taps, piece->frames)
+                                 : 0;
     for (int64_t left = taps; left > 0 && share > 0; left -= chain)
         design->kernels->fir->row(&(pk_fir_row){.input = piece->input.data + (1 - left) * width,
                                                 .weights = weights_end - left,
@@ -26,7 +28,7 @@ static void filter_row(const pk_fir_design *design, const pk_fir_piece *piece,
                                                 .width = width,
                                                 .output = output,
                                                 .frames = share,
-                                                .adds = left < taps});
+                                                .adds = piece->adds || left < taps});
     if (share < piece->frames)
         design->kernels->fir->dots(
             &(pk_fir_dots){.input_end = piece->input.data + (share + 1) * width,
