@@ -31,7 +31,9 @@ def samples(rng, dtype, shape):
 def tuned(values, frequencies):
     """Each sample's frequency turns the phase of those after it."""
     steps = np.broadcast_to(frequencies, values.shape[-1])
-    return values * np.exp(-2j * np.pi * (np.cumsum(steps, dtype=np.longdouble) - steps).astype(float))
+    return values * np.exp(
+        -2j * np.pi * (np.cumsum(steps, dtype=np.longdouble) - steps).astype(float)
+    )
 
 
 @each_isa
@@ -40,7 +42,10 @@ def tuned(values, frequencies):
 def test_tuning_and_decimating(isa, dtype, down):
     rng = np.random.default_rng(down)
     x, values = samples(rng, dtype, (2, 9000))
-    taps, frequency = signal.firwin(12 * down + 1, 0.8 / down).astype(np.float32), rng.uniform(-1, 1)
+    taps, frequency = (
+        signal.firwin(12 * down + 1, 0.8 / down).astype(np.float32),
+        rng.uniform(-1, 1),
+    )
     fir = pk.Fir(taps, down=down, channels=2, dtype=dtype, frequency=frequency, isa=isa)
     pieces = [fir(chunk) for chunk in np.split(x, [1, 1, 8, 400, 801, 5000], axis=1)]
     want = signal.upfirdn(wide(taps), tuned(values, frequency), 1, down)
