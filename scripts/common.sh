@@ -9,7 +9,7 @@ export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 export CTEST_PARALLEL_LEVEL=${CTEST_PARALLEL_LEVEL:-$CMAKE_BUILD_PARALLEL_LEVEL}
 
 library_packages=(gcc libc6-dev cmake ninja-build pkg-config libsimde-dev)
-bench_packages=(g++ libbenchmark-dev libcsv-dev)
+bench_packages=(g++ libbenchmark-dev libcsv-dev libeigen3-dev)
 test_packages=(libcmocka-dev libdlpack-dev)
 
 say() {
@@ -108,7 +108,7 @@ use_ccache() {
 # Configures build/dev, which holds every part of the project.
 configure_dev() {
     need_packages "${library_packages[@]}" "${bench_packages[@]}" "${test_packages[@]}" libsndfile1-dev \
-        libfftw3-dev libliquid-dev libvolk2-dev libzita-convolver-dev
+        libfftw3-dev libliquid-dev libsoxr-dev libvolk2-dev libzita-convolver-dev
     need_python scripts/requirements-lint.txt
     need_onednn
     need_onnxruntime

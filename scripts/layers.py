@@ -27,15 +27,16 @@ LAYERS = [
     "src/passes",
     "src/fft",
     "src/fir",
+    "src/resample",
     "src/conv",
     "src/pool",
     "src/unfold",
     "src/elementwise",
     "src/resize",
     "src/normalize",
-    "src/stream",
     "src/convolve",
     "src/graph",
+    "src/stream",
 ]
 INCLUDE = re.compile(r'^#\s*include "([^"]+)"', re.MULTILINE)
 DEFINITION = re.compile(r"^(?!static|typedef)\w[\w *]*\b(pk_\w+)\([^;{]*\{", re.MULTILINE)

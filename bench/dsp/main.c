@@ -1,4 +1,5 @@
 #include "contest.h"
+#include "resampling.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,6 +15,7 @@ static const char usage[] =
     "  radio                                the same from 16-bit IQ, which is tuned first\n"
     "  response, matrix                     VALUEs are numbers of taps, in blocks of 64; the\n"
     "                                       matrix has 16 inputs and 2 outputs\n"
+    "  resample                             VALUEs are block lengths; 1 is a whole signal\n"
     "  -w  a file that keeps FFTW's plans, which take a minute to measure\n"
     "  -n  the samples in each call\n"
     "  -p  decimation has this many taps times its factor, and one more; by default 20\n"
@@ -26,9 +28,13 @@ static void compare_responses(problem kind, const int64_t *lengths, int count) {
     }
 }
 
+static void compare_resamplers(problem kind, const int64_t *blocks, int count) {
+    compare_resampling(kind.samples, blocks, count);
+}
+
 static const char *const names[] = {
     "short",    "long",   "complex", "complex-taps", "decimate", "decimate-complex",
-    "response", "matrix", "channel", "radio"};
+    "response", "matrix", "channel", "radio",        "resample"};
 
 static const struct {
     void (*run)(problem kind, const int64_t *values, int count);
@@ -57,6 +63,7 @@ static const struct {
     {compare_decimation,
      {.samples = 4000, .complex_samples = true, .frequency = 0.1234},
      {8, 10, 16, 20, 25, 40, 50, 100}},
+    {compare_resamplers, {.samples = 1 << 18}, {1, 64, 1024}},
 };
 
 static int misuse(const char *why) {
