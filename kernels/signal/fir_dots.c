@@ -221,49 +221,60 @@ typedef struct {
     int shift;
 } slide;
 
-/* Adds the products of `taps` vectors of a column, from float `at` of the windows on. The last
- * column of a period has fewer `lanes`, and so has the end of a window. */
-PK_INLINE void sweep(int outputs, int taps, const slide *tile, int64_t at, int64_t lanes,
-                     pk_vec *sums) {
-    pk_vec weights[TAPS];
+/* Each multiply-add waits for the one before it. A small tile has too few sums to hide that, so
+ * each of its sweeps starts its `own`, and adds them at the end. */
+PK_INLINE void add_product(int outputs, int taps, int t, pk_vec x, pk_vec weight, pk_vec *own,
+                           pk_vec *sum) {
+    bool is_apart = taps > 1 && outputs <= SMALL_TILE;
+    if (!is_apart)
+        *sum = pk_fma(x, weight, *sum);
+    else if (t == 0)
+        *own = x * weight;
+    else
+        *own = pk_fma(x, weight, *own);
+    if (is_apart && t == taps - 1)
+        *sum += *own;
+}
+
+/* Loads `taps` vectors of a column's weights, with zeros past those lanes. */
+PK_INLINE void load_column(int taps, const slide *tile, int64_t at, int64_t lanes,
+                           pk_vec *weights) {
     const float *from = tile->first.weights + (at >> tile->shift);
     PK_UNROLL
-    for (int t = 0; t < taps; t++)
-        weights[t] = pk_load(pk_walk(&from, tile->period >> tile->shift, t));
+    for (int t = 0; t < TAPS; t++)
+        weights[t] = pk_load(t < taps ? pk_walk(&from, tile->period >> tile->shift, t) : from);
     if (tile->shift) {
         PK_UNROLL
-        for (int t = 0; t < taps; t++)
+        for (int t = 0; t < TAPS; t++)
             weights[t] = pk_permute(weights[t], pk_lane_numbers() >> 1);
     }
     if (taps > 1 && lanes < PK_LANES) {
         PK_UNROLL
-        for (int t = 0; t < taps; t++)
+        for (int t = 0; t < TAPS; t++)
             weights[t] = (pk_vec)((pk_bits)weights[t] & (pk_lane_numbers() < (int32_t)lanes));
     }
-    /* Each multiply-add waits for the one before it. A small tile has too few sums to hide that, so
-     * its sweeps start sums of their own. */
-    bool is_apart = taps > 1 && outputs <= SMALL_TILE;
+}
+
+/* Adds the products of `taps` vectors of a column, from float `at` of the windows on. The last
+ * column of a period has fewer `lanes`, and so has the end of a window. The loops have the largest
+ * tile's bounds, for Clang's sake: see vec.h. */
+PK_INLINE void sweep(int outputs, int taps, const slide *tile, int64_t at, int64_t lanes,
+                     pk_vec *sums) {
+    pk_vec weights[TAPS];
     pk_vec own[TILE];
-    from = tile->first.input + at;
+    load_column(taps, tile, at, lanes, weights);
+    const float *from = tile->first.input + at;
     PK_UNROLL
-    for (int position = 0; position < outputs + taps - 1; position++) {
-        pk_vec x = pk_hold(
-            pk_load_if(taps == 1, pk_walk(&from, tile->period, position), pk_first_lanes(lanes)));
-        PK_UNROLL
-        for (int t = 0; t < taps; t++) {
-            int n = position - t;
-            if (n < 0 || n >= outputs)
-                continue;
-            if (!is_apart)
-                sums[n] = pk_fma(x, weights[t], sums[n]);
-            else if (t == 0)
-                own[n] = x * weights[0];
-            else
-                own[n] = pk_fma(x, weights[t], own[n]);
-            if (is_apart && t == taps - 1)
-                sums[n] += own[n];
+    for (int position = 0; position < TILE + TAPS - 1; position++)
+        if (position < outputs + taps - 1) {
+            pk_vec x = pk_hold(pk_load_if(taps == 1, pk_walk(&from, tile->period, position),
+                                          pk_first_lanes(lanes)));
+            PK_UNROLL
+            for (int t = 0; t < TAPS; t++)
+                if (t < taps && t <= position && position - t < outputs)
+                    add_product(outputs, taps, t, x, weights[t], &own[position - t],
+                                &sums[position - t]);
         }
-    }
 }
 
 /* Adds columns to the sums, from the one at float `column`, until the chains are long. Returns the
@@ -295,17 +306,19 @@ PK_INLINE void sum_tile_of(int outputs, const slide *given, pk_vec *totals) {
         bool adds = column > 0;
         pk_vec sums[TILE];
         PK_UNROLL
-        for (int n = 0; n < outputs; n++)
+        for (int n = 0; n < TILE; n++)
             sums[n] = pk_zero();
         column = add_columns(outputs, &tile, column, sums);
         if (adds) {
             PK_UNROLL
-            for (int n = 0; n < outputs; n++)
-                sums[n] += totals[n];
+            for (int n = 0; n < TILE; n++)
+                if (n < outputs)
+                    sums[n] += totals[n];
         }
         PK_UNROLL
-        for (int n = 0; n < (outputs + BATCH - 1) / BATCH * BATCH; n++)
-            totals[n] = sums[n % outputs];
+        for (int n = 0; n < TILE; n++)
+            if (n < BATCH || outputs > BATCH) /* whole batches */
+                totals[n] = sums[n];
     } while (column < tile.period);
 }
 
