@@ -4,7 +4,9 @@
 
 #include <stdatomic.h>
 
+#include "src/fft/guard.h"
 #include "src/fir/taps.h"
+#include "src/fir/tuner.h"
 
 /* Times count the frames since the signal's start. */
 typedef struct pk_fir_track {
@@ -46,6 +48,8 @@ struct pk_fir {
     int64_t *left_out;  /* scratch for the pk_fft_inputs of a matrix */
     pk_fir_taps *taps[PK_HELD_TAPS];
     _Atomic(pk_fir_taps *) offered, retired; /* shared with the thread that swaps */
+    _Atomic uint64_t wanted_step;            /* the tuner's, from the next call on */
+    pk_tuner tuner;
 };
 
 /* One piece of one group, which starts at `track`. Each input's history lies just before it. */
@@ -55,6 +59,7 @@ typedef struct pk_fir_piece {
     int64_t frames, outputs;
     bool borrowed;       /* the input is the caller's, so a NaN in it cannot be zeroed */
     bool skipped;        /* the outputs are not wanted */
+    bool adds;           /* a column adds to the outputs; see pk_fir_adds_in_kernel */
     int versions;        /* how many versions of the taps apply: 1, or 2 in a crossfade */
     pk_planes output[2]; /* for each version, a plane for each output, or at the input's rate for
                             each row */
@@ -65,7 +70,6 @@ typedef struct pk_fir_piece {
 typedef struct pk_fir_call {
     pk_fir_chunk chunk;
     int64_t zeros, skip;
-    bool in_place;
 } pk_fir_call;
 
 /* fir.c */
@@ -77,8 +81,10 @@ void pk_fir_adopt(pk_fir *fir);   /* starts the next taps unless a fade is under
 void pk_fir_end_fade(pk_fir *fir);
 void pk_fir_free_retired(pk_fir *fir);
 
-/* pieces.c: runs a call whose arguments have been checked. */
+/* pieces.c: these run a call whose arguments have been checked. The second takes any offered taps.
+ */
 void pk_fir_run(pk_fir *fir, const pk_fir_call *call);
+void pk_fir_run_chunk(pk_fir *fir, const pk_fir_chunk *chunk, bool in_place);
 
 /* render.c: computes the outputs of one group's piece. Returns false when pk_fir_head does. */
 bool pk_fir_render(pk_fir *fir, const pk_fir_piece *piece);
@@ -117,10 +123,16 @@ void pk_fir_catch_up(pk_fir *fir, pk_fir_taps *taps);
 void pk_fir_silence_segments(const pk_fir_design *design, pk_fir_taps *taps);
 
 /* exact.c: notes which samples are non-negative or whole, and then removes the rounding errors that
- * a direct sum of such samples would not have. The last gives the FFT guard's spread. */
+ * a direct sum of such samples would not have. */
 void pk_fir_note_samples(pk_fir *fir, const pk_fir_piece *piece);
 void pk_fir_restore(const pk_fir *fir, const pk_fir_piece *piece, int version);
-float pk_fir_spread(const pk_fir *fir, const pk_fir_taps *taps, int64_t track);
+
+/* The FFT guard's spread, for a track under those taps. */
+static inline float pk_fir_spread(const pk_fir *fir, const pk_fir_taps *taps, int64_t track) {
+    int64_t from = fir->tracks[track].non_negative_from;
+    bool one_sign = taps->traits.sign && (from == 0 || from < fir->clock.time - fir->design.span);
+    return one_sign ? pk_fft_spread(1) : taps->spread;
+}
 
 static inline int64_t pk_fir_phase_of(const pk_fir_design *design, int64_t row) {
     return row < design->phases ? row : row % design->phases;
