@@ -7,14 +7,6 @@
 
 #if defined(__x86_64__)
 enum { FLUSH_BITS = 0x8040 }; /* MXCSR's FTZ and DAZ */
-
-pk_float_mode pk_float_mode_get(void) {
-    return __builtin_ia32_stmxcsr();
-}
-
-void pk_float_mode_set(pk_float_mode mode) {
-    __builtin_ia32_ldmxcsr((unsigned)mode);
-}
 #elif defined(__aarch64__)
 enum { FLUSH_BITS = 1 << 24 }; /* FPCR's FZ */
 
