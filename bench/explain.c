@@ -70,8 +70,8 @@ bool explain_command(const options *given) {
     session self;
     bool fine = open_session(&alone, &self);
     if (fine && self.layers.count > 1)
-        fine = refuse("explain takes one layer, and this is %d: give --input, --out-channels and "
-                      "--kernel, or --row",
+        fine = refuse("explain takes one layer, and this is %d: choose one with --row, or give "
+                      "--input, --out-channels and --kernel",
                       self.layers.count);
     fine = fine && explain_layer(&self, self.layers.items);
     close_session(&self);

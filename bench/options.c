@@ -72,13 +72,17 @@ static const flag flags[] = {
 };
 
 void print_help(void) {
-    puts("Usage: patchkern bench [OPTIONS]     verify and time layers; recommend a layout\n"
-         "       patchkern explain OPTIONS     show a layer's zones and its plan\n"
-         "       patchkern info                show the CPU and the dispatch\n"
+    puts("Usage: patchkern bench [FILE...] [OPTIONS]   verify and time layers; recommend a layout\n"
+         "       patchkern explain [FILE] OPTIONS      show a layer's zones and its plan\n"
+         "       patchkern info                        show the CPU and the dispatch\n"
          "\n"
-         "Compare NCHW with NHWC for one layer, or for a network:\n"
+         "Compare NCHW with NHWC for one layer, a built-in network, or your model:\n"
          "  patchkern bench --input 1x64x56x56 --out-channels 64 --kernel 3 --pad 1\n"
-         "  patchkern bench --network resnet50 --report resnet50.html");
+         "  patchkern bench --network resnet50 --report resnet50.html\n"
+         "  python -m patchkern model.onnx --layers | patchkern bench -\n"
+         "\n"
+         "A FILE is a table of layers or a benchdnn batch file, and - is the standard input.\n"
+         "One of benchdnn's descriptors, such as mb1ic64ih56oc64kh3ph1, may stand in its place.");
     for (const flag *f = flags; f < flags + COUNT_OF(flags); f++) {
         if (f->kind == HEADING) {
             printf("\n%s\n", f->help);
@@ -90,8 +94,8 @@ void print_help(void) {
         if (f->help[first_line])
             printf("  %-23s%s\n", "", f->help + first_line + 1);
     }
-    puts("\nA descriptor of benchdnn's may also stand as an argument. With any of Google\n"
-         "Benchmark's flags, such as --benchmark_format=json, it does the reporting.");
+    puts("\nWith any of Google Benchmark's flags, such as --benchmark_format=json, that library\n"
+         "does the timing and the reporting.");
 }
 
 static bool add_word(word_list *list, const char *word) {
@@ -168,6 +172,6 @@ bool parse_options(int argc, char **argv, options *parsed) {
             return refuse("--%s: %s", flags[found - FIRST_FLAG].name, last_failure());
     }
     for (int i = optind; i < argc; i++)
-        TRY(add_word(&parsed->descriptors, argv[i]));
+        TRY(add_word(&parsed->arguments, argv[i]));
     return true;
 }

@@ -21,7 +21,7 @@ typedef struct {
     bool has_layer;
     draft layer;
     const char *table, *benchdnn;
-    word_list descriptors;
+    word_list arguments; /* files and descriptors */
     direction direction; /* of the layer, or of the descriptors */
     int64_t random, seed;
     word_list networks, classes, rows;

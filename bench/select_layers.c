@@ -3,31 +3,40 @@
 #include <string.h>
 #include <strings.h>
 
+#include "layers/argument.h"
 #include "layers/benchdnn.h"
 #include "layers/random.h"
 #include "layers/table.h"
+#include "layers/text_file.h"
 #include "selection.h"
 
 static void warn_of_unused(const char *source, const char *kind, const text *unused) {
     if (unused->chars[0])
-        (void)fprintf(stderr, "patchkern: %s: these %s are not used: %s\n", source, kind,
-                      printable(unused->chars).chars);
+        (void)fprintf(stderr, "patchkern: %s: these %s are not used: %s\n",
+                      printable(file_title(source)).chars, kind, printable(unused->chars).chars);
 }
 
 static bool read_users_table(const char *path, layer_list *layers) {
     text unused = {0};
-    TRY(read_table(path, layers, &unused));
+    TRY(check_not_model(path) && read_table(path, layers, &unused));
     warn_of_unused(path, "columns", &unused);
     return true;
 }
 
-static bool read_descriptors(const options *given, layer_list *layers) {
+static bool read_arguments(const options *given, layer_list *layers) {
+    for (int i = 0; i < given->arguments.count; i++) {
+        const char *word = given->arguments.items[i];
+        unused_names unused = {0};
+        TRY(read_argument(word, given->direction, layers, &unused));
+        warn_of_unused(word, "columns", &unused.columns);
+        warn_of_unused(word, "options", &unused.options);
+    }
+    if (!given->benchdnn)
+        return true;
     text unused = {0};
-    for (int i = 0; i < given->descriptors.count; i++)
-        TRY(parse_benchdnn(given->descriptors.items[i], given->direction, layers, &unused));
-    if (given->benchdnn)
-        TRY(read_benchdnn(given->benchdnn, given->direction, layers, &unused));
-    warn_of_unused(given->benchdnn ? given->benchdnn : "benchdnn", "options", &unused);
+    TRY(check_not_model(given->benchdnn) &&
+        read_benchdnn(given->benchdnn, given->direction, layers, &unused));
+    warn_of_unused(given->benchdnn, "options", &unused);
     return true;
 }
 
@@ -39,11 +48,11 @@ static bool check_layer_flags(const draft *flags) {
 }
 
 static bool read_layers(const options *given, layer_list *layers) {
-    bool described = given->benchdnn || given->descriptors.count;
+    bool described = given->benchdnn || given->arguments.count;
     bool flagged = given->has_layer || (given->direction != UNSTATED && !described);
     if (flagged + (given->table != NULL) + described + (given->random > 0) > 1)
         return refuse(
-            "give only one of: a layer's flags, --table, --random, benchdnn's descriptors");
+            "give only one of: a layer's flags, --table, --random, files and descriptors");
     if (flagged) {
         layer made;
         TRY(check_layer_flags(&given->layer) && finish_draft(&given->layer, &made));
@@ -56,7 +65,7 @@ static bool read_layers(const options *given, layer_list *layers) {
         return draw_layers((int)given->random, (uint64_t)given->seed, given->classes.items,
                            given->classes.count, layers);
     if (described)
-        return read_descriptors(given, layers);
+        return read_arguments(given, layers);
     return given->table ? read_users_table(given->table, layers) : read_built_in_table(layers);
 }
 

@@ -146,6 +146,17 @@ int network_end(const session *self, int first) {
     return end;
 }
 
+bool is_one_network(const session *self) {
+    return network_end(self, 0) == self->layers.count;
+}
+
+bool has_ratios(const session *self) {
+    for (int i = 0; i < self->layers.count * self->variants.count; i++)
+        if (result_ratio(&self->results[i]) > 0)
+            return true;
+    return false;
+}
+
 double result_flops(const result *self) {
     return self->ours.verdict == VERIFIED ? layer_flops(self->layer) / self->ours.run.best : 0;
 }

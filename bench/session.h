@@ -59,6 +59,11 @@ text session_label(const session *self, int variant_index);
 /* The index after the last of the consecutive layers that are of `first`'s network. */
 int network_end(const session *self, int first);
 
+bool is_one_network(const session *self);
+
+/* Whether the peer ran anything. */
+bool has_ratios(const session *self);
+
 /* Of the best runs. 0 where it is not known. */
 double result_flops(const result *self);
 double result_ratio(const result *self);

@@ -135,11 +135,29 @@ text join_sizes(int count, const int64_t *sizes) {
     return joined;
 }
 
+/* The bytes of a control character, of a mark that turns the direction of the text after it, or of
+ * a code that XML forbids; or 0. */
+static int unprintable_bytes(const unsigned char *at) {
+    if (at[0] < ' ' || at[0] == 0x7F)
+        return 1;
+    if (at[0] == 0xC2 && (at[1] & 0xE0) == 0x80)
+        return 2;
+    if ((at[0] & 0xF0) != 0xE0 || !at[1] || !at[2])
+        return 0;
+    int code = (at[0] & 0xF) << 12 | (at[1] & 0x3F) << 6 | (at[2] & 0x3F);
+    bool turns = (code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
+    return turns || code >= 0xFFFE ? 3 : 0;
+}
+
 text printable(const char *name) {
     text made = text_of("%s", name);
-    for (char *c = made.chars; *c; c++)
-        if ((unsigned char)*c < ' ' || *c == '\x7F')
-            *c = ' ';
+    char *end = made.chars;
+    for (const char *at = made.chars; *at;) {
+        int bytes = unprintable_bytes((const unsigned char *)at);
+        *end++ = (char)(bytes ? ' ' : *at);
+        at += bytes ? bytes : 1;
+    }
+    *end = '\0';
     return made;
 }
 

@@ -113,15 +113,21 @@ static bool read_text(reader *self, const char *path, const char *batch) {
     return fine;
 }
 
-static bool read_file(reader *self, const char *path) {
-    char *batch = read_text_file(path);
+/* `batch` is NULL if the file could not be read. */
+static bool read_file_text(reader *self, const char *path, const char *batch) {
     self->depth++;
     bool fine = batch && read_text(self, path, batch);
     self->depth--;
-    free(batch);
     if (!fine && !self->failure_has_file)
-        refuse("%s: %s", path, last_failure());
+        refuse("%s: %s", file_title(path), last_failure());
     self->failure_has_file = !fine;
+    return fine;
+}
+
+static bool read_file(reader *self, const char *path) {
+    char *batch = read_text_file(path);
+    bool fine = read_file_text(self, path, batch);
+    free(batch);
     return fine;
 }
 
@@ -131,8 +137,16 @@ bool parse_benchdnn(const char *batch, direction stated, layer_list *layers, tex
     return layers->count > before || refuse("there is no descriptor");
 }
 
-bool read_benchdnn(const char *path, direction stated, layer_list *layers, text *unused) {
+bool parse_batch_file(const char *path, const char *batch, direction stated, layer_list *layers,
+                      text *unused) {
     int before = layers->count;
-    TRY(read_file(&(reader){stated, layers, unused, .batch_count = 1}, path));
-    return layers->count > before || refuse("%s: there is no descriptor", path);
+    TRY(read_file_text(&(reader){stated, layers, unused, .batch_count = 1}, path, batch));
+    return layers->count > before || refuse("%s: there is no descriptor", file_title(path));
+}
+
+bool read_benchdnn(const char *path, direction stated, layer_list *layers, text *unused) {
+    char *batch = read_text_file(path);
+    bool fine = parse_batch_file(path, batch, stated, layers, unused);
+    free(batch);
+    return fine;
 }

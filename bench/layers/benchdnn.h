@@ -9,4 +9,8 @@
 bool parse_benchdnn(const char *batch, direction stated, layer_list *layers, text *unused);
 bool read_benchdnn(const char *path, direction stated, layer_list *layers, text *unused);
 
+/* As read_benchdnn, for a file whose text has been read. */
+bool parse_batch_file(const char *path, const char *batch, direction stated, layer_list *layers,
+                      text *unused);
+
 #endif

@@ -66,7 +66,7 @@ static bool set_name(const char **name, const char *word) {
 }
 
 bool set_field(draft *self, field which, const char *word) {
-    static const char *const switches[] = {"0", "1", "false", "true", "no", "yes"};
+    static const char *const switches[] = {"0", "1", "false", "true", "no", "yes", "0.0", "1.0"};
     int index = 0;
     switch (which) {
     case FIELD_NAME:

@@ -72,6 +72,9 @@ static bool read_cell(reader *self, const char *cell) {
         return true;
     if (self->column >= self->columns)
         return refuse("column %d: the header has only %d columns", self->column + 1, self->columns);
+    /* In one dimension, the sums of the columns could pass for a layer. */
+    if (self->column == 0 && strcmp(letters_of(cell).chars, "total") == 0)
+        return refuse("a row of totals is not a layer; delete it");
     int which = self->fields[self->column];
     if (which == UNUSED)
         return true;
@@ -217,6 +220,8 @@ static bool read_rows(reader *self, const char *table) {
 
 /* The delimiter is the one that yields a header. */
 static bool parse_text(const char *table, layer_list *layers, text *unused) {
+    if (!table[strspn(table, " \t\r\n")])
+        return refuse("it is empty");
     int before = layers->count;
     int misquoted_line = 0;
     for (const char *delimiter = "\t,;"; *delimiter; delimiter++) {
@@ -243,7 +248,7 @@ bool read_table(const char *path, layer_list *layers, text *unused) {
     char *table = read_text_file(path);
     bool parsed = table && parse_text(table, layers, unused);
     free(table);
-    return parsed || refuse("%s: %s", path, last_failure());
+    return parsed || refuse("%s: %s", file_title(path), last_failure());
 }
 
 bool read_built_in_table(layer_list *layers) {

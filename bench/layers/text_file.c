@@ -73,6 +73,10 @@ char *decode_text(const char *bytes, size_t size) {
     return NULL;
 }
 
+const char *file_title(const char *path) {
+    return strcmp(path, "-") == 0 ? "the standard input" : path;
+}
+
 char *read_text_file(const char *path) {
     FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rb");
     if (!file) {
@@ -89,6 +93,7 @@ char *read_text_file(const char *path) {
     else
         decoded = decode_text(bytes, size);
     free(bytes);
-    (void)fclose(file);
+    if (file != stdin)
+        (void)fclose(file);
     return decoded;
 }

@@ -11,6 +11,9 @@ char *decode_text(const char *bytes, size_t size);
 /* The same for a file of up to 16 MiB; "-" is the standard input. */
 char *read_text_file(const char *path);
 
+/* What to call that file in a message. */
+const char *file_title(const char *path);
+
 bool is_utf8(const char *word);
 
 /* The bytes up to and including the first LF, CRLF or CR. */

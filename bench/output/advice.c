@@ -68,9 +68,15 @@ advice advise(const session *self, int first, int situation) {
     return made;
 }
 
+/* A network's time is left to its total, which is of the best runs and would differ a little. */
 static text describe_offer(const session *self, const offer *of) {
-    return text_of("%s (%s%s)", session_label(self, of->variant).chars,
-                   format_seconds(of->seconds).chars, of->converting > 0 ? ", converted" : "");
+    text made = session_label(self, of->variant);
+    if (self->layers.count == 1)
+        append(&made, " (%s%s)", format_seconds(of->seconds).chars,
+               of->converting > 0 ? ", converted" : "");
+    else if (of->converting > 0)
+        append(&made, " (converting adds %s)", format_seconds(of->converting).chars);
+    return made;
 }
 
 text describe_advice(const session *self, const advice *given) {

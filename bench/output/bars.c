@@ -1,4 +1,4 @@
-/* The chart of bars. */
+/* The charts of bars. */
 #include <math.h>
 #include <stdlib.h>
 
@@ -7,71 +7,113 @@
 #include "output/svg.h"
 #include "output/words.h"
 
-enum { FEW_LAYERS = 8, LONGEST_NAME = 36 };
-static const double BAR = 14, GROUP_GAP = 10, RIGHT = SVG_WIDTH - 60, PEER_OPACITY = 0.35;
+enum { MOST_GROUPS = 60 };
+static const double BAR = 15, GROUP_GAP = 9, PEER_OPACITY = 0.3;
+
+typedef enum { SECONDS, RATIO, GIGAFLOPS } quantity;
+
+typedef struct {
+    double value, peer; /* the peer's is drawn behind ours, and is 0 where there is none */
+    text label;
+} bar;
 
 typedef struct {
     const session *session;
-    bool ratios;     /* or else GFLOP/s */
-    int per_variant; /* bars: ours, and perhaps the peer's */
-    int groups, series;
-    text *names;
-    double *values; /* by group, and then by series */
+    quantity shown;
+    grouping by;
+    double width;
+    total_list *totals; /* of each variant */
+    int groups[MOST_GROUPS], group_count;
+    double left, right, largest;
 } chart;
 
-bool has_ratios(const session *self) {
-    for (int i = 0; i < self->layers.count * self->variants.count; i++)
-        if (result_ratio(&self->results[i]) > 0)
-            return true;
-    return false;
-}
-
-static grouping grouping_of(const session *self) {
-    return self->layers.count > FEW_LAYERS ? BY_CLASS : BY_LAYER;
-}
-
-/* Cuts a long name short, between characters. */
-static text shortened(text name) {
-    size_t bytes = sizeof name.chars - 1;
-    if (text_width(name.chars) <= LONGEST_NAME)
-        return name;
-    while (text_width(name.chars) >= LONGEST_NAME) {
-        while ((name.chars[bytes] & 0xC0) == 0x80)
-            bytes--;
-        name.chars[bytes--] = '\0';
+static bar measure_bar(const chart *self, const total *of) {
+    if (!of->layers)
+        return (bar){.label = text_of("did not run")};
+    if (self->shown == RATIO)
+        return (bar){of->ratio, 0, format_ratio(of->ratio)};
+    if (self->shown == GIGAFLOPS)
+        return (bar){of->flops / 1e9, 0, format_giga(of->flops)};
+    bar made = {of->seconds, 0, format_seconds(of->seconds)};
+    if (of->compared == of->layers) {
+        made.peer = of->peer_seconds;
+        append(&made.label, " against %s, %s", format_seconds(made.peer).chars,
+               format_ratio(of->summed_ratio).chars);
     }
-    append(&name, "\xE2\x80\xA6");
+    if (of->left_out)
+        append(&made.label, " (%d of %d layers)", of->layers, of->layers + of->left_out);
+    return made;
+}
+
+/* Where the colours repeat, a bar names its variant. */
+static bar bar_of(const chart *self, int group, int variant_index) {
+    bar made = measure_bar(self, &self->totals[variant_index].items[group]);
+    if (self->session->variants.count > SERIES_COLORS)
+        made.label =
+            text_of("%s: %s", session_label(self->session, variant_index).chars, made.label.chars);
+    return made;
+}
+
+static text group_name(const chart *self, int group) {
+    double room = self->width / 3;
+    if (self->by != BY_LAYER)
+        return shortened(network_title(self->totals->items[group].name).chars, room);
+    const layer *of = &self->session->layers.items[group];
+    text name = layer_label(self->session, of, room);
+    if (self->shown == SECONDS && of->count > 1)
+        append(&name, " \xC3\x97%" PRId64, of->count);
     return name;
 }
 
-static void add_variant(chart *self, int variant_index) {
-    grouping by = grouping_of(self->session);
-    total_list totals = summarize(self->session, variant_index, by);
-    if (!self->values) {
-        self->groups = totals.count;
-        self->names = allocate((size_t)totals.count, sizeof(text));
-        self->values = allocate((size_t)totals.count * (size_t)self->series, sizeof(double));
+static double longest_time(const chart *self, int group) {
+    double longest = 0;
+    for (int v = 0; v < self->session->variants.count; v++)
+        longest = fmax(longest, self->totals[v].items[group].seconds);
+    return longest;
+}
+
+/* Of too many groups, it keeps those that take the longest, in their order. */
+static void choose_groups(chart *self) {
+    for (int g = 0; g < self->totals->count; g++) {
+        if (self->group_count == MOST_GROUPS) {
+            int least = 0;
+            for (int i = 1; i < MOST_GROUPS; i++)
+                if (longest_time(self, self->groups[i]) < longest_time(self, self->groups[least]))
+                    least = i;
+            if (longest_time(self, g) <= longest_time(self, self->groups[least]))
+                continue;
+            for (self->group_count--; least < self->group_count; least++)
+                self->groups[least] = self->groups[least + 1];
+        }
+        self->groups[self->group_count++] = g;
     }
-    for (int g = 0; g < totals.count; g++) {
-        const total *of = &totals.items[g];
-        double *values = &self->values[g * self->series + variant_index * self->per_variant];
-        self->names[g] = shortened(by == BY_CLASS ? text_of("%s", of->name)
-                                                  : layer_title(&self->session->layers.items[g]));
-        values[0] = self->ratios ? of->ratio : of->flops / 1e9;
-        if (self->per_variant == 2)
-            values[1] = of->peer_flops / 1e9;
+}
+
+/* Leaves room for the widest name on the left, and for the widest figure on the right. */
+static void set_scale(chart *self) {
+    self->largest = self->shown == RATIO ? 1 : 1e-9;
+    self->right = self->width;
+    for (int i = 0; i < self->group_count; i++) {
+        text name = group_name(self, self->groups[i]);
+        self->left = fmax(self->left, SVG_MARGIN + 8 + drawn_width(name.chars));
+        for (int v = 0; v < self->session->variants.count; v++) {
+            bar own = bar_of(self, self->groups[i], v);
+            self->largest = fmax(self->largest, fmax(own.value, own.peer));
+            self->right =
+                fmin(self->right, self->width - SVG_MARGIN - drawn_width(own.label.chars));
+        }
     }
-    free(totals.items);
+}
+
+static double x_of(const chart *self, double value) {
+    return self->left + (self->right - self->left) * value / self->largest;
 }
 
 static double draw_legend(FILE *out, const chart *self) {
-    legend entries = {0};
-    for (int s = 0; s < self->series; s++) {
-        int v = s / self->per_variant;
-        bool peer = s % self->per_variant;
-        text name = text_of("%s%s", peer ? "peer for " : "", session_label(self->session, v).chars);
-        add_to_legend(out, &entries, series_color(v), peer ? PEER_OPACITY : 1, name.chars);
-    }
+    legend entries = variant_legend(out, self->session, self->width);
+    if (self->shown == SECONDS && has_ratios(self->session))
+        add_to_legend(out, &entries, "#59636e", PEER_OPACITY,
+                      text_of("pale bars: %s", self->session->peer_title.chars).chars);
     return entries.bottom;
 }
 
@@ -82,73 +124,84 @@ static double tick_step(double largest) {
     return step * (steps > 40 ? 10 : steps > 16 ? 5 : 2);
 }
 
-static void draw_axis(FILE *out, const chart *self, double left, double largest, double top,
-                      double bottom) {
-    double step = tick_step(largest);
-    for (int tick = 0; tick * step <= largest; tick++) {
-        double x = left + (RIGHT - left) * tick * step / largest;
+static text tick_label(const chart *self, double value) {
+    if (self->shown != SECONDS)
+        return text_of("%g%s", value, self->shown == RATIO ? "x" : "");
+    int unit = (self->largest < 1) + (self->largest < 1e-3) + (self->largest < 1e-6);
+    return text_of("%g %s", value * pow(1e3, unit), (const char *[]){"s", "ms", "us", "ns"}[unit]);
+}
+
+static void draw_axis(FILE *out, const chart *self, double top, double bottom) {
+    double step = tick_step(self->largest);
+    for (int tick = 0; tick * step <= self->largest; tick++) {
+        double x = x_of(self, tick * step);
         draw_line(out, x, top, x, bottom, "stroke=\"#e4e7eb\"");
         draw_text(out, x, bottom + 15, "text-anchor=\"middle\" fill=\"#59636e\"",
-                  text_of("%g%s", tick * step, self->ratios ? "x" : "").chars);
+                  tick_label(self, tick * step).chars);
     }
-    double level = left + (RIGHT - left) / largest;
-    if (self->ratios)
-        draw_line(out, level, top, level, bottom, "stroke=\"#59636e\" stroke-dasharray=\"4 3\"");
+    if (self->shown == RATIO)
+        draw_line(out, x_of(self, 1), top, x_of(self, 1), bottom,
+                  "stroke=\"#59636e\" stroke-dasharray=\"4 3\"");
 }
 
-static void draw_group(FILE *out, const chart *self, int group, double left, double scale,
-                       double y) {
-    draw_text(out, left - 8, y + BAR * self->series / 2 + 4, "text-anchor=\"end\"",
-              self->names[group].chars);
-    for (int s = 0; s < self->series; s++) {
-        double value = self->values[group * self->series + s];
-        (void)fprintf(out,
-                      "<rect x=\"%.1f\" y=\"%.1f\" width=\"%.1f\" height=\"%.0f\" fill=\"%s\" "
-                      "opacity=\"%g\"/>\n",
-                      left, y + s * BAR, value * scale, BAR - 2,
-                      series_color(s / self->per_variant),
-                      s % self->per_variant ? PEER_OPACITY : 1);
-        draw_text(out, left + value * scale + 4, y + s * BAR + 10,
+static void draw_group(FILE *out, const chart *self, int group, double y) {
+    int variants = self->session->variants.count;
+    draw_text(out, self->left - 8, y + BAR * variants / 2 + 4, "text-anchor=\"end\"",
+              group_name(self, group).chars);
+    for (int v = 0; v < variants; v++) {
+        bar own = bar_of(self, group, v);
+        double top = y + v * BAR;
+        double inset = own.peer > 0 ? 3 : 0;
+        if (own.peer > 0)
+            draw_box(out, self->left, top, x_of(self, own.peer) - self->left, BAR - 1,
+                     series_color(v), PEER_OPACITY);
+        draw_box(out, self->left, top + inset, x_of(self, own.value) - self->left,
+                 BAR - 1 - 2 * inset, series_color(v), 1);
+        draw_text(out, x_of(self, fmax(own.value, own.peer)) + 4, top + 11,
                   "font-size=\"11\" stroke=\"#fff\" stroke-width=\"3\" paint-order=\"stroke\"",
-                  self->ratios ? format_ratio(value).chars : format_giga(value * 1e9).chars);
+                  own.label.chars);
     }
 }
 
-static void draw_chart(FILE *out, chart self, const char *title) {
-    const session *of = self.session;
-    self.series = of->variants.count * self.per_variant;
-    for (int v = 0; v < of->variants.count; v++)
-        add_variant(&self, v);
-    double largest = self.ratios ? 1 : 1e-3;
-    double left = 0;
-    for (int i = 0; i < self.groups * self.series; i++) {
-        largest = fmax(largest, self.values[i]);
-        left = fmax(left, SVG_MARGIN + 8 + 7.0 * text_width(self.names[i / self.series].chars));
-    }
+static void draw_chart(FILE *out, chart self, const char *title, text subtitle) {
+    int variants = self.session->variants.count;
+    self.totals = allocate((size_t)variants, sizeof(total_list));
+    for (int v = 0; v < variants; v++)
+        self.totals[v] = summarize(self.session, v, self.by);
+    choose_groups(&self);
+    set_scale(&self);
+    if (self.group_count < self.totals->count)
+        append(&subtitle, "; the %d of %d that take the longest", self.group_count,
+               self.totals->count);
     double top = draw_legend(NULL, &self) + 4;
-    double pitch = BAR * self.series + GROUP_GAP;
-    double bottom = top + pitch * self.groups;
-    text subtitle = describe_conditions(of);
-    if (grouping_of(of) == BY_CLASS)
-        append(&subtitle, "; geometric means over %d layers", of->layers.count);
-    open_svg(out, bottom + 28, title, subtitle.chars);
+    double pitch = BAR * variants + GROUP_GAP;
+    double bottom = top + pitch * self.group_count;
+    open_svg(out, self.width, bottom + 28, title, subtitle.chars);
     draw_legend(out, &self);
-    draw_axis(out, &self, left, largest, top, bottom);
-    for (int g = 0; g < self.groups; g++)
-        draw_group(out, &self, g, left, (RIGHT - left) / largest, top + GROUP_GAP / 2 + pitch * g);
+    draw_axis(out, &self, top, bottom);
+    for (int i = 0; i < self.group_count; i++)
+        draw_group(out, &self, self.groups[i], top + GROUP_GAP / 2 + pitch * i);
     (void)fputs("</svg>\n", out);
-    free(self.names);
-    free(self.values);
+    for (int v = 0; v < variants; v++)
+        free(self.totals[v].items);
+    free(self.totals);
 }
 
-void draw_ratios(FILE *out, const session *self) {
-    draw_chart(out, (chart){self, true, 1},
-               text_of("Speed of patchkern over %s", self->peer_title.chars).chars);
+void draw_times(FILE *out, const session *self) {
+    bool by_layer = self->layers.count <= FEW_LAYERS || is_one_network(self);
+    draw_chart(out, (chart){self, SECONDS, by_layer ? BY_LAYER : BY_NETWORK, PAGE_WIDTH},
+               by_layer ? "Time by layer" : "Time by network",
+               text_of("Best runs, each layer as often as it occurs; shorter is faster"));
 }
 
-void draw_speeds(FILE *out, const session *self) {
+void draw_speeds(FILE *out, const session *self, double width) {
     bool peer = has_ratios(self);
-    draw_chart(
-        out, (chart){self, false, 1 + peer},
-        text_of("GFLOP/s%s%s", peer ? ", beside " : "", peer ? self->peer_title.chars : "").chars);
+    grouping by = self->layers.count > FEW_LAYERS ? BY_CLASS : BY_LAYER;
+    text subtitle = describe_conditions(self);
+    if (by == BY_CLASS)
+        append(&subtitle, "; geometric means over %d layers", self->layers.count);
+    draw_chart(out, (chart){self, peer ? RATIO : GIGAFLOPS, by, width},
+               peer ? text_of("Speed of patchkern over %s", self->peer_title.chars).chars
+                    : "GFLOP/s",
+               subtitle);
 }

@@ -6,13 +6,15 @@
 
 #include "session.h"
 
-/* Bars by class, or by layer when the layers are few. */
-void draw_ratios(FILE *out, const session *self);
-void draw_speeds(FILE *out, const session *self);
+/* Up to this many layers are each named in every chart. */
+enum { FEW_LAYERS = 8 };
+
+/* Bars of time beside the peer's: by layer, or by network when there are several. */
+void draw_times(FILE *out, const session *self);
+
+/* Bars of ratios, or with no peer of GFLOP/s: by class, or by layer when the layers are few. */
+void draw_speeds(FILE *out, const session *self, double width);
 
 void draw_roofline(FILE *out, const session *self);
-
-/* Whether the peer ran anything, so that there are ratios to draw. */
-bool has_ratios(const session *self);
 
 #endif

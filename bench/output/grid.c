@@ -28,7 +28,27 @@ void destroy_grid(grid *self) {
     free((void *)self->cells);
 }
 
+void drop_empty_columns(grid *self) {
+    bool *filled = allocate((size_t)self->columns, sizeof *filled);
+    filled[0] = true;
+    for (int i = self->columns; i < self->count; i++)
+        filled[i % self->columns] |= self->cells[i][0] && strcmp(self->cells[i], "-") != 0;
+    grid whole = *self;
+    self->count = self->columns = self->labels = 0;
+    for (int i = 0; i < whole.count; i++) {
+        if (!filled[i % whole.columns]) {
+            free(whole.cells[i]);
+            continue;
+        }
+        self->cells[self->count++] = whole.cells[i];
+        self->columns += i < whole.columns;
+        self->labels += i < whole.labels;
+    }
+    free(filled);
+}
+
 void print_grid(grid self) {
+    drop_empty_columns(&self);
     int *widths = allocate((size_t)self.columns, sizeof *widths);
     for (int i = 0; i < self.count; i++)
         if (text_width(self.cells[i]) > widths[i % self.columns])

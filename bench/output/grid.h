@@ -17,7 +17,10 @@ grid new_grid(const char *caption, int labels, const char *titles);
 void add_cell(grid *self, text cell);
 void destroy_grid(grid *self);
 
-/* Prints it, unless it has only a header, and destroys it. */
+/* Removes the columns that hold nothing but "" and "-" under their titles. */
+void drop_empty_columns(grid *self);
+
+/* Prints it without its empty columns, unless it has only a header, and destroys it. */
 void print_grid(grid self);
 
 #endif

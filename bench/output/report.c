@@ -13,20 +13,22 @@
 
 static const char head[] =
     "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
-    "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
-    "<title>patchkern benchmark</title>\n<style>\n"
+    "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n<style>\n"
     "body{font:15px/1.45 Helvetica,Arial,sans-serif;color:#1f2328;background:#fff;"
-    "max-width:900px;margin:2em auto;padding:0 1em;overflow-wrap:anywhere}\n"
-    "h2{margin-top:1.6em;border-bottom:1px solid #d1d9e0}\n"
+    "max-width:1120px;margin:2em auto;padding:0 1em;overflow-wrap:anywhere}\n"
+    "h1,h2,p,div{margin-left:16px}\nh1{font-size:24px;margin-bottom:0}\n"
+    "h2{font-size:18px;margin-top:1.6em;border-bottom:1px solid #d1d9e0}\n"
+    "p{color:#59636e;margin-top:.3em}\n"
     "svg{display:block;max-width:100%;height:auto;margin:1em 0}\n"
-    "div{overflow-x:auto}\n"
-    "table{border-collapse:collapse;margin:.8em 0;font-size:14px;"
+    "div{display:inline-block;vertical-align:top;min-width:47%;max-width:calc(100% - 32px);"
+    "margin-right:12px;overflow-x:auto}\n"
+    "table{border-collapse:collapse;width:100%;margin:.8em 0;font-size:13px;"
     "font-variant-numeric:tabular-nums}\n"
-    "caption{text-align:left;font-weight:bold;padding:.3em 0;white-space:nowrap}\n"
-    "th,td{padding:.2em .6em;text-align:right;white-space:nowrap}\n"
+    "caption{text-align:left;font-size:14px;font-weight:bold;padding:.3em 0}\n"
+    "th,td{padding:.2em .5em;text-align:right;vertical-align:top;white-space:nowrap}\n"
     "th{color:#59636e;font-weight:normal;border-bottom:1px solid #d1d9e0}\n"
-    ".w{text-align:left}\ntr:nth-child(odd) td{background:#f6f8fa}\n"
-    "</style>\n<h1>patchkern benchmark</h1>\n";
+    ".words,.long{text-align:left}\n.long{white-space:normal;min-width:8em}\n"
+    ".shaded{background:#f6f8fa}\n</style>\n";
 
 static void put_element(FILE *out, const char *tag, const char *attributes, const char *words) {
     (void)fprintf(out, "<%s%s>", tag, attributes);
@@ -34,14 +36,29 @@ static void put_element(FILE *out, const char *tag, const char *attributes, cons
     (void)fprintf(out, "</%s>", tag);
 }
 
+/* Long words may wrap, so that the table fits the page. */
+static const char *cell_class(const grid *table, int index) {
+    enum { WIDEST_UNBROKEN = 150 };
+    if (index % table->columns >= table->labels)
+        return "";
+    return drawn_width(table->cells[index]) > WIDEST_UNBROKEN ? " class=\"long\""
+                                                              : " class=\"words\"";
+}
+
+/* A row whose first cell is empty belongs to the row above, and has the same shade. */
 static void put_grid(FILE *out, grid table) {
+    drop_empty_columns(&table);
     if (table.count > table.columns) {
         (void)fputs("<div><table>", out);
         put_element(out, "caption", "", table.caption.chars);
+        bool shaded = false;
         for (int i = 0; i < table.count; i++) {
-            (void)fputs(i % table.columns ? "" : "\n<tr>", out);
-            put_element(out, i < table.columns ? "th" : "td",
-                        i % table.columns < table.labels ? " class=\"w\"" : "", table.cells[i]);
+            if (i % table.columns == 0) {
+                shaded ^= i > 0 && table.cells[i][0];
+                (void)fputs(shaded ? "\n<tr class=\"shaded\">" : "\n<tr>", out);
+            }
+            put_element(out, i < table.columns ? "th" : "td", cell_class(&table, i),
+                        table.cells[i]);
         }
         (void)fputs("\n</table></div>\n", out);
     }
@@ -78,25 +95,29 @@ static void put_advice(FILE *out, const session *self) {
         put_grid(out, advice_table(self, first));
 }
 
-static void put_page(FILE *out, const session *self) {
+static text page_title(const session *self) {
+    const layer *first = self->layers.items;
+    if (self->layers.count == 1)
+        return text_of("patchkern on %s", layer_label(self, first, 400).chars);
+    bool named = is_one_network(self) && first->network[0];
+    return text_of("patchkern on %d %slayers%s%s", self->layers.count,
+                   self->options->random ? "random " : "", named ? " of " : "",
+                   named ? shortened(first->network, 300).chars : "");
+}
+
+static void put_heading(FILE *out, const session *self) {
     (void)fputs(head, out);
-    /* One answer leads the page; many would bury the charts. */
-    bool one_network = network_end(self, 0) == self->layers.count;
-    if (one_network)
-        put_advice(out, self);
+    put_element(out, "title", "", page_title(self).chars);
+    put_element(out, "h1", "", page_title(self).chars);
+    text about = text_of("%s.", describe_conditions(self).chars);
     if (has_ratios(self))
-        draw_ratios(out, self);
-    draw_speeds(out, self);
-    draw_roofline(out, self);
-    put_grid(out, machine_table(self));
-    if (!one_network)
-        put_advice(out, self);
-    for (int v = 0; v < self->variants.count && self->layers.count > 1; v++) {
-        put_grid(out, class_table(self, v));
-        put_grid(out, network_table(self, v));
-    }
-    for (int v = 0; v < self->variants.count; v++)
-        put_grid(out, simulation_table(self, v));
+        append(&about,
+               " The peer is %s. A ratio is its time over ours, so above 1 patchkern is faster.",
+               self->peer_title.chars);
+    put_element(out, "p", "", about.chars);
+}
+
+static void put_details(FILE *out, const session *self) {
     for (int l = 0; l < self->layers.count && self->detailed; l++) {
         put_element(out, "h2", "", describe_layer(&self->layers.items[l]).chars);
         put_grid(out, run_table(self, l));
@@ -104,12 +125,45 @@ static void put_page(FILE *out, const session *self) {
         put_grid(out, zone_table(self, l));
         put_grid(out, conversion_table(self, l));
     }
+}
+
+static void put_page(FILE *out, const session *self) {
+    put_heading(out, self);
+    /* One network's answer leads the page; many would bury the charts. */
+    bool alone = is_one_network(self);
+    if (alone) {
+        put_grid(out, network_table(self));
+        put_advice(out, self);
+    }
+    draw_times(out, self);
+    if (self->layers.count > FEW_LAYERS)
+        draw_speeds(out, self, PAGE_WIDTH);
+    draw_roofline(out, self);
+    for (int v = 0; v < self->variants.count && self->layers.count > 1; v++)
+        put_grid(out, class_table(self, v));
+    if (!alone) {
+        put_element(out, "h2", "", "Networks");
+        put_grid(out, network_table(self));
+        (void)fputs("<br>", out);
+        put_advice(out, self);
+    }
+    put_details(out, self);
+    put_element(out, "h2", "", "Results");
+    put_element(
+        out, "p", "",
+        "64>128 56x56 k3 s2 is a layer with 64 input and 128 output channels, a 56x56 "
+        "input, a kernel of 3 and a stride of 2; n is the batch, d the dilation, g the groups, "
+        "and T means transposed. ~2% is half the distance between the quartiles. The "
+        "figures after the median come from the best run.");
     put_grid(out, result_table(self));
+    for (int v = 0; v < self->variants.count; v++)
+        put_grid(out, simulation_table(self, v));
+    put_grid(out, machine_table(self));
     (void)fputs("</html>\n", out);
 }
 
 static void put_chart(FILE *out, const session *self) {
-    (has_ratios(self) ? draw_ratios : draw_speeds)(out, self);
+    draw_speeds(out, self, FILE_WIDTH);
 }
 
 /* With nothing to put, it only sees that the file opens, and leaves what is in it. */

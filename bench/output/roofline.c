@@ -1,17 +1,20 @@
 /* The roofline chart. */
 #include <math.h>
+#include <stdlib.h>
 
 #include "output/charts.h"
+#include "output/labels.h"
 #include "output/svg.h"
 #include "output/words.h"
 #include "timing/machine.h"
 
-static const double LEFT = 64, RIGHT = SVG_WIDTH - 24, PLOT_HEIGHT = 380;
+static const double LEFT = 64, RIGHT = PAGE_WIDTH - 24, PLOT_HEIGHT = 500, DOT = 4;
 
 /* Both axes are logarithmic: FLOP per byte, and GFLOP/s. */
 typedef struct {
     double least_x, most_x, least_y, most_y;
     double top;
+    label_map *taken;
 } plot;
 
 static double x_of(const plot *self, double value) {
@@ -30,7 +33,7 @@ static double intensity(const result *of) {
 }
 
 static plot frame(const session *self, double peak) {
-    plot made = {0.5, 64, peak / 16, peak};
+    plot made = {2, 32, peak / 4, peak};
     for (int i = 0; i < self->layers.count * self->variants.count; i++) {
         const result *of = &self->results[i];
         if (of->ours.verdict != VERIFIED)
@@ -39,7 +42,7 @@ static plot frame(const session *self, double peak) {
                       fmin(made.least_y, result_flops(of) / 1e9),
                       fmax(made.most_y, result_flops(of) / 1e9)};
     }
-    return (plot){made.least_x / 1.5, made.most_x * 1.5, made.least_y / 1.5, made.most_y * 1.5};
+    return (plot){made.least_x / 1.5, made.most_x * 1.5, made.least_y / 1.3, made.most_y * 1.3};
 }
 
 static void draw_axes(FILE *out, const plot *self) {
@@ -65,6 +68,23 @@ static void draw_axes(FILE *out, const plot *self) {
               "text-anchor=\"middle\" transform=\"rotate(-90)\"", "GFLOP/s");
 }
 
+static void draw_roof(FILE *out, const plot *self, point from, point to) {
+    draw_line(out, from.x, from.y, to.x, to.y, "stroke=\"#59636e\" stroke-width=\"1.5\"");
+    reserve_drawing(self->taken, from, to, 1);
+}
+
+/* Writes just above a line that leaves `from` at an angle. */
+static void name_roof(FILE *out, const plot *self, point from, double angle, text name) {
+    text turn = text_of("fill=\"#59636e\" transform=\"rotate(%.1f %.1f %.1f)\"", angle * 180 / M_PI,
+                        from.x, from.y);
+    draw_text(out, from.x + 10, from.y - 5, turn.chars, name.chars);
+    point start = {from.x + 10 * cos(angle) + 9 * sin(angle),
+                   from.y + 10 * sin(angle) - 9 * cos(angle)};
+    double length = drawn_width(name.chars);
+    reserve_text(self->taken, start,
+                 (point){start.x + length * cos(angle), start.y + length * sin(angle)}, 7);
+}
+
 /* The slope of one bandwidth, in GB/s, up to the peak. */
 static void draw_slope(FILE *out, const plot *self, double peak, double bandwidth,
                        const char *name) {
@@ -72,14 +92,33 @@ static void draw_slope(FILE *out, const plot *self, double peak, double bandwidt
     double ridge = fmin(self->most_x, peak / bandwidth);
     if (ridge <= start)
         return;
-    double x = x_of(self, start);
-    double y = y_of(self, start * bandwidth);
-    double end_x = x_of(self, ridge);
-    double end_y = y_of(self, ridge * bandwidth);
-    draw_line(out, x, y, end_x, end_y, "stroke=\"#59636e\" stroke-width=\"1.5\"");
-    text turn = text_of("fill=\"#59636e\" transform=\"rotate(%.1f %.1f %.1f)\"",
-                        atan2(end_y - y, end_x - x) * 180 / M_PI, x, y);
-    draw_text(out, x + 10, y - 4, turn.chars, text_of("%s, %.0f GB/s", name, bandwidth).chars);
+    point from = {x_of(self, start), y_of(self, start * bandwidth)};
+    point to = {x_of(self, ridge), y_of(self, ridge * bandwidth)};
+    draw_roof(out, self, from, to);
+    text label = text_of("%s, %.0f GB/s", name, bandwidth);
+    if (hypot(to.x - from.x, to.y - from.y) > drawn_width(label.chars) + 20)
+        name_roof(out, self, from, atan2(to.y - from.y, to.x - from.x), label);
+}
+
+static point point_of(const plot *self, const result *of) {
+    return (point){x_of(self, intensity(of)), y_of(self, result_flops(of) / 1e9)};
+}
+
+/* Joins the points of a layer, so that one label serves them all. */
+static void join_points(FILE *out, const plot *self, const session *of, int layer_index) {
+    const result *last = NULL;
+    for (int v = 0; v < of->variants.count; v++) {
+        const result *row = result_at(of, layer_index, v);
+        if (row->ours.verdict != VERIFIED)
+            continue;
+        if (last) {
+            point from = point_of(self, last);
+            point to = point_of(self, row);
+            draw_line(out, from.x, from.y, to.x, to.y, "stroke=\"#c4cbd3\" stroke-width=\"2\"");
+            reserve_drawing(self->taken, from, to, 1);
+        }
+        last = row;
+    }
 }
 
 static void draw_points(FILE *out, const plot *self, const session *of) {
@@ -87,10 +126,11 @@ static void draw_points(FILE *out, const plot *self, const session *of) {
         const result *row = &of->results[i];
         if (row->ours.verdict != VERIFIED)
             continue;
+        point at = point_of(self, row);
+        reserve_drawing(self->taken, at, at, DOT);
         (void)fprintf(out,
-                      "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"4\" fill=\"%s\" opacity=\".7\"><title>",
-                      x_of(self, intensity(row)), y_of(self, result_flops(row) / 1e9),
-                      series_color(i % of->variants.count));
+                      "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"%g\" fill=\"%s\" opacity=\".8\"><title>",
+                      at.x, at.y, DOT, series_color(i % of->variants.count));
         put_escaped(out, text_of("row %d, %s, %s: %s GFLOP/s", row->layer->row,
                                  layer_title(row->layer).chars,
                                  choice_label(&row->ours.chosen, row->layer->rank).chars,
@@ -100,11 +140,64 @@ static void draw_points(FILE *out, const plot *self, const session *of) {
     }
 }
 
-static double draw_legend(FILE *out, const session *self) {
-    legend entries = {0};
-    for (int v = 0; v < self->variants.count; v++)
-        add_to_legend(out, &entries, series_color(v), 1, session_label(self, v).chars);
-    return entries.bottom;
+static text label_of(const session *of, const result *row, bool brief) {
+    if (of->layers.count > 1)
+        return brief ? text_of("%d", row->layer->row) : layer_label(of, row->layer, 240);
+    text label = session_label(of, (int)(row->how - of->variants.items));
+    if (!brief)
+        append(&label, ", %s", choice_label(&row->ours.chosen, row->layer->rank).chars);
+    return label;
+}
+
+/* Labels one of `count` results, as near to its point as there is room. Returns false if there is
+ * a point, but no room. */
+static bool label_one_of(FILE *out, const plot *self, const session *of, const result *first,
+                         int count, bool brief) {
+    static const double distances[] = {DOT + 2, 14, 22, 32, 44, 58};
+    bool has_point = false;
+    for (int d = 0; d < COUNT_OF(distances); d++)
+        for (const result *row = first; row < first + count; row++) {
+            if (row->ours.verdict != VERIFIED)
+                continue;
+            has_point = true;
+            if (place_label(out, self->taken, point_of(self, row), distances[d],
+                            label_of(of, row, brief).chars))
+                return true;
+        }
+    return !has_point;
+}
+
+/* Each layer gets a label, or each variant of a lone layer. */
+static void label_points(FILE *out, const plot *self, const session *of) {
+    enum { MOST_TRIED = 500 };
+    int together = of->layers.count == 1 ? 1 : of->variants.count;
+    int labels = of->layers.count * of->variants.count / together;
+    int missing = 0;
+    for (int i = 0; i < labels; i++) {
+        const result *first = &of->results[i * together];
+        bool placed = labels <= FEW_LAYERS && label_one_of(out, self, of, first, together, false);
+        missing +=
+            !placed && (i >= MOST_TRIED || !label_one_of(out, self, of, first, together, true));
+    }
+    if (missing)
+        draw_text(
+            out, RIGHT, self->top + PLOT_HEIGHT + 34, "text-anchor=\"end\" fill=\"#59636e\"",
+            text_of("%d of %d labels have no room; hover over a point", missing, labels).chars);
+}
+
+static void draw_roofs(FILE *out, const plot *self, const variant *strongest, double peak) {
+    double widest = 0;
+    for (memory_level level = 0; level < MEMORY_LEVELS; level++) {
+        double bandwidth = copy_bandwidth(level, strongest->threads) / 1e9;
+        draw_slope(out, self, peak, bandwidth, memory_level_names[level]);
+        widest = fmax(widest, bandwidth);
+    }
+    double y = y_of(self, peak);
+    double ridge = fmin(RIGHT, x_of(self, fmax(self->least_x, peak / widest)));
+    draw_roof(out, self, (point){ridge, y}, (point){RIGHT, y});
+    name_roof(out, self, (point){LEFT, y}, 0,
+              text_of("float32 FMA peak, %.0f GFLOP/s (%s, %d thread%s)", peak, strongest->isa,
+                      strongest->threads, strongest->threads == 1 ? "" : "s"));
 }
 
 void draw_roofline(FILE *out, const session *self) {
@@ -114,24 +207,19 @@ void draw_roofline(FILE *out, const session *self) {
             strongest = how;
     double peak = peak_flops(strongest->isa, strongest->threads) / 1e9;
     plot area = frame(self, peak);
-    area.top = draw_legend(NULL, self) + 4;
-    open_svg(out, area.top + PLOT_HEIGHT + 46, "Roofline",
-             "Multiplies are counted as the direct algorithm does them, so one that needs fewer "
-             "can lie above the peak.");
-    draw_legend(out, self);
+    area.top = variant_legend(NULL, self, PAGE_WIDTH).bottom + 4;
+    area.taken = new_label_map((point){LEFT, area.top}, (point){RIGHT, area.top + PLOT_HEIGHT});
+    text subtitle = text_of("%sFLOPs are counted as in a direct convolution, so Winograd, the FFT "
+                            "and 8-bit layers can pass the peak.",
+                            self->layers.count > FEW_LAYERS ? "A number is a layer's row. " : "");
+    open_svg(out, PAGE_WIDTH, area.top + PLOT_HEIGHT + 46, "Roofline", subtitle.chars);
+    variant_legend(out, self, PAGE_WIDTH);
     draw_axes(out, &area);
-    double widest = 0;
-    for (memory_level level = 0; level < MEMORY_LEVELS; level++) {
-        double bandwidth = copy_bandwidth(level, strongest->threads) / 1e9;
-        draw_slope(out, &area, peak, bandwidth, memory_level_names[level]);
-        widest = fmax(widest, bandwidth);
-    }
-    draw_line(out, x_of(&area, fmax(area.least_x, peak / widest)), y_of(&area, peak), RIGHT,
-              y_of(&area, peak), "stroke=\"#1f2328\" stroke-width=\"1.5\"");
+    draw_roofs(out, &area, strongest, peak);
+    for (int l = 0; l < self->layers.count; l++)
+        join_points(out, &area, self, l);
     draw_points(out, &area, self);
-    draw_text(out, LEFT + 4, y_of(&area, peak) - 7, "",
-              text_of("float32 FMA peak, %.0f GFLOP/s (%s, %d thread%s)", peak, strongest->isa,
-                      strongest->threads, strongest->threads == 1 ? "" : "s")
-                  .chars);
+    label_points(out, &area, self);
     (void)fputs("</svg>\n", out);
+    free(area.taken);
 }

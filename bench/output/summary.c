@@ -14,6 +14,7 @@ static void add_result(total *self, const result *added) {
     double count = (double)added->layer->count;
     double ratio = result_ratio(added);
     self->layers++;
+    self->runs += count;
     self->flops += log(result_flops(added));
     self->seconds += count * added->ours.run.best;
     if (ratio == 0)

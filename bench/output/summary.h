@@ -10,6 +10,7 @@ typedef struct {
     const char *name;
     int layers, compared; /* those that were verified, and those of them that the peer ran too */
     int left_out;         /* the other layers, which no figure here counts */
+    double runs;          /* the verified layers, each as often as it occurs */
     double flops;         /* the geometric mean of FLOP/s */
     double peer_flops;    /* the same for the peer */
     double ratio;         /* the geometric mean of the ratios */

@@ -113,13 +113,13 @@ static text layers_counted(const total *of) {
 
 static void add_classes(grid *into, total_list totals) {
     for (const total *of = totals.items; of < totals.items + totals.count; of++) {
-        add_cell(into, text_of("%s", of->name));
+        add_cell(into, shown_name(of->name));
         add_cell(into, layers_counted(of));
         add_cell(into, format_giga(of->flops));
         add_cell(into, format_ratio(of->ratio));
         add_cell(into, format_ratio(of->worst ? result_ratio(of->worst) : 0));
         add_cell(into, of->worst ? text_of("%d", of->worst->layer->row) : text_of("-"));
-        add_cell(into, text_of("%d/%d", of->at_90, of->compared));
+        add_cell(into, of->compared ? text_of("%d/%d", of->at_90, of->compared) : text_of("-"));
     }
     free(totals.items);
 }
@@ -134,22 +134,38 @@ grid class_table(const session *self, int variant_index) {
     return made;
 }
 
-grid network_table(const session *self, int variant_index) {
-    grid made = new_grid(text_of("%s, by network: sums, each layer as often as it occurs",
-                                 session_label(self, variant_index).chars)
-                             .chars,
-                         1, "network\tlayers\ttime\tpeer's\tratio");
-    total_list totals = summarize(self, variant_index, BY_NETWORK);
-    for (const total *of = totals.items; of < totals.items + totals.count; of++) {
-        if (!of->name[0])
-            continue;
-        add_cell(&made, text_of("%s", of->name));
-        add_cell(&made, layers_counted(of));
-        add_cell(&made, format_seconds(of->seconds));
-        add_cell(&made, format_seconds(of->peer_seconds));
-        add_cell(&made, format_ratio(of->summed_ratio));
+static void add_network(grid *into, const total *of, bool any_repeats) {
+    add_cell(into, layers_counted(of));
+    add_cell(into, any_repeats ? text_of("%.0f", of->runs) : text_of("-"));
+    add_cell(into, format_seconds(of->seconds));
+    text peers = format_seconds(of->peer_seconds);
+    if (of->compared && of->compared < of->layers)
+        append(&peers, " for %d", of->compared);
+    add_cell(into, peers);
+    add_cell(into, format_ratio(of->summed_ratio));
+}
+
+grid network_table(const session *self) {
+    grid made = new_grid("Totals: the sum of the best runs, each layer as often as it occurs", 2,
+                         "network\tas\tlayers\twith repeats\ttime\tpeer's\tratio");
+    if (self->layers.count == 1 || self->options->random)
+        return made;
+    bool any_repeats = false;
+    for (int l = 0; l < self->layers.count; l++)
+        any_repeats |= self->layers.items[l].count > 1;
+    int variants = self->variants.count;
+    total_list *totals = allocate((size_t)variants, sizeof *totals);
+    for (int v = 0; v < variants; v++)
+        totals[v] = summarize(self, v, BY_NETWORK);
+    for (int i = 0; i < totals->count * variants; i++) {
+        const total *of = &totals[i % variants].items[i / variants];
+        add_cell(&made, i % variants ? (text){0} : network_title(of->name));
+        add_cell(&made, session_label(self, i % variants));
+        add_network(&made, of, any_repeats);
     }
-    free(totals.items);
+    for (int v = 0; v < variants; v++)
+        free(totals[v].items);
+    free(totals);
     return made;
 }
 
@@ -202,7 +218,7 @@ grid advice_table(const session *self, int first) {
     text caption = text_of("Recommendation");
     if (self->layers.count > 1)
         append(&caption, " for %d layer%s%s%s", count, count > 1 ? "s" : "",
-               network[0] ? " of " : "", printable(network).chars);
+               network[0] ? " of " : "", shown_name(network).chars);
     grid made =
         new_grid(caption.chars, 2, "your tensors\tby medians, with any conversions counted");
     for (int situation = 0; gives_advice(self) && situation < SITUATIONS; situation++) {
@@ -214,14 +230,23 @@ grid advice_table(const session *self, int first) {
     return made;
 }
 
+/* Only the first of a layer's rows says which it is. */
+static void add_layer_cells(grid *into, const layer *of, bool names_network, bool first) {
+    const text cells[] = {text_of("%d", of->row), shown_name(names_network ? of->network : ""),
+                          shown_name(of->name), layer_geometry(of),
+                          of->count > 1 ? text_of("%" PRId64, of->count) : text_of("%s", "")};
+    for (int i = 0; i < COUNT_OF(cells); i++)
+        add_cell(into, first ? cells[i] : (text){0});
+}
+
 grid result_table(const session *self) {
-    grid made = new_grid("Every result", 5,
-                         "row\tnetwork\tlayer\tas\talgorithm\tmedian\tbest\tGFLOP/s\tpeak\tratio");
+    grid made = new_grid("Every result, for one run of its layer", 7,
+                         "row\tnetwork\tname\tlayer\tcount\tas\talgorithm\tmedian\tbest\tGFLOP/s\t"
+                         "peak\tpeer's\tratio");
+    bool many_networks = !is_one_network(self);
     for (int i = 0; i < self->layers.count * self->variants.count; i++) {
         const result *row = &self->results[i];
-        add_cell(&made, text_of("%d", row->layer->row));
-        add_cell(&made, text_of("%s", row->layer->network));
-        add_cell(&made, layer_title(row->layer));
+        add_layer_cells(&made, row->layer, many_networks, i % self->variants.count == 0);
         add_cell(&made, session_label(self, i % self->variants.count));
         add_cell(&made, row->ours.verdict == VERIFIED
                             ? choice_label(&row->ours.chosen, row->layer->rank)
@@ -230,6 +255,7 @@ grid result_table(const session *self) {
         add_cell(&made, format_seconds(row->ours.run.best));
         add_cell(&made, format_giga(result_flops(row)));
         add_cell(&made, format_share(result_share_of_peak(row)));
+        add_cell(&made, format_seconds(result_ratio(row) * row->ours.run.best));
         add_cell(&made, format_ratio(result_ratio(row)));
     }
     return made;

@@ -13,8 +13,10 @@ grid conversion_table(const session *self, int layer_index);
 
 /* Of one variant. */
 grid class_table(const session *self, int variant_index);
-grid network_table(const session *self, int variant_index);
 grid simulation_table(const session *self, int variant_index);
+
+/* The total of each network in each variant. A lone layer and random ones have none. */
+grid network_table(const session *self);
 
 /* The recommendation for the layers from `first` to network_end. */
 grid advice_table(const session *self, int first);

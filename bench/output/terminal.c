@@ -9,7 +9,7 @@
 #include "output/tables.h"
 #include "output/words.h"
 
-enum { USUAL_WORST = 10, WIDEST_TITLE = 40 };
+enum { USUAL_WORST = 10, WIDEST_TITLE = 48, LEAST_NAME = 12 };
 
 static int widest(int width, const char *word, int most) {
     int length = text_width(word);
@@ -23,6 +23,20 @@ static int label_width(const session *self) {
     return width;
 }
 
+/* A long name keeps its end, where the paths of a model's nodes differ, so that the rows line up.
+ */
+static text row_title(const layer *of) {
+    text geometry = layer_geometry(of);
+    int room = WIDEST_TITLE - text_width(geometry.chars) - (int)strlen(": ");
+    room = room < LEAST_NAME ? LEAST_NAME : room;
+    if (text_width(of->name) <= room)
+        return layer_title(of);
+    const char *tail = of->name + strlen(of->name);
+    for (int kept = (int)strlen("..."); kept < room; kept += (*tail & 0xC0) != 0x80)
+        tail--;
+    return text_of("...%s: %s", shown_name(tail).chars, geometry.chars);
+}
+
 /* Worked out once, since every row asks. */
 static int title_width(const session *self) {
     static int width;
@@ -30,7 +44,7 @@ static int title_width(const session *self) {
         return width;
     width = (int)strlen("layer");
     for (int l = 0; l < self->layers.count; l++)
-        width = widest(width, layer_title(&self->layers.items[l]).chars, WIDEST_TITLE);
+        width = widest(width, row_title(&self->layers.items[l]).chars, WIDEST_TITLE);
     return width;
 }
 
@@ -66,7 +80,7 @@ static void print_run(const result *row, const measurement *of) {
 
 static void print_row(const session *self, int layer_index, int variant_index) {
     const result *row = result_at(self, layer_index, variant_index);
-    text title = layer_title(row->layer);
+    text title = row_title(row->layer);
     int gap = title_width(self) - text_width(title.chars);
     if (variant_index)
         printf("%*s", title_width(self) + 5, "");
@@ -157,8 +171,8 @@ void print_totals(const session *self) {
     for (int v = 0; v < self->variants.count && self->layers.count > 1; v++) {
         print_grid(class_table(self, v));
         print_shares(self, v);
-        print_grid(network_table(self, v));
     }
+    print_grid(network_table(self));
     for (int v = 0; v < self->variants.count; v++)
         print_grid(simulation_table(self, v));
     const options *given = self->options;

@@ -60,10 +60,18 @@ text describe_problem(const measurement *of) {
     return text_of("%s: %s", of->verdict == WRONG ? "WRONG" : "declined", of->problem);
 }
 
+text network_title(const char *name) {
+    return shown_name(name[0] ? name : "unnamed");
+}
+
+text layer_geometry(const layer *of) {
+    return text_of("%s%s%s", of->op ? operator_names[of->op] : "", of->op ? " " : "",
+                   layer_summary(of).chars);
+}
+
 text layer_title(const layer *of) {
     text made = shown_name(of->name);
-    append(&made, "%s%s%s%s", of->name[0] ? ": " : "", of->op ? operator_names[of->op] : "",
-           of->op ? " " : "", layer_summary(of).chars);
+    append(&made, "%s%s", of->name[0] ? ": " : "", layer_geometry(of).chars);
     return made;
 }
 

@@ -17,6 +17,12 @@ int text_width(const char *chars);
 /* Why a measurement is not verified. */
 text describe_problem(const measurement *of);
 
+/* The name, or a word for the lack of one. */
+text network_title(const char *name);
+
+/* Such as "64>128 56x56 k3 s2", or "maxpool 64 112x112 k3 s2". */
+text layer_geometry(const layer *of);
+
 /* The layer's name, if it has one, and its geometry. */
 text layer_title(const layer *of);
 

@@ -18,7 +18,7 @@ def main() -> None:
     parser.add_argument(
         "--layers",
         action="store_true",
-        help="print its convolutions instead, as a table for `patchkern bench --table -`",
+        help="print its convolutions instead, as a table for `patchkern bench -`",
     )
     parser.add_argument("--inputs", type=Path, help="an .npz file of inputs; by default, random")
     parser.add_argument(
@@ -35,7 +35,10 @@ def main() -> None:
     try:
         job = report.load(arguments.model, arguments.inputs, dict(arguments.dim), arguments.threads)
         if arguments.layers:
-            print(report.layer_table(job))
+            table, notes = report.layer_table(job)
+            print(table)
+            for note in notes:
+                print(f"patchkern: {note}", file=sys.stderr)
         else:
             print(report.comparison(job, arguments.seconds, arguments.steps))
     except Exception as error:  # the runtime's errors have no common base

@@ -2,12 +2,13 @@
 
 import csv
 import io
+import json
 import multiprocessing
 import os
 import re
+import shlex
 import tempfile
 import time
-from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
@@ -32,23 +33,35 @@ class Job:
     threads: int
     feeds: dict[str, NDArray[Any]]
 
-    def session(self, with_plugin: bool, **keywords: Any) -> ort.InferenceSession:
-        options = ort.SessionOptions()
+    def session(
+        self, with_plugin: bool, options: ort.SessionOptions | None = None, **keywords: Any
+    ) -> ort.InferenceSession:
+        options = options or ort.SessionOptions()
         options.intra_op_num_threads = self.threads
         options.add_session_config_entry("session.force_spinning_stop", "1")  # two take turns
         if with_plugin:
             return plugin.session(self.model, options, **keywords)
+        options.log_severity_level = 3  # errors only; an export can draw hundreds of warnings
         return ort.InferenceSession(self.model, options, ["CPUExecutionProvider"])
+
+
+def _check_dims(inputs: list[Any], dims: dict[str, int]) -> None:
+    """Names every open dim that still needs a size. A batch needs none."""
+    missing = {
+        dim: one.name
+        for one in inputs
+        for dim in one.shape[1:]
+        if not isinstance(dim, int) and dim not in dims
+    }
+    if missing:
+        flags = " ".join(f"--dim {shlex.quote(f'{dim}=SIZE')}" for dim in missing)
+        cure = f"{flags} or --inputs" if all(missing) else "--inputs, as a dim has no name"
+        raise ValueError(f"the input {min(missing.values())!r} has an open shape; give {cure}")
 
 
 def _random_input(declared: Any, dims: dict[str, int]) -> NDArray[Any]:
     """Floats are Gaussian and integers are 1. An open batch is 1, unless `dims` has it."""
-    shape = []
-    for axis, dim in enumerate(declared.shape):
-        if not isinstance(dim, int) and dim not in dims and axis > 0:
-            cure = f"--dim {dim}=SIZE or --inputs" if dim else "--inputs"
-            raise ValueError(f"axis {axis} of the input {declared.name!r} is open; give {cure}")
-        shape.append(dim if isinstance(dim, int) else dims.get(dim, 1))
+    shape = [dim if isinstance(dim, int) else dims.get(dim, 1) for dim in declared.shape]
     kind = declared.type.removeprefix("tensor(").removesuffix(")")
     dtype = np.dtype(_TYPES.get(kind, kind))
     if dtype.kind != "f":
@@ -57,11 +70,15 @@ def _random_input(declared: Any, dims: dict[str, int]) -> NDArray[Any]:
 
 
 def load(model: Path, inputs: Path | None, dims: dict[str, int], threads: int) -> Job:
+    if not model.is_file():
+        raise ValueError(f"{model}: there is no such file")
     job = Job(model, threads, dict(np.load(inputs)) if inputs else {})
     declared = job.session(False).get_inputs()
     if unknown := dims.keys() - {dim for one in declared for dim in one.shape}:
         raise ValueError(f"no input has a dim named {min(unknown)!r}")
-    job.feeds |= {o.name: _random_input(o, dims) for o in declared if o.name not in job.feeds}
+    unfed = [one for one in declared if one.name not in job.feeds]
+    _check_dims(unfed, dims)
+    job.feeds |= {one.name: _random_input(one, dims) for one in unfed}
     return job
 
 
@@ -149,29 +166,79 @@ def comparison(job: Job, seconds: float, most_steps: int) -> str:
     return "\n".join([*lines, "", *_step_lines(job, most_steps)])
 
 
-def _trace(job: Job) -> str:
-    """The library's line for each convolution that it plans."""
+@dataclass
+class _Trace:
+    """What one run with the plugin showed."""
+
+    plans: list[str]  # the library's line for each convolution that it planned
+    steps: str  # the plugin's profile
+    left_out: list[str]  # the names of the convolutions that the runtime ran itself
+
+
+def _trace(job: Job) -> _Trace:
+    """It takes over the standard error, so it needs a process of its own."""
     os.environ["PATCHKERN_TRACE"] = "1"
-    with tempfile.TemporaryFile("w+", errors="replace") as file:
-        os.dup2(file.fileno(), 2)
-        job.session(True, claim="all").run(None, job.feeds)
-        file.seek(0)
-        return file.read()
+    with tempfile.TemporaryDirectory() as folder:
+        log, steps = Path(folder, "log"), Path(folder, "steps")
+        with log.open("w") as file:
+            os.dup2(file.fileno(), 2)
+        steps.touch()
+        options = ort.SessionOptions()
+        options.enable_profiling = True
+        options.profile_file_prefix = str(Path(folder, "nodes"))
+        session = job.session(True, options, claim="all", profile=steps)
+        session.run(None, job.feeds)
+        events = Path(session.end_profiling()).read_text(errors="replace")
+        return _Trace(
+            re.findall(r"^patchkern bench .*", log.read_text(errors="replace"), re.MULTILINE),
+            steps.read_text(errors="replace"),
+            [
+                event["name"].removesuffix("_kernel_time")
+                for event in json.loads(events, strict=False)
+                if "Conv" in event["args"].get("op_name", "")
+            ],
+        )
 
 
-def layer_table(job: Job) -> str:
-    layers: Counter[tuple[str, ...]] = Counter()
-    for line in re.findall(r"^patchkern bench .*", _in_new_process(_trace, job), re.MULTILINE):
-        flags = dict(re.findall(r"--([a-z-]+) (\d\S*)", line))
-        batch, channels, *space = flags["input"].split("x")
-        kind = str(int("--transposed" in line)), flags.get("output-padding", "0")
-        sizes = batch, channels, flags["out-channels"], "x".join(space)
-        layers[(*kind, *sizes, *(flags[name] for name in _GEOMETRY))] += 1
-    if not layers:
-        raise ValueError("the model has no convolution that the plugin can run")
+def _layer_of(plan: str) -> tuple[str, ...]:
+    flags = dict(re.findall(r"--([a-z-]+) (\d\S*)", plan))
+    batch, channels, *space = flags["input"].split("x")
+    sizes = batch, channels, flags["out-channels"], "x".join(space)
+    kind = str(int("--transposed" in plan)), flags.get("output-padding", "0")
+    return *sizes, *(flags[name] for name in _GEOMETRY), *kind
+
+
+def _node_names(trace: _Trace) -> list[str]:
+    """Plans are made in the order of the steps. In a loop they do not pair up, and get no names."""
+    names = re.findall(r'(?:\t|  )Conv \d+(?: "(.*?)")?(?: \+|:)', trace.steps)
+    return names if len(names) == len(trace.plans) else [""] * len(trace.plans)
+
+
+def _notes(trace: _Trace) -> list[str]:
+    notes = []
+    if left_out := list(dict.fromkeys(trace.left_out)):
+        notes.append(
+            f"the table leaves out {len(left_out)} of the model's convolutions, "
+            f"such as {left_out[0]!r}, which the plugin does not run"
+        )
+    if re.search(r": (de)?quantize on ", trace.steps):
+        notes.append("the model is quantized: give `patchkern bench` --type uint8 or --type int8")
+    return notes
+
+
+def layer_table(job: Job) -> tuple[str, list[str]]:
+    """The table, with equal layers in one row under the first one's name; and notes about it."""
+    trace = _in_new_process(_trace, job)
+    if not trace.plans:
+        which = f" that the plugin runs; it leaves {trace.left_out[0]!r} to the runtime"
+        raise ValueError("the model has no convolution" + (which if trace.left_out else ""))
+    layers: dict[tuple[str, ...], list[str]] = {}
+    for plan, name in zip(trace.plans, _node_names(trace), strict=True):
+        layers.setdefault(_layer_of(plan), []).append(name)
     text = io.StringIO()
     table = csv.writer(text, delimiter="\t", lineterminator="\n")
-    names = ["network", "count", "transposed", "output_padding", "batch", "in_channels"]
-    table.writerow([*names, "out_channels", "input", *(n.replace("-", "_") for n in _GEOMETRY)])
-    table.writerows([job.model.stem, count, *layer] for layer, count in layers.items())
-    return text.getvalue().rstrip("\n")
+    titles = ["network", "name", "count", "batch", "in_channels", "out_channels", "input"]
+    titles += [*(flag.replace("-", "_") for flag in _GEOMETRY), "transposed", "output_padding"]
+    table.writerow(titles)
+    table.writerows([job.model.stem, names[0], len(names), *row] for row, names in layers.items())
+    return text.getvalue().rstrip("\n"), _notes(trace)
