@@ -6,54 +6,29 @@ import json
 import os
 import re
 import shlex
-import subprocess
 import xml.etree.ElementTree as ET
-from html.parser import HTMLParser
 from pathlib import Path
 
 import pytest
+from command_support import (
+    QUICK,
+    SMALL,
+    Page,
+    error,
+    listed,
+    needs_command,
+    output,
+    results,
+    rows,
+    run,
+    table_file,
+)
 
-import patchkern
-
-BUILT = Path(patchkern.__file__).parents[2] / "bench" / "patchkern"
-COMMAND = Path(os.environ.get("PATCHKERN_COMMAND", BUILT))
 TABLE = Path(__file__).parents[2] / "bench" / "layers" / "layers.tsv"
-SMALL = "--input 2x6x9x11 --out-channels 10 --kernel 3 --pad 1"
-QUICK = "--time 1 --cycles"
 BRIEFLY = "--benchmark_min_time=0.001"
 NAME = '=1+2 <script>alert("é")</script> & \\ ,;\''
 
-pytestmark = pytest.mark.skipif(not COMMAND.exists(), reason="the command is not built")
-
-
-def run(words, *more, **environment):
-    command = [COMMAND, *shlex.split(words), *more]
-    env = os.environ | {"OMP_WAIT_POLICY": "passive"} | environment
-    return subprocess.run(command, capture_output=True, text=True, timeout=120, env=env)
-
-
-def output(words, *more):
-    done = run(words, *more)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
-
-
-def error(words, *more, **environment):
-    done = run(words, *more, **environment)
-    assert done.returncode == 1
-    return done.stderr
-
-
-def rows(text):
-    return list(csv.DictReader(io.StringIO(text)))
-
-
-def listed(words, *more):
-    return rows(output(f"bench --list {words}", *more))
-
-
-def results(words, *more):
-    return json.loads(output(f"bench {QUICK} --format json {words}", *more))["results"]
+pytestmark = needs_command
 
 
 def test_the_first_example_of_the_help_compares_both_layouts():
@@ -194,7 +169,10 @@ def saved(delimiter=",", ending="\n", encoding="utf-8", above=(), change=list, *
         saved("\t", "\r\n", "utf-16"),
         saved(ending="\r").rstrip(),
         saved().replace(b",64,", b",64.0,").replace(b",256,", b",2.56E+02,"),
+        saved().replace(b",0,1,", b",0.0,1.0,"),
         saved(quoting=csv.QUOTE_ALL),
+        saved(above=[["g2 results"], ["--- layers ---"]]),
+        saved(above=[["--- layers ---"]]),
         saved(";", above=[["Layers, input, and so on"], []]),
         saved(change=lambda cells: cells[::-1]),
         saved(change=lambda cells: [f" {cell}\N{NO-BREAK SPACE}" for cell in cells] + [""]),
@@ -204,7 +182,7 @@ def saved(delimiter=",", ending="\n", encoding="utf-8", above=(), change=list, *
 def test_tables_as_spreadsheets_save_them(content, tmp_path):
     path = tmp_path / "layers.csv"
     path.write_bytes(content)
-    assert listed("--table", path) == listed("--row 1-4")
+    assert listed("--table", path) == listed("", path) == listed("--row 1-4")
 
 
 @pytest.mark.parametrize(
@@ -228,19 +206,18 @@ def test_tables_as_spreadsheets_save_them(content, tmp_path):
         (saved().replace(b"stem", b"st\xe9m"), "line 2 is not UTF-8"),
         (saved(";").replace(b";64;", b";1.000;"), "may mark thousands"),
         (b"input,kernel\n", "no layers"),
-        (b"", "no row is a header"),
+        (b"", "it is empty"),
+        (b"Some notes\n", "no row is a header"),
+        (
+            b"name,input,kernel,in_channels,out_channels\na,9,3,4,4\nTotal,9,3,4,4",
+            "line 3, a row of totals",
+        ),
     ],
 )
 def test_a_bad_table_says_where(content, message, tmp_path):
     path = tmp_path / "layers.csv"
     path.write_bytes(content)
-    assert message in error("bench --table", path)
-
-
-def table_file(folder, text):
-    path = folder / "layers.csv"
-    path.write_bytes(text.encode())
-    return path
+    assert message in error("bench --table", path) == error("bench", path)
 
 
 def named_rows(names, column, delimiter, ending):
@@ -393,7 +370,8 @@ def batch_file(folder, text, name="batch"):
     ],
 )
 def test_batch_files_as_benchdnn_takes_them(text, tmp_path):
-    assert listed("--benchdnn", batch_file(tmp_path, text)) == listed("", ONE, TWO)
+    path = batch_file(tmp_path, text)
+    assert listed("--benchdnn", path) == listed("", path) == listed("", ONE, TWO)
 
 
 def test_each_batch_size_gives_a_layer(tmp_path):
@@ -407,6 +385,7 @@ def test_batch_files_include_others(tmp_path):
     batch_file(tmp_path, "--batch=shapes --mb=6", "inner/set")
     path = batch_file(tmp_path, f'--mb=5 --batch=inner/set\n--batch="{shapes}"')
     assert [row["batch"] for row in listed("--benchdnn", path)] == ["5", "6"]
+    assert listed("", path) == listed("--benchdnn", path)
     for text, message in [
         (f"{ONE}\n\nic4\n", f"patchkern: {shapes}: line 3, descriptor 'ic4'"),
         ("\n--batch=gone\n", "line 2, option '--batch=gone': there is no such file"),
@@ -414,6 +393,26 @@ def test_batch_files_include_others(tmp_path):
     ]:
         shapes.write_text(text)
         assert message in error("bench --list --benchdnn", path)
+
+
+def test_files_and_descriptors_mix_as_arguments(tmp_path):
+    text = output("bench --list", TWO)
+    table = batch_file(tmp_path, text, "mb1ic4.txt")
+    batch = batch_file(tmp_path, f"# batch, input, kernel\n{ONE}\n", "shapes.csv")
+    assert listed("", batch, table, ONE) == listed("", ONE, TWO, ONE)
+    for piped in text, TWO:
+        assert run("bench --list -", piped=piped).stdout == text
+    assert output("explain --row 2", batch, table) == output("explain", TWO)
+    assert "a table takes no --transposed" in error("bench --transposed", table)
+
+
+@pytest.mark.parametrize("words", ["bench", "explain", "bench --table", "bench --benchdnn"])
+def test_a_model_gets_the_line_that_lists_its_layers(words, tmp_path):
+    for name in "net.onnx", "Bob's net.ONNX":
+        path = batch_file(tmp_path, "\b\0", name)
+        line = shlex.split(error(words, path).split("run: ")[1])
+        assert line[:5] == ["python", "-m", "patchkern", str(path), "--layers"]
+    assert "export it to ONNX" in error(words, batch_file(tmp_path, "PK\0", "net.pt"))
 
 
 def test_an_option_that_is_not_used_is_named(tmp_path):
@@ -515,27 +514,22 @@ def test_every_report_shows_the_rows_that_did_not_run(tmp_path):
         ("bench --table /nowhere.csv", "No such file"),
         ("bench --bogus", "'--bogus' is not an option"),
         ("bench --input", "needs a value"),
-        ("bench resnet50", "does not start with a key"),
+        ("bench resnet50", "needs --network"),
+        ("bench ic4ih9oc4kx3", "does not start with a key"),
+        ("bench ic4ih9nconv1/3x3.a", "descriptor 'ic4ih9nconv1/3x3.a'"),
+        ("bench gone.csv", "gone.csv: No such file"),
+        ("bench gone.onnx", "gone.onnx: No such file"),
+        ("bench mb1_resnet.csv", "mb1_resnet.csv: No such file"),
+        ("bench ic16.txt", "ic16.txt: No such file"),
+        ("explain inputs/shapes_gone", "shapes_gone: No such file"),
+        ("bench /", "Is a directory"),
+        ("bench -", "the standard input: it is empty"),
         ("explain", "one layer"),
         ("tune", "not one of bench"),
     ],
 )
 def test_errors_name_the_cause_and_exit_non_zero(words, message):
     assert message in error(words)
-
-
-class Page(HTMLParser):
-    def __init__(self, text):
-        super().__init__()
-        self.tags, self.attributes, self.words = [], set(), []
-        self.feed(text)
-
-    def handle_starttag(self, tag, attrs):
-        self.tags.append(tag)
-        self.attributes |= {name for name, _ in attrs}
-
-    def handle_data(self, data):
-        self.words.append(data)
 
 
 def test_a_name_stays_text(tmp_path):
@@ -547,7 +541,9 @@ def test_a_name_stays_text(tmp_path):
     assert not {"script", "link", "img"} & set(parsed.tags)
     assert not {"src", "href"} & parsed.attributes
     assert any(NAME in words for words in parsed.words)
-    assert NAME[:30] in "".join(ET.parse(chart).getroot().itertext())
+    drawn = "".join(ET.parse(chart).getroot().itertext())
+    assert NAME[:12] in drawn  # a chart leaves out the middle of a long name
+    assert NAME[-12:] in drawn
     (row, _) = rows(output(f"bench {SMALL} {QUICK} --format csv --name", NAME))
     assert row["name"] == "'" + NAME
 

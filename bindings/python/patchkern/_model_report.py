@@ -208,10 +208,17 @@ def _layer_of(plan: str) -> tuple[str, ...]:
     return *sizes, *(flags[name] for name in _GEOMETRY), *kind
 
 
-def _node_names(trace: _Trace) -> list[str]:
-    """Plans are made in the order of the steps. In a loop they do not pair up, and get no names."""
-    names = re.findall(r'(?:\t|  )Conv \d+(?: "(.*?)")?(?: \+|:)', trace.steps)
-    return names if len(names) == len(trace.plans) else [""] * len(trace.plans)
+def _nodes(trace: _Trace) -> list[tuple[str, str]]:
+    """Each plan's kind of node and name. Plans are made in the order of the steps.
+
+    Where the two do not pair up, as in a loop, the names are left empty.
+    """
+    algorithms = re.findall(r"--algorithm (\w+)", "\n".join(trace.plans))
+    steps = re.findall(r'\t *(Conv|Linear) \d+(?: "([^\t\n]*?)")?[^\t\n"]*: (\w+) on ', trace.steps)
+    steps = [step for step in steps if step[2] in algorithms]
+    if [step[2] for step in steps] != algorithms:
+        return [("", "")] * len(trace.plans)
+    return [(kind, name) for kind, name, _ in steps]
 
 
 def _notes(trace: _Trace) -> list[str]:
@@ -229,16 +236,22 @@ def _notes(trace: _Trace) -> list[str]:
 def layer_table(job: Job) -> tuple[str, list[str]]:
     """The table, with equal layers in one row under the first one's name; and notes about it."""
     trace = _in_new_process(_trace, job)
+    if not trace.plans and trace.left_out:
+        raise ValueError(
+            f"the plugin runs no convolution of the model, such as {trace.left_out[0]!r}"
+        )
     if not trace.plans:
-        which = f" that the plugin runs; it leaves {trace.left_out[0]!r} to the runtime"
-        raise ValueError("the model has no convolution" + (which if trace.left_out else ""))
+        raise ValueError("the model has no convolution")
     layers: dict[tuple[str, ...], list[str]] = {}
-    for plan, name in zip(trace.plans, _node_names(trace), strict=True):
-        layers.setdefault(_layer_of(plan), []).append(name)
+    for plan, (kind, name) in zip(trace.plans, _nodes(trace), strict=True):
+        layer_class = "linear" if kind == "Linear" else ""
+        layers.setdefault((*_layer_of(plan), layer_class), []).append(name)
     text = io.StringIO()
     table = csv.writer(text, delimiter="\t", lineterminator="\n")
     titles = ["network", "name", "count", "batch", "in_channels", "out_channels", "input"]
     titles += [*(flag.replace("-", "_") for flag in _GEOMETRY), "transposed", "output_padding"]
-    table.writerow(titles)
-    table.writerows([job.model.stem, names[0], len(names), *row] for row, names in layers.items())
+    rows = [[job.model.stem, names[0], len(names), *row] for row, names in layers.items()]
+    # `bench` works out every other class, so only a model with products needs that column.
+    titles += ["class"] if any(row[-1] for row in rows) else []
+    table.writerows([titles, *(row[: len(titles)] for row in rows)])
     return text.getvalue().rstrip("\n"), _notes(trace)
