@@ -34,15 +34,15 @@ void drop_empty_columns(grid *self) {
     for (int i = self->columns; i < self->count; i++)
         filled[i % self->columns] |= self->cells[i][0] && strcmp(self->cells[i], "-") != 0;
     grid whole = *self;
-    self->count = self->columns = self->labels = 0;
+    self->count = 0;
     for (int i = 0; i < whole.count; i++) {
         if (!filled[i % whole.columns]) {
             free(whole.cells[i]);
-            continue;
+            self->columns -= i < whole.columns;
+            self->labels -= i < whole.labels;
+        } else {
+            self->cells[self->count++] = whole.cells[i];
         }
-        self->cells[self->count++] = whole.cells[i];
-        self->columns += i < whole.columns;
-        self->labels += i < whole.labels;
     }
     free(filled);
 }

@@ -17,7 +17,7 @@ grid new_grid(const char *caption, int labels, const char *titles);
 void add_cell(grid *self, text cell);
 void destroy_grid(grid *self);
 
-/* Removes the columns that hold nothing but "" and "-" under their titles. */
+/* Removes each column after the first that holds only "" and "-" under its title. */
 void drop_empty_columns(grid *self);
 
 /* Prints it without its empty columns, unless it has only a header, and destroys it. */
