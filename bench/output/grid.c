@@ -49,13 +49,16 @@ void drop_empty_columns(grid *self) {
 
 void print_grid(grid self) {
     drop_empty_columns(&self);
+    if (self.columns == 0 || self.count == self.columns) {
+        destroy_grid(&self);
+        return;
+    }
     int *widths = allocate((size_t)self.columns, sizeof *widths);
     for (int i = 0; i < self.count; i++)
         if (text_width(self.cells[i]) > widths[i % self.columns])
             widths[i % self.columns] = text_width(self.cells[i]);
-    if (self.count > self.columns)
-        printf("\n%s\n", self.caption.chars);
-    for (int i = 0; self.count > self.columns && i < self.count; i++) {
+    printf("\n%s\n", self.caption.chars);
+    for (int i = 0; i < self.count; i++) {
         int column = i % self.columns;
         bool last = column == self.columns - 1;
         int gap = widths[column] - text_width(self.cells[i]);
