@@ -28,14 +28,37 @@ void destroy_grid(grid *self) {
     free((void *)self->cells);
 }
 
+void drop_empty_columns(grid *self) {
+    bool *filled = allocate((size_t)self->columns, sizeof *filled);
+    filled[0] = true;
+    for (int i = self->columns; i < self->count; i++)
+        filled[i % self->columns] |= self->cells[i][0] && strcmp(self->cells[i], "-") != 0;
+    grid whole = *self;
+    self->count = 0;
+    for (int i = 0; i < whole.count; i++) {
+        if (!filled[i % whole.columns]) {
+            free(whole.cells[i]);
+            self->columns -= i < whole.columns;
+            self->labels -= i < whole.labels;
+        } else {
+            self->cells[self->count++] = whole.cells[i];
+        }
+    }
+    free(filled);
+}
+
 void print_grid(grid self) {
+    drop_empty_columns(&self);
+    if (self.columns == 0 || self.count == self.columns) {
+        destroy_grid(&self);
+        return;
+    }
     int *widths = allocate((size_t)self.columns, sizeof *widths);
     for (int i = 0; i < self.count; i++)
         if (text_width(self.cells[i]) > widths[i % self.columns])
             widths[i % self.columns] = text_width(self.cells[i]);
-    if (self.count > self.columns)
-        printf("\n%s\n", self.caption.chars);
-    for (int i = 0; self.count > self.columns && i < self.count; i++) {
+    printf("\n%s\n", self.caption.chars);
+    for (int i = 0; i < self.count; i++) {
         int column = i % self.columns;
         bool last = column == self.columns - 1;
         int gap = widths[column] - text_width(self.cells[i]);
