@@ -9,7 +9,7 @@
 
 /* These take a vector as complex numbers, each with its real part first. */
 PK_INLINE pk_vec pk_swap_parts(pk_vec x) {
-    return __builtin_shufflevector(x, x, PK_LIST_LANES(PK_OTHER_PART, 0, 0));
+    return PK_SHUFFLE(pk_bits, x, x, PK_LIST_LANES(PK_OTHER_PART, 0, 0));
 }
 
 PK_INLINE pk_vec pk_times_i(pk_vec x) {
