@@ -149,9 +149,11 @@ static bool no_streams(const OrtEpFactory *factory) {
     return false;
 }
 
-PK_API OrtStatus *CreateEpFactories(const char *name, const OrtApiBase *base,
-                                    const OrtLogger *logger, OrtEpFactory **factories, size_t room,
-                                    size_t *count) {
+PK_API pk_ort_create_factories CreateEpFactories;
+PK_API pk_ort_release_factory ReleaseEpFactory;
+
+OrtStatus *CreateEpFactories(const char *name, const OrtApiBase *base, const OrtLogger *logger,
+                             OrtEpFactory **factories, size_t room, size_t *count) {
     (void)name, (void)logger;
     static OrtEpFactory factory = {.ort_version_supported = PK_ORT_VERSION,
                                    .GetName = factory_name,
@@ -174,7 +176,7 @@ PK_API OrtStatus *CreateEpFactories(const char *name, const OrtApiBase *base,
     return NULL;
 }
 
-PK_API OrtStatus *ReleaseEpFactory(OrtEpFactory *factory) {
+OrtStatus *ReleaseEpFactory(OrtEpFactory *factory) {
     (void)factory;
     return NULL;
 }

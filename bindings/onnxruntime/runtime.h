@@ -2,15 +2,12 @@
 #ifndef PK_ORT_RUNTIME_H
 #define PK_ORT_RUNTIME_H
 
-#include <onnxruntime_c_api.h>
 #include <string.h>
 
+#include "abi.h"
 #include "patchkern/graph.h"
 
 #define PK_ORT_PROVIDER "PatchkernExecutionProvider"
-
-/* The plugin calls nothing newer, so it loads into 1.23 and every later release. */
-enum { PK_ORT_VERSION = 23 };
 
 /* The most integers in an attribute, a parameter or a shape. */
 enum { PK_ORT_LONGEST_LIST = 16 };

@@ -26,8 +26,8 @@ def library_path() -> Path:
     path = Path(beside).with_name("libpatchkern_onnxruntime.so")
     if not path.exists():
         raise ImportError(
-            "patchkern was built without its ONNX Runtime plugin, as the headers of ONNX Runtime "
-            "1.23 or later were not found; add their prefix to CMAKE_PREFIX_PATH and install again"
+            "patchkern was built without its ONNX Runtime plugin; install it with pip, or "
+            "configure CMake with -DPATCHKERN_ONNXRUNTIME=ON"
         )
     return path
 
