@@ -15,7 +15,7 @@ static bool make_room(pk_ort_recipe *recipe) {
     if (recipe->count < recipe->capacity)
         return true;
     int capacity = 2 * recipe->capacity + 4;
-    pk_ort_step *steps = reallocarray(recipe->steps, (size_t)capacity, sizeof *steps);
+    pk_ort_step *steps = realloc(recipe->steps, (size_t)capacity * sizeof *steps);
     if (!steps)
         return false;
     recipe->steps = steps;
