@@ -1,8 +1,11 @@
-"""Uses a wheel from a newer Python and NumPy on the oldest that pyproject.toml allows."""
+"""Uses a wheel from a newer Python and NumPy on the oldest that it allows, and the oldest glibc."""
 
 import contextlib
+import ctypes
+import os
 import pickle
 import sys
+from pathlib import Path
 
 import numpy as np
 
@@ -10,6 +13,10 @@ import patchkern as pk
 
 assert sys.version_info[:2] == (3, 11)
 assert np.__version__.startswith("1.24.")
+assert os.confstr("CS_GNU_LIBC_VERSION") == "glibc 2.17"
+
+# ONNX Runtime needs a newer glibc, but this finds any function that the plugin lacks.
+ctypes.CDLL(str(Path(pk.__file__).with_name("libpatchkern_onnxruntime.so")), os.RTLD_NOW)
 
 x = np.arange(16, dtype=np.float32).reshape(1, 1, 16)
 conv = pickle.loads(pickle.dumps(pk.Conv([[[1, 1]]], picklable=True)))
