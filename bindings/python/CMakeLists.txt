@@ -21,11 +21,10 @@ target_link_options(patchkern_python PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(patchkern_python PROPERTIES PREFIX "" OUTPUT_NAME _core SUFFIX .abi3.so
                       C_VISIBILITY_PRESET hidden LIBRARY_OUTPUT_DIRECTORY $<1:${package_dir}>)
 
-file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/patchkern
-     patchkern/*.py)
+file(MAKE_DIRECTORY ${package_dir})
+file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/patchkern patchkern/*.py
+     patchkern/torch)
 foreach(module ${modules})
-  cmake_path(GET module PARENT_PATH folder)
-  file(MAKE_DIRECTORY ${package_dir}/${folder})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/patchkern/${module} ${package_dir}/${module} SYMBOLIC)
 endforeach()
 
