@@ -1,4 +1,14 @@
 # The extension, on CPython's stable ABI. The build tree holds an importable package in python/.
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
+execute_process(COMMAND ${Python_EXECUTABLE} -c
+                        "import sysconfig; print(sysconfig.get_config_var('Py_GIL_DISABLED') or 0)"
+                OUTPUT_VARIABLE free_threaded OUTPUT_STRIP_TRAILING_WHITESPACE)
+if(free_threaded)
+  message(FATAL_ERROR "patchkern does not support free-threaded Python: its extension uses the "
+                      "stable ABI of the ordinary build, and relies on the GIL to guard its objects. "
+                      "Use an ordinary build of Python. Convolutions release the GIL there, so "
+                      "threads still run them in parallel.")
+endif()
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
 
 set(package_dir ${PROJECT_BINARY_DIR}/python/patchkern)
