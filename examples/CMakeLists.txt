@@ -23,8 +23,10 @@ endforeach()
 # This one links ONNX Runtime, which loads patchkern as a plugin.
 if(TARGET patchkern_onnxruntime)
   find_library(ONNXRUNTIME_LIBRARY onnxruntime)
+  find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_ep_c_api.h
+            PATH_SUFFIXES onnxruntime onnxruntime/core/session)
 endif()
-if(TARGET patchkern_onnxruntime AND ONNXRUNTIME_LIBRARY)
+if(TARGET patchkern_onnxruntime AND ONNXRUNTIME_LIBRARY AND ONNXRUNTIME_INCLUDE_DIR)
   add_executable(example_onnxruntime onnxruntime.c)
   target_include_directories(example_onnxruntime SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
   target_link_libraries(example_onnxruntime PRIVATE ${ONNXRUNTIME_LIBRARY})

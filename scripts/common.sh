@@ -78,13 +78,6 @@ need_onnxruntime() {
     fi
 }
 
-# One Python to build a wheel, and the oldest, to use it. The headers of 3.12 are the hardest case:
-# they take None to be immortal even when building for 3.11.
-need_two_pythons() {
-    from_conda python-new python=3.12 python-build &&
-        from_conda python-old python=3.11 numpy=1.24
-}
-
 # quietly COMMAND...: shows its output only if it fails.
 quietly() {
     local output

@@ -1,4 +1,4 @@
-"""Runs the ONNX example of docs/runtimes.md on an installed package, and watches its session."""
+"""Runs the README's ONNX example on an installed package, and watches its session."""
 
 import re
 import tempfile
@@ -7,12 +7,11 @@ from unittest import mock
 
 import numpy as np
 import onnxruntime
+import readme
 
 import patchkern.onnxruntime as plugin
 
-page = (Path(__file__).parents[2] / "docs/runtimes.md").read_text()
-blocks = re.findall(r"^```python\n(.*?)^```$", page, re.MULTILINE | re.DOTALL)
-example = next(block for block in blocks if "patchkern.onnxruntime" in block)
+readme.write_model(".")
 make_session, made = plugin.session, []
 
 with tempfile.NamedTemporaryFile() as profile:
@@ -23,7 +22,7 @@ with tempfile.NamedTemporaryFile() as profile:
         return session
 
     with mock.patch.object(plugin, "session", watched_session):
-        exec(example, {})
+        exec(readme.example("patchkern.onnxruntime"), {})
     assert profile.read(), "the plugin ran no step of the example"
 
     ((model, session),) = made

@@ -1,9 +1,11 @@
-"""Compiles a PyTorch model with an installed package, which only its entry point leads to."""
+"""Runs the README's PyTorch example on an installed package, which only its entry point leads to."""
 
 import importlib
 import re
 import sys
 from pathlib import Path
+
+import readme
 
 # Loaded first, so that PyTorch has to run on the OpenMP runtime that the package brings.
 core = importlib.import_module("patchkern._core")
@@ -12,13 +14,10 @@ assert Path(core.__file__).is_relative_to(sys.prefix)
 assert "patchkern.torch" not in sys.modules
 
 torch.manual_seed(0)
-model = torch.nn.Sequential(
-    torch.nn.Conv2d(3, 32, 3, padding=1),
-    torch.nn.BatchNorm2d(32),
-    torch.nn.ReLU(),
-    torch.nn.Conv2d(32, 32, 3),
-).eval()
-x = torch.randn(1, 3, 32, 32)
+example = {}
+exec(readme.example("torch.compile"), example)
+model, compiled = example["model"], example["fast"]
+x = torch.randn(1, 3, 224, 224)
 
 
 def run(function):
@@ -29,8 +28,6 @@ def run(function):
 
 
 with torch.no_grad():
-    compiled = torch.compile(model, backend="patchkern")
-    compiled(x)
     (want, in_eager), (got, in_compiled) = run(model), run(compiled)
 assert in_eager
 assert not in_compiled, "the backend left a convolution to PyTorch"

@@ -8,6 +8,7 @@ import configparser
 import functools
 import os
 import re
+import runpy
 import subprocess
 import sys
 import tempfile
@@ -98,6 +99,8 @@ def declare_entry_points(folder):
 
 def run_python(source, folder):
     declare_entry_points(folder)
+    if '"model.onnx"' in source:
+        runpy.run_path(ROOT / "tests/install/readme.py")["write_model"](folder)
     check = r"\g<0>\n\1assert tuple(\2.shape) == \3, \2.shape"
     (folder / "block.py").write_text(re.sub(ASSIGNMENT_WITH_SHAPE, check, source, flags=re.M))
     return run([sys.executable, "block.py"], folder)

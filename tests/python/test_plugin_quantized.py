@@ -67,6 +67,14 @@ def net(request):
     return Quantized(request.param)
 
 
+@pytest.mark.parametrize("value", [0, 5000])
+def test_only_a_bias_of_zeros_may_have_another_scale(net, value):
+    bias = np.full(12, value, np.int32), np.float32(1e-4)
+    operands = net.image(12), net.weights((12, 12, 3, 3), ()), bias
+    y = net.Conv(*(net.DequantizeLinear(*operand) for operand in operands))
+    assert ("Conv" in net.check_steps(net.quantize(y))) == bool(value)
+
+
 @pytest.mark.parametrize("channels", [(), 12], ids=["per tensor", "per channel"])
 @pytest.mark.parametrize("groups", [1, 12])
 def test_qdq_convolution(net, channels, groups):

@@ -45,8 +45,9 @@ static pk_ort_tensor read_scales(pk_ort_reader *reader, pk_ort_encoded tensor) {
     return scales;
 }
 
-/* A QDQ bias has an encoding of its own, which must equal that of the int32 accumulators. */
-static void check_bias(pk_ort_reader *reader, pk_ort_encoded bias,
+/* A QDQ bias has an encoding of its own, which must equal that of the int32 accumulators. Zeros may
+ * have any scale, and exporters do share them among layers. */
+static void check_bias(pk_ort_reader *reader, pk_ort_encoded bias, int64_t channels,
                        const pk_quantization *quantization) {
     pk_ort_tensor scales = read_scales(reader, bias);
     int64_t count = 0;
@@ -55,10 +56,11 @@ static void check_bias(pk_ort_reader *reader, pk_ort_encoded bias,
         pk_ort_require(reader, zeros[i] == 0, "its bias has a zero point");
     free(zeros);
     int64_t weight_scales = quantization->weight_scale_count;
-    for (int64_t c = 0; (c < scales.count || c < weight_scales) && !reader->declined; c++) {
+    for (int64_t c = 0; c < channels && !reader->declined; c++) {
         float wanted = quantization->input.scale * quantization->weight_scales[c % weight_scales];
         float given = ((const float *)scales.data)[c % scales.count];
-        pk_ort_require(reader, fabsf(given - wanted) <= 1e-6F * wanted,
+        pk_ort_require(reader,
+                       quantization->bias[c] == 0 || fabsf(given - wanted) <= 1e-6F * wanted,
                        "its bias has its own scale");
     }
 }
@@ -90,7 +92,7 @@ void pk_ort_add_quantized_conv(pk_ort_reader *reader, const pk_ort_operands *giv
         quantization.bias =
             pk_ort_elements(reader, bias.data, PK_INT32, pk_ort_out_channels(&desc));
     if (bias.scale)
-        check_bias(reader, bias, &quantization);
+        check_bias(reader, bias, pk_ort_out_channels(&desc), &quantization);
     int32_t *zeros = read_zero_points(reader, weights, &quantization.weight_zero_point_count);
     quantization.weight_zero_points = zeros;
     desc.quantization = &quantization;
