@@ -1,4 +1,4 @@
-"""Runs the README's PyTorch example on an installed package, which only its entry point leads to."""
+"""Runs the README's PyTorch example, which finds an installed package by its entry point."""
 
 import importlib
 import re
