@@ -207,8 +207,6 @@ class RandomGraph:
         return Value(node, functional.layer_norm(x.want.mT, [16], eps=0.1).mT)
 
     def linear(self, x):
-        if x.want.shape[0] > 1:
-            return self.conv(x)
         weight = self.rng.standard_normal((8, x.channels)).astype(np.float32)
         node = self.graph.linear(self.graph.transpose(x.node, [0, 2, 1]), weight)
         want = torch.tensor(weight).double() @ x.want
