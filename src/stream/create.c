@@ -128,7 +128,8 @@ static pk_status run_passes(const request *self, pk_builder *builder) {
     PK_TRY(pk_size_histories(builder));
     if (self->finds_delay)
         PK_TRY(pk_find_delay(builder));
-    return pk_plan_drafts(builder);
+    PK_TRY(pk_plan_drafts(builder));
+    return pk_record_layers(stream);
 }
 
 /* Makes a candidate whose histories are channels-last or channels-first. Destroy it in any case. */
@@ -176,7 +177,7 @@ static pk_status choose(const request *self, pk_stream **stream) {
         best = wins ? made : best;
     }
     if (best && status != PK_NO_MEMORY)
-        status = pk_record_layers(best);
+        status = PK_OK;
     if (status != PK_OK) {
         pk_stream_destroy(best);
         return status;

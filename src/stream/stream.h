@@ -128,7 +128,8 @@ void pk_port_copy(const pk_kernels *kernels, const pk_port *port, pk_range frame
 /* Sets each layer's and each history's progress for a signal of that many frames. */
 void pk_forecast(pk_stream *stream, int64_t frames);
 
-/* Gives each layer a tape, if its plan can have one. This leaves the stream to be reset. */
+/* Gives each layer a tape, if its plan can have one, and takes what that saves off the stream's
+ * cycles. This leaves the stream to be reset. */
 pk_status pk_record_layers(pk_stream *stream);
 
 /* Computes all that is due. The inputs' histories hold their frames. */

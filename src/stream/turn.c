@@ -99,6 +99,12 @@ static void run_plan(pk_stream *stream, pk_timed_layer *layer, int64_t due, pk_p
         rescale_ends(stream, layer, buffers, origin);
 }
 
+/* The cycles that a plan spends on walking its zones, which a tape leaves out. */
+static double zone_cycles(const pk_plan *plan) {
+    return pk_price(&plan->machine, PK_ZONE, plan->work.counts[PK_ZONE]) +
+           pk_price(&plan->machine, PK_ZONE_TAP, plan->work.counts[PK_ZONE_TAP]);
+}
+
 pk_status pk_record_layers(pk_stream *stream) {
     for (pk_timed_layer *layer = stream->layers; layer < stream->layers + stream->layer_count;
          layer++) {
@@ -109,6 +115,8 @@ pk_status pk_record_layers(pk_stream *stream) {
         if (layer->taped > 0)
             PK_TRY(
                 pk_tape_record(layer->plan, buffers, &layer->box, stream->scratch, &layer->tape));
+        if (layer->tape)
+            stream->cycles -= zone_cycles(layer->plan);
     }
     return PK_OK;
 }

@@ -390,3 +390,13 @@ def test_a_long_kernel_runs_in_partitions(inputs, outputs, groups, pads, stride)
     )
     want = functional.conv1d(padded, weight, bias, stride=stride, groups=groups).relu()
     assert_close(np.concatenate([*parts, stream.flush()], axis=-1), want.numpy())
+
+
+@pytest.mark.skipif("avx2" not in ISAS, reason="the prices are those of AVX2")
+def test_a_short_block_is_not_priced_for_work_that_its_tapes_leave_out():
+    graph = pk.Graph()
+    node = graph.input((1, 1, None))
+    for inputs, taps in [(1, 1), *[(16, 3), (16, 1)] * 10]:
+        conv = pk.Conv(normal(16, inputs, taps), padding=[(taps - 1, 0)], isa="avx2")
+        node = graph.conv(node, conv)
+    assert "row" not in graph.compile(node, isa="avx2").stream(32).explain()
