@@ -1,14 +1,18 @@
 """The torch.compile backend against PyTorch's eager mode."""
 
+import contextlib
 import copy
 import gc
 import logging
+import os
+import random
 import weakref
 
 import pytest
 import torch
 import torchvision
 from torch import nn
+from torch.autograd import forward_ad
 from torch.nn import functional
 
 from patchkern.torch import backend, subgraph
@@ -291,3 +295,145 @@ def test_other_types_are_left_to_pytorch(watch, dtype):
     model = Between(nn.ReLU()).to(dtype)
     assert_agrees(torch.compile(model, backend=backend), model, model.x.to(dtype))
     assert watch.subgraphs == 0
+
+
+def test_no_grad_inside_the_model_is_enough(watch):
+    model = Between(nn.ReLU())
+    with torch.enable_grad():
+        run = torch.no_grad()(lambda x: model(x))
+        assert_agrees(torch.compile(run, backend=backend, mode="max-autotune"), run, model.x)
+    assert watch.subgraphs == 1
+
+
+def test_derivatives_inside_the_graph():
+    model = Between(nn.Upsample(scale_factor=2)).requires_grad_(False)
+
+    def backward(x):
+        return torch.func.grad(lambda x: model(x).square().sum())(x)
+
+    def forward(x):
+        with forward_ad.dual_level():
+            return model(x), forward_ad.unpack_dual(model(forward_ad.make_dual(x, 2 * x))).tangent
+
+    for run in backward, forward, lambda x: torch.func.jvp(model, (x,), (2 * x,)):
+        assert_agrees(torch.compile(run, backend=backend), run, model.x)
+    model.requires_grad_()
+    run = torch.enable_grad()(lambda x: model(x).sum())
+    with pytest.warns(UserWarning, match="needs gradients"):
+        results = torch.compile(run, backend=backend)(model.x), run(model.x)
+    got, want = (torch.autograd.grad(y, model.first.weight) for y in results)
+    assert torch.equal(*got, *want)
+
+
+def test_tangents_pass_through_a_compiled_model():
+    model = Between(nn.Upsample(scale_factor=2))
+    compiled = torch.compile(model, backend=backend)
+    compiled(model.x)
+    with forward_ad.dual_level():
+        x = forward_ad.make_dual(model.x, 2 * model.x)
+        assert torch.equal(*(forward_ad.unpack_dual(run(x)).tangent for run in (compiled, model)))
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_a_change_to_one_element_of_a_plain_kernel_is_noticed(mode):
+    compiled = torch.compile(lambda x, kernel: functional.conv2d(x, kernel), backend=backend)
+    with mode():
+        x, kernel = torch.randn(1, 2, 9, 9), torch.randn(4, 2, 5, 5)
+        for _ in range(2):
+            kernel.numpy()[0, 0, 0, 1] += 1
+            for _ in range(2):
+                assert_agrees(compiled, functional.conv2d, x, kernel)
+
+
+@pytest.mark.parametrize("mode", ["bicubic", "nearest-exact", "nearest"])
+def test_other_resizing_is_one_call_of_pytorchs(watch, mode):
+    model = Between(nn.Upsample(scale_factor=41 if mode == "nearest" else 2, mode=mode))
+    assert_agrees(torch.compile(model, backend=backend), model, model.x)
+    assert watch.left == ["patchkern.interpolate.default"]
+
+
+def test_a_large_cache_is_written_in_place(watch):
+    layer, cache = nn.Linear(8, 8), torch.zeros(1000, 8)
+
+    def run(x):
+        cache[5:6] = layer(x)
+        return cache[:6].sum(0)
+
+    assert_agrees(torch.compile(run, backend=backend), run, torch.randn(1, 8))
+    assert watch.left == ["the whole graph"]
+
+
+def test_an_input_can_still_be_resized():
+    model = Between(nn.ReLU())
+    torch.compile(model, backend=backend)(model.x)
+    assert model.x.untyped_storage().resizable()
+
+
+def test_a_failure_to_compile_is_a_warning(monkeypatch):
+    monkeypatch.setattr("patchkern.torch.hand_over", None)
+    model = Between(nn.Upsample(scale_factor=2))
+    with pytest.warns(UserWarning, match="leaves a graph to PyTorch"):
+        assert_agrees(torch.compile(model, backend=backend), model, model.x)
+
+
+def random_step(draw, x, earlier):
+    """A function of the latest tensor and of an earlier one. It may not suit their shapes."""
+    pick, channels, axis = draw.randint, x.shape[1], draw.randint(-4, 3)
+    kernel, stride, pad, flag = pick(1, 4), pick(1, 3), pick(0, 2), draw.random() < 0.5
+    groups = draw.choice([1, channels])
+    geometry = channels, groups * pick(1, 12 // groups + 1), kernel, stride, pad
+    pads, order = [pick(-1, 2) for _ in range(4)], draw.sample(range(4), 4)
+    border = draw.choice(["constant", "reflect", "replicate"])
+    unary = [
+        *(nn.Conv2d(*geometry, groups=groups, dilation=pick(1, 2)) for _ in range(3)),
+        nn.ConvTranspose2d(*geometry, groups=groups),
+        nn.Linear(x.shape[-1], pick(1, 9)),
+        settled(nn.BatchNorm2d(channels), torch.randn(9, channels, 1, 1)),
+        nn.MaxPool2d(kernel, stride, pad, ceil_mode=flag),
+        nn.AvgPool2d(kernel, stride, pad, flag, draw.random() < 0.5),
+        nn.Upsample(scale_factor=stride),
+        nn.Upsample(scale_factor=draw.uniform(0.4, 2), mode="bilinear", align_corners=flag),
+        nn.LayerNorm(x.shape[axis:], eps=0.1),
+        nn.GroupNorm(groups, channels, eps=0.1),
+        draw.choice([nn.Softmax(axis), nn.PReLU(channels), nn.SiLU(), nn.Hardtanh()]),
+        lambda x: functional.pad(x, pads, border),
+        lambda x: x.permute(order),
+        lambda x: x.reshape([x.shape[a] for a in order]),
+        lambda x: x[:, pad::stride, ..., : -1 - pad],
+    ]
+    binary = [torch.add, torch.mul, lambda x, y: torch.cat([x, y], axis)]
+    if draw.random() < 0.3:
+        join, other = draw.choice(binary), draw.randrange(earlier)
+        return lambda values: join(values[-1], values[other])
+    operation = draw.choice(unary)
+    return lambda values: operation(values[-1])
+
+
+@pytest.mark.parametrize("seed", range(20 * int(os.environ.get("PATCHKERN_TEST_SCALE", "1"))))
+def test_a_random_graph(watch, seed):
+    draw = random.Random(seed)
+    x = torch.randn([draw.randint(1, most) for most in (3, 12, 14, 14)])
+    values = [x.contiguous(memory_format=draw.choice(FORMATS))]
+    first = nn.Conv2d(x.shape[1], 8, 1)
+    steps = [lambda values: first(values[0])]
+    values.append(steps[0](values))
+    while len(steps) < 10:
+        with contextlib.suppress(RuntimeError, ValueError):
+            step = random_step(draw, values[-1], len(values))
+            value = step(values)
+            if 0 < value.numel() < 50_000 and value.isfinite().all():
+                steps.append(step)
+                values.append(value)
+    shown = draw.randrange(1, len(values))
+
+    def run(x):
+        values = [x]
+        for step in steps:
+            values.append(step(values))
+        return values[1], values[shown], values[-1]
+
+    results = torch.compile(run, backend=backend, fullgraph=True)(values[0])
+    for got, want in zip(results, run(values[0]), strict=True):
+        torch.testing.assert_close(got, want, rtol=1e-4, atol=1e-4)
+    assert watch.subgraphs > 0
+    assert watch.eager_runs == 0

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from itertools import accumulate, pairwise
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
 import torch
 from torch import fx
 
@@ -313,17 +314,25 @@ _pads("reflect", aten.reflection_pad1d.default, aten.reflection_pad2d.default)
 _pads("replicate", aten.replication_pad1d.default, aten.replication_pad2d.default)
 
 
+def _repeats_evenly(factor: float) -> bool:
+    """PyTorch multiplies an index by 1 / factor in float32. If that is too small, as for 41, some
+    outputs come from the cell before."""
+    return factor >= 1 and factor % 1 == 0 and float(np.float32(1 / factor)) >= 1 / factor
+
+
 def _whole_factors(x: fx.Node, sizes: list[Any] | None, scales: list[Any] | None) -> Any:
     if not _is_static(sizes, scales):
         return None
     pairs = zip(sizes or [], dims_of(x)[2:], strict=False)
     factors = scales or [size / dim if dim else 0 for size, dim in pairs]
-    return factors if all(factor >= 1 and factor % 1 == 0 for factor in factors) else None
+    return factors if all(map(_repeats_evenly, factors)) else None
 
 
 @converts(
     INTERPOLATE,
-    when=lambda x, sizes, scales, mode, _: mode == "bilinear" or _whole_factors(x, sizes, scales),
+    when=lambda x, sizes, scales, mode, _: (
+        mode == "bilinear" or (mode == "nearest" and _whole_factors(x, sizes, scales))
+    ),
 )
 def _resize(b: Builder, x: Value, sizes: Any, scales: Any, mode: str, align_corners: Any) -> Value:
     if mode == "nearest":

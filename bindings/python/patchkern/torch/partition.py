@@ -1,6 +1,7 @@
 """Choosing the runs of a traced graph that patchkern takes, and calling them in their place."""
 
 import logging
+import math
 import operator
 from collections.abc import Container, Iterable, Iterator
 from typing import Any, TypeAlias
@@ -8,7 +9,7 @@ from typing import Any, TypeAlias
 import torch
 from torch import fx
 
-from .facts import arguments_of, dims_of, is_float_tensor, is_symbolic, memory_order, value_of
+from .facts import arguments_of, dims_of, is_float_tensor, is_symbolic, memory_order, usual, value_of
 from .operators import OPERATORS
 from .subgraph import Ends, Subgraph
 
@@ -158,10 +159,23 @@ class _Partition:
         )
 
 
-def hand_over(module: fx.GraphModule, weight_positions: Container[int]) -> fx.GraphModule:
-    """The same computation, in which patchkern runs what it can. `module` has no mutation."""
-    partition = _Partition(module.graph, weight_positions)
+def _elements(nodes: Iterable[fx.Node]) -> int:
+    return sum(math.prod(map(usual, value_of(node).shape)) for node in nodes)
+
+
+def hand_over(module: fx.GraphModule, static: set[int], changed: set[int]) -> fx.GraphModule | None:
+    """The same computation, in which patchkern runs what it can; or None if that gains nothing.
+
+    The sets hold the positions of the parameters and buffers, and of the inputs that the model
+    writes to. Tracing has turned each such write into a copy of the whole input.
+    """
+    partition = _Partition(module.graph, static - changed)
     steps, live = partition.settle()
+    layers = [n for n in partition.claimed & live if OPERATORS[n.target].kind == "layer"]
+    work = _elements(one for layer in layers for one in (layer, *layer.all_input_nodes))
+    if work <= _elements(partition.inputs[position] for position in changed):
+        logger.info("subgraphs of %s nodes; left to PyTorch: %s", [], ["the whole graph"])
+        return None
     graph = fx.Graph()
     copies: dict[fx.Node, Any] = {}
     for step in steps:

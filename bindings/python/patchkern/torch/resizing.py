@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import fx
+from torch._subclasses.functional_tensor import FunctionalTensor
 from torch.nn import functional
 
 
@@ -20,27 +21,33 @@ def _interpolate(
     return result
 
 
-torch.library.custom_op("patchkern::interpolate", _interpolate, mutates_args=()).register_fake(
-    _interpolate
-)
+SCHEMA = "(Tensor x, SymInt[]? sizes, float[]? scales, str mode, bool? align_corners) -> Tensor"
+torch.library.custom_op(
+    "patchkern::interpolate", _interpolate, mutates_args=(), schema=SCHEMA
+).register_fake(_interpolate)
 INTERPOLATE = torch.ops.patchkern.interpolate.default
 
 
-def _call_whole(x: torch.Tensor, sizes: Any, scales: Any, *options: Any) -> Any:
-    def per_axis(given: Any) -> Any:
-        return given if isinstance(given, Sequence | None) else [given] * (x.ndim - 2)
-
-    return INTERPOLATE(x, per_axis(sizes), scales and [*map(float, per_axis(scales))], *options)
+def _call_whole(*args: Any, **kwargs: Any) -> Any:
+    """Stands for `interpolate`. It differs only while a plain tensor is being traced, since the
+    custom operator has no derivative."""
+    call = inspect.signature(functional.interpolate).bind(*args, **kwargs)
+    call.apply_defaults()
+    x, sizes, scales, mode, align_corners, recomputes, antialias = call.arguments.values()
+    if not isinstance(x, FunctionalTensor) or x.requires_grad or antialias or mode == "area":
+        return functional.interpolate(*args, **kwargs)
+    sizes, scales = (
+        given if isinstance(given, Sequence | None) else [given] * (x.ndim - 2)
+        for given in (sizes, scales)
+    )
+    scales = scales and [*map(float, scales)]
+    if recomputes:
+        pairs = zip(x.shape[2:], scales, strict=True)
+        sizes, scales = [torch.sym_int(dim * scale) for dim, scale in pairs], None
+    return INTERPOLATE(x, sizes, scales, mode, align_corners)
 
 
 def keep_resizing_whole(module: fx.GraphModule) -> None:
-    """For a graph of torch.compile's that needs no gradients."""
-    signature = inspect.signature(functional.interpolate)
     for node in module.graph.find_nodes(op="call_function", target=functional.interpolate):
-        call = signature.bind(*node.args, **node.kwargs)
-        call.apply_defaults()
-        x, sizes, scales, mode, align_corners, *others = call.arguments.values()
-        if mode in ("nearest", "bilinear") and not any(others):
-            node.target, node.kwargs = _call_whole, {}
-            node.args = x, sizes, scales, mode, align_corners
+        node.target = _call_whole
     module.recompile()

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import fx
 
@@ -92,7 +93,7 @@ class Subgraph:
     def _compile_or_warn(self, *arguments: Any) -> Compiled | None:
         try:
             return self._compile(*arguments)
-        except ValueError as error:
+        except Exception as error:
             warnings.warn(f"patchkern leaves a subgraph to PyTorch: {error}", stacklevel=2)
             return None
 
@@ -140,7 +141,8 @@ class Subgraph:
                 torch.empty_permuted(shape, order, dtype=torch.float32, device="cpu")
                 for shape, order in compiled.outputs
             ]
-            inputs = (tensor.numpy(force=True) for tensor in arguments[:count])
+            # After .numpy(), the caller could no longer resize a tensor.
+            inputs = (np.from_dlpack(one.detach().resolve_neg()) for one in arguments[:count])
             compiled.program(*inputs, out=[tensor.numpy() for tensor in outputs])
             return outputs
 

@@ -7,24 +7,29 @@ from typing import Any, Generic, TypeVar
 
 import torch
 
-SAMPLES = 8
-FORMATS: dict[int, Any] = {1: "B", 2: "H", 4: "I", 8: "Q"}
+SAMPLES, MOST_COMPARED = 8, 1 << 16
 T = TypeVar("T")
 
 
 def _samples(tensor: torch.Tensor) -> memoryview:
-    """A live view of a few elements. It does not keep the tensor's memory alive."""
-    size = min(tensor.element_size(), 8)
+    """A live view of the float32 elements to compare. It does not keep their memory alive.
+
+    A buffer or a plain tensor may be state, which changes in a few places. So it is compared whole,
+    unless it is large and counts versions.
+    """
     spans = ((dim - 1) * stride for dim, stride in zip(tensor.shape, tensor.stride(), strict=True))
-    count = 1 + sum(spans) if tensor.numel() else 0
-    memory = (ctypes.c_ubyte * (count * size)).from_address(tensor.data_ptr())
-    return memoryview(memory).cast("B").cast(FORMATS[size])[:: count // SAMPLES | 1]
+    count = 1 + sum(spans)
+    is_whole = not isinstance(tensor, torch.nn.Parameter) and (
+        count <= MOST_COMPARED or tensor.is_inference()
+    )
+    memory = (ctypes.c_ubyte * (count * 4)).from_address(tensor.data_ptr())
+    return memoryview(memory).cast("B").cast("I")[:: 1 if is_whole else count // SAMPLES | 1]
 
 
 class _Entry(Generic[T]):
     def __init__(self, weights: Sequence[torch.Tensor], forget: Callable[[Any], Any]) -> None:
         self.storages = [weakref.ref(weight.untyped_storage(), forget) for weight in weights]
-        self.samples = [_samples(weight) for weight in weights if weight.numel()]
+        self.samples = [_samples(weight) for weight in weights]
         self.versioned = [i for i, weight in enumerate(weights) if not weight.is_inference()]
         self.stamp: Any = None
         self.packed: T | None = None
