@@ -165,11 +165,11 @@ static pk_status build(const request *self, bool channels_last, pk_stream **stre
     return status;
 }
 
-/* Takes the cheaper candidate. A forced algorithm may run only one of them. */
+/* Takes the cheaper candidate. A forced algorithm, or a norm, may suit only one of them. */
 static pk_status choose(const request *self, pk_stream **stream) {
     pk_stream *best = NULL;
     pk_status status = PK_OK;
-    for (int flips = 0; flips < 2 && (status == PK_OK || status == PK_UNSUPPORTED); flips++) {
+    for (int flips = 0; flips < 2 && status != PK_NO_MEMORY; flips++) {
         pk_stream *made = NULL;
         status = build(self, self->channels_last != flips, &made);
         bool wins = status == PK_OK && (!best || made->cycles < best->cycles);

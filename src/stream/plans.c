@@ -3,6 +3,7 @@
 
 #include "src/base/memory.h"
 #include "src/conv/planning/plan.h"
+#include "src/normalize/normalize.h"
 #include "src/stream/builder.h"
 
 /* Chunks shorter than the block waste part of a Winograd tile, so Winograd must win clearly. */
@@ -94,6 +95,8 @@ static pk_status plan_draft(const pk_builder *self, pk_draft *draft, pk_timed_la
     desc->algorithm = self->algorithm;
     if (op == PK_OP_FILTER)
         return pk_plan_filters(desc, plan);
+    if (op == PK_OP_MOMENTS && layer->axis == PK_CHANNEL) /* each frame is a group */
+        return pk_plan_moments(layer->groups, desc->node->epsilon, &desc->plan, plan);
     if (op == PK_OP_RETIME) {
         desc->plan.inputs[0].shape.dims[layer->axis] = layer->groups;
         desc->plan.inputs[0].shape.strides[layer->axis] *= layer->time.step;

@@ -400,3 +400,28 @@ def test_a_short_block_is_not_priced_for_work_that_its_tapes_leave_out():
         conv = pk.Conv(normal(16, inputs, taps), padding=[(taps - 1, 0)], isa="avx2")
         node = graph.conv(node, conv)
     assert "row" not in graph.compile(node, isa="avx2").stream(32).explain()
+
+
+@pytest.mark.parametrize("algorithm", [None, "row", "broadcast"])
+@pytest.mark.parametrize("batch", [1, 3])
+def test_a_convnext_block_works_on_the_last_axis(batch, algorithm):
+    x, taps, scale, weight = normal(batch, 4, 200), normal(24, 4, 3), normal(24), normal(5, 24)
+    graph = pk.Graph()
+    node = graph.conv(graph.input((batch, 4, None)), pk.Conv(taps, padding=1))
+    node = graph.layer_norm(graph.transpose(node, [0, 2, 1]), graph.constant(scale))
+    node = graph.transpose(graph.linear(node, weight), [0, 2, 1])
+    stream = graph.compile([node]).stream(32, algorithm=algorithm)
+    (got,) = in_chunks(stream, [x], [1, 33, 65, 70])
+    x, taps, scale, weight = (torch.tensor(a).double() for a in (x, taps, scale, weight))
+    normed = functional.layer_norm(functional.conv1d(x, taps, padding=1).mT, [24], scale)
+    assert_close(got, (weight @ normed.mT).numpy())
+
+
+@pytest.mark.parametrize("order", [np.ascontiguousarray, channels_last])
+def test_a_norm_that_suits_one_order_of_the_histories_takes_chunks_in_either(order):
+    x = normal(1, 16, 5, 40)
+    graph = pk.Graph()
+    node = graph.transpose(graph.input((1, 16, 5, None)), [3, 1, 0, 2])
+    node = graph.transpose(graph.layer_norm(node, start_dim=2, eps=0.1), [2, 1, 3, 0])
+    (got,) = in_chunks(graph.compile([node]).stream(8), [order(x)], [8, 9])
+    assert_close(got, functional.layer_norm(torch.tensor(x).mT, [5], eps=0.1).mT.numpy())

@@ -29,7 +29,9 @@ def _needs_gradients(module: fx.GraphModule) -> bool:
 
 def _compile(module: fx.GraphModule, example_inputs: Sequence[Any]) -> Any:
     """None where PyTorch had better run the graph as it was written."""
-    if any(getattr(node.target, "__name__", "") == "_enter_dual_level" for node in module.graph.nodes):
+    if any(
+        getattr(node.target, "__name__", "") == "_enter_dual_level" for node in module.graph.nodes
+    ):
         return None  # resizing would drop its tangents
     gains = False
 

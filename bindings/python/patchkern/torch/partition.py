@@ -9,7 +9,15 @@ from typing import Any, TypeAlias
 import torch
 from torch import fx
 
-from .facts import arguments_of, dims_of, is_float_tensor, is_symbolic, memory_order, usual, value_of
+from .facts import (
+    arguments_of,
+    dims_of,
+    is_float_tensor,
+    is_symbolic,
+    memory_order,
+    usual,
+    value_of,
+)
 from .operators import OPERATORS
 from .subgraph import Ends, Subgraph
 
