@@ -41,7 +41,7 @@ def _call_whole(*args: Any, **kwargs: Any) -> Any:
         for given in (sizes, scales)
     )
     scales = scales and [*map(float, scales)]
-    if recomputes:
+    if recomputes and scales:
         pairs = zip(x.shape[2:], scales, strict=True)
         sizes, scales = [torch.sym_int(dim * scale) for dim, scale in pairs], None
     return INTERPOLATE(x, sizes, scales, mode, align_corners)
