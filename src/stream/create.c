@@ -128,7 +128,8 @@ static pk_status run_passes(const request *self, pk_builder *builder) {
     PK_TRY(pk_size_histories(builder));
     if (self->finds_delay)
         PK_TRY(pk_find_delay(builder));
-    return pk_plan_drafts(builder);
+    PK_TRY(pk_plan_drafts(builder));
+    return pk_record_layers(stream);
 }
 
 /* Makes a candidate whose histories are channels-last or channels-first. Destroy it in any case. */
@@ -164,11 +165,11 @@ static pk_status build(const request *self, bool channels_last, pk_stream **stre
     return status;
 }
 
-/* Takes the cheaper candidate. A forced algorithm may run only one of them. */
+/* Takes the cheaper candidate. A forced algorithm, or a norm, may suit only one of them. */
 static pk_status choose(const request *self, pk_stream **stream) {
     pk_stream *best = NULL;
     pk_status status = PK_OK;
-    for (int flips = 0; flips < 2 && (status == PK_OK || status == PK_UNSUPPORTED); flips++) {
+    for (int flips = 0; flips < 2 && status != PK_NO_MEMORY; flips++) {
         pk_stream *made = NULL;
         status = build(self, self->channels_last != flips, &made);
         bool wins = status == PK_OK && (!best || made->cycles < best->cycles);
@@ -176,7 +177,7 @@ static pk_status choose(const request *self, pk_stream **stream) {
         best = wins ? made : best;
     }
     if (best && status != PK_NO_MEMORY)
-        status = pk_record_layers(best);
+        status = PK_OK;
     if (status != PK_OK) {
         pk_stream_destroy(best);
         return status;
