@@ -6,7 +6,6 @@ enum { SMALL_PLANE = 1024 };
 typedef struct {
     const pk_problem *problem;
     const pk_operands *operands;
-    const pk_box *box;
     pk_slider slider;
     pk_slide_job job;
     pk_slide_entry *entries;
@@ -50,11 +49,10 @@ static void list_entries(sweep *work, const int64_t *at, pk_range rows) {
 
 /* Runs one job for each panel. Its output planes either share their input, as one group's do, or
  * each have a group of their own. */
-static void run_planes(sweep *work, int64_t *at) {
+static void run_planes(sweep *work, int64_t *at, pk_range channels) {
     const pk_filter *filter = work->problem->filter;
     const pk_operands *operands = work->operands;
     pk_slide_job *job = &work->job;
-    pk_range channels = work->box->axes[PK_CHANNEL];
     int64_t group_stride = filter->inputs * operands->input.strides[PK_CHANNEL];
     /* Small planes go in the innermost loop, which costs least. */
     pk_slide_loop *planes =
@@ -77,7 +75,7 @@ static void run_planes(sweep *work, int64_t *at) {
     }
 }
 
-/* Runs some rows of one image, for every channel, a lattice at a time. */
+/* Runs some rows of one image, for some channels, a lattice at a time. */
 static void run_rows(sweep *work, const pk_box *rows) {
     int column = PK_SPACE + work->slider.a;
     int64_t at[PK_BOX_RANK];
@@ -88,7 +86,7 @@ static void run_rows(sweep *work, const pk_box *rows) {
         pk_range outputs = {at[column], end};
         list_entries(work, at + PK_SPACE, outputs);
         work->job.step = pk_slider_loop(&work->slider, work->operands, outputs);
-        run_planes(work, at);
+        run_planes(work, at, rows->axes[PK_CHANNEL]);
     }
 }
 
@@ -111,7 +109,7 @@ void pk_planar_run(const pk_problem *problem, const pk_choice *choice, const pk_
     int64_t lanes = problem->kernels->lanes;
     int64_t stride = problem->axes[problem->rank - 1].stride;
     int64_t width = pk_range_size(box->axes[column + 1]);
-    sweep work = {problem, operands, box, pk_slider_for(problem, problem->rank - 2, true)};
+    sweep work = {problem, operands, pk_slider_for(problem, problem->rank - 2, true)};
     work.entries = (pk_slide_entry *)scratch;
     work.job =
         (pk_slide_job){.mode = stride == 2 ? PK_SLIDE_ROW_2 : PK_SLIDE_ROW,
