@@ -160,3 +160,16 @@ def test_the_mean_of_a_flat_image(kernel):
         x = np.full((1, 1, *(size + 9 for size in kernel)), level)
         assert np.allclose(pk.Conv(weight)(x), level, rtol=2e-6, atol=0)
         assert np.allclose(pk.avg_pool(x, kernel, stride=1), level, rtol=1e-5, atol=0)
+
+
+@pytest.mark.parametrize("algorithm", ["planar", "lanewise", "stencil", "row", "broadcast"])
+@pytest.mark.parametrize("dilation", [1, 2])
+def test_an_output_larger_than_the_caches_is_computed_once(algorithm, dilation):
+    """A second time would add an in-place residual twice."""
+    rng = np.random.default_rng(0)
+    x, y = rng.integers(-9, 9, (2, 1, 70, 90, 110)).astype(np.float32)
+    weight = rng.integers(-3, 4, (70, 1, 3, 3)).astype(np.float32)
+    options = {"padding": dilation, "dilation": dilation, "groups": 70}
+    want = y + oracle(x, weight, **options)
+    pk.Conv(weight, algorithm=algorithm, **options)(x, out=y, residual=y)
+    assert np.array_equal(y, want)
