@@ -173,3 +173,29 @@ def test_an_output_larger_than_the_caches_is_computed_once(algorithm, dilation):
     want = y + oracle(x, weight, **options)
     pk.Conv(weight, algorithm=algorithm, **options)(x, out=y, residual=y)
     assert np.array_equal(y, want)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_a_large_residual_may_be_the_output(seed):
+    rng = np.random.default_rng(seed)
+    rank, channels = rng.integers(1, 4), int(rng.choice([3, 16, 40]))
+    groups = int(rng.choice([1, channels, channels]))
+    side = (300_000 / channels) ** (1 / rank)
+    x = rng.standard_normal((1, channels, *rng.integers(0.7 * side, 1.4 * side, rank)), np.float32)
+    x = np.moveaxis(np.moveaxis(x, 1, -1).copy(), -1, 1) if rng.random() < 0.5 else x
+    weight = rng.standard_normal((channels, channels // groups, *rng.choice([1, 3, 3, 5], rank)))
+    options = {"dilation": int(rng.choice([1, 2, 3])), "stride": int(rng.choice([1, 1, 2]))}
+    options["transposed"] = bool(rng.random() < 0.2)
+    ran = 0
+    for algorithm in ["auto", *pk.algorithms()]:
+        conv = pk.Conv(weight, groups=groups, padding=2, algorithm=algorithm, **options)
+        try:
+            residual = conv(x)
+        except ValueError as error:
+            if "declines" not in str(error):
+                raise
+            continue
+        want = conv(x, residual=residual)
+        assert np.array_equal(conv(x, out=residual, residual=residual), want), algorithm
+        ran += 1
+    assert ran >= 2
