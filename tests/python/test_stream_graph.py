@@ -207,8 +207,6 @@ class RandomGraph:
         return Value(node, functional.layer_norm(x.want.mT, [16], eps=0.1).mT)
 
     def linear(self, x):
-        if x.want.shape[0] > 1:
-            return self.conv(x)
         weight = self.rng.standard_normal((8, x.channels)).astype(np.float32)
         node = self.graph.linear(self.graph.transpose(x.node, [0, 2, 1]), weight)
         want = torch.tensor(weight).double() @ x.want
@@ -392,3 +390,38 @@ def test_a_long_kernel_runs_in_partitions(inputs, outputs, groups, pads, stride)
     )
     want = functional.conv1d(padded, weight, bias, stride=stride, groups=groups).relu()
     assert_close(np.concatenate([*parts, stream.flush()], axis=-1), want.numpy())
+
+
+@pytest.mark.skipif("avx2" not in ISAS, reason="the prices are those of AVX2")
+def test_a_short_block_is_not_priced_for_work_that_its_tapes_leave_out():
+    graph = pk.Graph()
+    node = graph.input((1, 1, None))
+    for inputs, taps in [(1, 1), *[(16, 3), (16, 1)] * 10]:
+        conv = pk.Conv(normal(16, inputs, taps), padding=[(taps - 1, 0)], isa="avx2")
+        node = graph.conv(node, conv)
+    assert "row" not in graph.compile(node, isa="avx2").stream(32).explain()
+
+
+@pytest.mark.parametrize("algorithm", [None, "row", "broadcast"])
+@pytest.mark.parametrize("batch", [1, 3])
+def test_a_convnext_block_works_on_the_last_axis(batch, algorithm):
+    x, taps, scale, weight = normal(batch, 4, 200), normal(24, 4, 3), normal(24), normal(5, 24)
+    graph = pk.Graph()
+    node = graph.conv(graph.input((batch, 4, None)), pk.Conv(taps, padding=1))
+    node = graph.layer_norm(graph.transpose(node, [0, 2, 1]), graph.constant(scale))
+    node = graph.transpose(graph.linear(node, weight), [0, 2, 1])
+    stream = graph.compile([node]).stream(32, algorithm=algorithm)
+    (got,) = in_chunks(stream, [x], [1, 33, 65, 70])
+    x, taps, scale, weight = (torch.tensor(a).double() for a in (x, taps, scale, weight))
+    normed = functional.layer_norm(functional.conv1d(x, taps, padding=1).mT, [24], scale)
+    assert_close(got, (weight @ normed.mT).numpy())
+
+
+@pytest.mark.parametrize("order", [np.ascontiguousarray, channels_last])
+def test_a_norm_that_suits_one_order_of_the_histories_takes_chunks_in_either(order):
+    x = normal(1, 16, 5, 40)
+    graph = pk.Graph()
+    node = graph.transpose(graph.input((1, 16, 5, None)), [3, 1, 0, 2])
+    node = graph.transpose(graph.layer_norm(node, start_dim=2, eps=0.1), [2, 1, 3, 0])
+    (got,) = in_chunks(graph.compile([node]).stream(8), [order(x)], [8, 9])
+    assert_close(got, functional.layer_norm(torch.tensor(x).mT, [5], eps=0.1).mT.numpy())
