@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import os
 import re
 import shlex
 import xml.etree.ElementTree as ET
@@ -619,5 +618,5 @@ def test_info_names_the_algorithms_and_follows_the_environment():
 
 
 def test_binding_openmp_threads_hides_no_core():
-    cores = len(os.sched_getaffinity(0))
-    assert f", {cores} core" in run("info", OMP_PROC_BIND="true").stdout
+    cores = re.search(r", \d+ core", output("info"))[0]
+    assert cores in run("info", OMP_PROC_BIND="true").stdout

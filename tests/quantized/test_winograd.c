@@ -165,6 +165,12 @@ static bool is_transformed_whole(const layer *self, layer_way way) {
     return is_whole;
 }
 
+static bool has_wide_vectors(void) {
+    const char *isa = NULL;
+    assert_ok(pk_isa_resolve(NULL, &isa));
+    return strstr(isa, "avx");
+}
+
 /* At the point 2, a transform of r taps multiplies the weights by 2^r - 1. */
 static void transformed_weights_fit_16_bits(void **state) {
     (void)state;
@@ -181,8 +187,9 @@ static void transformed_weights_fit_16_bits(void **state) {
             int32_t weight = (INT16_MAX / cases[i].gain + n / 2) * (n % 2 ? -1 : 1);
             layer worst = worst_waves(cases[i].rank, cases[i].taps, cases[i].way.tile,
                                       (pk_encoding){PK_UINT8, 1, 128}, weight, &random);
-            /* A long kernel is cut into shorter ones instead, which fit. */
-            if (cases[i].taps > 3)
+            /* A long kernel is cut into shorter ones instead, which fit. With vectors of 4 floats,
+             * the planner may cut it in any case. */
+            if (cases[i].taps > 3 && (n >= 2 || has_wide_vectors()))
                 assert_int_equal(is_transformed_whole(&worst, cases[i].way), n < 2);
             check_bound(worst, cases[i].way, n < 2 || cases[i].taps > 3, "overflow 16 bits",
                         &random);
