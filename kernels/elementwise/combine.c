@@ -39,8 +39,8 @@ __attribute__((noinline)) static void power_of(pk_vec *base, const pk_vec *expon
     *base = pk_select(is_zero, x, __builtin_convertvector(series + 1, pk_vec) * scale);
     if (__builtin_expect(pk_any(is_rare), 0))
         for (int lane = 0; lane < PK_LANES; lane++)
-            if (is_rare[lane])
-                (*base)[lane] = powf(x[lane], (*exponent)[lane]);
+            if (is_rare[lane]) /* powf would give NaN for a signalling NaN to the power of 0 */
+                (*base)[lane] = (float)pow((double)x[lane], (double)(*exponent)[lane]);
 }
 
 /* A power of 0.5 is a square root, but for -0 and -infinity. */

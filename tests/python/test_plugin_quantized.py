@@ -72,7 +72,8 @@ def test_only_a_bias_of_zeros_may_have_another_scale(net, value):
     bias = np.full(12, value, np.int32), np.float32(1e-4)
     operands = net.image(12), net.weights((12, 12, 3, 3), ()), bias
     y = net.Conv(*(net.DequantizeLinear(*operand) for operand in operands))
-    assert ("Conv" in net.check_steps(net.quantize(y))) == bool(value)
+    # The optimiser of ONNX Runtime 1.23 fuses the nodes that we leave, and ignores that scale.
+    assert ("Conv" in net.check_steps(net.quantize(y), settings=unoptimized())) == bool(value)
 
 
 @pytest.mark.parametrize("channels", [(), 12], ids=["per tensor", "per channel"])

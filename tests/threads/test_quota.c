@@ -51,7 +51,9 @@ static void the_quota_bounds_only_a_default(void **state) {
         {1, NULL, {5, pk_test_backwards_for}, 5},
 #ifdef _OPENMP
         {3, NULL, {0}, 3},
+#ifndef KMP_VERSION_MAJOR /* LLVM's runtime aborts on an empty variable. */
         {3, "", {0}, 3},
+#endif
         {3, "6", {0}, OPENMP_DEFAULT},
         {8, NULL, {0}, OPENMP_DEFAULT},
         {INT_MAX, NULL, {0}, OPENMP_DEFAULT},
