@@ -12,10 +12,10 @@ static const double DEFAULT_DB = 120, LEAST_DB = 20, MOST_DB = 140;
 
 /* Kaiser's formulas hold to within a dB for one edge of a long filter, from 30 dB on. Short filters
  * need more. The ripples of the edge's mirror image add to its own, and fall at least as fast as
- * the inverse of their distance. */
+ * the inverse of their distance, from the first one's peak on. */
 pk_kaiser pk_kaiser_for(double passband, double stopband, double attenuation) {
     double width = stopband - passband;
-    double mirror = width / (width + 4 * fmin(passband, 0.5 - stopband));
+    double mirror = fmin(1, 1.5 * width / (width + 4 * fmin(passband, 0.5 - stopband)));
     double db = fmax(attenuation, 30) + 1 + 10 * width + 20 * log10(1 + mirror);
     double reach = ceil((db - 7.95) / (2 * 14.3 * width));
     return (pk_kaiser){.cutoff = (passband + stopband) / 2,
