@@ -24,10 +24,13 @@ typedef struct {
     pk_between columns[BLOCK_PIXELS];
 } workspace;
 
-/* The two input cells on either side of an output, as offsets on an axis with that stride. */
+/* The two input cells on either side of an output, as offsets on an axis with that stride. An axis
+ * that is copied blends a cell with itself, since even a weight of 0 would pass on a NaN. */
 static pk_between locate(const interpolation *self, int axis, int64_t output, int64_t stride) {
     const sampling *line = &self->axes[axis - ROWS];
     int64_t last = self->base.info.input.shape.dims[axis] - 1;
+    if (line->first == 0 && line->step == 1 && output <= last)
+        return (pk_between){output * stride, output * stride, 0.5F};
     double at = line->first + line->step * (double)output;
     at = at < 0 ? 0 : at > (double)last ? (double)last : at;
     int64_t before = pk_min((int64_t)at, last);

@@ -74,7 +74,7 @@ void pk_history_pad(const pk_kernels *kernels, pk_history *history) {
     const pk_pads *pads = &history->pads;
     int64_t length = pk_min(history->progress.due, history->total);
     bool has_ended = length == history->total;
-    if (length == 0)
+    if (length == 0 && pads->border != PK_BORDER_ZEROS)
         return;
     if (!history->has_lead && (length >= pads->wait || has_ended)) {
         write_padding(kernels, history, -pads->lead, pads->lead, length);

@@ -59,6 +59,12 @@ static int64_t size_before(const pk_shape *shape, int axis) {
     return size;
 }
 
+static pk_status refuse_regrouping(void) {
+    return pk_fail(
+        PK_INVALID,
+        "it does not keep time as an axis of its own, frame by frame, so it cannot stream");
+}
+
 static pk_status check_result(const pk_node_desc *node, const pk_shape *input,
                               const pk_shape *result) {
     int axis = pk_time_axis(result);
@@ -67,9 +73,7 @@ static pk_status check_result(const pk_node_desc *node, const pk_shape *input,
         keeps = result->dims[a] != PK_NOMINAL_FRAMES;
     if (keeps && pk_kind_of(node->op)->role == PK_ROLE_RESHAPE)
         keeps = size_before(result, axis) == size_before(input, pk_time_axis(input));
-    return keeps ? PK_OK
-                 : pk_fail(PK_INVALID, "it does not keep time as an axis of its own, frame by "
-                                       "frame, so it cannot stream");
+    return keeps ? PK_OK : refuse_regrouping();
 }
 
 static pk_status infer(const pk_node_desc *node, const pk_layout *layouts, pk_layout *result) {
@@ -87,7 +91,11 @@ static pk_status infer(const pk_node_desc *node, const pk_layout *layouts, pk_la
         return pk_fail(PK_INVALID, "it sums over the whole signal, so it cannot stream");
     PK_TRY(pk_node_timeline(node, signal, axis, axes, &time));
     pk_node_desc still = frozen(node, signal->rank, axis, &conv);
-    PK_TRY(pk_infer_node(&still, layouts, result));
+    pk_status status = pk_infer_node(&still, layouts, result);
+    /* These would otherwise blame the nominal length, which nothing divides. */
+    bool regroups = node->op == PK_OP_RESHAPE || node->op == PK_OP_SPACE_TO_DEPTH;
+    if (status != PK_OK)
+        return regroups && status == PK_INVALID ? refuse_regrouping() : status;
     if (result->type != PK_FLOAT32)
         return pk_fail(PK_UNSUPPORTED, "it gives %s, but a stream takes only float32",
                        pk_type_name(result->type));

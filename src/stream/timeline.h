@@ -50,9 +50,9 @@ static inline int64_t pk_timeline_covered(const pk_timeline *time, int64_t end) 
     return pk_max(0, groups * time->up - time->crop);
 }
 
-/* The outputs of a whole signal. */
+/* The outputs of a whole signal. If an earlier layer has left no frames, they are all padding. */
 static inline int64_t pk_timeline_total(const pk_timeline *time, int64_t length) {
-    if (length == 0)
+    if (length == 0 && (time->transposed || time->pads.border != PK_BORDER_ZEROS))
         return 0;
     return time->transposed ? pk_max(0, length * time->up + time->excess)
                             : pk_timeline_covered(time, length + time->pads.trail);

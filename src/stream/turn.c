@@ -30,7 +30,7 @@ void pk_forecast(pk_stream *stream, int64_t frames) {
     for (pk_timed_layer *layer = stream->layers; layer < stream->layers + stream->layer_count;
          layer++) {
         pk_history *output = layer->writes;
-        pk_progress own = progress_of(layer);
+        pk_progress own = frames > 0 ? progress_of(layer) : (pk_progress){0};
         layer->due = own.due;
         if (layer->is_first_writer) {
             output->progress = own;

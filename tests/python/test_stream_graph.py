@@ -311,6 +311,7 @@ def test_a_layer_writes_into_the_next_one_with_no_copy():
         (lambda g, x: g.group_norm(x, 2, name="it"), "sums over the whole signal"),
         (lambda g, x: g.flatten(x, 1, name="it"), "keep time as an axis"),
         (lambda g, x: g.reshape(x, [1, -1, 4], name="it"), "keep time as an axis"),
+        (lambda g, x: g.reshape(x, [1, 2, 2, 64], name="it"), "keep time as an axis"),
         (lambda g, x: g.concatenate([x, x], 2, name="it"), "keep time as an axis"),
         (lambda g, x: g.slice(x, [slice(10)], [2], name="it"), "its stop from the end"),
         (lambda g, x: g.slice(x, [slice(None, None, -1)], [2], name="it"), "go forward"),
@@ -425,3 +426,41 @@ def test_a_norm_that_suits_one_order_of_the_histories_takes_chunks_in_either(ord
     node = graph.transpose(graph.layer_norm(node, start_dim=2, eps=0.1), [2, 1, 3, 0])
     (got,) = in_chunks(graph.compile([node]).stream(8), [order(x)], [8, 9])
     assert_close(got, functional.layer_norm(torch.tensor(x).mT, [5], eps=0.1).mT.numpy())
+
+
+@pytest.mark.parametrize("algorithm", [None, "row", "broadcast"])
+@pytest.mark.parametrize("taps", [1, 3])
+def test_a_conv_sums_all_the_copies_of_a_repeated_channel(algorithm, taps):
+    graph, weight, x = pk.Graph(), normal(2, 8, taps), normal(1, 1, 100)
+    copies = graph.expand(graph.input((1, 1, None)), [-1, 8, -1])
+    program = graph.compile([graph.conv(copies, pk.Conv(weight))])
+    (got,) = in_chunks(program.stream(64, algorithm=algorithm), [x], [64])
+    assert_close(
+        got, functional.conv1d(torch.tensor(x).expand(1, 8, -1), torch.tensor(weight)).numpy()
+    )
+
+
+def test_resizing_another_axis_keeps_a_nan_in_its_frame():
+    graph, x = pk.Graph(), normal(1, 1, 4, 100)
+    x[0, 0, 2, 5] = np.nan
+    resized = graph.interpolate(graph.input((1, 1, 4, None)), scale_factor=(2, 1), mode="bilinear")
+    program = graph.compile([resized])
+    for got in *program(x), *in_chunks(program.stream(16), [x], range(10, 100, 5)):
+        assert np.flatnonzero(np.isnan(got).any(axis=(0, 1, 2))).tolist() == [5]
+
+
+@pytest.mark.parametrize("length", [0, 1, 4, 5, 9])
+def test_a_delay_line_takes_a_signal_shorter_than_itself(length):
+    graph, x = pk.Graph(), normal(1, 2, length)
+    early = graph.slice(graph.input((1, 2, None)), [slice(None, -4)], [2])
+    stream = graph.compile([graph.pad(early, [(4, 0)], value=7)]).stream()
+    want = np.pad(x[..., :-4], [(0, 0), (0, 0), (4 if length else 0, 0)], constant_values=7)
+    for cuts in [], [1, 2]:
+        assert np.array_equal(in_chunks(stream, [x], cuts)[0], want)
+
+
+def test_a_stream_takes_no_chunk_and_no_keyword():
+    graph, x = pk.Graph(), normal(1, 4, 8)
+    stream = graph.compile(graph.add(*(graph.input((1, 4, None)) for _ in "ab"))).stream()
+    assert stream.flush().shape == (1, 4, 0)
+    assert np.array_equal(stream(x, x, **{}), 2 * x)

@@ -248,7 +248,7 @@ static bool bind_inputs(stream_object *self, PyObject *arguments, PyObject *lone
 static bool parse_call(const stream_object *self, PyObject *arguments, PyObject *keywords,
                        PyObject **lone, PyObject **out) {
     static char *names[] = {"chunk", "out", NULL};
-    if (!keywords && PyTuple_Size(arguments) == self->input_count)
+    if ((!keywords || PyDict_Size(keywords) == 0) && PyTuple_Size(arguments) == self->input_count)
         return true;
     if (self->input_count <= 1)
         return PyArg_ParseTupleAndKeywords(arguments, keywords, "O|O:Stream", names, lone, out);
@@ -269,14 +269,28 @@ static PyObject *stream_call(PyObject *object, PyObject *arguments, PyObject *ke
     return finish(self, ok ? run(self, out, false) : NULL);
 }
 
+/* The next chunk then makes a stream for its own dims and length. */
+static void discard(stream_object *self) {
+    pk_stream_destroy(self->stream);
+    self->stream = NULL;
+    self->has_begun = false;
+}
+
+/* Before any chunk, the results are empty. They have the dims of a probe, if there was one. */
+static PyObject *flush_nothing(stream_object *self, PyObject *out) {
+    if (!self->graph || self->delay < 0)
+        return results(self, out);
+    PyObject *result = create(self) ? run(self, out, true) : NULL;
+    discard(self);
+    return result;
+}
+
 static PyObject *stream_probe(PyObject *object, PyObject *arguments) {
     stream_object *self = (stream_object *)object;
     if (!claim(self))
         return NULL;
     bool ok = bind_inputs(self, arguments, NULL) && prepare(self);
-    pk_stream_destroy(self->stream);
-    self->stream = NULL;
-    self->has_begun = false;
+    discard(self);
     return finish(self, ok ? Py_NewRef(Py_None) : NULL);
 }
 
@@ -286,7 +300,7 @@ static PyObject *stream_flush(PyObject *object, PyObject *arguments, PyObject *k
     PyObject *out = Py_None;
     if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "|O:flush", names, &out) || !claim(self))
         return NULL;
-    return finish(self, self->stream ? run(self, out, true) : results(self, out));
+    return finish(self, self->stream ? run(self, out, true) : flush_nothing(self, out));
 }
 
 static PyObject *stream_reset(PyObject *object, PyObject *Py_UNUSED(arguments)) {

@@ -70,6 +70,11 @@ static void size_block(const pk_problem *problem, bool reads_in_place, int64_t *
     pk_size_block(&rule, block);
 }
 
+/* The kernel must step from one channel's row to the next, so a repeated plane will not do. */
+static bool has_planes(const pk_request *request) {
+    return request->input_rows && request->operands.input.strides[PK_CHANNEL] != 0;
+}
+
 /* Whether the input's planes serve as well as the buffer. They do not when they crowd the cache's
  * sets, or when many output channels would each pay for misaligned loads. */
 static bool suits_cache(const pk_problem *problem, const pk_request *request) {
@@ -78,7 +83,7 @@ static bool suits_cache(const pk_problem *problem, const pk_request *request) {
     bool crowded = plane % PK_CROWDED_PITCH == 0 &&
                    (filter->outputs > MOST_FOR_CROWDED ||
                     filter->inputs > pk_rows_held(problem->machine->l2, plane) / 2);
-    return request->input_rows && plane != 0 && !crowded &&
+    return has_planes(request) && !crowded &&
            (plane % PK_CACHE_LINE == 0 || filter->outputs <= MOST_FOR_MISALIGNED);
 }
 
@@ -152,7 +157,7 @@ static const char *consider(const pk_problem *problem, const pk_request *request
     if (lay_out_buffer(&line, setup->block, choice) > MOST_BUFFER_BYTES)
         return "a window spans too much of the input";
     /* A stream's short blocks would otherwise each copy a whole dilated window. */
-    setup->has_slack = request->input_has_slack && request->input_rows && problem->rank == 1 &&
+    setup->has_slack = request->input_has_slack && has_planes(request) && problem->rank == 1 &&
                        problem->axes->stride == 1 && !pk_reads_padding(problem);
     setup->reads_in_place |= setup->has_slack;
     choice->scratch_bytes = pk_row_scratch_bytes(problem, choice);
