@@ -97,8 +97,8 @@ def test_chunks_of_another_type_are_refused():
     fir(x)
     twin = fir.copy()
     for kind, message, chunk in [
-        (TypeError, "cast it to int16", x.astype(np.uint8)),
-        (TypeError, "cast it to int16", np.ones(8, np.complex64)),
+        (TypeError, "array of int16; .* their dtype", x.astype(np.uint8)),
+        (TypeError, "array of int16; .* their dtype", np.ones(8, np.complex64)),
         (ValueError, r"must be \(time, 2\)", x.ravel()),
         (ValueError, r"must be \(time, 2\)", x.T),
     ]:

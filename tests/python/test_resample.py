@@ -264,6 +264,7 @@ def test_equal_rates_copy_a_whole_signal():
         ((1, 1e7), {}, ValueError, "factor of 1048576"),
         ((1, 2), {"quality": "HQ"}, ValueError, "quality.*HQ.*medium"),
         ((1, 2), {"dtype": "float64"}, ValueError, "dtype is float64"),
+        ((1, 2), {"dtype": "ci16"}, ValueError, "dtype is ci16"),
         ((1, 2), {"channels": 0}, ValueError, "channels"),
         ((1, 2), {"min_ratio": 0}, ValueError, "min_ratio"),
     ],
@@ -295,10 +296,12 @@ def test_bad_calls_change_nothing():
 
 def test_lowpass_meets_its_specification():
     rng = np.random.default_rng(0)
+    cases = [(0.01, 0.0022, 30), (0.01, 0.0012, 40)]  # where the two edges' first ripples meet
     for _ in range(400):
         width = 0.5 * 10 ** rng.uniform(-2, 0)
         passband = (0.5 - width) * rng.choice([0, 0.999999, rng.random(), rng.random()])
-        attenuation = rng.uniform(20, 140)
+        cases.append((width, passband, rng.uniform(20, 140)))
+    for width, passband, attenuation in cases:
         taps = pk.lowpass(passband, passband + width, attenuation=attenuation, gain=3)
         assert len(taps) % 2
         assert len(taps) < signal.kaiserord(max(attenuation, 30) + 16, 2 * width)[0] + 4

@@ -1,5 +1,6 @@
 """The types of arguments that the topics share, and the casting of weights."""
 
+import contextlib
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -27,6 +28,15 @@ def as_array(values: Any, name: str = "an argument") -> NDArray[Any]:
     if hasattr(values, "__dlpack__") and not hasattr(values, "__array__"):
         return np.from_dlpack(values)
     return np.asarray(values)
+
+
+def is_complex_type(dtype: DTypeLike, choices: str = "float32 or complex64") -> bool:
+    """For the type of a filter's samples."""
+    with contextlib.suppress(TypeError):
+        dtype = np.dtype(dtype)
+        if dtype in (np.dtype(np.float32), np.dtype(np.complex64)):
+            return dtype.kind == "c"
+    raise ValueError(f"dtype is {dtype}; it must be {choices}")
 
 
 def as_float32(values: Any, name: str) -> NDArray[np.float32]:

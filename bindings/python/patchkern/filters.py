@@ -1,6 +1,5 @@
 """FIR filtering: of whole arrays, and of streams."""
 
-import contextlib
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -8,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from . import _core
-from ._arguments import PerAxis, Tensor, as_array, as_float32
+from ._arguments import PerAxis, Tensor, as_array, as_float32, is_complex_type
 
 _IQ_TYPES = {"ci16": 1, "ci8": 2, "cu8": 3}  # the values of pk_iq_type
 
@@ -88,13 +87,7 @@ def _sample_type(dtype: DTypeLike) -> tuple[bool, int]:
     """Whether the samples are complex, and their pk_iq_type."""
     if isinstance(dtype, str) and dtype in _IQ_TYPES:
         return True, _IQ_TYPES[dtype]
-    with contextlib.suppress(TypeError):
-        dtype = np.dtype(dtype)
-        if dtype in (np.dtype(np.float32), np.dtype(np.complex64)):
-            return dtype.kind == "c", 0
-    raise ValueError(
-        f"dtype is {dtype}; it must be float32 or complex64, or for IQ 'ci16', 'ci8' or 'cu8'"
-    )
+    return is_complex_type(dtype, "float32 or complex64, or for IQ 'ci16', 'ci8' or 'cu8'"), 0
 
 
 class Fir(_core.Fir):

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from . import _core
-from ._arguments import Tensor, as_array
+from ._arguments import Tensor, as_array, is_complex_type
 
 
 def _not_zero(name: str, value: float) -> float:
@@ -65,6 +65,8 @@ def resample(
     kind = signal.dtype.kind
     if (kind in "iu" and signal.itemsize <= 2) or (isinstance(x, (list, tuple)) and kind in "iufc"):
         signal = signal.astype(np.complex64 if kind == "c" else np.float32)
+    if out is not None and signal.ndim > 2:
+        raise ValueError(f"x has {signal.ndim} axes; with out, it must have one or two")
     if out is not None or signal.ndim < 2 or (signal.ndim == 2 and len(signal)):
         return _core.resample(signal, in_rate, out_rate, quality, out, isa)
     *batch, length = signal.shape
@@ -129,11 +131,8 @@ class Resampler(_core.Resampler):
         isa: str | None = None,
         flush_denormals: bool = True,
     ) -> None:
-        sample = np.dtype(dtype)
-        if sample not in (np.dtype(np.float32), np.dtype(np.complex64)):
-            raise ValueError(f"dtype is {sample}; it must be float32 or complex64")
         lowest = 0.0 if min_ratio is None else _not_zero("min_ratio", min_ratio)
-        flags = (sample.kind == "c", not flush_denormals)
+        flags = (is_complex_type(dtype), not flush_denormals)
         super().__init__(in_rate, out_rate, quality, channels, block, lowest, *flags, isa)
 
     @property

@@ -211,15 +211,30 @@ static bool count_outputs(const filter *self, int64_t frames, int64_t *outputs) 
                                        (long long)frames, frames < 0 ? "few" : "many for one call");
 }
 
+/* A cast to another type of IQ would keep the old scale and offset, so it is bad advice. */
+static bool refuse_iq_type(const char *wanted) {
+    if (!PyErr_ExceptionMatches(PyExc_TypeError))
+        return false;
+    PyErr_Clear();
+    return pk_py_fail(
+        PyExc_TypeError,
+        "chunk must be an array of %s; for samples of another type, make the Fir with their dtype",
+        wanted);
+}
+
 /* Borrows pairs of integers, and gives their shape in samples. Pairs that lie apart are copied. */
 static bool borrow_iq(const pk_fir_desc *desc, PyObject *given, pk_py_array *input,
                       pk_shape *shape) {
     static const int types[] = {
         [PK_IQ_CI16] = PK_PY_INT16, [PK_IQ_CI8] = PK_INT8, [PK_IQ_CU8] = PK_UINT8};
+    static const char *const names[] = {
+        [PK_IQ_CI16] = "int16", [PK_IQ_CI8] = "int8", [PK_IQ_CU8] = "uint8"};
     unsigned type = PK_PY_TYPE(types[desc->iq]);
     axes wanted = channel_axes(desc->channels, "time");
     wanted.has_pairs = true;
-    if (!pk_py_input(given, "chunk", type, input) || !read_shape(input, "chunk", wanted, shape))
+    if (!pk_py_input(given, "chunk", type, input))
+        return refuse_iq_type(names[desc->iq]);
+    if (!read_shape(input, "chunk", wanted, shape))
         return false;
     int rank = shape->rank - 1;
     if (shape->strides[rank] != 1 || shape->strides[0] % 2 || shape->strides[rank - 1] % 2) {
