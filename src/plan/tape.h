@@ -29,7 +29,7 @@ void pk_tape_accept(pk_tape *tape);
 void pk_tape_spoil(pk_tape *tape);
 
 /* Adds a call, and returns the tape's copy of its job. NULL spoils the tape. */
-void *pk_tape_add(pk_tape *tape, pk_taped_call *call, const void *job, size_t bytes);
+void *pk_tape_add(pk_tape *tape, pk_taped_call *function, const void *job, size_t bytes);
 
 /* Each takes the address of a pointer in that copy, and ignores one that is NULL. The first makes
  * it follow an operand, and the second points it at a copy of the list that it points to. */

@@ -123,7 +123,7 @@ static void connect_layer(pk_builder *self, const pk_draft *draft, pk_timed_laye
         layer->has_clock |= layer->reads[r]->frame > 0;
     }
     if (pk_has_pads(&layer->time.pads))
-        layer->time.pads.wait = layer->reads[0]->pads.wait;
+        layer->time.pads.wait = histories[draft->layer.reads[0]].pads.wait;
     if (buffer->home == PK_HOME_ARENA)
         shape_history(output, buffer->bytes / (int64_t)sizeof(float), layer->writes);
 }

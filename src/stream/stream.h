@@ -136,6 +136,6 @@ pk_status pk_record_layers(pk_stream *stream);
 void pk_run_layers(pk_stream *stream);
 
 /* filters.c: forgets the signal, if the plan is one that holds filters. */
-void pk_reset_filters(const pk_plan *plan);
+void pk_reset_filters(const pk_plan *base);
 
 #endif

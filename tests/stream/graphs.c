@@ -89,7 +89,8 @@ static void add_node(sketch *self) {
                              {draw(self, -3, 20)},
                              (pk_border)pk_random_pick(self->random, 0, 0, 1, 2, 4)};
     const int64_t *dims = self->shapes[from].dims;
-    if (pk_min(desc.pad.before[0], 0) + pk_min(desc.pad.after[0], 0) <= -dims[(desc.axes[0] + 3) % 3])
+    if (pk_min(desc.pad.before[0], 0) + pk_min(desc.pad.after[0], 0) <=
+        -dims[(desc.axes[0] + 3) % 3])
         desc.pad.before[0] = desc.pad.after[0] = 1; /* or nothing would be left of the signal */
     desc.pad.value = (float)draw(self, 0, 1);
     desc.slices[0] = (pk_slice){draw(self, 0, 5), pk_random_pick(self->random, INT64_MAX, -1, -9),

@@ -91,7 +91,7 @@ void pk_ort_add_quantized_conv(pk_ort_reader *reader, const pk_ort_operands *giv
     if (bias.data && !reader->declined)
         quantization.bias =
             pk_ort_elements(reader, bias.data, PK_INT32, pk_ort_out_channels(&desc));
-    if (bias.scale)
+    if (bias.scale && quantization.bias)
         check_bias(reader, bias, pk_ort_out_channels(&desc), &quantization);
     int32_t *zeros = read_zero_points(reader, weights, &quantization.weight_zero_point_count);
     quantization.weight_zero_points = zeros;

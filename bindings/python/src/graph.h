@@ -17,7 +17,7 @@ bool pk_py_nodes(PyObject *object, int *count, pk_node **nodes);
 PyObject *pk_py_compile(PyObject *graph, PyObject *arguments);
 
 /* The graph of a _core.Program; NULL, with no exception, for any other object. */
-const pk_graph *pk_py_program_graph(PyObject *program, int *output_count);
+const pk_graph *pk_py_program_graph(PyObject *object, int *output_count);
 
 /* Streams a _core.Program, which supplies the descriptor's outputs and its ISA. */
 bool pk_py_stream_program(PyObject *program, pk_graph_stream_desc desc, pk_stream **stream);
