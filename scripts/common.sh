@@ -20,6 +20,11 @@ as_root() {
     if ((EUID == 0)); then "$@"; else sudo "$@"; fi
 }
 
+# apt_get ARGUMENT...: waits for its turn, since stages run side by side.
+apt_get() {
+    as_root flock scripts/common.sh env DEBIAN_FRONTEND=noninteractive apt-get -qq "$@"
+}
+
 # need_packages NAME...: Debian's packages.
 need_packages() {
     if ! command -v apt-get >/dev/null; then
@@ -28,14 +33,13 @@ need_packages() {
     fi
     local name missing=()
     for name; do
-        [[ $(dpkg-query -Wf '${db:Status-Status} ' "$name" 2>/dev/null) =~ (^| )installed ]] ||
+        [[ $(flock scripts/common.sh dpkg-query -Wf '${db:Status-Status} ' "$name" 2>/dev/null) =~ (^| )installed ]] ||
             missing+=("$name")
     done
     ((${#missing[@]})) || return 0
     say "Installing with apt-get: ${missing[*]}"
-    as_root apt-get update -qq
-    as_root env DEBIAN_FRONTEND=noninteractive \
-        apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+    apt_get update
+    apt_get install -y --no-install-recommends "${missing[@]}" >/dev/null
 }
 
 # need_python FILE: the requirements in that file, in a virtual environment.
