@@ -246,3 +246,17 @@ def test_a_split_must_fit_an_open_axis(opset, sizes, attributes, message):
     model = net.model(*net.Split(*operands, axis=2, **{"results": 3} | attributes))
     with pytest.raises(Exception, match=f"patchkern: 'Split0_0': .*{message}"):
         traced(model, net.feeds, claim="all")
+
+
+@pytest.mark.parametrize("rounding", ["round_prefer_floor", "round_prefer_ceil"])
+def test_nearest_resizing_breaks_ties_as_the_standard_says(rounding):
+    net = Builder()
+    x, like = (net.input(net.floats(1, 1, 1, 2), declared="open") for _ in range(2))
+    sizes = net.Concat(net.Slice(net.Shape(x), [0], [2]), net.Shape(like, start=2), axis=0)
+    model = net.model(net.Resize(x, "", "", sizes, nearest_mode=rounding))
+    for length, size in (14, 19), (2, 7), (4, 13), (14, 9), (26, 23), (6, 29), (20, 27):
+        ramp = np.arange(length, dtype=np.float32).reshape(1, 1, 1, -1)
+        result = traced(model, {x: ramp, like: net.floats(1, 1, 1, size)}, claim="all")
+        assert "Resize" not in result.left
+        centres = (2 * np.arange(size) + 1) * length - (rounding == "round_prefer_floor")
+        np.testing.assert_array_equal(result.outputs[0].ravel(), centres // (2 * size))

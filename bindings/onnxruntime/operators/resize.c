@@ -117,12 +117,19 @@ static float asymmetric_floor(float output, float scale) {
     return floorf(output / scale);
 }
 
+/* A position that rounding has moved just off a tie is still a tie. */
+static float half_pixel(float output, float scale, bool prefers_ceil) {
+    float position = (output + 0.5F) / scale - 0.5F;
+    float past_half = position - floorf(position) - 0.5F;
+    return floorf(position) + (float)(fabsf(past_half) <= 1e-6F ? prefers_ceil : past_half > 0);
+}
+
 static float half_pixel_prefer_ceil(float output, float scale) {
-    return roundf((output + 0.5F) / scale - 0.5F);
+    return half_pixel(output, scale, true);
 }
 
 static float half_pixel_prefer_floor(float output, float scale) {
-    return ceilf((output + 0.5F) / scale - 0.5F - 0.5F);
+    return half_pixel(output, scale, false);
 }
 
 /* Resizes one axis by joining a slice of the input for each output. */
