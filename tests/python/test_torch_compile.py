@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import gc
+import itertools
 import logging
 import os
 import random
@@ -439,3 +440,46 @@ def test_a_random_graph(watch, seed):
         torch.testing.assert_close(got, want, rtol=1e-4, atol=1e-4)
     assert watch.subgraphs > 0
     assert watch.eager_runs == 0
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("before", [lambda x: x, functional.elu], ids=["claimed", "left"])
+def test_a_reshape_after_a_batch_norm_of_a_transposed_tensor(before, dynamic):
+    first, norm, last = nn.Linear(4, 8), nn.BatchNorm1d(8).eval(), nn.Linear(8, 3)
+
+    def model(x):
+        y = norm(before(first(x)).transpose(1, 2))
+        return last(y.transpose(1, 2).relu()), y.transpose(1, 2).reshape(-1, 8)
+
+    compiled = torch.compile(model, backend=backend, dynamic=dynamic)
+    for length in 5, 5, 7:
+        assert_agrees(compiled, model, torch.randn(2, length, 4))
+        first.weight.mul_(2)  # so that PyTorch runs the subgraph
+
+
+def test_a_reshape_after_a_pad_whose_strides_are_traced_wrongly():
+    conv = nn.Conv2d(4, 4, 1)
+
+    def model(x):
+        padded = functional.pad(x, [1] * 6, "replicate")[:, :4]
+        return conv(padded).reshape(2, -1).cos()
+
+    compiled = torch.compile(model, backend=backend)
+    for _ in range(2):
+        assert_agrees(compiled, model, torch.randn(2, 5, 5, 4).permute(0, 3, 1, 2))
+        conv.weight.mul_(2)
+
+
+@pytest.mark.parametrize("order", [*list(itertools.permutations(range(4)))[::3], (0, 3, 1, 2)])
+@pytest.mark.parametrize("channels", [1, 4])
+def test_a_batch_norm_gives_the_strides_of_eager_mode(order, channels, watch):
+    conv, norm = nn.Conv2d(channels, 2, 1), nn.BatchNorm2d(channels).eval()
+    dims = (2, channels, 3, 5)
+    x = torch.randn([dims[order.index(axis)] for axis in range(4)]).permute(order)
+
+    def model(x):
+        y = norm(x)
+        return conv(y), torch.cat([y, y], 1)
+
+    assert torch.compile(model, backend=backend)(x)[1].stride() == model(x)[1].stride()
+    assert watch.subgraphs == 1

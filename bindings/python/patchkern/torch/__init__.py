@@ -14,11 +14,22 @@ from torch import fx
 from torch._dynamo.backends.common import aot_autograd
 from torch._dynamo.exc import RestartAnalysis
 from torch.autograd import forward_ad
+from torch.nn import functional
 
 from .partition import hand_over
-from .resizing import keep_resizing_whole
+from .resizing import interpolate_whole
+from .strides import batch_norm_as_eager
 
 __all__ = ["backend"]
+
+STAND_INS = {functional.interpolate: interpolate_whole, functional.batch_norm: batch_norm_as_eager}
+
+
+def _use_stand_ins(module: fx.GraphModule) -> None:
+    for target, stand_in in STAND_INS.items():
+        for node in module.graph.find_nodes(op="call_function", target=target):
+            node.target = stand_in
+    module.recompile()
 
 
 def _needs_gradients(module: fx.GraphModule) -> bool:
@@ -43,7 +54,7 @@ def _compile(module: fx.GraphModule, example_inputs: Sequence[Any]) -> Any:
         gains = ours is not None
         return make_boxed_func((ours or graph).forward)
 
-    keep_resizing_whole(module)
+    _use_stand_ins(module)
     compiled = aot_autograd(
         fw_compiler=lambda graph, _: make_boxed_func(graph.forward),
         inference_compiler=for_inference,

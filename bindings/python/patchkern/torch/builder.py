@@ -10,6 +10,7 @@ from torch import fx
 from torch.fx.node import map_aggregate
 
 from ..graph import Graph, Node
+from .strides import replayed
 
 T = TypeVar("T")
 
@@ -39,7 +40,7 @@ class Constant:
                 return reduce(getattr, node.target.split("."), node.graph.owning_module)
             if node not in known:
                 args, kwargs = fx.map_arg((node.args, node.kwargs), compute)
-                known[node] = node.target(*args, **kwargs)
+                known[node] = replayed(node)(*args, **kwargs)
             return known[node]
 
         return compute(self.source)

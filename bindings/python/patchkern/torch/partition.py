@@ -19,6 +19,7 @@ from .facts import (
     value_of,
 )
 from .operators import OPERATORS
+from .strides import replayed
 from .subgraph import Ends, Subgraph
 
 logger = logging.getLogger("patchkern.torch")
@@ -189,6 +190,7 @@ def hand_over(module: fx.GraphModule, static: set[int], changed: set[int]) -> fx
     for step in steps:
         if isinstance(step, fx.Node):
             copies[step] = graph.node_copy(step, copies.__getitem__)
+            copies[step].target = replayed(step)
             continue
         ends = partition.ends(step, live)
         arguments = tuple(copies[node] for node in (*ends.tensors, *ends.symbols, *ends.weights))

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch import fx
 from torch._subclasses.functional_tensor import FunctionalTensor
 from torch.nn import functional
 
@@ -28,7 +27,7 @@ torch.library.custom_op(
 INTERPOLATE = torch.ops.patchkern.interpolate.default
 
 
-def _call_whole(*args: Any, **kwargs: Any) -> Any:
+def interpolate_whole(*args: Any, **kwargs: Any) -> Any:
     """Stands for `interpolate`. It differs only while a plain tensor is being traced, since the
     custom operator has no derivative."""
     call = inspect.signature(functional.interpolate).bind(*args, **kwargs)
@@ -45,9 +44,3 @@ def _call_whole(*args: Any, **kwargs: Any) -> Any:
         pairs = zip(x.shape[2:], scales, strict=True)
         sizes, scales = [torch.sym_int(dim * scale) for dim, scale in pairs], None
     return INTERPOLATE(x, sizes, scales, mode, align_corners)
-
-
-def keep_resizing_whole(module: fx.GraphModule) -> None:
-    for node in module.graph.find_nodes(op="call_function", target=functional.interpolate):
-        node.target = _call_whole
-    module.recompile()

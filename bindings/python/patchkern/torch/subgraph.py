@@ -15,6 +15,7 @@ from ..graph import Program
 from .builder import Builder, Constant
 from .facts import arguments_of, dims_of, is_symbolic, memory_order, value_of
 from .operators import OPERATORS
+from .strides import replayed
 from .weights import PackedWeights
 
 KEPT_SIZES = 32
@@ -121,7 +122,7 @@ class Subgraph:
 
         for node in self.nodes:
             args, kwargs = fx.map_arg((node.args, node.kwargs), tensor_of)
-            values[node] = node.target(*args, **kwargs)
+            values[node] = replayed(node)(*args, **kwargs)
             for source in node.all_input_nodes:
                 if last_readers[source] is node and source not in self.ends.outputs:
                     values.pop(source, None)
