@@ -104,9 +104,9 @@ static int64_t blocks_on(const pk_passes *passes, int a) {
 /* The slabs that runs load for each output. Each block starts its runs anew. */
 static double run_cells(const pk_passes *passes, int a) {
     const pk_axis *axis = &passes->axes[a];
-    return 2 * (double)pk_lattice_stride(axis) +
-           (double)(pk_min(axis->kernel, held_of(passes, a)) * (blocks_on(passes, a) - 1)) /
-               (double)axis->output;
+    return 2 * (double)pk_lattice_stride(axis) + (double)pk_min(axis->kernel, held_of(passes, a)) *
+                                                     (double)(blocks_on(passes, a) - 1) /
+                                                     (double)axis->output;
 }
 
 /* The work of the first pass in blocks of those sizes, which each repeat some of it. */
