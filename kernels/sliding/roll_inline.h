@@ -103,6 +103,10 @@ PK_INLINE void add_line(kind tile, moment now, roll *state) {
     pk_part low = state->at.loads[0];
     pk_part high = state->at.loads[1];
     pk_vec x[2 * ROW_VECTORS + 1];
+    if (__builtin_expect(state->job->fetches_along, 0)) {
+        pk_fetch_along(from, count * (int64_t)sizeof(pk_vec));
+        pk_fetch_along(state->at.output, tile.vectors * (int64_t)sizeof(pk_vec));
+    }
     PK_UNROLL
     for (int64_t i = 0; i < count; i++)
         x[i] = pk_hold(pk_load_if(i >= count - tile.stride, from + i * PK_LANES,

@@ -85,9 +85,13 @@ double pk_input_pixels(const pk_problem *problem) {
     return pixels;
 }
 
-bool pk_outgrows_caches(const pk_problem *problem) {
+double pk_activation_bytes(const pk_problem *problem) {
     const pk_filter *filter = problem->filter;
     double per_group = pk_input_pixels(problem) * (double)filter->inputs +
                        (double)pk_problem_pixels(problem) * (double)filter->outputs;
-    return per_group * (double)filter->groups * sizeof(float) > (double)problem->machine->l3;
+    return per_group * (double)filter->groups * sizeof(float);
+}
+
+bool pk_outgrows_caches(const pk_problem *problem) {
+    return pk_activation_bytes(problem) > (double)problem->machine->l3;
 }

@@ -1,8 +1,19 @@
 #include "src/conv/algorithms/stencil/stencil.h"
 
+#include "src/conv/algorithms/shared/cost.h"
 #include "src/conv/quantized/quantized.h"
 
-enum { ROWS_BESIDE_A_CUT = 3 };
+enum { ROWS_BESIDE_A_CUT = 3, FAR_IN_L2S = 8 };
+
+static bool has_wide_planes(const pk_problem *problem) {
+    return problem->axes[1].output > problem->kernels->stencil->plane_columns;
+}
+
+/* Whether prefetching along the rows pays. Smaller operands stay near enough to do without it. */
+static bool has_far_rows(const pk_problem *problem) {
+    return has_wide_planes(problem) &&
+           pk_activation_bytes(problem) > FAR_IN_L2S * (double)problem->machine->l2;
+}
 
 /* The band's lattice on one axis that starts at the point `at`. */
 static pk_stencil_axis lattice_of(const pk_problem *problem, const pk_operands *operands, int a,
@@ -22,8 +33,7 @@ static pk_stencil_axis lattice_of(const pk_problem *problem, const pk_operands *
 static int64_t job_end(const pk_problem *problem, const pk_choice *choice,
                        const pk_operands *operands, int64_t channel, pk_panel panel) {
     if (choice->stencil.along_row)
-        return problem->axes[1].output > problem->kernels->stencil->plane_columns ? channel + 1
-                                                                                  : panel.end;
+        return has_wide_planes(problem) ? channel + 1 : panel.end;
     int64_t block = pk_gcd(operands->input.block, operands->output.block);
     return panel.lane ? panel.end : block ? pk_round_up(channel + 1, block) : INT64_MAX;
 }
@@ -43,7 +53,8 @@ static void run_lattice(const pk_problem *problem, const pk_choice *choice,
                           .rows = lattice_of(problem, operands, 0, band, at),
                           .columns = lattice_of(problem, operands, 1, band, at),
                           .weight_step = filter->pitch,
-                          .bursts = {bursts[0], bursts[1]}};
+                          .bursts = {bursts[0], bursts[1]},
+                          .fetches_along = choice->stencil.along_row && has_far_rows(problem)};
     const pk_stencil_kernels *kernels = problem->kernels->stencil;
     void (*run)(const pk_stencil_job *) =
         choice->stencil.along_row ? kernels->run_planes : kernels->run_pixels;
@@ -98,7 +109,7 @@ static int64_t plane_rows(const pk_problem *problem, const pk_view *input) {
     int64_t stride = problem->axes[0].stride;
     int64_t rows =
         pk_max(PK_STENCIL_MOST_ROWS, pk_l2_floats(problem) / 4 / (stride * problem->axes[1].input));
-    if (problem->axes[1].output <= problem->kernels->stencil->plane_columns)
+    if (!has_wide_planes(problem))
         return rows;
     return pk_clamp(pk_pixels_in_l1(problem, input->strides[PK_SPACE]) / stride,
                     PK_STENCIL_MOST_ROWS / 2, rows);
