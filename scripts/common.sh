@@ -16,6 +16,10 @@ say() {
     echo "== $*"
 }
 
+has_avx512() {
+    grep -qsw avx512_vnni /proc/cpuinfo
+}
+
 as_root() {
     if ((EUID == 0)); then "$@"; else sudo "$@"; fi
 }
