@@ -39,6 +39,18 @@ PK_INLINE pk_vec combine(pk_rows_op op, pk_vec total, pk_vec x) {
     return total + x;
 }
 
+/* Spreads a job's prefetches over its whole tiles, which have that many bytes. */
+PK_INLINE pk_bursts bursts_of(const pk_rows_job *job, int64_t tile) {
+    if (job->bursts[0].count == 0 || job->bytes < tile)
+        return (pk_bursts){0};
+    return pk_bursts_over(job->bursts, job->bytes / tile * job->lines);
+}
+
+PK_INLINE void burst(pk_bursts *bursts) {
+    if (bursts->lines[0])
+        pk_burst(bursts);
+}
+
 typedef struct {
     pk_rows_job job;
     const char *start;
@@ -96,12 +108,14 @@ PK_INLINE bool reduce_tile(pk_rows_op op, bool hasty, int vectors, int64_t bytes
 
 PK_INLINE void reduce_as(pk_rows_op op, const reducer *work) {
     const pk_rows_job *job = &work->job;
+    pk_bursts bursts = bursts_of(job, (int64_t)WIDE * BYTES);
     for (int64_t line = 0; line < job->lines; line++) {
         int64_t from = line * job->from_step;
         int64_t to = line * job->to_step;
         int64_t at = 0;
         for (; at + (int64_t)WIDE * BYTES <= job->bytes; at += (int64_t)WIDE * BYTES) {
             bool hasty = op == PK_ROWS_MAX && PK_LANES == 8;
+            burst(&bursts);
             if (!reduce_tile(op, hasty, WIDE, BYTES, work, from + at, to + at))
                 reduce_tile(op, false, WIDE, BYTES, work, from + at, to + at);
         }
@@ -164,7 +178,9 @@ PK_INLINE void quadruple_as(int digit, bool adds, const pk_rows_job *job, char *
     enum { VECTORS = 4 };
     const char *const rows[] = {job->rows[0], job->rows[1], job->rows[2], job->rows[3]};
     char *to = job->to;
+    pk_bursts bursts = bursts_of(job, (int64_t)VECTORS * BYTES);
     for (int64_t first = 0, end = job->bytes; first < end; first += (int64_t)VECTORS * BYTES) {
+        burst(&bursts);
         PK_UNROLL
         for (int64_t v = 0; v < VECTORS; v++) {
             int64_t at = first + v * BYTES;
@@ -246,12 +262,15 @@ PK_INLINE void weigh_tile(int outputs, int vectors, int64_t bytes, const weighin
 PK_INLINE void weigh_as(int outputs, int vectors, const weighing *work) {
     int64_t bytes = work->job.bytes;
     int64_t tile = (int64_t)vectors * BYTES;
+    pk_bursts bursts = bursts_of(&work->job, tile);
     for (int64_t line = 0; line < work->job.lines; line++) {
         int64_t from = line * work->job.from_step;
         int64_t to = line * work->job.to_step;
-        for (int64_t at = 0; bytes >= tile && at < bytes; at += tile)
+        for (int64_t at = 0; bytes >= tile && at < bytes; at += tile) {
+            burst(&bursts);
             weigh_tile(outputs, vectors, BYTES, work, from + pk_min(at, bytes - tile),
                        to + pk_min(at, bytes - tile));
+        }
         for (int64_t at = 0; bytes < tile && at < bytes; at += BYTES)
             weigh_tile(outputs, 1, pk_min(BYTES, bytes - at), work, from + at, to + at);
     }
@@ -313,7 +332,9 @@ PK_INLINE void slide_as(int shift, slider how, pk_rows_job job, float bias) {
     int64_t floats = job.bytes / (int64_t)sizeof(float);
     float short_row[FLOATS];
     float *whole = floats < FLOATS ? short_row : to;
+    pk_bursts bursts = bursts_of(&job, (int64_t)TILE * BYTES);
     for (int64_t next = 0; next < floats; next += FLOATS) {
+        burst(&bursts);
         int64_t at = pk_max(0, pk_min(next, floats - FLOATS));
         pk_vec sums[TILE];
         PK_UNROLL

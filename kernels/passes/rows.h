@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "kernels/shared/burst.h"
+
 enum {
     PK_ROWS_TOGETHER = 6, /* The outputs of a weighing that share their loads. */
     PK_ROWS_TILE = 12     /* The vectors that `slide` computes at once. */
@@ -25,6 +27,7 @@ typedef struct pk_rows_job {
     int64_t count; /* At least 1. */
     char *to;
     int64_t bytes, lines, from_step, to_step;
+    pk_bytes bursts[PK_BURSTS]; /* Memory to prefetch for a later job. `total` ignores it. */
 } pk_rows_job;
 
 /* A job of one line may have a second output. Each of the two is then the job's total, combined

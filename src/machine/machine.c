@@ -2,7 +2,7 @@
 
 /* Larger caches are shared with other cores, or would make the scratch large for no gain. */
 enum { LEAST_L2 = 128 << 10, MOST_L2 = 2 << 20, MOST_L3 = 16 << 20 };
-enum { CACHE_WAYS = 8 };
+enum { CACHE_WAYS = 8, FAR_IN_L2S = 8 };
 
 /* A working set stays in L2 up to this share of it. */
 static const double L2_SHARE = 0.75;
@@ -45,6 +45,10 @@ void pk_add_work(pk_work *work, const pk_work *more, double times) {
 
 bool pk_stays_in_l2(const pk_machine *machine, double footprint) {
     return footprint <= L2_SHARE * (double)machine->l2;
+}
+
+bool pk_has_far_rows(const pk_machine *machine, double bytes) {
+    return bytes > FAR_IN_L2S * (double)machine->l2;
 }
 
 double pk_spilled_share(const pk_machine *machine, double footprint) {

@@ -74,6 +74,10 @@ double pk_traffic_cycles(const pk_machine *machine, double bytes, double footpri
 /* Whether a working set of that many bytes stays in L2. */
 bool pk_stays_in_l2(const pk_machine *machine, double footprint);
 
+/* Whether operands of that many bytes lie so far beyond L2 that it pays to prefetch the rows of a
+ * plane, where a kernel reads or writes several at once or in turns. */
+bool pk_has_far_rows(const pk_machine *machine, double bytes);
+
 /* The share of a working set that leaves L2 between its writing and its reading. It goes past 1 for
  * sets so large that they come back more slowly too. */
 double pk_spilled_share(const pk_machine *machine, double footprint);

@@ -34,6 +34,7 @@ typedef struct pk_passes {
     /* The input is read through `fetch`. Otherwise it has the type of the op, and its rows hold
      * just those channels. */
     bool fetches;
+    bool has_far_rows; /* see pk_has_far_rows */
 
     /* From pk_passes_size. */
     int64_t block[PK_MAX_SPATIAL]; /* outputs */
@@ -56,12 +57,13 @@ typedef struct pk_row_terms {
     int64_t outputs;
     const char *terms[PK_MOST_TERMS];
     int64_t count;
-    float *spare; /* as long as a padded row */
+    float *spare;               /* as long as a padded row */
+    pk_bytes bursts[PK_BURSTS]; /* what the last step should prefetch */
 } pk_row_terms;
 
 typedef struct pk_passes_job {
     const pk_kernels *kernels;
-    const pk_view *input;
+    const pk_view *input, *output; /* the output is only prefetched */
     const float *weights[PK_MAX_SPATIAL];
     /* Stores some cells in a view, in the type of the op. NULL copies them from the input. */
     void (*fetch)(void *context, const pk_box *cells, const pk_view *to);

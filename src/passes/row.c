@@ -43,8 +43,15 @@ void pk_find_terms(const pk_passes *passes, const pk_rows_kernels *kernels,
     int64_t left = axis->kernel; /* the taps that are not in `partial`; `row` starts at the first */
     for (; left / size > PK_LAST_WINDOWS; size *= 4) {
         int digit = passes->op == PK_ROWS_SUM ? (int)(left / size % 4) : 0;
-        pk_rows_job job = {list, list_windows(row, size * tap_bytes, 4, list), arrays->doubled,
-                           bytes + (left - 4 * size) * tap_bytes, 1};
+        pk_rows_job job = {list,
+                           list_windows(row, size * tap_bytes, 4, list),
+                           arrays->doubled,
+                           bytes + (left - 4 * size) * tap_bytes,
+                           1,
+                           .bursts = {terms->bursts[0]}};
+        /* Each round takes one of the ranges, to spread the traffic. */
+        terms->bursts[0] = terms->bursts[1];
+        terms->bursts[1] = (pk_bytes){0};
         if (digit)
             kernels->quadruple(&job, digit, arrays->partial, has_partial);
         else

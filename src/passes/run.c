@@ -4,6 +4,8 @@
 
 #include "src/passes/layout.h"
 
+enum { SHORTEST_PREFETCHED = 512 }; /* The bytes of a row. Kernels prefetch between whole tiles. */
+
 typedef struct {
     const pk_passes *passes;
     const pk_passes_job *job;
@@ -16,6 +18,7 @@ typedef struct {
     int64_t lead;                  /* the bytes in such a row before those that are held */
     int64_t margins[2];            /* the elements at its ends that are not among those */
     pk_row_terms row;
+    const char *far; /* the first held cell of an input to prefetch, or NULL */
 } pass;
 
 /* A pass's input, from the first cell that is held on its own axis and on the later ones. Steps
@@ -317,6 +320,28 @@ static void fill_margins(const pass *work, char *row) {
         floats[i] = floats[*sources++];
 }
 
+/* Only the first pass reads the input and only the last step writes the output, so memory would
+ * idle in between. Lists what to prefetch during a plane's last pass: the newest row of the input
+ * under the first output that is not held yet, and the next row of the output. */
+static void list_bursts(pass *work) {
+    const pk_passes *passes = work->passes;
+    const pk_view *input = work->job->input;
+    const pk_view *output = work->job->output;
+    int64_t at = work->row.at[PK_SPACE];
+    int64_t cell = pk_axis_start(passes->axes, at + pk_outputs_held(passes, 0)) +
+                   pk_axis_span(passes->axes) - 1;
+    pk_bytes *burst = work->row.bursts;
+    burst[0] = burst[1] = (pk_bytes){0};
+    if (cell >= work->held[0].begin && cell < work->held[0].end)
+        *burst++ = (pk_bytes){work->far + (cell - work->held[0].begin) * input->strides[PK_SPACE] *
+                                              pk_view_element(input),
+                              pk_range_size(work->held[1]) * passes->steps[1]};
+    if (at + 1 < work->block->axes[PK_SPACE].end && output->strides[PK_SPACE + 1] == passes->width)
+        *burst = (pk_bytes){pk_view_at(output, pk_point_at(output, PK_SPACE + 2, work->row.at) +
+                                                   output->strides[PK_SPACE]),
+                            work->row.outputs * passes->width * pk_view_element(output)};
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion): once per axis */
 static void run_axis(pass *work, int a, slabs from) {
     const pk_passes *passes = work->passes;
@@ -325,6 +350,8 @@ static void run_axis(pass *work, int a, slabs from) {
         char *row = (char *)from.first - work->lead;
         if (passes->border && a > 0)
             fill_margins(work, row);
+        if (work->far)
+            list_bursts(work);
         pk_find_terms(passes, work->kernels, &work->arrays, row, &work->row);
         work->job->finish(work->job->context, &work->row);
     } else if (passes->weighs[a]) {
@@ -410,5 +437,8 @@ void pk_passes_run(const pk_passes *passes, const pk_passes_job *job, const pk_b
         from = (slabs){
             pk_view_at(job->input, pk_corner_at(job->input, PK_SPACE + passes->rank, cells.axes)),
             steps};
+    if (passes->has_far_rows && last == 1 &&
+        work.row.outputs * passes->steps[last] >= SHORTEST_PREFETCHED)
+        work.far = from.first;
     run_axis(&work, 0, from);
 }

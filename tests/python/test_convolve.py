@@ -187,3 +187,18 @@ def test_lists_and_outputs():
     assert pk.convolve([[1j, 2]], [[2]]).tolist() == [[2j, 4]]
     with pytest.raises(ValueError, match="overlaps"):
         pk.convolve(out[2], [1, 1], "same", out=out[2])
+
+
+@pytest.mark.parametrize("size", [3, 5, 31])
+@pytest.mark.parametrize("channels", [1, 3])
+def test_an_image_large_enough_to_be_prefetched(size, channels):
+    image = np.random.default_rng(size).integers(-9, 10, (1501, 1503 // channels, channels))
+    image = image.astype(np.float32)
+    for line in np.ones(size), np.arange(size) % 3 + 1.0:
+        want = ndimage.correlate1d(ndimage.correlate1d(image, line, 0), line, 1)
+        taps = np.float32(np.outer(line, line))[..., None]
+        got = pk.correlate(image, taps, "same", boundary="symmetric")
+        assert np.abs(got - want).max() <= 1e-5 * np.abs(want).max()
+    got = pk.max_pool(image.transpose(2, 0, 1)[None], size, stride=1, padding=size // 2)
+    want = ndimage.maximum_filter(image, (size, size, 1))
+    assert np.array_equal(got[0].transpose(1, 2, 0), want)

@@ -80,6 +80,9 @@ static const char *consider(const pk_pool *pool, int variant, pk_pool_choice *ch
                             pk_pool_most_taps(pool, pool->rank) > EXACT_BYTE_SUMS;
     passes->fetches = converts || pool->input.shape.strides[pk_pool_last(pool)] != passes->width;
     pk_work work = {choice->work.machine};
+    passes->has_far_rows =
+        pk_has_far_rows(work.machine, (double)pk_layout_bytes(&pool->input) +
+                                          (double)pk_layout_bytes(&pool->output));
     bool is_small = pk_pool_most_taps(pool, pool->rank) <= PK_POOL_MAX_TAPS;
     if (!pk_passes_size(passes, is_small ? SMALL_SCRATCH : MOST_SCRATCH, &work))
         return "the window is too large";

@@ -37,8 +37,9 @@ static void convert(void *context, const pk_box *cells, const pk_view *to) {
 static void reduce(const pk_pool *pool, const pk_row_terms *row, int64_t cells, char *to) {
     const pk_passes *passes = &pool->choice.passes;
     int64_t bytes = cells * passes->steps[passes->rank - 1];
-    pool->plan.kernels->rows->reduce(passes->op,
-                                     &(pk_rows_job){row->terms, row->count, to, bytes, 1}, NULL);
+    pk_rows_job job = {row->terms, row->count, to,
+                       bytes,      1,          .bursts = {row->bursts[0], row->bursts[1]}};
+    pool->plan.kernels->rows->reduce(passes->op, &job, NULL);
 }
 
 static void pick(const pk_pool *pool, const pk_row_terms *row, char *to) {
@@ -161,6 +162,7 @@ void pk_pool_by_runs(pk_pool_pass *whole, const pk_box *block) {
     add_stretch(&self, outputs.begin, (pk_range){valid.end, outputs.end}, false);
     pk_passes_job job = {pool->plan.kernels,
                          &whole->in,
+                         &whole->out,
                          {0},
                          pk_pool_converts(&whole->job) ? convert : NULL,
                          finish,

@@ -2,6 +2,7 @@
  * Sobel's, as one pass for each axis: see src/passes/passes.h. A long, constant factor is a sum. */
 #include <string.h>
 
+#include "src/conv/algorithms/shared/cost.h"
 #include "src/conv/algorithms/shared/sums.h"
 
 /* A shorter constant factor is quicker to weigh. */
@@ -57,6 +58,7 @@ static const char *consider(const pk_problem *problem, const pk_request *request
         !request->is_staged && interleaves(problem, &request->operands) ? filter->groups : 1;
     if (passes->width == 1 && !request->input_rows)
         return pk_decline_layout(choice, "the input is neither channels-first nor interleaved");
+    passes->has_far_rows = pk_has_far_rows(problem->machine, pk_activation_bytes(problem));
     pk_work one = {problem->machine};
     if (!pk_passes_size(passes, (double)request->scratch_room, &one))
         return "the window is too large";

@@ -17,7 +17,9 @@ static void sum_row(const finisher *self, const pk_row_terms *row, float *to) {
     const pk_rows_kernels *kernels = self->problem->kernels->rows;
     const pk_axis *axis = &passes->axes[passes->rank - 1];
     int64_t floats = ((row->outputs - 1) * axis->stride + 1) * passes->width;
-    pk_rows_job job = {row->terms, row->count, (char *)to, floats * (int64_t)sizeof(float), 1};
+    pk_rows_job job = {row->terms, row->count,
+                       (char *)to, floats * (int64_t)sizeof(float),
+                       1,          .bursts = {row->bursts[0], row->bursts[1]}};
     if (passes->weighs[passes->rank - 1]) {
         job.count = axis->kernel;
         kernels->slide(&job, self->factor, bias, axis->dilation * passes->width);
@@ -70,7 +72,8 @@ void pk_separable_run(const pk_problem *problem, const pk_choice *choice,
     for (int a = 0; a < problem->rank; a++)
         sizes[PK_SPACE + a] = passes->block[a];
     finisher self = {problem, passes, operands};
-    pk_passes_job job = {problem->kernels, &operands->input, .finish = finish, .context = &self};
+    pk_passes_job job = {problem->kernels, &operands->input, &operands->output, .finish = finish,
+                         .context = &self};
     for (pk_blocks block = pk_blocks_of(PK_SPACE + problem->rank, box, sizes);
          pk_next_block(&block);) {
         pk_box whole = block.box;

@@ -3,16 +3,10 @@
 #include "src/conv/algorithms/shared/cost.h"
 #include "src/conv/quantized/quantized.h"
 
-enum { ROWS_BESIDE_A_CUT = 3, FAR_IN_L2S = 8 };
+enum { ROWS_BESIDE_A_CUT = 3 };
 
 static bool has_wide_planes(const pk_problem *problem) {
     return problem->axes[1].output > problem->kernels->stencil->plane_columns;
-}
-
-/* Whether prefetching along the rows pays. Smaller operands stay near enough to do without it. */
-static bool has_far_rows(const pk_problem *problem) {
-    return has_wide_planes(problem) &&
-           pk_activation_bytes(problem) > FAR_IN_L2S * (double)problem->machine->l2;
 }
 
 /* The band's lattice on one axis that starts at the point `at`. */
@@ -46,15 +40,16 @@ static void run_lattice(const pk_problem *problem, const pk_choice *choice,
     int64_t input = at[PK_BATCH] * operands->input.strides[PK_BATCH] +
                     pk_center(operands->patch, 2, at + PK_SPACE) +
                     pk_tap_offset(operands->patch, 0);
-    pk_stencil_job job = {.stride = (int)problem->axes[0].stride,
-                          .channels = {0, operands->input.strides[PK_CHANNEL],
-                                       operands->output.strides[PK_CHANNEL],
-                                       operands->residual.strides[PK_CHANNEL]},
-                          .rows = lattice_of(problem, operands, 0, band, at),
-                          .columns = lattice_of(problem, operands, 1, band, at),
-                          .weight_step = filter->pitch,
-                          .bursts = {bursts[0], bursts[1]},
-                          .fetches_along = choice->stencil.along_row && has_far_rows(problem)};
+    pk_stencil_job job = {
+        .stride = (int)problem->axes[0].stride,
+        .channels = {0, operands->input.strides[PK_CHANNEL], operands->output.strides[PK_CHANNEL],
+                     operands->residual.strides[PK_CHANNEL]},
+        .rows = lattice_of(problem, operands, 0, band, at),
+        .columns = lattice_of(problem, operands, 1, band, at),
+        .weight_step = filter->pitch,
+        .bursts = {bursts[0], bursts[1]},
+        .fetches_along = choice->stencil.along_row && has_wide_planes(problem) &&
+                         pk_has_far_rows(problem->machine, pk_activation_bytes(problem))};
     const pk_stencil_kernels *kernels = problem->kernels->stencil;
     void (*run)(const pk_stencil_job *) =
         choice->stencil.along_row ? kernels->run_planes : kernels->run_pixels;
