@@ -209,7 +209,7 @@ PK_INLINE void run_lines(kind tile, const stretch *tiles, const place *start, in
         loads.low = lanes_from(job->entries->lanes, lane);
     for (int64_t line = 0; line < job->lines.count; line++) {
         pk_vec sums[SUMS];
-        if (tile.mode < PK_SLIDE_ROW && tiles->bursts)
+        if (tiles->bursts)
             pk_burst(tiles->bursts);
         pk_start_sums(outputs_of(tile.mode), tile.vectors, spread_of(tile.mode), bias,
                       tile.mode == PK_SLIDE_LANES ? PK_LANES : job->vectors.bias, sums);
@@ -316,6 +316,14 @@ static void find_chains(stretch *tiles) {
     }
 }
 
+/* Where lanes are pixels, each stretch has bursts of its own. */
+static pk_bursts bursts_at(const pk_slide_job *job, const place *at) {
+    pk_bytes ranges[PK_BURSTS] = {job->bursts[0], job->bursts[1]};
+    ranges[0].first += at->input * (int64_t)sizeof(float);
+    ranges[1].first += at->output * (int64_t)sizeof(float);
+    return pk_bursts_over(ranges, job->vectors.count * job->lines.count);
+}
+
 static void run(const pk_slide_job *job) {
     assert(job->planes.count >= 1 && job->step.count >= 1 && job->lines.count >= 1);
     assert(job->vectors.count >= 1 && job->vectors.output <= PK_LANES);
@@ -339,6 +347,8 @@ static void run(const pk_slide_job *job) {
             place at = advanced(advanced((place){0}, &job->planes, plane), &job->step, first);
             at.weight = plane * job->planes.weight;
             bool interior = enter_stretch(&tiles, first);
+            if (tiles.bursts && job->mode >= PK_SLIDE_ROW)
+                bursts = bursts_at(job, &at);
             if (whole.begin > 0)
                 loops_of(job)->partial(&tiles, &at, (pk_range){0, whole.begin});
             if (whole.end > whole.begin)

@@ -69,7 +69,9 @@ typedef struct pk_slide_job {
      * vectors and lines. Lines differ in their weights and bias only where lanes are pixels. */
     pk_slide_loop planes, step, vectors, lines;
     int64_t width; /* The output's lanes in all. Each vector but the last has vectors.output. */
-    pk_bytes bursts[PK_BURSTS]; /* Memory to prefetch for a later job, where lanes are channels. */
+    /* Memory to prefetch for a later job. Where lanes are pixels, it is for a later tile along
+     * `step` instead: the first range moves on with the input, and the second with the output. */
+    pk_bytes bursts[PK_BURSTS];
 } pk_slide_job;
 
 typedef struct pk_slide_kernels {

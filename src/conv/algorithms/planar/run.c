@@ -1,4 +1,5 @@
 /* Running the planar algorithm on a box. */
+#include "src/conv/algorithms/shared/cost.h"
 #include "src/conv/algorithms/shared/slider.h"
 
 enum { SMALL_PLANE = 1024 };
@@ -10,6 +11,7 @@ typedef struct {
     pk_slide_job job;
     pk_slide_entry *entries;
     int64_t corner; /* the offset in an input plane that the entries start from */
+    bool prefetches;
 } sweep;
 
 /* Adds the entries of each input channel and each column of the kernel, in the plane of taps that
@@ -47,6 +49,24 @@ static void list_entries(sweep *work, const int64_t *at, pk_range rows) {
     work->corner = pk_rebase_entries(work->entries, work->job.entry_count);
 }
 
+/* A tile has too many rows for the hardware's prefetchers. So while the kernel goes along them, it
+ * fetches the next tile's rows in order, if the job covers most of each. */
+static void set_bursts(sweep *work) {
+    pk_slide_job *job = &work->job;
+    int64_t rows = work->slider.outputs;
+    int64_t bytes = rows * (int64_t)sizeof(float);
+    job->bursts[0].count = 0;
+    if (job->entry_count == 0 || job->lines.count > 1 || job->step.input <= 0 ||
+        job->step.output <= 0 || job->step.output > 2 * job->width ||
+        job->step.input > 2 * job->stride * job->vectors.count * job->vectors.input)
+        return;
+    const pk_slide_entry *last = &job->entries[job->entry_count - 1];
+    int64_t next = last->input + (rows + (last->taps - 1) / job->stride) * job->step.input;
+    job->bursts[0] = (pk_bytes){(const char *)(job->input + next), bytes * job->step.input};
+    job->bursts[1] =
+        (pk_bytes){(const char *)(job->output + rows * job->step.output), bytes * job->step.output};
+}
+
 /* Runs one job for each panel. Its output planes either share their input, as one group's do, or
  * each have a group of their own. */
 static void run_planes(sweep *work, int64_t *at, pk_range channels) {
@@ -71,6 +91,8 @@ static void run_planes(sweep *work, int64_t *at, pk_range channels) {
         job->input = job->entry_count ? pk_view_at(&operands->input, corner) : operands->input.data;
         job->weights = pk_panel_weights(filter, panel);
         job->output = pk_output_at(work->problem, operands, at, &job->epilogue);
+        if (work->prefetches)
+            set_bursts(work);
         work->problem->kernels->slide->run(job);
     }
 }
@@ -111,6 +133,8 @@ void pk_planar_run(const pk_problem *problem, const pk_choice *choice, const pk_
     int64_t width = pk_range_size(box->axes[column + 1]);
     sweep work = {problem, operands, pk_slider_for(problem, problem->rank - 2, true)};
     work.entries = (pk_slide_entry *)scratch;
+    work.prefetches = problem->filter->inputs == 1 &&
+                      pk_has_far_rows(problem->machine, pk_activation_bytes(problem));
     work.job =
         (pk_slide_job){.mode = stride == 2 ? PK_SLIDE_ROW_2 : PK_SLIDE_ROW,
                        .entries = work.entries,
