@@ -24,15 +24,6 @@ static inline pk_bursts pk_bursts_over(const pk_bytes *ranges, int64_t tiles) {
     return bursts;
 }
 
-/* A tile of many short rows makes too many streams for the hardware's prefetchers. So as it goes
- * along those rows, it fetches what lies this many bytes further on in each. */
-enum { PK_ROW_AHEAD = 512 };
-
-static inline void pk_fetch_along(const void *row, int64_t bytes) {
-    for (int64_t at = 0; at < bytes; at += PK_CACHE_LINE)
-        __builtin_prefetch((const char *)row + PK_ROW_AHEAD + at, 0, 2);
-}
-
 /* This is not inline, because most jobs have no bursts and their loops need the registers. */
 __attribute__((noinline, unused)) static void pk_burst(pk_bursts *bursts) {
     for (int i = 0; i < PK_BURSTS; i++) {

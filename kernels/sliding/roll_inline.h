@@ -96,6 +96,12 @@ PK_INLINE void add_pixels(kind tile, moment now, roll *state) {
     }
 }
 
+PK_INLINE void prefetch(const float *first, int64_t vectors) {
+    PK_UNROLL
+    for (int64_t at = 0; at < vectors * PK_LANES; at += PK_LINE_FLOATS)
+        __builtin_prefetch(first + at, 0, 2);
+}
+
 /* Loads the middle taps' inputs, and shifts them for the other two. */
 PK_INLINE void add_line(kind tile, moment now, roll *state) {
     const float *from = state->at.input + 1;
@@ -103,9 +109,9 @@ PK_INLINE void add_line(kind tile, moment now, roll *state) {
     pk_part low = state->at.loads[0];
     pk_part high = state->at.loads[1];
     pk_vec x[2 * ROW_VECTORS + 1];
-    if (__builtin_expect(state->job->fetches_along, 0)) {
-        pk_fetch_along(from, count * (int64_t)sizeof(pk_vec));
-        pk_fetch_along(state->at.output, tile.vectors * (int64_t)sizeof(pk_vec));
+    if (__builtin_expect(state->job->input_ahead != 0, 0)) {
+        prefetch(from + state->job->input_ahead, count);
+        prefetch(state->at.output + state->job->output_ahead, tile.vectors);
     }
     PK_UNROLL
     for (int64_t i = 0; i < count; i++)

@@ -27,8 +27,9 @@ typedef struct pk_stencil_job {
     float *output;
     pk_epilogue epilogue;
     pk_bytes bursts[PK_BURSTS]; /* Memory that run_pixels prefetches for a later job. */
-    bool fetches_along;         /* run_planes prefetches along the rows. */
-    uint8_t flip, zero;         /* For bytes, as in a pk_word_job. The steps then count bytes. */
+    /* Unless the first is 0, run_planes prefetches this many floats past each load and store. */
+    int64_t input_ahead, output_ahead;
+    uint8_t flip, zero; /* For bytes, as in a pk_word_job. The steps then count bytes. */
 } pk_stencil_job;
 
 typedef struct pk_stencil_kernels {

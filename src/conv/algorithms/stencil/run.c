@@ -3,7 +3,7 @@
 #include "src/conv/algorithms/shared/cost.h"
 #include "src/conv/quantized/quantized.h"
 
-enum { ROWS_BESIDE_A_CUT = 3 };
+enum { ROWS_BESIDE_A_CUT = 3, FLOATS_AHEAD = 128 };
 
 static bool has_wide_planes(const pk_problem *problem) {
     return problem->axes[1].output > problem->kernels->stencil->plane_columns;
@@ -32,6 +32,15 @@ static int64_t job_end(const pk_problem *problem, const pk_choice *choice,
     return panel.lane ? panel.end : block ? pk_round_up(channel + 1, block) : INT64_MAX;
 }
 
+/* A band of columns reads too many rows at once for the hardware's prefetchers. So it fetches its
+ * own place in the next plane, if L2 holds that, or else a little further along each row. */
+static void set_prefetches(const pk_problem *problem, pk_stencil_job *job) {
+    bool holds_plane =
+        problem->filter->groups > 1 && pk_abs(job->channels.input) <= pk_l2_floats(problem) / 2;
+    job->input_ahead = holds_plane ? job->channels.input : FLOATS_AHEAD;
+    job->output_ahead = holds_plane ? job->channels.output : FLOATS_AHEAD;
+}
+
 /* Runs the band's outputs that lie a dilation apart, from the row and the column of `at` on. */
 static void run_lattice(const pk_problem *problem, const pk_choice *choice,
                         const pk_operands *operands, const pk_box *band, int64_t *at,
@@ -40,16 +49,17 @@ static void run_lattice(const pk_problem *problem, const pk_choice *choice,
     int64_t input = at[PK_BATCH] * operands->input.strides[PK_BATCH] +
                     pk_center(operands->patch, 2, at + PK_SPACE) +
                     pk_tap_offset(operands->patch, 0);
-    pk_stencil_job job = {
-        .stride = (int)problem->axes[0].stride,
-        .channels = {0, operands->input.strides[PK_CHANNEL], operands->output.strides[PK_CHANNEL],
-                     operands->residual.strides[PK_CHANNEL]},
-        .rows = lattice_of(problem, operands, 0, band, at),
-        .columns = lattice_of(problem, operands, 1, band, at),
-        .weight_step = filter->pitch,
-        .bursts = {bursts[0], bursts[1]},
-        .fetches_along = choice->stencil.along_row && has_wide_planes(problem) &&
-                         pk_has_far_rows(problem->machine, pk_activation_bytes(problem))};
+    pk_stencil_job job = {.stride = (int)problem->axes[0].stride,
+                          .channels = {0, operands->input.strides[PK_CHANNEL],
+                                       operands->output.strides[PK_CHANNEL],
+                                       operands->residual.strides[PK_CHANNEL]},
+                          .rows = lattice_of(problem, operands, 0, band, at),
+                          .columns = lattice_of(problem, operands, 1, band, at),
+                          .weight_step = filter->pitch,
+                          .bursts = {bursts[0], bursts[1]}};
+    if (choice->stencil.along_row &&
+        pk_has_far_rows(problem->machine, pk_activation_bytes(problem)))
+        set_prefetches(problem, &job);
     const pk_stencil_kernels *kernels = problem->kernels->stencil;
     void (*run)(const pk_stencil_job *) =
         choice->stencil.along_row ? kernels->run_planes : kernels->run_pixels;
