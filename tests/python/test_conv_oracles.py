@@ -230,3 +230,17 @@ def test_rectified_inputs_match_pytorch(kernel, stride, zeros, isa):
         alone, together = (conv(layout(x)) for conv in convs)
         assert_close(alone, wanted.numpy(), layout)
         assert alone.tobytes() == together.tobytes()
+
+
+@pytest.mark.parametrize("shape", [(1, 1801, 1903), (1100, 55, 57)])
+@pytest.mark.parametrize(
+    ("size", "stride", "dilation"), [(3, 1, 1), (3, 2, 1), (5, 2, 1), (5, 1, 2)]
+)
+def test_planes_large_enough_to_be_prefetched(shape, size, stride, dilation):
+    rng = np.random.default_rng(SEED)
+    x = rng.standard_normal((1, *shape), np.float32)
+    weights = rng.standard_normal((shape[0], 1, size, size), np.float32)
+    options = {"stride": stride, "dilation": dilation, "groups": shape[0]}
+    options["padding"] = size // 2 * dilation
+    wanted = functional.conv2d(torch.from_numpy(x), torch.from_numpy(weights), **options)
+    assert_close(pk.Conv(weights, **options)(x), wanted.numpy(), options)
