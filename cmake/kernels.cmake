@@ -111,5 +111,5 @@ elseif(processor MATCHES "aarch64|arm64|ARM64")
   patchkern_add_isa(neon $<$<C_COMPILER_ID:GNU>:-fno-schedule-insns>
                     DOT neon_dot $<$<NOT:$<PLATFORM_ID:Darwin>>:-march=armv8.2-a+dotprod>)
 endif()
-# A test build for another ISA may set those flags, to compile these kernels sooner.
+# A build that tests another ISA can set PATCHKERN_PORTABLE_FLAGS to compile these kernels faster.
 patchkern_add_isa(portable ${PATCHKERN_PORTABLE_FLAGS})

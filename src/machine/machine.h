@@ -74,8 +74,8 @@ double pk_traffic_cycles(const pk_machine *machine, double bytes, double footpri
 /* Whether a working set of that many bytes stays in L2. */
 bool pk_stays_in_l2(const pk_machine *machine, double footprint);
 
-/* Whether operands of that many bytes lie so far beyond L2 that it pays to prefetch the rows of a
- * plane, where a kernel reads or writes several at once or in turns. */
+/* Whether an input and an output of that many bytes in all are so much larger than L2 that a kernel
+ * which works on several rows of a plane should prefetch them. */
 bool pk_has_far_rows(const pk_machine *machine, double bytes);
 
 /* The share of a working set that leaves L2 between its writing and its reading. It goes past 1 for

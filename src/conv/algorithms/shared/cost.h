@@ -70,7 +70,7 @@ double pk_mean_live_taps(const pk_axis *axis);
 /* Input cells that the outputs read, per channel. */
 double pk_input_pixels(const pk_problem *problem);
 
-/* The bytes of those cells and of the outputs, in float32. */
+/* The bytes of the input cells that are read and of the outputs, in float32. */
 double pk_activation_bytes(const pk_problem *problem);
 
 /* Whether the input and the output are likely to be in memory, where prefetching them pays. From L3
